@@ -1,0 +1,115 @@
+// Package analyzer decides what a statement means for hidden values: it resolves
+// names against a catalog, traces every output to its sources and applies the
+// usage rules. It does no I/O.
+package analyzer
+
+import (
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+// Config is the part of a policy that analysis depends on.
+type Config struct {
+	// Ruling says what the rule set holds for a column.
+	Ruling func(catalog.ColumnName) catalog.Ruling
+	// Seen reports whether a scan has looked at the column.
+	Seen func(catalog.ColumnName) bool
+	// Detectors says that any detector is on, and DigitDetectors one that matches digits.
+	Detectors, DigitDetectors bool
+	Tier                      syntax.Tier
+	MaxRows                   int64
+	AllowFunctions            []string
+	// WriteDenylist checks a write's functions against the denylist only.
+	WriteDenylist bool
+	// MaskedWriteLiterals lets a human approve literals into masked columns.
+	MaskedWriteLiterals bool
+	// References allows '${rN.R.C}'.
+	References bool
+}
+
+// Analysis is what the gate needs to know of an acceptable statement.
+type Analysis struct {
+	Tier syntax.Tier
+	// Verb is the main keyword in upper case: SELECT, UPDATE, CREATE.
+	Verb string
+	// Explain marks EXPLAIN SELECT, whose result is the engine's plan and has no Outputs.
+	Explain bool
+	// Limit and Offset are the top-level ones of a read.
+	Limit, Offset int64
+	Outputs       []Output
+	// Named lists the relations that the statement names, and Relations those and
+	// every one behind them that the analysis relied on.
+	Named, Relations []*catalog.Relation
+	// Calls lists the functions and operators used, implicit ones included.
+	Calls []string
+	// Steering says, for the human, why this is a probe: "note (where)". It is
+	// empty when no hidden value can steer the statement.
+	Steering []string
+	// Unvetted lists the unvetted columns among those that steer.
+	Unvetted []catalog.ColumnName
+	// MaskedUses lists where masked columns appear.
+	MaskedUses []Use
+	// Counts are the k-anonymity counts.
+	Counts       []Count
+	Placeholders []Placeholder
+	// Sensitive holds the literals that are compared with, or stored in, masked columns.
+	Sensitive []syntax.Span
+	// Warnings are for the human, and hold no literal.
+	Warnings []string
+	// NeedsHuman rules out any automatic approval, as a routine's body does.
+	NeedsHuman bool
+	// Write is set at tier write.
+	Write *Write
+	// Cascade marks DDL with CASCADE.
+	Cascade bool
+}
+
+// Inert reports whether hidden values reach the result only as bare outputs and steer nothing.
+func (a *Analysis) Inert() bool { return len(a.Steering) == 0 }
+
+// Output is one column of the result.
+type Output struct {
+	// Label is the name that the engine must give it, or "" where engines make one up.
+	Label string
+	// Mask is empty when no masked column reaches this output.
+	Mask catalog.MaskMode
+	// Allowed turns the detectors off: every source is under an allow rule.
+	Allowed bool
+	// Plain says that every source is plain, so that a detector hit is news to the human.
+	Plain bool
+	// Referable says that each cell is a stored value of a masked column, never one the agent chose.
+	Referable bool
+	Sources   []catalog.ColumnName
+}
+
+// Use is one appearance of a masked column.
+type Use struct {
+	Column catalog.ColumnName
+	// Clause is "select", "where", "join", "group by" and so on.
+	Clause string
+	Span   syntax.Span
+}
+
+// Count is a query that returns one number: how many rows stand behind a use of a masked column.
+type Count struct {
+	SQL string
+	// Subject completes "... covers fewer than k rows": "the filter on customers.email".
+	Subject string
+}
+
+// Placeholder is a '${name}' literal that stands for a value the agent does not know.
+type Placeholder struct {
+	Name string
+	Span syntax.Span
+}
+
+// Write describes an INSERT, UPDATE or DELETE.
+type Write struct {
+	Target *catalog.Relation
+	// WholeTable marks an UPDATE or DELETE that nothing narrows.
+	WholeTable bool
+	// LiteralRows is the least bound that INSERT ... VALUES needs.
+	LiteralRows int64
+	// CountSQL and PreviewSQL read how many rows an UPDATE or DELETE matches, and the first five.
+	CountSQL, PreviewSQL string
+}

@@ -1,0 +1,58 @@
+// Package catalog is an engine-neutral picture of one database's schema. An
+// engine fills it in bulk; once built it never changes and is shared freely.
+package catalog
+
+import "github.com/locksql/locksql/analyzer/syntax"
+
+// Engine is a kind of database server, as a profile names it.
+type Engine string
+
+// The engines.
+const (
+	Postgres Engine = "postgres"
+	MySQL    Engine = "mysql"
+	MariaDB  Engine = "mariadb"
+	SQLite   Engine = "sqlite"
+)
+
+var dialects = map[Engine]syntax.Dialect{
+	Postgres: syntax.Postgres, MySQL: syntax.MySQL, MariaDB: syntax.MySQL, SQLite: syntax.SQLite,
+}
+
+// Dialect is the SQL that the engine speaks, or zero for an unknown engine.
+func (e Engine) Dialect() syntax.Dialect { return dialects[e] }
+
+// Catalog describes what statements on one connection can name.
+type Catalog struct {
+	Engine Engine
+	// Version is major*10000 + minor*100 + patch; PostgreSQL's is server_version_num.
+	Version  int
+	Database string
+	// SearchPath lists where an unqualified table is looked for, in order. A
+	// "schema" is a database on MySQL and "main" on SQLite.
+	SearchPath []string
+	// OtherDatabases exist on a MySQL server but are not served.
+	OtherDatabases []string
+	// FoldsTableNames says that table and schema names ignore letter case:
+	// always on SQLite, and on MySQL under lower_case_table_names.
+	FoldsTableNames bool
+	// Relations holds every user relation, sorted by schema and name.
+	Relations []*Relation
+	// Shadowed holds the function names and operators that user code defines on
+	// PostgreSQL, outside pg_catalog and extensions.
+	Shadowed map[string]bool
+	// Types maps a user-defined type's name to its kind, for casts.
+	Types map[string]TypeKind
+	// Stamp is the engine's own note of the state that it read, to notice change.
+	Stamp string
+}
+
+// Name identifies a relation, in the catalog's own spelling.
+type Name struct{ Schema, Table string }
+
+func (n Name) String() string { return n.Schema + "." + n.Table }
+
+// ColumnName identifies a column, in the catalog's own spelling.
+type ColumnName struct{ Schema, Table, Column string }
+
+func (n ColumnName) String() string { return n.Schema + "." + n.Table + "." + n.Column }

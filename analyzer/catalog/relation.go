@@ -1,0 +1,97 @@
+package catalog
+
+// RelationKind says where a relation's rows come from.
+type RelationKind string
+
+// The kinds of relation.
+const (
+	Table            RelationKind = "table"
+	View             RelationKind = "view"
+	MaterializedView RelationKind = "materialized view"
+	// Foreign covers foreign, federated and virtual tables: their rows come from
+	// somewhere that lineage cannot follow.
+	Foreign RelationKind = "foreign table"
+)
+
+// Relation is a table or a view.
+type Relation struct {
+	Name
+	Kind    RelationKind
+	Comment string
+	// Columns are in the order of SELECT *.
+	Columns     []Column
+	Indexes     []Index
+	ForeignKeys []ForeignKey
+	// Definition is a view's query as the engine prints it, with no CREATE
+	// prefix; empty when the account cannot read it.
+	Definition string
+	// Parents are the relations that this one inherits from or is a partition of.
+	Parents     []Name
+	IsPartition bool
+	// PartitionKey lists the expressions that a partitioned table is split by.
+	PartitionKey []string
+	// RowPolicies lists the expressions of the row policies in force.
+	RowPolicies []string
+	// EstimatedRows is -1 when the engine has no statistics.
+	EstimatedRows int64
+	// NoRollback marks a table whose storage cannot undo a write.
+	NoRollback bool
+	// Stamp is the engine's own digest of this definition, to notice change.
+	Stamp string
+}
+
+// Column describes one column of a relation.
+type Column struct {
+	Name string
+	// Type is the declared type as the engine prints it.
+	Type string
+	// Kind is what the column can really hold: KindUnknown throughout a SQLite
+	// table that is not STRICT, its rowid key excepted.
+	Kind     TypeKind
+	Nullable bool
+	Default  string
+	// Generated is a generated column's expression.
+	Generated string
+	// GeneratedKey marks a single-column primary key that the database numbers itself.
+	GeneratedKey bool
+	// Invisible columns are left out of SELECT *.
+	Invisible bool
+	Comment   string
+}
+
+// Index describes an index. A key part that is an expression appears as its text.
+type Index struct {
+	Name            string
+	Columns         []string
+	Unique, Primary bool
+}
+
+// ForeignKey describes a reference to another table.
+type ForeignKey struct {
+	Columns       []string
+	Target        Name
+	TargetColumns []string
+}
+
+// TypeKind groups types by what their values can hold.
+type TypeKind uint8
+
+// The kinds of type. Arrays, ranges and composites are KindUnknown; a domain has its base type's kind.
+const (
+	KindUnknown TypeKind = iota
+	KindText
+	KindJSON
+	KindBinary
+	KindInteger
+	KindDecimal
+	KindFloat
+	KindBoolean
+	KindTemporal
+	KindUUID
+	KindEnum
+)
+
+// ColumnName names one of the relation's columns.
+func (r *Relation) ColumnName(column string) ColumnName {
+	return ColumnName{Schema: r.Schema, Table: r.Table, Column: column}
+}

@@ -1,0 +1,122 @@
+// Package ticket is the format of a request for a decision, and the two ways
+// that the rest of locksql reaches the human: Approver and Human.
+package ticket
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Kind says what a ticket asks for.
+type Kind string
+
+// The kinds of ticket. KindDDL covers admin statements too.
+const (
+	KindRead    Kind = "read"
+	KindWrite   Kind = "write"
+	KindDDL     Kind = "ddl"
+	KindGrant   Kind = "grant"
+	KindConnect Kind = "connect"
+)
+
+// Ticket is one request for a decision. Its text comes from the agent and the
+// database, and must be escaped wherever it is shown.
+type Ticket struct {
+	// ID is a ULID.
+	ID      string
+	Kind    Kind
+	Created time.Time
+	// Renews names the ticket that this one replaces.
+	Renews     string
+	Profile    string
+	Production bool
+	Unmasked   bool
+	// NeverAuto says that only a human may approve.
+	NeverAuto bool
+	// Rule is the auto rule that applies, such as "auto.write = ask".
+	Rule      string
+	Requester Requester
+	// Header names the host, database, user and tier.
+	Header string
+	// Intent is the agent's own claim of its purpose.
+	Intent string
+	// MaskedSQL is the statement with its literals masked, fit to be stored.
+	MaskedSQL string
+	// Facts and Warnings are the lines under the statement, fit to be stored.
+	Facts    []Line
+	Warnings []string
+	// Touched names the kinds of personal data involved.
+	Touched []string
+	// Private is for the human's eyes only, and is never stored.
+	Private Private
+	// Offers lists the answers that go beyond yes and no.
+	Offers            []Offer
+	PlanHash          string
+	PolicyFingerprint string
+}
+
+// Private is the part of a ticket that may hold literals or stored values.
+type Private struct {
+	// SQL is the exact statement, and Highlights its masked columns as byte ranges.
+	SQL        string
+	Highlights [][2]int
+	Facts      []Line
+	// Preview holds the first rows that a write matches.
+	Preview *Table
+}
+
+// Requester is the client, as the kernel reports it, and what it claims to be.
+type Requester struct {
+	UID     int
+	PID     int
+	User    string
+	Program string
+	// Agent is the name that the client gave, and Session the hash of its token.
+	Agent, Session string
+}
+
+// Choice is an answer beyond yes and no. Its value is the key that picks it.
+type Choice string
+
+// The choices. ChoicePlain and ChoiceGrant approve; ChoiceRetype does not.
+const (
+	ChoicePlain  Choice = "p"
+	ChoiceGrant  Choice = "g"
+	ChoiceRetype Choice = "r"
+)
+
+// Offer is a choice that a ticket allows, with what it would do.
+type Offer struct {
+	Choice      Choice
+	Description string
+}
+
+// Decision answers a ticket.
+type Decision struct {
+	Approved bool
+	// Reason goes to the agent with a denial.
+	Reason string
+	Choice Choice
+	// AutoRule names the rule that decided; it is empty when a human did.
+	AutoRule string
+	// Approver, Facade and Signature say who decided under a hub, where, and prove it.
+	Approver, Facade, Signature string
+}
+
+// Failures of an Approver.
+var (
+	// ErrExpired ends a ticket that nobody decided, or whose approval nobody used, in time.
+	ErrExpired = errors.New("the ticket expired")
+	// ErrRenew is ErrExpired from an approver whose tickets are asked again at the next run.
+	ErrRenew = errors.New("the ticket expired and can be renewed")
+)
+
+// Approver gets tickets decided: at the console's own prompt, or by a hub.
+type Approver interface {
+	// Decide waits for the decision, for many tickets at once. Ending ctx withdraws the ticket.
+	Decide(ctx context.Context, t *Ticket) (Decision, error)
+	// Spend is called once, just before an approved ticket takes effect, and
+	// fails if the approval is no longer usable.
+	Spend(t *Ticket) error
+}

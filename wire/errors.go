@@ -1,0 +1,36 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Failures that the gate tells apart, whatever the engine.
+var (
+	ErrStale          = errors.New("a definition changed since the statement was analysed")
+	ErrTimeout        = errors.New("the statement timed out")
+	ErrConnectionLost = errors.New("the connection to the database was lost")
+	ErrOutcomeUnknown = errors.New("the connection was lost during the commit: outcome unknown")
+	ErrTooBig         = errors.New("a value is too large to read")
+	ErrTooDeep        = errors.New("the statement's definitions nest too deeply to be checked")
+	ErrNoRollback     = errors.New("the write reached a table that cannot roll back")
+	ErrUnreadablePlan = errors.New("the plan could not be read")
+	ErrLoginRefused   = errors.New("the server refused the user or the password")
+)
+
+// ServerError is an error from the database. Its message can quote stored
+// values, so it is for the human alone and Error leaves it out.
+type ServerError struct {
+	// State is the SQLSTATE. MySQL and SQLite errors get PostgreSQL's nearest one.
+	State   string
+	Message string
+}
+
+func (e *ServerError) Error() string { return "database error " + e.State }
+
+// BoundError reports a write that was rolled back for changing more rows than its bound.
+type BoundError struct{ Changed int64 }
+
+func (e *BoundError) Error() string {
+	return fmt.Sprintf("rolled back: the write would change %d rows", e.Changed)
+}

@@ -1,0 +1,54 @@
+package wire
+
+import (
+	"errors"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+)
+
+// MaxCell is the most bytes kept of a cell, or of any other message, as it is read.
+const MaxCell = 64 << 10
+
+// ErrEnough, from a RowSink, ends the rows early without failing the statement.
+var ErrEnough = errors.New("enough rows")
+
+// RowSink receives a result as it streams.
+type RowSink interface {
+	// Columns comes once, before any row, for a statement that returns rows.
+	Columns(columns []Column) error
+	// Row may use cells and their data only until it returns.
+	Row(cells []Cell) error
+}
+
+// Column describes one column of a result.
+type Column struct {
+	Name string
+	Kind catalog.TypeKind
+	// Origin is the stored column that the engine says this is, when it says so.
+	Origin catalog.ColumnName
+	Native NativeType
+}
+
+// NativeType is a column's type in the engine's own protocol, for native clients.
+type NativeType struct {
+	// ID is the PostgreSQL type OID or the MySQL field type; zero on SQLite.
+	ID uint32 `json:"id"`
+	// Size is PostgreSQL's type modifier or MySQL's column length.
+	Size int64 `json:"size,omitempty"`
+	// Flags, Charset and Decimals are MySQL's.
+	Flags    uint16 `json:"flags,omitempty"`
+	Charset  uint16 `json:"charset,omitempty"`
+	Decimals uint8  `json:"decimals,omitempty"`
+}
+
+// Cell is one value.
+type Cell struct {
+	// Data is the engine's own text, or the raw bytes when Kind is KindBinary.
+	// A boolean is "t" or "f".
+	Data []byte
+	// Kind is the column's kind, or on SQLite this value's.
+	Kind catalog.TypeKind
+	Null bool
+	// Cut says that Data is only the start of a value longer than MaxCell.
+	Cut bool
+}
