@@ -1,0 +1,123 @@
+package servers
+
+import (
+	"cmp"
+	"database/sql"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+	_ "github.com/jackc/pgx/v5/stdlib" // registers "pgx"
+	_ "modernc.org/sqlite"             // registers "sqlite"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+)
+
+// open starts an administrator's session on a database, or on a SQLite file.
+func (s *Server) open(database string) (*sql.DB, error) {
+	var driver, source string
+	switch s.Engine {
+	case catalog.SQLite:
+		address := url.URL{Scheme: "file", Path: database, RawQuery: "_pragma=busy_timeout(5000)&_pragma=synchronous(off)"}
+		driver, source = "sqlite", address.String()
+	case catalog.Postgres:
+		address := url.URL{
+			Scheme: "postgres", User: url.UserPassword(Admin, Password), Host: s.Address(),
+			Path: cmp.Or(database, "postgres"), RawQuery: "default_query_exec_mode=simple_protocol",
+		}
+		driver, source = "pgx", address.String()
+	default:
+		config := mysql.NewConfig()
+		config.User, config.Passwd, config.Net, config.Addr = Admin, Password, "tcp", s.Address()
+		config.DBName, config.MultiStatements, config.TLSConfig = database, true, "preferred"
+		driver, source = "mysql", config.FormatDSN()
+	}
+	db, err := sql.Open(driver, source)
+	if err == nil {
+		db.SetMaxOpenConns(1)
+	}
+	return db, err
+}
+
+func (s *Server) run(scripts ...string) error {
+	db, err := s.open("")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }()
+	return execute(db, scripts)
+}
+
+func execute(db *sql.DB, scripts []string) error {
+	for _, script := range scripts {
+		if strings.TrimSpace(script) == "" {
+			continue
+		}
+		if _, err := db.Exec(withoutDelimiters(script)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var delimiterLine = regexp.MustCompile(`^(?i:DELIMITER) +(\S+)$`)
+
+// withoutDelimiters undoes the mysql client's DELIMITER command, which the
+// server does not know and does not need: it finds the end of a body itself.
+func withoutDelimiters(script string) string {
+	var out strings.Builder
+	delimiter := ";"
+	for line := range strings.Lines(script) {
+		trimmed := strings.TrimSpace(line)
+		if match := delimiterLine.FindStringSubmatch(trimmed); match != nil {
+			delimiter = match[1]
+		} else if body, ends := strings.CutSuffix(trimmed, delimiter); ends && delimiter != ";" {
+			out.WriteString(body + ";\n")
+		} else {
+			out.WriteString(line)
+		}
+	}
+	return out.String()
+}
+
+func textRows(db *sql.DB, query string) ([][]string, error) {
+	rows, err := db.Query(query)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = rows.Close() }()
+	columns, err := rows.Columns()
+	if err != nil {
+		return nil, err
+	}
+	cells, pointers := make([]sql.NullString, len(columns)), make([]any, len(columns))
+	for i := range cells {
+		pointers[i] = &cells[i]
+	}
+	var table [][]string
+	for rows.Next() {
+		if err := rows.Scan(pointers...); err != nil {
+			return nil, err
+		}
+		row := make([]string, len(cells))
+		for i, cell := range cells {
+			if row[i] = cell.String; !cell.Valid {
+				row[i] = "NULL"
+			}
+		}
+		table = append(table, row)
+	}
+	return table, rows.Err()
+}
+
+// CreateAccounts adds Reader and Writer to a server that has only Admin.
+func (s *Server) CreateAccounts() error {
+	if s.Engine == catalog.Postgres {
+		return s.run(`CREATE ROLE reader LOGIN PASSWORD '` + Password + `' IN ROLE pg_read_all_data;
+			CREATE ROLE writer LOGIN PASSWORD '` + Password + `' IN ROLE pg_read_all_data, pg_write_all_data`)
+	}
+	return s.run(`CREATE USER reader IDENTIFIED BY '` + Password + `', writer IDENTIFIED BY '` + Password + `';
+		GRANT SELECT, SHOW VIEW ON *.* TO reader;
+		GRANT SELECT, SHOW VIEW, INSERT, UPDATE, DELETE ON *.* TO writer`)
+}
