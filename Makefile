@@ -1,0 +1,24 @@
+export CGO_ENABLED = 0
+
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/$(if $(filter Darwin,$(shell uname)),Library/Caches,.cache))/locksql
+export PATH := $(TOOLS)/lint/bin:$(PATH):/usr/sbin
+
+# SERVERS=local or SERVERS=docker overrides the choice.
+SERVERS ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo local)
+PACKAGES ?= ./...
+
+.PHONY: build test tools check
+
+build:
+	go build -trimpath -o bin/ ./cmd/...
+
+test: check
+	go run ./integration/cmd/withservers -servers $(SERVERS) go test -count=1 -timeout 20m $(PACKAGES)
+
+check: tools
+	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "needs gofmt: $$unformatted"; exit 1; }
+	for os in linux darwin; do GOOS=$$os go build ./... && GOOS=$$os go vet ./... || exit 1; done
+	golangci-lint run --allow-parallel-runners ./...
+
+tools:
+	scripts/install-test-tools $(SERVERS) "$(TOOLS)"
