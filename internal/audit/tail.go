@@ -1,0 +1,124 @@
+package audit
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"path/filepath"
+	"time"
+
+	"github.com/locksql/locksql/internal/files"
+)
+
+// catchUp returns the link to follow when the file is not as this Log left it:
+// another process wrote, a write was torn, or records were lost. It queues the
+// lines that say so.
+func (l *Log) catchUp(size int64, now time.Time) (link, error) {
+	end, err := readTail(l.file, size)
+	if err != nil {
+		return link{}, fmt.Errorf("%s: %w", l.path, err)
+	}
+	if end.unterminated {
+		l.encoder.buffer.WriteByte('\n')
+	}
+	note := Record{Event: Recovered, TornBytes: end.torn, Reason: "the last write was cut short"}
+	switch {
+	case end.last.seq < l.last.seq:
+		// Following the lost record keeps the gap visible for good.
+		note.Reason = fmt.Sprintf("records %d to %d are no longer in this file", end.last.seq+1, l.last.seq)
+		return l.encoder.add(&note, l.last, now)
+	case end.last.seq == l.last.seq && end.last != l.last:
+		note.Reason = fmt.Sprintf("record %d is not the one that was written", l.last.seq)
+		return l.encoder.add(&note, l.last, now)
+	case end.torn > 0:
+		return l.encoder.add(&note, end.last, now)
+	}
+	return end.last, nil
+}
+
+// tail is how a file ends.
+type tail struct {
+	last link
+	// torn counts the bytes after the last whole record, line ends aside.
+	torn         int64
+	unterminated bool
+}
+
+func readTail(file io.ReaderAt, size int64) (tail, error) {
+	for window := int64(4 << 10); window <= 4*maxLine; window *= 2 {
+		data := make([]byte, min(window, size))
+		if _, err := file.ReadAt(data, size-int64(len(data))); err != nil {
+			return tail{}, err
+		}
+		whole := window >= size
+		end := tail{last: origin(), unterminated: len(data) > 0 && data[len(data)-1] != '\n'}
+		for len(data) > 0 {
+			start := bytes.LastIndexByte(data, '\n') + 1
+			if start == 0 && !whole {
+				break
+			}
+			if found, ok := parseFrame(data[start:]); ok {
+				end.last = found.link
+				return end, nil
+			}
+			if isNewerFormat(data[start:]) {
+				return tail{}, errNewerFormat
+			}
+			end.torn += int64(len(data) - start)
+			data = data[:max(start-1, 0)]
+		}
+		if whole {
+			return end, nil
+		}
+	}
+	return tail{}, fmt.Errorf("its last %d MiB hold no record; move it away to start a new log", 4*maxLine>>20)
+}
+
+var errNewerFormat = fmt.Errorf("it was written in a newer format than %d; use a newer locksql", checkpointVersion)
+
+func isNewerFormat(line []byte) bool {
+	var versioned struct {
+		V int `json:"v"`
+	}
+	return bytes.HasPrefix(line, []byte(versionMark)) && json.Unmarshal(line, &versioned) == nil && versioned.V > checkpointVersion
+}
+
+const checkpointVersion = 1
+
+// checkpoint names a record that reached the disk. A chain alone cannot show
+// that its end was cut off.
+type checkpoint struct {
+	Version int    `json:"version"`
+	Seq     uint64 `json:"seq"`
+	Hash    string `json:"hash"`
+}
+
+func checkpointPath(log string) files.Path {
+	return files.Path{Base: filepath.Dir(log), Name: filepath.Base(log) + ".head", Trusted: true}
+}
+
+// readCheckpoint returns the origin when the log has no checkpoint.
+func readCheckpoint(log string) (link, error) {
+	path := checkpointPath(log)
+	data, present, err := path.ReadIfPresent()
+	if !present {
+		return origin(), err
+	}
+	var saved checkpoint
+	if json.Unmarshal(data, &saved) != nil || saved.Version != checkpointVersion || len(saved.Hash) != hashSize {
+		return link{}, fmt.Errorf("%s is damaged or from a newer locksql; remove it to go on without it", path)
+	}
+	return link{seq: saved.Seq, hash: digest([]byte(saved.Hash))}, nil
+}
+
+func writeCheckpoint(log string, at link) error {
+	return checkpointPath(log).Update(0o600, func(old []byte) ([]byte, error) {
+		var saved checkpoint
+		if json.Unmarshal(old, &saved) == nil && saved.Seq > at.seq {
+			return old, nil
+		}
+		data, err := json.Marshal(checkpoint{Version: checkpointVersion, Seq: at.seq, Hash: string(at.hash[:])})
+		return append(data, '\n'), err
+	})
+}

@@ -1,0 +1,196 @@
+package files
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Content is what a file should hold. Mode is for a new file; an existing one keeps its own.
+type Content struct {
+	Path Path
+	Data []byte
+	Mode fs.FileMode
+}
+
+// Write replaces the file in one step, durably, creating its folders. It
+// refuses to replace a link. An existing file keeps its mode.
+func (p Path) Write(data []byte, mode fs.FileMode) error {
+	next, err := stage(Content{p, data, mode})
+	if err != nil {
+		return err
+	}
+	defer next.discard()
+	return next.commit()
+}
+
+// Update rewrites the file from its present content (nil when it is missing),
+// in turn with other locksql processes that update it.
+func (p Path) Update(mode fs.FileMode, change func(old []byte) ([]byte, error)) error {
+	dir, err := p.openDir(true)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := Lock(int(dir.Fd())); err != nil {
+		return fmt.Errorf("%s: %w", p, err)
+	}
+	old, _, err := p.ReadIfPresent()
+	if err != nil {
+		return err
+	}
+	data, err := change(old)
+	if err != nil {
+		return err
+	}
+	return p.Write(data, mode)
+}
+
+// WriteAll writes every file or none, and keeps each file that it replaces as
+// NAME.bak. When last is not nil it runs once the files are in place, and its
+// failure undoes them too.
+func WriteAll(contents []Content, last func() error) error {
+	var backups, replacements []*staged
+	defer func() {
+		for _, file := range slices.Concat(backups, replacements) {
+			file.discard()
+		}
+	}()
+	previous := make([][]byte, len(contents))
+	for i, content := range contents {
+		next, err := stage(content)
+		if err != nil {
+			return err
+		}
+		replacements = append(replacements, next)
+		if !next.replaces {
+			continue
+		}
+		if previous[i], err = content.Path.Read(); err != nil {
+			return err
+		}
+		backup, err := stage(Content{content.Path.WithSuffix(".bak"), previous[i], next.mode})
+		if err != nil {
+			return err
+		}
+		backups = append(backups, backup)
+	}
+	err := commitAll(slices.Concat(backups, replacements))
+	if err == nil && last != nil {
+		err = last()
+	}
+	if err == nil {
+		return nil
+	}
+	for i, file := range replacements {
+		switch {
+		case file.committed && file.replaces:
+			err = errors.Join(err, contents[i].Path.Write(previous[i], file.mode))
+		case file.committed:
+			err = errors.Join(err, unix.Unlinkat(int(file.dir.Fd()), file.name, 0))
+		}
+	}
+	return err
+}
+
+func commitAll(files []*staged) error {
+	for _, file := range files {
+		if err := file.commit(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// staged is a complete file beside its target, waiting to be renamed over it.
+type staged struct {
+	dir                 *os.File
+	name, temporary     string
+	mode                fs.FileMode
+	replaces, committed bool
+}
+
+func stage(content Content) (*staged, error) {
+	if len(content.Data) > MaxSize {
+		return nil, fmt.Errorf("the new %s %w", content.Path, ErrTooLarge)
+	}
+	dir, err := content.Path.openDir(true)
+	if err != nil {
+		return nil, err
+	}
+	s := &staged{dir: dir, name: filepath.Base(content.Path.Name), temporary: "." + rand.Text() + ".tmp", mode: content.Mode}
+	if err := s.fill(content.Data); err != nil {
+		s.discard()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *staged) fill(data []byte) error {
+	switch mode, err := regularMode(s.dir, s.name); {
+	case err == nil:
+		s.mode, s.replaces = mode, true
+	case !errors.Is(err, fs.ErrNotExist):
+		return err
+	}
+	file, err := openIn(s.dir, s.temporary, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600)
+	if err == nil {
+		_, err = file.Write(data)
+		err = errors.Join(err, file.Chmod(s.mode), file.Sync(), file.Close())
+	}
+	return s.failure(err)
+}
+
+func (s *staged) commit() error {
+	fd := int(s.dir.Fd())
+	if err := unix.Renameat(fd, s.temporary, fd, s.name); err != nil {
+		return s.failure(err)
+	}
+	s.committed = true
+	return s.failure(s.dir.Sync())
+}
+
+// failure words err in terms of the target: the temporary name means nothing to the user.
+func (s *staged) failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		err = cause.Err
+	}
+	return &fs.PathError{Op: "write", Path: filepath.Join(s.dir.Name(), s.name), Err: err}
+}
+
+func (s *staged) discard() {
+	if !s.committed {
+		_ = unix.Unlinkat(int(s.dir.Fd()), s.temporary, 0)
+	}
+	_ = s.dir.Close()
+}
+
+const maxLockWait = 5 * time.Second
+
+// ErrLocked ends a wait for a lock that another process keeps.
+var ErrLocked = errors.New("another process has kept it locked for " + maxLockWait.String())
+
+// Lock takes an exclusive advisory lock on an open file. It polls, because a
+// blocking flock cannot give up on a holder that was stopped.
+func Lock(fd int) error {
+	pause := 20 * time.Microsecond
+	for waited := time.Duration(0); waited < maxLockWait; waited += pause {
+		err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB)
+		if !errors.Is(err, unix.EWOULDBLOCK) {
+			return err
+		}
+		pause = min(2*pause, 2*time.Millisecond)
+		time.Sleep(pause)
+	}
+	return ErrLocked
+}
