@@ -47,11 +47,15 @@ type Node struct {
 	Cost float64
 	// Filtered says that the step drops rows by a condition, so that a LIMIT may wait long for them.
 	Filtered bool
+	// Unmeasured says that the share of rows that the condition keeps is a rule of
+	// thumb, with no column statistics behind it. A LIMIT then earns no credit.
+	Unmeasured bool
 	// Cartesian marks a join with no condition.
 	Cartesian bool
 	// Guessed says that the figures rest on the table's size on disk or on a default, not on statistics.
 	Guessed  bool
 	Children []*Node
-	// Once holds subqueries that run one time, and PerRow those that run for each row examined or received.
+	// Once holds subqueries that run one time however often the step does, and
+	// PerRow those that run for each row examined or received.
 	Once, PerRow []*Node
 }

@@ -1,0 +1,75 @@
+package weight
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+)
+
+// maxListed bounds the tables in a summary or a hint; twice as many reasons and indexes are listed.
+const maxListed = 5
+
+func (r read) table() string { return cmp.Or(r.node.Relation.Table, "a subquery") }
+
+func (r read) String() string { return r.table() + " " + string(r.node.Op) + " ~" + count(r.rows) }
+
+// summary also puts the heaviest reads first.
+func summary(e *estimator, w Weight) string {
+	slices.SortStableFunc(e.reads, func(a, b read) int { return cmp.Compare(b.rows, a.rows) })
+	var parts []string
+	for _, read := range e.reads[:min(len(e.reads), maxListed)] {
+		parts = append(parts, read.String())
+	}
+	if more := len(e.reads) - maxListed; more > 0 {
+		parts = append(parts, count(float64(more))+" more")
+	}
+	parts = append(parts, "est. "+count(w.Examined)+" rows examined")
+	if e.modifies {
+		parts = append(parts, "est. "+count(w.Rows)+" rows changed")
+	}
+	return strings.Join(parts, " · ")
+}
+
+func hint(e *estimator, relations []*catalog.Relation, warn float64) string {
+	var advice, indexed []string
+	if e.cartesian {
+		advice = append(advice, "give every join a condition")
+	}
+	for i, read := range e.reads {
+		if relation := find(relations, read.node.Relation); relation != nil && (i == 0 || read.rows > warn) {
+			if keys := indexKeys(relation); len(indexed) < maxListed && !slices.Contains(indexed, keys) {
+				indexed = append(indexed, keys)
+			}
+		}
+	}
+	use := "filter or join on an indexed column, or narrow the range"
+	if e.sorted > warn {
+		use = "filter, join or order on an indexed column, or narrow the range"
+	}
+	return strings.Join(slices.Concat(advice, []string{use}, indexed), "; ")
+}
+
+func indexKeys(relation *catalog.Relation) string {
+	var keys []string
+	for _, index := range relation.Indexes {
+		if key := "(" + strings.Join(index.Columns, ", ") + ")"; len(keys) < maxListed*2 && !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	if len(keys) == 0 {
+		return relation.Table + " has no index"
+	}
+	return relation.Table + " is indexed on " + strings.Join(keys, ", ")
+}
+
+// find accepts a name with no schema, as some plans give.
+func find(relations []*catalog.Relation, name catalog.Name) *catalog.Relation {
+	for _, relation := range relations {
+		if relation.Table == name.Table && (name.Schema == "" || relation.Schema == name.Schema) {
+			return relation
+		}
+	}
+	return nil
+}
