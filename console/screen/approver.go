@@ -1,0 +1,130 @@
+package screen
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/ticket"
+)
+
+// maxReason is the most bytes of a denial's reason that reach the agent.
+const maxReason = 1000
+
+// Approver has tickets decided at the screen's own prompt.
+type Approver struct {
+	screen *Screen
+
+	mu sync.Mutex
+	// usable holds, by ticket, when each unused approval lapses.
+	usable map[string]time.Time
+}
+
+// NewApprover returns the ticket.Approver that asks on s.
+func NewApprover(s *Screen) *Approver { return &Approver{screen: s, usable: map[string]time.Time{}} }
+
+// Decide implements ticket.Approver.
+func (a *Approver) Decide(ctx context.Context, t *ticket.Ticket) (ticket.Decision, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, Patience, ticket.ErrExpired)
+	defer cancel()
+	decision, err := a.screen.Decide(ctx, t)
+	if errors.Is(err, ticket.ErrExpired) {
+		a.screen.Say(ticket.Dim, "ticket "+t.ID+" expired with no answer; nothing ran")
+	}
+	if decision.Approved {
+		now := wallClock()
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		maps.DeleteFunc(a.usable, func(_ string, lapses time.Time) bool { return now.After(lapses) })
+		a.usable[t.ID] = now.Add(Patience)
+	}
+	return decision, err
+}
+
+// Spend implements ticket.Approver.
+func (a *Approver) Spend(t *ticket.Ticket) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	lapses := a.usable[t.ID]
+	delete(a.usable, t.ID)
+	if wallClock().After(lapses) {
+		return ticket.ErrExpired
+	}
+	return nil
+}
+
+// wallClock drops the monotonic reading, which stands still while a laptop sleeps.
+func wallClock() time.Time { return time.Now().Round(0) }
+
+// Decide shows a ticket in its turn and waits, for as long as ctx lasts, for the
+// human's decision. Any answer that it does not know is a denial.
+func (s *Screen) Decide(ctx context.Context, t *ticket.Ticket) (ticket.Decision, error) {
+	s.Flush()
+	typed, err := s.device.Ask(ctx, terminal.Question{
+		Kind:   terminal.AskTicket,
+		Body:   append(Frame(t, s.device.Width()), answerLines(t)...),
+		Prompt: []terminal.Span{border(t).Span("╰─ "), terminal.Bold.Span("Approve? [y/N]")},
+	})
+	if err != nil && !errors.Is(err, terminal.ErrTooLong) {
+		return ticket.Decision{}, err
+	}
+	answer := strings.TrimSpace(string(typed))
+	decision := readAnswer(t, answer)
+	if t.Production && answer == t.Profile {
+		decision = ticket.Decision{Approved: true}
+	} else if t.Production && decision.Approved {
+		named, err := s.ConfirmName(ctx, t.Profile)
+		if err != nil {
+			return ticket.Decision{}, err
+		}
+		if !named {
+			decision = ticket.Decision{}
+		}
+	}
+	if decision.Approved {
+		s.Reply(terminal.Green.Line("✓ approved"))
+	} else if decision.Choice == "" {
+		s.Reply(terminal.Yellow.Line("✗ denied"))
+	}
+	return decision, nil
+}
+
+func readAnswer(t *ticket.Ticket, answer string) ticket.Decision {
+	if IsYes(answer) {
+		return ticket.Decision{Approved: true}
+	}
+	for _, offer := range t.Offers {
+		if strings.EqualFold(answer, string(offer.Choice)) {
+			return ticket.Decision{Approved: offer.Choice != ticket.ChoiceRetype, Choice: offer.Choice}
+		}
+	}
+	// Only words after an explicit no go to the agent: anything else may be a misplaced secret.
+	word, reason, _ := strings.Cut(answer, " ")
+	if word = strings.ToLower(strings.TrimRight(word, ",:")); word != "n" && word != "no" {
+		return ticket.Decision{}
+	}
+	reason = strings.TrimSpace(reason)
+	return ticket.Decision{Reason: strings.ToValidUTF8(reason[:min(len(reason), maxReason)], "")}
+}
+
+func answerLines(t *ticket.Ticket) []terminal.Line {
+	margin := border(t).Span("│ ")
+	approve := "y"
+	if t.Production {
+		approve = t.Profile
+	}
+	lines := []terminal.Line{{Margin: border(t).Span("│")}, {Margin: margin, Spans: []terminal.Span{
+		terminal.Bold.Span(approve), terminal.Dim.Span(" approves · "),
+		terminal.Bold.Span("n"), terminal.Dim.Span(" denies · "),
+		terminal.Bold.Span("n REASON"), terminal.Dim.Span(" tells the agent why"),
+	}}}
+	for _, offer := range t.Offers {
+		spans := []terminal.Span{terminal.Bold.Span(string(offer.Choice)), terminal.Dim.Span(" " + offer.Description)}
+		lines = append(lines, terminal.Line{Margin: margin, Hang: 2, Spans: spans})
+	}
+	return lines
+}

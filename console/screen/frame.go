@@ -1,0 +1,136 @@
+package screen
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/ticket"
+)
+
+// tallStatement is the number of rows from which the start of a statement may be off the screen.
+const tallStatement = 16
+
+// Frame draws a ticket, all but its last row, for a terminal of that width.
+func Frame(t *ticket.Ticket, width int) []terminal.Line {
+	edge := border(t)
+	lines := []terminal.Line{{}, title(t)}
+	add := func(inner ...terminal.Line) {
+		for _, line := range inner {
+			line.Margin = edge.Span("│ " + line.Margin.Text)
+			lines = append(lines, line)
+		}
+	}
+	blank := terminal.Line{Margin: edge.Span("│")}
+	if t.Requester != (ticket.Requester{}) {
+		add(Notice(ticket.Normal, "requested by "+requester(t.Requester)))
+	}
+	if t.Intent != "" {
+		add(Notice(ticket.Dim, "agent: "+t.Intent))
+	}
+	statement := statementLines(t, edge.Span("  "))
+	if len(statement) > 0 {
+		lines = append(lines, blank)
+		add(statement...)
+		lines = append(lines, blank)
+	}
+	for _, fact := range slices.Concat(t.Facts, t.Private.Facts) {
+		line := Style(fact.Tone).Line(fact.Text)
+		line.Hang = 2
+		add(line)
+	}
+	if t.Private.Preview != nil {
+		add(tableLines(t.Private.Preview, max(width-2, 0))...)
+	}
+	for _, warning := range t.Warnings {
+		add(Notice(ticket.Danger, warning))
+	}
+	if rows := height(statement, width); rows > tallStatement {
+		add(Notice(ticket.Warning, fmt.Sprintf("the statement takes about %d rows: scroll up to read all of it", rows)))
+	}
+	return lines
+}
+
+func border(t *ticket.Ticket) terminal.Style {
+	switch {
+	case t.Production, t.Unmasked:
+		return terminal.Red
+	case t.Kind == ticket.KindWrite, t.Kind == ticket.KindDDL:
+		return terminal.Yellow
+	}
+	return terminal.Cyan
+}
+
+func title(t *ticket.Ticket) terminal.Line {
+	spans := []terminal.Span{border(t).Span("╭─ ")}
+	if t.Production {
+		spans = append(spans, terminal.Alarm.Span(" PRODUCTION "), terminal.Plain.Span(" "))
+	}
+	spans = append(spans, terminal.Bold.Span(strings.ToUpper(t.Profile)))
+	if t.Header != "" {
+		spans = append(spans, terminal.Plain.Span(" · "+t.Header))
+	}
+	return terminal.Line{Margin: border(t).Span(""), Spans: spans, Hang: 3, Ruled: true}
+}
+
+func requester(r ticket.Requester) string {
+	named := func(kind string, id int, name string) string {
+		if name == "" {
+			return fmt.Sprintf("%s %d", kind, id)
+		}
+		return fmt.Sprintf("%s %d (%s)", kind, id, name)
+	}
+	text := named("uid", r.UID, r.User) + " · " + named("pid", r.PID, r.Program)
+	if r.Agent != "" {
+		text += fmt.Sprintf(" · claims to be %q", r.Agent)
+	}
+	return text
+}
+
+// statementLines draws the exact statement where the ticket has it, with its masked columns in red.
+func statementLines(t *ticket.Ticket, margin terminal.Span) []terminal.Line {
+	sql, highlights := t.Private.SQL, t.Private.Highlights
+	if sql == "" {
+		sql, highlights = t.MaskedSQL, nil
+	}
+	styles := make([]terminal.Style, len(sql))
+	for _, span := range highlights {
+		for i := max(span[0], 0); i < min(span[1], len(sql)); i++ {
+			styles[i] = terminal.Red
+		}
+	}
+	var lines []terminal.Line
+	offset := 0
+	for row := range strings.Lines(sql) {
+		text := strings.TrimSuffix(row, "\n")
+		start := len(text) - len(strings.TrimLeft(text, "\t"))
+		line := terminal.Line{Margin: margin, Hang: 2}
+		if start > 0 {
+			line.Spans = append(line.Spans, terminal.Dim.Span(strings.Repeat("→ ", start)))
+		}
+		for end := start + 1; end <= len(text); end++ {
+			if style := styles[offset+start]; end == len(text) || styles[offset+end] != style {
+				line.Spans, start = append(line.Spans, style.Span(text[start:end])), end
+			}
+		}
+		lines, offset = append(lines, line), offset+len(row)
+	}
+	return lines
+}
+
+// height estimates the rows that lines take inside a frame.
+func height(lines []terminal.Line, width int) int {
+	rows := len(lines)
+	if width == 0 {
+		return rows
+	}
+	for _, line := range lines {
+		columns := 0
+		for _, span := range line.Spans {
+			columns += terminal.Width(span.Text)
+		}
+		rows += columns / max(width-8, 1)
+	}
+	return rows
+}

@@ -1,0 +1,69 @@
+package screen
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/ticket"
+)
+
+// Statements that ran with no question are drawn in batches, off the path of the
+// read. Nobody reads faster than maxRuns in runDelay, so the rest are only counted.
+const (
+	runDelay = 100 * time.Millisecond
+	maxRuns  = 20
+)
+
+type run struct {
+	ticket    *ticket.Ticket
+	authority string
+}
+
+// ShowRun implements ticket.Human. It keeps t, which must not change afterwards.
+func (s *Screen) ShowRun(t *ticket.Ticket, authority string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.runs) == 0 {
+		time.AfterFunc(runDelay, s.Flush)
+	}
+	if len(s.runs) >= maxRuns && routine(t) {
+		s.skipped++
+		return
+	}
+	s.runs = append(s.runs, run{t, authority})
+}
+
+// routine tells a masked read with nothing to warn of, which a line or a count can stand for.
+func routine(t *ticket.Ticket) bool {
+	return t.Kind == ticket.KindRead && !t.Unmasked && len(t.Warnings) == 0
+}
+
+// Flush hands the device the statements that wait to be drawn.
+func (s *Screen) Flush() {
+	s.mu.Lock()
+	runs, skipped := s.runs, s.skipped
+	s.runs, s.skipped = nil, 0
+	s.mu.Unlock()
+	for _, r := range runs {
+		s.device.Show(terminal.Message{Lines: r.lines(s.device.Width())})
+	}
+	if skipped > 0 {
+		text := fmt.Sprintf("… and %s with no question; locksql audit show lists them", terminal.Count(skipped, "more read"))
+		s.device.Show(terminal.Message{Lines: []terminal.Line{terminal.Dim.Line(text)}})
+	}
+}
+
+func (r run) lines(width int) []terminal.Line {
+	t := r.ticket
+	if !routine(t) {
+		end := terminal.Line{Spans: []terminal.Span{border(t).Span("╰─ "), terminal.Green.Span(r.authority)}}
+		return append(Frame(t, width), end)
+	}
+	title := []terminal.Span{terminal.Green.Span("● "), terminal.Dim.Span(r.authority + " · " + requester(t.Requester))}
+	if t.Intent != "" {
+		title = append(title, terminal.Dim.Span(" · agent: "+t.Intent))
+	}
+	lines := []terminal.Line{{Spans: title, Hang: 2}}
+	return append(lines, statementLines(t, terminal.Dim.Span("  "))...)
+}
