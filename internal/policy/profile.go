@@ -11,6 +11,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/pii"
 )
 
 // Profile is one database and what may be done to it, with every default
@@ -42,7 +43,7 @@ type Profile struct {
 	Tier       syntax.Tier
 	Production bool
 	// Detectors and AllowFunctions are sorted, in lower case.
-	Detectors      []string
+	Detectors      []pii.Detector
 	AllowFunctions []string
 	// RuleSet is the key pii_rules.
 	RuleSet        string

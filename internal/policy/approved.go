@@ -1,0 +1,90 @@
+package policy
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/pii"
+)
+
+const approvedFormat = 1
+
+// approvedFile is the last approved policy, in the console account's state.
+type approvedFile struct {
+	Format int `json:"format"`
+	// Project is for the human who looks through the folder.
+	Project string          `json:"project"`
+	Name    string          `json:"name"`
+	Profile json.RawMessage `json:"profile"`
+	Rules   pii.Rules       `json:"rules"`
+	// NameTyped says that the production name was typed for this policy, or a looser one.
+	NameTyped bool `json:"name_typed"`
+}
+
+func approvedPath(project files.Project, profile string) (files.Path, error) {
+	return files.StateFile("approved", project.StateID()+"-"+profile+".json")
+}
+
+// Approved returns the last approved policy of a profile, or nil before its first review.
+func Approved(project files.Project, profile string) (*Policy, error) {
+	policy, _, err := loadApproved(project, profile)
+	return policy, err
+}
+
+func loadApproved(project files.Project, profile string) (policy *Policy, nameTyped bool, err error) {
+	path, err := approvedPath(project, profile)
+	if err != nil {
+		return nil, false, err
+	}
+	data, present, err := path.ReadIfPresent()
+	if !present {
+		return nil, false, err
+	}
+	var saved approvedFile
+	if err = json.Unmarshal(data, &saved); err == nil {
+		policy, err = saved.policy(profile)
+	}
+	if err != nil {
+		return nil, false, fmt.Errorf("the approved policy in %s cannot be read (%w); remove it to review the whole policy again", path, err)
+	}
+	return policy, saved.NameTyped, nil
+}
+
+func (f *approvedFile) policy(name string) (*Policy, error) {
+	if f.Format != approvedFormat {
+		return nil, fmt.Errorf("it is in format %d, and this locksql reads format %d", f.Format, approvedFormat)
+	}
+	root, err := files.ParseJSON("profile", f.Profile)
+	if err != nil {
+		return nil, err
+	}
+	w, err := gather(name, root)
+	if err != nil {
+		return nil, err
+	}
+	// Conflicts are not checked: the tightening half of an edit may hold one.
+	profile, err := w.resolve()
+	if err != nil {
+		return nil, err
+	}
+	return New(*profile, f.Rules), nil
+}
+
+func saveApproved(project files.Project, policy *Policy, nameTyped bool) error {
+	path, err := approvedPath(project, policy.Profile.Name)
+	if err != nil {
+		return err
+	}
+	profile, err := json.Marshal(policy.Profile.encode(everyKey))
+	if err != nil {
+		return err
+	}
+	data, err := json.MarshalIndent(approvedFile{
+		Format: approvedFormat, Project: project.Root, Name: policy.Profile.Name, Profile: profile, Rules: policy.Rules, NameTyped: nameTyped,
+	}, "", " ")
+	if err != nil {
+		return err
+	}
+	return path.Write(append(data, '\n'), 0o600)
+}

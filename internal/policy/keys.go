@@ -1,0 +1,217 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/pii"
+)
+
+// key describes one config key. Reading, review, storage, export and the check
+// of the manual all go by the table of keys, and name none themselves.
+type key struct {
+	name string
+	setting
+	// only is the condition under which the key may be set, and required says
+	// that it must then be.
+	only     condition
+	required bool
+	part     part
+	sharing  sharing
+}
+
+// part says what a key has to do with the connection. The login and target keys
+// only make sense together, so they change together.
+type part uint8
+
+const (
+	guard part = iota
+	login
+	// target keys end the session when they change.
+	target
+)
+
+// sharing says whether config export carries a key.
+type sharing uint8
+
+const (
+	shared sharing = iota
+	// personal keys are exported on request.
+	personal
+	// localFile keys are named in needs_local, and given with --local.
+	localFile
+	// localCommand keys are named in needs_local, and only ever come from the user's own config.
+	localCommand
+)
+
+type condition struct {
+	holds func(*Profile) bool
+	needs string
+}
+
+func (k *key) appliesTo(p *Profile) bool { return k.only.holds == nil || k.only.holds(p) }
+
+// keys is ordered so that a default or a condition looks at earlier keys only.
+var keys = sync.OnceValue(func() []key { return slices.Concat(connectionKeys(), accessKeys(), autoKeys(), limitKeys()) })
+
+func connectionKeys() []key {
+	var (
+		sqlite  = condition{func(p *Profile) bool { return p.Engine == catalog.SQLite }, `engine = "sqlite"`}
+		server  = condition{func(p *Profile) bool { return p.Engine != catalog.SQLite }, "an engine other than sqlite"}
+		network = condition{func(p *Profile) bool { return server.holds(p) && !p.UsesSocket() }, "a host that is reached over the network"}
+		direct  = condition{func(p *Profile) bool { return network.holds(p) && !p.UsesSSH() }, network.needs + ", and no ssh table (run ssh in the command)"}
+		vault   = condition{func(p *Profile) bool { return p.Credentials == CredentialsVault }, `credentials = "vault"`}
+		program = condition{func(p *Profile) bool { return p.Credentials == CredentialsCommand }, `credentials = "command"`}
+		bastion = condition{(*Profile).UsesSSH, "ssh.host"}
+		sshKey  = condition{func(p *Profile) bool { return p.SSH.Auth == SSHKey }, `ssh.auth = "key"`}
+	)
+	fixedText := func(at func(*Profile) *string, form form[string]) setting {
+		return field(at, form, anyChange[string](), nil)
+	}
+	argv := func(at func(*Profile) *[]string) setting { return field(at, commandLine, anyChange[[]string](), nil) }
+	tlsModes := []TLSMode{TLSVerifyFull, TLSVerifyCA, TLSRequire, TLSPrefer, TLSDisable}
+	return []key{
+		{name: "engine", part: target, required: true, setting: field(func(p *Profile) *catalog.Engine { return &p.Engine },
+			choice(catalog.Postgres, catalog.MySQL, catalog.MariaDB, catalog.SQLite), anyChange[catalog.Engine](), nil)},
+		{name: "path", part: target, only: sqlite, required: true, setting: fixedText(func(p *Profile) *string { return &p.Path }, text)},
+		{name: "host", part: target, only: server, required: true, setting: fixedText(func(p *Profile) *string { return &p.Host }, hostOrSocket)},
+		{name: "port", part: target, only: server, setting: field(func(p *Profile) *int { return &p.Port }, whole(1, 65535), anyChange[int](), usualPort)},
+		{name: "user", part: target, only: server, sharing: personal, setting: fixedText(func(p *Profile) *string { return &p.User }, text)},
+		{name: "database", part: target, setting: fixedText(func(p *Profile) *string { return &p.Database }, text)},
+
+		{name: "credentials", part: login, setting: field(func(p *Profile) *Credentials { return &p.Credentials },
+			choice(CredentialsAsk, CredentialsKeychain, CredentialsVault, CredentialsCommand), unlessTo(CredentialsAsk), always(CredentialsAsk))},
+		{name: "vault_path", part: login, only: vault, required: true, setting: fixedText(func(p *Profile) *string { return &p.VaultPath }, vaultPath)},
+		{name: "password_command", part: login, only: program, required: true, sharing: localCommand, setting: argv(func(p *Profile) *[]string { return &p.PasswordCommand })},
+		{name: "credentials_ttl", only: server, setting: field(func(p *Profile) *time.Duration { return &p.CredentialsTTL },
+			durationOrOff(time.Minute, 365*day), raisedOrOff[time.Duration](), nil)},
+
+		{name: "tls", part: target, only: server, setting: field(func(p *Profile) *TLSMode { return &p.TLS }, choice(tlsModes...), toward(tlsModes...), usualTLS)},
+		{name: "tls_ca", part: target, only: server, sharing: localFile, setting: fixedText(func(p *Profile) *string { return &p.TLSCA }, text)},
+		{name: "tls_cert", part: target, only: server, sharing: localFile, setting: fixedText(func(p *Profile) *string { return &p.TLSCert }, text)},
+		{name: "tls_key", part: target, only: server, sharing: localFile, setting: fixedText(func(p *Profile) *string { return &p.TLSKey }, text)},
+		{name: "tls_server_name", part: target, only: server, setting: fixedText(func(p *Profile) *string { return &p.TLSServerName }, hostName)},
+
+		{name: "ssh.host", part: target, only: network, setting: fixedText(func(p *Profile) *string { return &p.SSH.Host }, hostName)},
+		{name: "ssh.port", part: target, only: bastion, setting: field(func(p *Profile) *int { return &p.SSH.Port }, whole(1, 65535), anyChange[int](), always(22))},
+		{name: "ssh.user", part: target, only: bastion, required: true, setting: fixedText(func(p *Profile) *string { return &p.SSH.User }, text)},
+		{name: "ssh.auth", part: target, only: bastion, required: true, setting: field(func(p *Profile) *SSHAuth { return &p.SSH.Auth },
+			choice(SSHKey, SSHAgent, SSHPassword), anyChange[SSHAuth](), nil)},
+		{name: "ssh.key", part: target, only: sshKey, required: true, sharing: localFile, setting: fixedText(func(p *Profile) *string { return &p.SSH.Key }, text)},
+		{name: "ssh.credentials", part: target, only: bastion, setting: field(func(p *Profile) *Credentials { return &p.SSH.Credentials },
+			choice(CredentialsAsk, CredentialsKeychain), unlessTo(CredentialsAsk), usualSSHCredentials)},
+		{name: "proxy_command", part: target, only: direct, sharing: localCommand, setting: argv(func(p *Profile) *[]string { return &p.ProxyCommand })},
+	}
+}
+
+func accessKeys() []key {
+	return []key{
+		{name: "tier", setting: field(func(p *Profile) *syntax.Tier { return &p.Tier }, tier, raised[syntax.Tier](), nil)},
+		{name: "production", setting: field(func(p *Profile) *bool { return &p.Production }, boolean, toward(true, false), nil)},
+		{name: "detectors", setting: field(func(p *Profile) *[]pii.Detector { return &p.Detectors }, setOf(detector), itemRemoved[pii.Detector](),
+			func(*Profile) []pii.Detector { return sortedSet(pii.DefaultDetectors()) })},
+		{name: "pii_rules", setting: field(func(p *Profile) *string { return &p.RuleSet }, setName, anyChange[string](),
+			func(p *Profile) string { return strings.ToLower(p.Name) })},
+		{name: "write_functions", setting: field(func(p *Profile) *WriteFunctions { return &p.WriteFunctions },
+			choice(WriteAllowlist, WriteDenylist), toward(WriteAllowlist, WriteDenylist), always(WriteAllowlist))},
+		{name: "allow_functions", setting: field(func(p *Profile) *[]string { return &p.AllowFunctions }, setOf(functionName), itemAdded[string](), nil)},
+		{name: "masked_writes", setting: field(func(p *Profile) *MaskedWrites { return &p.MaskedWrites },
+			choice(MaskedWritesRefuse, MaskedWritesLiterals), toward(MaskedWritesRefuse, MaskedWritesLiterals), always(MaskedWritesRefuse))},
+		{name: "references", setting: field(func(p *Profile) *bool { return &p.References }, boolean, toward(false, true), nil)},
+	}
+}
+
+func autoKeys() (all []key) {
+	for _, action := range actions {
+		usual := always(RuleAsk)
+		if action == ActionRead {
+			usual = byStage(RuleAuto, RuleAsk)
+		}
+		all = append(all, key{name: "auto." + string(action), setting: field(
+			func(p *Profile) *AutoRule { return p.Auto.rule(action) }, choice(autoRules...), toward(autoRules...), usual)})
+	}
+	return all
+}
+
+const day = 24 * time.Hour
+
+func limitKeys() []key {
+	const billion, quadrillion = 1_000_000_000, 1_000_000_000_000_000
+	count := func(at func(*Profile) *int, most, usual int) setting {
+		return field(at, whole(1, most), raised[int](), always(usual))
+	}
+	amount := func(at func(*Profile) *int64, most int64, usual func(*Profile) int64) setting {
+		return field(at, whole(1, most), raised[int64](), usual)
+	}
+	period := func(at func(*Profile) *time.Duration, form form[time.Duration], usual func(*Profile) time.Duration) setting {
+		return field(at, form, raised[time.Duration](), usual)
+	}
+	return []key{
+		{name: "limits.statement_timeout", setting: period(func(p *Profile) *time.Duration { return &p.Limits.StatementTimeout },
+			duration(time.Millisecond, day), byStage(30*time.Second, 10*time.Second))},
+		{name: "limits.explain_rows_warn", setting: amount(func(p *Profile) *int64 { return &p.Limits.ExplainRowsWarn }, quadrillion, byStage[int64](100_000, 20_000))},
+		{name: "limits.explain_rows_refuse", setting: amount(func(p *Profile) *int64 { return &p.Limits.ExplainRowsRefuse }, quadrillion, byStage[int64](1_000_000, 200_000))},
+		{name: "limits.explain_cost_refuse", setting: field(func(p *Profile) *float64 { return &p.Limits.ExplainCostRefuse }, cost, raisedOrOff[float64](), nil)},
+		{name: "limits.max_rows", setting: amount(func(p *Profile) *int64 { return &p.Limits.MaxRows }, billion, always[int64](200))},
+		{name: "limits.max_cell_chars", setting: count(func(p *Profile) *int { return &p.Limits.MaxCellChars }, 1<<30, 200)},
+		{name: "limits.max_output_bytes", setting: count(func(p *Profile) *int { return &p.Limits.MaxOutputBytes }, 1<<30, 40960)},
+		{name: "limits.k_anonymity", setting: field(func(p *Profile) *int64 { return &p.Limits.KAnonymity }, whole[int64](1, billion), lowered[int64](), byStage[int64](5, 10))},
+		{name: "limits.reference_probe", setting: count(func(p *Profile) *int { return &p.Limits.ReferenceProbe }, billion, 5)},
+
+		{name: "limits.connections", setting: count(func(p *Profile) *int { return &p.Limits.Connections }, 64, 3)},
+		{name: "limits.max_session", setting: period(func(p *Profile) *time.Duration { return &p.Limits.MaxSession },
+			duration(time.Minute, day), byStage(4*time.Hour, 2*time.Hour))},
+		{name: "limits.idle_timeout", setting: period(func(p *Profile) *time.Duration { return &p.Limits.IdleTimeout }, duration(time.Minute, day), usualIdleTimeout)},
+
+		{name: "limits.grant_max_duration", setting: period(func(p *Profile) *time.Duration { return &p.Limits.GrantMaxDuration }, durationOrOff(time.Second, day), always(time.Hour))},
+		{name: "limits.grant_max_statements", setting: amount(func(p *Profile) *int64 { return &p.Limits.GrantMaxStatements }, billion, always[int64](200))},
+		{name: "limits.grant_max_rows", setting: amount(func(p *Profile) *int64 { return &p.Limits.GrantMaxRows }, quadrillion, always[int64](10_000))},
+		{name: "limits.grant_max_bytes", setting: amount(func(p *Profile) *int64 { return &p.Limits.GrantMaxBytes }, quadrillion, always[int64](1<<20))},
+
+		{name: "limits.tickets_per_window", setting: count(func(p *Profile) *int { return &p.Limits.TicketsPerWindow }, 1_000_000, 30)},
+		{name: "limits.auto_tickets_per_window", setting: count(func(p *Profile) *int { return &p.Limits.AutoTicketsPerWindow }, 1_000_000, 300)},
+		{name: "limits.ticket_window", setting: field(func(p *Profile) *time.Duration { return &p.Limits.TicketWindow },
+			duration(time.Second, day), lowered[time.Duration](), always(5*time.Minute))},
+		{name: "limits.max_pending", setting: count(func(p *Profile) *int { return &p.Limits.MaxPending }, 10_000, 30)},
+	}
+}
+
+func always[T any](value T) func(*Profile) T { return byStage(value, value) }
+
+func byStage[T any](usual, production T) func(*Profile) T {
+	return func(p *Profile) T {
+		if p.Production {
+			return production
+		}
+		return usual
+	}
+}
+
+func usualPort(p *Profile) int {
+	if p.Engine == catalog.Postgres {
+		return 5432
+	}
+	return 3306
+}
+
+func usualTLS(p *Profile) TLSMode {
+	if p.IsLocal() {
+		return TLSPrefer
+	}
+	return TLSVerifyFull
+}
+
+func usualSSHCredentials(p *Profile) Credentials {
+	if p.Credentials == CredentialsKeychain {
+		return CredentialsKeychain
+	}
+	return CredentialsAsk
+}
+
+func usualIdleTimeout(p *Profile) time.Duration {
+	return min(byStage(20*time.Minute, 10*time.Minute)(p), p.Limits.MaxSession)
+}
