@@ -77,29 +77,32 @@ func (t *Terminal) input(chunk []byte) {
 	now := time.Now()
 	t.update(func() {
 		t.editor.arrive(now)
+		keys := t.editor.decode(chunk)
+		defer clear(keys)
 		// Nobody types past Enter within one read: this is a paste that the terminal did not mark.
-		end := bytes.IndexAny(chunk, "\r\n")
-		burst := end >= 0 && len(bytes.TrimPrefix(chunk[end+1:], []byte("\n"))) > 0
-		for _, b := range chunk {
-			t.press(t.editor.next(b), now, burst)
+		enter, q := slices.Index(keys, keyEnter), t.open
+		if enter >= 0 && enter < len(keys)-1 && q != nil && (q.Kind == AskConsent || q.Kind == AskTicket) && t.listens(now) {
+			q.listening = now.Add(guardTime)
+		}
+		for _, k := range keys {
+			t.press(k, now)
 		}
 	})
 }
 
-func (t *Terminal) press(k key, now time.Time, burst bool) {
+func (t *Terminal) press(k key, now time.Time) {
 	kind := AskText
 	if t.open != nil {
 		kind = t.open.Kind
 	}
 	switch {
-	case k == keyNone:
 	case k == keyCtrlC, k == keyCtrlD && len(t.editor.line) == 0:
 		t.emit(Event{Kind: EventQuit})
 	case k == keyShiftTab:
 		t.emit(Event{Kind: EventShiftTab})
 	case k == keyCtrlO:
 		t.emit(Event{Kind: EventCtrlO})
-	case !t.listens(now), burst && (kind == AskConsent || kind == AskTicket) && !t.editor.pasting:
+	case !t.listens(now):
 	case k >= keyPasted:
 		t.editor.paste(byte(k-keyPasted), kind)
 	case k == keyEnter:

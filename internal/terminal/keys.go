@@ -50,6 +50,16 @@ func (d *decoder) arrive(now time.Time) {
 	d.last = now
 }
 
+func (d *decoder) decode(chunk []byte) []key {
+	keys := make([]key, 0, len(chunk))
+	for _, b := range chunk {
+		if k := d.next(b); k != keyNone {
+			keys = append(keys, k)
+		}
+	}
+	return keys
+}
+
 func (d *decoder) next(b byte) key {
 	afterCR := d.afterCR
 	d.afterCR = b == '\r'

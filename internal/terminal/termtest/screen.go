@@ -1,0 +1,66 @@
+package termtest
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+var token = regexp.MustCompile(`(?s)\x1b\[([0-9;?]*)([A-Za-z])|\x1b[78]|.`)
+
+// Screen returns what a terminal of the present size would show, scrollback
+// first. It knows the few sequences that locksql sends, and counts every
+// character as one column.
+func (term *Terminal) Screen() string {
+	term.t.Helper()
+	columns, height := int(term.size.Cols), int(term.size.Rows)
+	rows := make([][]string, height)
+	var x, y, savedX, savedY int
+	down := func() {
+		if y++; y == len(rows) {
+			rows = append(rows, nil)
+		}
+	}
+	for _, match := range token.FindAllStringSubmatch(term.Raw(), -1) {
+		top := len(rows) - height
+		first, _, _ := strings.Cut(match[1], ";")
+		count, _ := strconv.Atoi(first)
+		switch text, command := match[0], match[2]; {
+		case command == "A":
+			y = max(y-max(count, 1), top)
+		case command == "H":
+			x, y = 0, top+min(max(count, 1), height)-1
+		case command == "J":
+			rows[y] = rows[y][:min(x, len(rows[y]))]
+			clear(rows[y+1:])
+		case command == "m", command == "h", command == "l", text == "\a":
+		case command != "":
+			term.t.Fatalf("unknown control sequence %q", text)
+		case text == "\x1b7":
+			savedX, savedY = x, y
+		case text == "\x1b8":
+			x, y = savedX, savedY
+		case text == "\r":
+			x = 0
+		case text == "\b":
+			x = max(x-1, 0)
+		case text == "\n":
+			down()
+		default:
+			if x == columns {
+				x = 0
+				down()
+			}
+			for len(rows[y]) <= x {
+				rows[y] = append(rows[y], " ")
+			}
+			rows[y][x] = text
+			x++
+		}
+	}
+	lines := make([]string, len(rows))
+	for i, row := range rows {
+		lines[i] = strings.TrimRight(strings.Join(row, ""), " ")
+	}
+	return strings.TrimRight(strings.Join(lines, "\n"), "\n") + "\n"
+}
