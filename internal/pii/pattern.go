@@ -24,7 +24,7 @@ func ParsePattern(text string) (Pattern, error) {
 	}
 	parts, err := splitPattern(text)
 	if err != nil {
-		return "", fmt.Errorf("column pattern %q: %w", text, err)
+		return "", fmt.Errorf("not a column pattern: %w", err)
 	}
 	return parts.pattern(), nil
 }

@@ -39,7 +39,7 @@ func (s *scanner) national(at int, run *digitRun, inCode bool) match {
 	}
 	by := s.on & phoneBit
 	if by == 0 || (inCode || !run.hasPhoneShape(bracketed)) && !s.calledPhone(start, run) {
-		if by = s.on & looseBit; inCode || run.count < 2 || run.isDecimal() || !run.breaksWithin(9, 11) {
+		if by = s.on & looseBit; by == 0 || inCode || run.count < 2 || run.isDecimal() || !run.breaksWithin(9, 11) {
 			return match{}
 		}
 	}

@@ -3,113 +3,111 @@ package pii
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/internal/files"
 )
 
 const (
 	ruleFormat = 1
 	ruleHeader = `# PII rules for locksql. A column is schema.table.column; * may fill, start or end a part.
 # [[mask]] hides a column, [[plain]] lets it steer a read, [[allow]] also turns the detectors off.
-format = 1
+version = 1
 `
 )
 
-type ruleFile struct {
-	Format *int `toml:"format"`
-	Masks  []struct {
-		Column  *string  `toml:"column"`
-		Columns []string `toml:"columns"`
-		Mode    string   `toml:"mode"`
-	} `toml:"mask"`
-	Allows []ruleEntry `toml:"allow"`
-	Plains []ruleEntry `toml:"plain"`
-}
-
-type ruleEntry struct {
-	Column  *string  `toml:"column"`
-	Columns []string `toml:"columns"`
-}
-
-// ParseRules reads a rule file. An empty one holds no rule.
+// ParseRules reads a rule file. An empty one holds no rule. Errors start with
+// ":LINE:", for the caller to put the file's path before.
 func ParseRules(data []byte) (Rules, error) {
-	var file ruleFile
-	if err := toml.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")))).DisallowUnknownFields().Decode(&file); err != nil {
+	root, err := files.ParseTOML("", data)
+	if err != nil {
 		return Rules{}, err
 	}
-	if file.Format != nil && *file.Format != ruleFormat {
-		return Rules{}, fmt.Errorf("the rules are in format %d, and this locksql reads format %d", *file.Format, ruleFormat)
-	}
-	var rules Rules
-	for i, entry := range file.Masks {
-		patterns, patternErr := ruleEntry{entry.Column, entry.Columns}.patterns()
-		mode, modeErr := parseMode(entry.Mode)
-		if err := cmp.Or(patternErr, modeErr); err != nil {
-			return Rules{}, entryError(MaskRule, i, err)
-		}
-		for _, pattern := range patterns {
-			rules.Masks = append(rules.Masks, Mask{Column: pattern, Mode: mode})
-		}
-	}
-	var allowErr, plainErr error
-	rules.Allows, allowErr = patternsOf(AllowRule, file.Allows)
-	rules.Plains, plainErr = patternsOf(PlainRule, file.Plains)
-	if err := cmp.Or(allowErr, plainErr); err != nil {
+	return DecodeRules(root)
+}
+
+// DecodeRules reads a rule set from a document, or from a part of one.
+func DecodeRules(root files.Node) (rules Rules, err error) {
+	fields, err := root.Fields("version", string(MaskRule), string(AllowRule), string(PlainRule))
+	if err != nil {
 		return Rules{}, err
+	}
+	if err := fields["version"].CheckVersion(ruleFormat); err != nil {
+		return Rules{}, err
+	}
+	for _, kind := range []RuleKind{MaskRule, AllowRule, PlainRule} {
+		entries, err := fields[string(kind)].List()
+		if err != nil {
+			return Rules{}, err
+		}
+		for _, entry := range entries {
+			if err := rules.decodeEntry(kind, entry); err != nil {
+				return Rules{}, err
+			}
+		}
 	}
 	return rules.With(Rules{}), nil
 }
 
-func entryError(kind RuleKind, index int, err error) error {
-	return fmt.Errorf("[[%s]] number %d: %w", kind, index+1, err)
-}
-
-func patternsOf(kind RuleKind, entries []ruleEntry) (all []Pattern, err error) {
-	for i, entry := range entries {
-		patterns, err := entry.patterns()
+func (r *Rules) decodeEntry(kind RuleKind, entry files.Node) error {
+	keys := []string{"column", "columns"}
+	if kind == MaskRule {
+		keys = append(keys, "mode")
+	}
+	fields, err := entry.Fields(keys...)
+	if err != nil {
+		return err
+	}
+	mode, modeErr := decodeMode(fields["mode"])
+	columns, err := fields["columns"].List()
+	if err := cmp.Or(modeErr, err); err != nil {
+		return err
+	}
+	if fields["column"].Present() {
+		columns = append(columns, fields["column"])
+	} else if !fields["columns"].Present() {
+		return entry.Errorf(`want column = "schema.table.column", or a list in columns`)
+	}
+	for _, column := range columns {
+		text, err := column.Text()
 		if err != nil {
-			return nil, entryError(kind, i, err)
+			return err
 		}
-		all = append(all, patterns...)
-	}
-	return all, nil
-}
-
-func (e ruleEntry) patterns() (patterns []Pattern, err error) {
-	texts := e.Columns
-	if e.Column != nil {
-		texts = append(texts, *e.Column)
-	}
-	if texts == nil {
-		return nil, errors.New("it has no column or columns key")
-	}
-	patterns = make([]Pattern, len(texts))
-	for i, text := range texts {
-		if patterns[i], err = ParsePattern(text); err != nil {
-			return nil, err
+		pattern, err := ParsePattern(text)
+		switch {
+		case err != nil:
+			return column.Errorf("%w", err)
+		case kind == MaskRule:
+			r.Masks = append(r.Masks, Mask{Column: pattern, Mode: mode})
+		case kind == AllowRule:
+			r.Allows = append(r.Allows, pattern)
+		default:
+			r.Plains = append(r.Plains, pattern)
 		}
 	}
-	return patterns, nil
+	return nil
 }
 
-func parseMode(text string) (catalog.MaskMode, error) {
+func decodeMode(node files.Node) (catalog.MaskMode, error) {
+	text, err := node.Text()
 	switch mode := catalog.MaskMode(strings.ToLower(strings.TrimSpace(text))); mode {
 	case "", catalog.MaskRedact, catalog.MaskPartial, catalog.MaskEmail:
-		return mode, nil
+		return mode, err
 	}
-	return "", fmt.Errorf("unknown mode %q (want redact, partial or email)", text)
+	return "", node.Errorf("unknown mode %.20q (want redact, partial or email)", text)
 }
 
 // AppendRules returns a rule file with the additions that it lacks at its end.
-// Every byte that was there stays, comments included. An empty file gets a header.
+// The text that was there stays, comments included, as UTF-8. An empty file gets a header.
 func AppendRules(file []byte, additions Rules) ([]byte, error) {
 	present, err := ParseRules(file)
 	if err != nil {
+		return nil, err
+	}
+	if file, err = files.Text(file); err != nil {
 		return nil, err
 	}
 	var tail strings.Builder
@@ -140,7 +138,7 @@ func AppendRules(file []byte, additions Rules) ([]byte, error) {
 	if bytes.Contains(file, []byte("\r\n")) {
 		text = strings.ReplaceAll(text, "\n", "\r\n")
 	}
-	grown := append(bytes.Clone(file), text...)
+	grown := slices.Concat(file, []byte(text))
 	if _, err := ParseRules(grown); err != nil {
 		return nil, fmt.Errorf("the rules cannot be added (a list written as mask = [...] must become [[mask]] tables first): %w", err)
 	}

@@ -30,9 +30,7 @@ func (s *scanner) secret(at int) match {
 			return s.token(at-1, 39, "_-")
 		}
 		if s.has(at-2, "AKIA") || s.has(at-2, "ASIA") {
-			if end := s.tokenEnd(at-2, ""); end == at+18 && !bytes.ContainsFunc(s.text[at:end], isLowerRune) {
-				return match{at - 2, end, secretBit}
-			}
+			return s.accessKey(at - 2)
 		}
 	case 'J':
 		if s.has(at-2, "eyJ") {
@@ -42,7 +40,18 @@ func (s *scanner) secret(at int) match {
 	return match{}
 }
 
-func isLowerRune(r rune) bool { return r >= 'a' && r <= 'z' }
+// accessKey matches an AWS key id: exactly twenty capitals and digits.
+func (s *scanner) accessKey(start int) match {
+	const length = 20
+	end := start
+	for end < len(s.text) && end-start <= length && (isUpper(s.text[end]) || isDigit(s.text[end])) {
+		end++
+	}
+	if end-start != length {
+		return match{}
+	}
+	return match{start, end, secretBit}
+}
 
 // tokenEnd returns the end of the letters, digits and marks that start here, less a full stop.
 func (s *scanner) tokenEnd(at int, marks string) int {
@@ -102,8 +111,10 @@ func (s *scanner) prefixedToken(mark int) match {
 // webToken matches a JSON Web Token: a header, then parts that follow dots.
 func (s *scanner) webToken(start int) match {
 	header := s.tokenEnd(start, "_-")
-	if end := s.tokenEnd(header, "._-"); header-start >= 16 && s.has(header, ".") && (end-header >= 16 || s.cut) {
-		return match{start, max(header, end), secretBit}
+	if header-start >= 16 && s.has(header, ".") {
+		if end := s.tokenEnd(header, "._-"); end-header >= 16 || s.cut {
+			return match{start, end, secretBit}
+		}
 	}
 	return match{end: header}
 }
@@ -132,8 +143,9 @@ func (s *scanner) passwordHash(at int) match {
 	scheme, _, closed := bytes.Cut(s.text[at+1:min(len(s.text), at+16)], []byte("$"))
 	switch string(scheme) {
 	case "1", "2a", "2b", "2x", "2y", "5", "6", "7", "y", "P", "H", "S", "apr1", "argon2i", "argon2d", "argon2id", "scrypt", "pbkdf2", "pbkdf2-sha256", "pbkdf2-sha512":
-		if found := s.token(at, 30, marks); closed && found.by != 0 {
-			if s.has(found.end, ".") {
+		if closed {
+			found := s.token(at, 30, marks)
+			if found.by != 0 && s.has(found.end, ".") {
 				found.end++ // A hash may end in a dot.
 			}
 			return found
