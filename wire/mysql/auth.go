@@ -1,0 +1,136 @@
+package mysql
+
+import (
+	"bytes"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/locksql/locksql/wire/mysql/packet"
+)
+
+const (
+	pluginNative      = "mysql_native_password"
+	pluginCachingSHA2 = "caching_sha2_password"
+	pluginSHA256      = "sha256_password"
+	pluginEd25519     = "client_ed25519"
+	pluginClear       = "mysql_clear_password"
+	// pluginDialog is how MariaDB's PAM module asks for the password.
+	pluginDialog = "dialog"
+)
+
+// The one-byte messages of the SHA-2 plugins.
+const (
+	sha256AskKey      = 1
+	cachingAskKey     = 2
+	cachingAccepted   = 3
+	cachingNeedsWhole = 4
+)
+
+const maxLoginSteps = 8
+
+// authenticator answers the server's challenges.
+type authenticator struct {
+	link     *link
+	password []byte
+	plugin   string
+	nonce    []byte
+	// trusted says that the server is known to be the right one, and so may learn the password itself.
+	trusted bool
+	// askedKey says that the next message is the server's RSA key.
+	askedKey bool
+}
+
+// proof is the first answer to the current plugin.
+func (a *authenticator) proof() ([]byte, error) {
+	if a.plugin == pluginEd25519 {
+		return gomysql.CalcEd25519Password(a.nonce, string(a.password))
+	}
+	a.nonce = a.nonce[:min(len(a.nonce), packet.NonceSize)]
+	switch a.plugin {
+	case pluginNative:
+		return gomysql.CalcNativePassword(a.nonce, a.password), nil
+	case pluginCachingSHA2:
+		return gomysql.CalcCachingSha2Password(a.nonce, a.password), nil
+	case pluginSHA256:
+		return a.whole(a.link.encrypted, sha256AskKey)
+	case pluginClear, pluginDialog:
+		return a.whole(true, 0)
+	}
+	return nil, fmt.Errorf("the server asks for the login plugin %.64q, which is not supported: "+
+		"give the account caching_sha2_password, mysql_native_password or ed25519", a.plugin)
+}
+
+// whole is the only way to the password itself: in clear, or by asking for a key to send it under.
+func (a *authenticator) whole(inClear bool, askKey byte) ([]byte, error) {
+	switch {
+	case len(a.password) == 0:
+		return []byte{0}, nil
+	case !a.trusted:
+		return nil, fmt.Errorf("the server asks for the password itself (%s), and nothing proves who it is: "+
+			`set tls = "verify-full", with tls_ca for a private CA`, a.plugin)
+	case inClear:
+		return append(bytes.Clone(a.password), 0), nil
+	}
+	a.askedKey = true
+	return []byte{askKey}, nil
+}
+
+// finish answers challenges until the server accepts or refuses.
+func (a *authenticator) finish() error {
+	for range maxLoginSteps {
+		payload, err := a.link.message()
+		if err != nil || payload[0] == packet.MarkOK {
+			return err
+		}
+		if a.plugin == pluginCachingSHA2 && bytes.Equal(payload, []byte{packet.MarkMoreAuth, cachingAccepted}) {
+			continue
+		}
+		reply, err := a.reply(payload)
+		if err != nil {
+			return err
+		}
+		if err := a.link.answer(reply); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%w: the login does not end", packet.ErrMalformed)
+}
+
+func (a *authenticator) reply(challenge []byte) ([]byte, error) {
+	fields := packet.Decode(challenge)
+	switch {
+	case fields.SkipIf(packet.MarkEOF):
+		a.plugin, a.nonce, a.askedKey = fields.Terminated(), bytes.Clone(fields.Rest()), false
+		if a.plugin == "" {
+			a.plugin = "mysql_old_password"
+		}
+		return a.proof()
+	case !fields.SkipIf(packet.MarkMoreAuth):
+	case a.askedKey:
+		a.askedKey = false
+		return a.encrypt(fields.Rest())
+	case a.plugin == pluginCachingSHA2 && fields.SkipIf(cachingNeedsWhole):
+		// The server takes a Unix socket to be as safe as TLS, and offers no key on it.
+		return a.whole(a.link.encrypted || a.link.socket.RemoteAddr().Network() == "unix", cachingAskKey)
+	}
+	return nil, fmt.Errorf("%w: an unexpected step in the login", packet.ErrMalformed)
+}
+
+func (a *authenticator) encrypt(keyText []byte) ([]byte, error) {
+	if block, _ := pem.Decode(keyText); block != nil && len(a.nonce) == packet.NonceSize {
+		parsed, _ := x509.ParsePKIXPublicKey(block.Bytes)
+		if key, ok := parsed.(*rsa.PublicKey); ok {
+			sealed, err := gomysql.EncryptPassword(string(a.password), a.nonce, key)
+			if errors.Is(err, rsa.ErrMessageTooLong) {
+				err = errors.New("the password is too long for the server's RSA key: connect with TLS")
+			}
+			return sealed, err
+		}
+	}
+	return nil, fmt.Errorf("%w: the server sent no usable RSA key", packet.ErrMalformed)
+}

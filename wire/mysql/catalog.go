@@ -1,0 +1,66 @@
+package mysql
+
+import (
+	"context"
+	"slices"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+)
+
+var systemSchemas = []string{"information_schema", "mysql", "performance_schema", "sys"}
+
+func (c *conn) Databases(ctx context.Context) (names []string, err error) {
+	err = c.call(ctx, 0, func() error {
+		names, err = c.databases()
+		return err
+	})
+	return names, err
+}
+
+func (c *conn) databases() ([]string, error) {
+	var names []string
+	err := c.run(&request{sql: "SELECT SCHEMA_NAME FROM information_schema.SCHEMATA", each: func(r row) {
+		if !slices.ContainsFunc(systemSchemas, func(system string) bool { return c.sameName(system, r.text(0)) }) {
+			names = append(names, r.text(0))
+		}
+	}})
+	slices.Sort(names)
+	return names, err
+}
+
+func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
+	found := &catalog.Catalog{
+		Engine: c.flavour.engine, Version: c.version, Database: c.target.Database, FoldsTableNames: c.foldsNames,
+	}
+	err := c.call(ctx, 0, func() error {
+		databases, err := c.databases()
+		if err != nil {
+			return err
+		}
+		var describers []*describer
+		for _, name := range databases {
+			current := c.sameName(name, c.target.Database)
+			if current {
+				found.Database, found.SearchPath = name, []string{name}
+			}
+			if current || c.target.AllDatabases {
+				describers = append(describers, c.describer(name, ""))
+			} else {
+				found.OtherDatabases = append(found.OtherDatabases, name)
+			}
+		}
+		found.Relations, err = c.describe(describers...)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	found.Stamp = digest(stampsOf(found.Relations)...)
+	return found, nil
+}
+
+// Changed reads the catalog again: neither server keeps a counter that every change moves.
+func (c *conn) Changed(ctx context.Context, known *catalog.Catalog) (bool, error) {
+	current, err := c.Catalog(ctx)
+	return err == nil && current.Stamp != known.Stamp, err
+}

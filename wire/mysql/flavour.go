@@ -1,0 +1,49 @@
+package mysql
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+)
+
+// flavour holds what differs between MySQL and MariaDB.
+type flavour struct {
+	engine catalog.Engine
+	oldest int
+	// readOnly names the variable that makes transactions read-only.
+	readOnly string
+	// limitTime assigns the statement timeout.
+	limitTime func(time.Duration) string
+	// explain asks for the tabular plan, whose type column is number accessColumn.
+	// MariaDB's JSON plan is not valid JSON once a literal holds a quote.
+	explain      string
+	accessColumn int
+}
+
+var (
+	mysqlFlavour = &flavour{
+		engine: catalog.MySQL, oldest: 80000, readOnly: "transaction_read_only",
+		limitTime: func(d time.Duration) string {
+			return fmt.Sprintf("max_execution_time = %d", (d + time.Millisecond - 1).Milliseconds())
+		},
+		explain: "EXPLAIN FORMAT=TRADITIONAL ", accessColumn: 4,
+	}
+	mariadbFlavour = &flavour{
+		engine: catalog.MariaDB, oldest: 100600, readOnly: "tx_read_only",
+		limitTime: func(d time.Duration) string { return fmt.Sprintf("max_statement_time = %f", d.Seconds()) },
+		explain:   "EXPLAIN EXTENDED ", accessColumn: 3,
+	}
+)
+
+// settings are pinned on every session of an engine from a version on.
+var settings = []struct {
+	engine     catalog.Engine
+	since      int
+	assignment string
+}{
+	// Row estimates are otherwise up to a day old.
+	{catalog.MySQL, 80003, "information_schema_stats_expiry = 0"},
+	// The other optimizer has no tabular plan.
+	{catalog.MySQL, 80022, "optimizer_switch = 'hypergraph_optimizer=off'"},
+}

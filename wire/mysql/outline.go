@@ -1,0 +1,292 @@
+package mysql
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/wire"
+)
+
+// outline is what the plan leaves out and the statement's text tells: limits,
+// aggregation and the tables behind aliases. Whatever is missing from it only makes a plan heavier.
+type outline struct {
+	relations []*catalog.Relation
+	// aliases maps an alias to its table's name.
+	aliases map[string]string
+	// top is the statement's own query, and onlyDerived the one limited subquery in its FROM.
+	top, onlyDerived *queryOutline
+	// equates says that some join may have an equality to hash on.
+	equates     bool
+	write       bool
+	target      catalog.Name
+	literalRows int
+}
+
+type queryOutline struct {
+	// limit includes the offset, and is wire.Unknown when there is none.
+	limit float64
+	// gathers says that it reads all its input first, and oneRow that it then gives a single row.
+	gathers, oneRow, hasArms bool
+	// plain says that it reads only stored tables, so that conditions holds all that filters them.
+	plain             bool
+	conditions        []*syntax.Expr
+	filtersBySubquery bool
+}
+
+var aggregates = []string{
+	"avg", "bit_and", "bit_or", "bit_xor", "count", "group_concat", "json_arrayagg", "json_objectagg", "max", "min",
+	"st_collect", "std", "stddev", "stddev_pop", "stddev_samp", "sum", "var_pop", "var_samp", "variance",
+}
+
+func outlineOf(statement wire.Statement) *outline {
+	o := &outline{relations: reliedOn(statement), write: statement.Tier > syntax.TierRead}
+	if statement.Target != nil {
+		o.target = statement.Target.Name
+	}
+	o.equates = slices.ContainsFunc(o.relations, func(r *catalog.Relation) bool { return r.Kind == catalog.View })
+	tree, err := syntax.Parse(syntax.MySQL, statement.SQL)
+	if err != nil {
+		return o
+	}
+	query := tree.Query
+	if write := tree.Write; write != nil {
+		if query = write.Rows; query == nil {
+			from := write.From
+			if write.Target != nil {
+				from = []*syntax.Source{write.Target}
+			}
+			query = &syntax.Query{With: write.With, Select: &syntax.Select{From: from, Where: write.Where}, Limit: write.Limit}
+		}
+		o.literalRows = len(query.Values)
+	}
+	if query == nil {
+		return o
+	}
+	o.visitQuery(query)
+	o.top = o.query(query)
+	if query.Select != nil {
+		for _, source := range query.Select.From {
+			if source.Kind == syntax.FromQuery && source.Query.Limit != nil {
+				o.onlyDerived = o.query(source.Query)
+			}
+		}
+	}
+	return o
+}
+
+func (o *outline) query(query *syntax.Query) *queryOutline {
+	q := &queryOutline{limit: wire.Unknown, hasArms: query.Arms != nil}
+	if limit := number(query.Limit); limit != wire.Unknown && !query.WithTies {
+		q.limit = limit + max(number(query.Offset), 0)
+	}
+	for _, arm := range query.Arms {
+		q.gathers = q.gathers || query.OrderBy != nil || o.query(arm).gathers
+	}
+	block := query.Select
+	if block == nil {
+		return q
+	}
+	outputs := slices.Clone(query.OrderBy)
+	for _, item := range block.Items {
+		outputs = append(outputs, item.Expr)
+	}
+	q.oneRow = block.GroupBy == nil && holdsAny(outputs, func(e *syntax.Expr) bool {
+		return e.Kind == syntax.Call && !isWindow(e) && slices.Contains(aggregates, e.Name)
+	})
+	q.gathers = q.oneRow || block.Distinct || block.GroupBy != nil || block.Having != nil || holdsAny(outputs, isWindow)
+	q.plain = query.With == nil
+	q.addCondition(block.Where)
+	for _, source := range block.From {
+		o.addSource(q, source)
+	}
+	q.filtersBySubquery = holdsAny(q.conditions, func(e *syntax.Expr) bool { return e.Query != nil })
+	return q
+}
+
+func (o *outline) addSource(q *queryOutline, source *syntax.Source) {
+	switch source.Kind {
+	case syntax.FromJoin:
+		q.addCondition(source.On)
+		o.addSource(q, source.Left)
+		o.addSource(q, source.Right)
+	case syntax.FromTable:
+		relation := o.named(source.Name.Last().Text)
+		q.plain = q.plain && relation != nil && relation.Kind == catalog.Table
+	default:
+		q.plain = false
+	}
+}
+
+func (q *queryOutline) addCondition(condition *syntax.Expr) {
+	switch {
+	case condition == nil:
+	case condition.Kind == syntax.And:
+		for _, part := range condition.Args {
+			q.addCondition(part)
+		}
+	default:
+		q.conditions = append(q.conditions, condition)
+	}
+}
+
+// keyDecides reports whether the step's key or its join settles every condition
+// on its table. The servers say "Using where" even then.
+func (q *queryOutline) keyDecides(s step, relation *catalog.Relation) bool {
+	if !q.plain || q.filtersBySubquery || relation == nil {
+		return false
+	}
+	owns := func(e *syntax.Expr) bool {
+		if e.Kind != syntax.Column || len(e.Path) > 1 {
+			return e.Kind == syntax.Column && strings.EqualFold(e.Path[len(e.Path)-2].Text, s.table)
+		}
+		return slices.ContainsFunc(relation.Columns, func(c catalog.Column) bool { return strings.EqualFold(c.Name, e.Path[0].Text) })
+	}
+	open := slices.DeleteFunc(slices.Clone(q.conditions), func(e *syntax.Expr) bool {
+		joins := isEquality(e) && e.Args[0].Kind == syntax.Column && e.Args[1].Kind == syntax.Column && owns(e.Args[0]) != owns(e.Args[1])
+		return joins || !holds(e, owns)
+	})
+	key := slices.IndexFunc(relation.Indexes, func(index catalog.Index) bool { return index.Name == s.key })
+	if key < 0 || accessOps[s.access] != wire.OpLookup {
+		return len(open) == 0
+	}
+	for _, column := range relation.Indexes[key].Columns {
+		fixed := false
+		open = slices.DeleteFunc(open, func(e *syntax.Expr) bool {
+			settled := bounds(e, column)
+			fixed = fixed || settled && (isEquality(e) || e.Kind == syntax.In)
+			return settled
+		})
+		if !fixed {
+			break
+		}
+	}
+	return len(open) == 0
+}
+
+// bounds reports whether e compares column with constants in a way that an index follows.
+func bounds(e *syntax.Expr, column string) bool {
+	return (e.Kind == syntax.Operator || e.Kind == syntax.In) &&
+		slices.Contains([]string{"=", "<", "<=", ">", ">=", "BETWEEN", "IN", "IS NULL"}, e.Name) &&
+		e.Args[0].Kind == syntax.Column && strings.EqualFold(e.Args[0].Path.Last().Text, column) &&
+		!holdsAny(e.Args[1:], isColumn)
+}
+
+func (o *outline) visitQuery(query *syntax.Query) {
+	if query.With != nil {
+		for _, cte := range query.With.CTEs {
+			o.visitQuery(cte.Query)
+		}
+	}
+	for _, arm := range query.Arms {
+		o.visitQuery(arm)
+	}
+	if block := query.Select; block != nil {
+		for _, item := range block.Items {
+			o.visitExpr(item.Expr)
+		}
+		for _, source := range block.From {
+			o.visitSource(source)
+		}
+		o.visitExpr(block.Where)
+		o.visitExpr(block.Having)
+	}
+}
+
+func (o *outline) visitSource(source *syntax.Source) {
+	switch source.Kind {
+	case syntax.FromJoin:
+		o.equates = o.equates || source.Natural || source.Using != nil
+		o.visitSource(source.Left)
+		o.visitSource(source.Right)
+		o.visitExpr(source.On)
+	case syntax.FromQuery:
+		o.visitQuery(source.Query)
+	case syntax.FromTable:
+		if source.Alias.Text != "" {
+			if o.aliases == nil {
+				o.aliases = map[string]string{}
+			}
+			o.aliases[source.Alias.Text] = source.Name.Last().Text
+		}
+	}
+}
+
+func (o *outline) visitExpr(root *syntax.Expr) {
+	holds(root, func(e *syntax.Expr) bool {
+		if e.Query != nil {
+			o.visitQuery(e.Query)
+		}
+		o.equates = o.equates || e.Query != nil && e.Kind != syntax.Subquery && e.Kind != syntax.Exists ||
+			isEquality(e) && holds(e.Args[0], isColumn) && holds(e.Args[1], isColumn)
+		return false
+	})
+}
+
+// relation finds what the plan calls name, or nil for a derived table or an alias inside a view.
+func (o *outline) relation(name string) *catalog.Relation {
+	if table, found := o.aliases[name]; found {
+		name = table
+	}
+	return o.named(name)
+}
+
+func (o *outline) named(table string) *catalog.Relation {
+	for _, same := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold} {
+		for _, relation := range o.relations {
+			if same(relation.Table, table) {
+				return relation
+			}
+		}
+	}
+	return nil
+}
+
+// storedRows takes a table that it cannot name to be the statement's largest.
+func (o *outline) storedRows(relation *catalog.Relation) (rows float64) {
+	for _, candidate := range o.relations {
+		if candidate == relation || relation == nil || relation.Kind == catalog.View {
+			rows = max(rows, float64(candidate.EstimatedRows))
+		}
+	}
+	return rows
+}
+
+func isUpsert(sql string) bool {
+	tree, err := syntax.Parse(syntax.MySQL, sql)
+	return err != nil || tree.Write == nil || tree.Write.Upserts != nil
+}
+
+func number(e *syntax.Expr) float64 {
+	if e != nil && e.Kind == syntax.Number {
+		if value, err := strconv.ParseUint(e.Name, 10, 64); err == nil {
+			return float64(value)
+		}
+	}
+	return wire.Unknown
+}
+
+func isColumn(e *syntax.Expr) bool { return e.Kind == syntax.Column }
+func isWindow(e *syntax.Expr) bool { return e.Clauses != nil && e.Clauses.Over != nil }
+func isEquality(e *syntax.Expr) bool {
+	return e.Kind == syntax.Operator && (e.Name == "=" || e.Name == "<=>")
+}
+
+// holds reports whether any part of e, outside its subqueries, passes test.
+func holds(e *syntax.Expr, test func(*syntax.Expr) bool) bool {
+	if e == nil || test(e) {
+		return e != nil
+	}
+	for operand := range e.Operands() {
+		if holds(operand, test) {
+			return true
+		}
+	}
+	return false
+}
+
+func holdsAny(list []*syntax.Expr, test func(*syntax.Expr) bool) bool {
+	return slices.ContainsFunc(list, func(e *syntax.Expr) bool { return holds(e, test) })
+}

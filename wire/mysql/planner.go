@@ -1,0 +1,165 @@
+package mysql
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/locksql/locksql/wire"
+)
+
+var accessOps = map[string]wire.Op{
+	"ALL": wire.OpScan, "index": wire.OpIndexScan,
+	"system": wire.OpLookup, "const": wire.OpLookup, "eq_ref": wire.OpLookup, "ref": wire.OpLookup,
+	"ref_or_null": wire.OpLookup, "range": wire.OpLookup, "index_merge": wire.OpLookup, "fulltext": wire.OpLookup,
+	"unique_subquery": wire.OpLookup, "index_subquery": wire.OpLookup,
+}
+
+// planner builds nodes from units, and keeps the first thing that it could not read.
+type planner struct {
+	*outline
+	err error
+}
+
+func above(op wire.Op, input *wire.Node) *wire.Node {
+	return &wire.Node{Op: op, Rows: input.Rows, Children: []*wire.Node{input}}
+}
+
+// unit builds a query. Without its outline, no LIMIT of it is known.
+func (p *planner) unit(u *unit, query *queryOutline) *wire.Node {
+	var node *wire.Node
+	if len(u.blocks) == 1 && (query == nil || !query.hasArms) {
+		node = p.block(u.blocks[0], query)
+	} else {
+		node = &wire.Node{Op: wire.OpAppend}
+		for _, b := range u.blocks {
+			arm := p.block(b, nil)
+			node.Children, node.Rows = append(node.Children, arm), min(node.Rows+max(arm.Rows, 0), mostRows)
+			if u.recursive || slices.ContainsFunc(b.steps, func(s step) bool { return s.says("Recursive") }) {
+				node.Op = wire.OpRecursive
+			}
+		}
+		// MariaDB shows no step for the sort of a UNION ALL that it does not store.
+		u.gathers = u.gathers || query != nil && query.gathers
+	}
+	if u.gathers {
+		node = above(wire.OpGather, node)
+	}
+	if u.sortsRows {
+		node = above(wire.OpSort, node)
+	}
+	if query != nil && query.limit != wire.Unknown {
+		node = above(wire.OpLimit, node)
+		node.Rows = query.limit
+	}
+	return node
+}
+
+func (p *planner) block(b *block, query *queryOutline) *wire.Node {
+	var node, last *wire.Node
+	var sorts, gathers bool
+	before := map[string]*wire.Node{}
+	for _, s := range b.steps {
+		sorts, gathers = sorts || s.says("Using filesort"), gathers || s.says("Using temporary") && !s.says("Table function")
+		if s.role == "INSERT" || s.role == "REPLACE" || s.table == "" && s.rows == wire.Unknown {
+			continue
+		}
+		table := p.table(s, query, node == nil, len(b.steps) == 1)
+		if len(b.dependents) > 0 {
+			before[s.table] = last
+		}
+		node, last = p.join(node, table, s), table
+	}
+	if node == nil {
+		node = &wire.Node{Op: wire.OpPass, Rows: 1}
+		last = node
+	}
+	var late []*wire.Node
+	for _, dependent := range b.dependents {
+		sub := p.unit(dependent, nil)
+		switch host := before[fmt.Sprintf("<derived%d>", dependent.blocks[0].steps[0].id)]; {
+		case host != nil:
+			host.PerRow = append(host.PerRow, sub)
+		case query != nil && query.plain && !query.filtersBySubquery:
+			late = append(late, sub)
+		default:
+			last.PerRow = append(last.PerRow, sub)
+		}
+	}
+	if late != nil {
+		node = above(wire.OpPass, node)
+		node.PerRow = late
+	}
+	if gathers || query != nil && query.gathers {
+		node = above(wire.OpGather, node)
+		if query != nil && query.oneRow {
+			node.Rows = 1
+		}
+	}
+	if sorts {
+		node = above(wire.OpSort, node)
+	}
+	return node
+}
+
+func (p *planner) table(s step, query *queryOutline, first, alone bool) *wire.Node {
+	// MariaDB writes "ref|filter" and "hash_ALL", and no type for a DELETE of every row.
+	access, _, _ := strings.Cut(strings.TrimPrefix(s.access, "hash_"), "|")
+	op, known := accessOps[access]
+	switch {
+	case s.says("Deleting all rows"):
+		op = wire.OpScan
+	case s.says("Table function"):
+		return &wire.Node{Op: wire.OpPass, Rows: max(s.rows, 1)}
+	case access == "" && s.rows == wire.Unknown:
+		return &wire.Node{Op: wire.OpPass, Rows: 1} // read while planning
+	case !known && p.err == nil:
+		p.err = fmt.Errorf("%w: access of type %.32q", wire.ErrUnreadablePlan, s.access)
+	}
+	node := &wire.Node{Op: op, Examined: s.rows}
+	relation := p.relation(s.table)
+	if relation != nil {
+		node.Relation = relation.Name
+	}
+	node.Filtered = s.says("Using where") || s.says("Using index condition") || s.says("Range checked")
+	if node.Filtered && query != nil && (first || op == wire.OpLookup) && query.keyDecides(s, relation) {
+		node.Filtered = false
+	}
+	node.Unmeasured = node.Filtered
+	if s.rows == wire.Unknown {
+		// MariaDB gives no estimate for a full-text search or for some lookups in a subquery.
+		if op != wire.OpLookup {
+			node.Rows, node.Guessed = wire.Unknown, true
+			return node
+		}
+		node.Examined = 1
+	}
+	// For an ordered scan under a LIMIT, the server counts only the rows that it hopes to need.
+	if op == wire.OpIndexScan && first && query != nil && query.limit != wire.Unknown && (node.Filtered || !alone) {
+		node.Examined = max(node.Examined, p.storedRows(relation))
+	}
+	if node.Rows = node.Examined; s.percent != wire.Unknown {
+		node.Rows *= min(s.percent, 100) / 100
+	}
+	return node
+}
+
+// join adds the next table to those before it.
+func (p *planner) join(before, table *wire.Node, s step) *wire.Node {
+	if before == nil {
+		return table
+	}
+	// MySQL also calls it a hash join when there is nothing to hash on. Its row count for a real one is a fixed share of all pairs.
+	if strings.HasPrefix(s.access, "hash_") || s.says("hash join") && table.Filtered && p.equates {
+		return &wire.Node{Op: wire.OpJoin, Rows: max(before.Rows, table.Examined), Children: []*wire.Node{before, table}}
+	}
+	unconditional := (table.Op == wire.OpScan || table.Op == wire.OpIndexScan) && !table.Filtered
+	if s.says("FirstMatch") || s.says("Not exists") {
+		table, unconditional = above(wire.OpLimit, table), false
+		table.Rows = 1
+	}
+	return &wire.Node{
+		Op: wire.OpLoop, Rows: min(max(before.Rows, 1)*max(table.Rows, 0), mostRows), Children: []*wire.Node{before, table},
+		Cartesian: unconditional && before.Rows > 1 && table.Rows > 1,
+	}
+}

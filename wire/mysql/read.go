@@ -1,0 +1,31 @@
+package mysql
+
+import (
+	"context"
+	"time"
+
+	"github.com/locksql/locksql/wire"
+)
+
+// Read takes one round trip, once the connection has seen the statement's relations and timeout.
+func (c *conn) Read(ctx context.Context, statement wire.Statement, rows wire.RowSink) error {
+	relations := checked(statement)
+	if statement.Hash != "" && statement.Hash != hashOf(stampsOf(relations), nil) {
+		return wire.ErrStale
+	}
+	query := &request{sql: statement.SQL, sink: rows}
+	started := time.Now()
+	err := c.call(ctx, statement.Timeout, func() error {
+		return c.runFresh(relations, []*request{query}, &request{sql: rollback})
+	})
+	switch {
+	case query.command != 0 && query.err == nil && !query.hasRows && !c.broken:
+		// Whatever it was, it may have changed the session.
+		c.reset()
+		return c.settle(&wire.ServerError{State: "25006", Message: "the statement is not a query"})
+	case err == nil && statement.Timeout > 0 && time.Since(started) >= statement.Timeout:
+		// Some functions answer a timeout with a made-up value in place of an error.
+		return wire.ErrTimeout
+	}
+	return err
+}
