@@ -1,38 +1,157 @@
 package analyzer
 
 import (
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/locksql/locksql/analyzer/builtin"
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/analyzer/syntax"
 )
 
 // Analyzer judges statements against one catalog and one policy. It is safe for concurrent use.
 type Analyzer struct {
 	catalog *catalog.Catalog
 	config  Config
+	dialect syntax.Dialect
+	// tables is keyed by tableKey.
+	tables map[catalog.Name]*table
+	// tracing is held while a relation's lineage is first worked out.
+	tracing sync.Mutex
 }
 
 // New returns an analyzer. Neither the catalog nor the config's answers may change afterwards.
-func New(c *catalog.Catalog, config Config) *Analyzer { return &Analyzer{catalog: c, config: config} }
+func New(c *catalog.Catalog, config Config) *Analyzer {
+	a := &Analyzer{catalog: c, config: config, dialect: c.Engine.Dialect(), tables: make(map[catalog.Name]*table, len(c.Relations))}
+	tables := make([]table, len(c.Relations))
+	for i, relation := range c.Relations {
+		tables[i].Relation = relation
+		a.tables[a.tableKey(relation.Name)] = &tables[i]
+	}
+	for i := range tables {
+		for _, name := range tables[i].Parents {
+			if parent := a.table(name); parent != nil {
+				tables[i].parents = append(tables[i].parents, parent)
+				parent.children = append(parent.children, &tables[i])
+			}
+		}
+	}
+	return a
+}
 
-// Analyze judges one statement. Its error is a *refusal.Refusal.
+// Analyze judges one statement. With unmask, the usage rules and the counts fall
+// away, though outputs keep their masks. Its error is a *refusal.Refusal.
 func (a *Analyzer) Analyze(sql string, unmask bool) (*Analysis, error) {
-	return nil, refusal.New(refusal.UnsupportedSyntax, "the statement was not understood")
+	statement, err := syntax.Parse(a.dialect, sql)
+	if err != nil {
+		return nil, err
+	}
+	w := &walker{Analyzer: a, sql: sql, result: &Analysis{Tier: statement.Tier, Verb: statement.Verb, Explain: statement.Explain}}
+	if refused := attempt(func() { w.statement(statement, unmask) }); refused != nil {
+		return nil, refused
+	}
+	return w.result, nil
 }
 
 // Column returns a column's class and mask, or zero values for an unknown column.
 func (a *Analyzer) Column(name catalog.ColumnName) (catalog.Class, catalog.MaskMode) {
-	return catalog.Masked, catalog.MaskRedact
+	t := a.table(catalog.Name{Schema: name.Schema, Table: name.Table})
+	if t == nil {
+		return "", ""
+	}
+	f := a.fieldNamed(a.lineage(t).fields, name.Column)
+	switch {
+	case f == nil:
+		return "", ""
+	case f.masked():
+		return catalog.Masked, f.mask
+	case f.hidden():
+		return catalog.Unvetted, ""
+	}
+	return catalog.Plain, ""
 }
 
 // Resolve finds a relation as a statement naming it would. Its error is a *refusal.Refusal.
 func (a *Analyzer) Resolve(name string) (*catalog.Relation, error) {
-	for _, relation := range a.catalog.Relations {
-		if relation.Table == name {
-			return relation, nil
-		}
+	path, err := syntax.ParseName(a.dialect, name)
+	if err != nil {
+		return nil, err
 	}
-	return nil, refusal.New(refusal.UnknownName, "unknown table %s", name)
+	var found *table
+	w := &walker{Analyzer: a, sql: name}
+	if refused := attempt(func() { found = w.resolve(path) }); refused != nil {
+		return nil, refused
+	}
+	return found.Relation, nil
 }
 
-// KnownFunction reports whether name is a built-in that some dialect allows.
-func KnownFunction(name string) bool { return false }
+// KnownFunction reports whether name is a built-in of some engine.
+func KnownFunction(name string) bool { return builtin.Known(strings.ToLower(name)) }
+
+func (w *walker) statement(statement *syntax.Statement, unmask bool) {
+	if statement.Tier > w.config.Tier {
+		panic(w.refusal(refusal.Tier, statement.Span, "%s needs tier %s, and this profile has tier %s", statement.Verb, statement.Tier, w.config.Tier).
+			WithHint("the human can raise it; propose that with request tier=%s", statement.Tier))
+	}
+	w.findPlaceholders()
+	top := scope{exempt: unmask}
+	switch {
+	case statement.Query != nil:
+		w.read(top, statement)
+	case statement.Write != nil:
+		w.write(top, statement)
+	default:
+		w.command(statement)
+	}
+	w.checkPlaceholders()
+	w.report()
+}
+
+func (w *walker) read(top scope, statement *syntax.Statement) {
+	fields := w.query(top, statement.Query)
+	if !statement.Explain {
+		w.limit(statement)
+		w.outputs(fields)
+		return
+	}
+	if len(w.steering.items) > 0 {
+		panic(w.refusal(refusal.MaskedFilter, statement.Span, "the plan would tell of hidden values: %s", w.steering.items[0]).
+			WithHint("explain a statement that filters, joins, groups and sorts on plain columns only"))
+	}
+}
+
+// limit checks the top-level LIMIT of a read.
+func (w *walker) limit(statement *syntax.Statement) {
+	q := statement.Query
+	if q.Limit == nil || q.Limit.Kind == syntax.Null {
+		panic(refusal.New(refusal.NoLimit, "a read needs a top-level LIMIT").At(w.sql, statement.Span.End, ""))
+	}
+	limit, literal := wholeNumber(q.Limit)
+	if !literal {
+		panic(w.refusal(refusal.NoLimit, q.Limit.Span, "the top-level LIMIT must be a whole number, written in digits"))
+	}
+	if limit > w.config.MaxRows {
+		panic(w.refusal(refusal.LimitTooHigh, q.Limit.Span, "the LIMIT is above limits.max_rows (%d)", w.config.MaxRows).
+			WithHint("use LIMIT %d or less", w.config.MaxRows))
+	}
+	w.result.Limit = limit
+	if q.Offset != nil {
+		if w.result.Offset, literal = wholeNumber(q.Offset); !literal {
+			w.result.Offset = unknownOffset
+		}
+	}
+}
+
+// unknownOffset stands for a computed OFFSET, which may skip any number of rows.
+const unknownOffset = 1 << 53
+
+// wholeNumber reads a literal made of digits alone, capped at 2^53.
+func wholeNumber(e *syntax.Expr) (int64, bool) {
+	if e.Kind != syntax.Number || strings.Trim(e.Name, "0123456789") != "" {
+		return 0, false
+	}
+	n, _ := strconv.ParseInt(e.Name, 10, 64) // out of range gives the largest value
+	return min(n, unknownOffset), true
+}

@@ -1,0 +1,203 @@
+package analyzer
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/locksql/locksql/analyzer/builtin"
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+const trustHint = "use a built-in instead, or ask the user to add %s to allow_functions"
+
+func (w *walker) trusted(name string) bool {
+	return slices.ContainsFunc(w.config.AllowFunctions, func(allowed string) bool { return w.sameColumn(allowed, name) })
+}
+
+// function decides which code a call runs. The traits are zero for a built-in.
+func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
+	name := e.Name
+	function, known := builtin.Lookup(w.catalog.Engine, w.catalog.Version, name)
+	misspelling := w.misspelling(e)
+	shadowed := w.catalog.Shadowed[name]
+	w.calls.add(name)
+	if name == "nullif" {
+		return function, w.operator("=", e.Span)
+	}
+	if known && misspelling == "" && !shadowed {
+		switch {
+		case function.Kind < builtin.KeyGenerator || w.owner != nil:
+			return function, 0
+		case function.Kind == builtin.KeyGenerator && w.result.Tier > syntax.TierRead:
+			w.impure = true
+			return function, 0
+		}
+	}
+	other := builtin.Function{Growth: builtin.Joined}
+	lower := strings.ToLower(name)
+	forbidden := builtin.Forbidden(w.dialect, lower) || lower == "nextval" && w.result.Tier == syntax.TierRead
+	switch {
+	case !forbidden && w.trusted(dotted(e.Path)):
+		w.suspect(dotted(e.Path) + "() (allow_functions)")
+		w.impure = true
+		return other, foreign
+	case w.owner != nil:
+		w.suspect(dotted(e.Path) + "() in " + w.owner.Table)
+		return other, untraced
+	case forbidden:
+		panic(w.refusal(refusal.Forbidden, e.Span, "%s is refused at every tier", brief(name)))
+	case s.denylist && w.result.Tier > syntax.TierWrite && known:
+		return function, 0
+	case known && function.Kind == builtin.Session || !known && builtin.SystemName(w.dialect, lower):
+		panic(w.refusal(refusal.SystemObject, e.Span, "%s reads the server's or the session's own state", brief(name)))
+	case s.denylist:
+		w.suspect(dotted(e.Path) + "() (not a built-in)")
+		w.impure = true
+		return other, foreign
+	case known && misspelling != "":
+		panic(w.refusal(refusal.Function, e.Span, "%s, so it may call a user's function", misspelling).WithHint("write it as %s(...)", lower))
+	case known && shadowed:
+		panic(w.refusal(refusal.Function, e.Span, "%s is also defined outside pg_catalog", name).WithHint(trustHint, name))
+	case known:
+		panic(w.refusal(refusal.Function, e.Span, "%s generates keys, and is for writes only", name))
+	}
+	refused := w.refusal(refusal.Function, e.Span, "%s is not an allowed function on %s", dotted(e.Path), w.catalog.Engine)
+	if near := refusal.Closest(name, builtin.Names(w.catalog.Engine)); near != "" && near != name {
+		panic(refused.WithHint("did you mean %s? If not, "+trustHint, near, dotted(e.Path)))
+	}
+	panic(refused.WithHint(trustHint, dotted(e.Path)))
+}
+
+// misspelling says why the way a call is written may name something other than the built-in.
+func (w *walker) misspelling(e *syntax.Expr) string {
+	last := e.Path.Last()
+	switch {
+	case w.owner != nil && w.dialect != syntax.MySQL:
+		// PostgreSQL prints "left"(x, 1), and SQLite has no stored functions.
+		if len(e.Path) == 1 || len(e.Path) == 2 && e.Path[0].Text == "pg_catalog" {
+			return ""
+		}
+		return "the name has a schema"
+	case len(e.Path) > 1:
+		return "the name has a schema"
+	case last.Quoted:
+		return "the name is quoted"
+	case !isASCII(last.Text):
+		return "the name is not in ASCII"
+	case w.dialect == syntax.MySQL && last.Span.End < e.Span.End && w.sql[last.Span.End] != '(' &&
+		strings.HasPrefix(strings.TrimSpace(w.sql[last.Span.End:e.Span.End]), "(") && !slices.Contains(mysqlReservedCalls, e.Name):
+		return "a space follows the name"
+	}
+	return ""
+}
+
+// mysqlReservedCalls are reserved words, which no stored function can be called by.
+var mysqlReservedCalls = []string{"if", "left", "right", "replace", "convert", "insert", "mod", "char", "repeat", "interval"}
+
+func (w *walker) call(s *scope, e *syntax.Expr) value {
+	if w.dialect == syntax.MySQL && len(e.Path) == 1 && !e.Path[0].Quoted {
+		switch {
+		case e.Name == "match":
+			return w.apply(s, e, operation{test: true})
+		case e.Name == "values" && s.clause == inStore && len(e.Args) == 1 && e.Args[0].Kind == syntax.Column:
+			// VALUES(col) is what the statement itself offered for col.
+			w.column(s, e.Args[0])
+			return value{size: oneColumn}
+		}
+	}
+	function, extra := w.function(s, e)
+	clauses := e.Clauses
+	if clauses == nil {
+		clauses = &syntax.Clauses{}
+	}
+	if w.dialect == syntax.SQLite && function.Growth == builtin.Widest && len(e.Args) > 1 && function.Kind == builtin.Aggregate {
+		function.Kind = builtin.Scalar // min(a, b)
+	}
+	if function.Kind == builtin.Window && clauses.Over == nil && !clauses.WithinGroup {
+		panic(w.refusal(refusal.InvalidSQL, e.Span, "%s needs OVER", e.Name))
+	}
+	if function.Kind == builtin.Aggregate && s.aliases == aliasesOnly {
+		s = s.in(s.clause, aliasesAmbiguous)
+	}
+	var v value
+	switch {
+	case e.Name == "count" && extra == 0 && !clauses.Distinct:
+		v.size = fixedSize
+		for _, operand := range e.Args {
+			w.nullness(s, operand)
+		}
+	case e.Name == "nextval" && len(e.Args) == 1 && isConstant(e.Args[0]):
+		v.size = fixedSize // its argument may be cast to regclass
+	case function.Kind == builtin.Aggregate:
+		v = w.aggregate(s, e, function, clauses.Distinct)
+	default:
+		if clauses.NamedArgs && function.Growth >= builtin.Replaced {
+			panic(w.refusal(refusal.Size, e.Span, "the size of %s cannot be told from named arguments", e.Name).WithHint("give the arguments by position"))
+		}
+		v = w.apply(s, e, operation{growth: function.Growth, total: function.Total, traits: extra})
+		if extra&foreign != 0 && v.masked() && w.owner == nil {
+			panic(w.misuse(&v, refusal.MaskedExpression, e.Span, "be passed to "+dotted(e.Path)))
+		}
+	}
+	w.callClauses(s, e, clauses, &v)
+	return v
+}
+
+func (w *walker) callClauses(s *scope, e *syntax.Expr, clauses *syntax.Clauses, result *value) {
+	for _, key := range clauses.OrderBy {
+		v := w.consume(s.in(inOrderBy, s.aliases), key)
+		if clauses.WithinGroup {
+			w.absorb(result, &v)
+			result.size = result.widest(v.size)
+		}
+	}
+	if clauses.Filter != nil {
+		w.consume(s.in(inFilter, s.aliases), clauses.Filter)
+	}
+	if clauses.Over != nil {
+		if s.block == nil {
+			panic(w.refusal(refusal.InvalidSQL, e.Span, "a window function needs a SELECT around it"))
+		}
+		s.block.windows = append(s.block.windows, clauses.Over)
+	}
+}
+
+// aggregate allows bare masked arguments. The result is redacted, unless it is a count.
+func (w *walker) aggregate(s *scope, e *syntax.Expr, function builtin.Function, distinct bool) value {
+	operands := w.operands(s, e, nil)
+	var v value
+	for i := range operands {
+		if operand := &operands[i]; distinct && operand.masked() {
+			w.deduplicate(s, operand, e.Span)
+		}
+		w.absorb(&v, &operands[i])
+	}
+	v.size = w.resultSize(e, function.Growth, operands)
+	v.traits &^= structured
+	if function.Growth == builtin.Collected && strings.Contains(e.Name, "json") {
+		v.traits |= structured
+	}
+	if v.masked() && !s.exempt {
+		if s.block == nil {
+			panic(w.misuse(&v, s.clause.code, e.Span, s.clause.misuse))
+		}
+		s.block.cover(v.culprit(), "the aggregate of ", e.Span)
+	}
+	if w.precomputed && e.Name != "count" {
+		w.compute(s, &v, operation{}, e)
+		return v
+	}
+	w.steer(&v, e.Name+"()")
+	if e.Name == "count" {
+		return value{size: fixedSize}
+	}
+	if v.masked() {
+		v.mask = catalog.MaskRedact
+		v.traits |= blended
+	} else {
+		v.traits |= computed
+	}
+	return v
+}

@@ -1,0 +1,210 @@
+package analyzer
+
+import (
+	"math"
+	"slices"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+// maxPasses bounds how often a recursive CTE is walked before its lineage settles.
+const maxPasses = 64
+
+// withList is the visible part of one WITH clause, and the clauses around it.
+type withList struct {
+	outer *withList
+	node  *syntax.With
+	ctes  []cte
+}
+
+type cte struct {
+	node *syntax.CTE
+	// home is the scope that its query is read in.
+	home   scope
+	fields []field
+	state  cteState
+	// recursed says that it has named itself.
+	recursed bool
+	reach    int
+}
+
+type cteState uint8
+
+const (
+	cteUnread cteState = iota
+	cteReading
+	cteRead
+)
+
+// with analyses every CTE of a clause, used or not, and returns the list that the query sees.
+func (w *walker) with(s *scope, node *syntax.With) *withList {
+	all := &withList{outer: s.ctes, node: node, ctes: make([]cte, len(node.CTEs))}
+	for i, definition := range node.CTEs {
+		home := s.nested(s.outer)
+		switch {
+		case w.dialect == syntax.SQLite || node.Recursive && w.catalog.Engine != catalog.MySQL:
+			home.ctes = all
+		case node.Recursive:
+			home.ctes = &withList{s.ctes, node, all.ctes[:i+1]}
+		case i > 0:
+			home.ctes = &withList{s.ctes, node, all.ctes[:i]}
+		}
+		all.ctes[i] = cte{node: definition, home: home}
+	}
+	for i := range all.ctes {
+		if all.ctes[i].state == cteUnread {
+			w.readCTE(&all.ctes[i])
+		}
+	}
+	return all
+}
+
+// cteNamed returns the columns of the CTE that a table name means, if it means one.
+func (w *walker) cteNamed(s *scope, name syntax.Ident) ([]field, bool) {
+	for list := s.ctes; list != nil; list = list.outer {
+		w.spend(len(list.ctes) / 4)
+		for i := range list.ctes {
+			c := &list.ctes[i]
+			if w.sameTable(c.node.Name.Text, name.Text) {
+				return w.useCTE(s, c, name), true
+			}
+			// MariaDB ignores the case of a CTE's name, and MySQL does not.
+			if w.dialect == syntax.MySQL && confusable(c.node.Name.Text, name.Text) {
+				if w.find(syntax.Path{name}) != nil || list.outer != nil || len(list.ctes) > 1 && w.spelledTwice(list, name.Text) {
+					panic(w.refusal(refusal.MaskUncertain, name.Span, "%s may or may not mean the CTE %s", brief(name.Text), brief(c.node.Name.Text)).
+						WithHint("give the CTE a name of its own, and spell it the same way each time"))
+				}
+				return w.useCTE(s, c, name), true
+			}
+		}
+	}
+	return nil, false
+}
+
+func (w *walker) spelledTwice(list *withList, name string) bool {
+	matches := 0
+	for i := range list.ctes {
+		if confusable(list.ctes[i].node.Name.Text, name) {
+			matches++
+		}
+	}
+	return matches > 1
+}
+
+func (w *walker) useCTE(s *scope, c *cte, name syntax.Ident) []field {
+	switch c.state {
+	case cteUnread:
+		w.readCTE(c)
+	case cteReading:
+		if c.fields == nil || w.reading != c {
+			panic(w.refusal(refusal.InvalidSQL, name.Span, "%s is defined in terms of itself", brief(name.Text)).
+				WithHint("write a recursive CTE as a first query, UNION ALL, and a query that names the CTE; give any other CTE a name that no table has"))
+		}
+		c.recursed = true
+		return c.fields
+	case cteRead:
+	}
+	if c.reach < c.home.depth {
+		// Only PostgreSQL resolves a CTE's names where it is written; the others do so where it is used.
+		if w.dialect != syntax.Postgres && s.outer != c.home.outer {
+			panic(w.refusal(refusal.MaskUncertain, name.Span, "%s reads an outer query's columns, and is used in a subquery", brief(name.Text)).
+				WithHint("write it as a subquery in place"))
+		}
+		w.reach = min(w.reach, c.reach)
+	}
+	return c.fields
+}
+
+func (w *walker) readCTE(c *cte) {
+	if w.cteDepth++; w.cteDepth > maxPasses*2 {
+		panic(w.refusal(refusal.TooComplex, c.node.Name.Span, "the CTEs depend on one another too deeply"))
+	}
+	reach, reading := w.reach, w.reading
+	c.state, w.reach, w.reading = cteReading, math.MaxInt, c
+	q := c.node.Query
+	if len(q.Arms) > 1 && w.namesItself(c) {
+		w.readRecursive(c)
+	} else {
+		c.fields = w.cteColumns(c, w.query(c.home, q))
+	}
+	c.state, c.reach = cteRead, w.reach
+	w.reach, w.reading = min(reach, w.reach), reading
+	w.cteDepth--
+}
+
+// namesItself reports whether a CTE is in its own scope and its query holds its name.
+func (w *walker) namesItself(c *cte) bool {
+	list := c.home.ctes
+	if list == nil || !slices.ContainsFunc(list.ctes, func(other cte) bool { return other.node == c.node }) {
+		return false
+	}
+	w.spend((c.node.Query.Span.End - c.node.Query.Span.Start) / 8)
+	for token := range syntax.Tokens(w.dialect, w.text(c.node.Query.Span)) {
+		if confusable(token.Text, c.node.Name.Text) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *walker) cteColumns(c *cte, fields []field) []field {
+	fields = w.renamed(w.asTable(fields), c.node.Columns)
+	if len(c.node.Added) == 0 {
+		return fields
+	}
+	s := c.home.in(inOrderBy, aliasesHidden)
+	s.rows.columns = [][]field{fields}
+	path := value{traits: computed, size: oneColumn}
+	for _, name := range c.node.Tracked {
+		v := w.consume(s, &syntax.Expr{Kind: syntax.Column, Span: name.Span, Path: syntax.Path{name}})
+		w.absorb(&path, &v)
+	}
+	for _, name := range c.node.Added {
+		fields = append(fields, field{name: name.Text, value: path})
+	}
+	return fields
+}
+
+// readRecursive walks a CTE until a pass adds nothing to its columns.
+func (w *walker) readRecursive(c *cte) {
+	q, home := c.node.Query, c.home
+	uses, counts := len(w.result.MaskedUses), len(w.result.Counts)
+	seed := q
+	for len(seed.Arms) > 0 {
+		if seed.With != nil {
+			home.ctes = w.with(&home, seed.With)
+		}
+		seed = seed.Arms[0]
+	}
+	c.fields = w.cteColumns(c, w.query(home, seed))
+	home = c.home
+	for pass := 1; ; pass++ {
+		w.result.MaskedUses, w.result.Counts = w.result.MaskedUses[:uses], w.result.Counts[:counts]
+		next := w.cteColumns(c, w.query(home, q))
+		if !c.recursed {
+			c.fields = next
+			return
+		}
+		home.recursive = true
+		spread, grown := false, false
+		for i := range next {
+			old, now := &c.fields[i].value, &next[i].value
+			w.absorb(now, old)
+			now.size = now.widest(old.size)
+			spread = spread || len(now.sources) != len(old.sources) || now.traits != old.traits || now.mask != old.mask || now.shape != old.shape
+			grown = grown || now.size != old.size
+		}
+		c.fields = next
+		switch {
+		case pass > 1 && !spread && (!grown || w.owner != nil):
+			return
+		case !spread && pass > len(next)+2:
+			panic(w.refusal(refusal.Size, c.node.Name.Span, "the values of %s grow on every pass", brief(c.node.Name.Text)).
+				WithHint("cut the growing value to a fixed length, as in substr(path, 1, 200)"))
+		case pass >= maxPasses:
+			panic(w.refusal(refusal.TooComplex, c.node.Name.Span, "%s is too deep to analyse", brief(c.node.Name.Text)))
+		}
+	}
+}

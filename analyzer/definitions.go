@@ -1,0 +1,174 @@
+package analyzer
+
+import (
+	"slices"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+// maxNesting bounds how many definitions deep lineage goes; what lies deeper is opaque.
+const maxNesting = 64
+
+// lineage returns what reading t gives, working it out on first use.
+func (a *Analyzer) lineage(t *table) *lineage {
+	if known := t.lineage.Load(); known != nil {
+		return known
+	}
+	a.tracing.Lock()
+	defer a.tracing.Unlock()
+	return a.trace(t, 1)
+}
+
+// open returns the lineage of a relation that is read, and takes on its effects.
+func (w *walker) open(t *table) *lineage {
+	var l *lineage
+	switch {
+	case w.owner == nil:
+		l = w.lineage(t)
+		w.named.add(t.Relation)
+	case w.nesting >= maxNesting || t.tracing:
+		panic(refusal.New(refusal.TooComplex, "the definition of %s is circular or too deep", t.Table))
+	default:
+		l = w.trace(t, w.nesting+1)
+	}
+	w.inherit(&l.effects)
+	w.spend(len(l.kin))
+	w.relations.add(l.kin...)
+	return l
+}
+
+// trace works out a relation's lineage. The caller holds a.tracing.
+func (a *Analyzer) trace(t *table, nesting int) *lineage {
+	if known := t.lineage.Load(); known != nil {
+		return known
+	}
+	t.tracing = true
+	defer func() { t.tracing = false }()
+	w := &walker{Analyzer: a, owner: t, nesting: nesting, result: &Analysis{}}
+	w.relations.add(t.Relation)
+	l := &lineage{fields: make([]field, len(t.Columns))}
+	var derived []field
+	if t.Kind != catalog.Table {
+		derived = w.viewFields()
+		l.opaque = derived == nil
+	}
+	for i := range t.Columns {
+		c := &t.Columns[i]
+		var from *value
+		if l.opaque {
+			from = &value{traits: untraced}
+		} else if derived != nil {
+			from = &derived[i].value
+		}
+		l.fields[i] = field{name: c.Name, invisible: c.Invisible, value: a.classify(t, c, from)}
+		if c.GeneratedKey {
+			l.rowID = &l.fields[i]
+		}
+	}
+	if l.opaque {
+		w.suspect(t.Table + " (its rows cannot be traced)")
+	} else {
+		w.generatedColumns(l)
+	}
+	w.hiddenFilters(l)
+	if f := a.familyOf(t); f != nil {
+		l.kin = f.members
+	}
+	l.effects = w.effects
+	t.lineage.Store(l)
+	return l
+}
+
+// viewFields traces the owner's definition, or returns nil if that cannot be done.
+func (w *walker) viewFields() (fields []field) {
+	t := w.owner
+	if t.Kind == catalog.Foreign || t.Definition == "" {
+		return nil
+	}
+	query, err := syntax.ParseView(w.dialect, t.Definition)
+	if err != nil {
+		return nil
+	}
+	w.sql, w.precomputed = t.Definition, t.Kind == catalog.MaterializedView
+	if attempt(func() { fields = w.query(scope{exempt: true}, query) }) != nil || len(fields) != len(t.Columns) {
+		return nil
+	}
+	return fields
+}
+
+// storedExpr traces an expression over the owner's own columns.
+func (w *walker) storedExpr(l *lineage, text string) value {
+	v := value{traits: untraced}
+	e, err := syntax.ParseExpr(w.dialect, text)
+	if err != nil {
+		return v
+	}
+	w.sql = text
+	s := &scope{exempt: true, clause: inDDL, rows: tableRows(w.owner, l, w.owner.Table)}
+	_ = attempt(func() { v = w.expr(s, e) }) // a refusal leaves the value untraced
+	return v
+}
+
+// generatedColumns passes classes on to generated columns, which may be built on one another.
+func (w *walker) generatedColumns(l *lineage) {
+	t := w.owner
+	// Computing one is no effect of reading the table.
+	apart := &walker{Analyzer: w.Analyzer, owner: t, nesting: w.nesting, result: w.result, precomputed: true}
+	for range len(t.Columns) {
+		changed := false
+		for i := range t.Columns {
+			if c := &t.Columns[i]; c.Generated != "" {
+				from := apart.storedExpr(l, c.Generated)
+				v, old := w.classify(t, c, &from), &l.fields[i].value
+				changed = changed || v.mask != old.mask || v.traits != old.traits
+				*old = v
+			}
+		}
+		if !changed {
+			return
+		}
+	}
+}
+
+// hiddenFilters follows what picks a table's rows without being written in the
+// statement: row policies, and the keys that put rows in this partition.
+func (w *walker) hiddenFilters(l *lineage) {
+	t := w.owner
+	w.precomputed = true
+	for _, policy := range t.RowPolicies {
+		v := w.storedExpr(l, policy)
+		w.steer(&v, "row policy")
+	}
+	if t.IsPartition {
+		var keys []string
+		for _, ancestor := range ancestors(t) {
+			keys = append(keys, ancestor.PartitionKey...)
+		}
+		w.partitionKeys(l, keys)
+	}
+}
+
+func (w *walker) partitionKeys(l *lineage, keys []string) {
+	if len(keys) == 0 && slices.ContainsFunc(l.fields, func(f field) bool { return f.hidden() }) {
+		w.suspect(w.owner.Table + " (its partition key is unknown)")
+	}
+	for _, key := range keys {
+		v := w.storedExpr(l, key)
+		w.steer(&v, "partition key")
+	}
+}
+
+// namedPartitions follows MySQL's PARTITION (p0), which filters on the table's own key.
+func (w *walker) namedPartitions(t *table, l *lineage) {
+	keys := w.keyReader(t)
+	keys.partitionKeys(l, t.PartitionKey)
+	w.inherit(&keys.effects)
+}
+
+// keyReader returns a walker for the expressions of t's keys. At the greatest
+// nesting it traces no other relation, and so needs no lock.
+func (a *Analyzer) keyReader(t *table) *walker {
+	return &walker{Analyzer: a, owner: t, nesting: maxNesting, result: &Analysis{}, precomputed: true}
+}

@@ -1,0 +1,283 @@
+package analyzer
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/locksql/locksql/analyzer/builtin"
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+// operation describes an operator or a function, for apply.
+type operation struct {
+	growth builtin.Growth
+	// total cannot fail, so that a view may compute it and not steer.
+	total bool
+	// test is a comparison or a logical operator: in a filter, it is the filter that is at fault.
+	test bool
+	// traits are added to the result.
+	traits traits
+}
+
+// consume analyses an expression whose value decides something in the current clause.
+func (w *walker) consume(s *scope, e *syntax.Expr) value {
+	v := w.expr(s, e)
+	w.use(s, &v, s.clause, e.Span)
+	return v
+}
+
+func (w *walker) expr(s *scope, e *syntax.Expr) value {
+	w.spend(1)
+	switch e.Kind {
+	case syntax.Column:
+		return w.column(s, e).value
+	case syntax.Star:
+		return w.wholeRow(s, w.starSource(s, e), e)
+	case syntax.String, syntax.Number, syntax.Bits, syntax.Boolean, syntax.Null, syntax.Default, syntax.Word:
+		return w.literal(s, e)
+	case syntax.And:
+		return w.apply(s, e, operation{test: true})
+	case syntax.Or, syntax.Not:
+		return w.apply(negate(s), e, operation{test: true})
+	case syntax.Operator:
+		return w.operatorExpr(s, e)
+	case syntax.In, syntax.Any, syntax.All:
+		if e.Kind == syntax.All || e.Name != "IN" && e.Name != "=" {
+			s = negate(s)
+		}
+		return w.apply(s, e, operation{test: true, traits: w.operator(e.Name, e.Span)})
+	case syntax.Call:
+		return w.call(s, e)
+	case syntax.Cast:
+		return w.cast(s, e)
+	case syntax.Collate:
+		return w.apply(s, e, operation{growth: builtin.Widest, total: true})
+	case syntax.Case:
+		return w.apply(s, e, operation{growth: builtin.Widest})
+	case syntax.SimpleCase:
+		return w.apply(s, e, operation{growth: builtin.Widest, traits: w.operator("=", e.Span)})
+	case syntax.Row, syntax.Array:
+		return w.apply(s, e, operation{growth: builtin.Nested, test: e.Kind == syntax.Row})
+	case syntax.Subscript:
+		return w.apply(s, e, operation{growth: builtin.Widest})
+	case syntax.Field:
+		return w.fieldOf(s, e)
+	case syntax.Subquery:
+		return w.subquery(s, e)
+	case syntax.Exists:
+		w.query(s.nested(s), e.Query)
+		return value{size: fixedSize}
+	default:
+		panic(w.refusal(refusal.UnsupportedSyntax, e.Span, "this cannot stand here"))
+	}
+}
+
+func negate(s *scope) *scope {
+	if s.negated {
+		return s
+	}
+	under := *s
+	under.negated = true
+	return &under
+}
+
+func isLiteral(e *syntax.Expr) bool {
+	return e.Kind == syntax.String || e.Kind == syntax.Number || e.Kind == syntax.Bits || e.Kind == syntax.Boolean
+}
+
+// asColumn reads SQLite's TRUE or FALSE as the name that it may be.
+func asColumn(e *syntax.Expr) *syntax.Expr {
+	if e.Kind == syntax.Column {
+		return e
+	}
+	return &syntax.Expr{Kind: e.Kind, Span: e.Span, Path: syntax.Path{{Text: e.Name, Span: e.Span}}}
+}
+
+func (w *walker) literal(s *scope, e *syntax.Expr) value {
+	v := value{size: size{bytes: saturate(max(1, int64(len(e.Name))))}}
+	switch e.Kind {
+	case syntax.Null:
+		v.shape = nullShape
+	case syntax.String:
+		// A prefix such as _binary gives the string another type.
+		if w.sql[w.unbracketed(e).Start] == '\'' {
+			v.shape = textShape
+		}
+	case syntax.Boolean:
+		if w.dialect == syntax.SQLite {
+			if found := w.lookup(s, asColumn(e)); found.first != nil {
+				return found.value
+			}
+		}
+	default:
+	}
+	return v
+}
+
+// column resolves a name, which on PostgreSQL may be that of a whole row.
+func (w *walker) column(s *scope, e *syntax.Expr) candidates {
+	found := w.lookup(s, e)
+	if found.first != nil {
+		w.noteUse(s, &found.value, e.Span)
+		return found
+	}
+	if w.dialect == syntax.Postgres && len(e.Path) == 1 {
+		if src := w.findSource(s, e.Path); src != nil {
+			return candidates{value: w.wholeRow(s, src, e), several: true}
+		}
+	}
+	panic(w.unknownColumn(s, e))
+}
+
+func (w *walker) starSource(s *scope, e *syntax.Expr) *source {
+	if len(e.Path) == 0 {
+		panic(w.refusal(refusal.InvalidSQL, e.Span, "* cannot stand here"))
+	}
+	return w.resolveSource(s, e.Path)
+}
+
+func (w *walker) wholeRow(s *scope, src *source, e *syntax.Expr) value {
+	if src.scalar {
+		return src.fields[0].value
+	}
+	var row value
+	w.spend(len(src.fields))
+	for i := range src.fields {
+		f := &src.fields[i]
+		w.absorb(&row, &f.value)
+		row.size = row.plus(f.size)
+	}
+	if src.table != nil {
+		row.size = oneColumn
+	}
+	if row.masked() && !s.exempt {
+		panic(w.misuse(&row, refusal.MaskUncertain, e.Span, "be read as part of the whole row "+brief(src.name)).WithHint("list the columns that are needed"))
+	}
+	w.noteUse(s, &row, e.Span)
+	w.compute(s, &row, operation{total: true}, e)
+	return row
+}
+
+// fieldOf is (x).name, which PostgreSQL reads as name(x) when x has no such field.
+func (w *walker) fieldOf(s *scope, e *syntax.Expr) value {
+	of := e.Args[0]
+	if of.Kind == syntax.Column && len(of.Path) == 1 && w.lookup(s, of).first == nil || of.Kind == syntax.Star && len(of.Path) > 0 {
+		if e.Name != "*" && !w.resolveSource(s, of.Path).scalar {
+			path := append(slices.Clip(of.Path), syntax.Ident{Text: e.Name, Span: e.Span})
+			return w.column(s, &syntax.Expr{Kind: syntax.Column, Span: e.Span, Path: path}).value
+		}
+	}
+	if !w.hasField(s, of, e.Name) {
+		panic(w.refusal(refusal.Function, e.Span, "%s is not known to be a field, so it may be a function", brief(e.Name)).
+			WithHint("name a field of a composite column, or call the function in FROM"))
+	}
+	return w.apply(s, e, operation{growth: builtin.Widest})
+}
+
+func (w *walker) hasField(s *scope, of *syntax.Expr, name string) bool {
+	if of.Kind == syntax.Call {
+		function, _ := builtin.Lookup(w.catalog.Engine, w.catalog.Version, of.Name)
+		columns := strings.Fields(function.Columns)
+		return len(columns) > 1 && slices.Contains(columns, name)
+	}
+	if name == "*" || w.catalog.Shadowed[name] || builtin.Forbidden(w.dialect, name) || builtin.SystemName(w.dialect, name) {
+		return false
+	}
+	for of.Kind == syntax.Field || of.Kind == syntax.Subscript {
+		if of.Kind == syntax.Field {
+			return false // its type is unknown
+		}
+		of = of.Args[0]
+	}
+	if of.Kind != syntax.Column {
+		return false
+	}
+	// The built-ins that take a composite all show it, or its size, and nothing else.
+	declared := strings.TrimSuffix(strings.TrimPrefix(string(w.lookup(s, of).shape), "type "), "[]")
+	kind, defined := w.catalog.Types[declared[strings.LastIndexByte(declared, '.')+1:]]
+	return defined && kind == catalog.KindUnknown
+}
+
+// subquery passes its one column on unchanged; several make a row.
+func (w *walker) subquery(s *scope, e *syntax.Expr) value {
+	fields := w.query(s.nested(s), e.Query)
+	if len(fields) == 0 {
+		panic(w.refusal(refusal.InvalidSQL, e.Span, "the subquery has no column"))
+	}
+	v := fields[0].value
+	if len(fields) > 1 {
+		v = w.anyOf(fields).value
+		w.compute(s, &v, operation{test: true}, e)
+	}
+	v.traits |= blended
+	w.lastSubquery = &fields[0]
+	return v
+}
+
+// apply analyses the operands of e and computes from them.
+func (w *walker) apply(s *scope, e *syntax.Expr, op operation) value {
+	var buffer [4]value
+	return w.combine(s, e, op, w.operands(s, e, buffer[:0]))
+}
+
+func (w *walker) operands(s *scope, e *syntax.Expr, into []value) []value {
+	for _, operand := range e.Args {
+		into = append(into, w.expr(s, operand))
+	}
+	if e.Query != nil {
+		fields := w.query(s.nested(s), e.Query)
+		for i := range fields {
+			into = append(into, fields[i].value)
+		}
+	}
+	return into
+}
+
+func (w *walker) combine(s *scope, e *syntax.Expr, op operation, operands []value) value {
+	var v value
+	for i := range operands {
+		w.absorb(&v, &operands[i])
+	}
+	w.compute(s, &v, op, e)
+	v.size = w.resultSize(e, op.growth, operands)
+	if op.growth == builtin.Nested {
+		v.traits |= structured
+	}
+	return v
+}
+
+// compute applies the usage rules to an operation on v, and makes v its result.
+func (w *walker) compute(s *scope, v *value, op operation, e *syntax.Expr) {
+	v.traits, v.shape = v.traits&^structured|computed|op.traits, ""
+	if !v.hidden() {
+		return
+	}
+	if w.owner != nil && (op.total || w.precomputed) {
+		if v.is(unvetted) {
+			v.traits |= revealing
+		}
+	} else if s.clause == inStore || op.test && s.clause.code == refusal.MaskedFilter {
+		w.use(s, v, s.clause, e.Span)
+	} else {
+		w.use(s, v, inSelect, e.Span)
+	}
+	if v.masked() {
+		v.mask = catalog.MaskRedact
+		w.noteSensitive(e)
+	}
+}
+
+// nullness analyses an operand of which only IS NULL is asked, which is never hidden.
+func (w *walker) nullness(s *scope, operand *syntax.Expr) value {
+	if operand.Kind == syntax.Star {
+		w.starSource(s, operand)
+		return value{size: fixedSize}
+	}
+	v := w.expr(s, operand)
+	if v.is(computed | revealing | untraced) {
+		w.steer(&v, s.clause.name)
+	}
+	return value{size: fixedSize}
+}

@@ -1,0 +1,213 @@
+package analyzer
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/locksql/locksql/analyzer/builtin"
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+// fromClause builds the rowset of one FROM.
+type fromClause struct {
+	*walker
+	// base is the scope of the statement or SELECT, with no rows yet.
+	base *scope
+	// conditions and functions wait for the whole FROM and the select list on
+	// SQLite, where they see both.
+	conditions []*syntax.Expr
+	functions  []lateFunction
+}
+
+type lateFunction struct {
+	call  *syntax.Expr
+	early value
+}
+
+// items adds comma-separated items to rows.
+func (f *fromClause) items(rows rowset, items []*syntax.Source) rowset {
+	for _, item := range items {
+		rows = rows.beside(f.item(rows, item))
+	}
+	return rows
+}
+
+// finish analyses what waited for the whole scope.
+func (f *fromClause) finish(whole *scope) {
+	for _, condition := range f.conditions {
+		f.condition(whole.in(inJoin, aliasesLast), condition)
+	}
+	for _, function := range f.functions {
+		if late := f.expr(whole.in(inFrom, aliasesLast), function.call); len(late.sources) != len(function.early.sources) || late.mask != function.early.mask {
+			panic(f.refusal(refusal.MaskUncertain, function.call.Span, "a table function reads a table that follows it").WithHint("put the table before the function"))
+		}
+	}
+}
+
+// seeing is the scope of a part of FROM that sees rows.
+func (f *fromClause) seeing(rows rowset, c *clause) *scope {
+	s := f.base.in(c, aliasesHidden)
+	s.rows = rows
+	return s
+}
+
+// item returns the rows of one item. Before is what a lateral item may read.
+func (f *fromClause) item(before rowset, item *syntax.Source) rowset {
+	f.spend(1)
+	var src source
+	switch item.Kind {
+	case syntax.FromTable:
+		src = f.namedItem(item)
+	case syntax.FromQuery:
+		outer := f.base.outer
+		if item.Lateral {
+			outer = f.seeing(before, inFrom)
+		}
+		src.fields = f.asTable(f.query(f.base.nested(outer), item.Query))
+	case syntax.FromFunction:
+		src = f.functionItem(f.seeing(before, inFrom), item)
+	case syntax.FromJoin:
+		rows := f.join(before, item)
+		if item.Alias.Text == "" {
+			return rows
+		}
+		src.fields = f.asTable(slices.Concat(rows.columns...))
+	}
+	if item.Alias.Text != "" {
+		src.name = item.Alias.Text
+	}
+	if !item.Defined {
+		src.fields = f.renamed(src.fields, item.Columns)
+	}
+	return rowsOf(src)
+}
+
+func (f *fromClause) namedItem(item *syntax.Source) source {
+	name := item.Name.Last().Text
+	if len(item.Name) == 1 {
+		if fields, found := f.cteNamed(f.base, item.Name[0]); found {
+			return source{name: name, fields: fields}
+		}
+	}
+	return f.relationItem(item)
+}
+
+func (f *fromClause) relationItem(item *syntax.Source) source {
+	t := f.resolve(item.Name)
+	l := f.open(t)
+	if len(item.Partitions) > 0 {
+		f.namedPartitions(t, l)
+	}
+	if item.Sample != nil {
+		s := f.seeing(rowset{}, inFrom)
+		for _, argument := range item.Sample.Args {
+			f.consume(s, argument)
+		}
+		// Which rows share a page follows from the size of their values.
+		if slices.ContainsFunc(l.fields, func(f field) bool { return f.hidden() }) {
+			f.suspect(t.Table + " (tablesample)")
+		}
+	}
+	return source{name: item.Name.Last().Text, fields: l.fields, table: t, lineage: l}
+}
+
+// asTable prepares a query's own fields to be read as a table.
+func (w *walker) asTable(fields []field) []field {
+	w.spend(len(fields))
+	for i := range fields {
+		f := &fields[i]
+		f.expr, f.ref, f.aliased = nil, nil, false
+		if w.dialect != syntax.SQLite {
+			continue
+		}
+		// SQLite makes up new names for these.
+		w.spend(i / 8)
+		if w.fieldNamed(fields[:i], f.name) != nil || equalFoldASCII(f.name, "true") || equalFoldASCII(f.name, "false") {
+			f.name, f.vague = "", true
+		}
+		f.vague = f.vague || strings.Contains(f.name, ":")
+	}
+	return fields
+}
+
+// renamed applies a column list to the first of the fields.
+func (w *walker) renamed(fields []field, names []syntax.Ident) []field {
+	if len(names) == 0 {
+		return fields
+	}
+	if len(names) > len(fields) || len(names) < len(fields) && w.dialect != syntax.Postgres {
+		panic(w.refusal(refusal.InvalidSQL, names[0].Span, "%d names are given for %d columns", len(names), len(fields)))
+	}
+	fields = slices.Clone(fields)
+	for i, name := range names {
+		w.checkAlias(name)
+		fields[i].name, fields[i].vague = name.Text, false
+	}
+	return w.asTable(fields)
+}
+
+// checkAlias refuses a name that MySQL would trim or cut into another.
+func (w *walker) checkAlias(alias syntax.Ident) {
+	const longest = 255
+	if w.dialect == syntax.MySQL && (alias.Text[0] <= ' ' || alias.Text[0] == 0x7f || len(alias.Text) > longest) {
+		panic(refusal.New(refusal.MaskUncertain, "the server would shorten this alias").At(w.sql, alias.Span.Start, "").
+			WithHint("use an alias of at most %d bytes, with no space before it", longest))
+	}
+}
+
+func (f *fromClause) functionItem(s *scope, item *syntax.Source) source {
+	src := source{name: item.Calls[0].Name}
+	var whole value
+	for _, call := range item.Calls {
+		v := f.tableCall(s, call)
+		whole = f.either(whole, v)
+		if f.dialect == syntax.SQLite {
+			f.functions = append(f.functions, lateFunction{call, v})
+		}
+		function, _ := builtin.Lookup(f.catalog.Engine, f.catalog.Version, call.Name)
+		names := strings.Fields(function.Columns)
+		switch {
+		case call.Name == "unnest" && len(call.Args) > 1:
+			names = slices.Repeat([]string{call.Name}, len(call.Args))
+		case len(names) == 0 && len(item.Calls) == 1 && item.Alias.Text != "":
+			names = []string{item.Alias.Text}
+		case len(names) == 0:
+			names = []string{call.Name}
+		}
+		for _, name := range names {
+			src.fields = append(src.fields, field{name: name, value: v})
+		}
+		if f.dialect == syntax.SQLite {
+			// The arguments of json_each and json_tree are hidden columns.
+			src.fields = append(src.fields, field{name: "json", value: v, invisible: true}, field{name: "root", value: v, invisible: true})
+		}
+	}
+	if item.Defined {
+		for _, t := range item.Types {
+			whole.traits |= f.castTarget(t)
+		}
+		src.fields = nil
+		for _, name := range item.Columns {
+			f.checkAlias(name)
+			src.fields = append(src.fields, field{name: name.Text, value: whole})
+		}
+	}
+	src.scalar = len(src.fields) == 1 && !item.Ordinality
+	if item.Ordinality {
+		src.fields = append(src.fields, field{name: "ordinality", value: value{size: fixedSize}})
+	}
+	return src
+}
+
+// tableCall analyses a function in FROM, whose arguments decide how many rows there are.
+func (w *walker) tableCall(s *scope, call *syntax.Expr) value {
+	var v value
+	if call.Name == "json_table" && len(call.Path) == 1 && !call.Path[0].Quoted && w.dialect == syntax.MySQL {
+		v = w.apply(s, call, operation{growth: builtin.Widest})
+	} else {
+		v = w.expr(s, call)
+	}
+	w.steer(&v, inFrom.name)
+	return v
+}

@@ -1,0 +1,132 @@
+package analyzer
+
+import (
+	"slices"
+
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+func (f *fromClause) join(before rowset, item *syntax.Source) rowset {
+	left := f.item(before, item.Left)
+	visible := left
+	if len(before.sources) > 0 && item.Right.Kind != syntax.FromTable {
+		f.spend(len(before.sources) + len(left.sources))
+		visible = rowset{slices.Concat(before.sources, left.sources), slices.Concat(before.columns, left.columns)}
+	}
+	right := f.item(visible, item.Right)
+	if item.Natural || len(item.Using) > 0 {
+		return f.joinByName(item, left, right)
+	}
+	rows := left.beside(right)
+	switch {
+	case item.On == nil:
+	case f.dialect == syntax.SQLite:
+		f.conditions = append(f.conditions, item.On)
+	default:
+		f.condition(f.seeing(rows, inJoin), item.On)
+	}
+	return rows
+}
+
+// joinByName is USING and NATURAL: the columns of one name are compared, and become one.
+func (f *fromClause) joinByName(item *syntax.Source, left, right rowset) rowset {
+	lefts, rights := slices.Concat(left.columns...), slices.Concat(right.columns...)
+	f.spend(len(lefts) * (1 + len(rights)) / 8)
+	if f.dialect == syntax.MySQL && item.Join == syntax.RightJoin {
+		lefts, rights = rights, lefts
+	}
+	keys := item.Using
+	if item.Natural {
+		keys = f.commonNames(item, lefts, rights)
+	}
+	s := f.seeing(rowset{}, inJoin)
+	var merged []field
+	for _, key := range keys {
+		l, r := f.joinKey(lefts, key), f.joinKey(rights, key)
+		f.noteUse(s, &l.value, key.Span)
+		f.noteUse(s, &r.value, key.Span)
+		f.equate(s, &l.value, &r.value, f.operator("=", key.Span), key.Span)
+		merged = append(merged, field{name: l.first.name, value: f.either(l.value, r.value)})
+	}
+	isKey := func(c field) bool { return f.fieldNamed(merged, c.name) != nil }
+	rights = slices.DeleteFunc(rights, isKey)
+	rows := rowset{sources: append(left.sources, right.sources...)}
+	// PostgreSQL lists the keys first as USING names them, MySQL first as the left
+	// side has them, and SQLite leaves them in place.
+	switch f.dialect {
+	case syntax.SQLite:
+		for _, key := range merged {
+			first := true
+			for i := range lefts {
+				if f.sameColumn(lefts[i].name, key.name) {
+					lefts[i].value = key.value
+					if !first {
+						lefts[i].name, lefts[i].vague = "", true
+					}
+					first = false
+				}
+			}
+		}
+		rows.columns = [][]field{lefts, rights}
+		if item.Join == syntax.RightJoin || item.Join == syntax.FullJoin {
+			f.shareKeys(rows.sources[:len(left.sources)], merged)
+		}
+	case syntax.MySQL:
+		var ordered []field
+		for _, c := range lefts {
+			if key := f.fieldNamed(merged, c.name); key != nil {
+				ordered = append(ordered, *key)
+			}
+		}
+		rows.columns = [][]field{ordered, slices.DeleteFunc(lefts, isKey), rights}
+	default:
+		rows.columns = [][]field{merged, slices.DeleteFunc(lefts, isKey), rights}
+	}
+	if item.UsingAlias.Text != "" {
+		rows.sources = append(rows.sources, source{name: item.UsingAlias.Text, fields: merged})
+	}
+	return rows
+}
+
+// commonNames lists the keys of a NATURAL join.
+func (f *fromClause) commonNames(item *syntax.Source, lefts, rights []field) (keys []syntax.Ident) {
+	for i := range lefts {
+		for j := range rights {
+			l, r := &lefts[i], &rights[j]
+			same := f.sameColumn(l.name, r.name)
+			uncertain := l.vague || r.vague || same && (l.invisible || r.invisible) || !same && f.dialect == syntax.MySQL && confusable(l.name, r.name)
+			if uncertain {
+				panic(f.refusal(refusal.MaskUncertain, item.Right.Span, "the columns that NATURAL would compare are not certain").WithHint("join with ON or USING"))
+			}
+			if same && f.fieldNamed(lefts[:i], l.name) == nil {
+				keys = append(keys, syntax.Ident{Text: l.name, Span: item.Right.Span})
+			}
+		}
+	}
+	return keys
+}
+
+func (f *fromClause) joinKey(fields []field, key syntax.Ident) (found candidates) {
+	matches := f.match(&found, fields, key.Text)
+	if matches == 0 {
+		panic(f.refusal(refusal.UnknownName, key.Span, "column %s is not on both sides of the join", brief(key.Text)))
+	}
+	if matches > 1 && f.dialect != syntax.SQLite {
+		panic(f.refusal(refusal.InvalidSQL, key.Span, "several columns on one side of the join are called %s", brief(key.Text)).WithHint("join with ON"))
+	}
+	return found
+}
+
+// shareKeys follows SQLite, where t.* shows the right side's key in a row that t does not match.
+func (f *fromClause) shareKeys(sources []source, keys []field) {
+	for i := range sources {
+		f.spend(len(sources[i].fields))
+		sources[i].fields = slices.Clone(sources[i].fields)
+		for _, key := range keys {
+			if own := f.fieldNamed(sources[i].fields, key.name); own != nil {
+				own.value = key.value
+			}
+		}
+	}
+}

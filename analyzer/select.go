@@ -1,0 +1,201 @@
+package analyzer
+
+import (
+	"math"
+
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+// block is what is gathered while one SELECT is analysed.
+type block struct {
+	node    *syntax.Select
+	outputs []field
+	// windows wait for the select list, whose aliases they may name.
+	windows   []*syntax.Window
+	aliasUses []aliasUse
+	counting
+}
+
+// aliasUse is a place where a clause names an item of the select list, by alias or position.
+type aliasUse struct {
+	span syntax.Span
+	item *field
+}
+
+func (w *walker) selectBlock(s scope, q *syntax.Query) []field {
+	node, rules := q.Select, &aliasRules[w.dialect]
+	b := &block{node: node}
+	reach := w.reach
+	w.reach, s.block = math.MaxInt, b
+
+	from := fromClause{walker: w, base: &s}
+	s.rows = from.items(rowset{}, node.From)
+	w.selectList(s.in(inSelect, rules.items), node.Items, &b.outputs)
+	from.finish(&s)
+	if node.Where != nil {
+		w.condition(s.in(inWhere, rules.filter), node.Where)
+	}
+	for _, key := range node.GroupBy {
+		w.groupKey(s.in(inGroupBy, rules.keys), key)
+	}
+	if node.Having != nil {
+		w.condition(s.in(inHaving, rules.having), node.Having)
+	}
+	if node.Distinct && len(node.DistinctOn) == 0 {
+		distinct := s.in(&clause{name: "distinct"}, aliasesHidden)
+		for i := range b.outputs {
+			if v := &b.outputs[i].value; w.deduplicate(distinct, v, node.Span) {
+				b.distinct = v.culprit()
+			}
+		}
+	}
+	for _, key := range node.DistinctOn {
+		w.sortKey(s.in(inDistinct, rules.keys), key)
+	}
+	for _, key := range q.OrderBy {
+		w.sortKey(s.in(inOrderBy, rules.keys), key)
+	}
+	b.windows = append(b.windows, node.Windows...)
+	for i := 0; i < len(b.windows); i++ {
+		w.window(s.in(inWindow, rules.keys), b.windows[i])
+	}
+	w.countBlock(&s, w.reach < s.depth)
+	w.reach = min(reach, w.reach)
+	return b.outputs
+}
+
+// selectList appends to outputs as it goes, since MySQL lets an item name an earlier one.
+func (w *walker) selectList(s *scope, items []syntax.Item, outputs *[]field) {
+	*outputs = make([]field, 0, len(items))
+	for _, item := range items {
+		e := item.Expr
+		if e.Kind == syntax.Star {
+			w.star(s, e.Path, e.Span, outputs)
+		} else {
+			*outputs = append(*outputs, w.selectItem(s, item))
+		}
+		if len(*outputs) > maxFields {
+			panic(w.refusal(refusal.TooComplex, e.Span, "a result may have %d columns at most", maxFields).WithHint("name the columns that are needed"))
+		}
+	}
+}
+
+func (w *walker) star(s *scope, qualifier syntax.Path, at syntax.Span, outputs *[]field) {
+	lists := s.rows.columns
+	if len(qualifier) > 0 {
+		lists = [][]field{w.resolveSource(s, qualifier).fields}
+	} else if len(lists) == 0 {
+		panic(w.refusal(refusal.InvalidSQL, at, "* needs a FROM"))
+	}
+	for _, fields := range lists {
+		w.spend(len(fields))
+		for i := range fields {
+			if f := &fields[i]; !f.invisible {
+				w.noteUse(s, &f.value, at)
+				*outputs = append(*outputs, field{name: f.name, value: f.value, vague: f.vague, ref: f})
+			}
+		}
+	}
+}
+
+func (w *walker) selectItem(s *scope, item syntax.Item) field {
+	e := item.Expr
+	f := field{expr: e}
+	var inner *field
+	switch e.Kind {
+	case syntax.Column:
+		found := w.column(s, e)
+		f.value, inner = found.value, found.first
+		if !found.several {
+			f.ref = inner
+		}
+	default:
+		f.value = w.expr(s, e)
+		inner = w.lastSubquery
+	}
+	if item.Alias.Text != "" {
+		w.checkAlias(item.Alias)
+		f.name, f.aliased = item.Alias.Text, true
+	} else {
+		f.name, f.vague = w.itemName(e, inner)
+	}
+	return f
+}
+
+// groupKey analyses one key of GROUP BY, where a column wins over an alias.
+func (w *walker) groupKey(s *scope, key *syntax.Expr) {
+	if key.Kind == syntax.Grouping || key.Kind == syntax.Row && w.dialect == syntax.Postgres {
+		for _, member := range key.Args {
+			w.groupKey(s, member)
+		}
+		return
+	}
+	b := s.block
+	found := w.positional(b.outputs, key)
+	switch {
+	case found.first != nil:
+		b.aliasUses = append(b.aliasUses, aliasUse{key.Span, found.first})
+	case key.Kind == syntax.Column && len(key.Path) == 1:
+		found = w.column(s.in(s.clause, aliasesAmbiguous), key)
+		if found.several && found.masked() && !s.exempt {
+			panic(w.refusal(refusal.MaskUncertain, key.Span, "%s names both a column and another value, and one of them is masked", brief(key.Path[0].Text)).
+				WithHint("give the select item a different alias, or qualify the column"))
+		}
+	default:
+		found.value = w.expr(s, key)
+	}
+	if w.deduplicate(s, &found.value, key.Span) {
+		b.cover(found.culprit(), "a group of ", key.Span)
+	}
+}
+
+// deduplicate applies the rule of GROUP BY and DISTINCT, and reports whether a count must cover v.
+func (w *walker) deduplicate(s *scope, v *value, at syntax.Span) bool {
+	if !v.comparable() {
+		w.use(s, v, inSetOp, at)
+		return false
+	}
+	w.steer(v, s.clause.name)
+	return !s.exempt
+}
+
+// sortKey analyses one key of ORDER BY or DISTINCT ON, where an alias wins over a column.
+func (w *walker) sortKey(s *scope, key *syntax.Expr) {
+	outputs := s.block.outputs
+	found := w.positional(outputs, key)
+	if core, _ := keyCore(key); core.Kind == syntax.Column && len(core.Path) == 1 || core.Kind == syntax.Boolean && w.dialect == syntax.SQLite {
+		reference := asColumn(core)
+		name := reference.Path[0].Text
+		w.refuseConfusable(outputs, reference)
+		settled := w.match(&found, outputs, name) > 0 && core == key &&
+			(w.dialect != syntax.SQLite || w.fieldNamed(outputs, name).aliased || w.fieldNamed(outputs, name).expr == nil) &&
+			(w.dialect == syntax.Postgres || !found.first.vague)
+		if !settled {
+			w.consume(s, key)
+		}
+	} else if found.first == nil {
+		found.value = w.expr(s, key)
+	}
+	w.use(s, &found.value, s.clause, key.Span)
+}
+
+func (w *walker) window(s *scope, window *syntax.Window) {
+	for _, keys := range [...][]*syntax.Expr{window.PartitionBy, window.OrderBy, window.Frame} {
+		for _, key := range keys {
+			w.consume(s, key)
+		}
+	}
+	if w.dialect != syntax.MySQL {
+		return
+	}
+	// MariaDB reads a number here as a position.
+	for _, keys := range [...][]*syntax.Expr{window.PartitionBy, window.OrderBy} {
+		for _, key := range keys {
+			if core, _ := keyCore(key); isLiteral(core) && core.Kind != syntax.String {
+				found := w.anyOf(s.block.outputs)
+				w.use(s, &found.value, inWindow, key.Span)
+			}
+		}
+	}
+}

@@ -1,0 +1,127 @@
+package analyzer
+
+import (
+	"slices"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+)
+
+// column is a place that values come from: a stored column, or a view's column
+// that has a rule of its own or cannot be traced.
+type column struct {
+	name  catalog.ColumnName
+	class catalog.Class
+	// allowed turns the detectors off.
+	allowed bool
+	// unseen is masked only until a scan has looked at it.
+	unseen bool
+	// unique identifies a row by itself.
+	unique bool
+}
+
+func (c *column) String() string { return c.name.Table + "." + c.name.Column }
+
+// traits say what has happened to a value on its way from its sources.
+type traits uint16
+
+const (
+	// unvetted has an unvetted source.
+	unvetted traits = 1 << iota
+	// computed is the result of an operator or a function.
+	computed
+	// blended may be something other than a cell of a masked column: an aggregate,
+	// a subquery's result, or the other arm of a union. It cannot be compared.
+	blended
+	// revealing was computed from unvetted values by a definition, out of the
+	// detectors' sight, so that even showing it is a probe.
+	revealing
+	// viewed came through a view.
+	viewed
+	// synthetic is a view's computed column: no table stores it.
+	synthetic
+	// guarded is under a mask rule, so that the agent may not choose what is stored there.
+	guarded
+	// untraced came from code that may have read anything.
+	untraced
+	// foreign came from code that the profile trusts.
+	foreign
+	// structured is JSON that a constructor has just built.
+	structured
+)
+
+// shape names the types between which a union converts nothing. It is empty when unknown.
+type shape string
+
+const (
+	textShape shape = "text"
+	nullShape shape = "null"
+)
+
+// value is all that the analysis knows of an expression.
+type value struct {
+	// sources is shared and never changed in place.
+	sources []*column
+	// mask is set when a masked column is among the sources.
+	mask  catalog.MaskMode
+	shape shape
+	size
+	traits traits
+}
+
+func (v *value) masked() bool       { return v.mask != "" }
+func (v *value) hidden() bool       { return v.masked() || v.is(unvetted) }
+func (v *value) is(any traits) bool { return v.traits&any != 0 }
+
+// comparable reports whether every value is a cell of a masked column.
+func (v *value) comparable() bool { return v.masked() && !v.is(computed|blended|untraced|foreign) }
+
+// culprit names a masked source, for a message.
+func (v *value) culprit() *column {
+	for _, source := range v.sources {
+		if source.class == catalog.Masked {
+			return source
+		}
+	}
+	return &column{}
+}
+
+// absorb adds other's lineage to v.
+func (w *walker) absorb(v, other *value) {
+	v.traits |= other.traits
+	if other.masked() && v.mask != other.mask {
+		if v.masked() {
+			v.mask = catalog.MaskRedact
+		} else {
+			v.mask = other.mask
+		}
+	}
+	if len(v.sources) == 0 {
+		v.sources = other.sources
+		return
+	}
+	w.spend(len(v.sources) * (1 + len(other.sources)) / 16)
+	known := slices.Clip(v.sources)
+	v.sources = known
+	for _, source := range other.sources {
+		if !slices.Contains(known, source) {
+			v.sources = append(v.sources, source)
+		}
+	}
+}
+
+// either returns what is known of a value that is a or b.
+func (w *walker) either(a, b value) value {
+	if a.masked() != b.masked() {
+		a.mask = catalog.MaskRedact
+		a.traits |= blended
+	}
+	w.absorb(&a, &b)
+	a.size = a.widest(b.size)
+	switch {
+	case a.shape == nullShape:
+		a.shape = b.shape
+	case a.shape != b.shape && b.shape != nullShape:
+		a.shape = ""
+	}
+	return a
+}

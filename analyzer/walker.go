@@ -1,0 +1,145 @@
+package analyzer
+
+import (
+	"slices"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+const (
+	// maxSteps bounds the work on one statement or definition.
+	maxSteps = 4 << 20
+	// maxFields bounds the columns of any result; no engine allows more.
+	maxFields = 4096
+	// maxToken bounds how much of a name a refusal repeats.
+	maxToken = 128
+)
+
+// walker analyses one statement, or one definition that the database stores.
+// A refusal unwinds it as a panic, up to attempt.
+type walker struct {
+	*Analyzer
+	sql    string
+	result *Analysis
+	// owner is the relation whose definition is being read; nil for a statement.
+	owner *table
+	// nesting counts the definitions being read beneath a statement.
+	nesting int
+	// precomputed says that the definition's expressions do not run when other columns are read.
+	precomputed bool
+
+	effects
+	named orderedSet[*catalog.Relation]
+	// reach is the depth of the outermost scope that a name has resolved in.
+	reach int
+	steps int
+	// reading is the innermost CTE being read, and cteDepth how many are.
+	reading      *cte
+	cteDepth     int
+	placeholders []placeholder
+	// lastSubquery is the column of the latest scalar subquery, after which PostgreSQL names an item.
+	lastSubquery *field
+	// keyFilter is a unique column that the statement compares with a constant.
+	keyFilter *column
+	// impure says that a call may have an effect, so the filter must not run early.
+	impure bool
+}
+
+// attempt runs a walk and returns its refusal, if any. A fault in the walk refuses too.
+func attempt(walk func()) (refused *refusal.Refusal) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case *refusal.Refusal:
+			refused = cause
+		default:
+			refused = refusal.New(refusal.Policy, "the analyzer failed on this statement, which is a bug: %v", cause)
+		}
+	}()
+	walk()
+	return nil
+}
+
+// refusal places a refusal at the first token of span.
+func (w *walker) refusal(code refusal.Code, span syntax.Span, format string, args ...any) *refusal.Refusal {
+	token := ""
+	for first := range syntax.Tokens(w.dialect, w.text(span)) {
+		if first.Kind == syntax.TokenWord || first.Kind == syntax.TokenSign || first.Kind == syntax.TokenQuotedName {
+			token = brief(first.Text)
+		}
+		break
+	}
+	return refusal.New(code, format, args...).At(w.sql, span.Start, token)
+}
+
+func brief(name string) string {
+	if len(name) > maxToken {
+		return string([]rune(name[:maxToken])) + "…"
+	}
+	return name
+}
+
+func (w *walker) text(span syntax.Span) string { return w.sql[span.Start:span.End] }
+
+func (w *walker) spend(steps int) {
+	if w.steps += steps; w.steps > maxSteps {
+		panic(refusal.New(refusal.TooComplex, "the statement takes too much work to analyse"))
+	}
+}
+
+func (w *walker) warn(warning string) {
+	if !slices.Contains(w.result.Warnings, warning) {
+		w.result.Warnings = append(w.result.Warnings, warning)
+	}
+}
+
+// outputs describes the rows that come back.
+func (w *walker) outputs(fields []field) {
+	w.result.Outputs = make([]Output, len(fields))
+	total := 0
+	for i := range fields {
+		total += len(fields[i].sources)
+	}
+	w.spend(total)
+	names := make([]catalog.ColumnName, 0, total)
+	for i := range fields {
+		f := &fields[i]
+		if f.is(revealing) && !f.masked() {
+			w.steer(&f.value, "computed by a definition")
+		}
+		traced := len(f.sources) > 0 && !f.is(untraced|foreign)
+		out := Output{Mask: f.mask, Allowed: traced, Plain: traced, Referable: f.comparable() && !f.is(synthetic)}
+		if !f.vague {
+			out.Label = f.name
+		}
+		start := len(names)
+		for _, source := range f.sources {
+			names = append(names, source.name)
+			out.Allowed = out.Allowed && source.allowed
+			out.Plain = out.Plain && source.class == catalog.Plain
+		}
+		out.Sources = slices.Clip(names[start:])
+		w.result.Outputs[i] = out
+	}
+}
+
+// report fills in what the walk has gathered.
+func (w *walker) report() {
+	result := w.result
+	result.Relations, result.Calls = w.relations.items, w.calls.items
+	var unvettedColumns orderedSet[catalog.ColumnName]
+	for _, cause := range w.steering.items {
+		if len(result.Steering) < maxSteeringShown {
+			result.Steering = append(result.Steering, cause.String())
+		}
+		if cause.column != nil && cause.column.class == catalog.Unvetted {
+			unvettedColumns.add(cause.column.name)
+		}
+	}
+	result.Unvetted = unvettedColumns.items
+	result.Named = w.named.items
+	slices.SortFunc(result.Sensitive, func(a, b syntax.Span) int { return a.Start - b.Start })
+	result.Sensitive = slices.Compact(result.Sensitive)
+}

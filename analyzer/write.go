@@ -1,0 +1,323 @@
+package analyzer
+
+import (
+	"slices"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+// writer analyses an INSERT, UPDATE or DELETE.
+type writer struct {
+	*walker
+	node   *syntax.Write
+	target source
+	// offered is the name of the row that an upsert was given.
+	offered string
+	// written lists the columns that get a value.
+	written orderedSet[*field]
+}
+
+func (w *walker) write(top scope, statement *syntax.Statement) {
+	node := statement.Write
+	if node.Target == nil {
+		panic(w.refusal(refusal.UnsupportedSyntax, statement.Span, "a write may name one table only").
+			WithHint("write to one table, and read the others in a subquery: WHERE id IN (SELECT ...)"))
+	}
+	// Unmasking shows returned rows; it never lets a masked value be stored elsewhere.
+	s := scope{denylist: w.config.WriteDenylist}
+	if node.With != nil {
+		s.ctes = w.with(&s, node.With)
+	}
+	filter := s
+	filter.exempt = true
+	from := fromClause{walker: w, base: &filter}
+	x := &writer{walker: w, node: node, target: from.relationItem(node.Target), offered: "excluded"}
+	if alias := node.Target.Alias.Text; alias != "" {
+		x.target.name = alias
+	}
+	w.result.Write = &Write{Target: x.target.table.Relation}
+
+	inserts := statement.Verb != "UPDATE" && statement.Verb != "DELETE"
+	if inserts {
+		x.insert(s)
+	}
+	s.rows = rowsOf(x.target)
+	if len(node.From) > 0 {
+		s.rows = s.rows.beside(from.items(rowset{}, node.From))
+	}
+	filter.rows = s.rows
+	from.finish(&filter)
+	x.assign(s.in(inStore, aliasesHidden), node.Set)
+	x.choose(&filter)
+	for _, upsert := range node.Upserts {
+		x.upsert(s, upsert)
+	}
+	x.constraints(inserts)
+	if len(node.Returning) > 0 {
+		x.returning(s, top.exempt)
+	}
+	if !inserts {
+		x.scopeOfChange(s.ctes)
+	}
+}
+
+// refuseCounts refuses the uses of masked columns that added counts, from one on.
+func (w *walker) refuseCounts(from int, where string) {
+	if len(w.result.Counts) > from {
+		panic(refusal.New(refusal.MaskedFilter, "%s is not allowed in a query %s", w.result.Counts[from].Subject, where).
+			WithHint("read the keys first, and filter on those"))
+	}
+}
+
+func (x *writer) column(name syntax.Path) *field {
+	s := &scope{rows: rowsOf(x.target)}
+	reference := &syntax.Expr{Kind: syntax.Column, Span: name[0].Span, Path: name}
+	found := x.lookup(s, reference)
+	if found.first == nil {
+		panic(x.unknownColumn(s, reference))
+	}
+	if found.first.ref != nil {
+		return found.first.ref
+	}
+	return found.first
+}
+
+// insertColumns lists the columns that an INSERT fills, in order.
+func (x *writer) insertColumns() (columns []*field) {
+	for _, name := range x.node.Columns {
+		columns = append(columns, x.column(syntax.Path{name}))
+	}
+	if columns != nil {
+		return columns
+	}
+	for i := range x.target.fields {
+		// SQLite alone leaves generated columns out.
+		if f := &x.target.fields[i]; !f.invisible && (x.dialect != syntax.SQLite || x.target.table.Columns[i].Generated == "") {
+			columns = append(columns, f)
+		}
+	}
+	return columns
+}
+
+func (x *writer) insert(s scope) {
+	q := x.node.Rows
+	if q == nil {
+		x.result.Write.LiteralRows = 1
+		return
+	}
+	columns := x.insertColumns()
+	checkWidth := func(width int) {
+		mayBeShort := x.node.Columns == nil && (x.dialect == syntax.Postgres || width == 0)
+		if width > len(columns) || width < len(columns) && !mayBeShort {
+			panic(x.refusal(refusal.InvalidSQL, q.Span, "%d values are given for %d columns", width, len(columns)))
+		}
+	}
+	store := s.in(inStore, aliasesHidden)
+	if q.Values == nil || q.With != nil || q.OrderBy != nil || q.Limit != nil || q.Offset != nil {
+		s.denylist = false
+		fields := x.storedQuery(s, q)
+		x.refuseCounts(0, "whose rows are stored")
+		checkWidth(len(fields))
+		for i := range fields {
+			x.store(store, columns[i], &fields[i].value, nil, q.Span)
+		}
+		return
+	}
+	for _, row := range q.Values {
+		checkWidth(len(row))
+		for i, e := range row {
+			x.storeExpr(store, columns[i], e)
+		}
+	}
+	x.result.Write.LiteralRows = int64(len(q.Values))
+	if x.dialect == syntax.MySQL && (x.node.Replace || len(x.node.Upserts) > 0) {
+		x.result.Write.LiteralRows *= 2 // MySQL counts a replaced row twice
+	}
+}
+
+// storedQuery analyses a query whose rows are stored, where an expression over a masked column is a copy of it.
+func (w *walker) storedQuery(s scope, q *syntax.Query) (fields []field) {
+	if refused := attempt(func() { fields = w.query(s, q) }); refused != nil {
+		if refused.Code == refusal.MaskedExpression {
+			copied := refusal.New(refusal.MaskedWrite, "%s", refused.Message)
+			copied.Span = refused.Span
+			panic(copied)
+		}
+		panic(refused)
+	}
+	return fields
+}
+
+func (x *writer) assign(s *scope, assignments []syntax.Assignment) {
+	for _, assignment := range assignments {
+		e := assignment.Value
+		for _, subscript := range assignment.Subscripts {
+			x.consume(s, subscript)
+		}
+		var fields []field
+		width := 1
+		switch {
+		case len(assignment.Columns) > 1 && e.Kind == syntax.Subquery:
+			fields = x.storedQuery(s.nested(s), e.Query)
+			width = len(fields)
+		case len(assignment.Columns) > 1 && e.Kind == syntax.Row:
+			width = len(e.Args)
+		}
+		if width != len(assignment.Columns) {
+			panic(x.refusal(refusal.InvalidSQL, e.Span, "%d values are given for %d columns", width, len(assignment.Columns)))
+		}
+		for i, name := range assignment.Columns {
+			column := x.column(name)
+			x.noteUse(s, &column.value, name.Last().Span)
+			if len(assignment.Subscripts) > 0 {
+				x.use(s, &column.value, inStore, name.Last().Span)
+			}
+			switch {
+			case fields != nil:
+				x.store(s, column, &fields[i].value, nil, e.Span)
+			case width > 1:
+				x.storeExpr(s, column, e.Args[i])
+			default:
+				x.storeExpr(s, column, e)
+			}
+		}
+	}
+}
+
+func (x *writer) storeExpr(s *scope, column *field, e *syntax.Expr) {
+	v := x.expr(s, e)
+	x.store(s, column, &v, e, e.Span)
+}
+
+// store applies the masked-write rules to one value. E is nil for a query's column.
+func (x *writer) store(s *scope, column *field, v *value, e *syntax.Expr, at syntax.Span) {
+	x.written.add(column)
+	x.copied(s, v, at)
+	if e != nil && column.masked() {
+		x.noteSensitive(e)
+	}
+	if !column.is(guarded) || v.shape == nullShape || e != nil && (e.Kind == syntax.Default || x.repeatsOffer(e, column)) {
+		return
+	}
+	name := x.target.table.Table + "." + column.name
+	if e == nil || !isConstant(e) || !x.config.MaskedWriteLiterals {
+		panic(x.refusal(refusal.MaskedWrite, at, "%s is masked, so it can only be set to NULL or DEFAULT", name))
+	}
+	x.result.NeedsHuman = true
+	x.warn("the agent chooses a value for masked column " + name + ": it will know that value when it is masked")
+}
+
+// copied refuses to store a masked value, and tells the human when an unvetted one is stored.
+func (w *walker) copied(s *scope, v *value, at syntax.Span) {
+	if v.masked() {
+		panic(w.misuse(v, refusal.MaskedWrite, at, misuseCopy))
+	}
+	w.steer(v, s.clause.name)
+}
+
+// repeatsOffer reports whether an upsert sets a column to what the INSERT gave it, which has been checked.
+func (x *writer) repeatsOffer(e *syntax.Expr, column *field) bool {
+	if e.Kind == syntax.Call && e.Name == "values" && len(e.Args) == 1 && e.Args[0].Kind == syntax.Column {
+		return x.sameColumn(e.Args[0].Path.Last().Text, column.name)
+	}
+	return e.Kind == syntax.Column && len(x.node.Upserts) > 0 && len(x.node.RowColumns) == 0 && len(e.Path) == 2 &&
+		x.sameTable(e.Path[0].Text, x.offered) && x.sameColumn(e.Path[1].Text, column.name)
+}
+
+// choose analyses what picks the rows. That is the human's to approve, so the usage rules do not apply.
+func (x *writer) choose(s *scope) {
+	if x.node.Where != nil {
+		x.condition(s.in(inWhere, aliasesHidden), x.node.Where)
+	}
+	for _, key := range x.node.OrderBy {
+		x.consume(s.in(inOrderBy, aliasesHidden), key)
+	}
+	if x.node.Limit != nil {
+		x.consume(s.in(inLimit, aliasesHidden), x.node.Limit)
+	}
+}
+
+func (x *writer) upsert(s scope, upsert *syntax.Upsert) {
+	filter := s.in(inWhere, aliasesHidden)
+	filter.exempt = true
+	for _, key := range upsert.Keys {
+		x.consume(filter, key)
+	}
+	if upsert.KeysWhere != nil {
+		x.consume(filter, upsert.KeysWhere)
+	}
+	offered := source{name: x.offered}
+	for _, f := range x.target.fields {
+		offered.fields = append(offered.fields, field{name: f.name, value: value{size: oneColumn}})
+	}
+	if x.node.RowAlias.Text != "" {
+		x.offered, offered.name = x.node.RowAlias.Text, x.node.RowAlias.Text
+	}
+	s.rows = rowsOf(x.target)
+	if len(x.node.RowColumns) > 0 {
+		offered.fields = x.renamed(offered.fields[:min(len(offered.fields), len(x.node.RowColumns))], x.node.RowColumns)
+		s.rows.columns = append(s.rows.columns, offered.fields)
+	}
+	if x.dialect != syntax.MySQL || x.node.RowAlias.Text != "" {
+		s.rows.sources = append(s.rows.sources, offered)
+	}
+	x.assign(s.in(inStore, aliasesHidden), upsert.Set)
+	if upsert.Where != nil {
+		filter.rows = s.rows
+		x.condition(filter, upsert.Where)
+	}
+}
+
+// constraints follows the keys through which a write learns of hidden values: it
+// fails, or changes other rows, when its own value equals one of them.
+func (x *writer) constraints(inserts bool) {
+	t := x.target.table
+	isWritten := func(name string) bool {
+		f := x.fieldNamed(x.target.fields, name)
+		return inserts || f == nil && len(x.written.items) > 0 || slices.Contains(x.written.items, f)
+	}
+	if t.Kind != catalog.Table && slices.ContainsFunc(x.relations.items, func(r *catalog.Relation) bool { return len(r.Indexes) > 0 }) {
+		x.suspect(t.Table + " (a write through a view)")
+	}
+	for _, index := range t.Indexes {
+		if (index.Unique || index.Primary) && slices.ContainsFunc(index.Columns, isWritten) {
+			for _, name := range index.Columns {
+				x.steerKey(t, name, "unique key")
+			}
+		}
+	}
+	for _, key := range t.ForeignKeys {
+		if target := x.table(key.Target); target != nil && slices.ContainsFunc(key.Columns, isWritten) {
+			for _, name := range key.TargetColumns {
+				x.steerKey(target, name, "foreign key")
+			}
+		}
+	}
+}
+
+// steerKey steers by one part of a key, which is a column's name or an expression.
+func (w *walker) steerKey(t *table, part, where string) {
+	l := w.lineage(t)
+	if f := w.fieldNamed(l.fields, part); f != nil {
+		w.steer(&f.value, where)
+		return
+	}
+	keys := w.keyReader(t)
+	v := keys.storedExpr(l, part)
+	keys.steer(&v, where)
+	w.inherit(&keys.effects)
+}
+
+func (x *writer) returning(s scope, unmask bool) {
+	s.exempt, s.denylist = unmask, false
+	if x.dialect != syntax.Postgres {
+		s.rows = rowsOf(x.target)
+	}
+	var fields []field
+	counts := len(x.result.Counts)
+	x.selectList(s.in(inReturning, aliasesHidden), x.node.Returning, &fields)
+	x.refuseCounts(counts, "whose rows a write returns")
+	x.outputs(fields)
+}
