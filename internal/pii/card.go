@@ -16,8 +16,8 @@ var issuers = [...]struct{ first, last, lengths int }{
 }
 
 // card matches 12 to 19 digits that pass the Luhn check, and that start as an
-// issuer's do or follow a word such as "card".
-func (s *scanner) card(at int, run *digitRun) (found match) {
+// issuer's do or follow a word such as "card". After a capital, only the word counts.
+func (s *scanner) card(at int, run *digitRun, inCode bool) (found match) {
 	if s.on&cardBit == 0 || run.groups[0].size < 4 {
 		return match{}
 	}
@@ -29,7 +29,7 @@ func (s *scanner) card(at int, run *digitRun) (found match) {
 		if len(digits) < 12 || !group.closed || !passesLuhn(digits) {
 			continue
 		}
-		if hasIssuer(digits) && !isBarcode(digits) || s.cueBefore(at) == cardCue {
+		if !inCode && hasIssuer(digits) && !isBarcode(digits) || s.cueBefore(at) == cardCue {
 			found = match{at, group.end, cardBit}
 		}
 	}

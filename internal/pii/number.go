@@ -89,7 +89,7 @@ func (s *scanner) number(at int) match {
 	if found := s.international(at, &run); found.by != 0 {
 		return found
 	}
-	if found := s.card(at, &run); found.by != 0 {
+	if found := s.card(at, &run, isUpper(before)); found.by != 0 {
 		return found
 	}
 	inCode := isLetter(before) || before == '#' || before == '-' && (isUpper(earlier) || isDigit(earlier))

@@ -19,6 +19,8 @@ version = 1
 `
 )
 
+var ruleKeys = []string{"version", string(MaskRule), string(AllowRule), string(PlainRule)}
+
 // ParseRules reads a rule file. An empty one holds no rule. Errors start with
 // ":LINE:", for the caller to put the file's path before.
 func ParseRules(data []byte) (Rules, error) {
@@ -31,7 +33,7 @@ func ParseRules(data []byte) (Rules, error) {
 
 // DecodeRules reads a rule set from a document, or from a part of one.
 func DecodeRules(root files.Node) (rules Rules, err error) {
-	fields, err := root.Fields("version", string(MaskRule), string(AllowRule), string(PlainRule))
+	fields, err := root.Fields(ruleKeys...)
 	if err != nil {
 		return Rules{}, err
 	}
@@ -103,13 +105,20 @@ func decodeMode(node files.Node) (catalog.MaskMode, error) {
 // AppendRules returns a rule file with the additions that it lacks at its end.
 // The text that was there stays, comments included, as UTF-8. An empty file gets a header.
 func AppendRules(file []byte, additions Rules) ([]byte, error) {
-	present, err := ParseRules(file)
+	root, err := files.ParseTOML("", file)
+	if err != nil {
+		return nil, err
+	}
+	present, err := DecodeRules(root)
 	if err != nil {
 		return nil, err
 	}
 	if file, err = files.Text(file); err != nil {
 		return nil, err
 	}
+	// A file may spell a heading in any letter case, but in one only.
+	fields, _ := root.Fields(ruleKeys...)
+	heading := func(kind RuleKind) string { return cmp.Or(fields[string(kind)].Key(), string(kind)) }
 	var tail strings.Builder
 	if len(file) == 0 {
 		tail.WriteString(ruleHeader)
@@ -119,16 +128,16 @@ func AppendRules(file []byte, additions Rules) ([]byte, error) {
 		tail.WriteString("\n")
 	}
 	for _, mask := range missing.Masks {
-		fmt.Fprintf(&tail, "\n[[mask]]\ncolumn = %s\n", quoteTOML(mask.Column))
+		fmt.Fprintf(&tail, "\n[[%s]]\ncolumn = %s\n", heading(MaskRule), quoteTOML(mask.Column))
 		if mask.Mode != catalog.MaskRedact {
 			fmt.Fprintf(&tail, "mode = %q\n", mask.Mode)
 		}
 	}
 	for _, column := range missing.Allows {
-		fmt.Fprintf(&tail, "\n[[allow]]\ncolumn = %s\n", quoteTOML(column))
+		fmt.Fprintf(&tail, "\n[[%s]]\ncolumn = %s\n", heading(AllowRule), quoteTOML(column))
 	}
 	if len(missing.Plains) > 0 {
-		tail.WriteString("\n[[plain]]\ncolumns = [\n")
+		fmt.Fprintf(&tail, "\n[[%s]]\ncolumns = [\n", heading(PlainRule))
 		for _, column := range missing.Plains {
 			fmt.Fprintf(&tail, "  %s,\n", quoteTOML(column))
 		}
