@@ -1,0 +1,3 @@
+package syntax
+
+func (p *parser) command(s *Statement) { p.unexpected("SELECT") }

@@ -1,0 +1,209 @@
+package syntax
+
+import "github.com/locksql/locksql/analyzer/refusal"
+
+func (p *parser) write(with *With) *Write {
+	if p.is("MERGE") {
+		panic(p.refuse(refusal.UnsupportedSyntax, "MERGE is not supported").WithHint("use INSERT ... ON CONFLICT, or UPDATE ... FROM"))
+	}
+	verb := p.tok.key
+	w := &Write{With: with, Replace: verb == "REPLACE"}
+	p.advance()
+	p.writing = true
+	p.writeOptions(w)
+	switch verb {
+	case "UPDATE":
+		p.update(w)
+	case "DELETE":
+		p.delete(w)
+	default:
+		p.insert(w)
+	}
+	if p.accept("RETURNING") {
+		w.Returning = p.items()
+	}
+	return w
+}
+
+func (p *parser) writeOptions(w *Write) {
+	if p.dialect == MySQL {
+		p.acceptAny("LOW_PRIORITY HIGH_PRIORITY")
+		w.Ignore = p.accept("IGNORE")
+	}
+	// OR ROLLBACK and OR FAIL would end, or half apply, the write's transaction.
+	if p.dialect == SQLite && p.accept("OR") {
+		action := p.expectAny("REPLACE IGNORE ABORT")
+		w.Replace, w.Ignore = action == "REPLACE", action == "IGNORE"
+	}
+}
+
+func (p *parser) insert(w *Write) {
+	if !p.accept("INTO") && p.dialect != MySQL {
+		p.unexpected("INTO")
+	}
+	w.Target = p.relation()
+	if p.dialect != MySQL && p.accept("AS") {
+		w.Target.Alias = p.name()
+		w.Target.Span = p.since(w.Target.Span.Start)
+	}
+	if !p.atQuery() && (p.dialect != MySQL || !p.acceptAll("(", ")")) {
+		w.Columns = p.optionalNames()
+	}
+	if p.dialect == Postgres && p.accept("OVERRIDING") {
+		p.expectAny("SYSTEM USER")
+		p.expect("VALUE")
+	}
+	switch start := p.here(); {
+	case p.acceptAll("DEFAULT", "VALUES"):
+	case p.dialect == MySQL && p.acceptAny("VALUES VALUE"):
+		w.Rows = &Query{Values: p.rows(), Span: p.since(start)}
+	case p.dialect == MySQL && w.Columns == nil && p.accept("SET"):
+		var row []*Expr
+		for more := true; more; more = p.accept(",") {
+			w.Columns = append(w.Columns, p.name())
+			p.expect("=")
+			row = append(row, p.expr())
+		}
+		w.Rows = &Query{Values: [][]*Expr{row}, Span: p.since(start)}
+	default:
+		w.Rows = p.query()
+	}
+	if p.dialect == MySQL && p.accept("AS") {
+		w.RowAlias, w.RowColumns = p.name(), p.optionalNames()
+	}
+	for p.is("ON") {
+		w.Upserts = append(w.Upserts, p.upsert())
+	}
+}
+
+func (p *parser) upsert() *Upsert {
+	start, u := p.here(), &Upsert{}
+	if p.dialect == MySQL {
+		p.expect("ON", "DUPLICATE", "KEY", "UPDATE")
+		p.upserting = true
+		u.Set = commaList(p, (*parser).assignment)
+	} else {
+		p.expect("ON", "CONFLICT")
+		if p.acceptAll("ON", "CONSTRAINT") {
+			u.Constraint = p.name()
+		} else if p.is("(") {
+			u.Keys, u.KeysWhere = p.keyParts(), p.exprAfter("WHERE")
+		}
+		if p.expect("DO"); !p.accept("NOTHING") {
+			p.expect("UPDATE", "SET")
+			u.Set, u.Where = commaList(p, (*parser).assignment), p.exprAfter("WHERE")
+		}
+	}
+	u.Span = p.since(start)
+	return u
+}
+
+func (p *parser) assignment() Assignment {
+	var a Assignment
+	if p.dialect == MySQL {
+		a.Columns = []Path{p.path()}
+	} else if p.is("(") {
+		for _, name := range p.optionalNames() {
+			a.Columns = append(a.Columns, Path{name})
+		}
+	} else {
+		a.Columns = []Path{{p.name()}}
+		for p.accept("[") {
+			a.Subscripts = append(a.Subscripts, p.expr())
+			if p.accept(":") {
+				a.Subscripts = append(a.Subscripts, p.expr())
+			}
+			p.expect("]")
+		}
+	}
+	if p.is(".") {
+		panic(p.refuse(refusal.UnsupportedSyntax, "the column after SET cannot be qualified").WithHint("name the column alone"))
+	}
+	p.expect("=")
+	a.Value = p.expr()
+	return a
+}
+
+func (p *parser) target() *Source {
+	s := p.relation()
+	if !p.is("SET") {
+		s.Alias = p.alias()
+	}
+	if p.dialect != Postgres {
+		p.tableOptions(s)
+	}
+	s.Span = p.since(s.Span.Start)
+	return s
+}
+
+func (p *parser) update(w *Write) {
+	if p.dialect != MySQL {
+		w.Target = p.target()
+	} else if from, span := p.from(); len(from) == 1 && from[0].Kind == FromTable {
+		w.Target = from[0]
+	} else {
+		w.From, w.FromSpan = from, span
+	}
+	p.expect("SET")
+	w.Set = commaList(p, (*parser).assignment)
+	if p.dialect != MySQL && p.accept("FROM") {
+		w.From, w.FromSpan = p.from()
+	}
+	p.chooseRows(w)
+}
+
+func (p *parser) delete(w *Write) {
+	first := p.index
+	if p.dialect != MySQL || p.is("FROM") {
+		p.expect("FROM")
+		w.Target = p.target()
+	}
+	switch {
+	case p.dialect == MySQL && (w.Target == nil || listed(p.tok.key, "USING , .")):
+		p.seek(first)
+		p.accept("FROM")
+		w.Target, w.Deleted = nil, commaList(p, func(p *parser) Path {
+			path := p.path()
+			p.acceptAll(".", "*")
+			return path
+		})
+		p.expectAny("FROM USING")
+		w.From, w.FromSpan = p.from()
+	case p.dialect == Postgres && p.accept("USING"):
+		w.From, w.FromSpan = p.from()
+	}
+	p.chooseRows(w)
+}
+
+func (p *parser) chooseRows(w *Write) {
+	w.Where = p.exprAfter("WHERE")
+	if start := p.here(); p.dialect != Postgres && (p.is("ORDER") || p.is("LIMIT")) {
+		w.OrderBy, w.Limit = p.orderBy(), p.exprAfter("LIMIT")
+		w.TailSpan = p.since(start)
+	}
+}
+
+// keyParts reads the bracketed columns or expressions of an index.
+func (p *parser) keyParts() []*Expr {
+	p.expect("(")
+	parts := p.separated(func(p *parser) *Expr {
+		var part *Expr
+		if p.dialect == MySQL && !p.is("(") {
+			part = p.column(Path{p.name()})
+			p.typeModifiers(&Type{})
+		} else {
+			part = p.expr()
+		}
+		if p.dialect == Postgres && p.atName() && !p.is("NULLS") {
+			p.path() // an operator class
+		}
+		p.direction()
+		if p.dialect == Postgres && p.accept("WITH") {
+			p.expectKind(TokenSign, "an operator")
+		}
+		p.accept("AUTOINCREMENT")
+		return part
+	})
+	p.expect(")")
+	return parts
+}

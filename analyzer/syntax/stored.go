@@ -1,0 +1,53 @@
+package syntax
+
+// ParseView reads a view's query as the engine stores it.
+func ParseView(d Dialect, definition string) (*Query, error) {
+	return run(d, definition, true, (*parser).query)
+}
+
+// ParseExpr reads a generated column, row policy or partition key as the engine stores it.
+func ParseExpr(d Dialect, definition string) (*Expr, error) {
+	return run(d, definition, true, (*parser).expr)
+}
+
+// SQLiteViewQuery cuts the query out of a stored CREATE VIEW.
+func SQLiteViewQuery(create string) (string, error) {
+	return run(SQLite, create, true, func(p *parser) string {
+		p.expect("CREATE")
+		p.skipTo("AS")
+		p.expect("AS")
+		start := p.here()
+		p.seek(len(p.tokens))
+		return p.sql[start:p.since(start).End]
+	})
+}
+
+// SQLiteGenerated maps each generated column of a stored CREATE TABLE to its expression.
+func SQLiteGenerated(create string) (map[string]string, error) {
+	return run(SQLite, create, true, func(p *parser) map[string]string {
+		generated := map[string]string{}
+		p.expect("CREATE")
+		p.skipTo("(")
+		for more := p.accept("("); more; more = p.accept(",") {
+			name := p.dialect.decode(p.tok.kind, p.raw(p.tok))
+			// Outside brackets, a definition has AS nowhere else.
+			if p.skipTo(", ) AS"); p.acceptAll("AS", "(") {
+				start := p.here()
+				p.skipTo(")")
+				generated[name] = p.sql[start:p.since(start).End]
+				p.advance()
+				p.skipTo(", )")
+			}
+		}
+		p.expect(")")
+		p.seek(len(p.tokens))
+		return generated
+	})
+}
+
+// skipTo moves to the first of the listed keys that no further bracket encloses.
+func (p *parser) skipTo(keys string) {
+	for p.tok.kind != endOfText && !listed(p.tok.key, keys) {
+		p.seek(max(p.index, int(p.tok.closer)) + 1)
+	}
+}
