@@ -95,6 +95,8 @@ type Statement struct {
 	Target *catalog.Relation
 	// Calls lists the functions and operators used.
 	Calls []string
+	// Costed asks Explain for Node.Cost, which takes one more query on MySQL.
+	Costed bool
 	// Cascade marks DDL with CASCADE.
 	Cascade bool
 	// Hash, when set, is a Definitions.Hash that is rechecked inside the transaction.

@@ -3,6 +3,7 @@ package ticket
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/locksql/locksql/internal/secret"
 )
@@ -54,4 +55,9 @@ type Human interface {
 	Ask(ctx context.Context, prompt string) (string, error)
 	// AskSecret returns a line exactly as typed, without echo.
 	AskSecret(ctx context.Context, prompt string) (secret.Value, error)
+}
+
+// IsYes reports whether answer is y or yes.
+func IsYes(answer string) bool {
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 }

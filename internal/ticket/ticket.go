@@ -4,8 +4,13 @@ package ticket
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/locksql/locksql/internal/secret"
 )
 
 // Kind says what a ticket asks for.
@@ -54,6 +59,20 @@ type Ticket struct {
 	Offers            []Offer
 	PlanHash          string
 	PolicyFingerprint string
+	// Connect is set on a ticket of KindConnect.
+	Connect *Connect
+}
+
+// NewID returns a ULID that cannot be guessed from the one before.
+func NewID() string { return ulid.MustNew(ulid.Now(), rand.Reader).String() }
+
+// Connect is what a connect ticket asks to open.
+type Connect struct {
+	Endpoint string
+	// Credential says where the secret comes from, or "none".
+	Credential string
+	// SecretPrompt, when set, asks for a secret along with the approval.
+	SecretPrompt string
 }
 
 // Private is the part of a ticket that may hold literals or stored values.
@@ -102,6 +121,8 @@ type Decision struct {
 	AutoRule string
 	// Approver, Facade and Signature say who decided under a hub, where, and prove it.
 	Approver, Facade, Signature string
+	// Secret answers a connect ticket's SecretPrompt.
+	Secret *secret.Value
 }
 
 // Failures of an Approver.

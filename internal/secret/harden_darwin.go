@@ -1,0 +1,7 @@
+package secret
+
+import (
+	"golang.org/x/sys/unix"
+)
+
+func denyDebuggers() error { return unix.PtraceDenyAttach() }

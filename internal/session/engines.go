@@ -1,0 +1,14 @@
+package session
+
+import (
+	"context"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/wire"
+	"github.com/locksql/locksql/wire/mysql"
+)
+
+var connectors = map[catalog.Engine]func(context.Context, wire.Target) (wire.Conn, error){
+	catalog.MySQL:   mysql.Connect,
+	catalog.MariaDB: mysql.Connect,
+}

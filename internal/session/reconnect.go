@@ -1,0 +1,152 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/secret"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/wire"
+)
+
+// maxLoginWait is how long a request waits for the human to let it connect. It is
+// under the time-outs of agent clients; the question stays up for the next request.
+const maxLoginWait = 40 * time.Second
+
+// loggedIn returns the current login, entered, and logs in first if there is none.
+func (s *Session) loggedIn(ctx context.Context) (*login, error) {
+	for fresh := false; ; fresh = true {
+		current, running := s.currentOrAttempt(fresh)
+		if current != nil {
+			return current, nil
+		}
+		select {
+		case <-running.done:
+			if running.err != nil {
+				return nil, running.err
+			}
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(maxLoginWait):
+			return nil, &UnavailableError{"the console waits for the human to reconnect it: tell the user, then try again"}
+		}
+	}
+}
+
+// currentOrAttempt uses a fresh login however short its lease.
+func (s *Session) currentOrAttempt(fresh bool) (*login, *attempt) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if current := s.current; current != nil {
+		if fresh || current.expires.IsZero() || time.Now().Before(current.expires) {
+			current.enter()
+			return current, nil
+		}
+		current.retire()
+		s.current = nil
+	}
+	if s.attempt == nil {
+		s.attempt = &attempt{done: make(chan struct{})}
+		go s.reconnect(s.attempt, s.idle)
+	}
+	return nil, s.attempt
+}
+
+// discard gives up a login that can open no more connections.
+func (s *Session) discard(dead *login) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current == dead {
+		dead.retire()
+		s.current = nil
+	}
+}
+
+func (s *Session) reconnect(running *attempt, needsTicket bool) {
+	defer close(running.done)
+	current, err := s.logInAgain(s.life, needsTicket)
+	if _, worded := errors.AsType[*UnavailableError](err); err != nil && !worded {
+		err = fmt.Errorf("%w: %s", wire.ErrConnectionLost, describe(err))
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.current, s.attempt, running.err = current, nil, err
+	s.idle = s.idle && err != nil
+}
+
+func (s *Session) logInAgain(ctx context.Context, needsTicket bool) (*login, error) {
+	profile := s.config.Profile()
+	switch {
+	case ctx.Err() != nil:
+		return nil, &UnavailableError{"the console's session has ended"}
+	case profile.Auto.Connect == policy.RuleDeny:
+		return nil, &UnavailableError{"the profile refuses to connect (auto.connect = deny)"}
+	}
+	ask := s.config.Human.AskSecret
+	if s.config.Hub {
+		ask = s.askThroughHub
+		// The ticket that carries the password is the approval too.
+		needsTicket = needsTicket && (profile.Engine == catalog.SQLite || profile.Credentials != policy.CredentialsAsk)
+	} else if s.config.Auto() && profile.Auto.Connect == policy.RuleAuto {
+		needsTicket = false
+	}
+	if needsTicket {
+		if _, err := s.connectTicket(ctx, ""); err != nil {
+			return nil, err
+		}
+	}
+	return s.logIn(ctx, ask)
+}
+
+func (s *Session) askThroughHub(ctx context.Context, prompt string) (secret.Value, error) {
+	decision, err := s.connectTicket(ctx, prompt)
+	if err != nil {
+		return secret.Value{}, err
+	}
+	if decision.Secret == nil {
+		return secret.Value{}, errors.New("the approval came without the secret that it was asked for")
+	}
+	return *decision.Secret, nil
+}
+
+// connectTicket asks for leave to connect and, given a prompt, for a secret with it.
+func (s *Session) connectTicket(ctx context.Context, secretPrompt string) (ticket.Decision, error) {
+	profile := s.config.Profile()
+	asked := &ticket.Ticket{
+		ID: ticket.NewID(), Kind: ticket.KindConnect, Created: time.Now(), Profile: profile.Name, Production: profile.Production,
+		NeverAuto: profile.Auto.Connect != policy.RuleAuto || secretPrompt != "", Rule: profile.Auto.Describe(policy.ActionConnect),
+		Header:  "connect to " + profile.Address(),
+		Facts:   []ticket.Line{{Text: "the connection was closed, and a request needs it again"}},
+		Connect: &ticket.Connect{Endpoint: profile.Address(), Credential: string(profile.Credentials), SecretPrompt: secretPrompt},
+	}
+	if profile.Engine == catalog.SQLite {
+		asked.Connect.Endpoint, asked.Connect.Credential = "sqlite/"+filepath.Base(profile.Path), "none"
+	}
+	record := audit.Record{Event: audit.Pending, Class: "CONNECT", Ticket: asked.ID, AutoRule: asked.Rule}
+	if err := s.record(record); err != nil {
+		return ticket.Decision{}, err
+	}
+	decision, err := s.config.Approver.Decide(ctx, asked)
+	if err == nil && decision.Approved {
+		err = s.config.Approver.Spend(asked)
+	}
+	if err != nil {
+		record.Event, record.Error = audit.Timeout, err.Error()
+		return decision, cmp.Or(s.record(record), error(&UnavailableError{"the human did not let the console reconnect in time: tell the user"}))
+	}
+	record.Sign(decision)
+	if !decision.Approved {
+		record.Event, record.Reason = audit.Denied, decision.Reason
+		return decision, cmp.Or(s.record(record), error(&UnavailableError{strings.TrimSpace("the human refused to reconnect. " + decision.Reason)}))
+	}
+	record.Event = audit.Approved
+	return decision, s.record(record)
+}

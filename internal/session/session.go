@@ -1,0 +1,141 @@
+// Package session keeps one profile connected: it gets the credentials, opens
+// the route to the server, pools the connections and logs in again when it must.
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/wire"
+)
+
+// Config is what a Session works with.
+type Config struct {
+	// Profile returns the profile in force.
+	Profile func() *policy.Profile
+	// Project is the agent's workspace, into which no command may reach.
+	Project files.Project
+	Human   ticket.Human
+	Audit   *audit.Log
+	// Approver decides whether a session that was suspended may connect again.
+	Approver ticket.Approver
+	// Auto reports whether the console's own auto mode is on.
+	Auto func() bool
+	// Hub says that Approver is a hub, whose decisions carry the secrets of a reconnection.
+	Hub bool
+	// Inspect sees the first connection of every login, for the privilege audit. Its error refuses the login.
+	Inspect func(ctx context.Context, conn wire.Conn) error
+}
+
+// Session is the console's way to its database. It is safe for concurrent use.
+type Session struct {
+	config Config
+	life   context.Context
+	end    context.CancelFunc
+	// identity is what the latest login learnt.
+	identity atomic.Pointer[identity]
+	lastUse  atomic.Int64
+
+	mu sync.Mutex
+	// current is nil while the session is suspended.
+	current *login
+	// attempt is the login under way, which every waiting request shares.
+	attempt *attempt
+	// idle says that the next login needs a connect ticket.
+	idle  bool
+	slots chan struct{}
+
+	// sources is used by one login at a time.
+	sources sources
+}
+
+type identity struct {
+	user      string
+	server    wire.Server
+	databases []string
+}
+
+type attempt struct {
+	done chan struct{}
+	err  error
+}
+
+// Open logs in, asking the human for what it needs.
+func Open(ctx context.Context, config Config) (*Session, error) {
+	s := &Session{config: config}
+	s.life, s.end = context.WithCancel(context.Background())
+	if config.Profile().Auto.Connect == policy.RuleDeny {
+		return nil, errors.New("the profile refuses to connect (auto.connect = deny)")
+	}
+	var err error
+	if s.current, err = s.logIn(ctx, config.Human.AskSecret); err != nil {
+		s.Close()
+		return nil, err
+	}
+	s.lastUse.Store(time.Now().UnixNano())
+	return s, nil
+}
+
+// User is the database account, or "" for SQLite.
+func (s *Session) User() string { return s.identity.Load().user }
+
+// Server describes the database server.
+func (s *Session) Server() wire.Server { return s.identity.Load().server }
+
+// Databases lists the databases served.
+func (s *Session) Databases() []string { return s.identity.Load().databases }
+
+// LastUse is when a request last reached the database.
+func (s *Session) LastUse() time.Time { return time.Unix(0, s.lastUse.Load()) }
+
+// Suspend closes the connections and forgets their secrets, once the statements
+// under way are done. The next request asks to connect again. It reports whether the session was connected.
+func (s *Session) Suspend(reason string) bool {
+	s.mu.Lock()
+	ended := s.current
+	if ended != nil {
+		s.current, s.idle = nil, true
+	}
+	s.mu.Unlock()
+	if ended == nil {
+		return false
+	}
+	ended.retire()
+	_ = s.record(audit.Record{Event: audit.Logout, Decision: "disconnected", Reason: reason}) // closing needs no leave
+	return true
+}
+
+// Close ends the session and wipes its secrets.
+func (s *Session) Close() {
+	s.end()
+	s.mu.Lock()
+	running := s.attempt
+	s.mu.Unlock()
+	if running != nil {
+		<-running.done
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current != nil {
+		s.current.retire()
+		s.current = nil
+	}
+	s.sources.wipe()
+}
+
+func (s *Session) record(record audit.Record) error {
+	profile := s.config.Profile()
+	record.Profile, record.Engine, record.Host = profile.Name, profile.Engine, profile.Address()
+	if err := s.config.Audit.AppendSynced(record); err != nil {
+		return fmt.Errorf("the audit log cannot be written: %w", err)
+	}
+	return nil
+}

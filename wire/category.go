@@ -1,0 +1,50 @@
+package wire
+
+import "cmp"
+
+// Category says in our own words what kind of error this is, or "" for an
+// unlisted one. It depends on the SQLSTATE alone.
+func (e *ServerError) Category() string {
+	return cmp.Or(categories[e.State], categories[e.State[:min(len(e.State), 2)]])
+}
+
+// categories is keyed by SQLSTATE, or by its two-character class.
+var categories = map[string]string{
+	"0A":    "the database does not support this feature",
+	"21":    "a subquery gave more than one row or column where one is needed",
+	"22":    "a value does not fit its use",
+	"22001": "a string is too long for its type",
+	"22003": "a number is out of range",
+	"22007": "a date or time is badly formatted",
+	"22008": "a date or time is out of range",
+	"22012": "division by zero",
+	"2201B": "a regular expression is invalid",
+	"22021": "text is not valid in the database's encoding",
+	"22023": "a function's argument is invalid",
+	"22032": "the JSON text is invalid",
+	"22P02": "text cannot be converted to the type asked for",
+	"22P05": "a character has no equivalent in the encoding",
+	"23":    "a constraint is violated",
+	"23502": "a NOT NULL column would be NULL",
+	"23503": "a foreign key is violated",
+	"23505": "a unique key would be duplicated",
+	"25006": "the transaction is read-only",
+	"40":    "it conflicted with another transaction; try again",
+	"42":    "the statement is not valid for this database",
+	"42501": "the database account lacks a privilege",
+	"42601": "a syntax error",
+	"42702": "a column name is ambiguous",
+	"42703": "a column does not exist",
+	"42725": "a function or operator is ambiguous for these types; add a cast",
+	"42803": "a column is neither in GROUP BY nor in an aggregate, or an aggregate is misplaced",
+	"42804": "the types do not match",
+	"42846": "this cast does not exist",
+	"42883": "no function or operator takes arguments of these types; add a cast",
+	"42P01": "a table does not exist",
+	"42P10": "ORDER BY or GROUP BY names something that it cannot",
+	"42P18": "a value's type cannot be determined; add a cast",
+	"42P20": "a window function is misplaced",
+	"53":    "the server ran out of memory, disk or connections",
+	"54":    "the statement passes one of the server's limits",
+	"55P03": "a table or the database file is locked",
+}
