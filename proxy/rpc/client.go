@@ -1,0 +1,135 @@
+package rpc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/version"
+	"github.com/locksql/locksql/proxy/socket"
+)
+
+// maxIdle is how many connections a client keeps for each profile.
+const maxIdle = 4
+
+// Client reaches the consoles of one project. It is safe for concurrent use, and
+// a call that waits delays no other.
+type Client struct {
+	// Locate gives the project and its profiles. It is asked at each new
+	// connection, so that a long-lived client follows the config.
+	Locate func() (project files.Project, profiles []string, err error)
+
+	mu   sync.Mutex
+	idle map[string][]*conn
+}
+
+// Call sends one request to a profile's console, and hands the answer to use,
+// which must not keep it. An empty profile means the only one.
+func Call[P any](ctx context.Context, c *Client, profile string, method Method, params P, use func(Answer) error) error {
+	encoded, err := json.Marshal(params)
+	if err != nil {
+		return err
+	}
+	for {
+		link, fresh := c.takeIdle(profile), false
+		if link == nil {
+			if link, err = c.connect(ctx, profile); err != nil {
+				return err
+			}
+			fresh = true
+		}
+		answer, err := link.call(ctx, method, encoded)
+		_, answered := errors.AsType[*Error](err)
+		if err == nil {
+			answered, err = true, use(answer)
+		}
+		if answered && ctx.Err() == nil {
+			c.keep(profile, link)
+			return err
+		}
+		link.close()
+		if fresh || !errors.Is(err, errUnsent) {
+			return err
+		}
+	}
+}
+
+// Find returns the path, less its extension, of a running console's sockets.
+func (c *Client) Find(profile string) (stem string, err error) {
+	project, profile, err := c.choose(profile)
+	if err != nil {
+		return "", err
+	}
+	stream, place, err := socket.Find(project, profile)
+	if err != nil {
+		return "", err
+	}
+	return place.Stem(project, profile), stream.Close()
+}
+
+func (c *Client) choose(asked string) (project files.Project, profile string, err error) {
+	project, profiles, err := c.Locate()
+	switch {
+	case err != nil:
+		return project, "", Errorf(CodeUsage, "%v", err)
+	case len(profiles) == 0:
+		return project, "", Errorf(CodeUsage, "no profile is configured here: ask the user to run `locksql profile add`, or name the project with --project")
+	case asked == "" && len(profiles) == 1:
+		return project, profiles[0], nil
+	case !slices.Contains(profiles, asked):
+		return project, "", Errorf(CodeUsage, "name one of these profiles: %s", strings.Join(profiles, ", "))
+	}
+	return project, asked, nil
+}
+
+func (c *Client) connect(ctx context.Context, asked string) (*conn, error) {
+	project, profile, err := c.choose(asked)
+	if err != nil {
+		return nil, err
+	}
+	stream, _, err := socket.Find(project, profile)
+	if err != nil {
+		return nil, err
+	}
+	hello, err := json.Marshal(HelloParams{ProtocolMajor: ProtocolMajor, Client: "locksql " + version.Current})
+	if err != nil {
+		return nil, err
+	}
+	link := newConn(stream)
+	if _, err := link.call(ctx, MethodHello, hello); err != nil {
+		link.close()
+		if errors.Is(err, errUnsent) {
+			err = socket.ErrDenied // a console hangs up at once on an account that it does not admit
+		}
+		return nil, err
+	}
+	return link, nil
+}
+
+func (c *Client) takeIdle(profile string) *conn {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	idle := c.idle[profile]
+	if len(idle) == 0 {
+		return nil
+	}
+	c.idle[profile] = idle[:len(idle)-1]
+	return idle[len(idle)-1]
+}
+
+func (c *Client) keep(profile string, link *conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.idle[profile]) == maxIdle {
+		link.close()
+		return
+	}
+	if c.idle == nil {
+		c.idle = map[string][]*conn{}
+	}
+	c.idle[profile] = append(c.idle[profile], link)
+}

@@ -1,0 +1,192 @@
+package rpc
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/locksql/locksql/internal/terminal"
+)
+
+// lines builds a text rendering in which no argument can break a line or steer a terminal.
+type lines struct{ strings.Builder }
+
+func (l *lines) add(format string, args ...any) {
+	l.WriteString(terminal.Escape(fmt.Sprintf(format, args...)))
+	l.WriteByte('\n')
+}
+
+func (l *lines) row(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = terminal.Escape(cell)
+	}
+	l.WriteString(strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+	l.WriteByte('\n')
+}
+
+// Hello answers HelloParams.
+type Hello struct {
+	ProtocolMajor  int    `json:"protocol_major"`
+	ConsoleVersion string `json:"console_version"`
+	Profile        string `json:"profile"`
+}
+
+// Text implements Result.
+func (h Hello) Text() string { return "locksql " + h.ConsoleVersion + "\n" }
+
+// Plan is an accepted statement, ready for one run.
+type Plan struct {
+	PlanID   string   `json:"plan_id"`
+	Profile  string   `json:"profile"`
+	Host     string   `json:"host"`
+	DB       string   `json:"db"`
+	SQL      string   `json:"sql"`
+	Class    string   `json:"class"`
+	Verdict  string   `json:"verdict"`
+	Summary  string   `json:"summary"`
+	Reasons  []string `json:"reasons,omitempty"`
+	Unmask   bool     `json:"unmask,omitempty"`
+	PlanHash string   `json:"plan_hash,omitempty"`
+}
+
+// Text implements Result.
+func (p Plan) Text() string {
+	var text lines
+	text.add("plan %s on %s (%s / %s)", p.PlanID, p.Profile, p.Host, p.DB)
+	text.add("class %s, verdict %s: %s", p.Class, p.Verdict, p.Summary)
+	for _, reason := range p.Reasons {
+		text.add("warning: %s", reason)
+	}
+	if p.Unmask {
+		text.add("the result will be unmasked")
+	}
+	return text.String()
+}
+
+// TicketStatus says why a call returned a ticket instead of its result.
+type TicketStatus string
+
+// The statuses.
+const (
+	StatusPending TicketStatus = "pending"
+	// StatusStale follows a write that passed its row bound and was rolled back.
+	StatusStale TicketStatus = "stale"
+)
+
+// Pending is a ticket that the human has yet to decide.
+type Pending struct {
+	Status      TicketStatus `json:"status"`
+	Ticket      string       `json:"ticket"`
+	StaleTicket string       `json:"stale_ticket,omitempty"`
+	Lock        string       `json:"lock"`
+	Instance    string       `json:"instance,omitempty"`
+	// Next says how to resume.
+	Next string `json:"next"`
+}
+
+// Text implements Result.
+func (p Pending) Text() string { return fmt.Sprintf("%s: ticket %s\n%s\n", p.Status, p.Ticket, p.Next) }
+
+// Summary is what a statement's result holds beside its columns and rows.
+type Summary struct {
+	// Truncated says that a cap cut rows, or that the LIMIT which query added was reached.
+	Truncated bool `json:"truncated"`
+	// LimitReached says that the statement's own LIMIT, at max_rows, was reached.
+	LimitReached bool   `json:"limit_reached,omitempty"`
+	Affected     *int64 `json:"affected,omitempty"`
+	CutCells     int    `json:"cut_cells,omitempty"`
+	// SQL is the text that query ran.
+	SQL       string  `json:"sql,omitempty"`
+	Grant     string  `json:"grant,omitempty"`
+	GrantLeft *Budget `json:"grant_left,omitempty"`
+}
+
+// Text gives the lines that follow the rows.
+func (s Summary) Text() string {
+	var text lines
+	if s.Truncated {
+		text.add("[truncated: there may be more rows; narrow the query, or page with ORDER BY and OFFSET]")
+	}
+	if s.LimitReached {
+		text.add("[the LIMIT was reached: there may be more rows]")
+	}
+	if s.CutCells > 0 {
+		text.add("[%d cells cut: longer than max_cell_chars]", s.CutCells)
+	}
+	if s.Affected != nil {
+		text.add("[%d rows affected]", *s.Affected)
+	}
+	if s.GrantLeft != nil {
+		text.add("[grant %s has %s left]", s.Grant, *s.GrantLeft)
+	}
+	return text.String()
+}
+
+func (b Budget) String() string {
+	return fmt.Sprintf("%d statements, %d rows, %d bytes", b.Statements, b.Rows, b.Bytes)
+}
+
+// Grant is an active grant.
+type Grant struct {
+	ID      string   `json:"id"`
+	DB      string   `json:"db"`
+	Tables  []string `json:"tables"`
+	EndsInS int64    `json:"ends_in_s"`
+	Left    Budget   `json:"left"`
+}
+
+func (g Grant) String() string {
+	return fmt.Sprintf("grant %s on %s: %d s and %s left", g.ID, strings.Join(g.Tables, ", "), g.EndsInS, g.Left)
+}
+
+// Activated reports a grant that has just started.
+type Activated struct {
+	Status string `json:"status"`
+	Grant  Grant  `json:"grant"`
+}
+
+// Text implements Result.
+func (a Activated) Text() string { return terminal.Escape("active: "+a.Grant.String()) + "\n" }
+
+// Rules lists the rule set in force.
+type Rules struct {
+	Mask  []string `json:"mask"`
+	Allow []string `json:"allow"`
+	Plain []string `json:"plain"`
+	// Warnings names the rules that match no column.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Text implements Result.
+func (r Rules) Text() string {
+	var text lines
+	for _, group := range []struct {
+		kind     string
+		patterns []string
+	}{{"mask", r.Mask}, {"allow", r.Allow}, {"plain", r.Plain}, {"warning", r.Warnings}} {
+		for _, pattern := range group.patterns {
+			text.row(group.kind, pattern)
+		}
+	}
+	if text.Len() == 0 {
+		return "no rules\n"
+	}
+	return text.String()
+}
+
+// Queued confirms a change request.
+type Queued struct {
+	Queued bool `json:"queued"`
+}
+
+// Text implements Result.
+func (Queued) Text() string {
+	return "queued: the human will see it at :review, and nothing changes until they edit the config\n"
+}
+
+// LoggedOut confirms the end of a session.
+type LoggedOut struct {
+	LoggedOut bool `json:"logged_out"`
+}
+
+// Text implements Result.
+func (LoggedOut) Text() string { return "the console session has ended\n" }
