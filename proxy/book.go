@@ -1,0 +1,173 @@
+package proxy
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/rpc"
+)
+
+const (
+	maxPlans = 64
+	planLife = 10 * time.Minute
+	// maxDecided is how many decided tickets wait for their run, or to repeat their answer.
+	maxDecided = 256
+)
+
+// book holds the plans that wait for a run and the tickets that wait for a
+// decision or a run. Each is handed out once.
+type book struct {
+	mu sync.Mutex
+	// plans and tickets are in order of age.
+	plans   []keptPlan
+	tickets []*openTicket
+	// opened is every ticket of the current window, for the limits.
+	opened []*openTicket
+}
+
+type keptPlan struct {
+	expires time.Time
+	plan    *plan
+}
+
+// keep stores a plan, in place of the oldest if there are too many.
+func (b *book) keep(p *plan) string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.plans) == maxPlans {
+		b.plans = slices.Delete(b.plans, 0, 1)
+	}
+	p.id = ticket.NewID()
+	b.plans = append(b.plans, keptPlan{expires: time.Now().Add(planLife), plan: p})
+	return p.id
+}
+
+// take hands out a plan, or finds a ticket by its own id or its plan's.
+func (b *book) take(id string, caller ticket.Requester) (*plan, *openTicket, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.dropExpiredPlans()
+	id = canonicalID(id)
+	for i, kept := range b.plans {
+		if kept.plan.id == id {
+			if !sameAgent(kept.plan.caller, caller) {
+				return nil, nil, errWrongRequester()
+			}
+			b.plans = slices.Delete(b.plans, i, i+1)
+			return kept.plan, nil, nil
+		}
+	}
+	open, err := b.find(id, caller)
+	return nil, open, err
+}
+
+// findGrant finds a grant's ticket, and spends no plan that has its id.
+func (b *book) findGrant(id string, caller ticket.Requester) (*openTicket, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	open, err := b.find(canonicalID(id), caller)
+	if err == nil && open.scope == nil {
+		return nil, rpc.Errorf(rpc.CodeInvalidParams, "this ticket asks for a statement: resume it with run")
+	}
+	return open, err
+}
+
+func (b *book) find(id string, caller ticket.Requester) (*openTicket, error) {
+	for _, open := range b.tickets {
+		if open.id == id || id != "" && open.plan != nil && open.plan.id == id {
+			if !sameAgent(open.caller, caller) {
+				return nil, errWrongRequester()
+			}
+			return open, nil
+		}
+	}
+	return nil, errNoSuchPlan()
+}
+
+func canonicalID(id string) string { return strings.ToUpper(strings.TrimSpace(id)) }
+
+func (b *book) dropExpiredPlans() {
+	now := time.Now()
+	b.plans = slices.DeleteFunc(b.plans, func(kept keptPlan) bool { return now.After(kept.expires) })
+}
+
+// spend removes a ticket, and reports whether this call was the one to do so.
+func (b *book) spend(open *openTicket) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	index := slices.Index(b.tickets, open)
+	if index >= 0 {
+		b.tickets = slices.Delete(b.tickets, index, index+1)
+	}
+	return index >= 0
+}
+
+// admit adds a ticket unless that would flood the human.
+func (b *book) admit(open *openTicket, limits *policy.Limits) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.opened = slices.DeleteFunc(b.opened, func(t *openTicket) bool { return open.created.Sub(t.created) >= limits.TicketWindow })
+	undecided := slices.DeleteFunc(slices.Clone(b.tickets), (*openTicket).settled)
+	if len(undecided) >= limits.MaxPending {
+		return rpc.Errorf(rpc.CodeFailed, "not submitted: %d tickets wait for a decision (limit %d, raised by limits.max_pending); send it again once one is decided",
+			len(undecided), limits.MaxPending)
+	}
+	forHuman := slices.DeleteFunc(slices.Clone(b.opened), func(t *openTicket) bool { return t.settled() && t.decision.AutoRule != "" })
+	if err := checkWindow(forHuman, limits.TicketsPerWindow, "tickets_per_window", limits.TicketWindow); err != nil {
+		return err
+	}
+	if err := checkWindow(b.opened, limits.AutoTicketsPerWindow, "auto_tickets_per_window", limits.TicketWindow); err != nil {
+		return err
+	}
+	if len(b.tickets)-len(undecided) >= maxDecided {
+		oldest := slices.IndexFunc(b.tickets, (*openTicket).settled)
+		b.tickets = slices.Delete(b.tickets, oldest, oldest+1)
+	}
+	b.tickets, b.opened = append(b.tickets, open), append(b.opened, open)
+	return nil
+}
+
+func checkWindow(opened []*openTicket, limit int, key string, window time.Duration) error {
+	if len(opened) < limit {
+		return nil
+	}
+	retry := time.Until(opened[len(opened)-limit].created.Add(window)).Truncate(time.Second) + time.Second
+	return rpc.Errorf(rpc.CodeFailed, "not submitted: too many tickets: %d in %s (limit %d, raised by limits.%s); send it again in %s",
+		len(opened), window, limit, key, retry)
+}
+
+// OpenPlans counts the plans that wait for a run.
+func (g *Gate) OpenPlans() int {
+	g.book.mu.Lock()
+	defer g.book.mu.Unlock()
+	g.book.dropExpiredPlans()
+	return len(g.book.plans)
+}
+
+// void withdraws the undecided tickets of statements that can no longer run.
+// Plans and approvals meet the same check when they are run.
+func (g *Gate) void(check func(*plan) error) {
+	g.book.mu.Lock()
+	defer g.book.mu.Unlock()
+	for _, open := range g.book.tickets {
+		if open.plan != nil {
+			if err := check(open.plan); err != nil {
+				open.withdraw(err)
+			}
+		}
+	}
+}
+
+func sameAgent(a, b ticket.Requester) bool { return a.UID == b.UID && a.Session == b.Session }
+
+func errNoSuchPlan() error {
+	return rpc.Errorf(rpc.CodeNoSuchPlan, "no such plan or ticket: it has run, expired or never existed")
+}
+
+func errWrongRequester() error {
+	return rpc.Errorf(rpc.CodeWrongRequester, "this plan or ticket belongs to another agent")
+}

@@ -1,0 +1,133 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/session"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/wire"
+)
+
+const detailsOnConsole = "(the details are shown on the console)"
+
+func errStale() error {
+	return refusal.New(refusal.Stale, "a definition that the statement relies on changed after it was planned; nothing was changed")
+}
+
+// refusedIfStale turns wire.ErrStale into its refusal, and leaves any other error alone.
+func (g *Gate) refusedIfStale(p *plan, err error) error {
+	if errors.Is(err, wire.ErrStale) {
+		return g.refused(p.caller, p.params(), errStale())
+	}
+	return err
+}
+
+// knownFailure words a failure that is not the server's own error, or returns nil.
+func knownFailure(operation string, err error) error {
+	_, unavailable := errors.AsType[*session.UnavailableError](err)
+	switch {
+	case errors.Is(err, context.Canceled):
+		return err
+	case unavailable:
+		return rpc.Errorf(rpc.CodeConnectionLost, "%v", err)
+	case errors.Is(err, wire.ErrTimeout):
+		return rpc.Errorf(rpc.CodeTimeout, "%s timed out (limits.statement_timeout)", operation)
+	case errors.Is(err, wire.ErrOutcomeUnknown):
+		return rpc.Errorf(rpc.CodeConnectionLost, "the connection was lost during the commit: outcome unknown. Read the data to find out, and do not send the write again before that")
+	case errors.Is(err, wire.ErrConnectionLost):
+		return rpc.Errorf(rpc.CodeConnectionLost, "%s failed: the database cannot be reached %s", operation, detailsOnConsole)
+	case errors.Is(err, wire.ErrTooBig):
+		return refusal.New(refusal.Size, "a value is larger than 64 MiB").WithHint("leave the large column out")
+	case errors.Is(err, wire.ErrTooDeep):
+		return refusal.New(refusal.TooComplex, "the definitions behind the statement nest too deeply to be checked")
+	case errors.Is(err, wire.ErrUnreadablePlan):
+		return refusal.New(refusal.Engine, "the database's plan could not be read %s", detailsOnConsole)
+	case errors.Is(err, wire.ErrNoRollback):
+		return rpc.Errorf(rpc.CodeFailed, "the write failed, and reached a table that cannot roll back: part of it may have been kept")
+	case errors.Is(err, errUnexpectedResult):
+		return refusal.New(refusal.MaskUncertain, "the result was dropped: its columns are not the ones analysed")
+	}
+	return nil
+}
+
+// tellHuman shows a failure in full, which the agent never gets.
+func (g *Gate) tellHuman(operation string, err error) {
+	if errors.Is(err, context.Canceled) {
+		return
+	}
+	text := err.Error()
+	if server, ok := errors.AsType[*wire.ServerError](err); ok {
+		text = fmt.Sprintf("%.2000s (SQLSTATE %s)", server.Message, server.State)
+	}
+	g.config.Human.Say(ticket.Warning, operation+" failed: "+text)
+}
+
+// operationFailure is the agent's view of a failure in the console's own SQL.
+func (g *Gate) operationFailure(operation string, err error) error {
+	g.tellHuman(operation, err)
+	if errors.Is(err, wire.ErrStale) {
+		return errStale()
+	}
+	return cmp.Or(knownFailure(operation, err),
+		error(rpc.Errorf(rpc.CodeFailed, "%s failed: the database returned an error %s", operation, detailsOnConsole)))
+}
+
+// planningFailure is the agent's view of a failed EXPLAIN.
+func (g *Gate) planningFailure(p *plan, err error) error {
+	if errors.Is(err, wire.ErrStale) {
+		return err
+	}
+	g.tellHuman("planning", err)
+	if known := knownFailure("planning", err); known != nil {
+		return known
+	}
+	if _, category := p.category(err); category != "" {
+		refused := refusal.New(refusal.Engine, "the database could not plan the statement: %s", category)
+		if isMistake(err) {
+			refused = refusal.New(refusal.InvalidSQL, "the database rejects the statement: %s", category).
+				WithHint("check the columns' types with describe, and correct the statement")
+		}
+		return refused
+	}
+	return refusal.New(refusal.Engine, "the database could not plan the statement %s", detailsOnConsole)
+}
+
+// runFailure is the agent's view of a failed run.
+func (g *Gate) runFailure(p *plan, err error) error {
+	if errors.Is(err, wire.ErrStale) {
+		return err
+	}
+	g.tellHuman("the statement", err)
+	if known := knownFailure("the statement", err); known != nil {
+		return known
+	}
+	if state, category := p.category(err); category != "" {
+		failure := rpc.Errorf(rpc.CodeFailed, "the database refused the statement: %s", category)
+		failure.State = state
+		return failure
+	}
+	return rpc.Errorf(rpc.CodeFailed, "the database refused the statement %s", detailsOnConsole)
+}
+
+// category names a server error in our own words, for an inert read only: there
+// no hidden value can have chosen it.
+func (p *plan) category(err error) (state, category string) {
+	server, ok := errors.AsType[*wire.ServerError](err)
+	if !ok || p.probe() || p.analysis.Tier != syntax.TierRead {
+		return "", ""
+	}
+	return server.State, server.Category()
+}
+
+// isMistake reports whether a server error is one that other SQL would avoid.
+func isMistake(err error) bool {
+	server, ok := errors.AsType[*wire.ServerError](err)
+	return ok && server.State != "42501" && (strings.HasPrefix(server.State, "42") || strings.HasPrefix(server.State, "22"))
+}

@@ -1,0 +1,164 @@
+package proxy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/rpc"
+)
+
+// minGrantBytes is the least budget that a covered run needs.
+const minGrantBytes = 512
+
+// grant is one human decision that covers many inert reads. It lives in memory only.
+type grant struct {
+	id       string
+	caller   ticket.Requester
+	scope    *scope
+	decision ticket.Decision
+	ends     time.Time
+	timer    *time.Timer
+	// running makes covered runs take turns, so that together they cannot pass the budget.
+	running sync.Mutex
+	// left is guarded by grants.mu.
+	left rpc.Budget
+}
+
+// grants holds the active grants, oldest first.
+type grants struct {
+	mu     sync.Mutex
+	active []*grant
+}
+
+func (gr *grant) describe() rpc.Grant {
+	return rpc.Grant{ID: gr.id, DB: gr.scope.Database, Tables: gr.scope.Tables, EndsInS: int64(time.Until(gr.ends).Seconds()), Left: gr.left}
+}
+
+func (g *Gate) grantRecord(event audit.Event, gr *grant) *audit.Record {
+	record := g.record(event, gr.caller, gr.scope.Database)
+	record.Grant, record.Ticket, record.Scope = gr.id, gr.id, strings.Join(gr.scope.Tables, ", ")
+	record.Sign(gr.decision)
+	return record
+}
+
+// activate starts the grant that an approved ticket stands for.
+func (g *Gate) activate(open *openTicket, s *scope) (rpc.Grant, error) {
+	if !onlyAddsRules(s.policy, g.config.Policy.InForce()) {
+		return rpc.Grant{}, rpc.Errorf(rpc.CodeNoSuchPlan, "the policy changed after this grant was asked for: ask again")
+	}
+	gr := &grant{id: open.id, caller: open.caller, scope: s, decision: open.decision, ends: time.Now().Add(s.duration), left: s.budget()}
+	if err := g.write(g.grantRecord(audit.Grant, gr), true); err != nil {
+		return rpc.Grant{}, err
+	}
+	defer g.config.Changed()
+	g.grants.mu.Lock()
+	defer g.grants.mu.Unlock()
+	gr.timer = time.AfterFunc(s.duration, func() { g.endGrants("expired", func(other *grant) bool { return other == gr }) })
+	g.grants.active = append(g.grants.active, gr)
+	g.config.Human.Say(ticket.Normal, gr.describe().String()+"; :revoke ends it")
+	return gr.describe(), nil
+}
+
+func (g *Gate) grantTablesOf(open *openTicket) error {
+	_, err := g.activate(open, promptScope(open.plan))
+	return err
+}
+
+// claimGrant charges one statement to the first grant that covers a plan, and
+// returns it with its running lock held.
+func (g *Gate) claimGrant(p *plan) *grant {
+	g.grants.mu.Lock()
+	active := slices.Clone(g.grants.active)
+	g.grants.mu.Unlock()
+	if len(active) == 0 || !p.grantable() || p.lens.policy != g.config.Policy.InForce() {
+		return nil
+	}
+	for _, gr := range active {
+		outside := func(relation *catalog.Relation) bool { return !slices.Contains(gr.scope.names, relation.Name) }
+		if !sameAgent(gr.caller, p.caller) || gr.scope.Database != p.lens.db || slices.ContainsFunc(p.analysis.Named, outside) ||
+			gr.scope.policy != p.lens.policy && !onlyAddsRules(gr.scope.policy, p.lens.policy) {
+			continue
+		}
+		gr.running.Lock()
+		if g.chargeStatement(gr, p) {
+			return gr
+		}
+		gr.running.Unlock()
+	}
+	return nil
+}
+
+func (g *Gate) chargeStatement(gr *grant, p *plan) bool {
+	expected := 1.0
+	if p.weight != nil {
+		expected = max(min(p.weight.Rows, float64(p.analysis.Limit)), 1)
+	}
+	g.grants.mu.Lock()
+	defer g.grants.mu.Unlock()
+	if !slices.Contains(g.grants.active, gr) || time.Now().After(gr.ends) ||
+		gr.left.Statements == 0 || gr.left.Bytes < minGrantBytes || float64(gr.left.Rows) < expected {
+		return false
+	}
+	gr.left.Statements--
+	return true
+}
+
+func (g *Gate) budgetLeft(gr *grant) rpc.Budget { return *g.chargeGrant(gr, 0, 0) }
+
+// chargeGrant takes what the agent got off the budget, and returns what is left.
+func (g *Gate) chargeGrant(gr *grant, rows, bytes int64) *rpc.Budget {
+	g.grants.mu.Lock()
+	defer g.grants.mu.Unlock()
+	gr.left.Rows, gr.left.Bytes = gr.left.Rows-rows, max(gr.left.Bytes-bytes, 0)
+	return new(gr.left)
+}
+
+// Grants lists the active grants.
+func (g *Gate) Grants() (list []rpc.Grant) {
+	g.grants.mu.Lock()
+	defer g.grants.mu.Unlock()
+	for _, gr := range g.grants.active {
+		list = append(list, gr.describe())
+	}
+	return list
+}
+
+// Revoke ends the grant with this id, or every grant for an empty one, and says how many ended.
+func (g *Gate) Revoke(id string) int {
+	return g.endGrants("revoked", func(gr *grant) bool { return id == "" || strings.EqualFold(gr.id, id) })
+}
+
+// expireGrants ends the grants that were decided under another policy.
+func (g *Gate) expireGrants() {
+	current := g.config.Policy.InForce()
+	g.endGrants("policy_changed", func(gr *grant) bool { return !onlyAddsRules(gr.scope.policy, current) })
+}
+
+func (g *Gate) endGrants(why string, ends func(*grant) bool) int {
+	var records []*audit.Record
+	g.grants.mu.Lock()
+	g.grants.active = slices.DeleteFunc(g.grants.active, func(gr *grant) bool {
+		if !ends(gr) {
+			return false
+		}
+		gr.timer.Stop()
+		budget, record := gr.scope.budget(), g.grantRecord(audit.GrantEnd, gr)
+		record.Reason, record.StatementsUsed = why, budget.Statements-gr.left.Statements
+		record.Rows, record.BytesUsed = budget.Rows-gr.left.Rows, budget.Bytes-gr.left.Bytes
+		records = append(records, record)
+		return true
+	})
+	g.grants.mu.Unlock()
+	for _, record := range records {
+		g.note(record)
+		g.config.Human.Say(ticket.Normal, fmt.Sprintf("grant %s ended: %s", record.Grant, why))
+		g.config.Changed()
+	}
+	return len(records)
+}

@@ -1,0 +1,103 @@
+package proxy
+
+import (
+	"encoding/hex"
+	"unicode/utf8"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/wire"
+)
+
+// Output is a front end's encoder of a result. It gets masked values only.
+type Output interface {
+	// Columns starts a result, and drops any begun before.
+	Columns(columns []Column)
+	// Row adds a row unless one of the result's renderings would then pass limit
+	// bytes. It may use cells only until it returns.
+	Row(cells []Cell, limit int) (added bool)
+	// Size is the bytes of all renderings together.
+	Size() int
+}
+
+// Column is a column of a result.
+type Column struct {
+	Name string
+	// Kind is text, and Native zero, for a masked column.
+	Kind   catalog.TypeKind
+	Native wire.NativeType
+	Masked bool
+}
+
+// Cell is a value that the agent may see.
+type Cell struct {
+	// Data is the engine's own text, or raw bytes when Kind is binary.
+	Data []byte
+	// Kind is text for a cell that was masked or redacted, and for one cut that is not binary.
+	Kind catalog.TypeKind
+	Null bool
+	// Redacted says that a detector hid all or part of the value.
+	Redacted bool
+	// Cut says that the value is longer than shown. Text then ends with Ellipsis.
+	Cut bool
+}
+
+// Ellipsis ends a text that was cut.
+const Ellipsis = "…"
+
+const nullText = "NULL"
+
+// shorten cuts a cell to maxChars characters, copying it to spare if it must.
+// Binary counts as its hexadecimal form.
+func shorten(cell *Cell, maxChars int, spare []byte) []byte {
+	if cell.Kind == catalog.KindBinary {
+		if maxBytes := max(maxChars/2-1, 0); len(cell.Data) > maxBytes {
+			cell.Data, cell.Cut = cell.Data[:maxBytes], true
+		}
+		return spare
+	}
+	end := len(cell.Data)
+	if end > maxChars {
+		end = 0
+		for range maxChars {
+			_, size := utf8.DecodeRune(cell.Data[end:])
+			end += size
+		}
+	}
+	if end == len(cell.Data) && !cell.Cut {
+		return spare
+	}
+	if last, _ := utf8.DecodeLastRune(cell.Data[:end]); last == utf8.RuneError && end == len(cell.Data) {
+		// The engine's cut fell inside a character.
+		for end > 0 && end > len(cell.Data)-utf8.UTFMax {
+			if end--; utf8.RuneStart(cell.Data[end]) {
+				break
+			}
+		}
+	}
+	start := len(spare)
+	spare = append(append(spare, cell.Data[:end]...), Ellipsis...)
+	cell.Data, cell.Kind, cell.Cut = spare[start:], catalog.KindText, true
+	return spare
+}
+
+// AppendBinary appends a binary cell as text: \x00ff.
+func AppendBinary(dst []byte, cell Cell) []byte {
+	dst = hex.AppendEncode(append(dst, `\x`...), cell.Data)
+	if cell.Cut {
+		dst = append(dst, Ellipsis...)
+	}
+	return dst
+}
+
+// clearText is a stored value as the human sees it.
+func clearText(stored wire.Cell, maxChars int) string {
+	if stored.Null {
+		return nullText
+	}
+	cell := Cell{Data: stored.Data, Kind: stored.Kind, Cut: stored.Cut}
+	shorten(&cell, maxChars, nil)
+	if cell.Kind == catalog.KindBinary {
+		return string(AppendBinary(nil, cell))
+	}
+	return string(cell.Data)
+}

@@ -1,0 +1,93 @@
+package rpcfront
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/internal/version"
+	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/rpc"
+)
+
+const (
+	maxWait = time.Hour
+	// maxClaim bounds the name and the token hash that a client sends.
+	maxClaim = 128
+)
+
+func (c *client) dispatch(ctx context.Context, message request, output proxy.Output) (rpc.Result, error) {
+	gate := c.gate
+	call := func(claim rpc.Requester, waitMS int64) proxy.Call {
+		wait := time.Duration(min(max(waitMS, 0), maxWait.Milliseconds())) * time.Millisecond
+		return proxy.Call{Caller: c.claiming(claim), Wait: wait, Output: output}
+	}
+	switch message.Method {
+	case rpc.MethodQuery:
+		return with(message, func(p rpc.QueryParams) (rpc.Result, error) {
+			return gate.Query(ctx, call(p.Requester, p.WaitMS), p.PlanParams)
+		})
+	case rpc.MethodPlan:
+		return with(message, func(p rpc.PlanParams) (rpc.Result, error) {
+			return gate.Plan(ctx, c.claiming(p.Requester), p)
+		})
+	case rpc.MethodRun:
+		return with(message, func(p rpc.RunParams) (rpc.Result, error) {
+			if (p.PlanID == "") == (p.Ticket == "") {
+				return nil, rpc.Errorf(rpc.CodeInvalidParams, "give either a plan_id or a ticket")
+			}
+			return gate.Run(ctx, call(p.Requester, p.WaitMS), cmp.Or(p.PlanID, p.Ticket))
+		})
+	case rpc.MethodGrant:
+		return with(message, func(p rpc.GrantParams) (rpc.Result, error) {
+			return gate.Grant(ctx, call(p.Requester, p.WaitMS), p)
+		})
+	case rpc.MethodTables:
+		return with(message, func(p rpc.TablesParams) (rpc.Result, error) { return gate.Tables(ctx, c.caller, p) })
+	case rpc.MethodDescribe:
+		return with(message, func(p rpc.DescribeParams) (rpc.Result, error) { return gate.Describe(ctx, c.caller, p) })
+	case rpc.MethodStatus:
+		return with(message, func(rpc.NoParams) (rpc.Result, error) { return gate.Status(), nil })
+	case rpc.MethodPIIList:
+		return with(message, func(rpc.NoParams) (rpc.Result, error) { return gate.Rules(ctx) })
+	case rpc.MethodPIIAdd:
+		return with(message, func(p rpc.PIIAddParams) (rpc.Result, error) { return gate.AddMask(ctx, c.caller, p.Pattern) })
+	case rpc.MethodChange:
+		return with(message, func(p rpc.ChangeParams) (rpc.Result, error) {
+			return rpc.Queued{Queued: true}, gate.RequestChange(c.caller, p.Change)
+		})
+	case rpc.MethodLogout:
+		return with(message, func(rpc.NoParams) (rpc.Result, error) { return rpc.LoggedOut{LoggedOut: true}, nil })
+	case rpc.MethodHello:
+		return with(message, func(p rpc.HelloParams) (rpc.Result, error) {
+			if p.ProtocolMajor != rpc.ProtocolMajor {
+				return nil, rpc.Errorf(rpc.CodeInvalidRequest, "the console (locksql %s) speaks protocol %d: run the same release on both sides", version.Current, rpc.ProtocolMajor)
+			}
+			return rpc.Hello{ProtocolMajor: rpc.ProtocolMajor, ConsoleVersion: version.Current, Profile: gate.Profile().Name}, nil
+		})
+	}
+	return nil, rpc.Errorf(rpc.CodeNoSuchMethod, "no method is named %.40q", message.Method)
+}
+
+// with decodes a request's parameters, refusing any that the method does not take.
+func with[P any](message request, method func(P) (rpc.Result, error)) (rpc.Result, error) {
+	var params P
+	if len(message.Params) > 0 {
+		decoder := json.NewDecoder(bytes.NewReader(message.Params))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&params); err != nil {
+			return nil, rpc.Errorf(rpc.CodeInvalidParams, "bad parameters: %.200s", rpc.DescribeJSONError(err))
+		}
+	}
+	return method(params)
+}
+
+func (c *client) claiming(claim rpc.Requester) ticket.Requester {
+	caller := c.caller
+	caller.Agent = claim.Agent[:min(len(claim.Agent), maxClaim)]
+	caller.Session = claim.TokenHash[:min(len(claim.TokenHash), maxClaim)]
+	return caller
+}

@@ -1,0 +1,137 @@
+package proxy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/pii"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/rpc"
+)
+
+const (
+	maxChange  = 500
+	maxChanges = 20
+	// maxAgentMasks keeps an agent from growing the rule set without end.
+	maxAgentMasks = 1000
+)
+
+// changeRequests holds what agents have asked the human to change.
+type changeRequests struct {
+	mu         sync.Mutex
+	queued     []string
+	masksAdded atomic.Int64
+}
+
+// Rules lists the rule set in force, and the rules that match no column.
+func (g *Gate) Rules(ctx context.Context) (rpc.Rules, error) {
+	catalogs, err := g.catalogs(ctx)
+	if err != nil {
+		return rpc.Rules{}, err
+	}
+	rules := g.config.Policy.InForce().Rules
+	answer := rpc.Rules{Mask: []string{}, Allow: []string{}, Plain: []string{}}
+	lists := map[pii.RuleKind]*[]string{pii.MaskRule: &answer.Mask, pii.AllowRule: &answer.Allow, pii.PlainRule: &answer.Plain}
+	for _, rule := range rules.List() {
+		*lists[rule.Kind] = append(*lists[rule.Kind], string(rule.Column))
+	}
+	for _, dead := range rules.Compile().Dead(catalogs...) {
+		answer.Warnings = append(answer.Warnings, fmt.Sprintf("the %s rule %s matches no column%s", dead.Kind, dead.Column, dead.Hint()))
+	}
+	return answer, nil
+}
+
+// AddMask masks a column at once. Any client may, since it only tightens.
+func (g *Gate) AddMask(ctx context.Context, caller ticket.Requester, text string) (rpc.Rules, error) {
+	catalogs, err := g.catalogs(ctx)
+	if err != nil {
+		return rpc.Rules{}, err
+	}
+	pattern, warning, err := pii.CheckMask(text, catalogs...)
+	if err != nil {
+		return rpc.Rules{}, rpc.Errorf(rpc.CodeInvalidParams, "%v", err)
+	}
+	if g.requests.masksAdded.Add(1) > maxAgentMasks {
+		return rpc.Rules{}, rpc.Errorf(rpc.CodeFailed, "agents have added %d masks in this session: ask the user to edit the rule set", maxAgentMasks)
+	}
+	record := g.record(audit.Request, caller, "")
+	record.Changes = []string{"mask " + string(pattern)}
+	g.note(record)
+	_, err = g.config.Policy.AddMask(pattern)
+	if g.Refresh(); err != nil {
+		g.config.Human.Say(ticket.Danger, "saving the mask failed: "+err.Error())
+		return rpc.Rules{}, rpc.Errorf(rpc.CodeFailed, "the mask could not be saved %s", detailsOnConsole)
+	}
+	g.config.Human.Say(ticket.Normal, "the agent added a mask: "+string(pattern))
+	answer, err := g.Rules(ctx)
+	if warning != "" && len(answer.Warnings) == 0 {
+		answer.Warnings = []string{warning}
+	}
+	return answer, err
+}
+
+// markPlain is the human's own loosening, from a probe's prompt.
+func (g *Gate) markPlain(columns []catalog.ColumnName) error {
+	var rules pii.Rules
+	for _, column := range columns {
+		rules.Plains = append(rules.Plains, pii.Exact(column))
+	}
+	defer g.Refresh()
+	_, err := g.config.Policy.AddRules(rules)
+	return err
+}
+
+func (g *Gate) catalogs(ctx context.Context) ([]*catalog.Catalog, error) {
+	var catalogs []*catalog.Catalog
+	for _, db := range g.config.Session.Databases() {
+		schema, err := g.Catalog(ctx, db)
+		if err != nil {
+			return nil, err
+		}
+		catalogs = append(catalogs, schema)
+	}
+	return catalogs, nil
+}
+
+// RequestChange queues a proposal for the human's :review. It changes nothing.
+func (g *Gate) RequestChange(caller ticket.Requester, change string) error {
+	if len(change) > maxChange || strings.TrimSpace(change) == "" {
+		return rpc.Errorf(rpc.CodeInvalidParams, "describe the change in 1 to %d bytes, such as limits.max_rows=500", maxChange)
+	}
+	change = oneLine(change, maxChange)
+	defer g.config.Changed()
+	g.requests.mu.Lock()
+	defer g.requests.mu.Unlock()
+	if slices.Contains(g.requests.queued, change) {
+		return nil
+	}
+	if len(g.requests.queued) == maxChanges {
+		return rpc.Errorf(rpc.CodeFailed, "%d proposals wait already: ask the user to type :review at the console", maxChanges)
+	}
+	g.requests.queued = append(g.requests.queued, change)
+	record := g.record(audit.Request, caller, "")
+	record.Changes = []string{g.scrubText(change)}
+	g.note(record)
+	g.config.Human.Say(ticket.Normal, "the agent proposes a policy change; :review shows it")
+	return nil
+}
+
+// ChangeRequests lists the proposals that wait for the human.
+func (g *Gate) ChangeRequests() []string {
+	g.requests.mu.Lock()
+	defer g.requests.mu.Unlock()
+	return slices.Clone(g.requests.queued)
+}
+
+// DismissChangeRequests drops the oldest proposals, which the human has now seen.
+func (g *Gate) DismissChangeRequests(count int) {
+	g.requests.mu.Lock()
+	defer g.requests.mu.Unlock()
+	g.requests.queued = slices.Delete(g.requests.queued, 0, min(count, len(g.requests.queued)))
+}

@@ -1,0 +1,153 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/wire"
+)
+
+// Call is one request that may run a statement or wait for a decision.
+type Call struct {
+	Caller ticket.Requester
+	// Wait is how long to wait for a decision before answering rpc.Pending.
+	Wait time.Duration
+	// Output receives the rows, which count only when the answer is an rpc.Summary.
+	Output Output
+	// Waiting, when set, is told of each ticket that the call waits for. Such a
+	// client cannot resume a ticket, so one that is undecided after Wait is withdrawn.
+	Waiting func(ticketID string)
+}
+
+// Query tidies, plans and runs a statement. It answers rpc.Summary or rpc.Pending.
+func (g *Gate) Query(ctx context.Context, call Call, params rpc.PlanParams) (rpc.Result, error) {
+	profile := g.Profile()
+	tidied := syntax.Tidy(profile.Engine.Dialect(), params.SQL, profile.Limits.MaxRows)
+	if tidied.Browse != nil {
+		return g.browse(ctx, call, params.DB, tidied.Browse)
+	}
+	params.SQL = tidied.SQL
+	for reloads := 0; ; reloads++ {
+		p, err := g.prepare(ctx, call.Caller, params)
+		if err != nil {
+			return nil, g.refused(call.Caller, params, err)
+		}
+		p.tidied, p.addedLimit = true, tidied.AddedLimit
+		result, err := g.submit(ctx, call, p)
+		// Nobody has seen this plan, so a migration only means planning again.
+		if !errors.Is(err, wire.ErrStale) || reloads == maxReloads {
+			return result, g.refusedIfStale(p, err)
+		}
+	}
+}
+
+// Run runs a plan or resumes a ticket. It answers rpc.Summary or rpc.Pending.
+func (g *Gate) Run(ctx context.Context, call Call, id string) (rpc.Result, error) {
+	p, open, err := g.book.take(id, call.Caller)
+	if err != nil {
+		return nil, err
+	}
+	if open != nil {
+		if open.plan == nil {
+			return nil, rpc.Errorf(rpc.CodeInvalidParams, "this ticket asks for a grant: resume it with grant")
+		}
+		return g.resume(ctx, call, open, false)
+	}
+	defer g.config.Changed()
+	p.caller = call.Caller
+	if err := g.stillAllowed(p); err != nil {
+		return nil, g.refused(p.caller, p.params(), err)
+	}
+	result, err := g.submit(ctx, call, p)
+	return result, g.refusedIfStale(p, err)
+}
+
+func (g *Gate) stillAllowed(p *plan) error {
+	if err := g.checkUnmask(p.unmask); err != nil {
+		return err
+	}
+	return g.checkPolicy(p.lens.policy)
+}
+
+// submit runs a plan at once where auto mode or a grant allows, and else opens
+// its ticket. It returns wire.ErrStale only if no ticket was opened.
+func (g *Gate) submit(ctx context.Context, call Call, p *plan) (rpc.Result, error) {
+	// Typing a value takes the human's time, which only a ticket can wait for.
+	if g.runsAlone(p) && len(p.analysis.Placeholders) == 0 {
+		return g.execute(ctx, call, p, authority{decision: autoDecision(p)})
+	}
+	if covering := g.claimGrant(p); covering != nil {
+		defer covering.running.Unlock()
+		return g.execute(ctx, call, p, authority{decision: covering.decision, ticket: covering.id, grant: covering})
+	}
+	// A read that a hub approves by rule is checked as it runs, like one in the gate's own auto mode.
+	if immediate := g.config.Instance != "" && p.analysis.Tier == syntax.TierRead && !p.neverAuto(); !immediate && p.definitions.Hash == "" {
+		pinned, err := g.pin(ctx, p)
+		if err != nil {
+			return nil, g.refused(p.caller, p.params(), err)
+		}
+		p = pinned
+	}
+	open, err := g.openTicket(p, "")
+	if err != nil {
+		return nil, err
+	}
+	return g.resume(ctx, call, open, true)
+}
+
+// resume waits for a ticket's decision, and runs its statement if it was approved.
+func (g *Gate) resume(ctx context.Context, call Call, open *openTicket, fresh bool) (rpc.Result, error) {
+	p := open.plan
+	pending, err := g.await(ctx, call, open, fresh)
+	switch {
+	case errors.Is(err, ticket.ErrRenew):
+		return g.renew(ctx, call, open)
+	case err != nil:
+		return nil, err
+	case pending:
+		return g.pending(rpc.StatusPending, open), nil
+	}
+	result, err := g.execute(ctx, call, p, authority{decision: open.decision, ticket: open.id})
+	return result, g.refusedIfStale(p, err)
+}
+
+// renew asks again for a statement whose ticket or approval expired.
+func (g *Gate) renew(ctx context.Context, call Call, expired *openTicket) (rpc.Result, error) {
+	record := g.ticketRecord(audit.Renew, expired)
+	open, err := g.reopen(ctx, expired.plan, expired.id)
+	if err != nil {
+		record.Decision, record.Error = "refused", rpc.AsError(err).Message
+		g.note(record)
+		return nil, err
+	}
+	record.Decision, record.Reason = "renewed", open.id
+	g.note(record)
+	return g.resume(ctx, call, open, true)
+}
+
+// reopen plans a statement again and opens a ticket in place of an earlier one.
+func (g *Gate) reopen(ctx context.Context, old *plan, replaces string) (*openTicket, error) {
+	p, err := g.prepareAgain(ctx, old)
+	if err == nil {
+		p, err = g.pin(ctx, p)
+	}
+	if err != nil {
+		return nil, g.refused(old.caller, old.params(), err)
+	}
+	return g.openTicket(p, replaces)
+}
+
+func (g *Gate) pending(status rpc.TicketStatus, open *openTicket) rpc.Pending {
+	next := "The human has not decided yet. Call run with this ticket to wait again; nothing runs until you do."
+	if status == rpc.StatusStale {
+		next = "The write changed more rows than were approved, and was rolled back. Call run with this new ticket."
+	} else if open.scope != nil {
+		next = "The human has not decided yet. Call grant with this ticket to wait again."
+	}
+	return rpc.Pending{Status: status, Ticket: open.id, Lock: "locksql", Instance: g.config.Instance, Next: next}
+}

@@ -1,0 +1,231 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/weight"
+	"github.com/locksql/locksql/wire"
+)
+
+// hubGrace is how long even a call that will not wait gives a hub's auto mode to answer.
+const hubGrace = 250 * time.Millisecond
+
+// openTicket is a ticket on its way through the approver. It asks for a statement or for a grant.
+type openTicket struct {
+	id      string
+	created time.Time
+	caller  ticket.Requester
+	plan    *plan
+	scope   *scope
+	// neverAuto says that only a human may approve.
+	neverAuto bool
+	withdraw  context.CancelCauseFunc
+
+	// done is closed once the fields below are final.
+	done chan struct{}
+	// asked is nil where the gate's own auto mode decided.
+	asked    *ticket.Ticket
+	decision ticket.Decision
+	// err is the answer to every run of a ticket that was not approved.
+	err error
+}
+
+func (t *openTicket) settled() bool {
+	select {
+	case <-t.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// openTicket starts to get a statement decided, and returns at once: how long
+// the vetting takes must not show.
+func (g *Gate) openTicket(p *plan, renews string) (*openTicket, error) {
+	open := &openTicket{caller: p.caller, plan: p, neverAuto: p.neverAuto()}
+	return open, g.start(open, func(ctx context.Context) error { return g.decideStatement(ctx, open, renews) })
+}
+
+// start books a ticket and has decide settle it in the background.
+func (g *Gate) start(open *openTicket, decide func(context.Context) error) error {
+	ctx, withdraw := context.WithCancelCause(g.life)
+	open.id, open.created, open.withdraw, open.done = ticket.NewID(), time.Now(), withdraw, make(chan struct{})
+	record := g.ticketRecord(audit.Pending, open)
+	if err := g.book.admit(open, &g.Profile().Limits); err != nil {
+		withdraw(err)
+		g.config.Human.Say(ticket.Warning, err.Error())
+		record.Event, record.Ticket, record.Error = audit.Refused, "", err.Error()
+		g.note(record)
+		return err
+	}
+	if err := g.write(record, false); err != nil {
+		open.err = err
+		close(open.done)
+		withdraw(err)
+		return err
+	}
+	g.waiters.Go(func() {
+		defer g.config.Changed()
+		defer close(open.done)
+		defer withdraw(nil)
+		defer func() {
+			if cause := recover(); cause != nil {
+				open.err = g.Crashed(cause)
+			}
+		}()
+		open.err = g.settle(ctx, open, decide(ctx))
+	})
+	return nil
+}
+
+func (g *Gate) decideStatement(ctx context.Context, open *openTicket, renews string) (err error) {
+	p := open.plan
+	for {
+		if err := g.vet(ctx, p); err != nil {
+			return err
+		}
+		if g.runsAlone(p) {
+			open.decision = autoDecision(p)
+			return nil
+		}
+		g.previewWrite(ctx, p)
+		open.asked = g.describePlan(p, open.id)
+		open.asked.Renews = renews
+		g.completeTicket(open.asked, p)
+		if open.decision, err = g.config.Approver.Decide(ctx, open.asked); err != nil || open.decision.Choice != ticket.ChoiceRetype {
+			return err
+		}
+		g.values.forget(p.analysis.Placeholders)
+	}
+}
+
+// settle records how a ticket ended, and returns what a run of it answers: nil if it may run.
+func (g *Gate) settle(ctx context.Context, open *openTicket, err error) error {
+	decision := open.decision
+	switch {
+	case ctx.Err() != nil:
+		record := g.ticketRecord(audit.Abandoned, open)
+		answer := context.Cause(ctx)
+		if g.life.Err() != nil {
+			answer = rpc.Errorf(rpc.CodeFailed, "the console's session ended before the decision")
+		}
+		record.Reason = rpc.AsError(answer).Message
+		g.note(record)
+		return answer
+	case errors.Is(err, ticket.ErrRenew) && open.plan != nil:
+		return err
+	case errors.Is(err, ticket.ErrExpired), errors.Is(err, ticket.ErrRenew), errors.Is(err, ticket.ErrNoAnswer):
+		g.note(g.ticketRecord(audit.Timeout, open))
+		return errNotInTime()
+	case errors.Is(err, wire.ErrStale):
+		_, _ = g.reload(ctx, open.plan.lens.db, open.plan.lens.catalog) // a failure shows at the next request
+		return g.refusedIfStale(open.plan, err)
+	case err == nil && decision.Approved && decision.AutoRule != "" && open.neverAuto:
+		err = errors.New("a rule approved what only a human may")
+		fallthrough
+	case err != nil:
+		record := g.ticketRecord(audit.Refused, open)
+		record.Error = err.Error()
+		g.note(record)
+		return rpc.Errorf(rpc.CodeFailed, "nothing ran: %v", err)
+	case !decision.Approved:
+		return g.denied(open)
+	}
+	g.applyChoice(open)
+	return nil
+}
+
+func (g *Gate) denied(open *openTicket) error {
+	reason := oneLine(open.decision.Reason, maxChange)
+	record := g.ticketRecord(audit.Denied, open)
+	record.Decision, record.Reason = "denied", g.scrubText(reason)
+	_ = g.write(record, true) // the answer is a denial either way
+	if p := open.plan; p != nil && p.weight != nil && p.weight.Verdict == weight.REFUSE {
+		return p.withheld
+	}
+	if reason != "" {
+		reason = ": " + reason
+	}
+	return rpc.Errorf(rpc.CodeDenied, "denied by the human%s; do not retry unless asked", reason)
+}
+
+// applyChoice does what the human asked for beside approving.
+func (g *Gate) applyChoice(open *openTicket) {
+	if open.asked == nil || open.decision.AutoRule != "" ||
+		!slices.ContainsFunc(open.asked.Offers, func(offer ticket.Offer) bool { return offer.Choice == open.decision.Choice }) {
+		return
+	}
+	var err error
+	switch open.decision.Choice {
+	case ticket.ChoicePlain:
+		err = g.markPlain(open.plan.analysis.Unvetted)
+	case ticket.ChoiceGrant:
+		err = g.grantTablesOf(open)
+	}
+	if err != nil {
+		g.config.Human.Say(ticket.Danger, "the statement is approved, but the rest failed: "+err.Error())
+	}
+}
+
+// await waits for a ticket's decision. With no error and nothing pending, the
+// ticket is spent and the caller alone may act on it. A fresh ticket is one whose
+// id the client has not been told.
+func (g *Gate) await(ctx context.Context, call Call, open *openTicket, fresh bool) (pending bool, err error) {
+	wait := call.Wait
+	if g.config.Instance != "" && !open.neverAuto {
+		select {
+		case <-open.done:
+		case <-time.After(hubGrace):
+			wait -= hubGrace
+		}
+	}
+	if !open.settled() {
+		if call.Waiting != nil {
+			call.Waiting(open.id)
+		}
+		select {
+		case <-open.done:
+		case <-time.After(wait):
+			if call.Waiting == nil {
+				return true, nil
+			}
+			g.abandon(open, errNotInTime())
+			return false, errNotInTime()
+		case <-ctx.Done():
+		}
+	}
+	if ctx.Err() != nil {
+		if fresh {
+			g.abandon(open, rpc.Errorf(rpc.CodeNoSuchPlan, "the client left before the decision"))
+		}
+		return false, ctx.Err()
+	}
+	if open.err != nil && !errors.Is(open.err, ticket.ErrRenew) {
+		return false, open.err
+	}
+	if !g.book.spend(open) {
+		return false, errNoSuchPlan()
+	}
+	if open.err != nil || open.asked == nil {
+		return false, open.err
+	}
+	if err = g.config.Approver.Spend(open.asked); err == nil || errors.Is(err, ticket.ErrRenew) && open.plan != nil {
+		return false, err
+	}
+	return false, g.settle(g.life, open, err)
+}
+
+func (g *Gate) abandon(open *openTicket, cause error) {
+	g.book.spend(open)
+	open.withdraw(cause)
+}
+
+func errNotInTime() error {
+	return rpc.Errorf(rpc.CodeTimeout, "the ticket expired and nothing ran; ask the user before sending it again")
+}
