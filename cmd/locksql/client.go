@@ -1,0 +1,89 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/socket"
+)
+
+// remote is the console that a client command talks to, and how it prints the answer.
+type remote struct {
+	project, profile string
+	asJSON           bool
+}
+
+func targetFlags(cmd *cobra.Command) *remote {
+	r := &remote{}
+	cmd.Flags().StringVar(&r.project, "project", "", "the project's directory (default: found from the working directory)")
+	cmd.Flags().StringVar(&r.profile, "profile", "", "the profile (default: the only one)")
+	_ = cmd.MarkFlagDirname("project")
+	_ = cmd.RegisterFlagCompletionFunc("profile", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		_, profiles, _ := r.locate()
+		return profiles, cobra.ShellCompDirectiveNoFileComp
+	})
+	return r
+}
+
+func clientFlags(cmd *cobra.Command) *remote {
+	r := targetFlags(cmd)
+	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print one line of JSON")
+	return r
+}
+
+func (r *remote) client() *rpc.Client { return &rpc.Client{Locate: r.locate} }
+
+func (r *remote) locate() (files.Project, []string, error) {
+	dir := r.project
+	if strings.HasPrefix(dir, "${") {
+		dir = "" // an editor that did not expand its workspace variable
+	}
+	project, err := files.FindProject(dir)
+	if err != nil {
+		return project, nil, err
+	}
+	config, err := policy.Load(project)
+	if err != nil {
+		// A console keeps serving its approved policy while the file is broken.
+		if running := socket.Profiles(project); len(running) > 0 {
+			return project, running, nil
+		}
+		return project, nil, err
+	}
+	return project, config.Names(), nil
+}
+
+func (r *remote) print(cmd *cobra.Command, answer rpc.Answer) error {
+	if r.asJSON {
+		_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s\n", answer.Object)
+		return err
+	}
+	text, err := answer.Text()
+	if err != nil {
+		return err
+	}
+	if answer.Untrusted() {
+		_, _ = fmt.Fprintln(cmd.ErrOrStderr(), rpc.Notice)
+	}
+	_, err = io.WriteString(cmd.OutOrStdout(), text)
+	return err
+}
+
+func call[P any](cmd *cobra.Command, r *remote, method rpc.Method, params P) error {
+	return rpc.Call(cmd.Context(), r.client(), r.profile, method, params, func(answer rpc.Answer) error { return r.print(cmd, answer) })
+}
+
+// relayCommand completes a command that has no flags of its own.
+func relayCommand[P any](cmd *cobra.Command, method rpc.Method, params func(args []string) P) *cobra.Command {
+	r := clientFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return call(cmd, r, method, params(args)) }
+	return cmd
+}
+
+func noParams([]string) rpc.NoParams { return rpc.NoParams{} }

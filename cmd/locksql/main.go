@@ -1,0 +1,132 @@
+// Command locksql is the SQL firewall: its console, its clients and its set-up.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/version"
+	"github.com/locksql/locksql/proxy/rpc"
+)
+
+// The exit codes.
+const (
+	exitFailed    = 1
+	exitNoConsole = 2
+	exitUsage     = 3
+)
+
+// The groups of `locksql --help`.
+const (
+	groupHuman = "human"
+	groupAgent = "agent"
+)
+
+// exitCode ends a command that has already said what went wrong.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+// usageError marks a mistake in the command line or the configuration.
+func usageError(err error) error { return rpc.Errorf(rpc.CodeUsage, "%v", err) }
+
+func main() { os.Exit(execute(newRoot(), os.Args[1:])) }
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "locksql",
+		Short:         "A SQL firewall between an AI agent and a database",
+		Version:       version.Current,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddGroup(&cobra.Group{ID: groupHuman, Title: "For the human:"}, &cobra.Group{ID: groupAgent, Title: "For the agent:"})
+	for group, commands := range map[string][]*cobra.Command{
+		groupHuman: {
+			forgetCommand(),
+			versionCommand(),
+		},
+		groupAgent: {
+			queryCommand(),
+			planCommand(),
+			runCommand(),
+			grantCommand(),
+			tablesCommand(),
+			describeCommand(),
+			statusCommand(),
+			piiCommand(),
+			requestCommand(),
+			logoutCommand(),
+			mcpCommand(),
+		},
+	} {
+		for _, command := range commands {
+			command.GroupID = group
+			root.AddCommand(command)
+		}
+	}
+	return root
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) {
+			_, _ = fmt.Fprintln(cmd.OutOrStdout(), "locksql", version.Current)
+		},
+	}
+}
+
+// execute runs the command line, reports a failure once, and returns the exit code.
+func execute(root *cobra.Command, args []string) int {
+	started := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		started = err == nil
+		return err
+	}
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(context.Background())
+	if err == nil {
+		return 0
+	}
+	if code, said := errors.AsType[exitCode](err); said {
+		return int(code)
+	}
+	if !started {
+		err = usageError(fmt.Errorf("%w\nsee `%s --help`", err, cmd.CommandPath()))
+	}
+	failure := rpc.AsError(err)
+	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
+		_ = printJSON(cmd.OutOrStdout(), failure.Failure())
+	} else {
+		for line := range strings.SplitSeq(failure.Error(), "\n") {
+			_, _ = fmt.Fprintln(cmd.ErrOrStderr(), terminal.Escape(line))
+		}
+	}
+	switch failure.Code {
+	case rpc.CodeNoConsole:
+		return exitNoConsole
+	case rpc.CodeUsage, rpc.CodeInvalidParams:
+		return exitUsage
+	default:
+		return exitFailed
+	}
+}
+
+func printJSON[T any](out io.Writer, value T) error {
+	line, err := rpc.Marshal(value)
+	if err == nil {
+		_, err = out.Write(append(line, '\n'))
+	}
+	return err
+}

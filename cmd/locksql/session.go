@@ -1,0 +1,63 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/locksql/locksql/mcp"
+	"github.com/locksql/locksql/proxy/rpc"
+)
+
+func statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show each profile's console, tier and limits",
+		Example: "  locksql status\n  locksql status --profile dev --json",
+		Args:    cobra.NoArgs,
+	}
+	remote := clientFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		client := remote.client()
+		_, profiles, err := client.Locate()
+		if err != nil || remote.profile != "" || len(profiles) < 2 {
+			return call(cmd, remote, rpc.MethodStatus, rpc.NoParams{})
+		}
+		overview, err := client.Overview(cmd.Context(), "")
+		if err != nil {
+			return err
+		}
+		answer, err := rpc.NewAnswer(overview)
+		if err != nil {
+			return err
+		}
+		return remote.print(cmd, answer)
+	}
+	return cmd
+}
+
+func requestCommand() *cobra.Command {
+	return relayCommand(&cobra.Command{
+		Use:     "request CHANGE",
+		Short:   "Propose a policy change to the human",
+		Example: "  locksql request limits.max_rows=500\n  locksql request allow=public.templates.name",
+		Args:    cobra.ExactArgs(1),
+	}, rpc.MethodChange, func(args []string) rpc.ChangeParams { return rpc.ChangeParams{Change: args[0]} })
+}
+
+func logoutCommand() *cobra.Command {
+	return relayCommand(&cobra.Command{Use: "logout", Short: "End the console's session", Args: cobra.NoArgs},
+		rpc.MethodLogout, noParams)
+}
+
+func mcpCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "mcp",
+		Short:   "Serve the agent's commands as MCP tools on standard input and output",
+		Example: "  claude mcp add locksql -- locksql mcp --project \"$PWD\"",
+		Args:    cobra.NoArgs,
+	}
+	remote := targetFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return mcp.Serve(cmd.Context(), remote.client(), remote.profile, cmd.InOrStdin(), cmd.OutOrStdout())
+	}
+	return cmd
+}

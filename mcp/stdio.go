@@ -1,0 +1,132 @@
+package mcp
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"sync"
+
+	protocol "github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/locksql/locksql/proxy/rpc"
+)
+
+// maxCalls is how many messages are handled at once; reading waits beyond it.
+const maxCalls = 256
+
+// transport replaces mcp-go's stdio server, which reads lines of any length,
+// lets waiting calls starve the others, and encodes each result three times.
+type transport struct {
+	server *server.MCPServer
+
+	mu  sync.Mutex
+	out io.Writer
+}
+
+// exchange is one message being handled. A tool leaves its result here, already encoded.
+type exchange struct {
+	transport *transport
+	result    []byte
+}
+
+type exchangeKey struct{}
+
+// buffers holds encoded results, which can be megabytes each.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// placeholder is what mcp-go writes for a tool result with no content.
+var placeholder = []byte(`"content":[]`)
+
+// headroom lets the start of a response be written in front of its result.
+const headroom = 256
+
+func (t *transport) serve(ctx context.Context, in io.Reader) error {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	ctx, cancel := context.WithCancel(t.server.WithContext(ctx, session{}))
+	defer cancel()
+
+	slots := make(chan struct{}, maxCalls)
+	reader := bufio.NewReaderSize(in, 64<<10)
+	for {
+		line, err := rpc.ReadLine(nil, reader, rpc.MaxRequest)
+		switch {
+		case errors.Is(err, rpc.ErrLineTooLong):
+			t.send(protocol.NewJSONRPCError(protocol.NewRequestId(nil), protocol.INVALID_REQUEST, "the message is longer than 2 MiB", nil))
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case len(bytes.TrimSpace(line)) > 0:
+			slots <- struct{}{}
+			calls.Go(func() {
+				defer func() { <-slots }()
+				t.handle(ctx, line)
+			})
+		}
+	}
+}
+
+func (t *transport) handle(ctx context.Context, message []byte) {
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	current := &exchange{transport: t, result: append((*buffer)[:0], make([]byte, headroom)...)}
+	response := t.server.HandleMessage(context.WithValue(ctx, exchangeKey{}, current), message)
+	*buffer = current.result
+	if response == nil {
+		return
+	}
+	encoded, err := json.Marshal(response)
+	if err != nil {
+		return
+	}
+	before, after, found := bytes.Cut(encoded, placeholder)
+	if !found || len(current.result) == headroom {
+		t.write(append(encoded, '\n'))
+		return
+	}
+	line := append(append(current.result, after...), '\n')
+	if start := headroom - len(before); start >= 0 {
+		copy(line[start:], before)
+		t.write(line[start:])
+		return
+	}
+	t.write(append(before, line[headroom:]...))
+}
+
+// setResult encodes the members of a tool result.
+func (e *exchange) setResult(answer rpc.Answer) error {
+	result := append(e.result[:headroom], `"content":[{"type":"text","text":"`...)
+	if answer.Untrusted() {
+		result = append(result, rpc.Notice+`\n`...)
+	}
+	result = append(result, answer.QuotedText[1:]...)
+	result = append(result, `}],"structuredContent":`...)
+	e.result = append(result, answer.Object...)
+	return nil
+}
+
+func (t *transport) send(message protocol.JSONRPCMessage) {
+	if encoded, err := json.Marshal(message); err == nil {
+		t.write(append(encoded, '\n'))
+	}
+}
+
+func (t *transport) write(line []byte) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_, _ = t.out.Write(line) // a client that is gone closes our input too
+}
+
+// session is the one client. Having one lets mcp-go route cancellations.
+type session struct{}
+
+func (session) Initialize()       {}
+func (session) Initialized() bool { return true }
+func (session) SessionID() string { return "stdio" }
+
+func (session) NotificationChannel() chan<- protocol.JSONRPCNotification { return nil }
