@@ -28,7 +28,7 @@ func (c *conn) Explain(ctx context.Context, statement wire.Statement) (*wire.Nod
 		body = []*request{{sql: beginWrite}, explain}
 	}
 	cost := float64(wire.Unknown)
-	if costed := false; costed {
+	if statement.Costed {
 		body = append(body, &request{sql: "SHOW SESSION STATUS LIKE 'Last_query_cost'", width: 2, each: func(r row) { cost = r.figure(1) }})
 	}
 	err := c.call(ctx, statement.Timeout, func() error {
