@@ -76,7 +76,7 @@ func (s *scanner) number(at int) match {
 	if found := s.nationalID(at, before); found.by != 0 {
 		return found
 	}
-	if end := s.momentEnd(at); end > 0 && (before != '+' || isDigit(earlier)) {
+	if end, _ := s.momentEnd(at); end > 0 && (before != '+' || isDigit(earlier)) {
 		return match{end: end}
 	}
 	var run digitRun
@@ -152,7 +152,7 @@ func (s *scanner) nextGroup(at int) (separator byte, start int) {
 	case ")", ") ", ")-", ").", ") (":
 		return ')', at
 	case " ", "  ", " - ", " / ":
-		if s.momentEnd(at) == 0 {
+		if _, certain := s.momentEnd(at); !certain {
 			return ' ', at
 		}
 	}
@@ -179,30 +179,31 @@ func (s *scanner) field(at int) (value, size int, after byte) {
 }
 
 // momentEnd returns the end of the date or the time of day that starts here, or 0.
-func (s *scanner) momentEnd(at int) int {
+// A date with a short year is not certain: a phone number may end in 45-09-11.
+func (s *scanner) momentEnd(at int) (end int, certain bool) {
 	a, sizeA, mark := s.field(at)
 	if mark != ':' && mark != '-' && mark != '/' && mark != '.' {
-		return 0
+		return 0, false
 	}
 	b, sizeB, second := s.field(at + sizeA + 1)
-	end := at + sizeA + 1 + sizeB
+	end = at + sizeA + 1 + sizeB
 	c, sizeC, third := s.field(end + 1)
 	if mark == ':' && sizeA <= 2 && sizeB == 2 {
 		if second == ':' && sizeC == 2 {
 			end += 1 + sizeC
 		}
-		return end
+		return end, true
 	}
 	end += 1 + sizeC
 	if _, more, _ := s.field(end + 1); second != mark || sizeB > 2 || third == mark && more > 0 && sizeA+sizeC < 5 {
-		return 0
+		return 0, false
 	}
 	isYear := func(value, size int) bool { return size == 2 || size == 4 && value >= 1800 && value < 2200 }
 	isDay := func(x, y int) bool { return x > 0 && y > 0 && min(x, y) <= 12 && max(x, y) <= 31 }
 	if isYear(a, sizeA) && sizeC <= 2 && isDay(b, c) || isYear(c, sizeC) && sizeA <= 2 && isDay(a, b) {
-		return end
+		return end, sizeA == 4 || sizeC == 4
 	}
-	return 0
+	return 0, false
 }
 
 // uuidEnd returns the end of the UUID whose first digit is here, or 0.
