@@ -77,11 +77,11 @@ func (s *Screen) Decide(ctx context.Context, t *ticket.Ticket) (ticket.Decision,
 	if t.Production && answer == t.Profile {
 		decision = ticket.Decision{Approved: true}
 	} else if t.Production && decision.Approved {
-		named, err := s.ConfirmName(ctx, t.Profile)
+		name, err := s.AskName(ctx)
 		if err != nil {
 			return ticket.Decision{}, err
 		}
-		if !named {
+		if name != t.Profile {
 			decision = ticket.Decision{}
 		}
 	}
@@ -94,7 +94,7 @@ func (s *Screen) Decide(ctx context.Context, t *ticket.Ticket) (ticket.Decision,
 }
 
 func readAnswer(t *ticket.Ticket, answer string) ticket.Decision {
-	if IsYes(answer) {
+	if ticket.IsYes(answer) {
 		return ticket.Decision{Approved: true}
 	}
 	for _, offer := range t.Offers {

@@ -92,18 +92,12 @@ func (s *Screen) Consent(ctx context.Context, prompt string, body ...terminal.Li
 // Confirm is Consent to a question whose answer is no unless it is yes.
 func (s *Screen) Confirm(ctx context.Context, question string, body ...terminal.Line) (bool, error) {
 	answer, err := s.Consent(ctx, question+" [y/N]", body...)
-	return IsYes(answer), err
+	return ticket.IsYes(answer), err
 }
 
-// ConfirmName reports whether the human types the name of a production profile.
-func (s *Screen) ConfirmName(ctx context.Context, profile string, body ...terminal.Line) (bool, error) {
-	answer, err := s.Consent(ctx, "Type the profile name:", body...)
-	return err == nil && answer == profile, err
-}
-
-// IsYes reports whether answer is y or yes.
-func IsYes(answer string) bool {
-	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
+// AskName is Consent to a production profile, which takes its name.
+func (s *Screen) AskName(ctx context.Context, body ...terminal.Line) (string, error) {
+	return s.Consent(ctx, "Type the profile name:", body...)
 }
 
 func (s *Screen) ask(ctx context.Context, kind terminal.QuestionKind, prompt string, body []terminal.Line) ([]byte, error) {

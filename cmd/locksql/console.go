@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/locksql/locksql/console"
+	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/secret"
+	"github.com/locksql/locksql/internal/terminal"
+)
+
+func consoleCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "console",
+		Short: "Hold the credentials and decide the agent's statements",
+		Long: "The console connects to one profile's database, and shows you each statement before it runs.\n" +
+			"Keep it open in a terminal that the agent cannot reach.",
+		Example: "  locksql console --project ~/shop --profile dev\n  locksql console --same-user --auto",
+		Args:    cobra.NoArgs,
+	}
+	target, flags := targetFlags(cmd), cmd.Flags()
+	var options console.Options
+	sameUser := flags.Bool("same-user", false, "run in the agent's own account: guards against its mistakes, not against a hostile agent; never for production")
+	flags.BoolVar(&options.Switches.Auto, "auto", false, "start in auto mode: what the profile's auto rules allow runs with no question")
+	flags.BoolVar(&options.Switches.ShowResults, "show-results", false, "show each result here in clear; the agent still gets it masked")
+	flags.BoolVar(&options.Switches.Unmask, "allow-unmask", false, "let the agent ask for unmasked output")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if options.Isolation, err = isolate(*sameUser); err != nil {
+			return usageError(err)
+		}
+		if options.Project, err = files.FindProject(target.project); err != nil {
+			return usageError(err)
+		}
+		options.Profile = target.profile
+		device, err := terminal.Open(os.Stdin, os.Stdout)
+		if err != nil {
+			return usageError(fmt.Errorf("the console is for a human: %w", err))
+		}
+		return onTerminal(cmd.Context(), device, func(ctx context.Context) error { return console.Run(ctx, device, options) })
+	}
+	return cmd
+}
+
+func isolate(sameUser bool) (console.Isolation, error) {
+	if !sameUser {
+		return console.Isolation{}, errors.New("the console needs an account of its own, where the agent can neither read it nor type into it: run `locksql setup`.\n" +
+			"To try locksql on a profile that is not production, add --same-user")
+	}
+	return console.SameUser(), nil
+}
+
+// onTerminal runs something that holds secrets, and gives the terminal back however it ends.
+func onTerminal(ctx context.Context, device *terminal.Terminal, run func(context.Context) error) error {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	defer stop()
+	// Closing fails only on a terminal that is gone, where nobody could be told.
+	defer device.Close()
+	if err := secret.Harden(); err != nil {
+		return err
+	}
+	return run(ctx)
+}

@@ -1,0 +1,104 @@
+package console
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/locksql/locksql/console/screen"
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/ticket"
+)
+
+var help = [][2]string{
+	{"Shift+Tab", "switch between manual and auto mode (or :mode)"},
+	{"Ctrl-O", "show results here in clear, or stop (or :results)"},
+	{":unmask", "let the agent ask for unmasked output, or stop"},
+	{":review", "go through policy changes, the agent's proposals and new columns"},
+	{":scan", "scan again every column that no rule names"},
+	{":status", "show the connection, the limits and the grants"},
+	{":revoke [ID]", "end every grant, or one"},
+	{":quit", "end the session (or Ctrl-C)"},
+}
+
+// obey acts on the human's keys and commands. Until the console serves, only quitting counts.
+func (c *console) obey(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case event := <-c.device.Events():
+			c.lastKey.Store(time.Now().UnixNano())
+			switch {
+			case event.Kind == terminal.EventQuit:
+				c.end(ending("quit"))
+			case !c.serving.Load():
+			case event.Kind == terminal.EventShiftTab:
+				c.fail(c.flip(&autoMode, event.Asking))
+			case event.Kind == terminal.EventCtrlO:
+				c.fail(c.flip(&clearResults, event.Asking))
+			default:
+				c.command(ctx, event.Command)
+			}
+		}
+	}
+}
+
+func (c *console) command(ctx context.Context, line string) {
+	name, argument, _ := strings.Cut(line, " ")
+	switch strings.ToLower(name) {
+	case "":
+	case ":mode":
+		c.fail(c.flip(&autoMode, false))
+	case ":results":
+		c.fail(c.flip(&clearResults, false))
+	case ":unmask":
+		c.converse(ctx, c.flipUnmask)
+	case ":review":
+		c.converse(ctx, c.review)
+	case ":scan":
+		c.converse(ctx, c.rescan)
+	case ":status":
+		c.screen.Reply(c.statusLines()...)
+	case ":revoke":
+		c.revoke(strings.TrimSpace(argument))
+	case ":quit", ":q":
+		c.end(ending("quit"))
+	case ":help", ":?":
+		var lines []terminal.Line
+		for _, entry := range help {
+			lines = append(lines, screen.Field(terminal.Bold.Span(entry[0]), nameWidth, terminal.Plain.Span(entry[1])))
+		}
+		c.screen.Reply(lines...)
+	default:
+		c.tell(ticket.Dim, "that is not a command, and no question is open; :help lists the commands")
+	}
+}
+
+// converse runs a command that asks questions, while keys and other commands go on working.
+func (c *console) converse(ctx context.Context, dialogue func(context.Context) error) {
+	if !c.talking.CompareAndSwap(false, true) {
+		c.tell(ticket.Normal, "another command is still at work")
+		return
+	}
+	c.tasks.Go(func() {
+		err := dialogue(ctx)
+		c.talking.Store(false)
+		c.lastKey.Store(time.Now().UnixNano())
+		if ctx.Err() == nil {
+			c.fail(err)
+		}
+		c.redraw()
+	})
+}
+
+func (c *console) revoke(id string) {
+	switch ended := c.gate.Revoke(id); {
+	case ended > 0:
+		c.tell(ticket.Normal, terminal.Count(ended, "grant")+" revoked")
+	case id == "":
+		c.tell(ticket.Normal, "no grant is active")
+	default:
+		c.tell(ticket.Normal, "no active grant has that id; :status lists them")
+	}
+}

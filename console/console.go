@@ -1,0 +1,147 @@
+// Package console is the process that holds the credentials: it takes the human
+// through the start-up questions, opens the gate, and obeys their keys and commands.
+package console
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/locksql/locksql/console/screen"
+	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/session"
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/socket"
+)
+
+// Options says what a console serves, and how it starts.
+type Options struct {
+	Project files.Project
+	// Profile may be empty: the only one is taken, or the human is asked.
+	Profile   string
+	Isolation Isolation
+	Switches  proxy.Switches
+	// Approver decides the tickets; nil is the console's own prompt. With a hub's,
+	// Instance is the console's name there.
+	Approver ticket.Approver
+	Instance string
+	// Listening, if set, is called once clients can connect. It must not block.
+	Listening func()
+}
+
+// Isolation is how the console stands apart from the agent.
+type Isolation struct {
+	// Separated says that the console runs in an account of its own.
+	Separated bool
+	Place     socket.Place
+	Access    socket.Access
+}
+
+// SameUser is no isolation: the console serves its own account, and no production profile.
+func SameUser() Isolation { return Isolation{Place: socket.OwnPlace(), Access: socket.SameUser()} }
+
+// ending is a normal end of the session, by its reason.
+type ending string
+
+func (e ending) Error() string { return string(e) }
+
+type console struct {
+	Options
+	device terminal.Device
+	screen *screen.Screen
+	// end stops the session. Any cause but an ending is a failure.
+	end     context.CancelCauseFunc
+	started time.Time
+
+	audit   *audit.Log
+	keeper  *policy.Keeper
+	session *session.Session
+	gate    *proxy.Gate
+	seen    *seenColumns
+	health  atomic.Pointer[health]
+
+	// serving is set once the start-up is over.
+	serving atomic.Bool
+	// changed wakes the status row.
+	changed chan struct{}
+	// lastKey is when the human last typed, in Unix nanoseconds.
+	lastKey atomic.Int64
+	// switching makes changes of the switches take turns.
+	switching sync.Mutex
+	// talking is set while a command puts its questions.
+	talking atomic.Bool
+	tasks   sync.WaitGroup
+}
+
+// Run serves a profile on device until the session ends. It returns nil when the
+// human, a client, a time limit or the end of ctx ended it.
+func Run(ctx context.Context, device terminal.Device, options Options) error {
+	life, end := context.WithCancelCause(context.Background())
+	defer end(nil)
+	defer context.AfterFunc(ctx, func() { end(ending(context.Cause(ctx).Error())) })()
+	c := &console{Options: options, device: device, screen: screen.New(device), end: end, started: time.Now(), changed: make(chan struct{}, 1)}
+	if c.Approver == nil {
+		c.Approver = screen.NewApprover(c.screen)
+	}
+	c.tasks.Go(func() { c.obey(life) })
+
+	end(c.serve(life))
+	c.tasks.Wait()
+	cause := context.Cause(life)
+	c.close(cause.Error())
+	if _, normal := errors.AsType[ending](cause); !normal {
+		return cause
+	}
+	c.screen.Reply(terminal.Dim.Line("session ended: " + cause.Error()))
+	return nil
+}
+
+// close releases whatever the start-up got as far as opening.
+func (c *console) close(reason string) {
+	if c.gate != nil {
+		c.gate.Close(reason)
+	}
+	if c.session != nil {
+		c.session.Close()
+		c.note(audit.Record{Event: audit.Logout, Reason: reason})
+	}
+	if c.audit != nil {
+		if err := c.audit.Close(); err != nil {
+			c.fail(fmt.Errorf("closing the audit log: %w", err))
+		}
+	}
+	c.device.SetProgress("")
+	c.device.SetStatus(nil)
+}
+
+func (c *console) profile() *policy.Profile { return &c.keeper.InForce().Profile }
+
+// record writes to the audit log. What the record announces must not happen if it fails.
+func (c *console) record(record audit.Record) error {
+	profile := c.profile()
+	record.Profile, record.Engine, record.Host = profile.Name, profile.Engine, profile.Address()
+	if err := c.audit.AppendSynced(record); err != nil {
+		return fmt.Errorf("the audit log cannot be written: %w", err)
+	}
+	return nil
+}
+
+// note records something that happens whether or not it can be recorded.
+func (c *console) note(record audit.Record) { c.fail(c.record(record)) }
+
+// fail shows an error that does not end the session, if there is one.
+func (c *console) fail(err error) {
+	if err != nil && !errors.As(err, new(ending)) {
+		c.tell(ticket.Danger, err.Error())
+	}
+}
+
+// tell says something at once, even over a question.
+func (c *console) tell(tone ticket.Tone, text string) { c.screen.Reply(screen.Notice(tone, text)) }

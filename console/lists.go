@@ -1,0 +1,41 @@
+package console
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/locksql/locksql/console/screen"
+	"github.com/locksql/locksql/internal/terminal"
+)
+
+const (
+	// maxListed is the most items of a list that is only there to inform.
+	maxListed = 20
+	nameWidth = 12
+)
+
+func heading(format string, args ...any) []terminal.Line {
+	return []terminal.Line{{}, terminal.Bold.Line(fmt.Sprintf(format, args...))}
+}
+
+func item(spans ...terminal.Span) terminal.Line {
+	return terminal.Line{Margin: terminal.Plain.Span("  "), Hang: 4, Spans: spans}
+}
+
+func field(name, value string) terminal.Line {
+	return screen.Field(terminal.Dim.Span(name), nameWidth, terminal.Plain.Span(value))
+}
+
+func capped(lines []terminal.Line, limit int) []terminal.Line {
+	if len(lines) <= limit+1 {
+		return lines
+	}
+	return append(lines[:limit:limit], item(terminal.Dim.Span(fmt.Sprintf("and %d more", len(lines)-limit))))
+}
+
+func someOf(names []string, limit int) string {
+	if len(names) <= limit {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
+}

@@ -1,0 +1,92 @@
+package console
+
+import (
+	"strings"
+	"time"
+
+	"github.com/locksql/locksql/console/screen"
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/rpc"
+)
+
+// describe adds to a client's status what the gate cannot know.
+func (c *console) describe(status *rpc.Status) {
+	found := c.health.Load()
+	status.SessionEndsInS = int64(max(c.timeLeft(), 0).Seconds())
+	status.IdleTimeoutInS = int64(max(c.profile().Limits.IdleTimeout-c.idleTime(), 0).Seconds())
+	status.Health.Separated, status.Health.Privileges, status.Health.ExplainOK = c.Isolation.Separated, found.privileges, found.explains
+}
+
+// statusRow puts first what a narrow terminal must not cut off.
+func (c *console) statusRow() []terminal.Span {
+	profile, switches := c.profile(), c.gate.Switches()
+	row := []terminal.Span{terminal.Bold.Span(profile.Name)}
+	add := func(shown bool, style terminal.Style, text string) {
+		if shown {
+			row = append(row, terminal.Dim.Span(" · "), style.Span(text))
+		}
+	}
+	reviews := c.toReview()
+	add(profile.Production, terminal.Alarm, " PRODUCTION ")
+	add(!c.Isolation.Separated, terminal.Red, "SAME USER")
+	add(true, terminal.Plain, "tier "+profile.Tier.String())
+	add(c.Instance == "" && !switches.Auto, terminal.Plain, "mode manual")
+	add(switches.Auto, terminal.Yellow, "mode AUTO")
+	add(switches.Unmask, terminal.Red, "unmask allowed")
+	add(switches.ShowResults, terminal.Yellow, "results clear")
+	add(reviews != "", terminal.Yellow, ":review "+reviews)
+	grants, plans := len(c.gate.Grants()), c.gate.OpenPlans()
+	add(grants > 0, terminal.Yellow, terminal.Count(grants, "grant"))
+	add(plans > 0, terminal.Dim, terminal.Count(plans, "open plan"))
+	add(!switches.ShowResults, terminal.Dim, "results masked")
+	return row
+}
+
+// toReview names what waits for :review.
+func (c *console) toReview() string {
+	var waiting []string
+	if c.keeper.Pending() != nil {
+		waiting = append(waiting, "policy")
+	}
+	if n := len(c.gate.ChangeRequests()); n > 0 {
+		waiting = append(waiting, terminal.Count(n, "proposal"))
+	}
+	if n := c.seen.waiting(); n > 0 {
+		waiting = append(waiting, terminal.Count(n, "new column"))
+	}
+	return strings.Join(waiting, ", ")
+}
+
+// statusLines is what a client's status says, and what only the human is told.
+func (c *console) statusLines() []terminal.Line {
+	status := c.gate.Status()
+	var lines []terminal.Line
+	add := func(tone ticket.Tone, text string) { lines = append(lines, screen.Notice(tone, text)) }
+	for line := range strings.Lines(status.Text()) {
+		add(ticket.Normal, strings.TrimSuffix(line, "\n"))
+	}
+	limits := status.Limits
+	if limits.GrantMaxDuration == 0 {
+		add(ticket.Normal, "grants are off")
+	} else {
+		budget := rpc.Budget{Statements: limits.GrantMaxStatements, Rows: limits.GrantMaxRows, Bytes: limits.GrantMaxBytes}
+		add(ticket.Normal, "a grant covers at most "+limits.GrantMaxDuration.String()+", "+budget.String())
+	}
+	add(ticket.Normal, terminal.Count(c.gate.OpenPlans(), "open plan")+"; the connection closes after "+
+		(time.Duration(status.IdleTimeoutInS)*time.Second).String()+" more of idleness")
+	add(ticket.Normal, "rules: "+c.keeper.RuleFile())
+	if waiting := c.toReview(); waiting != "" {
+		add(ticket.Warning, "waiting for :review: "+waiting)
+	}
+	if c.keeper.Refused() != nil {
+		add(ticket.Warning, "the files still hold a change that you refused; :review shows it again")
+	}
+	if problem := c.keeper.Problem(); problem != nil {
+		add(ticket.Danger, problem.Error())
+	}
+	if !c.Isolation.Separated {
+		add(ticket.Danger, sameUserNotice)
+	}
+	return lines
+}

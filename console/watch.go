@@ -1,0 +1,73 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/ticket"
+)
+
+// redrawPause keeps a stream of statements from waking the status row for each.
+const redrawPause = 200 * time.Millisecond
+
+// watch follows the files, the clocks and the status row until the session ends.
+func (c *console) watch(ctx context.Context) error {
+	tick := time.NewTicker(policy.PollInterval)
+	defer tick.Stop()
+	var shown []terminal.Span
+	var rested <-chan time.Time
+	changed := c.changed
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-c.audit.Broken():
+			return errors.New("the audit log cannot be written, and nothing runs without it")
+		case <-tick.C:
+			c.poll(ctx)
+			c.checkClocks()
+		case <-changed:
+			changed, rested = nil, time.After(redrawPause)
+		case <-rested:
+			changed = c.changed
+		}
+		if count := c.seen.countNew(c.seen.schemas()); count > 0 {
+			c.screen.Say(ticket.Warning, terminal.Count(count, "new column")+" in the schema: redacted until :review scans them")
+		}
+		if row := c.statusRow(); !slices.Equal(row, shown) {
+			shown = row
+			c.device.SetStatus(row)
+		}
+	}
+}
+
+func (c *console) redraw() {
+	select {
+	case c.changed <- struct{}{}:
+	default:
+	}
+}
+
+// timeLeft goes by the wall clock, which also runs while a laptop sleeps.
+func (c *console) timeLeft() time.Duration {
+	return time.Until(c.started.Round(0).Add(c.profile().Limits.MaxSession))
+}
+
+func (c *console) idleTime() time.Duration {
+	return min(time.Since(c.session.LastUse()), time.Since(time.Unix(0, c.lastKey.Load())))
+}
+
+func (c *console) checkClocks() {
+	limits := &c.profile().Limits
+	if c.timeLeft() <= 0 {
+		c.end(ending("it reached limits.max_session (" + limits.MaxSession.String() + ")"))
+		return
+	}
+	if c.idleTime() >= limits.IdleTimeout && c.session.Suspend("idle_timeout") {
+		c.screen.Say(ticket.Dim, "idle for "+limits.IdleTimeout.String()+": the database connection is closed until a request needs it")
+	}
+}
