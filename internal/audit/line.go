@@ -13,6 +13,8 @@ import (
 // A line is {"v":1,"seq":N,"ts":"…",FIELDS,"prev_hash":"…","hash":"…"}. The
 // frame is fixed, so that the chain is followed without decoding JSON.
 const (
+	formatVersion = 1
+
 	versionMark = `{"v":`
 	seqMark     = versionMark + `1,"seq":`
 	timeMark    = `,"ts":"`

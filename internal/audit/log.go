@@ -219,12 +219,25 @@ func (l *Log) lock() (int64, error) {
 		if unix.Lstat(l.path, &named) == nil && named.Ino == l.opened.Ino && named.Dev == l.opened.Dev {
 			return named.Size, nil
 		}
+		l.noteEnd()
 		l.unlock()
 		if err := l.open(); err != nil {
 			return 0, err
 		}
 	}
 	return 0, fmt.Errorf("%s keeps being replaced", l.path)
+}
+
+// noteEnd learns what other processes last wrote to a file that is being left,
+// so that the chain goes on from there.
+func (l *Log) noteEnd() {
+	info, err := l.file.Stat()
+	if err != nil {
+		return
+	}
+	if end, err := readTail(l.file, info.Size()); err == nil && end.last.seq > l.last.seq {
+		l.last = end.last
+	}
 }
 
 func (l *Log) unlock() { _ = unix.Flock(l.fd, unix.LOCK_UN) }

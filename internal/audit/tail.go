@@ -75,16 +75,14 @@ func readTail(file io.ReaderAt, size int64) (tail, error) {
 	return tail{}, fmt.Errorf("its last %d MiB hold no record; move it away to start a new log", 4*maxLine>>20)
 }
 
-var errNewerFormat = fmt.Errorf("it was written in a newer format than %d; use a newer locksql", checkpointVersion)
+var errNewerFormat = fmt.Errorf("it was written in a newer format than %d; use a newer locksql", formatVersion)
 
 func isNewerFormat(line []byte) bool {
 	var versioned struct {
 		V int `json:"v"`
 	}
-	return bytes.HasPrefix(line, []byte(versionMark)) && json.Unmarshal(line, &versioned) == nil && versioned.V > checkpointVersion
+	return bytes.HasPrefix(line, []byte(versionMark)) && json.Unmarshal(line, &versioned) == nil && versioned.V > formatVersion
 }
-
-const checkpointVersion = 1
 
 // checkpoint names a record that reached the disk. A chain alone cannot show
 // that its end was cut off.
@@ -106,7 +104,7 @@ func readCheckpoint(log string) (link, error) {
 		return origin(), err
 	}
 	var saved checkpoint
-	if json.Unmarshal(data, &saved) != nil || saved.Version != checkpointVersion || len(saved.Hash) != hashSize {
+	if json.Unmarshal(data, &saved) != nil || saved.Version != formatVersion || len(saved.Hash) != hashSize {
 		return link{}, fmt.Errorf("%s is damaged or from a newer locksql; remove it to go on without it", path)
 	}
 	return link{seq: saved.Seq, hash: digest([]byte(saved.Hash))}, nil
@@ -118,7 +116,7 @@ func writeCheckpoint(log string, at link) error {
 		if json.Unmarshal(old, &saved) == nil && saved.Seq > at.seq {
 			return old, nil
 		}
-		data, err := json.Marshal(checkpoint{Version: checkpointVersion, Seq: at.seq, Hash: string(at.hash[:])})
+		data, err := json.Marshal(checkpoint{Version: formatVersion, Seq: at.seq, Hash: string(at.hash[:])})
 		return append(data, '\n'), err
 	})
 }

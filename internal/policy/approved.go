@@ -12,7 +12,7 @@ const approvedFormat = 1
 
 // approvedFile is the last approved policy, in the console account's state.
 type approvedFile struct {
-	Format int `json:"format"`
+	Version int `json:"version"`
 	// Project is for the human who looks through the folder.
 	Project string          `json:"project"`
 	Name    string          `json:"name"`
@@ -52,8 +52,8 @@ func loadApproved(project files.Project, profile string) (policy *Policy, nameTy
 }
 
 func (f *approvedFile) policy(name string) (*Policy, error) {
-	if f.Format != approvedFormat {
-		return nil, fmt.Errorf("it is in format %d, and this locksql reads format %d", f.Format, approvedFormat)
+	if f.Version != approvedFormat {
+		return nil, fmt.Errorf("it is in format %d, and this locksql reads format %d", f.Version, approvedFormat)
 	}
 	root, err := files.ParseJSON("profile", f.Profile)
 	if err != nil {
@@ -81,7 +81,7 @@ func saveApproved(project files.Project, policy *Policy, nameTyped bool) error {
 		return err
 	}
 	data, err := json.MarshalIndent(approvedFile{
-		Format: approvedFormat, Project: project.Root, Name: policy.Profile.Name, Profile: profile, Rules: policy.Rules, NameTyped: nameTyped,
+		Version: approvedFormat, Project: project.Root, Name: policy.Profile.Name, Profile: profile, Rules: policy.Rules, NameTyped: nameTyped,
 	}, "", " ")
 	if err != nil {
 		return err

@@ -73,11 +73,11 @@ func parseConfig(name string, data []byte) (map[string]*Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	top, err := root.Fields("format", "profiles")
+	top, err := root.Fields("version", "profiles")
 	if err != nil {
 		return nil, err
 	}
-	if err := top["format"].CheckVersion(configFormat); err != nil {
+	if err := top["version"].CheckVersion(configFormat); err != nil {
 		return nil, err
 	}
 	entries, err := profileEntries(top["profiles"])
@@ -178,7 +178,7 @@ func (p *Profile) place(project files.Project) (err error) {
 func parseRules(path files.Path, data []byte) (pii.Rules, error) {
 	rules, err := pii.ParseRules(data)
 	if err != nil {
-		return rules, fmt.Errorf("%s: %w", path, err)
+		return rules, fmt.Errorf("%s%w", path, err)
 	}
 	return rules, nil
 }

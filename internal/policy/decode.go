@@ -20,6 +20,8 @@ type written struct {
 	table files.Node
 	// nodes holds each key that is there, by its dotted name, and each sub-table.
 	nodes map[string]files.Node
+	// own, in an import, supplies the keys that a shared file leaves to each user.
+	own *Profile
 }
 
 // gather finds the keys of a profile's table, which may also hold the extra ones.
@@ -105,6 +107,9 @@ func (w written) resolve() (*Profile, error) {
 			return nil, node.Errorf("this key needs %s", k.only.needs)
 		case section == "auto" && isUnset(node) && !isUnset(preset):
 			*p.Auto.rule(Action(leaf)) = RuleAuto
+			continue
+		case w.own != nil && k.sharing != shared && isUnset(node):
+			k.copy(p, w.own)
 			continue
 		}
 		if err := k.read(p, node); err != nil {

@@ -134,12 +134,20 @@ func (s *source) appendRules(set string, rules pii.Rules) error {
 		return err
 	}
 	return path.Update(settingsMode(path), func(old []byte) ([]byte, error) {
-		grown, err := pii.AppendRules(old, rules)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		return grown, nil
+		return growRules(path, old, rules)
 	})
+}
+
+// growRules returns a rule file with more rules, and names it in errors.
+func growRules(path files.Path, old []byte, more pii.Rules) ([]byte, error) {
+	if _, err := parseRules(path, old); err != nil {
+		return nil, err
+	}
+	grown, err := pii.AppendRules(old, more)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return grown, nil
 }
 
 // settingsMode leaves a project's files readable by the console account.
