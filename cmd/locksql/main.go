@@ -51,6 +51,10 @@ func newRoot() *cobra.Command {
 	for group, commands := range map[string][]*cobra.Command{
 		groupHuman: {
 			consoleCommand(),
+			profileCommand(),
+			configCommand(),
+			auditCommand(),
+			statsCommand(),
 			forgetCommand(),
 			versionCommand(),
 		},

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/policy"
+)
+
+func profileCommand() *cobra.Command {
+	return commandGroup("profile", "Work with database profiles",
+		profileRulesCommand(),
+	)
+}
+
+// commandGroup fails on an unknown subcommand, where cobra would print help and succeed.
+func commandGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
+	group := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs}
+	group.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	group.AddCommand(commands...)
+	return group
+}
+
+type profileRules struct {
+	Profile    string      `json:"profile"`
+	Production bool        `json:"production"`
+	Auto       policy.Auto `json:"auto"`
+}
+
+func profileRulesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rules",
+		Short: "Print each profile's auto rules, as the config files have them",
+		Args:  cobra.NoArgs,
+	}
+	target := clientFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		all, err := readProfileRules(target.project, target.profile)
+		if err != nil {
+			return usageError(err)
+		}
+		if target.asJSON {
+			return printJSON(cmd.OutOrStdout(), map[string][]profileRules{"profiles": all})
+		}
+		for _, rules := range all {
+			name := rules.Profile
+			if rules.Production {
+				name += " (production)"
+			}
+			if _, err := fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", name, rules.Auto); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return cmd
+}
+
+func readProfileRules(dir, only string) (all []profileRules, err error) {
+	project, err := files.FindProject(dir)
+	if err != nil {
+		return nil, err
+	}
+	config, err := policy.Load(project)
+	if err != nil {
+		return nil, err
+	}
+	names := config.Names()
+	if only != "" || len(names) == 0 {
+		names = []string{only}
+	}
+	for _, name := range names {
+		profile, err := config.Profile(name)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, profileRules{profile.Name, profile.Production, profile.Auto})
+	}
+	return all, nil
+}
