@@ -31,6 +31,10 @@ func Bind(dialect syntax.Dialect, sql string, values []Value) (string, error) {
 		if token.Kind == syntax.TokenComment {
 			continue
 		}
+		// SQLite's clients speak PostgreSQL's protocol, and number their parameters its way.
+		if dialect == syntax.SQLite && token.Kind == syntax.TokenVariable && token.Text[0] == '$' {
+			token.Kind = syntax.TokenParameter
+		}
 		// Engines join neighbouring strings into one.
 		if isQuotable(previous) && isQuotable(token.Kind) && (previous == syntax.TokenParameter || token.Kind == syntax.TokenParameter) {
 			return "", refusal.New(refusal.InvalidSQL, "a parameter stands right beside another value").At(sql, token.Span.Start, "")

@@ -54,7 +54,7 @@ func TestABoundValueStaysOneLiteralOfThatValue(t *testing.T) {
 			return
 		}
 		want := slices.Collect(syntax.Tokens(dialect, before+parameter+after))
-		literal := &want[slices.IndexFunc(want, func(t syntax.Token) bool { return t.Kind == syntax.TokenParameter })]
+		literal := &want[slices.IndexFunc(want, func(t syntax.Token) bool { return t.Text == parameter })]
 		if literal.Kind, literal.Text = syntax.TokenString, value; !utf8.ValidString(value) {
 			literal.Kind, literal.Text = syntax.TokenBits, "X'"+hex.EncodeToString([]byte(value))+"'"
 		}
