@@ -1,0 +1,100 @@
+package sqlite
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	lib "modernc.org/sqlite/lib"
+
+	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/wire"
+)
+
+// reach is what SQLite reports while it compiles a statement together with
+// the views, triggers and foreign key actions that the statement sets off.
+type reach struct {
+	objects map[*object]bool
+	// written holds the tables that are changed, the statement's own first.
+	written []*object
+}
+
+func newReach() *reach { return &reach{objects: map[*object]bool{}} }
+
+func (r *reach) note(s *schema, action int32, first, second, within string) {
+	subject := s.relations[fold(first)]
+	switch action {
+	case lib.SQLITE_FUNCTION:
+		subject = nil
+	case lib.SQLITE_ALTER_TABLE, lib.SQLITE_CREATE_INDEX, lib.SQLITE_DROP_INDEX, lib.SQLITE_CREATE_TRIGGER, lib.SQLITE_DROP_TRIGGER:
+		subject = s.relations[fold(second)]
+	case lib.SQLITE_INSERT, lib.SQLITE_UPDATE, lib.SQLITE_DELETE:
+		if subject != nil && !slices.Contains(r.written, subject) {
+			r.written = append(r.written, subject)
+		}
+	}
+	for _, o := range []*object{subject, s.relations[fold(within)], s.triggers[fold(within)]} {
+		if o != nil {
+			r.objects[o] = true
+		}
+	}
+}
+
+func (r *reach) definitions(s *schema, statement *wire.Statement) wire.Definitions {
+	for _, relation := range statement.Relations {
+		if o := s.relations[fold(relation.Table)]; o != nil {
+			r.objects[o] = true
+		}
+	}
+	var effects []string
+	if statement.Tier > syntax.TierRead {
+		for _, o := range s.objects {
+			if o.kind == "trigger" && r.objects[o] && statement.Tier == syntax.TierWrite {
+				effects = append(effects, "trigger "+o.name+" on "+o.table)
+			}
+			// A unique index decides what REPLACE deletes, and DDL takes indexes and triggers along.
+			if r.objects[s.relations[fold(o.table)]] && (o.kind == "index" || statement.Tier > syntax.TierWrite) {
+				r.objects[o] = true
+			}
+		}
+	}
+	for i, table := range r.written {
+		if i > 0 && statement.Tier == syntax.TierWrite {
+			effects = append(effects, "changes to "+table.name+", by a cascade or a trigger")
+		}
+	}
+	return wire.Definitions{Hash: digestObjects(slices.Collect(maps.Keys(r.objects))), Effects: effects}
+}
+
+func (c *conn) Definitions(ctx context.Context, statement wire.Statement) (definitions wire.Definitions, err error) {
+	err = c.reading(ctx, statement.Timeout, func() error {
+		if err := c.schema.checkCurrent(&statement); err != nil {
+			return err
+		}
+		reached := newReach()
+		compiled, err := c.compile(statement.SQL, statement.Tier, reached)
+		if err == nil {
+			compiled.finalize()
+			definitions = reached.definitions(c.schema, &statement)
+		}
+		return err
+	})
+	return definitions, err
+}
+
+// compileCurrent compiles a statement if it still means what it did when it was analysed and approved.
+func (c *conn) compileCurrent(statement *wire.Statement, tier syntax.Tier) (cursor, error) {
+	if err := c.schema.checkCurrent(statement); err != nil {
+		return cursor{}, err
+	}
+	if statement.Hash == "" {
+		return c.compile(statement.SQL, tier, nil)
+	}
+	reached := newReach()
+	compiled, err := c.compile(statement.SQL, tier, reached)
+	if err == nil && reached.definitions(c.schema, statement).Hash != statement.Hash {
+		compiled.finalize()
+		return cursor{}, wire.ErrStale
+	}
+	return compiled, err
+}

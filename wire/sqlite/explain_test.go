@@ -1,0 +1,106 @@
+package sqlite
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/wire"
+)
+
+// sketch prints a plan as op table examined>rows, with ? for a filter and × for no join condition.
+func sketch(node *wire.Node) string {
+	text := strings.TrimSpace(string(node.Op)+" "+node.Relation.Table) + " "
+	if node.Examined != 0 && node.Examined != node.Rows {
+		text += fmt.Sprintf("%.0f>", node.Examined)
+	}
+	text += fmt.Sprintf("%.0f", node.Rows)
+	if node.Filtered {
+		text += "?"
+	}
+	if node.Cartesian {
+		text += "×"
+	}
+	for i, group := range [][]*wire.Node{node.Children, node.Once, node.PerRow} {
+		var parts []string
+		for _, child := range group {
+			parts = append(parts, sketch(child))
+		}
+		if len(parts) > 0 {
+			text += []string{" (", " once(", " each("}[i] + strings.Join(parts, ", ") + ")"
+		}
+	}
+	return text
+}
+
+func TestExplain(t *testing.T) {
+	db := create(t, `CREATE TABLE c (id integer PRIMARY KEY, code text UNIQUE, n int);
+		CREATE TABLE o (id integer PRIMARY KEY, c_id int REFERENCES c, n int); CREATE INDEX o_c ON o (c_id);
+		CREATE TABLE spare (id integer PRIMARY KEY, c_id int, n int); CREATE INDEX spare_c ON spare (c_id);
+		CREATE VIEW v AS SELECT * FROM o AS c WHERE n > 0; CREATE VIRTUAL TABLE f USING fts5(body);
+		INSERT INTO c SELECT i, i, i FROM (`+endless+` LIMIT 30); INSERT INTO o SELECT i, i % 30 + 1, i FROM (`+endless+` LIMIT 600);
+		INSERT INTO f SELECT code FROM c`)
+	c := connect(t, db, servers.Writer)
+	for _, test := range [][2]string{
+		{"SELECT 1", "pass 1"},
+		{"SELECT * FROM o WHERE id = 5", "lookup o 1"},
+		{"SELECT * FROM c WHERE code = 'x'", "lookup c 1"},
+		{"SELECT * FROM o AS c", "scan o 600"},
+		{"SELECT * FROM o ORDER BY id DESC LIMIT 5 OFFSET 10", "limit 15 (scan o 600)"},
+		{"SELECT * FROM o ORDER BY c_id LIMIT 5", "limit 5 (index scan o 600)"},
+		{"SELECT * FROM o ORDER BY n LIMIT 5", "limit 5 (sort 600 (gather 600 (scan o 600)))"},
+		{"SELECT * FROM o WHERE n = 1 LIMIT 5", "limit 5 (scan o 600>60?)"},
+		{"SELECT * FROM o WHERE n IN (1, 2, 3) OR n IS NULL LIMIT 5", "limit 5 (scan o 600>200?)"},
+		{"SELECT * FROM v LIMIT 5", "limit 5 (scan o 600>200?)"},
+		{"SELECT DISTINCT n FROM o LIMIT 5", "limit 5 (scan o 600>200?)"},
+		{"SELECT * FROM o WHERE id > 100 ORDER BY id LIMIT 5", "limit 5 (lookup o 501)"},
+		{"SELECT * FROM o WHERE id BETWEEN 11 AND 20", "lookup o 10"},
+		{"SELECT * FROM o WHERE id <= 20 ORDER BY id DESC", "lookup o 20"},
+		{"SELECT * FROM o WHERE id < 5000000000", "lookup o 600"},
+		{"SELECT * FROM o WHERE id IN (1, 2, 3)", "lookup o 3"},
+		{"SELECT * FROM o WHERE id IN (SELECT id FROM c)", "lookup o 30"},
+		{"SELECT * FROM o WHERE id IN (SELECT n FROM c)", "lookup o 30 once(gather 30 (scan c 30))"},
+		{"SELECT * FROM o WHERE id = 1 OR c_id = 2", "append 11 (lookup o 1, gather 10 (lookup o 10))"},
+		{"SELECT count(*) FROM o LIMIT 1", "gather 1 (index scan o 600)"},
+		{"SELECT sum(n) FROM o LIMIT 1", "gather 1 (scan o 600)"},
+		{"SELECT max(id) FROM o", "limit 1 (scan o 600)"},
+		{"SELECT max(n) FROM o", "gather 1 (scan o 600)"},
+		{"SELECT c_id, count(*) FROM o GROUP BY c_id LIMIT 5", "gather 60 (index scan o 600)"},
+		{"SELECT n, count(*) FROM o GROUP BY n LIMIT 5", "sort 60 (gather 600 (scan o 600))"},
+		{"SELECT * FROM o JOIN c ON c.id = c_id LIMIT 5", "limit 5 (loop 600 (scan o 600, lookup c 1))"},
+		{"SELECT * FROM o CROSS JOIN c ON c.id = c_id WHERE c.n = 1 LIMIT 5", "limit 5 (loop 600 (scan o 600, lookup c 1?))"},
+		{"SELECT * FROM o LEFT JOIN c ON c.id = c_id WHERE c.id IS NULL LIMIT 5", "limit 5 (loop 600 (scan o 600, lookup c 1?))"},
+		{"SELECT * FROM c CROSS JOIN o ON c.id = c_id", "loop 600 (scan c 30, lookup o 20)"},
+		{"SELECT * FROM c CROSS JOIN o ON c.n = o.n", "loop 600 (scan c 30, lookup o 20 once(scan o 600))"},
+		{"SELECT * FROM c CROSS JOIN o", "loop 18000× (scan c 30, scan o 600)"},
+		{"SELECT (SELECT sum(n) FROM o WHERE o.n < c.n) FROM c LIMIT 2", "limit 2 (pass 30 (scan c 30) each(gather 1 (scan o 600>200?)))"},
+		{"SELECT (SELECT n FROM o LIMIT 1)", "pass 1 once(limit 1 (scan o 600))"},
+		{"SELECT * FROM (SELECT * FROM o ORDER BY id DESC LIMIT 5) ORDER BY n", "sort 5 (gather 5 (pass 5 (limit 5 (scan o 600))))"},
+		{"WITH m AS MATERIALIZED (SELECT * FROM o) SELECT * FROM m a LIMIT 5", "limit 5 (pass 600 once(gather 600 (scan o 600)))"},
+		{"SELECT n FROM o UNION ALL SELECT n FROM c LIMIT 5", "append 10 (limit 5 (scan o 600), limit 5 (scan c 30))"},
+		{"SELECT * FROM f", "scan f 30"},
+		{"SELECT * FROM f WHERE f MATCH 'x'", "lookup f 25"},
+		{"INSERT INTO c VALUES (99, 'x', 1)", "modify 1 (pass 1)"},
+		{"INSERT INTO o (n) VALUES (1), (2), (3)", "modify 3 (gather 3 (pass 3))"},
+		{"INSERT INTO spare SELECT * FROM o", "modify 600 (scan o 600)"},
+		{"UPDATE o SET n = 0 WHERE n = 7", "modify 60 (gather 60 (scan o 600>60?))"},
+		{"DELETE FROM c WHERE id = 1", "modify 1 (pass 1 (lookup c 1) each(lookup o 20))"},
+		{"DELETE FROM o", "modify 600 (gather 600 (scan o 600))"},
+		{"DELETE FROM spare", "modify 0 (scan spare 0)"},
+	} {
+		tier := syntax.TierWrite
+		if strings.HasPrefix(test[0], "SELECT") || strings.HasPrefix(test[0], "WITH") {
+			tier = syntax.TierRead
+		}
+		if root, err := c.Explain(t.Context(), statement(tier, test[0])); err != nil {
+			t.Errorf("%s: %s", test[0], describe(err))
+		} else if got := sketch(root); got != test[1] {
+			t.Errorf("%s\n got %s\nwant %s", test[0], got, test[1])
+		}
+	}
+	if got := db.Value(t, "SELECT count(*) FROM o"); got != "600" {
+		t.Errorf("a plan ran: %s rows are left", got)
+	}
+}
