@@ -86,15 +86,9 @@ func (w *walker) misspelling(e *syntax.Expr) string {
 		return "the name is quoted"
 	case !isASCII(last.Text):
 		return "the name is not in ASCII"
-	case w.dialect == syntax.MySQL && last.Span.End < e.Span.End && w.sql[last.Span.End] != '(' &&
-		strings.HasPrefix(strings.TrimSpace(w.sql[last.Span.End:e.Span.End]), "(") && !slices.Contains(mysqlReservedCalls, e.Name):
-		return "a space follows the name"
 	}
 	return ""
 }
-
-// mysqlReservedCalls are reserved words, which no stored function can be called by.
-var mysqlReservedCalls = []string{"if", "left", "right", "replace", "convert", "insert", "mod", "char", "repeat", "interval"}
 
 func (w *walker) call(s *scope, e *syntax.Expr) value {
 	if w.dialect == syntax.MySQL && len(e.Path) == 1 && !e.Path[0].Quoted {

@@ -73,8 +73,7 @@ func (w *walker) keepsRule(f *field, relation catalog.Name, name string, at synt
 		panic(w.misuse(&f.value, refusal.MaskedWrite, at, "leave its rule behind as "+full.String()).
 			WithHint("add a mask rule for %s first, with pii add", full))
 	case masked && !f.is(guarded):
-		w.result.NeedsHuman = true
-		w.warn(full.String() + " comes under a mask rule with values that the agent may have chosen")
+		w.warnChosen(relation.Table + "." + name)
 	case loose:
 		w.steer(&f.value, "renamed to a plain name")
 	}
@@ -113,8 +112,7 @@ func (w *walker) fill(s *scope, on *subject, change *syntax.Change) {
 		if !w.config.MaskedWriteLiterals {
 			panic(w.refusal(refusal.MaskedWrite, e.Span, "%s.%s is masked, so it cannot be given values", on.name.Table, column.name))
 		}
-		w.result.NeedsHuman = true
-		w.warn("the agent chooses values for masked column " + on.name.Table + "." + column.name)
+		w.warnChosen(on.name.Table + "." + column.name)
 	}
 }
 

@@ -30,24 +30,27 @@ func (w *walker) command(statement *syntax.Statement) {
 		w.warn("this stores or runs code that is not analysed: it can read masked columns and copy them anywhere")
 	}
 	moved := map[catalog.Name]*subject{}
-	var current *subject
 	for i, path := range node.Relations {
-		current = w.subject(path, moved)
+		current := w.subject(path, moved)
 		if statement.Verb == "RENAME" && i < len(node.Changes) {
 			w.change(current, &node.Changes[i], moved)
 		}
 	}
+	if len(node.Relations) == 0 && node.Query != nil {
+		w.arguments(node.Query)
+	}
 	if statement.Verb == "RENAME" || len(node.Relations) == 0 {
-		if node.Query != nil || statement.Verb != "RENAME" && len(node.Changes) > 0 {
-			panic(w.refusal(refusal.UnsupportedSyntax, statement.Span, "the statement changes something that is not a table"))
-		}
 		return
 	}
-	current = w.subject(node.Relations[0], moved)
+	current := w.subject(node.Relations[0], moved)
 	creates := statement.Verb == "CREATE" && (node.Object == "TABLE" || node.Query != nil)
 	if creates {
 		current.table, current.fields = nil, nil
-	} else if current.table == nil && len(node.Changes) > 0 && node.Object != "INDEX" && node.Object != "SEQUENCE" {
+	} else if current.table == nil && len(node.Changes) > 0 {
+		// PostgreSQL lets ALTER INDEX and its like rename a table, so they are judged if the name is one.
+		if statement.Verb == "ALTER" && node.Object != "TABLE" {
+			return
+		}
 		w.resolve(node.Relations[0])
 	}
 	if node.Query != nil {
@@ -58,6 +61,13 @@ func (w *walker) command(statement *syntax.Statement) {
 	for i := range node.Changes {
 		w.change(current, &node.Changes[i], moved)
 	}
+}
+
+// arguments analyses what CALL passes to a procedure, which may store it anywhere.
+func (w *walker) arguments(q *syntax.Query) {
+	s := scope{denylist: true}
+	all := w.anyOf(w.storedQuery(s, q))
+	w.copied(s.in(inStore, aliasesHidden), &all.value, q.Span)
 }
 
 func (w *walker) subject(path syntax.Path, moved map[catalog.Name]*subject) *subject {
@@ -114,6 +124,8 @@ func (w *walker) definingQuery(created *subject, node *syntax.Command) {
 		case f.masked() && f.is(blended), !f.masked() && ruling.Mask != "" && len(f.sources) == 0:
 			// Values that the agent chose would pass for masked ones, and could be joined with them.
 			panic(w.refusal(refusal.MaskedWrite, node.Query.Span, "%s would be masked, and hold values that are not a masked column's", brief(name)))
+		case !f.masked() && ruling.Mask != "" && !ruling.AllowExact:
+			w.warnChosen(created.name.Table + "." + name)
 		case !f.masked() && (ruling.AllowExact || ruling.AllowWildcard || ruling.Plain):
 			w.steer(&f.value, "shown under a plain name")
 		}

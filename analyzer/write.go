@@ -205,8 +205,13 @@ func (x *writer) store(s *scope, column *field, v *value, e *syntax.Expr, at syn
 	if e == nil || !isConstant(e) || !x.config.MaskedWriteLiterals {
 		panic(x.refusal(refusal.MaskedWrite, at, "%s is masked, so it can only be set to NULL or DEFAULT", name))
 	}
-	x.result.NeedsHuman = true
-	x.warn("the agent chooses a value for masked column " + name + ": it will know that value when it is masked")
+	x.warnChosen(name)
+}
+
+// warnChosen tells the human that a masked column gets values which the agent may know.
+func (w *walker) warnChosen(column string) {
+	w.result.NeedsHuman = true
+	w.warn("masked column " + column + " gets values that the agent may have chosen: a join with it would show whose value matches")
 }
 
 // copied refuses to store a masked value, and tells the human when an unvetted one is stored.
