@@ -39,7 +39,8 @@ func (p *parser) typeName() *Type {
 
 func (p *parser) postgresType(t *Type) {
 	p.accept("NATIONAL")
-	key, path := p.tok.key, p.path()
+	key := p.tok.key
+	path := p.path()
 	if t.Name = path.Last().Text; len(path) > 1 {
 		key, t.Schema = "", path[len(path)-2].Text
 	}
