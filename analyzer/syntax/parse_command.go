@@ -111,7 +111,7 @@ func (p *parser) object(s *Statement) {
 		// PostgreSQL renames a table or its column under any of these words.
 		p.alterRelation(c)
 	case listed(c.Object, "SCHEMA DATABASE"):
-		p.skipRest(c, "RENAME SET RESET TEMPLATE CREATE GRANT AUTHORIZATION OWNER")
+		p.skipRest(c, "RENAME SET RESET TEMPLATE CREATE GRANT")
 	case listed(c.Object, "INDEX SEQUENCE TYPE COLLATION"):
 		p.skipRest(c, "")
 	default:

@@ -24,7 +24,9 @@ func (p *parser) exprAt(least level) *Expr {
 	left := p.prefixed()
 	for at := p.infixLevel(); at >= least; at = p.infixLevel() {
 		left = p.infix(left, at)
-		p.grow()
+		if p.grow(); at == levelPredicate && p.dialect == MySQL && p.infixLevel() == at {
+			panic(p.refuse(refusal.UnsupportedSyntax, "the servers differ on which of two tests in a row comes first").WithHint("put one in brackets"))
+		}
 	}
 	p.ascend(siblings)
 	return left

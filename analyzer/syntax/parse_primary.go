@@ -203,8 +203,8 @@ func (p *parser) atTypedLiteral() bool {
 	return p.tokenAt(next).kind == TokenString && p.atName()
 }
 
-// introducers are the character sets that both servers know. Were another listed,
-// a server without it would read a column and an alias where we read a string.
+// introducers are the character sets that both servers know. A server that lacks
+// one reads a column and its alias instead.
 const introducers = "_UTF8 _UTF8MB3 _UTF8MB4 _LATIN1 _ASCII _BINARY"
 
 const timeUnits = `MICROSECOND SECOND MINUTE HOUR DAY WEEK MONTH QUARTER YEAR SECOND_MICROSECOND MINUTE_MICROSECOND
@@ -217,7 +217,10 @@ func (p *parser) mysqlExpr() *Expr {
 		target := &Type{Span: p.tok.span(), Name: lower(key)}
 		p.advance()
 		return p.cast(start, p.node(String, p.here(), p.expectKind(TokenString, "a string")), target)
-	case (next.kind == TokenString || next.kind == TokenBits) && (listed(key, introducers) || p.stored && strings.HasPrefix(key, "_")):
+	case (next.kind == TokenString || next.kind == TokenBits) && strings.HasPrefix(key, "_"):
+		if !p.stored && !listed(key, introducers) {
+			panic(p.refuse(refusal.UnsupportedSyntax, "this could be a character set or a column").WithHint("use CONVERT(... USING ...), or put AS before an alias"))
+		}
 		p.advance()
 		e := p.primary()
 		e.Span.Start = start

@@ -237,7 +237,7 @@ type Command struct {
 	// the relation of the same index.
 	Changes []Change
 	// Routine marks code that is stored or run unread: a function, procedure,
-	// trigger, rule, event or DO block.
+	// trigger, rule, event or policy, and CALL.
 	Routine bool
 	Cascade bool
 }

@@ -1,0 +1,155 @@
+package syntax
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/locksql/locksql/analyzer/refusal"
+)
+
+// scan reads all tokens and pairs the brackets, refusing what no statement may hold.
+func (p *parser) scan() {
+	p.checkEncoding()
+	l := lexer{dialect: p.dialect, sql: p.sql}
+	capitals, traits := upper(p.sql), wordTraits()[p.dialect]
+	open := make([]int32, 0, 16)
+	operands, semicolons := 0, false
+	for kind := l.next(); kind != endOfText; kind = l.next() {
+		if kind == TokenInvalid {
+			panic(l.refusal())
+		}
+		if kind == TokenComment && p.stored {
+			continue
+		}
+		p.tokens = append(p.tokens, token{kind: kind, start: int32(l.start), end: int32(l.pos)})
+		p.seek(len(p.tokens) - 1)
+		switch kind {
+		case TokenWord:
+			p.checkWord(l.raw())
+			// In MySQL a word that touches a dot is a name, whatever it spells.
+			if p.dialect != MySQL || l.at(0) != '.' || !isNamePart(l.at(1)) {
+				p.tok.key = capitals[l.start:l.pos]
+				p.tok.traits = traits[p.tok.key]
+			}
+		case TokenSign:
+			p.tok.key = l.raw()
+			open = p.pair(open)
+			semicolons = semicolons || p.is(";")
+		default:
+			p.checkToken()
+		}
+		if kind != TokenSign && p.tok.traits&reserved == 0 {
+			operands++
+		}
+	}
+	if len(open) > 0 {
+		p.seek(int(open[len(open)-1]))
+		panic(p.refuse(refusal.UnsupportedSyntax, "a bracket is never closed").WithHint("balance the brackets"))
+	}
+	if last := len(p.tokens) - 1; last >= 0 && p.tokens[last].key == ";" {
+		p.tokens = p.tokens[:last]
+	}
+	p.tokens = append(p.tokens, token{start: int32(len(p.sql)), end: int32(len(p.sql))})
+	p.batch = min(operands+1, maxBatch)
+	if semicolons {
+		p.checkSemicolons()
+	}
+	p.seek(0)
+}
+
+func (p *parser) pair(open []int32) []int32 {
+	switch p.tok.key {
+	case "(", "[":
+		p.checkDepth(len(open) + 1)
+		return append(open, int32(p.index))
+	case ")", "]":
+		last := len(open) - 1
+		if last < 0 || (p.tokens[open[last]].key == "(") != p.is(")") {
+			panic(p.refuse(refusal.UnsupportedSyntax, "a bracket closes nothing").WithHint("balance the brackets"))
+		}
+		p.tokens[open[last]].closer = int32(p.index)
+		return open[:last]
+	case ":=":
+		panic(p.refuse(refusal.ForbiddenToken, "assignments with := are not accepted"))
+	}
+	return open
+}
+
+func (p *parser) checkEncoding() {
+	if i := strings.IndexByte(p.sql, 0); i >= 0 {
+		panic(refusal.New(refusal.ForbiddenToken, "the statement holds a NUL character").WithHint("remove it").At(p.sql, i, ""))
+	}
+	if !p.stored && !utf8.ValidString(p.sql) {
+		panic(refusal.New(refusal.ForbiddenToken, "the statement is not valid UTF-8").WithHint("send UTF-8, with binary values in hexadecimal"))
+	}
+}
+
+// checkWord refuses the characters that look like a gap but are part of a name.
+func (p *parser) checkWord(word string) {
+	for i, r := range word {
+		if r >= utf8.RuneSelf && unicode.In(r, unicode.Z, unicode.Cc, unicode.Cf) {
+			panic(refusal.New(refusal.ForbiddenToken, "the invisible character %U stands outside quotes", r).
+				WithHint("write a plain space").At(p.sql, int(p.tok.start)+i, ""))
+		}
+	}
+}
+
+func (p *parser) checkToken() {
+	switch p.tok.kind {
+	case TokenComment:
+		panic(p.refuse(refusal.ForbiddenToken, "comments are not accepted").WithHint("remove the comment, or use query, which does"))
+	case TokenParameter:
+		p.refuseParameter()
+	case TokenVariable:
+		// The host of an account, as in GRANT ... TO app@localhost, lexes as a variable.
+		if p.dialect != MySQL || p.previous().end != p.tok.start || !listed(p.tokens[0].key, "GRANT REVOKE CREATE ALTER DROP") {
+			p.refuseParameter()
+		}
+	case TokenString:
+		if p.sql[p.tok.start] == '"' {
+			panic(p.refuse(refusal.UnsupportedSyntax, "double quotes mean different things on different MySQL servers").
+				WithHint("write a string as 'text' and a name as `name`"))
+		}
+	default:
+	}
+}
+
+func (p *parser) refuseParameter() {
+	panic(p.refuse(refusal.ForbiddenToken, "variables and bind parameters are not accepted"))
+}
+
+// checkSemicolons allows one only inside the block that is a routine's body.
+func (p *parser) checkSemicolons() {
+	blocks, last := 0, 0
+	for p.seek(0); p.tok.kind != endOfText; p.advance() {
+		switch before := p.previous().key; {
+		case p.is(";"):
+			if last = p.index; blocks <= 0 || p.tokens[0].key != "CREATE" {
+				p.refuseSemicolon()
+			}
+		case before == ".":
+		case p.dialect != MySQL:
+			// These bodies do not nest, and end at the first "; END".
+			if p.is("BEGIN") && (p.dialect == SQLite || p.peek(1).key == "ATOMIC") {
+				blocks = 1
+			} else if p.is("END") && before == ";" {
+				if p.advance(); p.tok.kind != endOfText {
+					p.refuseSemicolon()
+				}
+				return
+			}
+		case p.is("BEGIN"), p.is("CASE") && before != "END":
+			blocks++
+		case p.is("END") && !listed(p.peek(1).key, "IF LOOP WHILE REPEAT FOR"):
+			blocks--
+		}
+	}
+	if p.seek(last); blocks > 0 && last > 0 {
+		p.refuseSemicolon()
+	}
+}
+
+func (p *parser) refuseSemicolon() {
+	panic(p.refuse(refusal.MultiStatement, "the text holds more than one statement"))
+}
