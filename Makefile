@@ -1,7 +1,7 @@
 export CGO_ENABLED = 0
 
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/$(if $(filter Darwin,$(shell uname)),Library/Caches,.cache))/locksql
-export PATH := $(TOOLS)/lint/bin:$(PATH):/usr/sbin
+export PATH := $(TOOLS)/lint/bin:$(TOOLS)/vault/bin:$(PATH):/usr/sbin
 
 # SERVERS=local or SERVERS=docker overrides the choice.
 SERVERS ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo local)

@@ -1,0 +1,2 @@
+// Package connections tests sessions against real servers, bastions, poolers, keychains and Vault.
+package connections
