@@ -23,7 +23,7 @@ import (
 type Config struct {
 	Policy   *policy.Keeper
 	Session  *session.Session
-	Audit    *audit.Log
+	Audit    Recorder
 	Human    ticket.Human
 	Approver ticket.Approver
 	// Seen reports whether a scan has looked at a column. Call Refresh when its answers change.
@@ -37,6 +37,12 @@ type Config struct {
 	Changed func()
 	// End asks the console to end the session. It must not block.
 	End func(reason string)
+}
+
+// Recorder is the audit log.
+type Recorder interface {
+	Append(audit.Record) error
+	AppendSynced(audit.Record) error
 }
 
 // Switches are what the human turns on and off at the console, and no client can.

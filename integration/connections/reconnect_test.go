@@ -28,7 +28,7 @@ func TestWrongPasswords(t *testing.T) {
 
 func TestARestartIsSurvived(t *testing.T) {
 	servers.Each(t, func(t *testing.T, shared *servers.Server) {
-		f, server := newFixture(t), servers.Start(t, shared.Engine, servers.Options{})
+		server, f := servers.Start(t, shared.Engine, servers.Options{}), newFixture(t)
 		db := server.Create(t, "CREATE TABLE notes (id integer)")
 		s := f.open(strings.Replace(settings(db, "127.0.0.1", `tier = "write"`), servers.Reader, servers.Writer, 1), password...)
 		insert := wire.Statement{SQL: "INSERT INTO notes VALUES (1)", Tier: syntax.TierWrite, Verb: "INSERT", Timeout: time.Minute, RowBound: 1}

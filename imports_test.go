@@ -1,0 +1,60 @@
+package locksql_test
+
+import (
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/locksql/locksql/"
+
+// bans says, for a folder, what nothing in it may reach, directly or not.
+var bans = []struct {
+	folder, why string
+	banned      []string
+}{
+	{"mcp", "it holds no secret and opens no database", []string{"proxy$", "internal/session", "wire/", "console", "hub"}},
+	{"proxy/rpc$", "clients link it", []string{"proxy$", "internal/session", "wire/"}},
+	{"analyzer", "it is pure", []string{"wire", "proxy", "internal/", "console", "hub"}},
+	{"wire", "engines know no policy", []string{"analyzer$", "proxy", "internal/policy", "internal/pii", "internal/audit", "console", "hub"}},
+	{"proxy$", "the gate knows neither its front ends nor its approvers", []string{"proxy/.*front", "mcp", "console", "hub"}},
+	{"internal/ticket", "it is a leaf", []string{"analyzer", "wire", "proxy", "internal/policy", "console", "hub"}},
+}
+
+func list(t *testing.T, format string) []string {
+	t.Helper()
+	output, err := exec.Command("go", "list", "-f", format, "./...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Split(strings.TrimSpace(strings.ReplaceAll(string(output), module, "./")), "\n")
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	packages := list(t, `{{.ImportPath}} {{join .Deps " "}}`)
+	for _, ban := range bans {
+		inFolder, banned := regexp.MustCompile(`^\./`+ban.folder), regexp.MustCompile(`^\./(`+strings.Join(ban.banned, "|")+")")
+		checked := 0
+		for _, line := range packages {
+			if names := strings.Fields(line); inFolder.MatchString(names[0]) {
+				checked++
+				if at := slices.IndexFunc(names[1:], banned.MatchString); at >= 0 {
+					t.Errorf("%s reaches %s, but %s", names[0], names[1+at], ban.why)
+				}
+			}
+		}
+		if checked == 0 {
+			t.Errorf("no package matches %s", ban.folder)
+		}
+	}
+}
+
+func TestEveryPackageSaysWhatItIsFor(t *testing.T) {
+	for _, name := range list(t, `{{if and .GoFiles (not .Doc)}}{{.ImportPath}}{{end}}`) {
+		if name != "" {
+			t.Errorf("%s has no package comment", name)
+		}
+	}
+}

@@ -1,0 +1,369 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/secret"
+	"github.com/locksql/locksql/internal/session"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/rpcfront"
+	"github.com/locksql/locksql/proxy/socket"
+	"github.com/locksql/locksql/wire"
+)
+
+// shop has one masked column (email), one unvetted (note), and plain ones.
+const shop = `
+CREATE TABLE customers (id integer PRIMARY KEY, email varchar(80), country varchar(2), note text);
+CREATE TABLE orders (id integer PRIMARY KEY, customer_id integer, total integer);
+INSERT INTO customers VALUES (1, 'hidden-ann', 'BE', 'write to ann@example.org'), (2, 'hidden-bob', 'BE', 'none'), (3, NULL, 'FR', 'none');
+INSERT INTO orders VALUES (1, 1, 10), (2, 1, 20), (3, 2, 30);
+`
+
+const shopRules = `
+[[mask]]
+column = "*.customers.email"
+[[plain]]
+columns = ["*.*.id", "*.customers.country", "*.orders.*"]
+`
+
+// human records what the console shows, and hands each ticket to the test.
+type human struct {
+	tickets chan asked
+	secrets chan string
+
+	mu     sync.Mutex
+	shown  strings.Builder
+	tables []*ticket.Table
+}
+
+type asked struct {
+	*ticket.Ticket
+	ctx    context.Context
+	answer chan ticket.Decision
+}
+
+func (h *human) Say(_ ticket.Tone, text string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.shown.WriteString(text + "\n")
+}
+
+func (h *human) ShowTable(table *ticket.Table) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.tables = append(h.tables, table)
+}
+
+func (h *human) screen() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	text := h.shown.String()
+	for _, table := range h.tables {
+		text += fmt.Sprintln(*table)
+	}
+	return text
+}
+
+func (h *human) ShowRun(_ *ticket.Ticket, authority string) { h.Say(ticket.Dim, authority) }
+
+func (*human) Ask(context.Context, string) (string, error) { return "", ticket.ErrNoAnswer }
+
+func (h *human) AskSecret(ctx context.Context, prompt string) (secret.Value, error) {
+	if strings.HasPrefix(prompt, "Password") {
+		return secret.New([]byte(servers.Password)), nil
+	}
+	select {
+	case typed := <-h.secrets:
+		return secret.New([]byte(typed)), nil
+	case <-ctx.Done():
+		return secret.Value{}, ctx.Err()
+	}
+}
+
+func (h *human) Decide(ctx context.Context, t *ticket.Ticket) (ticket.Decision, error) {
+	answer := make(chan ticket.Decision, 1)
+	h.tickets <- asked{t, ctx, answer}
+	select {
+	case decision, answered := <-answer:
+		if !answered {
+			return decision, ticket.ErrExpired
+		}
+		return decision, nil
+	case <-ctx.Done():
+		return ticket.Decision{}, ctx.Err()
+	}
+}
+
+func (*human) Spend(*ticket.Ticket) error { return nil }
+
+// recorder is an audit log whose nth write can be made to fail.
+type recorder struct {
+	mu             sync.Mutex
+	records        []audit.Record
+	writes, failAt int
+}
+
+func (r *recorder) Append(record audit.Record) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.writes++; r.writes == r.failAt {
+		return syscall.ENOSPC
+	}
+	r.records = append(r.records, record)
+	return nil
+}
+
+func (r *recorder) AppendSynced(record audit.Record) error { return r.Append(record) }
+
+func (r *recorder) text() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	text, _ := rpc.Marshal(r.records)
+	return string(text)
+}
+
+// fixture is a gate on a socket, with a client.
+type fixture struct {
+	*human
+	t       *testing.T
+	db      *servers.Database
+	gate    *proxy.Gate
+	keeper  *policy.Keeper
+	log     *recorder
+	project files.Project
+	client  *rpc.Client
+	agent   rpc.Requester
+	// unseen is a column that no scan has looked at.
+	unseen string
+}
+
+// each runs a test on every engine, or on those given, with a shop and these profile settings.
+func each(t *testing.T, settings string, test func(t *testing.T, f *fixture), engines ...catalog.Engine) {
+	servers.Each(t, func(t *testing.T, server *servers.Server) { test(t, newFixture(t, server.Create(t, shop), settings)) }, engines...)
+}
+
+// onSQLite is for behaviour that no engine has a part in.
+func onSQLite(t *testing.T, settings string) *fixture {
+	return newFixture(t, servers.Get(t, catalog.SQLite).Create(t, shop), settings)
+}
+
+func newFixture(t *testing.T, db *servers.Database, settings string) *fixture {
+	home := must(os.MkdirTemp("/tmp", "gate"))(t) // short, for the socket's path
+	t.Cleanup(func() { _ = os.RemoveAll(home) })
+	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_STATE_HOME", "LOCKSQL_RUNTIME_DIR"} {
+		t.Setenv(name, home)
+	}
+	f := &fixture{
+		human: &human{tickets: make(chan asked, 64), secrets: make(chan string, 4)}, t: t, db: db, log: &recorder{},
+		project: must(files.ProjectAt(t.TempDir()))(t), agent: rpc.Requester{TokenHash: "first"}, unseen: "added",
+	}
+	f.configure(settings)
+	check(t, must(f.project.RuleSet("dev"))(t).Write([]byte(shopRules), 0o644))
+	f.keeper = must(policy.Open(policy.Options{Project: f.project, Audit: f.log.Append}))(t)
+	check(t, f.keeper.Approve(f.keeper.Pending(), "dev"))
+
+	logins := must(audit.OpenDefault())(t)
+	connected := must(session.Open(t.Context(), session.Config{
+		Profile: func() *policy.Profile { return &f.keeper.InForce().Profile }, Project: f.project, Human: f, Approver: f, Audit: logins,
+		Auto: func() bool { return false }, Inspect: func(context.Context, wire.Conn) error { return nil },
+	}))(t)
+	f.gate = proxy.New(proxy.Config{
+		Policy: f.keeper, Session: connected, Audit: f.log, Human: f, Approver: f,
+		Seen:     func(_ string, column catalog.ColumnName) bool { return column.Column != f.unseen },
+		Describe: func(*rpc.Status) {}, Changed: func() {}, End: func(reason string) { f.Say(ticket.Normal, "end: "+reason) },
+	})
+	listener := must(socket.Listen(socket.OwnPlace().Path(f.project, "dev"), socket.SameUser()))(t)
+	var serving sync.WaitGroup
+	serving.Go(func() { rpcfront.Serve(t.Context(), listener, f.gate) })
+	t.Cleanup(func() {
+		serving.Wait()
+		f.gate.Close("test")
+		connected.Close()
+		check(t, errors.Join(listener.Close(), logins.Close()))
+		lacks(t, f.log.text(), "hidden-", "ann@example.org", servers.Password)
+		if t.Failed() {
+			t.Log("the console showed:\n" + f.screen())
+		}
+	})
+	f.client = &rpc.Client{Locate: func() (files.Project, []string, error) { return f.project, []string{"dev"}, nil }}
+	return f
+}
+
+func (f *fixture) configure(settings string) {
+	user := servers.Reader
+	if strings.Contains(settings, "tier") {
+		user = servers.Admin
+	}
+	target := fmt.Sprintf("host = %q\nport = %d\ndatabase = %q\nuser = %q", f.db.Host, f.db.Port, f.db.Name, user)
+	if f.db.Engine == catalog.SQLite {
+		target = fmt.Sprintf("path = %q", f.db.Path)
+	}
+	check(f.t, must(f.project.Config())(f.t).Write(fmt.Appendf(nil, "[profiles.dev]\nengine = %q\n%s\n%s\n", f.db.Engine, target, settings), 0o644))
+}
+
+func (f *fixture) auto() *fixture {
+	f.gate.SetSwitches(proxy.Switches{Auto: true})
+	return f
+}
+
+// answer is whatever a call gave.
+type answer struct {
+	rpc.Summary
+	Columns []string
+	Rows    json.RawMessage
+	Status  string
+	Ticket  string
+	PlanID  string `json:"plan_id"`
+	Verdict string
+	// Grant is an id after a run, and an object after an activation.
+	Grant json.RawMessage
+
+	// outcome is "ok", a status, a refusal's code or an error's kind.
+	outcome string
+	// text and all are the text rendering, and everything that the agent got.
+	text, all string
+}
+
+func call[P any](ctx context.Context, f *fixture, method rpc.Method, params P) (got answer) {
+	err := rpc.Call(ctx, f.client, "", method, params, func(raw rpc.Answer) (err error) {
+		got.text, err = raw.Text()
+		got.all = got.text + string(raw.Object)
+		return errors.Join(err, json.Unmarshal(raw.Object, &got))
+	})
+	got.outcome = cmp.Or(got.Status, "ok")
+	if err != nil {
+		failure := rpc.AsError(err)
+		got.outcome, got.all = failure.Code.Kind(), failure.Error()
+		if failure.Refusal != nil {
+			got.outcome = string(failure.Refusal.Code)
+		}
+	}
+	return got
+}
+
+func (f *fixture) statement(sql string) rpc.PlanParams {
+	return rpc.PlanParams{SQL: sql, Requester: f.agent}
+}
+
+func (f *fixture) plan(sql string) answer {
+	return call(f.t.Context(), f, rpc.MethodPlan, f.statement(sql))
+}
+
+// query does not wait for the human.
+func (f *fixture) query(sql string) answer {
+	return call(f.t.Context(), f, rpc.MethodQuery, rpc.QueryParams{PlanParams: f.statement(sql)})
+}
+
+func (f *fixture) run(id string, wait time.Duration) answer {
+	return call(f.t.Context(), f, rpc.MethodRun, rpc.RunParams{Ticket: id, WaitMS: wait.Milliseconds(), Requester: f.agent})
+}
+
+func (f *fixture) next() asked {
+	f.t.Helper()
+	select {
+	case next := <-f.tickets:
+		return next
+	case <-time.After(time.Minute):
+		f.t.Fatal("no ticket came")
+		return asked{}
+	}
+}
+
+var yes = ticket.Decision{Approved: true}
+
+// decide answers the ticket of a pending statement, and runs it.
+func (f *fixture) decide(pending answer, decision ticket.Decision) (answer, asked) {
+	f.t.Helper()
+	f.want(pending, "pending")
+	next := f.next()
+	next.answer <- decision
+	return f.run(pending.Ticket, time.Minute), next
+}
+
+func (f *fixture) approved(sql string) (answer, asked) {
+	f.t.Helper()
+	return f.decide(f.query(sql), yes)
+}
+
+func (f *fixture) want(got answer, outcome string, texts ...string) answer {
+	f.t.Helper()
+	if got.outcome != outcome {
+		f.t.Fatalf("got %s, want %s: %.2000s", got.outcome, outcome, got.all)
+	}
+	holds(f.t, got.all, texts...)
+	return got
+}
+
+func (f *fixture) wantRows(got answer, rows string) answer {
+	f.t.Helper()
+	if string(f.want(got, "ok").Rows) != rows {
+		f.t.Errorf("rows %s, want %s", got.Rows, rows)
+	}
+	return got
+}
+
+func (f *fixture) wantStored(query, value string) {
+	f.t.Helper()
+	if got := f.db.Value(f.t, query); got != value {
+		f.t.Errorf("%s gives %s, want %s", query, got, value)
+	}
+}
+
+// stored is the part of a ticket that may be kept, and whole all that the human sees.
+func (a asked) stored() string {
+	kept := *a.Ticket
+	kept.Private = ticket.Private{}
+	return fmt.Sprintf("%+v", kept)
+}
+
+func (a asked) whole() string { return fmt.Sprintf("%+v %+v", *a.Ticket, a.Private.Preview) }
+
+func holds(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in: %.3000s", part, text)
+		}
+	}
+}
+
+func lacks(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			t.Errorf("%q is in: %.3000s", part, text)
+		}
+	}
+}
+
+func must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		check(t, err)
+		return value
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
