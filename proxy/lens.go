@@ -55,6 +55,17 @@ func (g *Gate) Catalog(ctx context.Context, db string) (*catalog.Catalog, error)
 	return l.catalog, nil
 }
 
+// Known returns the schemas as the gate last read them, by database.
+func (g *Gate) Known() map[string]*catalog.Catalog {
+	g.lenses.mu.Lock()
+	defer g.lenses.mu.Unlock()
+	known := make(map[string]*catalog.Catalog, len(g.lenses.byDB))
+	for db, l := range g.lenses.byDB {
+		known[db] = l.catalog
+	}
+	return known
+}
+
 // lens returns the lens of a database without asking the server whether it still holds.
 func (g *Gate) lens(ctx context.Context, asked string) (*lens, error) {
 	db, err := g.database(asked)

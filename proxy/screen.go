@@ -165,7 +165,7 @@ func maskFacts(p *plan) (facts []ticket.Line) {
 
 // warnings never refuse and never hold a value.
 func (p *plan) warnings() []string {
-	warnings := slices.Concat(p.analysis.Warnings, p.underK, p.referenceWarnings)
+	warnings := slices.Concat(p.analysis.Warnings, slices.Compact(slices.Clone(p.underK)), p.referenceWarnings)
 	if len(p.underK) > 0 {
 		warnings = append(warnings, "so few rows can single out a person, or give a masked value away")
 	}

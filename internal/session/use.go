@@ -16,8 +16,8 @@ const maxQueue = 2 * time.Minute
 // Read lends a connection for work that changes nothing. If the connection is
 // lost, the work is done once more on a new one.
 func (s *Session) Read(ctx context.Context, db string, work func(wire.Conn) error) error {
-	reused, err := s.use(ctx, db, work)
-	if reused && errors.Is(err, wire.ErrConnectionLost) && ctx.Err() == nil {
+	worked, err := s.use(ctx, db, work)
+	if worked && errors.Is(err, wire.ErrConnectionLost) && !errors.Is(err, wire.ErrTimeout) && ctx.Err() == nil {
 		_, err = s.use(ctx, db, work)
 	}
 	return err
