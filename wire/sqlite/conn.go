@@ -180,7 +180,12 @@ func (c *conn) Server() wire.Server {
 	return wire.Server{Engine: catalog.SQLite, Version: lib.SQLITE_VERSION, NoSecret: true}
 }
 
-func (c *conn) Databases(context.Context) ([]string, error) { return []string{mainSchema}, nil }
+func (c *conn) Databases(ctx context.Context) ([]string, error) {
+	if err := c.bounded(ctx, 0, func() error { return nil }); err != nil {
+		return nil, err
+	}
+	return []string{mainSchema}, nil
+}
 
 func (c *conn) Close() error {
 	if c.tls == nil {

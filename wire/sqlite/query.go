@@ -173,7 +173,7 @@ func (p *planner) filters(l *line, stop int) (last int, kept float64) {
 	last, kept = nowhere, 1
 	for address := l.start + 1; l.start != nowhere && address < stop; address++ {
 		// IfPos skips the rows of OFFSET, and the others are the loop's own machinery.
-		if !p.jumps(address) || p.positions(address) || p.is(address, lib.OP_IfPos, lib.OP_Once, lib.OP_MustBeInt, lib.OP_FkIfZero) {
+		if !p.jumps(address) || p.positions(address) || p.is(address, lib.OP_IfPos, lib.OP_Once, lib.OP_MustBeInt, lib.OP_FkIfZero, lib.OP_RowSetTest) {
 			continue
 		}
 		if p.is(address-2, lib.OP_IfNotZero) {
