@@ -226,14 +226,13 @@ func (f *fixture) auto() *fixture {
 // answer is whatever a call gave.
 type answer struct {
 	rpc.Summary
-	Columns []string
 	Rows    json.RawMessage
 	Status  string
 	Ticket  string
 	PlanID  string `json:"plan_id"`
 	Verdict string
 	// Grant is an id after a run, and an object after an activation.
-	Grant json.RawMessage
+	Grant json.RawMessage `json:"grant"`
 
 	// outcome is "ok", a status, a refusal's code or an error's kind.
 	outcome string
