@@ -81,7 +81,7 @@ func (c *console) converse(ctx context.Context, dialogue func(context.Context) e
 		c.tell(ticket.Normal, "another command is still at work")
 		return
 	}
-	c.tasks.Go(func() {
+	c.spawn(func() {
 		err := dialogue(ctx)
 		c.talking.Store(false)
 		c.lastKey.Store(time.Now().UnixNano())

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,7 +34,7 @@ type Options struct {
 	Approver ticket.Approver
 	Instance string
 	// Listening, if set, is called once clients can connect. It must not block.
-	Listening func()
+	Listening func(*screen.Screen)
 }
 
 // Isolation is how the console stands apart from the agent.
@@ -90,7 +91,7 @@ func Run(ctx context.Context, device terminal.Device, options Options) error {
 	if c.Approver == nil {
 		c.Approver = screen.NewApprover(c.screen)
 	}
-	c.tasks.Go(func() { c.obey(life) })
+	c.spawn(func() { c.obey(life) })
 
 	end(c.serve(life))
 	c.tasks.Wait()
@@ -101,6 +102,19 @@ func Run(ctx context.Context, device terminal.Device, options Options) error {
 	}
 	c.screen.Reply(terminal.Dim.Line("session ended: " + cause.Error()))
 	return nil
+}
+
+// spawn starts a task that the session waits for. A panic ends the session in
+// good order, so that the terminal is given back.
+func (c *console) spawn(task func()) {
+	c.tasks.Go(func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				c.end(fmt.Errorf("internal error, please report it: %v\n%s", cause, debug.Stack()))
+			}
+		}()
+		task()
+	})
 }
 
 // close releases whatever the start-up got as far as opening.

@@ -106,6 +106,10 @@ func (c *console) examine(ctx context.Context, conn wire.Conn) (*health, error) 
 }
 
 func (c *console) isNews(found *health) bool {
+	// A file that a same-user console can write, the agent can write too: no narrower account exists.
+	if c.profile().Path != "" && !c.Isolation.Separated {
+		return false
+	}
 	known := c.health.Load()
 	return slices.ContainsFunc(found.privileges, func(privilege string) bool {
 		return known == nil || !slices.Contains(known.privileges, privilege)
@@ -120,7 +124,7 @@ func (c *console) privilegeLines(found *health) []terminal.Line {
 	}
 	lines = append(capped(lines, maxListed), terminal.Plain.Line("locksql keeps to the tier, but a narrower account would be a second lock."))
 	if tier == syntax.TierRead && found.remedy != "" {
-		lines = append(lines, terminal.Plain.Line("This creates a read-only one:"))
+		lines = append(lines, terminal.Plain.Line("To get a read-only one:"))
 		for statement := range strings.Lines(found.remedy) {
 			lines = append(lines, item(terminal.Cyan.Span(strings.TrimSuffix(statement, "\n"))))
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/locksql/locksql/console/screen"
 	"github.com/locksql/locksql/internal/policy"
@@ -63,7 +64,7 @@ func (c *console) decideChange(ctx context.Context, change *policy.Change) (appl
 	}
 	name := ""
 	if change.NeedsName() {
-		if name, err = c.screen.AskName(ctx, productionBanner(&change.To.Profile)...); err != nil {
+		if name, err = c.screen.AskName(ctx, screen.Notice(ticket.Danger, c.Profile+" is a production profile")); err != nil {
 			return false, err
 		}
 	}
@@ -74,19 +75,28 @@ func (c *console) decideChange(ctx context.Context, change *policy.Change) (appl
 	return true, nil
 }
 
-// changeLines runs the defaults of a first policy together, so that what was set stands out.
+// changeLines runs the defaults of a first policy together, by table, so that what was set stands out.
 func changeLines(change *policy.Change) []terminal.Line {
 	var lines []terminal.Line
-	defaults := ""
+	var tables []string
+	defaults := map[string][]string{}
 	for _, line := range change.Lines() {
-		if line.Tone == ticket.Dim {
-			defaults += " · " + line.Text
+		if line.Tone != ticket.Dim {
+			lines = append(lines, item(screen.Style(line.Tone).Span(line.Text)))
 			continue
 		}
-		lines = append(lines, item(screen.Style(line.Tone).Span(line.Text)))
+		key, value, _ := strings.Cut(line.Text, ": ")
+		table, name, nested := strings.Cut(key, ".")
+		if !nested {
+			table, name = "keys", key
+		}
+		if defaults[table] == nil {
+			tables = append(tables, table)
+		}
+		defaults[table] = append(defaults[table], name+"="+strings.ReplaceAll(value, ", ", ","))
 	}
-	if defaults != "" {
-		lines = append(lines, item(terminal.Dim.Span("defaults"+defaults)))
+	for _, table := range tables {
+		lines = append(lines, item(terminal.Dim.Span("default "+table+": "+strings.Join(defaults[table], "  "))))
 	}
 	return lines
 }
@@ -127,6 +137,6 @@ func (c *console) follow(ctx context.Context, change *policy.Change) {
 	case to.Production && !from.Production:
 		c.end(ending("the profile is now a production one; start the console again"))
 	case change.RepeatsStartChecks():
-		c.tasks.Go(func() { c.fail(c.inspectAgain(ctx)) })
+		c.spawn(func() { c.fail(c.inspectAgain(ctx)) })
 	}
 }

@@ -35,10 +35,10 @@ func (c *console) serve(ctx context.Context) error {
 		return err
 	}
 	defer listener.Close()
-	c.tasks.Go(func() { rpcfront.Serve(ctx, listener, c.gate) })
+	c.spawn(func() { rpcfront.Serve(ctx, listener, c.gate) })
 	c.announce()
 	if c.Listening != nil {
-		c.Listening()
+		c.Listening(c.screen)
 	}
 	return c.watch(ctx)
 }
@@ -120,7 +120,9 @@ func (c *console) confirmProduction(ctx context.Context) error {
 	if !c.profile().Production {
 		return nil
 	}
-	c.screen.Show(productionBanner(c.profile())...)
+	c.screen.Show(terminal.Line{}, terminal.Line{Spans: []terminal.Span{
+		terminal.Alarm.Span(" PRODUCTION "), terminal.Red.Span(" " + c.Profile + " · " + c.profile().Address()),
+	}})
 	if !c.keeper.MustTypeName() {
 		return nil
 	}
@@ -129,12 +131,6 @@ func (c *console) confirmProduction(ctx context.Context) error {
 		return err
 	}
 	return c.keeper.ConfirmName(name)
-}
-
-func productionBanner(profile *policy.Profile) []terminal.Line {
-	return []terminal.Line{{}, {Spans: []terminal.Span{
-		terminal.Alarm.Span(" PRODUCTION "), terminal.Red.Span(" " + profile.Name + " · " + profile.Address()),
-	}}}
 }
 
 func (c *console) connect(ctx context.Context) (err error) {

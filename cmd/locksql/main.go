@@ -50,6 +50,7 @@ func newRoot() *cobra.Command {
 	root.AddGroup(&cobra.Group{ID: groupHuman, Title: "For the human:"}, &cobra.Group{ID: groupAgent, Title: "For the agent:"})
 	for group, commands := range map[string][]*cobra.Command{
 		groupHuman: {
+			demoCommand(),
 			consoleCommand(),
 			profileCommand(),
 			configCommand(),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -66,7 +67,7 @@ func (s *Screen) Decide(ctx context.Context, t *ticket.Ticket) (ticket.Decision,
 	s.Flush()
 	typed, err := s.device.Ask(ctx, terminal.Question{
 		Kind:   terminal.AskTicket,
-		Body:   append(Frame(t, s.device.Width()), answerLines(t)...),
+		Body:   question(t, s.device.Size()),
 		Prompt: []terminal.Span{border(t).Span("╰─ "), terminal.Bold.Span("Approve? [y/N]")},
 	})
 	if err != nil && !errors.Is(err, terminal.ErrTooLong) {
@@ -74,7 +75,7 @@ func (s *Screen) Decide(ctx context.Context, t *ticket.Ticket) (ticket.Decision,
 	}
 	answer := strings.TrimSpace(string(typed))
 	decision := readAnswer(t, answer)
-	if t.Production && answer == t.Profile {
+	if nameApproves(t) && answer == t.Profile {
 		decision = ticket.Decision{Approved: true}
 	} else if t.Production && decision.Approved {
 		name, err := s.AskName(ctx)
@@ -91,6 +92,12 @@ func (s *Screen) Decide(ctx context.Context, t *ticket.Ticket) (ticket.Decision,
 		s.Reply(terminal.Yellow.Line("✗ denied"))
 	}
 	return decision, nil
+}
+
+// nameApproves reports whether the profile's name is an answer by itself, with no y
+// before it. It is not where it could be taken for another answer.
+func nameApproves(t *ticket.Ticket) bool {
+	return t.Production && len(t.Profile) > len("no") && !ticket.IsYes(t.Profile)
 }
 
 func readAnswer(t *ticket.Ticket, answer string) ticket.Decision {
@@ -111,10 +118,34 @@ func readAnswer(t *ticket.Ticket, answer string) ticket.Decision {
 	return ticket.Decision{Reason: strings.ToValidUTF8(reason[:min(len(reason), maxReason)], "")}
 }
 
+// question is all that stands above a ticket's prompt. Where the statement would
+// have left the screen by then, it comes again, or the human is told to look for it.
+func question(t *ticket.Ticket, size terminal.Size) []terminal.Line {
+	const promptAndStatus = 2
+	edge, answers := border(t), answerLines(t)
+	lines, statement := frame(t, size.Columns), statementLines(t, edge.Span("│   "))
+	fits := func(parts ...[]terminal.Line) bool {
+		return size.Rows == 0 || terminal.Height(slices.Concat(parts...), size.Columns)+promptAndStatus <= size.Rows
+	}
+	label := func(style terminal.Style, text string) []terminal.Line {
+		return []terminal.Line{{Margin: edge.Span("│")}, {Margin: edge.Span("│ "), Hang: 2, Spans: []terminal.Span{style.Span(text)}}}
+	}
+	again := label(terminal.Dim, "the statement, once more:")
+	switch {
+	case len(statement) == 0, fits(statement, factLines(t, size.Columns), answers):
+	case fits(again, statement, answers):
+		lines = slices.Concat(lines, again, statement)
+	default:
+		rows := terminal.Count(terminal.Height(statement, size.Columns), "row")
+		lines = append(lines, label(terminal.Yellow, "▲ the statement takes "+rows+": scroll up to read all of it")...)
+	}
+	return append(lines, answers...)
+}
+
 func answerLines(t *ticket.Ticket) []terminal.Line {
 	margin := border(t).Span("│ ")
 	approve := "y"
-	if t.Production {
+	if nameApproves(t) {
 		approve = t.Profile
 	}
 	lines := []terminal.Line{{Margin: border(t).Span("│")}, {Margin: margin, Spans: []terminal.Span{

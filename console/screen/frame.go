@@ -9,45 +9,40 @@ import (
 	"github.com/locksql/locksql/internal/ticket"
 )
 
-// tallStatement is the number of rows from which the start of a statement may be off the screen.
-const tallStatement = 16
-
-// Frame draws a ticket, all but its last row, for a terminal of that width.
-func Frame(t *ticket.Ticket, width int) []terminal.Line {
+// frame draws a ticket, all but its last row, for a terminal of that width.
+func frame(t *ticket.Ticket, width int) []terminal.Line {
 	edge := border(t)
 	lines := []terminal.Line{{}, title(t)}
-	add := func(inner ...terminal.Line) {
-		for _, line := range inner {
-			line.Margin = edge.Span("│ " + line.Margin.Text)
-			lines = append(lines, line)
-		}
-	}
-	blank := terminal.Line{Margin: edge.Span("│")}
 	if t.Requester != (ticket.Requester{}) {
-		add(Notice(ticket.Normal, "requested by "+requester(t.Requester)))
+		lines = append(lines, inside(t, Notice(ticket.Normal, "requested by "+requester(t.Requester)))...)
 	}
 	if t.Intent != "" {
-		add(Notice(ticket.Dim, "agent: "+t.Intent))
+		lines = append(lines, inside(t, Notice(ticket.Dim, "agent: "+t.Intent))...)
 	}
-	statement := statementLines(t, edge.Span("  "))
-	if len(statement) > 0 {
-		lines = append(lines, blank)
-		add(statement...)
-		lines = append(lines, blank)
+	if statement := statementLines(t, edge.Span("│   ")); len(statement) > 0 {
+		lines = append(append(lines, terminal.Line{Margin: edge.Span("│")}), statement...)
 	}
+	return append(lines, factLines(t, width)...)
+}
+
+// factLines is the part of a frame under the statement.
+func factLines(t *ticket.Ticket, width int) []terminal.Line {
+	var lines []terminal.Line
 	for _, fact := range slices.Concat(t.Facts, t.Private.Facts) {
-		line := Style(fact.Tone).Line(fact.Text)
-		line.Hang = 2
-		add(line)
+		lines = append(lines, terminal.Line{Hang: 2, Spans: []terminal.Span{Style(fact.Tone).Span(fact.Text)}})
 	}
 	if t.Private.Preview != nil {
-		add(tableLines(t.Private.Preview, max(width-2, 0))...)
+		lines = append(lines, tableLines(t.Private.Preview, max(width-2, 0))...)
 	}
 	for _, warning := range t.Warnings {
-		add(Notice(ticket.Danger, warning))
+		lines = append(lines, Notice(ticket.Danger, warning))
 	}
-	if rows := height(statement, width); rows > tallStatement {
-		add(Notice(ticket.Warning, fmt.Sprintf("the statement takes about %d rows: scroll up to read all of it", rows)))
+	return append([]terminal.Line{{Margin: border(t).Span("│")}}, inside(t, lines...)...)
+}
+
+func inside(t *ticket.Ticket, lines ...terminal.Line) []terminal.Line {
+	for i := range lines {
+		lines[i].Margin = border(t).Span("│ ")
 	}
 	return lines
 }
@@ -117,20 +112,4 @@ func statementLines(t *ticket.Ticket, margin terminal.Span) []terminal.Line {
 		lines, offset = append(lines, line), offset+len(row)
 	}
 	return lines
-}
-
-// height estimates the rows that lines take inside a frame.
-func height(lines []terminal.Line, width int) int {
-	rows := len(lines)
-	if width == 0 {
-		return rows
-	}
-	for _, line := range lines {
-		columns := 0
-		for _, span := range line.Spans {
-			columns += terminal.Width(span.Text)
-		}
-		rows += columns / max(width-8, 1)
-	}
-	return rows
 }

@@ -46,7 +46,7 @@ func (s *Screen) Flush() {
 	s.runs, s.skipped = nil, 0
 	s.mu.Unlock()
 	for _, r := range runs {
-		s.device.Show(terminal.Message{Lines: r.lines(s.device.Width())})
+		s.device.Show(terminal.Message{Lines: r.lines(s.device.Size().Columns)})
 	}
 	if skipped > 0 {
 		text := fmt.Sprintf("… and %s with no question; locksql audit show lists them", terminal.Count(skipped, "more read"))
@@ -58,7 +58,7 @@ func (r run) lines(width int) []terminal.Line {
 	t := r.ticket
 	if !routine(t) {
 		end := terminal.Line{Spans: []terminal.Span{border(t).Span("╰─ "), terminal.Green.Span(r.authority)}}
-		return append(Frame(t, width), end)
+		return append(frame(t, width), end)
 	}
 	title := []terminal.Span{terminal.Green.Span("● "), terminal.Dim.Span(r.authority + " · " + requester(t.Requester))}
 	if t.Intent != "" {

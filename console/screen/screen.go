@@ -69,7 +69,9 @@ func (s *Screen) Reply(lines ...terminal.Line) {
 }
 
 // ShowTable implements ticket.Human.
-func (s *Screen) ShowTable(table *ticket.Table) { s.Show(tableLines(table, s.device.Width())...) }
+func (s *Screen) ShowTable(table *ticket.Table) {
+	s.Show(tableLines(table, s.device.Size().Columns)...)
+}
 
 // Ask implements ticket.Human.
 func (s *Screen) Ask(ctx context.Context, prompt string) (string, error) {

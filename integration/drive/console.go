@@ -77,19 +77,11 @@ func (c *Console) StartUp(scan string) *Console {
 	for shown := c.Expect(anyOf); !strings.HasSuffix(shown, "Listening"); shown = c.Expect(anyOf) {
 		for prompt, answer := range answers {
 			if regexp.MustCompile(prompt + "$").MatchString(shown) {
-				c.Type(answer)
+				c.Reply(answer)
 			}
 		}
 	}
 	return c
-}
-
-// Answer waits for a prompt, types a line, and returns the text up to the prompt.
-func (c *Console) Answer(prompt, line string) string {
-	c.t.Helper()
-	shown := c.Expect(prompt)
-	c.Type(line)
-	return shown
 }
 
 // Decide answers the next ticket, and returns its screen.

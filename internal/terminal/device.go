@@ -20,9 +20,11 @@ type Device interface {
 	SetStatus(row []Span)
 	// Events delivers keys and commands.
 	Events() <-chan Event
-	// Width is the number of columns, or 0 where lines are not wrapped.
-	Width() int
+	Size() Size
 }
+
+// Size is a terminal's, or zero where it has none and lines are not wrapped.
+type Size struct{ Columns, Rows int }
 
 // Limits of a terminal, in bytes.
 const (

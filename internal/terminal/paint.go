@@ -28,8 +28,13 @@ type frame struct {
 	live, status []Span
 	// opened is a question that comes up with this frame.
 	opened     *asked
-	width      int
+	size       Size
 	bell, last bool
+}
+
+func (f *frame) differsFrom(shown *frame) bool {
+	return len(f.settled)+len(f.lines) > 0 || f.bell || f.last || f.size != shown.size ||
+		!slices.Equal(f.live, shown.live) || !slices.Equal(f.status, shown.status)
 }
 
 // paintLoop is the only writer, so a slow terminal holds up nothing else.
@@ -45,7 +50,7 @@ func (t *Terminal) paintLoop() {
 		t.mu.Lock()
 		f := t.nextFrame()
 		t.mu.Unlock()
-		c := canvas{palette: t.palette, width: f.width}
+		c := canvas{palette: t.palette, width: f.size.Columns}
 		paint(&c, f)
 		if t.tty == nil {
 			c.bytes = slices.DeleteFunc(c.bytes, func(b byte) bool { return b == '\r' })
@@ -68,7 +73,7 @@ func (t *Terminal) paintLoop() {
 }
 
 func (t *Terminal) nextFrame() *frame {
-	f := &frame{width: t.width, bell: t.bell, last: t.closed}
+	f := &frame{size: t.size, bell: t.bell, last: t.closed}
 	next := t.nextQuestion()
 	if t.open != nil && t.open != next {
 		t.leave(Dim.Span("(set aside)"))
@@ -124,7 +129,7 @@ func (t *Terminal) liveLine() []Span {
 	}
 	typed := t.editor.line
 	// The live line must stay on the screen to be redrawn, so a long one shows its end.
-	if shown := 2 * t.width; !t.plain && len(typed) > shown {
+	if shown := 2 * t.size.Columns; !t.plain && len(typed) > shown {
 		typed = slices.Concat([]byte("…"), typed[len(typed)-shown:])
 	}
 	text := strings.ToValidUTF8(string(typed), "")
@@ -132,7 +137,7 @@ func (t *Terminal) liveLine() []Span {
 	case t.open != nil:
 		return t.open.promptWith(Plain.Span(text))
 	case t.progress != "" && !t.plain && text == "":
-		return []Span{Dim.Span(Clip(t.progress, t.width-1))}
+		return []Span{Dim.Span(Clip(t.progress, t.size.Columns-1))}
 	case t.status != nil:
 		return t.commandLine(text)
 	}
@@ -165,9 +170,14 @@ type fullPainter struct {
 	started bool
 	// above is how many rows of the live line are above the cursor.
 	above int
+	shown frame
 }
 
 func (p *fullPainter) paint(c *canvas, f *frame) {
+	if p.started && !f.differsFrom(&p.shown) {
+		return
+	}
+	p.shown = frame{live: f.live, status: f.status, size: f.size}
 	if !p.started {
 		c.raw(pasteMarksOn)
 		p.started = true

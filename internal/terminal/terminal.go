@@ -29,7 +29,7 @@ type Terminal struct {
 	close   func() error
 
 	mu       sync.Mutex
-	width    int
+	size     Size
 	queue    []Message
 	queued   int
 	dropped  int
@@ -69,11 +69,11 @@ func Open(in, out *os.File) (*Terminal, error) {
 	t := newTerminal(out)
 	t.tty = device
 	if name := os.Getenv("TERM"); name != "dumb" && name != "" {
-		t.plain, t.palette, t.width = false, colours, device.width()
+		t.plain, t.palette, t.size = false, colours, device.size()
 		if os.Getenv("NO_COLOR") != "" {
 			t.palette = noColours
 		}
-		go device.watchSize(func(width int) { t.update(func() { t.width = width }) })
+		go device.watchSize(func(size Size) { t.update(func() { t.size = size }) })
 	}
 	go t.paintLoop()
 	go func() {
@@ -222,11 +222,11 @@ func (t *Terminal) SetStatus(row []Span) { t.update(func() { t.status = row }) }
 // Events implements Device.
 func (t *Terminal) Events() <-chan Event { return t.events }
 
-// Width implements Device.
-func (t *Terminal) Width() int {
+// Size implements Device.
+func (t *Terminal) Size() Size {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.width
+	return t.size
 }
 
 func (t *Terminal) emit(event Event) {

@@ -73,7 +73,7 @@ func TestOnlyDeliberateTypingAnswersATicket(t *testing.T) {
 			t.Parallel()
 			device, human := open(t)
 			device.SetStatus([]Span{Plain.Span("status")})
-			human.Expect("status")
+			human.Expect("›")
 			human.Press("y")
 			human.Expect("› y")
 			answered := ask(t.Context(), device, AskTicket, "run")
@@ -235,7 +235,7 @@ func TestResize(t *testing.T) {
 	if err := syscall.Kill(os.Getpid(), syscall.SIGWINCH); err != nil {
 		t.Fatal(err)
 	}
-	human.Until("the new width", func() bool { return device.Width() == 12 })
+	human.Until("the new width", func() bool { return device.Size().Columns == 12 })
 	device.Show(Message{Lines: []Line{Plain.Line("narrow enough")}})
 	wantScreen(human, "narrow", "enough")
 }

@@ -50,6 +50,9 @@ type Line struct {
 	Spans  []Span
 	// Ruled draws a rule from the end of the text to the edge, in the margin's style.
 	Ruled bool
+	// Unbroken leaves the wrapping to the terminal, so that the line can be copied whole.
+	// It is not for text from the agent or the database.
+	Unbroken bool
 }
 
 // Width returns the columns that text takes once escaped.
@@ -80,6 +83,13 @@ func fit(text string, room int) (size, width int) {
 		size, width = size+bytes, width+columns
 	}
 	return size, width
+}
+
+// Height returns the rows that lines take on a terminal of that many columns.
+func Height(lines []Line, columns int) int {
+	c := canvas{width: columns}
+	c.lines(lines)
+	return c.rows
 }
 
 // canvas turns lines into the bytes for a terminal.
@@ -120,7 +130,7 @@ func (c *canvas) lines(lines []Line) {
 func (c *canvas) line(line Line) {
 	margin := Escape(line.Margin.Text)
 	c.styled(line.Margin.Style, margin)
-	if c.width == 0 {
+	if c.width == 0 || line.Unbroken {
 		for _, span := range line.Spans {
 			c.styled(span.Style, Escape(span.Text))
 		}

@@ -10,8 +10,6 @@ import (
 	"golang.org/x/term"
 )
 
-const defaultWidth = 80
-
 // tty is a terminal device in raw mode.
 type tty struct {
 	in, out int
@@ -43,16 +41,16 @@ func (t *tty) restore() error {
 	return errors.Join(t.stop.Close(), term.Restore(t.in, t.saved))
 }
 
-func (t *tty) width() int {
-	if width, _, err := term.GetSize(t.out); err == nil && width > 0 {
-		return width
+func (t *tty) size() Size {
+	if columns, rows, err := term.GetSize(t.out); err == nil && columns > 0 {
+		return Size{Columns: columns, Rows: rows}
 	}
-	return defaultWidth
+	return Size{Columns: 80, Rows: 24}
 }
 
-func (t *tty) watchSize(changed func(width int)) {
+func (t *tty) watchSize(changed func(Size)) {
 	for range t.resized {
-		changed(t.width())
+		changed(t.size())
 	}
 }
 

@@ -18,7 +18,8 @@ const (
 	Timeout = 30 * time.Second
 )
 
-var controls = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]|\x1b[78]|[\r\a]`)
+// controls matches the status row too, which is no part of the text that scrolls.
+var controls = regexp.MustCompile(`\n\x1b\[A\x1b7.*?(\x1b8|$)|\x1b\[[0-9;?]*([A-Za-z]|$)|[\r\a]`)
 
 // Terminal is a pty and all that was written to it.
 type Terminal struct {
@@ -89,7 +90,7 @@ func (term *Terminal) Raw() string {
 	return string(term.output)
 }
 
-// Text returns what was written so far, without control sequences.
+// Text returns what was written so far, without control sequences or the status row.
 func (term *Terminal) Text() string { return controls.ReplaceAllString(term.Raw(), "") }
 
 // Expect waits for a regular expression in the text that no earlier Expect has
@@ -98,7 +99,8 @@ func (term *Terminal) Expect(pattern string) (text string) {
 	term.t.Helper()
 	expression := regexp.MustCompile(pattern)
 	term.Until("a match of "+pattern, func() bool {
-		unread := term.Text()[term.seen:]
+		all := term.Text()
+		unread := all[min(term.seen, len(all)):]
 		match := expression.FindStringIndex(unread)
 		if match != nil {
 			text, term.seen = unread[:match[1]], term.seen+match[1]
@@ -139,6 +141,22 @@ func (term *Terminal) Type(line string) {
 	term.t.Helper()
 	time.Sleep(Pause)
 	term.Press(line + "\r")
+}
+
+// Answer waits for a prompt, types a line, and returns the text up to the prompt.
+func (term *Terminal) Answer(prompt, line string) string {
+	term.t.Helper()
+	shown := term.Expect(prompt)
+	term.Reply(line)
+	return shown
+}
+
+// Reply types a line at the prompt that Expect has found, and waits until it is taken.
+func (term *Terminal) Reply(line string) {
+	term.t.Helper()
+	term.Type(line)
+	// The prompt is drawn again with each key; the line ends once.
+	term.Expect("\n")
 }
 
 // Paste sends text between the marks that a terminal puts around a paste.

@@ -1,0 +1,77 @@
+// Package demo shows locksql at work with no set-up: the real console on a
+// generated SQLite shop, and a scripted agent on the real socket.
+package demo
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/locksql/locksql/console"
+	"github.com/locksql/locksql/console/screen"
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/proxy"
+)
+
+// Run plays the demo on device. With a human there, it ends on a ticket and
+// keeps serving until they quit. It points this process's state and config at a
+// temporary folder, which it removes.
+func Run(ctx context.Context, device terminal.Device, attended bool) error {
+	home, err := os.MkdirTemp("", "locksql-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(home)
+	if err := errors.Join(os.Setenv("XDG_STATE_HOME", home), os.Setenv("XDG_CONFIG_HOME", home)); err != nil {
+		return err
+	}
+	project, err := createShop(ctx, filepath.Join(home, "shop"))
+	if err != nil {
+		return err
+	}
+
+	ctx, stop := context.WithCancelCause(ctx)
+	var script sync.WaitGroup
+	var failure error
+	setUp := &answering{Device: device}
+	err = console.Run(ctx, setUp, console.Options{
+		Project: project, Profile: profile, Isolation: console.SameUser(), Switches: proxy.Switches{Auto: true},
+		Listening: func(s *screen.Screen) {
+			setUp.done.Store(true)
+			script.Go(func() {
+				if failure = newAgent(project, s, attended).play(ctx); failure != nil || !attended {
+					stop(errors.New("the demo is over"))
+				}
+			})
+		},
+	})
+	// A script that the human's quitting cuts short has not failed.
+	finished := ctx.Err() != nil
+	stop(nil)
+	script.Wait()
+	if err == nil && finished && !errors.Is(failure, context.Canceled) {
+		return failure
+	}
+	return err
+}
+
+// answering accepts the start-up questions in the human's place.
+type answering struct {
+	terminal.Device
+	done atomic.Bool
+}
+
+func (a *answering) Ask(ctx context.Context, question terminal.Question) ([]byte, error) {
+	if a.done.Load() {
+		return a.Device.Ask(ctx, question)
+	}
+	if !strings.HasSuffix(question.Prompt[0].Text, "[a/r/s]") {
+		return []byte("y"), nil
+	}
+	a.Show(terminal.Message{Lines: append(question.Body, terminal.Dim.Line("(the demo accepts)")), Urgent: true})
+	return []byte("a"), nil
+}
