@@ -163,7 +163,7 @@ func (c *console) reportScan(found scan.Result, masksAnswered bool) {
 
 func (c *console) warnOfDeadRules() {
 	var schemas []*catalog.Catalog
-	for _, schema := range c.seen.schemas() {
+	for _, schema := range c.gate.Known() {
 		schemas = append(schemas, schema)
 	}
 	var lines []terminal.Line

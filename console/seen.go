@@ -147,13 +147,3 @@ func count(schema *catalog.Catalog, seen *scan.Seen) tally {
 	}
 	return t
 }
-
-func (s *seenColumns) schemas() map[string]*catalog.Catalog {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	schemas := map[string]*catalog.Catalog{}
-	for db, t := range s.unseen {
-		schemas[db] = t.schema
-	}
-	return schemas
-}

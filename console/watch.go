@@ -35,7 +35,7 @@ func (c *console) watch(ctx context.Context) error {
 		case <-rested:
 			changed = c.changed
 		}
-		if count := c.seen.countNew(c.seen.schemas()); count > 0 {
+		if count := c.seen.countNew(c.gate.Known()); count > 0 {
 			c.screen.Say(ticket.Warning, terminal.Count(count, "new column")+" in the schema: redacted until :review scans them")
 		}
 		if row := c.statusRow(); !slices.Equal(row, shown) {
