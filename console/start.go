@@ -36,6 +36,11 @@ func (c *console) serve(ctx context.Context) error {
 	}
 	defer listener.Close()
 	c.spawn(func() { rpcfront.Serve(ctx, listener, c.gate) })
+	closeNative, err := c.serveNative(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = closeNative() }()
 	c.announce()
 	if c.Listening != nil {
 		c.Listening(c.screen)

@@ -19,7 +19,7 @@ func (g *Gate) browse(ctx context.Context, call Call, db string, asked *syntax.B
 	case syntax.BrowseDatabases:
 		headings = []string{"database"}
 		for _, name := range g.config.Session.Databases() {
-			if likeMatcher(asked.Like)(name) {
+			if LikeMatcher(asked.Like)(name) {
 				rows = append(rows, []string{name})
 			}
 		}
@@ -29,7 +29,7 @@ func (g *Gate) browse(ctx context.Context, call Call, db string, asked *syntax.B
 			return nil, err
 		}
 		headings = []string{"table", "kind"}
-		matches := likeMatcher(asked.Like)
+		matches := LikeMatcher(asked.Like)
 		for _, entry := range l.list(func(name catalog.Name) bool { return matches(name.Table) }) {
 			rows = append(rows, []string{entry.Name, string(entry.Kind)})
 		}
@@ -64,8 +64,8 @@ func WriteText(output Output, headings []string, rows [][]string, limit int) boo
 	return true
 }
 
-// likeMatcher matches whole names, with SQL's wildcards; an empty pattern matches all.
-func likeMatcher(pattern string) func(string) bool {
+// LikeMatcher matches whole names, with SQL's wildcards; an empty pattern matches all.
+func LikeMatcher(pattern string) func(string) bool {
 	wildcards := strings.NewReplacer(`\\%`, "%", `\\_`, "_", "%", ".*", "_", ".")
 	return matcher("^" + wildcards.Replace(quotePattern(cmp.Or(pattern, "%"))) + "$")
 }

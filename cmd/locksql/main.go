@@ -71,6 +71,7 @@ func newRoot() *cobra.Command {
 			requestCommand(),
 			logoutCommand(),
 			mcpCommand(),
+			dsnCommand(),
 		},
 	} {
 		for _, command := range commands {

@@ -27,7 +27,6 @@ const (
 const (
 	sha256AskKey      = 1
 	cachingAskKey     = 2
-	cachingAccepted   = 3
 	cachingNeedsWhole = 4
 )
 
@@ -87,7 +86,7 @@ func (a *authenticator) finish() error {
 		if err != nil || payload[0] == packet.MarkOK {
 			return err
 		}
-		if a.plugin == pluginCachingSHA2 && bytes.Equal(payload, []byte{packet.MarkMoreAuth, cachingAccepted}) {
+		if a.plugin == pluginCachingSHA2 && bytes.Equal(payload, []byte{packet.MarkMoreAuth, packet.CachingAccepted}) {
 			continue
 		}
 		reply, err := a.reply(payload)

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,8 +17,10 @@ type outline struct {
 	relations []*catalog.Relation
 	// aliases maps an alias to its table's name.
 	aliases map[string]string
-	// top is the statement's own query, and onlyDerived the one limited subquery in its FROM.
-	top, onlyDerived *queryOutline
+	// top is the statement's own query. blocks holds every SELECT, and hasViews says that the plan has more.
+	top      *queryOutline
+	blocks   []*queryOutline
+	hasViews bool
 	// equates says that some join may have an equality to hash on.
 	equates     bool
 	write       bool
@@ -30,8 +33,11 @@ type queryOutline struct {
 	limit float64
 	// gathers says that it reads all its input first, and oneRow that it then gives a single row.
 	gathers, oneRow, hasArms bool
+	// outermost says that every column that it names is of its own tables.
+	outermost bool
 	// plain says that it reads only stored tables, so that conditions holds all that filters them.
 	plain             bool
+	tables            []string
 	conditions        []*syntax.Expr
 	filtersBySubquery bool
 }
@@ -46,7 +52,8 @@ func outlineOf(statement wire.Statement) *outline {
 	if statement.Target != nil {
 		o.target = statement.Target.Name
 	}
-	o.equates = slices.ContainsFunc(o.relations, func(r *catalog.Relation) bool { return r.Kind == catalog.View })
+	o.hasViews = slices.ContainsFunc(o.relations, func(r *catalog.Relation) bool { return r.Kind == catalog.View })
+	o.equates = o.hasViews
 	tree, err := syntax.Parse(syntax.MySQL, statement.SQL)
 	if err != nil {
 		return o
@@ -65,16 +72,24 @@ func outlineOf(statement wire.Statement) *outline {
 	if query == nil {
 		return o
 	}
-	o.visitQuery(query)
-	o.top = o.query(query)
-	if query.Select != nil {
-		for _, source := range query.Select.From {
-			if source.Kind == syntax.FromQuery && source.Query.Limit != nil {
-				o.onlyDerived = o.query(source.Query)
-			}
-		}
-	}
+	o.top = o.visitQuery(query)
+	o.top.outermost = true
 	return o
+}
+
+// subqueryReading finds a SELECT of the plan in the text, by the tables that it
+// reads. It gives nil unless only one can be meant.
+func (o *outline) subqueryReading(steps []step) (found *queryOutline) {
+	for _, q := range o.blocks {
+		if q.outermost || len(q.tables) != len(steps) || slices.ContainsFunc(steps, func(s step) bool { return !slices.Contains(q.tables, s.table) }) {
+			continue
+		}
+		if found != nil || o.hasViews || !q.plain {
+			return nil
+		}
+		found = q
+	}
+	return found
 }
 
 func (o *outline) query(query *syntax.Query) *queryOutline {
@@ -115,66 +130,13 @@ func (o *outline) addSource(q *queryOutline, source *syntax.Source) {
 	case syntax.FromTable:
 		relation := o.named(source.Name.Last().Text)
 		q.plain = q.plain && relation != nil && relation.Kind == catalog.Table
+		q.tables = append(q.tables, cmp.Or(source.Alias.Text, source.Name.Last().Text))
 	default:
 		q.plain = false
 	}
 }
 
-func (q *queryOutline) addCondition(condition *syntax.Expr) {
-	switch {
-	case condition == nil:
-	case condition.Kind == syntax.And:
-		for _, part := range condition.Args {
-			q.addCondition(part)
-		}
-	default:
-		q.conditions = append(q.conditions, condition)
-	}
-}
-
-// keyDecides reports whether the step's key or its join settles every condition
-// on its table. The servers say "Using where" even then.
-func (q *queryOutline) keyDecides(s step, relation *catalog.Relation) bool {
-	if !q.plain || q.filtersBySubquery || relation == nil {
-		return false
-	}
-	owns := func(e *syntax.Expr) bool {
-		if e.Kind != syntax.Column || len(e.Path) > 1 {
-			return e.Kind == syntax.Column && strings.EqualFold(e.Path[len(e.Path)-2].Text, s.table)
-		}
-		return slices.ContainsFunc(relation.Columns, func(c catalog.Column) bool { return strings.EqualFold(c.Name, e.Path[0].Text) })
-	}
-	open := slices.DeleteFunc(slices.Clone(q.conditions), func(e *syntax.Expr) bool {
-		joins := isEquality(e) && e.Args[0].Kind == syntax.Column && e.Args[1].Kind == syntax.Column && owns(e.Args[0]) != owns(e.Args[1])
-		return joins || !holds(e, owns)
-	})
-	key := slices.IndexFunc(relation.Indexes, func(index catalog.Index) bool { return index.Name == s.key })
-	if key < 0 || accessOps[s.access] != wire.OpLookup {
-		return len(open) == 0
-	}
-	for _, column := range relation.Indexes[key].Columns {
-		fixed := false
-		open = slices.DeleteFunc(open, func(e *syntax.Expr) bool {
-			settled := bounds(e, column)
-			fixed = fixed || settled && (isEquality(e) || e.Kind == syntax.In)
-			return settled
-		})
-		if !fixed {
-			break
-		}
-	}
-	return len(open) == 0
-}
-
-// bounds reports whether e compares column with constants in a way that an index follows.
-func bounds(e *syntax.Expr, column string) bool {
-	return (e.Kind == syntax.Operator || e.Kind == syntax.In) &&
-		slices.Contains([]string{"=", "<", "<=", ">", ">=", "BETWEEN", "IN", "IS NULL"}, e.Name) &&
-		e.Args[0].Kind == syntax.Column && strings.EqualFold(e.Args[0].Path.Last().Text, column) &&
-		!holdsAny(e.Args[1:], isColumn)
-}
-
-func (o *outline) visitQuery(query *syntax.Query) {
+func (o *outline) visitQuery(query *syntax.Query) *queryOutline {
 	if query.With != nil {
 		for _, cte := range query.With.CTEs {
 			o.visitQuery(cte.Query)
@@ -193,6 +155,9 @@ func (o *outline) visitQuery(query *syntax.Query) {
 		o.visitExpr(block.Where)
 		o.visitExpr(block.Having)
 	}
+	q := o.query(query)
+	o.blocks = append(o.blocks, q)
+	return q
 }
 
 func (o *outline) visitSource(source *syntax.Source) {
@@ -217,7 +182,9 @@ func (o *outline) visitSource(source *syntax.Source) {
 func (o *outline) visitExpr(root *syntax.Expr) {
 	holds(root, func(e *syntax.Expr) bool {
 		if e.Query != nil {
-			o.visitQuery(e.Query)
+			if q := o.visitQuery(e.Query); e.Kind == syntax.Exists && q.limit == wire.Unknown {
+				q.limit = 1
+			}
 		}
 		o.equates = o.equates || e.Query != nil && e.Kind != syntax.Subquery && e.Kind != syntax.Exists ||
 			isEquality(e) && holds(e.Args[0], isColumn) && holds(e.Args[1], isColumn)
@@ -266,27 +233,4 @@ func number(e *syntax.Expr) float64 {
 		}
 	}
 	return wire.Unknown
-}
-
-func isColumn(e *syntax.Expr) bool { return e.Kind == syntax.Column }
-func isWindow(e *syntax.Expr) bool { return e.Clauses != nil && e.Clauses.Over != nil }
-func isEquality(e *syntax.Expr) bool {
-	return e.Kind == syntax.Operator && (e.Name == "=" || e.Name == "<=>")
-}
-
-// holds reports whether any part of e, outside its subqueries, passes test.
-func holds(e *syntax.Expr, test func(*syntax.Expr) bool) bool {
-	if e == nil || test(e) {
-		return e != nil
-	}
-	for operand := range e.Operands() {
-		if holds(operand, test) {
-			return true
-		}
-	}
-	return false
-}
-
-func holdsAny(list []*syntax.Expr, test func(*syntax.Expr) bool) bool {
-	return slices.ContainsFunc(list, func(e *syntax.Expr) bool { return holds(e, test) })
 }

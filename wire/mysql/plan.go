@@ -24,6 +24,14 @@ type step struct {
 
 func (s step) says(note string) bool { return strings.Contains(s.extra, note) }
 
+// source is the first SELECT behind a table such as <derived2> or <union2,5>, and zero for any other.
+func (s step) source() (id int) {
+	if strings.HasPrefix(s.table, "<") {
+		_, _ = fmt.Sscanf(strings.TrimLeft(s.table, "<abcdefghijklmnopqrstuvwxyz_"), "%d", &id)
+	}
+	return id
+}
+
 // block is one SELECT, its tables in join order.
 type block struct {
 	steps []step
@@ -62,7 +70,13 @@ func readPlan(steps []step, shape *outline) (*wire.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	planner := planner{outline: shape}
+	planner := planner{outline: shape, resultRows: map[int]float64{}}
+	// A stored result comes after the query that reads it, and is needed before.
+	var once []*wire.Node
+	for _, u := range slices.Backward(independent[1:]) {
+		node := planner.subquery(u)
+		once, planner.resultRows[u.blocks[0].steps[0].id] = append(once, node), node.Rows
+	}
 	root := planner.unit(independent[0], shape.top)
 	if shape.write {
 		if shape.literalRows > 0 {
@@ -71,20 +85,7 @@ func readPlan(steps []step, shape *outline) (*wire.Node, error) {
 		root = above(wire.OpModify, root)
 		root.Relation = shape.target
 	}
-	derived := 0
-	for _, u := range independent[1:] {
-		if u.role.derived {
-			derived++
-		}
-	}
-	for _, u := range independent[1:] {
-		var query *queryOutline
-		// Which derived table is which shows only when there is one.
-		if u.role.derived && derived == 1 {
-			query = shape.onlyDerived
-		}
-		root.Once = append(root.Once, planner.unit(u, query))
-	}
+	root.Once = once
 	return root, planner.err
 }
 
@@ -139,10 +140,9 @@ func (u *unit) holds(s step, role role) bool {
 	return u.last().steps[0].id < s.id && (!role.arm || role.dependent || !u.role.dependent || u.role.derived)
 }
 
-// resultOf finds the unit that a line such as <union2,5> closes.
+// resultOf finds the unit that a RESULT line closes.
 func resultOf(s step, open []*unit) *unit {
-	var first int
-	_, _ = fmt.Sscanf(strings.TrimLeft(s.table, "<abcdefghijklmnopqrstuvwxyz_"), "%d", &first)
+	first := s.source()
 	// If another unit has taken its arms, only the outermost is safe to hold back.
 	return open[max(slices.IndexFunc(open, func(u *unit) bool { return u.blocks[0].steps[0].id == first }), 0)]
 }

@@ -18,11 +18,20 @@ var accessOps = map[string]wire.Op{
 // planner builds nodes from units, and keeps the first thing that it could not read.
 type planner struct {
 	*outline
-	err error
+	// resultRows holds, by the id of its first SELECT, the size of each result that is stored once.
+	resultRows map[int]float64
+	err        error
 }
 
 func above(op wire.Op, input *wire.Node) *wire.Node {
 	return &wire.Node{Op: op, Rows: input.Rows, Children: []*wire.Node{input}}
+}
+
+func (p *planner) subquery(u *unit) *wire.Node {
+	if len(u.blocks) > 1 {
+		return p.unit(u, nil)
+	}
+	return p.unit(u, p.subqueryReading(u.blocks[0].steps))
 }
 
 // unit builds a query. Without its outline, no LIMIT of it is known.
@@ -58,7 +67,7 @@ func (p *planner) unit(u *unit, query *queryOutline) *wire.Node {
 func (p *planner) block(b *block, query *queryOutline) *wire.Node {
 	var node, last *wire.Node
 	var sorts, gathers bool
-	before := map[string]*wire.Node{}
+	before := map[int]*wire.Node{}
 	for _, s := range b.steps {
 		sorts, gathers = sorts || s.says("Using filesort"), gathers || s.says("Using temporary") && !s.says("Table function")
 		if s.role == "INSERT" || s.role == "REPLACE" || s.table == "" && s.rows == wire.Unknown {
@@ -66,7 +75,7 @@ func (p *planner) block(b *block, query *queryOutline) *wire.Node {
 		}
 		table := p.table(s, query, node == nil, len(b.steps) == 1)
 		if len(b.dependents) > 0 {
-			before[s.table] = last
+			before[s.source()] = last
 		}
 		node, last = p.join(node, table, s), table
 	}
@@ -76,8 +85,8 @@ func (p *planner) block(b *block, query *queryOutline) *wire.Node {
 	}
 	var late []*wire.Node
 	for _, dependent := range b.dependents {
-		sub := p.unit(dependent, nil)
-		switch host := before[fmt.Sprintf("<derived%d>", dependent.blocks[0].steps[0].id)]; {
+		sub := p.subquery(dependent)
+		switch host := before[dependent.blocks[0].steps[0].id]; {
 		case host != nil:
 			host.PerRow = append(host.PerRow, sub)
 		case query != nil && query.plain && !query.filtersBySubquery:
@@ -115,6 +124,9 @@ func (p *planner) table(s step, query *queryOutline, first, alone bool) *wire.No
 		return &wire.Node{Op: wire.OpPass, Rows: 1} // read while planning
 	case !known && p.err == nil:
 		p.err = fmt.Errorf("%w: access of type %.32q", wire.ErrUnreadablePlan, s.access)
+	}
+	if rows, stored := p.resultRows[s.source()]; stored && op == wire.OpScan && s.rows == wire.Unknown {
+		s.rows = rows
 	}
 	node := &wire.Node{Op: op, Examined: s.rows}
 	relation := p.relation(s.table)

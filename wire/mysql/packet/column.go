@@ -36,6 +36,7 @@ const (
 	TypeBlob       Type = 252
 	TypeVarString  Type = 253
 	TypeString     Type = 254
+	TypeGeometry   Type = 255
 )
 
 // Column flags.

@@ -34,6 +34,9 @@ const (
 	nonceHead = 8
 )
 
+// CachingAccepted, after MarkMoreAuth, says that a caching_sha2_password proof was enough.
+const CachingAccepted = 3
+
 // Greeting is the server's first message.
 type Greeting struct {
 	Version      string

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/proxy/mysqlfront"
+	"github.com/locksql/locksql/proxy/rpc"
+)
+
+func dsnCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "dsn",
+		Short:   "Print the address for the database's own clients and drivers",
+		Example: "  mysql --socket \"$(locksql dsn)\"",
+		Args:    cobra.NoArgs,
+	}
+	remote := targetFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		client := remote.client()
+		var status rpc.Status
+		err := rpc.Call(cmd.Context(), client, remote.profile, rpc.MethodStatus, rpc.NoParams{}, func(answer rpc.Answer) error {
+			return json.Unmarshal(answer.Object, &status)
+		})
+		if err != nil {
+			return err
+		}
+		stem, err := client.Find(remote.profile)
+		if err != nil {
+			return err
+		}
+		if status.Engine.Dialect() != syntax.MySQL {
+			return rpc.Errorf(rpc.CodeUsage, "no native protocol serves %s profiles", status.Engine)
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), mysqlfront.SocketPath(stem))
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,96 @@
+package mysqlfront_test
+
+import (
+	"errors"
+	"math/rand/v2"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/locksql/locksql/proxy/native"
+	"github.com/locksql/locksql/wire"
+	"github.com/locksql/locksql/wire/mysql/packet"
+)
+
+// rawClient sends what no driver would.
+type rawClient struct {
+	conn net.Conn
+	in   *packet.Reader
+	out  packet.Writer
+}
+
+func dialRaw(t *testing.T, f *front, login []byte) (*rawClient, error) {
+	conn, err := net.Dial("unix", f.socket)
+	must(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	c := &rawClient{conn: conn, in: packet.NewReader(conn)}
+	must(t, c.answer(0))
+	c.out.Sequence = 1
+	c.out.Message(login)
+	return c, errors.Join(c.out.Flush(conn), c.answer(2))
+}
+
+// answer reads one message, and returns the failure in it.
+func (c *rawClient) answer(sequence uint8) error {
+	c.in.Sequence = sequence
+	payload, _, err := c.in.Message(wire.MaxCell)
+	if err != nil {
+		return err
+	}
+	return packet.ParseFailure(payload)
+}
+
+func (c *rawClient) call(command packet.Command, body string) error {
+	c.out.Command(command, body)
+	return errors.Join(c.out.Flush(c.conn), c.answer(1))
+}
+
+func wantCode(t *testing.T, err error, code uint16) {
+	t.Helper()
+	if failure, ok := errors.AsType[*packet.Failure](err); !ok || failure.Code != code {
+		t.Fatalf("got %v, want error %d", err, code)
+	}
+}
+
+func testBadClients(t *testing.T, f *front) {
+	bystander, login := f.open(t, ""), packet.Login{Capabilities: packet.CapBase}.Append(nil)
+	id := ask(bystander, "SELECT CONNECTION_ID()")
+	_, err := dialRaw(t, f, []byte("GET / HTTP/1.1"))
+	wantCode(t, err, 1043)
+
+	c, err := dialRaw(t, f, login)
+	must(t, err)
+	const binlogDump, changeUser = 0x12, 0x11
+	wantCode(t, c.call(binlogDump, ""), 1047)
+	wantCode(t, c.call(changeUser, "root"), 1047)
+	wantCode(t, c.call(packet.ComExecute, "\x01\x00\x00\x00"), 1243)
+	for range native.MaxPrepared {
+		must(t, c.call(packet.ComPrepare, "SELECT 1"))
+	}
+	wantCode(t, c.call(packet.ComPrepare, "SELECT 1"), 1461)
+	must(t, c.call(packet.ComResetConnection, ""))
+
+	must(t, errors.Join(c.call(packet.ComPrepare, "SELECT ?"), c.answer(2), c.answer(3)))
+	statement := string(packet.AppendUint(nil, native.MaxPrepared+1, 4))
+	for range 10 {
+		c.out.Command(packet.ComSendLongData, statement+"\x00\x00"+strings.Repeat("x", 1<<20))
+	}
+	execute := statement + "\x00\x01\x00\x00\x00"
+	wantCode(t, c.call(packet.ComExecute, execute+"\x00\x01\xfe\x00"), 1461)
+	wantCode(t, c.call(packet.ComExecute, execute+"\x00\x00"), 1210)
+	random := rand.New(rand.NewPCG(1, 2))
+	for kind := range 256 {
+		// No type takes a length of 255.
+		body := packet.AppendUint([]byte{0, 1, byte(kind), 0, 0xff}, random.Uint64(), 8)
+		wantCode(t, c.call(packet.ComExecute, execute+string(body)), 1210)
+	}
+
+	_, err = c.conn.Write([]byte("\x01\x00\x00\x09garbage"))
+	must(t, err)
+	if err := c.answer(1); err == nil || errors.As(err, new(*packet.Failure)) {
+		t.Errorf("the connection survived garbage: %v", err)
+	}
+	want(t, bystander, id, "SELECT CONNECTION_ID()")
+}
