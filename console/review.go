@@ -40,6 +40,7 @@ func (c *console) review(ctx context.Context) error {
 		return nil
 	}
 	scanned, err := c.scan(ctx, newColumns)
+	c.warnOfDeadRules()
 	if err == nil && !scanned && change == nil && problem == nil && len(requests) == 0 {
 		c.tell(ticket.Normal, "nothing waits for review")
 	}
@@ -112,16 +113,16 @@ func (c *console) poll(ctx context.Context) {
 
 func (c *console) report(update policy.Update) {
 	if update.Applied != nil {
-		c.screen.Show(capped(append(heading("The policy was tightened"), changeLines(update.Applied)...), maxListed)...)
+		c.screen.Reply(capped(append(heading("The policy was tightened"), changeLines(update.Applied)...), maxListed)...)
 	}
 	if update.Pending != nil {
-		c.screen.Say(ticket.Warning, "the files loosen the policy: new statements are refused until you type :review")
+		c.tell(ticket.Warning, "the files loosen the policy: new statements are refused until you type :review")
 	}
 	if update.Problem != nil {
-		c.screen.Say(ticket.Danger, update.Problem.Error())
+		c.tell(ticket.Danger, update.Problem.Error())
 	}
 	if update.Notice != "" {
-		c.screen.Say(ticket.Warning, update.Notice)
+		c.tell(ticket.Warning, update.Notice)
 	}
 }
 

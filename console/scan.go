@@ -58,20 +58,25 @@ func (c *console) scan(ctx context.Context, which reach) (news bool, err error) 
 	}
 	// The rules come first: a column that is seen and not yet masked would be readable.
 	_, unsaved := c.keeper.AddRules(rules)
-	if c.fail(unsaved); unsaved == nil && rules.Len() > 0 {
-		c.screen.Reply(terminal.Green.Line("✓ " + terminal.Count(rules.Len(), "rule") + " added to " + c.keeper.RuleFile()))
-	}
+	c.fail(unsaved)
 	for _, s := range surveys {
 		if !masksAnswered || unsaved != nil && len(rules.Masks) > 0 {
 			s.Masks = nil
 		}
-		c.seen.add(s.db, s.schema, s.Quiet, s.Plains, s.Quasi, s.Masks)
+		c.seen.add(s.db, s.schema, s.Failed, s.Quiet, s.Plains, s.Quasi, s.Masks)
 	}
 	c.gate.Refresh()
+	if unsaved == nil && rules.Len() > 0 {
+		c.screen.Reply(terminal.Green.Line("✓ " + terminal.Count(rules.Len(), "rule") + " added to " + c.keeper.RuleFile()))
+	}
 	if err := c.seen.save(); err != nil {
 		c.screen.Say(ticket.Warning, fmt.Sprintf("the scan is not saved, so the next start repeats it: %v", err))
 	}
-	c.reportScan(found, masksAnswered)
+	if which == newColumns {
+		c.reportScan(found, masksAnswered)
+	} else if left := slices.Concat(found.Unreached, found.Failed); len(left) > 0 {
+		c.screen.Say(ticket.Warning, "not sampled: "+tablesOf(left))
+	}
 	return len(slices.Concat(found.Masks, found.Plains, found.Quasi, found.Quiet, found.Unreached, found.Failed)) > 0, nil
 }
 
@@ -170,5 +175,7 @@ func (c *console) warnOfDeadRules() {
 	for _, dead := range c.keeper.InForce().Rules.Compile().Dead(schemas...) {
 		lines = append(lines, screen.Notice(ticket.Warning, fmt.Sprintf("the %s rule %s matches no column%s", dead.Kind, dead.Column, dead.Hint())))
 	}
-	c.screen.Show(capped(lines, maxListed)...)
+	if len(lines) > 0 {
+		c.screen.Reply(capped(lines, maxListed)...)
+	}
 }

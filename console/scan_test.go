@@ -2,10 +2,14 @@ package console_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
+	"github.com/locksql/locksql/integration/servers"
 )
 
 func scanning(t *testing.T, project *drive.Project) *drive.Console {
@@ -69,6 +73,17 @@ func TestANewColumnIsRedactedUntilReviewed(t *testing.T) {
 	wantRows(t, project.Query("SELECT status FROM customers WHERE status = 'active'"), `[["active"]]`)
 	console.Press(":review\r")
 	console.Expect("nothing waits")
+
+	db.Exec(t, "ALTER TABLE customers ADD COLUMN extra text")
+	wantOutcome(t, project.CLI("tables"), "ok")
+	console.Expect("1 new column")
+	console.Press(":review\r")
+	console.Expect("no rule to propose")
+	db.Exec(t, "ALTER TABLE customers DROP COLUMN extra; ALTER TABLE customers ADD COLUMN other text")
+	wantOutcome(t, project.CLI("tables"), "ok")
+	console.Expect("1 new column")
+	db.Exec(t, "ALTER TABLE customers ADD COLUMN extra text DEFAULT 'something else'")
+	wantRows(t, project.Query("SELECT extra FROM customers"), masked)
 }
 
 func TestFiveHundredTablesFitOnAScreen(t *testing.T) {
@@ -76,7 +91,7 @@ func TestFiveHundredTablesFitOnAScreen(t *testing.T) {
 	db := newShop(t)
 	script := "BEGIN;"
 	for i := range 500 {
-		script += fmt.Sprintf("CREATE TABLE t%d (email text, phone text, status text); INSERT INTO t%[1]d VALUES ('a', 'b', 'open');", i)
+		script += fmt.Sprintf("CREATE TABLE t%d (email text, phone text, status text); INSERT INTO t%[1]d VALUES ('a@example.org', '+32 470 12 34 56', 'open');", i)
 	}
 	db.Exec(t, script+"COMMIT;")
 	project := drive.NewProject(t, drive.Profile(db, ""))
@@ -89,4 +104,36 @@ func TestFiveHundredTablesFitOnAScreen(t *testing.T) {
 	}
 	console.StartUp("s")
 	wantRows(t, project.Query("SELECT phone FROM t499 WHERE status = 'open'"), masked)
+}
+
+func TestADamagedMemoryOfTheScanMeansScanningAgain(t *testing.T) {
+	t.Parallel()
+	project := drive.NewProject(t, drive.Profile(newShop(t), ""))
+	project.Console().Stop()
+	stored, _ := filepath.Glob(project.Home + "/state/locksql/seen/*.json")
+	if len(stored) != 1 {
+		t.Fatalf("stored: %v", stored)
+	}
+	for content, cause := range map[string]string{`{"version":1,"data`: "cannot be read", `{"version":2}`: "format 2"} {
+		if err := os.WriteFile(stored[0], []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		console := project.Launch()
+		wantText(t, console.Expect(drive.ScanPrompt), cause, "email")
+		console.Stop()
+	}
+}
+
+func TestAProfileWithNoDatabaseScansThemAll(t *testing.T) {
+	t.Parallel()
+	server := servers.Get(t, catalog.MariaDB)
+	first, second, user := server.Create(t, shopSQL), server.Create(t, shopSQL), servers.UniqueName("scan")
+	server.Exec(t, fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'; GRANT SELECT ON %s.* TO %[1]s; GRANT SELECT ON %[4]s.* TO %[1]s", user, servers.Password, first.Name, second.Name))
+	t.Cleanup(func() { server.Exec(t, "DROP USER "+user) })
+	project := drive.NewProject(t, drive.Profile(&servers.Database{Server: server}, user))
+	console := project.Launch("--auto").StartUp("a")
+	wantText(t, console.Text(), "2 columns in 2 tables may hold")
+	for _, db := range []string{first.Name, second.Name} {
+		wantRows(t, project.Query("SELECT email, country FROM customers", "--db", db), `[["<redacted>","BE"]]`)
+	}
 }

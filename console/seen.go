@@ -22,8 +22,12 @@ type seenColumns struct {
 
 	mu   sync.RWMutex
 	file seenFile
-	// unseen counts, by scope, the columns that wait in the latest catalog.
-	unseen map[string]tally
+	// unseen counts, by scope, the columns that wait for a scan. It leaves out the
+	// unreadable ones, which would wait for ever.
+	unseen     map[string]int
+	unreadable map[string]*scan.Seen
+	// counted is the latest catalog of each database.
+	counted map[string]*catalog.Catalog
 }
 
 type seenFile struct {
@@ -33,18 +37,15 @@ type seenFile struct {
 	Scopes map[string]*scan.Seen `json:"databases"`
 }
 
-type tally struct {
-	schema *catalog.Catalog
-	count  int
-}
-
 // loadSeen returns an empty set with its error, which only means more to scan.
 func loadSeen(project files.Project, profile *policy.Profile) (*seenColumns, error) {
 	s := &seenColumns{
 		name:       []string{"seen", project.StateID() + "-" + profile.Name + ".json"},
 		oneCatalog: profile.Database == "" && profile.Engine.Dialect() == syntax.MySQL,
 		file:       seenFile{Version: seenFormat, Target: profile.Address(), Scopes: map[string]*scan.Seen{}},
-		unseen:     map[string]tally{},
+		unseen:     map[string]int{},
+		unreadable: map[string]*scan.Seen{},
+		counted:    map[string]*catalog.Catalog{},
 	}
 	path, err := files.StateFile(s.name...)
 	if err != nil {
@@ -96,13 +97,14 @@ func (s *seenColumns) of(db string) *scan.Seen {
 
 func (s *seenColumns) has(db string, column catalog.ColumnName) bool { return s.of(db).Has(column) }
 
-// add takes in the outcome of a scan of schema.
-func (s *seenColumns) add(db string, schema *catalog.Catalog, looked ...[]scan.Finding) {
+// add takes in the outcome of a scan: the columns that it settled, and those it cannot.
+func (s *seenColumns) add(db string, schema *catalog.Catalog, unreadable []scan.Finding, settled ...[]scan.Finding) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	scope := s.scope(db)
-	seen := s.file.Scopes[scope].Within(schema).With(looked...)
-	s.file.Scopes[scope], s.unseen[db] = seen, count(schema, seen)
+	s.file.Scopes[scope] = s.file.Scopes[scope].With(settled...)
+	s.unreadable[scope] = new(scan.Seen).With(unreadable)
+	s.recount(db, schema)
 }
 
 // countNew returns how many more columns wait than at the last call.
@@ -111,11 +113,25 @@ func (s *seenColumns) countNew(schemas map[string]*catalog.Catalog) (more int) {
 	defer s.mu.Unlock()
 	before := s.total()
 	for db, schema := range schemas {
-		if s.unseen[db].schema != schema {
-			s.unseen[db] = count(schema, s.file.Scopes[s.scope(db)])
+		if s.counted[db] != schema {
+			s.recount(db, schema)
 		}
 	}
 	return s.total() - before
+}
+
+// recount also forgets dropped columns, so that one which comes back under its old name is new.
+func (s *seenColumns) recount(db string, schema *catalog.Catalog) {
+	scope := s.scope(db)
+	seen, unseen := s.file.Scopes[scope].Within(schema), 0
+	for _, relation := range schema.Relations {
+		for _, column := range relation.Columns {
+			if name := relation.ColumnName(column.Name); !seen.Has(name) && !s.unreadable[scope].Has(name) {
+				unseen++
+			}
+		}
+	}
+	s.file.Scopes[scope], s.unseen[scope], s.counted[db] = seen, unseen, schema
 }
 
 // waiting is the number of columns that no scan has settled.
@@ -126,24 +142,8 @@ func (s *seenColumns) waiting() int {
 }
 
 func (s *seenColumns) total() (total int) {
-	for _, t := range s.unseen {
-		if s.oneCatalog {
-			total = max(total, t.count)
-		} else {
-			total += t.count
-		}
+	for _, count := range s.unseen {
+		total += count
 	}
 	return total
-}
-
-func count(schema *catalog.Catalog, seen *scan.Seen) tally {
-	t := tally{schema: schema}
-	for _, relation := range schema.Relations {
-		for _, column := range relation.Columns {
-			if !seen.Has(relation.ColumnName(column.Name)) {
-				t.count++
-			}
-		}
-	}
-	return t
 }
