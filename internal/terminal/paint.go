@@ -55,20 +55,34 @@ func (t *Terminal) paintLoop() {
 		if t.tty == nil {
 			c.bytes = slices.DeleteFunc(c.bytes, func(b byte) bool { return b == '\r' })
 		}
-		if len(c.bytes) > 0 {
-			// A terminal that is gone is noticed by the reader.
-			_, _ = t.out.Write(c.bytes)
+		if f.opened == nil {
+			t.write(c.bytes)
+		} else {
+			t.bringUp(f.opened, c.bytes[:c.liveStart], c.bytes[c.liveStart:])
 		}
 		if f.last {
 			return
 		}
-		if q := f.opened; q != nil {
-			t.mu.Lock()
-			if q.listening = time.Now(); q.Kind != AskSecret {
-				q.listening = q.listening.Add(guardTime)
-			}
-			t.mu.Unlock()
-		}
+	}
+}
+
+// bringUp starts a question's guard once the terminal has taken its body, however long that was.
+func (t *Terminal) bringUp(q *asked, body, prompt []byte) {
+	t.write(body)
+	listening := time.Now()
+	if q.Kind != AskSecret {
+		listening = listening.Add(guardTime)
+	}
+	t.mu.Lock()
+	q.listening = listening
+	t.mu.Unlock()
+	t.write(prompt)
+}
+
+func (t *Terminal) write(output []byte) {
+	if len(output) > 0 {
+		// A terminal that is gone is noticed by the reader.
+		_, _ = t.out.Write(output)
 	}
 }
 
@@ -188,7 +202,7 @@ func (p *fullPainter) paint(c *canvas, f *frame) {
 	c.raw(eraseBelow)
 	c.lines(f.settled)
 	c.lines(f.lines)
-	c.rows = 0
+	c.rows, c.liveStart = 0, len(c.bytes)
 	c.line(Line{Spans: f.live})
 	p.above = c.rows
 	if f.status != nil {
@@ -216,6 +230,7 @@ func (p *plainPainter) paint(c *canvas, f *frame) {
 		p.end(c)
 	}
 	c.lines(f.lines)
+	c.liveStart = len(c.bytes)
 	p.become(c, f.live)
 }
 

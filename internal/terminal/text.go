@@ -100,6 +100,8 @@ type canvas struct {
 	width int
 	// rows counts the line ends written.
 	rows int
+	// liveStart is where the bytes of a frame's live line begin.
+	liveStart int
 }
 
 func (c *canvas) raw(text string) { c.bytes = append(c.bytes, text...) }
