@@ -46,7 +46,9 @@ func (t *table) byName(c *column) category {
 		inPeople := t.subject == people && h.owner == unknown && !h.qualified
 		return when(h.owner == people || inPeople || owner != things && values.givenNames*2 > values.count, personName)
 	case streetAddress:
-		return when(owner != things && (h.certain || owner == people), streetAddress)
+		// The line1 of a table of addresses.
+		inAddresses := !h.qualified && readName(t.Table, catalog.KindText).category == streetAddress
+		return when(owner != things && (h.certain || inAddresses), streetAddress)
 	case location:
 		return when(owner == people || owner == unknown && t.locatesPeople(), location)
 	case secret:
@@ -100,8 +102,12 @@ func (t *table) byValues(c *column) category {
 		enough := count*2 > values.count
 		switch shape {
 		case personName:
-			// The list of given names is short, so a third is a lot.
-			enough = count*3 >= values.count && count >= 2 && c.hint.owner != things && (t.subject != things || c.hint.category != anyName)
+			// The list of given names is short, so a third is a lot; a column that is called a name needs less.
+			enough = count*3 >= values.count
+			if c.hint.category == anyName {
+				enough = count*6 >= values.count && cmp.Or(c.hint.owner, t.subject) != things
+			}
+			enough = enough && count >= 2
 		case streetAddress:
 			enough = enough && cmp.Or(c.hint.owner, t.subject) != things
 		case identity, account:

@@ -6,6 +6,9 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 )
 
+// maxKeys bounds the keys that one sample remembers.
+const maxKeys = 4096
+
 // isStructured reports whether a value is JSON, an array, XML, hstore or key=value pairs.
 func isStructured(value []byte) bool {
 	switch value[0] {
@@ -25,7 +28,7 @@ func keyStart(text []byte) int {
 
 // personalKey returns what the first personal key in a structured value names.
 // It goes by punctuation alone, since a sampled value may be cut anywhere.
-func personalKey(value []byte) category {
+func (r *reader) personalKey(value []byte) category {
 	for {
 		mark := bytes.IndexAny(value, ":=>")
 		if mark < 0 {
@@ -33,7 +36,7 @@ func personalKey(value []byte) category {
 		}
 		key := bytes.TrimRight(value[:mark], "\\\" ")
 		value = value[mark+1:]
-		if found := keyCategory(key[keyStart(key):]); found != "" && holdsData(value) {
+		if found := r.keyCategory(key[keyStart(key):]); found != "" && holdsData(value) {
 			return found
 		}
 	}
@@ -51,16 +54,22 @@ func holdsData(afterKey []byte) bool {
 }
 
 // keyCategory reads a key as it would a column's name.
-func keyCategory(key []byte) category {
+func (r *reader) keyCategory(key []byte) category {
 	if len(key) < 2 || len(key) > maxName || key[0] >= '0' && key[0] <= '9' {
 		return ""
 	}
-	h := readName(string(key), catalog.KindText)
-	switch {
-	case h.category == anyName && h.owner == people:
-		return personName
-	case h.certain && (!h.category.isQuasi() || h.category == birthDate):
-		return h.category
+	found, known := r.keys[string(key)]
+	if known {
+		return found
 	}
-	return ""
+	switch h := readName(string(key), catalog.KindText); {
+	case h.category == anyName && h.owner == people:
+		found = personName
+	case h.certain && (!h.category.isQuasi() || h.category == birthDate):
+		found = h.category
+	}
+	if len(r.keys) < maxKeys {
+		r.keys[string(key)] = found
+	}
+	return found
 }

@@ -44,8 +44,9 @@ func TestNames(t *testing.T) {
 		personName: `first_name lastName FNAME surname prénom nom_de_famille voornaam achternaam Vorname Nachname apellido_paterno
 			cognome sobrenome customers.name users.full_name users.display_name orders.customer_name orders.billing_name custname
 			clients.nom klanten.naam kunden.name clientes.nombre utenti.nome tblCustomer.Name cardholder_name orders.nom_client`,
-		userName:      `username user_name users.login gebruikersnaam Benutzername nombre_usuario users.handle`,
-		streetAddress: `address address_line1 addr1 street billing_address adresse straatnaam Straße dirección indirizzo endereço`,
+		userName: `username user_name users.login gebruikersnaam Benutzername nombre_usuario users.handle`,
+		streetAddress: `address address_line1 addr1 street billing_address adresse straatnaam Straße dirección indirizzo endereço
+			addresses.line_1`,
 		location:      `users.latitude:real drivers.last_lng:real`,
 		deviceAddress: `ip ip_address last_login_ip clientIP remote_addr mac_address imei`,
 		identity:      `ssn passport_no national_id tax_id numéro_sécu rijksregisternummer bsn:integer steuer_id dni codice_fiscale cpf`,
@@ -60,7 +61,7 @@ func TestNames(t *testing.T) {
 			email_verified email_verified:boolean emailVerifiedAt:timestamp password_changed_at:timestamp password_changed_at
 			is_mobile has_phone phone_type tipo_telefono email_subject email_count:integer address_id:integer address_type
 			microphone hotel detail description ship zip_file_count:integer tracks.genre market_cap:numeric secretary token_type
-			session_id stores.address airports.latitude:real input_tokens:integer username_changed_at birth_city passed city 123 _`,
+			session_id stores.address airports.latitude:real input_tokens:integer username_changed_at birth_city passed orders.line users.product_line city 123 _`,
 	} {
 		for name := range strings.FieldsSeq(names) {
 			if got := reasonByName(t, name); got != string(want) {

@@ -116,16 +116,16 @@ func (s *sampler) read(ctx context.Context, t *table, columns []*column, order s
 	}
 	sql := fmt.Sprintf("SELECT %s FROM %s.%s AS t%s LIMIT %d",
 		strings.Join(outputs, ", "), dialect.QuoteName(t.Schema), dialect.QuoteName(t.Table), order, sampleRows)
-	sink := profileSink{columns: columns, detectors: s.detectors}
+	sink := profileSink{columns: columns, reader: newReader(s.detectors)}
 	err = s.Read(ctx, wire.Statement{SQL: sql, Tier: syntax.TierRead, Verb: "SELECT", Timeout: s.Timeout}, &sink)
 	return sink.rows, err
 }
 
 // profileSink counts traits as the rows pass, and keeps none of them.
 type profileSink struct {
-	columns   []*column
-	detectors pii.Detectors
-	rows      int
+	columns []*column
+	reader  *reader
+	rows    int
 }
 
 func (p *profileSink) Columns([]wire.Column) error { return nil }
@@ -134,7 +134,7 @@ func (p *profileSink) Row(cells []wire.Cell) error {
 	p.rows++
 	for i, cell := range cells[:min(len(cells), len(p.columns))] {
 		if !cell.Null {
-			p.columns[i].values.add(cell, p.detectors, p.columns[i].hint.isKey)
+			p.columns[i].values.add(p.reader, cell, p.columns[i].hint.isKey)
 		}
 	}
 	return nil

@@ -35,7 +35,18 @@ type profile struct {
 	sentences, structured, binary, opaque int
 }
 
-func (p *profile) add(cell wire.Cell, detectors pii.Detectors, isKey bool) {
+// reader looks at the values of one sample, and ends with it.
+type reader struct {
+	detectors pii.Detectors
+	// keys remembers what a key names, as most rows repeat the same ones.
+	keys map[string]category
+}
+
+func newReader(detectors pii.Detectors) *reader {
+	return &reader{detectors: detectors, keys: map[string]category{}}
+}
+
+func (p *profile) add(r *reader, cell wire.Cell, isKey bool) {
 	value := bytes.TrimSpace(cell.Data[:min(len(cell.Data), sampleChars)])
 	if len(value) == 0 {
 		return
@@ -43,7 +54,7 @@ func (p *profile) add(cell wire.Cell, detectors pii.Detectors, isKey bool) {
 	p.count++
 	p.longest = max(p.longest, len(value))
 	var room [256]byte
-	if _, hits := detectors.Append(room[:0], value, cell.Kind, false, 0); hits.Any() {
+	if _, hits := r.detectors.Append(room[:0], value, cell.Kind, false, 0); hits.Any() {
 		p.hits++
 		p.resembles(detected[hits.Names()[0]])
 	} else if isIdentityNumber(value) {
@@ -56,12 +67,12 @@ func (p *profile) add(cell wire.Cell, detectors pii.Detectors, isKey bool) {
 	case isStructured(value):
 		p.structured++
 		if p.keyed == "" {
-			p.keyed = personalKey(value)
+			p.keyed = r.personalKey(value)
 		}
 	default:
 		p.addText(value)
 		if isKey && p.named == "" && p.mostWords <= 3 {
-			p.named = keyCategory(value)
+			p.named = r.keyCategory(value)
 		}
 	}
 }
