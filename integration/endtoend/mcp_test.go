@@ -1,0 +1,107 @@
+package endtoend
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/integration/drive"
+	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/proxy/rpc"
+)
+
+// rawAgent speaks to `locksql mcp` line by line.
+type rawAgent struct {
+	t   *testing.T
+	in  io.Writer
+	out *bufio.Reader
+}
+
+func startRaw(t *testing.T, project *drive.Project, flags ...string) *rawAgent {
+	cmd := project.Command("locksql", append([]string{"mcp"}, flags...)...)
+	in, inErr := cmd.StdinPipe()
+	out, outErr := cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := errors.Join(in.Close(), cmd.Wait()); err != nil {
+			t.Errorf("at the end of its input: %v", err)
+		}
+	})
+	agent := &rawAgent{t: t, in: in, out: bufio.NewReader(out)}
+	agent.exchange(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2024-11-05","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`, `"2024-11-05"`)
+	return agent
+}
+
+func (a *rawAgent) send(line string) {
+	if _, err := io.WriteString(a.in, line+"\n"); err != nil {
+		a.t.Fatal(err)
+	}
+}
+
+func (a *rawAgent) expect(part string) string {
+	a.t.Helper()
+	line, err := a.out.ReadString('\n')
+	if err != nil || !json.Valid([]byte(line)) {
+		a.t.Fatalf("%v in %s", err, line)
+	}
+	holds(a.t, line, part)
+	return line
+}
+
+func (a *rawAgent) exchange(line, part string) string {
+	a.t.Helper()
+	a.send(line)
+	return a.expect(part)
+}
+
+func toolCall(id, tool, arguments string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":"tools/call","params":{"name":"locksql_%s","arguments":%s}}`, id, tool, arguments)
+}
+
+func TestMCPWithNoConsole(t *testing.T) {
+	agent := startRaw(t, newShop(t, servers.Get(t, catalog.SQLite).Create(t, shop)), "--profile", "dev")
+	tools := agent.exchange(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, "locksql_query")
+	if len(tools) > 6000 || regexp.MustCompile(`"(type":\[|\$defs|anyOf|oneOf|allOf)`).MatchString(tools) {
+		t.Errorf("the tools are not small and flat: %d bytes: %s", len(tools), tools)
+	}
+	agent.exchange(toolCall("2", "status", "{}"), `"running":false`)
+	agent.exchange(toolCall(strconv.Quote(strings.Repeat(`"content":[]`, 100)), "status", "{}"), `"running":false`)
+	agent.exchange(toolCall("3", "query", `{"sql":"SELECT 1"}`), "lox run")
+	agent.exchange(toolCall("4", "query", `{"sql":1}`), "sql cannot be a JSON number")
+	agent.exchange(toolCall("5", "query", `{"query":"SELECT 1"}`), "unknown field")
+	agent.exchange(toolCall("6", "status", `{"profile":"other"}`), "pinned")
+	agent.exchange("{not JSON", "-32700")
+	agent.exchange(strings.Repeat("x", rpc.MaxRequest+1), "longer than")
+	agent.exchange(`{"jsonrpc":"2.0","id":7,"method":"ping"}`, `"id":7`)
+}
+
+func TestCallsThatWaitBlockNoOther(t *testing.T) {
+	t.Parallel()
+	project := newShop(t, servers.Get(t, catalog.SQLite).Create(t, shop))
+	console, agent := project.Console(), startRaw(t, project)
+	const waiting = 20
+	for id := 1; id < waiting; id++ {
+		agent.send(toolCall(strconv.Itoa(id), "query", `{"sql":"SELECT id FROM customers"}`))
+	}
+	agent.send(`{"jsonrpc":"2.0","id":20,"method":"tools/call","params":{"name":"locksql_query","arguments":{"sql":"SELECT 1"},"_meta":{"progressToken":"slow"}}}`)
+	console.Expect(drive.TicketPrompt)
+	agent.exchange(toolCall("99", "list_tables", "{}"), "customers")
+	agent.expect(`"progressToken":"slow"`)
+
+	for id := 1; id <= waiting; id++ {
+		agent.exchange(fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`, id), fmt.Sprintf(`"id":%d,`, id))
+	}
+	console.Stop()
+	if log := project.AuditText(); strings.Count(log, `"event":"abandoned"`) != waiting || strings.Contains(log, `"event":"run"`) {
+		t.Errorf("cancelled calls left: %s", log)
+	}
+}
