@@ -149,13 +149,14 @@ func (k *Keeper) add(rules pii.Rules, reason string) (*Change, error) {
 	if change != nil && !change.Loosens() {
 		err = errors.Join(err, k.tighten(change, reason))
 	}
-	// Until the next Poll reads the file, the proposal is taken to hold the new rules.
-	k.proposed.Policy = New(k.proposed.Profile, k.proposed.Rules.With(rules))
 	k.source.seen = nil
 	if writeErr := k.source.appendRules(set, rules.With(k.seedFor(set))); writeErr != nil {
 		// Their absence from the file is not a request to remove them.
 		k.decline(Diff(grown, current))
 		err = errors.Join(err, fmt.Errorf("the rules are in force, but not in their file: %w", writeErr))
+	} else {
+		// This stands in until the next Poll reads the file.
+		k.proposed.Policy = New(k.proposed.Profile, k.proposed.Rules.With(rules))
 	}
 	k.hold()
 	return change, err
