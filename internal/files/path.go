@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -53,7 +54,7 @@ func (p Path) Read() ([]byte, error) {
 	if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s %w", p, ErrNotRegular)
 	}
-	return ReadAll(p.String(), file)
+	return readSized(p.String(), file, info.Size())
 }
 
 // ReadIfPresent is Read, with no content and no error for a missing file.
@@ -66,15 +67,17 @@ func (p Path) ReadIfPresent() (data []byte, present bool, err error) {
 }
 
 // ReadAll reads at most MaxSize bytes from the source called name.
-func ReadAll(name string, source io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(source, MaxSize+1))
-	if err != nil {
+func ReadAll(name string, source io.Reader) ([]byte, error) { return readSized(name, source, 0) }
+
+func readSized(name string, source io.Reader, expected int64) ([]byte, error) {
+	data := bytes.NewBuffer(make([]byte, 0, min(expected, MaxSize)+bytes.MinRead))
+	if _, err := data.ReadFrom(io.LimitReader(source, MaxSize+1)); err != nil {
 		return nil, err
 	}
-	if len(data) > MaxSize {
+	if data.Len() > MaxSize {
 		return nil, fmt.Errorf("%s %w", name, ErrTooLarge)
 	}
-	return data, nil
+	return data.Bytes(), nil
 }
 
 // readFlags keep a named pipe or a terminal from stalling the open.

@@ -63,12 +63,8 @@ func ChooseProject(dir string) (Project, error) {
 
 func (p Project) nearest(marker string) Project {
 	for dir := p.Root; ; dir = filepath.Dir(dir) {
-		_, err := os.Lstat(filepath.Join(dir, marker))
-		if err == nil {
-			return Project{Root: dir}
-		}
-		// A folder that is there but closed to this account must be reported, not passed over.
-		if _, folderErr := os.Lstat(filepath.Join(dir, filepath.Dir(marker))); os.IsPermission(err) && folderErr == nil && filepath.Dir(marker) != "." {
+		// A .locksql that is closed to this account must be reported, not passed over.
+		if _, err := os.Lstat(filepath.Join(dir, marker)); err == nil || os.IsPermission(err) {
 			return Project{Root: dir}
 		}
 		if dir == filepath.Dir(dir) {

@@ -20,8 +20,9 @@ type Difference struct {
 	Old, New string
 	Loosens  bool
 
-	part     part
-	addsMask bool
+	part part
+	// rule is empty for a key.
+	rule pii.RuleKind
 }
 
 func (d Difference) String() string {
@@ -93,19 +94,18 @@ var exceptionEffects = map[pii.RuleKind]string{
 func diffRules(from, to pii.Rules) (all []Difference) {
 	oldModes, newModes := modesOf(from), modesOf(to)
 	for _, rule := range to.Without(from).List() {
-		d := Difference{Subject: subjectOf(rule), New: exceptionEffects[rule.Kind], Loosens: rule.Mode != catalog.MaskRedact}
+		d := Difference{Subject: subjectOf(rule), New: exceptionEffects[rule.Kind], Loosens: rule.Mode != catalog.MaskRedact, rule: rule.Kind}
 		if rule.Kind == pii.MaskRule {
 			d.Old, d.New = string(oldModes[rule.Column]), string(rule.Mode)
-			d.addsMask = d.Old == "" && !d.Loosens
 		}
 		all = append(all, d)
 	}
 	for _, rule := range from.Without(to).List() {
 		switch {
 		case rule.Kind != pii.MaskRule:
-			all = append(all, Difference{Subject: subjectOf(rule), Old: exceptionEffects[rule.Kind]})
+			all = append(all, Difference{Subject: subjectOf(rule), Old: exceptionEffects[rule.Kind], rule: rule.Kind})
 		case newModes[rule.Column] == "":
-			all = append(all, Difference{Subject: subjectOf(rule), Old: string(rule.Mode), Loosens: true})
+			all = append(all, Difference{Subject: subjectOf(rule), Old: string(rule.Mode), Loosens: true, rule: rule.Kind})
 		}
 	}
 	return all
@@ -159,46 +159,7 @@ func (c *Change) RepeatsStartChecks() bool {
 
 // OnlyAddsMasks reports whether the change is the one kind that ends no grant.
 func (c *Change) OnlyAddsMasks() bool {
-	return !c.First() && !slices.ContainsFunc(c.Differences, func(d Difference) bool { return !d.addsMask })
-}
-
-// Lines is what the human reviews: every difference, or the whole of a first policy.
-func (c *Change) Lines() (lines []ticket.Line) {
-	if c.First() {
-		return c.To.Lines()
-	}
-	for _, d := range c.Differences {
-		lines = append(lines, d.Line())
-	}
-	return lines
-}
-
-// Lines lists every key and rule. A guard that is looser than its default stands out.
-func (p *Policy) Lines() (lines []ticket.Line) {
-	for _, k := range keys() {
-		if !p.Profile.has(&k) {
-			continue
-		}
-		usual := p.Profile
-		k.reset(&usual)
-		line := ticket.Line{Text: k.name + ": " + p.Profile.show(&k)}
-		switch {
-		case k.sharing == localCommand, (k.part == guard || k.name == "tls") && k.name != "pii_rules" && loosens(&k, &usual, &p.Profile):
-			line.Tone = ticket.Warning
-		case k.part == guard && k.isDefault(&p.Profile):
-			line.Tone = ticket.Dim
-		}
-		lines = append(lines, line)
-	}
-	for _, d := range diffRules(pii.Rules{}, p.Rules) {
-		line := ticket.Line{Text: d.Subject + ": " + d.New}
-		if strings.HasPrefix(d.Subject, string(pii.AllowRule)) {
-			line.Tone = ticket.Warning
-		}
-		lines = append(lines, line)
-	}
-	if p.Rules.Len() == 0 {
-		lines = append(lines, ticket.Line{Text: "PII rules: none yet"})
-	}
-	return lines
+	return !c.First() && !slices.ContainsFunc(c.Differences, func(d Difference) bool {
+		return d.rule != pii.MaskRule || d.Old != "" || d.Loosens
+	})
 }

@@ -225,9 +225,12 @@ func parseVaultPath(value string) (string, error) {
 }
 
 func parseFunctionName(value string) (string, error) {
+	if value != "" && strings.Trim(value, "+-*/<>=~!@#%^&|?") == "" {
+		return value, nil
+	}
 	parts := strings.Split(value, ".")
 	if len(parts) > 2 || slices.ContainsFunc(parts, func(part string) bool { return !madeOf(part, "_$") }) {
-		return "", errors.New("want a function's name or schema.name, in letters, digits and _, without parentheses")
+		return "", errors.New("want a function's name or schema.name, in letters, digits and _, without parentheses; or an operator")
 	}
 	return strings.ToLower(value), nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/pii"
+	"github.com/locksql/locksql/internal/ticket"
 )
 
 // PollInterval is how often Poll should be called.
@@ -243,11 +244,12 @@ func (k *Keeper) record(change *Change, decision, reason string) error {
 		record.DecidedBy = "human"
 	}
 	lines := change.Lines()
-	for _, line := range lines[:min(len(lines), maxRecorded)] {
-		record.Changes = append(record.Changes, line.Text)
+	if last := len(lines) - 1; last > maxRecorded {
+		// The last line of a long change sums it up.
+		lines = append(lines[:maxRecorded-1], ticket.Line{Text: fmt.Sprintf("(%d lines left out)", last-maxRecorded+1)}, lines[last])
 	}
-	if len(lines) > maxRecorded {
-		record.Changes = append(record.Changes, fmt.Sprintf("and %d more", len(lines)-maxRecorded))
+	for _, line := range lines {
+		record.Changes = append(record.Changes, line.Text)
 	}
 	return k.audit(record)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -312,5 +313,23 @@ func TestConcurrentUseLosesNoMask(t *testing.T) {
 	group.Wait()
 	if again := w.open(); len(again.InForce().Rules.Masks) != 8 || again.Pending() != nil {
 		t.Errorf("%+v", again.InForce().Rules)
+	}
+}
+
+func TestPaddingHidesNothingFromTheReviewOrTheLog(t *testing.T) {
+	w := newWorkspace(t, local, rule("mask", "a.b.c"))
+	k := w.start()
+	rules := rule("allow", "*.*.*")
+	for i := range 500 {
+		rules += rule("plain", "a.b.c"+strconv.Itoa(i))
+	}
+	w.write("pii/dev.toml", rules)
+	w.write("config.toml", local+"tier = 'admin'")
+	const want = "in all, this loosens: tier: read → admin; masks removed or partly shown: 1 (0 with a wildcard); " +
+		"allow rules: 1 (1 with a wildcard); plain rules: 500 (0 with a wildcard)"
+	lines := k.Poll().Pending.Lines()
+	logged := w.records[len(w.records)-1].Changes
+	if len(lines) != 504 || lines[503].Text != want || len(logged) != 201 || logged[200] != want {
+		t.Errorf("%d lines end with %q; %d are logged", len(lines), lines[len(lines)-1].Text, len(logged))
 	}
 }

@@ -74,8 +74,10 @@ type direction[T any] struct {
 	unreviewed func(old, proposed T) T
 }
 
+const whenChanged = "changed"
+
 func anyChange[T any]() direction[T] {
-	return direction[T]{"changed", func(old, _ T) T { return old }}
+	return direction[T]{whenChanged, func(old, _ T) T { return old }}
 }
 
 func raised[T cmp.Ordered]() direction[T] {
