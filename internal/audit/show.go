@@ -96,12 +96,8 @@ func ParseEntry(line []byte) (entry Entry, err error) {
 // text comes from agents and databases, and must be escaped.
 func (e *Entry) Lines(zone *time.Location) []string {
 	head := fmt.Appendf(make([]byte, 0, 160), "%s  #%d  %-9s %s", e.Time.In(zone).Format(time.DateTime), e.Seq, e.Event, e.Profile)
-	for _, fact := range e.facts() {
-		if fact.value != "" {
-			head = append(append(append(head, "  "...), fact.label...), fact.value...)
-		}
-	}
-	lines := []string{strings.TrimRight(string(head), " ")}
+	head = e.appendFacts(head)
+	lines := append(make([]string, 0, 2), strings.TrimRight(string(head), " "))
 	details := func(label string, texts ...string) {
 		for _, text := range texts {
 			for line := range strings.Lines(text) {
@@ -119,22 +115,28 @@ func (e *Entry) Lines(zone *time.Location) []string {
 	return lines
 }
 
-type fact struct{ label, value string }
-
-func (e *Entry) facts() []fact {
+func (e *Entry) appendFacts(head []byte) []byte {
 	number := func(n int64) string { return onlyIf(n != 0, strconv.FormatInt(n, 10)) }
-	facts := []fact{
+	var uid string
+	var peer Peer
+	if e.Peer != nil {
+		uid, peer = strconv.Itoa(e.UID), *e.Peer
+	}
+	facts := []struct{ label, value string }{
 		{"", e.Decision}, {"", string(e.Code)}, {"", e.Class}, {"verdict=", e.Verdict}, {"", onlyIf(e.Unmasked, "UNMASKED")},
 		{"rows=", number(e.Rows)}, {"affected=", number(e.Affected)}, {"", onlyIf(e.Truncated, "truncated")}, {"ms=", number(e.DurationMS)},
 		{"host=", onlyIf(e.Event == Login, e.Host)}, {"db=", e.DB}, {"db_user=", e.DBUser}, {"ssh=", e.SSHHost}, {"host_key=", e.SSHHostKey},
 		{"ticket=", e.Ticket}, {"grant=", e.Grant}, {"statements=", number(e.StatementsUsed)}, {"bytes=", number(e.BytesUsed)},
 		{"by=", e.DecidedBy}, {"approver=", e.Approver}, {"approval=", e.Approval}, {"", e.AutoRule},
 		{"profiles=", strings.Join(e.Profiles, ",")}, {"", onlyIf(e.AllowLoosen, "loosening allowed")}, {"torn_bytes=", number(e.TornBytes)},
+		{"uid=", uid}, {"user=", peer.User}, {"pid=", number(int64(peer.PID))},
 	}
-	if e.Peer != nil {
-		facts = append(facts, fact{"uid=", strconv.Itoa(e.UID)}, fact{"user=", e.User}, fact{"pid=", number(int64(e.PID))})
+	for _, fact := range facts {
+		if fact.value != "" {
+			head = append(append(append(head, "  "...), fact.label...), fact.value...)
+		}
 	}
-	return facts
+	return head
 }
 
 func onlyIf(condition bool, text string) string {

@@ -89,7 +89,7 @@ func TestInvalidConfigs(t *testing.T) {
 		local + "limits.explain_cost_refuse = nan":  "from 0 (off)",
 		local + "limits.grant_max_duration = '25h'": "0 (off), or from 1s to 24h",
 		local + "limits.idle_timeout = '5h'":        "longer than limits.max_session (4h)",
-		local + "credentials_ttl = '30s'":           "from 1m",
+		local + "credentials_ttl = '-1s'":           "from 1s",
 		local + "auto = 'yes'":                      "the only preset",
 		local + "auto.read = 'always'":              "want deny, ask or auto",
 		local + "detectors = ['emial']":             "did you mean email?",

@@ -88,7 +88,7 @@ func connectionKeys() []key {
 		{name: "vault_path", part: login, only: vault, required: true, setting: fixedText(func(p *Profile) *string { return &p.VaultPath }, vaultPath)},
 		{name: "password_command", part: login, only: program, required: true, sharing: localCommand, setting: argv(func(p *Profile) *[]string { return &p.PasswordCommand })},
 		{name: "credentials_ttl", only: server, setting: field(func(p *Profile) *time.Duration { return &p.CredentialsTTL },
-			durationOrOff(time.Minute, 365*day), raisedOrOff[time.Duration](), nil)},
+			durationOrOff(time.Second, 365*day), raisedOrOff[time.Duration](), nil)},
 
 		{name: "tls", part: target, only: server, setting: field(func(p *Profile) *TLSMode { return &p.TLS }, choice(tlsModes...), toward(tlsModes...), usualTLS)},
 		{name: "tls_ca", part: target, only: server, sharing: localFile, setting: fixedText(func(p *Profile) *string { return &p.TLSCA }, text)},
@@ -164,8 +164,8 @@ func limitKeys() []key {
 
 		{name: "limits.connections", setting: count(func(p *Profile) *int { return &p.Limits.Connections }, 64, 3)},
 		{name: "limits.max_session", setting: period(func(p *Profile) *time.Duration { return &p.Limits.MaxSession },
-			duration(time.Minute, day), byStage(4*time.Hour, 2*time.Hour))},
-		{name: "limits.idle_timeout", setting: period(func(p *Profile) *time.Duration { return &p.Limits.IdleTimeout }, duration(time.Minute, day), usualIdleTimeout)},
+			duration(time.Second, day), byStage(4*time.Hour, 2*time.Hour))},
+		{name: "limits.idle_timeout", setting: period(func(p *Profile) *time.Duration { return &p.Limits.IdleTimeout }, duration(time.Second, day), usualIdleTimeout)},
 
 		{name: "limits.grant_max_duration", setting: period(func(p *Profile) *time.Duration { return &p.Limits.GrantMaxDuration }, durationOrOff(time.Second, day), always(time.Hour))},
 		{name: "limits.grant_max_statements", setting: amount(func(p *Profile) *int64 { return &p.Limits.GrantMaxStatements }, billion, always[int64](200))},
