@@ -25,21 +25,22 @@ func answer(db *servers.Database, query string) (string, bool) {
 
 func pick(random *rand.Rand, choices []string) string { return choices[random.IntN(len(choices))] }
 
-func TestReadsRunAndParseAgainAsViews(t *testing.T) {
-	const definition = "SELECT view_definition FROM information_schema.views WHERE table_schema = database() AND table_name = '%s'"
-	definitions := map[catalog.Engine]string{
-		catalog.Postgres: "SELECT pg_get_viewdef('%s')", catalog.MySQL: definition, catalog.MariaDB: definition,
+// caseTables creates the tables that reads.txt names.
+func caseTables(t *testing.T, server *servers.Server) *servers.Database {
+	json, index := "json", ""
+	if server.Engine == catalog.Postgres {
+		json = "jsonb"
+	} else if server.Engine != catalog.SQLite {
+		index = ", PRIMARY KEY (a), FULLTEXT (s)"
 	}
+	return server.Create(t, "CREATE TABLE t (a int, b int, c int, s text, d date, j "+json+index+"); CREATE TABLE u (a int, e int)")
+}
+
+func TestReadsRunAndParseAgainAsViews(t *testing.T) {
 	servers.Each(t, func(t *testing.T, server *servers.Server) {
-		json, index := "json", ""
-		if server.Engine == catalog.Postgres {
-			json = "jsonb"
-		} else if server.Engine != catalog.SQLite {
-			index = ", PRIMARY KEY (a), FULLTEXT (s)"
-		}
-		db := server.Create(t, "CREATE TABLE t (a int, b int, c int, s text, d date, j "+json+index+"); CREATE TABLE u (a int, e int)")
+		db := caseTables(t, server)
 		modern := server.Engine == catalog.Postgres && db.Value(t, "SHOW server_version_num") >= "170000"
-		for i, c := range syntax.Cases(t, "reads.txt") {
+		for _, c := range syntax.Cases(t, "reads.txt") {
 			if c.Engine != string(server.Engine) && (c.Engine != "postgres17" || !modern) {
 				continue
 			}
@@ -50,9 +51,7 @@ func TestReadsRunAndParseAgainAsViews(t *testing.T) {
 			if server.Engine == catalog.SQLite {
 				continue
 			}
-			view := fmt.Sprint("v", i)
-			db.Exec(t, "CREATE VIEW "+view+" AS "+strings.Replace(c.SQL, "SQL_NO_CACHE", "", 1))
-			stored := db.Value(t, fmt.Sprintf(definitions[server.Engine], view))
+			stored := storedView(t, db, strings.Replace(c.SQL, "SQL_NO_CACHE", "", 1))
 			if _, err := syntax.ParseView(c.Dialect, stored); err != nil {
 				t.Errorf("%s\n%v", stored, err)
 			}
@@ -111,13 +110,13 @@ func bracket(text string, e *syntax.Expr) string {
 
 // Whatever we read as one string, once comments are blanked, the engine reads as that string.
 func TestStringsAndCommentsEndWhereTheEngineEndsThem(t *testing.T) {
-	pieces := []string{"'", "'", "'", "''", `\`, `\\`, `\'`, `\n`, `\%`, `\x41`, "\n", "\r", " ", "a", "é", "--", "-- ", "#", "/*", "*/", "$$", "$a$", `"`}
+	fragments := []string{"'", "'", "'", "''", `\`, `\\`, `\'`, `\n`, `\%`, `\x41`, "\n", "\r", " ", "a", "é", "--", "-- ", "#", "/*", "*/", "$$", "$a$", `"`}
 	servers.Each(t, func(t *testing.T, server *servers.Server) {
 		db, d, random, compared := server.Create(t), server.Engine.Dialect(), rand.New(rand.NewPCG(3, 4)), 0
 		for range 20000 {
 			text := "SELECT " + pick(random, []string{"'", "E'", "$a$", "/*", "'a' "})
 			for range random.IntN(7) {
-				text += pick(random, pieces)
+				text += pick(random, fragments)
 			}
 			text += pick(random, []string{"'", "$a$", "*/'a'"})
 			tidied := syntax.Tidy(d, text, 1).SQL
@@ -171,6 +170,81 @@ func TestKeywordsAreColumnsWhereTheEngineSaysSo(t *testing.T) {
 					t.Errorf("%s gives %s", text, got)
 				}
 			}
+		}
+	})
+}
+
+// A read with a token dropped, moved or added must have the engine's number of columns.
+func TestMutatedReadsHaveTheEnginesColumns(t *testing.T) {
+	servers.Each(t, func(t *testing.T, server *servers.Server) {
+		db, d, random := caseTables(t, server), server.Engine.Dialect(), rand.New(rand.NewPCG(5, 6))
+		var reads [][]string
+		for _, c := range syntax.Cases(t, "reads.txt") {
+			if c.Engine == string(server.Engine) && !strings.Contains(c.SQL, "RECURSIVE") {
+				reads = append(reads, pieces(d, c.SQL))
+			}
+		}
+		vocabulary, compared, refused := slices.Concat(reads...), 0, 0
+		for range 6000 {
+			read := slices.Clone(reads[random.IntN(len(reads))])
+			at := 1 + random.IntN(len(read)-1)
+			read[at] = pick(random, []string{"", pick(random, vocabulary), pick(random, vocabulary) + read[at], read[at] + read[at-1]})
+			text := strings.Join(read, "")
+			width, valid := columnCount(db, text)
+			if !valid {
+				continue
+			}
+			statement, err := syntax.Parse(d, text)
+			if err != nil {
+				refused++
+				continue
+			}
+			s := statement.Query.Select
+			if s == nil || slices.ContainsFunc(s.Items, func(item syntax.Item) bool { return item.Expr.Kind == syntax.Star }) {
+				continue
+			}
+			if compared++; len(s.Items) != width {
+				t.Errorf("%s has %d columns, not %d", text, width, len(s.Items))
+			}
+		}
+		if t.Logf("%d compared, %d refused", compared, refused); compared < 5*refused {
+			t.Error("too many refused")
+		}
+	})
+}
+
+// pieces cuts text into its tokens, each with the blanks after it.
+func pieces(d syntax.Dialect, text string) (parts []string) {
+	start := 0
+	for token := range syntax.Tokens(d, text) {
+		if token.Span.Start > 0 {
+			parts, start = append(parts, text[start:token.Span.Start]), token.Span.Start
+		}
+	}
+	return append(parts, text[start:])
+}
+
+func columnCount(db *servers.Database, query string) (int, bool) {
+	rows, err := db.DB.Query(query)
+	if err != nil {
+		return 0, false
+	}
+	defer func() { _ = rows.Close() }()
+	columns, err := rows.Columns()
+	return len(columns), err == nil && rows.Err() == nil
+}
+
+func TestChangesParseAndRun(t *testing.T) {
+	servers.Each(t, func(t *testing.T, server *servers.Server) {
+		db := caseTables(t, server)
+		for _, c := range syntax.Cases(t, "changes.txt") {
+			if c.Engine != string(server.Engine) {
+				continue
+			}
+			if statement, err := syntax.Parse(c.Dialect, c.SQL); err != nil || statement.Tier == syntax.TierRead {
+				t.Errorf("%s\n%v", c.SQL, err)
+			}
+			db.Exec(t, c.SQL)
 		}
 	})
 }

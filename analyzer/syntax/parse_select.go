@@ -55,12 +55,19 @@ func (p *parser) items() []Item {
 	return append([]Item(nil), items...)
 }
 
+// bareLabels are the reserved words that people use as an alias, and PostgreSQL takes without AS.
+const bareLabels = "ASC CHECK COLUMN DEFAULT DESC END FULL LEFT PRIMARY REFERENCES RIGHT TABLE UNIQUE USER"
+
 func (p *parser) item() Item {
 	if start := p.here(); p.accept("*") {
 		return Item{Expr: p.node(Star, start, "")}
 	}
 	item := Item{Expr: p.expr()}
-	if item.Expr.Kind != Star {
+	switch {
+	case item.Expr.Kind == Star:
+	case p.dialect == Postgres && p.tok.traits&reserved != 0 && (p.peek(1).key == "," || p.peek(1).key == "FROM") && listed(p.tok.key, bareLabels):
+		item.Alias = p.label()
+	default:
 		item.Alias = p.alias()
 	}
 	if name := item.Alias.Text; p.dialect == SQLite && len(name) <= len("false") && listed(lower(name), "true false") {

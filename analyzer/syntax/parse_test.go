@@ -186,7 +186,7 @@ func TestSQLiteDefinitions(t *testing.T) {
 }
 
 func addSeeds(f *testing.F) {
-	for _, name := range []string{"reads.txt", "trees.txt", "refusals.txt"} {
+	for _, name := range []string{"reads.txt", "changes.txt", "trees.txt", "refusals.txt"} {
 		for _, c := range slices.CompactFunc(Cases(f, name), func(a, b Example) bool { return a.SQL == b.SQL }) {
 			f.Add(c.SQL)
 		}
