@@ -124,7 +124,7 @@ func (p *parser) renames() bool {
 	defer p.seek(p.index)
 	p.ifExists()
 	p.path()
-	return p.sees("RENAME", "TO") || p.sees("SET", "SCHEMA") || p.is("RENAME") && !(p.peek(1).key == "VALUE" && p.peek(2).kind == TokenString)
+	return p.sees("RENAME", "TO") || p.sees("SET", "SCHEMA") || p.is("RENAME") && p.peek(2).kind != TokenString
 }
 
 func (p *parser) renameTables(c *Command) {

@@ -54,7 +54,8 @@ func Columns(s *Statement) (names []Ident) {
 	for _, e := range printed(s).seen {
 		if e.Kind == Column {
 			names = append(names, e.Path.Last())
-		} else if e.Kind == Field {
+		}
+		if e.Kind == Field {
 			names = append(names, Ident{Text: e.Name, Span: Span{e.Span.End - len(e.Name), e.Span.End}})
 		}
 	}
@@ -203,7 +204,7 @@ func FuzzParse(f *testing.F) {
 				t.Fatal("a tidied read has no limit")
 			}
 			if s, err = Parse(d, sql); err != nil {
-				refused(t, err)
+				_ = refused(t, err)
 				continue
 			}
 			for _, e := range printed(s).seen {

@@ -36,7 +36,8 @@ func MaskLiterals(d Dialect, sql string, mask func(span Span, value string) (rep
 		texts []string
 	)
 	for t := range Tokens(d, sql) {
-		text, replace := "", true
+		var text string
+		replace := true
 		switch {
 		case t.Kind == TokenComment:
 			text = " "

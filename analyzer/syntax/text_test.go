@@ -101,7 +101,7 @@ func TestParameters(t *testing.T) {
 	}
 	for _, sql := range []string{"SELECT $0", "SELECT $65536", "SELECT $99999999999999999999", "SELECT '"} {
 		_, err := Parameters(Postgres, sql)
-		refused(t, err)
+		_ = refused(t, err)
 	}
 }
 
