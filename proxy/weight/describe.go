@@ -44,9 +44,9 @@ func hint(e *estimator, relations []*catalog.Relation, warn float64) string {
 			}
 		}
 	}
-	use := "filter or join on an indexed column, or narrow the range"
+	use := "filter or join on an indexed column, or narrow the range at both ends"
 	if e.sorted > warn {
-		use = "filter, join or order on an indexed column, or narrow the range"
+		use = "filter, join or order on an indexed column, or narrow the range at both ends"
 	}
 	return strings.Join(slices.Concat(advice, []string{use}, indexed), "; ")
 }

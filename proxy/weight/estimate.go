@@ -93,7 +93,7 @@ func (e *estimator) supply(node *wire.Node, depth int) step {
 		s.filtered, s.unmeasured = false, false
 	case wire.OpPass, wire.OpModify:
 		if len(s.children) == 0 {
-			s.received = max(s.examined, node.Rows, 1)
+			s.received = min(max(s.examined, node.Rows, 1), most)
 		}
 	case wire.OpAppend, wire.OpLimit, wire.OpRecursive:
 	default:

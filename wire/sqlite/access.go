@@ -19,7 +19,14 @@ const (
 
 // locate finds the loop of a SCAN or SEARCH line, among the instructions that no other line has taken.
 func (p *planner) locate(l *line, taken []bool) {
-	if p.is(l.address-2, lib.OP_Count) || l.has("SCAN CONSTANT ROW") || strings.HasSuffix(l.text, " CONSTANT ROWS") {
+	// A line holds an alias, which can be any text, so the bytecode must agree with it.
+	next := l.address + 1
+	for p.is(next, lib.OP_Integer, lib.OP_InitCoroutine) {
+		next++
+	}
+	// A recursive step reads its CTE one row at a time, with no loop.
+	fed := l.recursive && l.has("SCAN ") && !strings.Contains(l.text, " INDEX ")
+	if l.loopless = (fed || listedRows(l.text) > 0) && !p.positions(next); l.loopless || p.is(l.address-2, lib.OP_Count) {
 		return
 	}
 	byEquality := strings.Contains(constraints(l.text), "=?") && !strings.Contains(l.text, "ANY(")
@@ -40,14 +47,14 @@ func (p *planner) locate(l *line, taken []bool) {
 // constraints returns the "a=? AND b>?" that ends a SEARCH line.
 func constraints(text string) string {
 	text = strings.TrimSuffix(text, " LEFT-JOIN")
-	if start := strings.Index(text, " USING "); start >= 0 && strings.HasPrefix(text, "SEARCH ") && strings.HasSuffix(text, "?)") {
+	if start := strings.LastIndex(text, " USING "); start >= 0 && strings.HasPrefix(text, "SEARCH ") && strings.HasSuffix(text, "?)") {
 		_, terms, _ := strings.Cut(text[start:], " (")
 		return terms
 	}
 	return ""
 }
 
-// access plans the reading of one FROM item, inside a loop over outerSize rows if that is not 0.
+// access plans the reading of one FROM item, given the size of the item before it, or 0.
 func (p *planner) access(l *line, outerSize float64) *loop {
 	if l.has("MULTI-INDEX OR") {
 		return p.anyOf(l)
@@ -56,9 +63,6 @@ func (p *planner) access(l *line, outerSize float64) *loop {
 	result := &loop{line: l, node: node, size: node.Rows}
 	terms := constraints(l.text)
 	if terms == "" || l.start == nowhere {
-		if node.Op == wire.OpScan && strings.Contains(l.text, " INDEX ") && !p.is(l.start, lib.OP_VFilter) {
-			node.Op = wire.OpIndexScan
-		}
 		return result
 	}
 	var index *object
@@ -85,16 +89,15 @@ func (p *planner) whole(l *line) *wire.Node {
 	start := l.start
 	if p.is(l.address-2, lib.OP_Count) {
 		start = l.address - 2
-	} else if strings.Contains(l.text, " USING AUTOMATIC ") {
+	} else if p.searchesAutomaticIndex(l) {
 		for start = max(p.before(l.address, lib.OP_OpenAutoindex), 0); start < l.address && !p.positions(start); {
 			start++
 		}
 	}
-	if rows := listedRows(l.text); rows > 0 {
-		return &wire.Node{Op: wire.OpPass, Rows: rows}
-	} else if start == nowhere {
-		p.unreadable = true
-		return &wire.Node{}
+	listed := &wire.Node{Op: wire.OpPass, Rows: max(listedRows(l.text), 1)}
+	if start == nowhere {
+		p.unreadable = p.unreadable || !l.loopless
+		return listed
 	}
 	switch op := &p.program[start]; op.Fopcode {
 	case lib.OP_VFilter:
@@ -103,10 +106,18 @@ func (p *planner) whole(l *line) *wire.Node {
 		if s := p.coroutines[op.Fp1]; s != nil {
 			return above(wire.OpPass, s.result, s.result.Rows)
 		}
-		return &wire.Node{Op: wire.OpPass, Rows: 1}
+		return listed
 	default:
 		return p.read(p.cursors[op.Fp1])
 	}
+}
+
+func (p *planner) searchesAutomaticIndex(l *line) bool {
+	if l.start == nowhere || !l.has("SEARCH ") || !strings.Contains(l.text, " USING AUTOMATIC ") {
+		return false
+	}
+	s := p.cursors[p.program[l.start].Fp1]
+	return s == nil || s.stored == nil
 }
 
 // listedRows returns the rows of a line that scans a VALUES list, or 0.
@@ -125,20 +136,24 @@ func (p *planner) read(s *source) *wire.Node {
 	case s == nil:
 		return &wire.Node{Op: wire.OpPass, Rows: 1}
 	case s.stored != nil:
-		return p.scan(p.conn.schema.relations[fold(s.stored.table)])
+		return p.scan(s.stored)
 	case s.result != nil:
 		return &wire.Node{Op: wire.OpPass, Examined: s.result.Rows, Rows: s.result.Rows}
 	}
 	return &wire.Node{Op: wire.OpPass, Rows: max(s.inserts, 1)}
 }
 
-func (p *planner) scan(table *object) *wire.Node {
+func (p *planner) scan(stored *object) *wire.Node {
+	op, table := wire.OpScan, p.conn.schema.relations[fold(stored.table)]
+	if stored != table {
+		op = wire.OpIndexScan
+	}
 	if table == nil {
 		p.unreadable = true
 		return &wire.Node{}
 	}
 	rows := p.conn.tableSize(table)
-	return &wire.Node{Op: wire.OpScan, Relation: table.relationName(), Examined: rows, Rows: max(rows, 0), Guessed: true}
+	return &wire.Node{Op: op, Relation: table.relationName(), Examined: rows, Rows: max(rows, 0), Guessed: true}
 }
 
 // virtual sizes a virtual table by its shadow table, if it has one.
@@ -203,7 +218,7 @@ func (p *planner) matches(l *line, terms string, index *object, size, outerSize 
 			return 1
 		case equalities <= len(known.rowsPerKey):
 			rows = known.rowsPerKey[equalities-1]
-		case outerSize > 0:
+		case outerSize > 1:
 			// A join is taken to follow a foreign key, one way or the other.
 			rows = size / outerSize
 		default:

@@ -46,6 +46,8 @@ type line struct {
 	// the loops around it that feed it the members of an IN. A search for one row has no end.
 	start, end int
 	members    []int
+	// recursive marks the lines of a recursive step, and loopless a SCAN that has no loop by nature.
+	recursive, loopless bool
 }
 
 func (l *line) has(prefixes ...string) bool {
@@ -80,6 +82,7 @@ func newPlanner(c *conn, code program) *planner {
 			if i, ok := slices.BinarySearchFunc(p.lines, int(op.Fp2), func(l *line, address int) int { return l.address - address }); ok {
 				parent = p.lines[i]
 			}
+			l.recursive = parent.recursive || l.has("RECURSIVE STEP")
 			if parent.has("INDEX ") && l.has("SEARCH ") {
 				l.from = parent.address // a branch of an OR is printed after its loop has begun
 			}
@@ -192,7 +195,7 @@ func (p *planner) modify(input *wire.Node) *wire.Node {
 			stored = s.stored
 		}
 		if stored != nil {
-			input = p.read(&source{stored: stored})
+			input = p.scan(stored)
 			break
 		}
 	}

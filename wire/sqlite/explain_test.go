@@ -7,6 +7,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/proxy/weight"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -80,6 +81,12 @@ func TestExplain(t *testing.T) {
 		{"SELECT * FROM (SELECT * FROM o ORDER BY id DESC LIMIT 5) ORDER BY n", "sort 5 (gather 5 (pass 5 (limit 5 (scan o 600))))"},
 		{"WITH m AS MATERIALIZED (SELECT * FROM o) SELECT * FROM m a LIMIT 5", "limit 5 (pass 600 once(gather 600 (scan o 600)))"},
 		{"SELECT n FROM o UNION ALL SELECT n FROM c LIMIT 5", "append 10 (limit 5 (scan o 600), limit 5 (scan c 30))"},
+		{`SELECT sum(n) FROM o AS "CONSTANT ROW"`, "gather 1 (scan o 600)"},
+		{`SELECT * FROM o AS "1-ROW VALUES CLAUSE"`, "scan o 600"},
+		{`SELECT * FROM c CROSS JOIN o AS "x EXISTS USING AUTOMATIC INDEX (a=?)"`, "loop 18000× (scan c 30, scan o 600)"},
+		{"SELECT * FROM c WHERE EXISTS (SELECT 1 FROM o WHERE c_id = c.id) LIMIT 5", "limit 5 (loop 30? (scan c 30, limit 1 (lookup o 20)))"},
+		{endless, "pass 2 (recursive 2 (pass 1, pass 1))"},
+		{"WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT o.id FROM r JOIN o ON c_id = i) SELECT * FROM r", "pass 11 (recursive 11 (pass 1, gather 10 (loop 10 (pass 1, lookup o 10))))"},
 		{"SELECT * FROM f", "scan f 30"},
 		{"SELECT * FROM f WHERE f MATCH 'x'", "lookup f 25"},
 		{"INSERT INTO c VALUES (99, 'x', 1)", "modify 1 (pass 1)"},
@@ -102,5 +109,62 @@ func TestExplain(t *testing.T) {
 	}
 	if got := db.Value(t, "SELECT count(*) FROM o"); got != "600" {
 		t.Errorf("a plan ran: %s rows are left", got)
+	}
+}
+
+// Each of these reads all of o, whatever its LIMIT, and none may be unreadable or look lighter.
+func TestNoShapeHidesAScan(t *testing.T) {
+	db := create(t, `CREATE TABLE c (id integer PRIMARY KEY, n int); CREATE TABLE o (id integer PRIMARY KEY, a int, b int, n int);
+		CREATE INDEX o_ab ON o (a, b); CREATE TABLE k (a, b, PRIMARY KEY (a, b)) WITHOUT ROWID;
+		INSERT INTO c VALUES (1, 1), (2, 2); INSERT INTO o SELECT i, i % 2, i, i FROM (`+endless+` LIMIT 5000); INSERT INTO k SELECT a, b FROM o;
+		CREATE VIEW v AS SELECT a, sum(n) s FROM o GROUP BY a; CREATE TRIGGER t INSTEAD OF DELETE ON v BEGIN SELECT 1; END; ANALYZE`)
+	c := connect(t, db, servers.Writer)
+	for _, sql := range []string{
+		"SELECT * FROM c RIGHT JOIN o ON c.n = o.n WHERE o.n IS NULL",
+		"SELECT count(*) FROM c FULL JOIN o USING (n)",
+		"SELECT sum(n) OVER (), rank() OVER (ORDER BY n) FROM o",
+		"SELECT n FROM o EXCEPT SELECT n FROM o",
+		"SELECT id FROM o INTERSECT SELECT -id FROM c ORDER BY 1",
+		"SELECT n FROM c UNION ALL SELECT n FROM o ORDER BY 1",
+		"SELECT * FROM (SELECT n FROM c UNION ALL SELECT n FROM o LIMIT 9000) WHERE n < 0",
+		"SELECT * FROM c WHERE (id, n) IN (SELECT n, -n FROM o)",
+		"SELECT * FROM c WHERE n NOT IN (SELECT n FROM o WHERE o.n <> c.n)",
+		"SELECT * FROM c WHERE EXISTS (SELECT 1 FROM o WHERE o.n + c.n < 0)",
+		"SELECT * FROM c WHERE id = 1 OR id IN (SELECT n FROM o)",
+		"SELECT * FROM v, c",
+		"SELECT * FROM c LEFT JOIN v ON v.s = c.n",
+		"SELECT count(DISTINCT n), group_concat(n ORDER BY b) FROM o",
+		"SELECT sum(n) FROM o WHERE a = 0 OR a = 1",
+		"SELECT sum(n) FROM o WHERE a IN (0, 1) AND n > 0",
+		"SELECT min(n) FROM o WHERE n < 0",
+		"SELECT min(id) FROM o WHERE n < 0",
+		"SELECT * FROM o WHERE (n, b) > (9999, 0)",
+		"SELECT * FROM o WHERE CASE WHEN n < 0 THEN 1 END",
+		"SELECT * FROM o, json_each('[1]') j WHERE j.value = -o.n",
+		"SELECT * FROM o JOIN (VALUES (-1), (-2)) x ON x.column1 = o.n",
+		"SELECT * FROM k WHERE b + 0 < 0",
+		"SELECT * FROM o WHERE n < 0 ORDER BY a NULLS LAST",
+		"SELECT * FROM o ORDER BY a, n",
+		"SELECT * FROM (SELECT * FROM o LIMIT -1 OFFSET 4999)",
+		"SELECT * FROM (SELECT * FROM c LIMIT (SELECT sum(n) FROM o))",
+		"SELECT * FROM (WITH m AS (SELECT n, count(*) FROM o GROUP BY n) SELECT * FROM m x JOIN m y USING (n))",
+		"SELECT * FROM (WITH RECURSIVE r(i) AS (SELECT sum(n) FROM o UNION SELECT i - 1 FROM r WHERE i < 0) SELECT * FROM r)",
+		"UPDATE c SET n = o.n FROM o WHERE o.n + c.n < 0",
+		"UPDATE c SET n = (SELECT sum(n) FROM o)",
+		"INSERT INTO c SELECT id, n FROM o WHERE true ON CONFLICT DO UPDATE SET n = 0 RETURNING id",
+		"INSERT INTO c VALUES (9, (SELECT sum(n) FROM o))",
+		"DELETE FROM v",
+		"DELETE FROM k",
+	} {
+		s := statement(syntax.TierWrite, sql)
+		facts := weight.Facts{}
+		if s.Verb == "SELECT" {
+			s, facts.Limit = statement(syntax.TierRead, sql+" LIMIT 1"), 1
+		}
+		if root, err := c.Explain(t.Context(), s); err != nil {
+			t.Errorf("%s: %s", sql, describe(err))
+		} else if rows := weight.Weigh(root, facts, weight.Limits{}).Examined; rows < 2500 {
+			t.Errorf("%s: %.0f rows in %s", sql, rows, sketch(root))
+		}
 	}
 }

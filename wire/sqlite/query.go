@@ -130,7 +130,7 @@ func (p *planner) nest(loops []*loop) *wire.Node {
 		} else if i > 0 && l.has("SCAN ") && node.Relation.Table != "" && joinsBlindly(loops[i+1:]) {
 			join.Cartesian = true
 		}
-		if strings.Contains(l.text, " EXISTS") {
+		if strings.Contains(l.text, " EXISTS") && i > 0 && (l.end == nowhere || p.is(l.end-1, lib.OP_Goto)) {
 			// EXISTS was turned into a join that stops at the first match, and may find none.
 			node = above(wire.OpLimit, node, 1)
 			join.Filtered, join.Unmeasured = true, true
@@ -205,7 +205,7 @@ func (p *planner) effects(loops []*loop) effects {
 	if end == nowhere {
 		return effects{}
 	}
-	e := effects{holdsRows: true}
+	e, skips := effects{holdsRows: true}, false
 	for address := max(innermost.start, innermost.address); address < end; address++ {
 		switch op := &p.program[address]; op.Fopcode {
 		case lib.OP_BeginSubrtn:
@@ -214,6 +214,8 @@ func (p *planner) effects(loops []*loop) effects {
 			e.holdsRows = false
 		case lib.OP_Yield:
 			e.holdsRows = e.holdsRows && op.Fp2 != 0
+		case lib.OP_IfPos:
+			skips = skips || op.Fp3 == 1
 		case lib.OP_AggStep:
 			e.aggregates = true
 		case lib.OP_Jump:
@@ -230,6 +232,8 @@ func (p *planner) effects(loops []*loop) effects {
 			}
 		}
 	}
+	// An OFFSET with no known LIMIT may skip any number of rows first.
+	e.holdsRows = e.holdsRows || skips
 	return e
 }
 
