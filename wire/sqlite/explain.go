@@ -196,6 +196,7 @@ func (p *planner) modify(input *wire.Node) *wire.Node {
 		}
 		if stored != nil {
 			input = p.scan(stored)
+			input.Op = wire.OpScan // the copy's cursor goes on to each index
 			break
 		}
 	}

@@ -90,7 +90,7 @@ func TestExplain(t *testing.T) {
 		{"SELECT * FROM f", "scan f 30"},
 		{"SELECT * FROM f WHERE f MATCH 'x'", "lookup f 25"},
 		{"INSERT INTO c VALUES (99, 'x', 1)", "modify 1 (pass 1)"},
-		{"INSERT INTO o (n) VALUES (1), (2), (3)", "modify 3 (gather 3 (pass 3))"},
+		{"INSERT INTO o (n) VALUES (1), (2), (3)", "modify 3 (pass 3)"},
 		{"INSERT INTO spare SELECT * FROM o", "modify 600 (scan o 600)"},
 		{"UPDATE o SET n = 0 WHERE n = 7", "modify 60 (gather 60 (scan o 600>60?))"},
 		{"DELETE FROM c WHERE id = 1", "modify 1 (pass 1 (lookup c 1) each(lookup o 20))"},
