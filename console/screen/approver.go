@@ -64,7 +64,7 @@ func wallClock() time.Time { return time.Now().Round(0) }
 // Decide shows a ticket in its turn and waits, for as long as ctx lasts, for the
 // human's decision. Any answer that it does not know is a denial.
 func (s *Screen) Decide(ctx context.Context, t *ticket.Ticket) (ticket.Decision, error) {
-	s.Flush()
+	s.flush()
 	typed, err := s.device.Ask(ctx, terminal.Question{
 		Kind:   terminal.AskTicket,
 		Body:   question(t, s.device.Size()),

@@ -9,6 +9,9 @@ import (
 	"github.com/locksql/locksql/internal/ticket"
 )
 
+// maxStatementLines bounds what drawing a statement takes. The last line holds all the rest, its line ends escaped.
+const maxStatementLines = 1000
+
 // frame draws a ticket, all but its last row, for a terminal of that width.
 func frame(t *ticket.Ticket, width int) []terminal.Line {
 	edge := border(t)
@@ -97,7 +100,10 @@ func statementLines(t *ticket.Ticket, margin terminal.Span) []terminal.Line {
 	}
 	var lines []terminal.Line
 	offset := 0
-	for row := range strings.Lines(sql) {
+	for _, row := range strings.SplitAfterN(sql, "\n", maxStatementLines) {
+		if row == "" {
+			break
+		}
 		text := strings.TrimSuffix(row, "\n")
 		start := len(text) - len(strings.TrimLeft(text, "\t"))
 		line := terminal.Line{Margin: margin, Hang: 2}

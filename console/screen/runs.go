@@ -2,6 +2,7 @@ package screen
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/locksql/locksql/internal/terminal"
@@ -13,6 +14,8 @@ import (
 const (
 	runDelay = 100 * time.Millisecond
 	maxRuns  = 20
+	// maxRunBytes is how much is shown of such a read.
+	maxRunBytes = 2000
 )
 
 type run struct {
@@ -25,7 +28,7 @@ func (s *Screen) ShowRun(t *ticket.Ticket, authority string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.runs) == 0 {
-		time.AfterFunc(runDelay, s.Flush)
+		time.AfterFunc(runDelay, s.flush)
 	}
 	if len(s.runs) >= maxRuns && routine(t) {
 		s.skipped++
@@ -39,8 +42,10 @@ func routine(t *ticket.Ticket) bool {
 	return t.Kind == ticket.KindRead && !t.Unmasked && len(t.Warnings) == 0
 }
 
-// Flush hands the device the statements that wait to be drawn.
-func (s *Screen) Flush() {
+// flush hands the device the statements that wait to be drawn.
+func (s *Screen) flush() {
+	s.flushing.Lock()
+	defer s.flushing.Unlock()
 	s.mu.Lock()
 	runs, skipped := s.runs, s.skipped
 	s.runs, s.skipped = nil, 0
@@ -65,5 +70,9 @@ func (r run) lines(width int) []terminal.Line {
 		title = append(title, terminal.Dim.Span(" · agent: "+t.Intent))
 	}
 	lines := []terminal.Line{{Spans: title, Hang: 2}}
+	if sql := t.Private.SQL; len(sql) > maxRunBytes {
+		start := strings.ToValidUTF8(sql[:maxRunBytes], "")
+		t = &ticket.Ticket{Private: ticket.Private{SQL: fmt.Sprintf("%s … (%d bytes in all)", start, len(sql)), Highlights: t.Private.Highlights}}
+	}
 	return append(lines, statementLines(t, terminal.Dim.Span("  "))...)
 }

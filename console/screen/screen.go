@@ -20,6 +20,9 @@ const Patience = 5 * time.Minute
 type Screen struct {
 	device terminal.Device
 
+	// flushing keeps a result from overtaking its statement.
+	flushing sync.Mutex
+
 	mu sync.Mutex
 	// runs wait to be drawn; skipped counts those that found it full.
 	runs    []run
@@ -58,13 +61,13 @@ func (s *Screen) Say(tone ticket.Tone, text string) { s.Show(Notice(tone, text))
 
 // Show prints lines once no question is open.
 func (s *Screen) Show(lines ...terminal.Line) {
-	s.Flush()
+	s.flush()
 	s.device.Show(terminal.Message{Lines: lines})
 }
 
 // Reply prints lines at once, even over a question.
 func (s *Screen) Reply(lines ...terminal.Line) {
-	s.Flush()
+	s.flush()
 	s.device.Show(terminal.Message{Lines: lines, Urgent: true})
 }
 
@@ -105,7 +108,7 @@ func (s *Screen) AskName(ctx context.Context, body ...terminal.Line) (string, er
 func (s *Screen) ask(ctx context.Context, kind terminal.QuestionKind, prompt string, body []terminal.Line) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, Patience, ticket.ErrNoAnswer)
 	defer cancel()
-	s.Flush()
+	s.flush()
 	spans := []terminal.Span{terminal.Bold.Span(strings.TrimSpace(prompt))}
 	return s.device.Ask(ctx, terminal.Question{Kind: kind, Body: body, Prompt: spans})
 }

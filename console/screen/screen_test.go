@@ -223,6 +223,22 @@ func TestAFloodOfReadsIsCountedAndHidesNoWrite(t *testing.T) {
 	})
 }
 
+func TestATicketHoldsAllOfAHugeStatement(t *testing.T) {
+	huge := edited(func(t *ticket.Ticket) { t.Private = ticket.Private{SQL: "SELECT 1" + strings.Repeat("\n+1", 50_000)} })
+	lines := statementLines(huge, terminal.Span{})
+	var rows []string
+	for _, line := range lines {
+		rows = append(rows, line.Spans[0].Text)
+	}
+	if len(lines) != maxStatementLines || strings.Join(rows, "\n") != huge.Private.SQL {
+		t.Errorf("%d lines do not spell the statement", len(lines))
+	}
+	notice := run{huge, "auto-approved"}.lines(80)
+	if last := notice[len(notice)-1].Spans[0].Text; !strings.HasSuffix(last, "(150008 bytes in all)") {
+		t.Errorf("a read that nobody decides ends with %q", last)
+	}
+}
+
 func BenchmarkShowRun(b *testing.B) {
 	s, read := New(&script{}), readTicket()
 	b.ReportAllocs()

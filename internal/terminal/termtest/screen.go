@@ -2,6 +2,7 @@ package termtest
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -14,7 +15,7 @@ var token = regexp.MustCompile(`(?s)\x1b\[([0-9;?]*)([A-Za-z])|\x1b[78]|.`)
 func (term *Terminal) Screen() string {
 	term.t.Helper()
 	columns, height := int(term.size.Cols), int(term.size.Rows)
-	rows := make([][]string, height)
+	rows := slices.Repeat([][]string{nil}, height)
 	var x, y, savedX, savedY int
 	down := func() {
 		if y++; y == len(rows) {
