@@ -116,6 +116,10 @@ func (w *walker) read(top scope, statement *syntax.Statement) {
 		w.outputs(fields)
 		return
 	}
+	if w.dialect == syntax.MySQL && w.testsNullness {
+		// Where a key picks one row, the plan prints that row's values in place of its columns.
+		w.suspect("a hidden column under IS NULL or COUNT")
+	}
 	if len(w.steering.items) > 0 {
 		panic(w.refusal(refusal.MaskedFilter, statement.Span, "the plan would tell of hidden values: %s", w.steering.items[0]).
 			WithHint("explain a statement that filters, joins, groups and sorts on plain columns only"))

@@ -13,13 +13,14 @@ import (
 const trustHint = "use a built-in instead, or ask the user to add %s to allow_functions"
 
 func (w *walker) trusted(name string) bool {
-	return slices.ContainsFunc(w.config.AllowFunctions, func(allowed string) bool { return w.sameColumn(allowed, name) })
+	return slices.ContainsFunc(w.config.AllowFunctions, func(allowed string) bool { return equalFoldASCII(allowed, name) })
 }
 
 // function decides which code a call runs. The traits are zero for a built-in.
 func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
 	name := e.Name
 	function, known := builtin.Lookup(w.catalog.Engine, w.catalog.Version, name)
+	known = known && (function.Arity == 0 || function.Arity == len(e.Args))
 	misspelling := w.misspelling(e)
 	shadowed := w.catalog.Shadowed[name]
 	w.calls.add(name)
@@ -112,8 +113,9 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 	if function.Kind == builtin.Window && clauses.Over == nil && !clauses.WithinGroup {
 		panic(w.refusal(refusal.InvalidSQL, e.Span, "%s needs OVER", e.Name))
 	}
-	if function.Kind == builtin.Aggregate && s.aliases == aliasesOnly {
-		s = s.in(s.clause, aliasesAmbiguous)
+	if function.Kind == builtin.Aggregate && clauses.Over == nil && w.dialect != syntax.Postgres {
+		s = s.in(s.clause, min(s.aliases, aliasesAmbiguous))
+		s.aggregated = true
 	}
 	var v value
 	switch {
@@ -178,6 +180,9 @@ func (w *walker) aggregate(s *scope, e *syntax.Expr, function builtin.Function, 
 			panic(w.misuse(&v, s.clause.code, e.Span, s.clause.misuse))
 		}
 		s.block.cover(v.culprit(), "the aggregate of ", e.Span)
+		if s.aggregated && (e.Name == "min" || e.Name == "max") {
+			s.block.extreme = v
+		}
 	}
 	if w.precomputed && e.Name != "count" {
 		w.compute(s, &v, operation{}, e)

@@ -130,9 +130,14 @@ func (w *walker) countDistinct(s *scope, groups string) {
 		names[i] = fmt.Sprintf("c%d", i+1)
 	}
 	keys := strings.Join(names, ", ")
-	count := "WITH locksql_d (" + keys + ") AS (SELECT " + strings.Join(items, ", ") + groups + ") " +
+	count := "locksql_d (" + keys + ") AS (SELECT " + strings.Join(items, ", ") + groups + ") " +
 		smallest("SELECT COUNT(*) AS locksql_n FROM locksql_d GROUP BY "+keys)
-	w.addCount(w.underCTEs(s.ctes, count), "a distinct value of "+b.distinct.String())
+	if s.ctes == nil {
+		count = "WITH " + count
+	} else {
+		count = w.underCTEs(s.ctes.outer, w.withText(s.ctes)+", "+count)
+	}
+	w.addCount(count, "a distinct value of "+b.distinct.String())
 }
 
 // spliced is a clause's text with each alias or position replaced by the item that it names.
@@ -166,8 +171,12 @@ func (w *walker) underCTEs(list *withList, query string) string {
 		if strings.HasPrefix(query, "WITH ") {
 			query = "SELECT * FROM (" + query + ") AS locksql_w"
 		}
-		last := list.ctes[len(list.ctes)-1].node.Span
-		query = "WITH " + strings.TrimSpace(w.sql[list.node.Span.Start+len("WITH"):last.End]) + " " + query
+		query = w.withText(list) + " " + query
 	}
 	return query
+}
+
+func (w *walker) withText(list *withList) string {
+	last := list.ctes[len(list.ctes)-1].node.Span
+	return "WITH " + strings.TrimSpace(w.sql[list.node.Span.Start+len("WITH"):last.End])
 }

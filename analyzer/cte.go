@@ -40,6 +40,9 @@ const (
 
 // with analyses every CTE of a clause, used or not, and returns the list that the query sees.
 func (w *walker) with(s *scope, node *syntax.With) *withList {
+	if w.dialect == syntax.MySQL {
+		w.refuseShadowing(node)
+	}
 	all := &withList{outer: s.ctes, node: node, ctes: make([]cte, len(node.CTEs))}
 	for i, definition := range node.CTEs {
 		home := s.nested(s.outer)
@@ -59,6 +62,29 @@ func (w *walker) with(s *scope, node *syntax.With) *withList {
 		}
 	}
 	return all
+}
+
+// refuseShadowing allows a statement with several WITH clauses no name of two
+// meanings. Inside an inner CTE, MariaDB passes over an outer one and reads the
+// table; MySQL lets an inner CTE stand in for a table that an outer one reads.
+func (w *walker) refuseShadowing(node *syntax.With) {
+	if slices.Contains(w.withs, node) {
+		return
+	}
+	if w.withs = append(w.withs, node); len(w.withs) == 1 {
+		return
+	}
+	var names []string
+	for _, with := range w.withs {
+		for _, c := range with.CTEs {
+			w.spend(len(names))
+			if w.find(syntax.Path{c.Name}) != nil || slices.ContainsFunc(names, func(name string) bool { return confusable(name, c.Name.Text) }) {
+				panic(w.refusal(refusal.MaskUncertain, c.Name.Span, "%s has two meanings in a statement with several WITH clauses", brief(c.Name.Text)).
+					WithHint("give each CTE a name that no table or other CTE has"))
+			}
+			names = append(names, c.Name.Text)
+		}
+	}
 }
 
 // cteNamed returns the columns of the CTE that a table name means, if it means one.
@@ -180,6 +206,7 @@ func (w *walker) readRecursive(c *cte) {
 	}
 	c.fields = w.cteColumns(c, w.query(home, seed))
 	home = c.home
+	seeds := c.fields
 	for pass := 1; ; pass++ {
 		w.result.MaskedUses, w.result.Counts = w.result.MaskedUses[:uses], w.result.Counts[:counts]
 		next := w.cteColumns(c, w.query(home, q))
@@ -199,12 +226,28 @@ func (w *walker) readRecursive(c *cte) {
 		c.fields = next
 		switch {
 		case pass > 1 && !spread && (!grown || w.owner != nil):
+			if w.dialect == syntax.MySQL {
+				w.cutToSeeds(c.fields, seeds)
+			}
 			return
 		case !spread && pass > len(next)+2:
 			panic(w.refusal(refusal.Size, c.node.Name.Span, "the values of %s grow on every pass", brief(c.node.Name.Text)).
 				WithHint("cut the growing value to a fixed length, as in substr(path, 1, 200)"))
 		case pass >= maxPasses:
 			panic(w.refusal(refusal.TooComplex, c.node.Name.Span, "%s is too deep to analyse", brief(c.node.Name.Text)))
+		}
+	}
+}
+
+// cutToSeeds follows MySQL, which cuts later passes' values to the types of the
+// first query. No detector knows the part of a value that is left.
+func (w *walker) cutToSeeds(fields, seeds []field) {
+	for i := range fields {
+		if f := &fields[i]; len(f.sources) > len(seeds[i].sources) {
+			w.steer(&f.value, "converted by a recursion")
+			if f.masked() {
+				f.mask = catalog.MaskRedact
+			}
 		}
 	}
 }

@@ -259,14 +259,22 @@ func (w *walker) compute(s *scope, v *value, op operation, e *syntax.Expr) {
 			v.traits |= revealing
 		}
 	} else if s.clause == inStore || op.test && s.clause.code == refusal.MaskedFilter {
-		w.use(s, v, s.clause, e.Span)
+		w.use(s, v, s.clause, signOf(e))
 	} else {
-		w.use(s, v, inSelect, e.Span)
+		w.use(s, v, inSelect, signOf(e))
 	}
 	if v.masked() {
 		v.mask = catalog.MaskRedact
 		w.noteSensitive(e)
 	}
+}
+
+// signOf is the part of e from its operator on, where a refusal points.
+func signOf(e *syntax.Expr) syntax.Span {
+	if len(e.Args) > 1 && e.Args[0].Span.Start == e.Span.Start && e.Args[0].Span.End < e.Span.End {
+		return syntax.Span{Start: e.Args[0].Span.End, End: e.Span.End}
+	}
+	return e.Span
 }
 
 // nullness analyses an operand of which only IS NULL is asked, which is never hidden.
@@ -276,8 +284,11 @@ func (w *walker) nullness(s *scope, operand *syntax.Expr) value {
 		return value{size: fixedSize}
 	}
 	v := w.expr(s, operand)
+	w.testsNullness = w.testsNullness || v.hidden()
 	if v.is(computed | revealing | untraced) {
 		w.steer(&v, s.clause.name)
+	} else if s.block != nil && s.clause == inSelect {
+		w.absorb(&s.block.tested, &v)
 	}
 	return value{size: fixedSize}
 }

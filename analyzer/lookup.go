@@ -49,6 +49,9 @@ func (w *walker) lookup(s *scope, e *syntax.Expr) (found candidates) {
 		if matches == 0 {
 			matches = w.unlisted(&found, level, named, e)
 		}
+		if matches > 0 {
+			w.noteUngrouped(level, found.first)
+		}
 		selected := false
 		if named == nil && level.block != nil && (level.aliases > aliasesLast || level.aliases == aliasesLast && matches == 0) {
 			selected = w.matchAlias(&found, level, e, matches == 0, level != s)
@@ -60,11 +63,26 @@ func (w *walker) lookup(s *scope, e *syntax.Expr) (found candidates) {
 		if matches > 0 || selected {
 			w.reach = min(w.reach, level.depth)
 		}
-		if matches > 0 && (level.aliases != aliasesOnly || selected) || matches == 0 && named != nil {
+		if matches > 0 && level.aliases == aliasesOnly && !selected && !level.block.offers(found.first) {
+			if level == s {
+				panic(w.refusal(refusal.InvalidSQL, e.Span, "HAVING names %s, which is neither selected nor grouped", brief(name)).
+					WithHint("filter on it in WHERE, or aggregate it"))
+			}
+			continue
+		}
+		if matches > 0 || named != nil {
 			break
 		}
 	}
 	return found
+}
+
+// noteUngrouped records a column that SQLite may take from the row of a minimum or maximum.
+func (w *walker) noteUngrouped(s *scope, f *field) {
+	beforeGrouping := s.clause == inWhere || s.clause == inJoin || s.clause == inFrom || s.clause == inGroupBy
+	if w.dialect == syntax.SQLite && s.block != nil && !s.aggregated && !beforeGrouping {
+		s.block.ungrouped = append(s.block.ungrouped, f)
+	}
 }
 
 // match considers the fields called name, and returns how many there are.

@@ -100,6 +100,8 @@ type scope struct {
 	exempt bool
 	// negated is under NOT or OR, and recursive inside a recursive CTE.
 	negated, recursive bool
+	// aggregated is inside an aggregate of block.
+	aggregated bool
 	// denylist lets any function through that is not forbidden.
 	denylist bool
 }

@@ -1,8 +1,11 @@
 package analyzer
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
 )
@@ -14,7 +17,20 @@ type block struct {
 	// windows wait for the select list, whose aliases they may name.
 	windows   []*syntax.Window
 	aliasUses []aliasUse
+	// grouped lists the columns that are keys of GROUP BY.
+	grouped []*field
+	// ungrouped lists, on SQLite, the columns read after grouping and outside any
+	// aggregate; extreme is a masked argument of min or max.
+	ungrouped []*field
+	extreme   value
+	// tested gathers the values of which only nullness is asked.
+	tested value
 	counting
+}
+
+// offers reports whether MySQL's HAVING can see a column.
+func (b *block) offers(column *field) bool {
+	return slices.Contains(b.grouped, column) || slices.ContainsFunc(b.outputs, func(f field) bool { return f.ref == column })
 }
 
 // aliasUse is a place where a clause names an item of the select list, by alias or position.
@@ -60,6 +76,9 @@ func (w *walker) selectBlock(s scope, q *syntax.Query) []field {
 	for i := 0; i < len(b.windows); i++ {
 		w.window(s.in(inWindow, rules.keys), b.windows[i])
 	}
+	if b.extreme.masked() && slices.ContainsFunc(b.ungrouped, func(f *field) bool { return !slices.Contains(b.grouped, f) }) {
+		panic(w.misuse(&b.extreme, refusal.MaskedOrder, b.at, "pick, by min or max, the row that other columns come from").WithHint("group by the other columns"))
+	}
 	w.countBlock(&s, w.reach < s.depth)
 	w.reach = min(reach, w.reach)
 	return b.outputs
@@ -93,6 +112,7 @@ func (w *walker) star(s *scope, qualifier syntax.Path, at syntax.Span, outputs *
 		for i := range fields {
 			if f := &fields[i]; !f.invisible {
 				w.noteUse(s, &f.value, at)
+				w.noteUngrouped(s, f)
 				*outputs = append(*outputs, field{name: f.name, value: f.value, vague: f.vague, ref: f})
 			}
 		}
@@ -142,8 +162,13 @@ func (w *walker) groupKey(s *scope, key *syntax.Expr) {
 			panic(w.refusal(refusal.MaskUncertain, key.Span, "%s names both a column and another value, and one of them is masked", brief(key.Path[0].Text)).
 				WithHint("give the select item a different alias, or qualify the column"))
 		}
+	case key.Kind == syntax.Column:
+		found = w.column(s, key)
 	default:
 		found.value = w.expr(s, key)
+	}
+	if found.first != nil {
+		b.grouped = append(b.grouped, cmp.Or(found.first.ref, found.first))
 	}
 	if w.deduplicate(s, &found.value, key.Span) {
 		b.cover(found.culprit(), "a group of ", key.Span)
@@ -186,16 +211,12 @@ func (w *walker) window(s *scope, window *syntax.Window) {
 			w.consume(s, key)
 		}
 	}
-	if w.dialect != syntax.MySQL {
-		return
-	}
-	// MariaDB reads a number here as a position.
-	for _, keys := range [...][]*syntax.Expr{window.PartitionBy, window.OrderBy} {
-		for _, key := range keys {
-			if core, _ := keyCore(key); isLiteral(core) && core.Kind != syntax.String {
-				found := w.anyOf(s.block.outputs)
-				w.use(s, &found.value, inWindow, key.Span)
-			}
-		}
+	// MariaDB sorts a window that has no key by the first value that the query keeps.
+	readsRow := func(key *syntax.Expr) bool { return !readsNoRow(key) }
+	if w.catalog.Engine == catalog.MariaDB && window.Base.Text == "" &&
+		!slices.ContainsFunc(window.PartitionBy, readsRow) && !slices.ContainsFunc(window.OrderBy, readsRow) {
+		kept := w.anyOf(s.block.outputs)
+		w.steer(&kept.value, "window with no key")
+		w.steer(&s.block.tested, "window with no key")
 	}
 }

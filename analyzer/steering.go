@@ -65,6 +65,8 @@ type effects struct {
 	steering  orderedSet[cause]
 	relations orderedSet[*catalog.Relation]
 	calls     orderedSet[string]
+	// testsNullness says that IS NULL or COUNT looks at a hidden value.
+	testsNullness bool
 }
 
 // inherit takes on the effects of a relation that is read.
@@ -73,6 +75,7 @@ func (w *walker) inherit(other *effects) {
 	w.steering.add(other.steering.items...)
 	w.relations.add(other.relations.items...)
 	w.calls.add(other.calls.items...)
+	w.testsNullness = w.testsNullness || other.testsNullness
 }
 
 // steer notes that v can change rows, order, errors or estimates.

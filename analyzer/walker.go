@@ -37,6 +37,7 @@ type walker struct {
 	steps int
 	// reading is the innermost CTE being read, and cteDepth how many are.
 	reading      *cte
+	withs        []*syntax.With
 	cteDepth     int
 	placeholders []placeholder
 	// lastSubquery is the column of the latest scalar subquery, after which PostgreSQL names an item.
@@ -66,6 +67,7 @@ func attempt(walk func()) (refused *refusal.Refusal) {
 func (w *walker) refusal(code refusal.Code, span syntax.Span, format string, args ...any) *refusal.Refusal {
 	token := ""
 	for first := range syntax.Tokens(w.dialect, w.text(span)) {
+		span.Start += first.Span.Start
 		if first.Kind == syntax.TokenWord || first.Kind == syntax.TokenSign || first.Kind == syntax.TokenQuotedName {
 			token = brief(first.Text)
 		}

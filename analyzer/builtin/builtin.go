@@ -76,6 +76,8 @@ type Function struct {
 	// Since is the first catalog.Catalog.Version that has it. On an older MySQL
 	// or MariaDB the same name would call a stored function.
 	Since int
+	// Arity, if set, is the only number of arguments for which the name is built in.
+	Arity int
 	// Columns names the columns that it gives in FROM, with a space between
 	// them; it is empty for one column named after the call.
 	Columns string

@@ -10,18 +10,21 @@ var mysqlFamily = []group{
 		timestampadd timestampdiff to_days to_seconds unix_timestamp utc_date utc_time utc_timestamp week weekday weekofyear year yearweek
 		inet_aton inet_ntoa inet6_aton inet6_ntoa is_ipv4 is_ipv4_compat is_ipv4_mapped is_ipv6 charset collation coercibility
 		json_contains json_contains_path json_depth json_length json_type json_valid regexp_instr
-		point st_x st_y st_srid st_area st_length st_distance st_distance_sphere st_dimension st_geometrytype st_isempty st_isclosed
-		st_issimple st_numpoints st_numgeometries st_centroid st_envelope st_startpoint st_endpoint st_pointn
+		st_x st_y st_srid st_area st_length st_distance st_distance_sphere st_dimension st_geometrytype st_isempty st_isclosed
+		st_issimple st_numpoints st_numgeometries st_numinteriorrings st_centroid st_envelope st_startpoint st_endpoint st_pointn
 		st_contains st_crosses st_disjoint st_equals st_intersects st_overlaps st_touches st_within
 		mbrcontains mbrdisjoint mbrequals mbrintersects mbroverlaps mbrtouches mbrwithin`},
 	{Function{Growth: Widest, Total: true}, `lcase ucase reverse ifnull`},
 	{Function{Growth: Widest}, `if elt greatest least substring_index soundex unhex from_base64 convert
-		json_keys json_remove json_unquote json_value regexp_substr extractvalue st_convexhull st_exteriorring st_geometryn`},
+		json_keys json_remove json_unquote json_value regexp_substr extractvalue st_convexhull st_exteriorring st_interiorringn st_geometryn aes_decrypt`},
+	{Function{Arity: 2}, `point`},
 	{Function{Growth: Cut}, `left right mid`},
 	{Function{Growth: Joined}, `insert char make_set json_merge json_merge_patch json_merge_preserve json_extract updatexml
-		linestring polygon multipoint st_union st_intersection st_difference st_symdifference`},
+		st_union st_intersection st_difference st_symdifference`},
 	{Function{Growth: Encoded}, `hex quote to_base64 date_format time_format from_unixtime json_quote json_search compress
-		st_astext st_aswkt st_asbinary st_aswkb st_asgeojson st_geomfromtext st_geomfromwkb st_geomfromgeojson st_pointfromtext`},
+		st_astext st_aswkt st_asbinary st_aswkb st_asgeojson st_geomfromtext st_geomfromwkb st_geomfromgeojson st_pointfromtext
+		st_linefromtext st_polyfromtext st_mpointfromtext st_mlinefromtext st_mpolyfromtext st_geomcollfromtext
+		st_pointfromwkb st_linefromwkb st_polyfromwkb st_mpointfromwkb st_mlinefromwkb st_mpolyfromwkb st_geomcollfromwkb st_buffer aes_encrypt`},
 	{Function{Growth: Nested}, `json_array json_object json_set json_insert json_replace json_array_append json_array_insert`},
 	{Function{Growth: Rewritten}, `regexp_replace`},
 	{Function{Growth: Padded}, `lpad rpad`},
@@ -35,22 +38,25 @@ var mysqlFamily = []group{
 
 var mysql = []group{
 	{Function{}, `is_uuid uuid_to_bin bin_to_uuid regexp_like grouping json_storage_size
-		st_latitude st_longitude st_geohash st_latfromgeohash st_longfromgeohash st_isvalid st_makeenvelope`},
+		st_latitude st_longitude st_geohash st_latfromgeohash st_longfromgeohash st_pointfromgeohash st_isvalid st_makeenvelope
+		mbrcoveredby mbrcovers json_storage_free`},
+	{Function{Since: 80024}, `st_frechetdistance st_hausdorffdistance st_lineinterpolatepoint st_pointatdistance`},
 	{Function{Since: 80017}, `json_overlaps json_schema_valid format_bytes format_pico_time`},
 	{Function{Growth: Widest, Since: 80021}, `json_value`},
-	{Function{Growth: Widest}, `any_value`},
+	{Function{Growth: Widest}, `any_value st_swapxy st_simplify st_validate st_transform`},
+	{Function{Growth: Joined}, `linestring polygon multipoint multilinestring multipolygon`},
 	{Function{Growth: Encoded}, `json_pretty`},
 	{Function{Kind: Aggregate, Growth: Collected}, `json_arrayagg json_objectagg`},
 }
 
 var mariadb = []group{
-	{Function{}, `chr lengthb json_exists`},
+	{Function{}, `chr lengthb json_exists column_check column_exists`},
 	{Function{Since: 100601}, `add_months`},
 	{Function{Since: 100700}, `json_equals`},
 	{Function{Since: 100800}, `crc32c`},
 	{Function{Since: 100900}, `json_overlaps`},
 	{Function{Growth: Widest}, `nvl nvl2 json_query json_compact`},
-	{Function{Growth: Encoded}, `json_loose`},
+	{Function{Growth: Encoded}, `json_loose json_detailed column_json column_list`},
 	{Function{Growth: Encoded, Since: 100601}, `to_char`},
 	{Function{Growth: Encoded, Since: 100700}, `json_normalize natural_sort_key`},
 	{Function{Growth: Encoded, Since: 101103}, `json_pretty`},

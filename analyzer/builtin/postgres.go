@@ -20,7 +20,7 @@ var postgres = []group{
 		isempty lower_inc upper_inc lower_inf upper_inf int4range int8range numrange tsrange tstzrange daterange range_merge
 		abbrev broadcast family host hostmask inet_merge inet_same_family masklen netmask network set_masklen macaddr8_set7bit
 		area center diagonal diameter height isclosed isopen npoints radius slope width box bound_box circle line lseg point
-		numnode ts_rank ts_rank_cd xpath_exists xml_is_well_formed xml_is_well_formed_document xml_is_well_formed_content
+		ishorizontal isvertical isparallel isperp is_normalized xmlexists numnode ts_rank ts_rank_cd xpath_exists xml_is_well_formed xml_is_well_formed_document xml_is_well_formed_content
 		enum_first enum_last`},
 	{Function{Since: 150000}, `regexp_count regexp_instr regexp_like`},
 	{Function{Since: 160000}, `erf erfc random_normal date_add date_subtract pg_input_is_valid`},
@@ -31,7 +31,7 @@ var postgres = []group{
 		string_to_array string_to_table regexp_split_to_array regexp_split_to_table unnest array_remove trim_array
 		json_extract_path json_extract_path_text jsonb_extract_path jsonb_extract_path_text json_strip_nulls jsonb_strip_nulls
 		json_object_keys jsonb_object_keys jsonb_path_query jsonb_path_query_first jsonb_path_query_tz jsonb_path_query_first_tz
-		strip setweight ts_delete ts_filter querytree tsvector_to_array array_to_tsvector pclose popen path enum_range`},
+		strip setweight ts_delete ts_filter querytree tsvector_to_array array_to_tsvector pclose popen path polygon ts_lexize enum_range`},
 	{Function{Growth: Widest, Since: 150000}, `regexp_substr`},
 	{Function{Growth: Widest, Since: 160000}, `array_sample array_shuffle`},
 	{Function{Growth: Widest, Since: 170000}, `json_query json_value json_serialize`},
@@ -44,7 +44,7 @@ var postgres = []group{
 	{Function{Growth: Encoded}, `encode convert convert_to normalize quote_ident quote_literal quote_nullable to_char jsonb_pretty
 		regexp_match regexp_matches array_positions jsonb_path_query_array jsonb_path_query_array_tz xpath xmlcomment
 		to_tsvector to_tsquery plainto_tsquery phraseto_tsquery websearch_to_tsquery json_to_tsvector jsonb_to_tsvector ts_headline
-		like_escape similar_to_escape`},
+		cash_words like_escape similar_to_escape`},
 	{Function{Growth: Nested}, `to_json to_jsonb row_to_json array_to_json json_build_array jsonb_build_array
 		json_build_object jsonb_build_object json_object jsonb_object`},
 	{Function{Growth: Nested, Since: 160000}, `json_array`},
