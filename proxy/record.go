@@ -130,9 +130,13 @@ func (g *Gate) refused(caller ticket.Requester, params rpc.PlanParams, err error
 		return err
 	}
 	record := g.record(audit.Refused, caller, oneLine(params.DB, maxIntent))
-	record.SQL = maskAllLiterals(g.Profile().Engine.Dialect(), params.SQL[:min(len(params.SQL), maxLoggedSQL)])
+	// A value in the wrong quotes reads as a name, so the detectors see the rest too.
+	record.SQL = g.scrubText(maskAllLiterals(g.Profile().Engine.Dialect(), params.SQL[:min(len(params.SQL), maxLoggedSQL)]))
 	record.Intent, record.Unmasked = g.scrubText(oneLine(params.Intent, maxIntent)), params.Unmask
-	record.Code, record.Span, record.Error = refused.Code, refused.Span, g.scrubText(refused.Message)
+	record.Code, record.Error = refused.Code, g.scrubText(refused.Message)
+	if place := refused.Span; place != nil {
+		record.Span = &refusal.Place{Line: place.Line, Col: place.Col, Token: g.scrubText(place.Token)}
+	}
 	g.note(record)
 	g.config.Human.Say(ticket.Dim, refused.Error())
 	return err

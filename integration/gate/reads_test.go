@@ -222,3 +222,13 @@ func TestSchemaDiscovery(t *testing.T) {
 		f.want(f.query("DESCRIBE daily"), "ok", "in cents")
 	}, catalog.Postgres)
 }
+
+func TestTheAuditLogKeepsNoPersonalLiteral(t *testing.T) {
+	f := onSQLite(t, "").auto()
+	f.want(f.query(`SELECT id FROM customers WHERE email = "ann@example.org"`), "E_UNKNOWN_NAME")
+	f.want(f.query("SELECT id FROM customers WHERE email LIKE 'hidden-a%' -- ann@example.org"), "E_MASKED_FILTER")
+	f.want(f.query("SELECT 'hidden-unclosed"), "E_UNSUPPORTED_SYNTAX")
+	f.want(f.query("SELECT id FROM customers WHERE country IN ('BE', 'ann@example.org')"), "ok")
+	holds(t, f.log.text(), "IN ('BE', '<redacted>')")
+	lacks(t, f.log.text(), "hidden-", "ann@")
+}
