@@ -28,6 +28,9 @@ func ParseTOML(name string, data []byte) (Node, error) {
 	if err != nil {
 		return Node{}, fmt.Errorf("%s: %w", name, err)
 	}
+	if err := checkCost(name, text); err != nil {
+		return Node{}, err
+	}
 	root := map[string]any{}
 	if err := toml.Unmarshal(text, &root); err != nil {
 		return Node{}, syntaxError(name, text, err)
@@ -52,6 +55,8 @@ func syntaxError(name string, text []byte, err error) error {
 		advice = "save the file as UTF-8"
 	case bytes.ContainsRune(line, '\r'):
 		advice = "end lines with LF or CRLF, not a lone CR"
+	case bytes.HasPrefix(line, []byte("```")):
+		advice = "remove the Markdown fence"
 	case strings.Contains(located.Error(), "already"):
 		advice = "this key or table is defined twice"
 	case bytes.ContainsAny(line, "“”‘’"):
@@ -81,14 +86,15 @@ func lineOf(text []byte, path []string) int {
 		table = nil
 		for keys := expression.Key(); keys.Next(); {
 			table = append(table, string(keys.Node().Data))
+			finder.visit(table, keys.Node())
 			id := strings.Join(table, "\x00")
 			if keys.IsLast() && expression.Kind == unstable.ArrayTable {
 				items[id]++
 			}
 			if items[id] > 0 {
 				table = append(table, strconv.Itoa(items[id]))
+				finder.visit(table, keys.Node())
 			}
-			finder.visit(table, keys.Node())
 		}
 	}
 	if finder.depth == 0 {

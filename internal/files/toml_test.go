@@ -1,6 +1,7 @@
 package files_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -66,14 +67,43 @@ func TestTOMLErrorsNameThePlaceAndNoValue(t *testing.T) {
 		"[[mask]]\rcolumn = 'hunter2'\r":                            "lone CR",
 		"[[mask]]\ncolumn = 'hunter2\xe9'":                          "UTF-8",
 		"version = 1\nversion = 1":                                  "f:2:1: not valid TOML: this key or table is defined twice",
+		"\n[[masks]]":                                               "f:2: masks: unknown key; did you mean mask?",
 		"version = 2":                                               "needs a newer locksql",
 		"mask = " + strings.Repeat("[", 2e6):                        "not valid TOML",
 		"mask = " + strings.Repeat("{a=", 1e6):                      "not valid TOML",
-		"[" + strings.Repeat("a.", 2e4) + "hunter2]\nb = 'hunter2'": "f:1: a: unknown key",
+		"[" + strings.Repeat("a.", 1e3) + "hunter2]\nb = 'hunter2'": "f:1: a: unknown key",
 	} {
 		_, err := readColumns(document)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.60q:\n got %v\nwant %s", document, err, want)
+		}
+	}
+}
+
+func TestTOMLCostIsBounded(t *testing.T) {
+	numbered := func(format string) string {
+		var text strings.Builder
+		for i := range 50_000 {
+			fmt.Fprintf(&text, format, i)
+		}
+		return text.String()
+	}
+	for document, refused := range map[string]bool{
+		numbered("[[mask]]\ncolumn = '%d'\n[[allow]]\ncolumn = ''\n"): false,
+		"mask = [" + numbered("{column = '%d'},") + "]":               false,
+
+		"x = [" + numbered("[%d],") + "]\n" + numbered("[[a]] # %d\n"): true,
+
+		numbered("k%d = 1\n"):                true,
+		numbered("[t%d]\n"):                  true,
+		numbered("[[t%d]]\n"):                true,
+		"[[a]]\n" + numbered("k%d = 1\n"):    true,
+		"x = {" + numbered("k%d = 1,") + "}": true,
+		numbered("k%d.") + "k = 1":           true,
+		strings.Repeat("\n", 9<<20):          true,
+	} {
+		if _, err := files.ParseTOML("f", []byte(document)); (err != nil) != refused {
+			t.Errorf("%.30q: %v", document, err)
 		}
 	}
 }
