@@ -75,7 +75,10 @@ func (p *parser) explain() bool {
 	case p.dialect == SQLite:
 		p.acceptAll("QUERY", "PLAN")
 	case p.dialect == MySQL && p.acceptAll("FORMAT", "="):
-		p.expectAny("JSON TREE TRADITIONAL")
+		if !p.accept("TRADITIONAL") {
+			// The server reads a row that a key selects while it plans, and these formats print its values.
+			panic(p.refuse(refusal.StatementKind, "a plan in this format can quote stored values").WithHint("use EXPLAIN without FORMAT"))
+		}
 	case p.dialect == Postgres && p.is("(") && !p.atQuery():
 		p.advance()
 		for more := true; more; more = p.accept(",") {

@@ -24,6 +24,7 @@ func TestThroughAConsole(t *testing.T) {
 		for name, test := range map[string]func(*testing.T, *front){
 			"rows": testRows, "bound values": testBoundValues, "refusals": testRefusals, "session": testSession,
 			"browsing": testBrowsing, "tickets": testTickets, "programs": testPrograms, "mysql2": testMySQL2, "bad clients": testBadClients,
+			"twins": testTwins,
 		} {
 			t.Run(name, func(t *testing.T) { test(t, f) })
 		}

@@ -2,6 +2,7 @@ package mysqlfront_test
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"net"
 	"strings"
@@ -51,6 +52,48 @@ func wantCode(t *testing.T, err error, code uint16) {
 	t.Helper()
 	if failure, ok := errors.AsType[*packet.Failure](err); !ok || failure.Code != code {
 		t.Fatalf("got %v, want error %d", err, code)
+	}
+}
+
+// transcript is every byte of the answer to a query.
+func (c *rawClient) transcript(t *testing.T, sql string) (answer string) {
+	c.out.Command(packet.ComQuery, sql)
+	must(t, c.out.Flush(c.conn))
+	c.in.Sequence = 1
+	for ends := 0; ends < 2; {
+		payload, _, err := c.in.Message(wire.MaxCell)
+		must(t, err)
+		if answer += string(payload); payload[0] == packet.MarkError {
+			break
+		} else if payload[0] == packet.MarkEOF {
+			ends++
+		}
+	}
+	return answer
+}
+
+// The protocol shows more than JSON does: types, lengths, flags and warnings. None may depend on a hidden value.
+func testTwins(t *testing.T, f *front) {
+	c, err := dialRaw(t, f, packet.Login{Capabilities: packet.CapBase}.Append(nil))
+	must(t, err)
+	const fill = "UPDATE customers SET name = '%s', card = %s, note = 'write to %s', born = '%s' WHERE id = 1"
+	for _, sql := range []string{
+		"SELECT * FROM customers WHERE id = 1",
+		"SELECT (SELECT note FROM customers WHERE id = 1) AS a, (SELECT card FROM customers WHERE id = 1) AS b",
+		"SELECT * FROM (SELECT name, note, card FROM customers WHERE id = 1 LIMIT 1) d",
+		"SELECT note FROM customers WHERE id = 1 UNION ALL SELECT 'x'",
+		"SELECT label FROM labels WHERE id = 1",
+		"EXPLAIN SELECT name, note FROM customers WHERE id = 1",
+		"EXPLAIN FORMAT=JSON SELECT k.id FROM customers c, kinds k WHERE c.id = 1 AND (c.name IS NULL) = k.id",
+		"EXPLAIN FORMAT=TREE SELECT count(c.name) FROM customers c, kinds k WHERE c.id = 1",
+		"SELECT length(name) FROM customers",
+	} {
+		f.db.Exec(t, fmt.Sprintf(fill, "Another Much Longer Marker", "378282246310005", "x@a-longer.example.org", "2001-01-01"))
+		first := c.transcript(t, sql) + c.transcript(t, "SHOW WARNINGS")
+		f.db.Exec(t, fmt.Sprintf(fill, "Ada Marker", "4111111111111111", "marker@example.com", "1815-12-10"))
+		if second := c.transcript(t, sql) + c.transcript(t, "SHOW WARNINGS"); first != second {
+			t.Errorf("%s:\n%q\n%q", sql, first, second)
+		}
 	}
 }
 

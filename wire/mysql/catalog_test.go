@@ -73,6 +73,23 @@ func TestCatalog(t *testing.T) {
 	})
 }
 
+func TestABrokenViewHarmsOnlyItself(t *testing.T) {
+	onBoth(t, func(t *testing.T, server *servers.Server) {
+		conn := open(t, server.Create(t, shop, "ALTER TABLE customers DROP name").Target(servers.Reader))
+		conn.want("3", "SELECT count(*) FROM customers", "customers")
+		_, err := conn.read(conn.statement("SELECT label FROM names", "names"))
+		wantState(t, err, "42P01")
+	})
+}
+
+// A statement of many relations makes a pipeline that no socket buffer holds.
+func TestALongPipelineDoesNotStall(t *testing.T) {
+	onBoth(t, func(t *testing.T, server *servers.Server) {
+		conn := open(t, server.Create(t, shop).Target(servers.Reader))
+		conn.want("1000000", "SELECT length('"+strings.Repeat("x", 1_000_000)+"')", slices.Repeat([]string{"customers"}, 5000)...)
+	})
+}
+
 func TestCatalogOfSeveralDatabases(t *testing.T) {
 	onBoth(t, func(t *testing.T, server *servers.Server) {
 		first, second := server.Create(t, shop), server.Create(t, "CREATE TABLE elsewhere (a int)")

@@ -46,4 +46,6 @@ var settings = []struct {
 	{catalog.MySQL, 80003, "information_schema_stats_expiry = 0"},
 	// The other optimizer has no tabular plan.
 	{catalog.MySQL, 80022, "optimizer_switch = 'hypergraph_optimizer=off'"},
+	// An agent's own EXPLAIN must not default to JSON, which can quote the values of rows read while planning.
+	{catalog.MySQL, 80032, "explain_format = 'TRADITIONAL'"},
 }

@@ -30,8 +30,8 @@ func TestRefusedLogins(t *testing.T) {
 // One private server an engine serves every test that needs TLS, plugins or hostile defaults.
 func TestOnAServerOfOurOwn(t *testing.T) {
 	settings := map[catalog.Engine][]string{
-		catalog.MySQL:   {"loose-mysql-native-password=ON", "loose-explain-format=TREE"},
-		catalog.MariaDB: {"plugin-load-add=auth_ed25519"},
+		catalog.MySQL:   {"loose-mysql-native-password=ON", "loose-explain-format=JSON"},
+		catalog.MariaDB: {"plugin-load-add=auth_ed25519", "lower-case-table-names=1"},
 	}
 	onBoth(t, func(t *testing.T, shared *servers.Server) {
 		t.Parallel()
@@ -112,7 +112,17 @@ func testHostileDefaults(t *testing.T, server *servers.Process) {
 		" GLOBAL init_connect = 'SET NAMES gbk'")
 	target := db.Target(servers.Writer)
 	target.TLS = server.TLSConfig(t)
+	folds := server.Engine == catalog.MariaDB
+	if folds {
+		target.Database = strings.ToUpper(db.Name)
+	}
 	conn := open(t, target)
+	if conn.catalog.FoldsTableNames != folds || conn.catalog.Database != db.Name {
+		t.Errorf("catalog: %+v", conn.catalog)
+	}
+	if plan, err := conn.read(conn.statement("EXPLAIN SELECT name FROM customers WHERE id = 1")); err != nil || len(plan.columns) < 10 {
+		t.Errorf("the plan is %s, %v", plan, err)
+	}
 	conn.want("name|1|a'b|1|1|;name|1|a'b|1|1|",
 		`SELECT "name", 0 || 1, 'a\'b', NOT 1 BETWEEN 2 AND 3, char_length('数'), '' FROM customers WHERE id < 3`, "customers")
 	_, err := conn.Explain(t.Context(), conn.statement("SELECT label FROM names", "names", "customers"))
