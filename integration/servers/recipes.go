@@ -68,7 +68,8 @@ func recipeFor(engine catalog.Engine) recipe {
 }
 
 func mysqlFlags(p *Process, program string, more ...string) []string {
-	return append([]string{program, "--no-defaults", "--datadir=" + filepath.Join(p.Dir, "data"), "--skip-name-resolve",
+	// A server that starts deletes every temporary table in its tmpdir, those of other servers too.
+	return append([]string{program, "--no-defaults", "--datadir=" + filepath.Join(p.Dir, "data"), "--tmpdir=" + p.Dir, "--skip-name-resolve",
 		"--innodb-buffer-pool-size=64M", "--innodb-flush-log-at-trx-commit=0", "--innodb-flush-method=nosync",
 		"--innodb-doublewrite=0", "--innodb-use-native-aio=0"}, more...)
 }
