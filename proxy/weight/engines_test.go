@@ -2,6 +2,8 @@ package weight
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -86,5 +88,5 @@ func TestVerdictsAgreeWithRowsReallyExamined(t *testing.T) {
 				}
 			}
 		}
-	})
+	}, slices.Collect(maps.Keys(engines))...)
 }

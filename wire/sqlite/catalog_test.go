@@ -1,8 +1,10 @@
 package sqlite
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -107,5 +109,19 @@ func TestStaleness(t *testing.T) {
 				t.Errorf("%s: changed %v, %v", step.change, changed, err)
 			}
 		}
+	}
+}
+
+func BenchmarkCatalogOf5000Tables(b *testing.B) {
+	var script strings.Builder
+	for i := range 5000 {
+		fmt.Fprintf(&script, "CREATE TABLE t%d (id integer PRIMARY KEY, code text UNIQUE, other int REFERENCES t0);", i)
+		if i%5 == 0 {
+			fmt.Fprintf(&script, "CREATE VIEW v%d AS SELECT * FROM t%[1]d;", i)
+		}
+	}
+	db := create(b, "BEGIN;"+script.String()+"COMMIT")
+	for b.Loop() {
+		loadCatalog(b, connect(b, db, servers.Reader))
 	}
 }
