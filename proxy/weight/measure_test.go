@@ -3,6 +3,7 @@ package weight
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -54,12 +55,15 @@ func (s *scale) weigh(t *testing.T, sql string, limits Limits) (Weight, string, 
 	if err != nil {
 		return Weight{}, sql, err
 	}
-	facts := Facts{Relations: s.catalog.Relations}
+	// An analysis would list only the views that the statement uses.
+	facts := Facts{Relations: slices.DeleteFunc(slices.Clone(s.catalog.Relations), func(r *catalog.Relation) bool {
+		return r.Kind == catalog.View && !strings.Contains(sql, r.Table)
+	})}
 	if tree.Query != nil {
 		facts.Limit, facts.Offset = number(tree.Query.Limit), number(tree.Query.Offset)
 	}
 	root, err := s.conn.Explain(t.Context(), wire.Statement{
-		SQL: sql, Tier: tree.Tier, Verb: tree.Verb, Timeout: time.Minute, Catalog: s.catalog, Relations: s.catalog.Relations,
+		SQL: sql, Tier: tree.Tier, Verb: tree.Verb, Timeout: time.Minute, Catalog: s.catalog, Relations: facts.Relations,
 	})
 	return Weigh(root, facts, limits), sql, err
 }
