@@ -124,7 +124,7 @@ func (w *walker) useCTE(s *scope, c *cte, name syntax.Ident) []field {
 	case cteUnread:
 		w.readCTE(c)
 	case cteReading:
-		if c.fields == nil || w.reading != c {
+		if inner := w.reading.node.Span; c.fields == nil || inner.Start < c.node.Span.Start || inner.End > c.node.Span.End {
 			panic(w.refusal(refusal.InvalidSQL, name.Span, "%s is defined in terms of itself", brief(name.Text)).
 				WithHint("write a recursive CTE as a first query, UNION ALL, and a query that names the CTE; give any other CTE a name that no table has"))
 		}

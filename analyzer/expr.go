@@ -242,7 +242,7 @@ func (w *walker) combine(s *scope, e *syntax.Expr, op operation, operands []valu
 	}
 	w.compute(s, &v, op, e)
 	v.size = w.resultSize(e, op.growth, operands)
-	if op.growth == builtin.Nested {
+	if op.growth == builtin.Nested || e.Name == "coalesce" && len(operands) == 2 && operands[0].is(structured) && isConstant(e.Args[1]) {
 		v.traits |= structured
 	}
 	return v

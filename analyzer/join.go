@@ -95,7 +95,7 @@ func (f *fromClause) commonNames(item *syntax.Source, lefts, rights []field) (ke
 		for j := range rights {
 			l, r := &lefts[i], &rights[j]
 			same := f.sameColumn(l.name, r.name)
-			uncertain := l.vague || r.vague || same && (l.invisible || r.invisible) || !same && f.dialect == syntax.MySQL && confusable(l.name, r.name)
+			uncertain := (l.vague || r.vague) && f.dialect != syntax.Postgres || same && (l.invisible || r.invisible) || !same && f.dialect == syntax.MySQL && confusable(l.name, r.name)
 			if uncertain {
 				panic(f.refusal(refusal.MaskUncertain, item.Right.Span, "the columns that NATURAL would compare are not certain").WithHint("join with ON or USING"))
 			}

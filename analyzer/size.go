@@ -30,7 +30,8 @@ type size struct{ bytes, columns, stretch int32 }
 
 var (
 	oneColumn = size{columns: 1, stretch: 1}
-	fixedSize = size{bytes: 32}
+	// fixedSize counts a number or a date as a short literal, so that doubling it is still growth.
+	fixedSize = size{bytes: 4}
 )
 
 func saturate(n int64) int32 { return int32(min(max(n, 0), math.MaxInt32)) }
@@ -146,6 +147,9 @@ func (w *walker) builtSize(e *syntax.Expr, growth builtin.Growth, operands []val
 			panic(w.refusal(refusal.Size, e.Span, "what %s puts in must be a literal of at most %d bytes", e.Name, maxPiece))
 		}
 		factor := int64(piece.bytes)
+		if put := e.Args[at]; !isConstant(put) && put.Name != "chr" && put.Name != "char" {
+			factor *= 16 // it may hold digests, which count as short
+		}
 		if pattern := e.Args[1]; e.Name == "replace" && pattern.Kind == syntax.String && pattern.Name != "" {
 			factor = (factor + int64(len(pattern.Name)) - 1) / int64(len(pattern.Name))
 		} else if e.Name == "translate" {

@@ -1,0 +1,97 @@
+package analyzer
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+// sourcesNamed yields the items of a level's FROM that a qualifier names; an empty one names all.
+func (w *walker) sourcesNamed(level *scope, qualifier syntax.Path) iter.Seq[*source] {
+	return func(yield func(*source) bool) {
+		w.spend(len(level.rows.sources) / 2)
+		for i := range level.rows.sources {
+			if src := &level.rows.sources[i]; (len(qualifier) == 0 || w.names(qualifier, src, level.outer != nil)) && !yield(src) {
+				return
+			}
+		}
+	}
+}
+
+// names reports whether a qualifier means src. In a subquery, where a wrong no
+// would lead to another table, a doubtful one refuses.
+func (w *walker) names(qualifier syntax.Path, src *source, nested bool) bool {
+	name := qualifier.Last().Text
+	same := w.sameTable(src.name, name)
+	if same && (len(qualifier) == 1 || src.table != nil && w.sameTable(src.table.Schema, qualifier[len(qualifier)-2].Text) &&
+		(w.dialect != syntax.Postgres || src.name == src.table.Table)) {
+		return true
+	}
+	if nested && (same || w.dialect == syntax.MySQL && !(isASCII(src.name) && isASCII(name)) && confusable(src.name, name)) {
+		panic(w.refusal(refusal.MaskUncertain, qualifier[0].Span, "%s may mean more than one table", dotted(qualifier)).
+			WithHint("give each table its own alias, in ASCII letters"))
+	}
+	return false
+}
+
+// findSource finds the one table that a qualifier names, through every level.
+func (w *walker) findSource(s *scope, qualifier syntax.Path) (found *source) {
+	for level := s; level != nil && found == nil; level = level.outer {
+		for src := range w.sourcesNamed(level, qualifier) {
+			if found != nil {
+				panic(w.refusal(refusal.InvalidSQL, qualifier[0].Span, "several tables are called %s", dotted(qualifier)).WithHint("give each table its own alias"))
+			}
+			found, w.reach = src, min(w.reach, level.depth)
+		}
+	}
+	return found
+}
+
+func (w *walker) resolveSource(s *scope, qualifier syntax.Path) *source {
+	if src := w.findSource(s, qualifier); src != nil {
+		return src
+	}
+	refused := w.refusal(refusal.UnknownName, qualifier[0].Span, "no table in scope is called %s", dotted(qualifier))
+	var names []string
+	for level := s; level != nil; level = level.outer {
+		for _, src := range level.rows.sources {
+			if src.table != nil && src.table.Table == qualifier.Last().Text {
+				panic(refused.WithHint("did you mean its alias %s?", w.dialect.PasteName(src.name)))
+			}
+			names = append(names, src.name)
+		}
+	}
+	panic(w.suggest(refused, qualifier.Last().Text, names))
+}
+
+// unknownColumn refuses a reference that lookup did not find.
+func (w *walker) unknownColumn(s *scope, e *syntax.Expr) *refusal.Refusal {
+	name := e.Path.Last()
+	refused := w.refusal(refusal.UnknownName, name.Span, "unknown column %s", dotted(e.Path))
+	if len(e.Path) > 1 {
+		s = &scope{rows: rowsOf(*w.resolveSource(s, e.Path[:len(e.Path)-1]))}
+	} else if s.block != nil && s.aliases == aliasesHidden && w.fieldNamed(s.block.outputs, name.Text) != nil {
+		return refused.WithHint("an alias of the select list is not visible here: repeat its expression, or wrap the query in a CTE")
+	}
+	var names []string
+	for level := s; level != nil; level = level.outer {
+		for f := range level.rows.fields() {
+			names = append(names, f.name)
+		}
+	}
+	if name.Quoted && len(e.Path) == 1 && w.sql[name.Span.Start] == '"' && refusal.Closest(name.Text, slices.Values(names)) == "" {
+		// The text may be a value, which a refusal never repeats.
+		return refusal.New(refusal.UnknownName, "the name in double quotes is not a column").At(w.sql, name.Span.Start, "").
+			WithHint("write text in single quotes; double quotes are for names")
+	}
+	return w.suggest(refused, name.Text, names)
+}
+
+func (w *walker) suggest(refused *refusal.Refusal, name string, names []string) *refusal.Refusal {
+	if near := refusal.Closest(name, slices.Values(names)); near != "" {
+		return refused.WithHint("did you mean %s?", w.dialect.PasteName(near))
+	}
+	return refused
+}
