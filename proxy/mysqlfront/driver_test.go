@@ -84,7 +84,7 @@ func testRefusals(t *testing.T, f *front) {
 	for query, failure := range map[string]string{
 		"SELECT hex(name) FROM customers":                     "1227 42000 refused [E_MASKED_EXPRESSION]…",
 		"SELECT id FROM customers WHERE name LIKE 'A%'":       "1227 42000 refused [E_MASKED_FILTER]…",
-		"SELECT nmae FROM customers":                          "1054 42S22 refused [E_UNKNOWN_NAME]…",
+		"SELECT absent FROM customers":                        "1054 42S22 refused [E_UNKNOWN_NAME]…",
 		"SELECT 1; DELETE FROM customers":                     "1064 42000 refused [E_MULTI_STATEMENT]…",
 		"SET autocommit = 1; DELETE FROM customers":           "1064 42000 refused [E_MULTI_STATEMENT]…",
 		"SELECT id /*!, name */ FROM customers":               "1064 42000 refused [E_FORBIDDEN_TOKEN]…",

@@ -52,8 +52,6 @@ func outlineOf(statement wire.Statement) *outline {
 	if statement.Target != nil {
 		o.target = statement.Target.Name
 	}
-	o.hasViews = slices.ContainsFunc(o.relations, func(r *catalog.Relation) bool { return r.Kind == catalog.View })
-	o.equates = o.hasViews
 	tree, err := syntax.Parse(syntax.MySQL, statement.SQL)
 	if err != nil {
 		return o
@@ -170,6 +168,11 @@ func (o *outline) visitSource(source *syntax.Source) {
 	case syntax.FromQuery:
 		o.visitQuery(source.Query)
 	case syntax.FromTable:
+		if slices.ContainsFunc(o.relations, func(r *catalog.Relation) bool {
+			return r.Kind == catalog.View && strings.EqualFold(r.Table, source.Name.Last().Text)
+		}) {
+			o.hasViews, o.equates = true, true
+		}
 		if source.Alias.Text != "" {
 			if o.aliases == nil {
 				o.aliases = map[string]string{}
