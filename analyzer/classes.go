@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/locksql/locksql/analyzer/builtin"
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 )
@@ -130,6 +131,9 @@ func (a *Analyzer) classify(t *table, c *catalog.Column, derived *value) value {
 			v.traits |= synthetic
 		}
 	}
+	if a.mayBeComposite(c) {
+		v.traits |= composite
+	}
 	ruling := a.ruling(t, c)
 	switch {
 	case ruling.AllowExact:
@@ -229,4 +233,13 @@ func (a *Analyzer) shapeOf(c *catalog.Column) shape {
 		return textShape
 	}
 	return shape("type " + declared)
+}
+
+// mayBeComposite reports whether a column may hold rows, or arrays of them.
+func (a *Analyzer) mayBeComposite(c *catalog.Column) bool {
+	if a.dialect != syntax.Postgres || c.Kind != catalog.KindUnknown {
+		return false
+	}
+	element := c.Type[:strings.IndexAny(c.Type+" ", " ([")]
+	return !builtin.PostgresType(element) && a.catalog.Types[element] != catalog.KindEnum
 }

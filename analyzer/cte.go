@@ -129,10 +129,9 @@ func (w *walker) useCTE(s *scope, c *cte, name syntax.Ident) []field {
 				WithHint("write a recursive CTE as a first query, UNION ALL, and a query that names the CTE; give any other CTE a name that no table has"))
 		}
 		c.recursed = true
-		return c.fields
 	case cteRead:
 	}
-	if c.reach < c.home.depth {
+	if c.state == cteRead && c.reach < c.home.depth {
 		// Only PostgreSQL resolves a CTE's names where it is written; the others do so where it is used.
 		if w.dialect != syntax.Postgres && s.outer != c.home.outer {
 			panic(w.refusal(refusal.MaskUncertain, name.Span, "%s reads an outer query's columns, and is used in a subquery", brief(name.Text)).
@@ -140,7 +139,15 @@ func (w *walker) useCTE(s *scope, c *cte, name syntax.Ident) []field {
 		}
 		w.reach = min(w.reach, c.reach)
 	}
-	return c.fields
+	if len(c.node.Added) == 0 {
+		return c.fields
+	}
+	// PostgreSQL leaves the columns of SEARCH and CYCLE out of * below the query that defines the CTE.
+	fields := slices.Clone(c.fields)
+	for i := len(fields) - len(c.node.Added); i < len(fields); i++ {
+		fields[i].uncounted = s.block == nil || s.block.with == nil || !slices.Contains(s.block.with.CTEs, c.node)
+	}
+	return fields
 }
 
 func (w *walker) readCTE(c *cte) {

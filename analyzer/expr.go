@@ -58,8 +58,10 @@ func (w *walker) expr(s *scope, e *syntax.Expr) value {
 		return w.apply(s, e, operation{growth: builtin.Widest})
 	case syntax.SimpleCase:
 		return w.apply(s, e, operation{growth: builtin.Widest, traits: w.operator("=", e.Span)})
-	case syntax.Row, syntax.Array:
-		return w.apply(s, e, operation{growth: builtin.Nested, test: e.Kind == syntax.Row})
+	case syntax.Row:
+		return w.apply(s, e, operation{growth: builtin.Nested, test: true, traits: composite})
+	case syntax.Array:
+		return w.apply(s, e, operation{growth: builtin.Nested})
 	case syntax.Subscript:
 		return w.apply(s, e, operation{growth: builtin.Widest})
 	case syntax.Field:
@@ -156,7 +158,7 @@ func (w *walker) wholeRow(s *scope, src *source, e *syntax.Expr) value {
 		panic(w.misuse(&row, refusal.MaskUncertain, e.Span, "be read as part of the whole row "+brief(src.name)).WithHint("list the columns that are needed"))
 	}
 	w.noteUse(s, &row, e.Span)
-	w.compute(s, &row, operation{total: true}, e)
+	w.compute(s, &row, operation{total: true, traits: composite}, e)
 	return row
 }
 

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/locksql/locksql/analyzer/builtin"
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
 )
@@ -77,7 +76,7 @@ func (f *fromClause) item(before rowset, item *syntax.Source) rowset {
 	if item.Alias.Text != "" {
 		src.name = item.Alias.Text
 	}
-	if !item.Defined {
+	if item.Kind != syntax.FromFunction {
 		src.fields = f.renamed(src.fields, item.Columns)
 	}
 	return rowsOf(src)
@@ -141,6 +140,9 @@ func (w *walker) renamed(fields []field, names []syntax.Ident) []field {
 	}
 	fields = slices.Clone(fields)
 	for i, name := range names {
+		if fields[i].uncounted {
+			panic(w.uncounted(name.Span))
+		}
 		w.checkAlias(name)
 		fields[i].name, fields[i].vague = name.Text, false
 	}
@@ -154,60 +156,4 @@ func (w *walker) checkAlias(alias syntax.Ident) {
 		panic(refusal.New(refusal.MaskUncertain, "the server would shorten this alias").At(w.sql, alias.Span.Start, "").
 			WithHint("use an alias of at most %d bytes, with no space before it", longest))
 	}
-}
-
-func (f *fromClause) functionItem(s *scope, item *syntax.Source) source {
-	src := source{name: item.Calls[0].Name}
-	var whole value
-	for _, call := range item.Calls {
-		v := f.tableCall(s, call)
-		whole = f.either(whole, v)
-		if f.dialect == syntax.SQLite {
-			f.functions = append(f.functions, lateFunction{call, v})
-		}
-		function, _ := builtin.Lookup(f.catalog.Engine, f.catalog.Version, call.Name)
-		names := strings.Fields(function.Columns)
-		switch {
-		case call.Name == "unnest" && len(call.Args) > 1:
-			names = slices.Repeat([]string{call.Name}, len(call.Args))
-		case len(names) == 0 && len(item.Calls) == 1 && item.Alias.Text != "":
-			names = []string{item.Alias.Text}
-		case len(names) == 0:
-			names = []string{call.Name}
-		}
-		for _, name := range names {
-			src.fields = append(src.fields, field{name: name, value: v})
-		}
-		if f.dialect == syntax.SQLite {
-			// The arguments of json_each and json_tree are hidden columns.
-			src.fields = append(src.fields, field{name: "json", value: v, invisible: true}, field{name: "root", value: v, invisible: true})
-		}
-	}
-	if item.Defined {
-		for _, t := range item.Types {
-			whole.traits |= f.castTarget(t)
-		}
-		src.fields = nil
-		for _, name := range item.Columns {
-			f.checkAlias(name)
-			src.fields = append(src.fields, field{name: name.Text, value: whole})
-		}
-	}
-	src.scalar = len(src.fields) == 1 && !item.Ordinality
-	if item.Ordinality {
-		src.fields = append(src.fields, field{name: "ordinality", value: value{size: fixedSize}})
-	}
-	return src
-}
-
-// tableCall analyses a function in FROM, whose arguments decide how many rows there are.
-func (w *walker) tableCall(s *scope, call *syntax.Expr) value {
-	var v value
-	if call.Name == "json_table" && len(call.Path) == 1 && !call.Path[0].Quoted && w.dialect == syntax.MySQL {
-		v = w.apply(s, call, operation{growth: builtin.Widest})
-	} else {
-		v = w.expr(s, call)
-	}
-	w.steer(&v, inFrom.name)
-	return v
 }

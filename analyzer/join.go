@@ -95,7 +95,7 @@ func (f *fromClause) commonNames(item *syntax.Source, lefts, rights []field) (ke
 		for j := range rights {
 			l, r := &lefts[i], &rights[j]
 			same := f.sameColumn(l.name, r.name)
-			uncertain := (l.vague || r.vague) && f.dialect != syntax.Postgres || same && (l.invisible || r.invisible) || !same && f.dialect == syntax.MySQL && confusable(l.name, r.name)
+			uncertain := l.uncounted || r.uncounted || (l.vague || r.vague) && f.dialect != syntax.Postgres || same && (l.invisible || r.invisible) || !same && f.dialect == syntax.MySQL && confusable(l.name, r.name)
 			if uncertain {
 				panic(f.refusal(refusal.MaskUncertain, item.Right.Span, "the columns that NATURAL would compare are not certain").WithHint("join with ON or USING"))
 			}
@@ -111,6 +111,9 @@ func (f *fromClause) joinKey(fields []field, key syntax.Ident) (found candidates
 	matches := f.match(&found, fields, key.Text)
 	if matches == 0 {
 		panic(f.refusal(refusal.UnknownName, key.Span, "column %s is not on both sides of the join", brief(key.Text)))
+	}
+	if found.first.invisible {
+		panic(f.refusal(refusal.MaskUncertain, key.Span, "%s is invisible, so its place in * is not certain", brief(key.Text)).WithHint("join with ON"))
 	}
 	if matches > 1 && f.dialect != syntax.SQLite {
 		panic(f.refusal(refusal.InvalidSQL, key.Span, "several columns on one side of the join are called %s", brief(key.Text)).WithHint("join with ON"))

@@ -109,9 +109,12 @@ func (w *walker) castTarget(t *syntax.Type) traits {
 	kind, defined := w.catalog.Types[t.Name]
 	switch builtIn := t.Schema == "" || t.Schema == "pg_catalog"; {
 	case builtIn && builtin.PostgresType(first) && (first == t.Name || !defined):
-	case defined && (kind == catalog.KindEnum || w.owner != nil):
+	case defined && kind == catalog.KindEnum:
 	case defined:
-		w.suspect("a cast to " + t.Name + " (the type may run a user's code)")
+		if w.owner == nil {
+			w.suspect("a cast to " + t.Name + " (the type may run a user's code)")
+		}
+		return composite
 	case w.owner != nil && strings.HasPrefix(t.Name, "reg"):
 	case w.owner != nil:
 		return untraced

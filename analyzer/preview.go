@@ -53,7 +53,7 @@ func (w *walker) alwaysTrue(e *syntax.Expr) bool {
 	case e.Kind == syntax.Not:
 		return readsNoRow(e) && !w.alwaysTrue(e.Args[0])
 	case e.Kind == syntax.Operator && len(e.Args) == 2 && e.Name == "=":
-		return w.text(e.Args[0].Span) == w.text(e.Args[1].Span) || readsNoRow(e) && !(isLiteral(e.Args[0]) && isLiteral(e.Args[1]))
+		return w.text(e.Args[0].Span) == w.text(e.Args[1].Span) || readsNoRow(e) && (!isLiteral(e.Args[0]) || !isLiteral(e.Args[1]))
 	case e.Kind == syntax.Operator && len(e.Args) == 2 && e.Name == "<>":
 		return readsNoRow(e) && w.text(e.Args[0].Span) != w.text(e.Args[1].Span)
 	}

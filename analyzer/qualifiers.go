@@ -29,7 +29,7 @@ func (w *walker) names(qualifier syntax.Path, src *source, nested bool) bool {
 		(w.dialect != syntax.Postgres || src.name == src.table.Table)) {
 		return true
 	}
-	if nested && (same || w.dialect == syntax.MySQL && !(isASCII(src.name) && isASCII(name)) && confusable(src.name, name)) {
+	if nested && (same || w.dialect == syntax.MySQL && (!isASCII(src.name) || !isASCII(name)) && confusable(src.name, name)) {
 		panic(w.refusal(refusal.MaskUncertain, qualifier[0].Span, "%s may mean more than one table", dotted(qualifier)).
 			WithHint("give each table its own alias, in ASCII letters"))
 	}

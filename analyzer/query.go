@@ -39,6 +39,9 @@ func (w *walker) values(s *scope, rows [][]*syntax.Expr) []field {
 			panic(refusal.New(refusal.InvalidSQL, "the rows of VALUES differ in length"))
 		}
 		for i, e := range row {
+			if e.Kind == syntax.Star {
+				panic(w.uncounted(e.Span))
+			}
 			if v := w.expr(s, e); r == 0 {
 				fields[i] = field{name: w.valuesName(i, e), value: v, vague: w.dialect != syntax.Postgres}
 			} else {

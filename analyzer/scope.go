@@ -14,6 +14,9 @@ type field struct {
 	vague bool
 	// invisible is left out of *.
 	invisible bool
+	// uncounted stands for a number of columns that is not certain, so that nothing
+	// after it can be found by position.
+	uncounted bool
 	// aliased was named with AS.
 	aliased bool
 	// expr is the select item that gave the field, and ref the field that it merely repeats.

@@ -13,6 +13,7 @@ import (
 // block is what is gathered while one SELECT is analysed.
 type block struct {
 	node    *syntax.Select
+	with    *syntax.With
 	outputs []field
 	// windows wait for the select list, whose aliases they may name.
 	windows   []*syntax.Window
@@ -41,7 +42,7 @@ type aliasUse struct {
 
 func (w *walker) selectBlock(s scope, q *syntax.Query) []field {
 	node, rules := q.Select, &aliasRules[w.dialect]
-	b := &block{node: node}
+	b := &block{node: node, with: q.With}
 	reach := w.reach
 	w.reach, s.block = math.MaxInt, b
 
@@ -111,12 +112,20 @@ func (w *walker) star(s *scope, qualifier syntax.Path, at syntax.Span, outputs *
 		w.spend(len(fields))
 		for i := range fields {
 			if f := &fields[i]; !f.invisible {
+				if f.uncounted {
+					panic(w.uncounted(at))
+				}
 				w.noteUse(s, &f.value, at)
 				w.noteUngrouped(s, f)
 				*outputs = append(*outputs, field{name: f.name, value: f.value, vague: f.vague, ref: f})
 			}
 		}
 	}
+}
+
+func (w *walker) uncounted(at syntax.Span) *refusal.Refusal {
+	return w.refusal(refusal.MaskUncertain, at, "the number of columns here is not certain").
+		WithHint("name the columns; a function's can be listed after its alias, as in f(x) AS t(a, b)")
 }
 
 func (w *walker) selectItem(s *scope, item syntax.Item) field {

@@ -45,6 +45,8 @@ const (
 	untraced
 	// foreign came from code that the profile trusts.
 	foreign
+	// composite may be, or hold, a row, which a function in FROM spreads over columns.
+	composite
 	// structured is JSON that a constructor has just built.
 	structured
 )

@@ -1,0 +1,107 @@
+package analyzer
+
+import (
+	"slices"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+// storedQuery analyses a query whose rows are stored, where an expression over a masked column is a copy of it.
+func (w *walker) storedQuery(s scope, q *syntax.Query) (fields []field) {
+	if refused := attempt(func() { fields = w.query(s, q) }); refused != nil {
+		if refused.Code == refusal.MaskedExpression {
+			copied := refusal.New(refusal.MaskedWrite, "%s", refused.Message)
+			copied.Span = refused.Span
+			panic(copied)
+		}
+		panic(refused)
+	}
+	return fields
+}
+
+func (x *writer) storeExpr(s *scope, column *field, e *syntax.Expr) {
+	v := x.expr(s, e)
+	x.store(s, column, &v, e, e.Span)
+}
+
+// store applies the masked-write rules to one value. E is nil for a query's column.
+func (x *writer) store(s *scope, column *field, v *value, e *syntax.Expr, at syntax.Span) {
+	x.written.add(column)
+	x.copied(s, v, at)
+	if e != nil && column.masked() {
+		x.noteSensitive(e)
+	}
+	if !column.is(guarded) || v.shape == nullShape || e != nil && (e.Kind == syntax.Default || x.repeatsOffer(e, column)) {
+		return
+	}
+	name := x.target.table.Table + "." + column.name
+	if e == nil || !isConstant(e) || !x.config.MaskedWriteLiterals {
+		panic(x.refusal(refusal.MaskedWrite, at, "%s is masked, so it can only be set to NULL or DEFAULT", name))
+	}
+	x.warnChosen(name)
+}
+
+// warnChosen tells the human that a masked column gets values which the agent may know.
+func (w *walker) warnChosen(column string) {
+	w.result.NeedsHuman = true
+	w.warn("masked column " + column + " gets values that the agent may have chosen: a join with it would show whose value matches")
+}
+
+// copied refuses to store a masked value; storing an unvetted one is a probe.
+func (w *walker) copied(s *scope, v *value, at syntax.Span) {
+	if v.masked() {
+		panic(w.misuse(v, refusal.MaskedWrite, at, misuseCopy))
+	}
+	w.steer(v, s.clause.name)
+}
+
+// repeatsOffer reports whether an upsert sets a column to what the INSERT gave it, which has been checked.
+func (x *writer) repeatsOffer(e *syntax.Expr, column *field) bool {
+	if e.Kind == syntax.Call && e.Name == "values" && len(e.Args) == 1 && e.Args[0].Kind == syntax.Column {
+		return x.sameColumn(e.Args[0].Path.Last().Text, column.name)
+	}
+	return e.Kind == syntax.Column && len(x.node.Upserts) > 0 && len(x.node.RowColumns) == 0 && len(e.Path) == 2 &&
+		x.sameTable(e.Path[0].Text, x.offered) && x.sameColumn(e.Path[1].Text, column.name)
+}
+
+// constraints follows the keys through which a write learns of hidden values: it
+// fails, or changes other rows, when its own value equals one of them.
+func (x *writer) constraints(inserts bool) {
+	t := x.target.table
+	isWritten := func(name string) bool {
+		f := x.fieldNamed(x.target.fields, name)
+		return inserts || f == nil && len(x.written.items) > 0 || slices.Contains(x.written.items, f)
+	}
+	if t.Kind != catalog.Table && slices.ContainsFunc(x.relations.items, func(r *catalog.Relation) bool { return len(r.Indexes) > 0 }) {
+		x.suspect(t.Table + " (a write through a view)")
+	}
+	for _, index := range t.Indexes {
+		if (index.Unique || index.Primary) && slices.ContainsFunc(index.Columns, isWritten) {
+			for _, name := range index.Columns {
+				x.steerKey(t, name, "unique key")
+			}
+		}
+	}
+	for _, key := range t.ForeignKeys {
+		if target := x.table(key.Target); target != nil && slices.ContainsFunc(key.Columns, isWritten) {
+			for _, name := range key.TargetColumns {
+				x.steerKey(target, name, "foreign key")
+			}
+		}
+	}
+}
+
+// steerKey steers by one part of a key, which is a column's name or an expression.
+func (w *walker) steerKey(t *table, part, where string) {
+	l := w.lineage(t)
+	if f := w.fieldNamed(l.fields, part); f != nil {
+		w.steer(&f.value, where)
+		return
+	}
+	keys := w.keyReader(t)
+	v := keys.storedExpr(l, part)
+	keys.steer(&v, where)
+	w.inherit(&keys.effects)
+}
