@@ -49,7 +49,7 @@ func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
 		return other, untraced
 	case forbidden:
 		panic(w.refusal(refusal.Forbidden, e.Span, "%s is refused at every tier", brief(name)))
-	case s.denylist && w.result.Tier > syntax.TierWrite && known:
+	case s.denylist && w.result.Tier > syntax.TierWrite && known && misspelling == "" && !shadowed:
 		return function, 0
 	case known && function.Kind == builtin.Session || !known && builtin.SystemName(w.dialect, lower):
 		panic(w.refusal(refusal.SystemObject, e.Span, "%s reads the server's or the session's own state", brief(name)))

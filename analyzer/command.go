@@ -103,7 +103,7 @@ func (w *walker) rulingOf(relation catalog.Name, column string) catalog.Ruling {
 // definingQuery analyses the query of a view or of CREATE TABLE AS. A view's
 // columns keep their lineage; a table's are copies.
 func (w *walker) definingQuery(created *subject, node *syntax.Command) {
-	s := scope{denylist: true}
+	s := scope{denylist: node.Object != "TABLE"}
 	if node.Object == "TABLE" {
 		created.fields = w.storedQuery(s, node.Query)
 		for i := range created.fields {

@@ -5,6 +5,9 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 )
 
+// affectedRows is where MySQL's upserts steer: a row that already held the new values counts differently.
+const affectedRows = "count of affected rows"
+
 // writer analyses an INSERT, UPDATE or DELETE.
 type writer struct {
 	*walker
@@ -99,6 +102,10 @@ func (x *writer) insertColumns() (columns []*field) {
 }
 
 func (x *writer) insert(s scope) {
+	if x.dialect == syntax.MySQL && x.node.Replace {
+		row := x.anyOf(x.target.fields)
+		x.steer(&row.value, affectedRows)
+	}
 	q := x.node.Rows
 	if q == nil {
 		x.result.Write.LiteralRows = 1
@@ -155,6 +162,9 @@ func (x *writer) assign(s *scope, assignments []syntax.Assignment) {
 		for i, name := range assignment.Columns {
 			column := x.column(name)
 			x.noteUse(s, &column.value, name.Last().Span)
+			if x.dialect == syntax.MySQL && len(x.node.Upserts) > 0 {
+				x.steer(&column.value, affectedRows)
+			}
 			if len(assignment.Subscripts) > 0 {
 				x.use(s, &column.value, inStore, name.Last().Span)
 			}
