@@ -1,0 +1,237 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+// catalogAttempts allows for an object that is dropped while its definition is printed.
+const catalogAttempts = 3
+
+// One snapshot serves all the queries, so that the stamps describe exactly what was read.
+var beginSnapshot = step{sql: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"}
+
+var relationKinds = map[string]catalog.RelationKind{
+	"r": catalog.Table, "p": catalog.Table, "v": catalog.View, "m": catalog.MaterializedView, "f": catalog.Foreign,
+}
+
+func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
+	for attempt := 1; ; attempt++ {
+		b := &builder{
+			Catalog: &catalog.Catalog{
+				Engine: catalog.Postgres, Version: c.version, Shadowed: map[string]bool{}, Types: map[string]catalog.TypeKind{},
+			},
+			relations: map[uint32]*catalog.Relation{}, types: map[uint32]userType{},
+		}
+		err := c.transact(ctx, ownTimeout, func(ctx context.Context) error { return c.readCatalog(ctx, b) })
+		if err == nil {
+			return b.finish(), nil
+		}
+		if attempt == catalogAttempts || !hasState(err, "XX000", "42P01", "42704", "40P01", "40001") {
+			return nil, err
+		}
+	}
+}
+
+func (c *conn) readCatalog(ctx context.Context, b *builder) error {
+	query := func(sql string, width int, each func(row)) step {
+		return step{sql: sql, width: width, each: func(r row) error { each(r); return nil }}
+	}
+	// about is a query whose first column is a relation's id.
+	about := func(sql string, width int, each func(*catalog.Relation, row)) step {
+		return query(sql, width, func(r row) {
+			if relation := b.relations[r.oid(0)]; relation != nil {
+				each(relation, r)
+			}
+		})
+	}
+	err := c.exchange(ctx, beginSnapshot, query(searchPathSQL, 2, b.addSchema), c.pin(systemPath, ownTimeout, func(r row) error {
+		b.stamp.sessionPath = r.text(0)
+		return nil
+	}), noJIT, step{sql: "SET LOCAL quote_all_identifiers = off"},
+		query(schemaDigestSQL, 2, func(r row) { b.stamp.snapshot, b.stamp.digest = r.text(0), r.text(1) }))
+	if err != nil {
+		return err
+	}
+	b.stamp.pinnedPath = pinnedPath(b.SearchPath)
+	return c.exchange(ctx, c.pin(b.stamp.pinnedPath, ownTimeout, nil),
+		query(shadowedSQL, 1, func(r row) { b.Shadowed[r.text(0)] = true }),
+		query(typesSQL, 6, b.addType),
+		query(relationsSQL, 8, b.addRelation),
+		about(columnsSQL, 10, b.addColumn),
+		about(commentsSQL, 3, addComment),
+		about(indexesSQL, 7, addKeyPart),
+		about(foreignKeysSQL, 4, b.addForeignKey),
+		about(parentsSQL, 2, b.addParent),
+		about(partitionKeysSQL, 3, addPartitionKey),
+		about(policiesSQL, 2, func(relation *catalog.Relation, r row) {
+			relation.RowPolicies = append(relation.RowPolicies, r.text(1))
+		}),
+		rollback)
+}
+
+// builder assembles a catalog from the rows of its queries.
+type builder struct {
+	*catalog.Catalog
+	stamp     catalogStamp
+	relations map[uint32]*catalog.Relation
+	types     map[uint32]userType
+}
+
+// userType is a type outside the built-in table. A domain has a base, and no kind of its own.
+type userType struct {
+	name string
+	kind catalog.TypeKind
+	base uint32
+}
+
+func (b *builder) addSchema(r row) {
+	b.Database = r.text(1)
+	if schema := r.text(0); schema != "pg_catalog" && !strings.HasPrefix(schema, "pg_temp_") {
+		b.SearchPath = append(b.SearchPath, schema)
+	}
+}
+
+func (b *builder) addType(r row) {
+	t := userType{base: r.oid(3)}
+	if r.flag(5) {
+		t.name = r.text(1)
+	}
+	switch {
+	case r.text(2) == "e":
+		t.kind = catalog.KindEnum
+	case r.text(4) == "S":
+		t.kind = catalog.KindText
+	}
+	b.types[r.oid(0)] = t
+}
+
+func (b *builder) kind(typeID uint32) catalog.TypeKind {
+	for range len(b.types) + 1 {
+		t, defined := b.types[typeID]
+		if !defined {
+			return builtinKind(typeID)
+		}
+		if t.base == 0 {
+			return t.kind
+		}
+		typeID = t.base
+	}
+	return catalog.KindUnknown
+}
+
+func (b *builder) addRelation(r row) {
+	relation := &catalog.Relation{
+		Name: catalog.Name{Schema: r.text(1), Table: r.text(2)}, Kind: relationKinds[r.text(3)],
+		IsPartition: r.flag(4), EstimatedRows: int64(r.number(5)),
+		Definition: strings.TrimSuffix(strings.TrimSpace(r.text(6)), ";"),
+		Stamp:      relationStamp{oid: r.text(0), digest: r.text(7)}.String(),
+	}
+	b.relations[r.oid(0)], b.Relations = relation, append(b.Relations, relation)
+}
+
+func (b *builder) addColumn(relation *catalog.Relation, r row) {
+	if r.flag(2) {
+		stamp := stampOf(relation)
+		stamp.dropped += " " + r.text(1)
+		relation.Stamp = stamp.String()
+		return
+	}
+	column := catalog.Column{Name: r.text(3), Kind: b.kind(r.oid(4)), Type: r.text(5), Nullable: !r.flag(6)}
+	if r.flag(8) {
+		column.Generated = r.text(9)
+	} else {
+		column.Default = r.text(9)
+	}
+	// finish keeps this only on a primary key.
+	column.GeneratedKey = r.flag(7) || strings.HasPrefix(column.Default, "nextval('") && strings.HasSuffix(column.Default, "'::regclass)")
+	relation.Columns = append(relation.Columns, column)
+}
+
+func addComment(relation *catalog.Relation, r row) {
+	if number := int(r.number(1)); number == 0 {
+		relation.Comment = r.text(2)
+	} else if column := columnNumbered(relation, number); column != nil {
+		column.Comment = r.text(2)
+	}
+}
+
+func addKeyPart(relation *catalog.Relation, r row) {
+	if r.number(4) == 0 || len(relation.Indexes) == 0 {
+		relation.Indexes = append(relation.Indexes, catalog.Index{Name: r.text(1), Unique: r.flag(2), Primary: r.flag(3)})
+	}
+	part := r.text(6)
+	if column := columnNumbered(relation, int(r.number(5))); column != nil {
+		part = column.Name
+	}
+	index := &relation.Indexes[len(relation.Indexes)-1]
+	index.Columns = append(index.Columns, part)
+}
+
+// columnNames reads a list of column numbers, in which an expression is zero.
+func columnNames(relation *catalog.Relation, numbers string) (names []string) {
+	for text := range strings.FieldsSeq(numbers) {
+		number, _ := strconv.Atoi(text)
+		if column := columnNumbered(relation, number); column != nil {
+			names = append(names, column.Name)
+		}
+	}
+	return names
+}
+
+func (b *builder) addForeignKey(relation *catalog.Relation, r row) {
+	if target := b.relations[r.oid(1)]; target != nil {
+		relation.ForeignKeys = append(relation.ForeignKeys, catalog.ForeignKey{
+			Columns: columnNames(relation, r.text(2)), Target: target.Name, TargetColumns: columnNames(target, r.text(3)),
+		})
+	}
+}
+
+func (b *builder) addParent(relation *catalog.Relation, r row) {
+	if parent := b.relations[r.oid(1)]; parent != nil {
+		relation.Parents = append(relation.Parents, parent.Name)
+	}
+}
+
+func addPartitionKey(relation *catalog.Relation, r row) {
+	for _, name := range columnNames(relation, r.text(1)) {
+		relation.PartitionKey = append(relation.PartitionKey, syntax.Postgres.PasteName(name))
+	}
+	// The server prints all the expressions as one list.
+	switch expressions := len(strings.Fields(r.text(1))) - len(relation.PartitionKey); {
+	case expressions == 1:
+		relation.PartitionKey = append(relation.PartitionKey, r.text(2))
+	case expressions > 1:
+		relation.PartitionKey = append(relation.PartitionKey, "ROW("+r.text(2)+")")
+	}
+}
+
+func (b *builder) finish() *catalog.Catalog {
+	for _, relation := range b.Relations {
+		var key []string
+		if i := slices.IndexFunc(relation.Indexes, func(index catalog.Index) bool { return index.Primary }); i >= 0 {
+			key = relation.Indexes[i].Columns
+		}
+		for i := range relation.Columns {
+			column := &relation.Columns[i]
+			column.GeneratedKey = column.GeneratedKey && len(key) == 1 && key[0] == column.Name
+		}
+	}
+	for id, t := range b.types {
+		kind := b.kind(id)
+		// A cast to an enum is trusted to run no code, which a domain or a namesake might.
+		if other, taken := b.Types[t.name]; taken && other != kind || kind == catalog.KindEnum && t.base != 0 {
+			kind = catalog.KindText
+		}
+		if t.name != "" {
+			b.Types[t.name] = kind
+		}
+	}
+	b.Stamp = b.stamp.String()
+	return b.Catalog
+}

@@ -1,0 +1,120 @@
+// Package postgres is the PostgreSQL back end. It logs in with pgconn, and then
+// pipelines the extended protocol through a framer that cuts what it reads.
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/wire"
+)
+
+const (
+	oldestVersion  = 130000
+	connectTimeout = 10 * time.Second
+	// ownTimeout bounds our own queries, and a statement that states no timeout.
+	ownTimeout = time.Minute
+)
+
+type conn struct {
+	target wire.Target
+	server wire.Server
+	// socket is what was dialled, and stream the same under TLS.
+	socket, stream net.Conn
+	in             *framer
+	out            []byte
+	ownCells       []wire.Cell
+	ownLimits      []int
+	cancelRequest  []byte
+	lost           bool
+	inTransaction  bool
+
+	version int
+	// direct says that no pooler stands in between, so that the session is ours alone.
+	direct bool
+	// prepared names each text that the server has kept, and statements counts the names used.
+	prepared   map[string]string
+	statements int
+	// settings is the query that opens every transaction.
+	settings string
+	seen     observations
+}
+
+// Connect logs in, and learns what the server can do.
+func Connect(ctx context.Context, target wire.Target) (wire.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	c := &conn{target: target, prepared: map[string]string{}}
+	pid, err := c.login(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.survey(ctx, pid); err != nil {
+		_ = c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+const surveySQL = `SELECT pg_catalog.current_setting('server_version_num'), pg_catalog.current_setting('server_version'),
+	pg_catalog.current_setting('server_encoding'), pg_catalog.pg_backend_pid()`
+
+func (c *conn) survey(ctx context.Context, loginPID uint32) error {
+	var encoding string
+	var direct bool
+	err := c.exchange(ctx, step{sql: surveySQL, width: 4, each: func(r row) error {
+		c.version, encoding = int(r.number(0)), r.text(2)
+		c.server.Engine, c.server.Version = catalog.Postgres, r.text(1)
+		// A pooler makes up the process id that it gives at login.
+		direct = r.text(3) == strconv.FormatUint(uint64(loginPID), 10)
+		return nil
+	}})
+	if err != nil {
+		return err
+	}
+	if c.version < oldestVersion {
+		return fmt.Errorf("PostgreSQL %.20q is too old: version 13 or later is needed", c.server.Version)
+	}
+	// Not every version and operating system can notice a vanished client.
+	watches := c.version >= 140000 && c.exchange(ctx, step{sql: "SELECT " + watchClient}) == nil
+	c.direct, c.settings = direct, settingsSQL(encoding, watches)
+	if c.lost {
+		return wire.ErrConnectionLost
+	}
+	return nil
+}
+
+func (c *conn) Server() wire.Server { return c.server }
+
+func (c *conn) Close() error {
+	if c.lost {
+		return nil
+	}
+	// Tunnels have no deadlines, so a goodbye that blocks is ended by closing.
+	defer time.AfterFunc(time.Second, func() { _ = c.socket.Close() }).Stop()
+	_, _ = c.stream.Write([]byte{'X', 0, 0, 0, 4})
+	c.lost = true
+	return c.socket.Close()
+}
+
+// lose gives the connection up.
+func (c *conn) lose(cause error) error {
+	c.lost = true
+	_ = c.socket.Close()
+	return fmt.Errorf("%w: %w", wire.ErrConnectionLost, cause)
+}
+
+const databasesSQL = `SELECT datname FROM pg_database
+	WHERE datallowconn AND NOT datistemplate AND has_database_privilege(oid, 'CONNECT') ORDER BY 1`
+
+func (c *conn) Databases(ctx context.Context) (names []string, err error) {
+	err = c.inspect(ctx, step{sql: databasesSQL, width: 1, each: func(r row) error {
+		names = append(names, r.text(0))
+		return nil
+	}})
+	return names, err
+}

@@ -1,0 +1,238 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/wire"
+)
+
+// These queries run under the user's search path. So that nothing on it can stand in
+// for what they call, functions are qualified and operators get exactly their own types.
+
+// snapshotSQL names the set of finished transactions: while it stays the same, nothing has
+// changed. A standby does not list those in progress, so there it tells only when none is.
+const snapshotSQL = `CASE WHEN NOT pg_catalog.pg_is_in_recovery()
+	OR pg_catalog.pg_snapshot_xmin(pg_catalog.pg_current_snapshot()) = pg_catalog.pg_snapshot_xmax(pg_catalog.pg_current_snapshot())
+	THEN pg_catalog.pg_current_snapshot()::text END`
+
+// identitySQL is what matters of pg_class row c. Its xmin would also move with every TRUNCATE or REFRESH.
+const identitySQL = `c.oid, c.relname, c.relkind, c.relrowsecurity, c.relispartition`
+
+// dependentsSQL picks from pg_depend d the rules, policies, defaults, constraints, indexes
+// and children of a relation, each of which is recorded anew whenever it changes.
+const dependentsSQL = `d.refclassid = 'pg_class'::regclass::oid AND (d.classid <> d.refclassid OR d.deptype <> 'i')`
+
+// digestSQL sums up the definition of relation c, and which others on the search path have its name.
+const digestSQL = `pg_catalog.hashtextextended(pg_catalog.concat_ws(' ', ` + identitySQL + `, c.relnamespace::regnamespace,
+	(SELECT pg_catalog.sum(a.xmin::text::int8) FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0),
+	(SELECT pg_catalog.sum(d.xmin::text::int8) FROM pg_depend d WHERE d.refobjid = c.oid AND ` + dependentsSQL + `),
+	(SELECT pg_catalog.sum(i.xmin::text::int8) FROM pg_inherits i WHERE i.inhrelid = c.oid),
+	(SELECT pg_catalog.sum(o.oid::int8) FROM pg_class o WHERE o.relname = c.relname
+		AND o.relnamespace = ANY (ARRAY(SELECT n.oid FROM pg_namespace n WHERE n.nspname = ANY (pg_catalog.current_schemas(false))
+			AND n.oid <> pg_catalog.pg_my_temp_schema())))), 0)`
+
+// userCodeSQL picks the functions or operators p that neither the server nor an extension brought.
+const userCodeSQL = `p.oid >= 16384::oid
+	AND NOT EXISTS (SELECT FROM pg_depend e WHERE e.classid = p.tableoid AND e.objid = p.oid AND e.deptype = 'e' OFFSET 0)`
+
+// checkSQL gives the digests of relations $1, and whether user code defines one of names $2.
+// The sub-selects hide the arguments from the planner, which then plans it only once.
+const checkSQL = `SELECT ` + snapshotSQL + `,
+	pg_catalog.array_to_string(ARRAY(SELECT (SELECT ` + digestSQL + ` FROM pg_class c WHERE c.oid = r)
+		FROM pg_catalog.unnest((SELECT $1::oid[])) r), ' ', 'gone'),
+	EXISTS (SELECT FROM pg_catalog.unnest((SELECT $2::name[])) n
+		WHERE EXISTS (SELECT FROM pg_proc p WHERE p.proname = n AND ` + userCodeSQL + ` OFFSET 0)
+		OR EXISTS (SELECT FROM pg_operator p WHERE p.oprname = n AND ` + userCodeSQL + ` OFFSET 0))`
+
+const (
+	// calmTime is how long after seeing a commit we expect more, and check in full at once.
+	calmTime = 250 * time.Millisecond
+	// recentTime is how old a sight of the snapshot may be for a read to bet on it.
+	recentTime = 20 * time.Millisecond
+)
+
+// errMoved says that something committed, so that the short check proves nothing.
+var errMoved = errors.New("the snapshot moved")
+
+// observations is what this connection knows to be true of a catalog under one snapshot.
+type observations struct {
+	catalog  *catalog.Catalog
+	snapshot string
+	// all says that the whole catalog holds; otherwise relations and calls do.
+	all       bool
+	relations map[*catalog.Relation]bool
+	calls     map[string]bool
+
+	seenAt, movedAt time.Time
+}
+
+// about starts from what a catalog says of itself, when it is new to this connection.
+func (o *observations) about(known *catalog.Catalog) *observations {
+	if o.catalog != known {
+		*o = observations{
+			catalog: known, snapshot: readStamp(known).snapshot, all: true,
+			relations: map[*catalog.Relation]bool{}, calls: map[string]bool{},
+		}
+	}
+	return o
+}
+
+// see notes the current snapshot, and reports whether it is the one already known.
+func (o *observations) see(snapshot []byte) bool {
+	now := time.Now()
+	same := len(snapshot) > 0 && string(snapshot) == o.snapshot
+	if !same {
+		// One commit in a long pause does not make a busy server.
+		if now.Sub(o.seenAt) < calmTime {
+			o.movedAt = now
+		}
+		o.snapshot, o.all = string(snapshot), false
+		clear(o.relations)
+		clear(o.calls)
+	}
+	o.seenAt = now
+	return same
+}
+
+// vouchFor reports whether a statement needs no more than an unmoved snapshot, and is likely to find one.
+func (o *observations) vouchFor(statement wire.Statement) bool {
+	if o.snapshot == "" || time.Since(o.movedAt) < calmTime {
+		return false
+	}
+	if o.all {
+		return true
+	}
+	for _, relation := range statement.Relations {
+		if !o.relations[relation] {
+			return false
+		}
+	}
+	for _, name := range statement.Calls {
+		if !o.calls[name] {
+			return false
+		}
+	}
+	return true
+}
+
+// check is a step that must come after the statement has taken its locks, and
+// in its transaction: then no migration can slip between the two.
+type check struct {
+	step
+	passed bool
+}
+
+// newCheck asks only for the snapshot if short, and then fails with errMoved rather than ErrStale.
+func (c *conn) newCheck(statement wire.Statement, short bool, pathChanged *bool) *check {
+	seen, k := c.seen.about(statement.Catalog), &check{}
+	var oids, digests, names []string
+	k.step = step{sql: "SELECT " + snapshotSQL, reused: true, width: 1}
+	if !short {
+		for _, relation := range statement.Relations {
+			stamp := stampOf(relation)
+			oids, digests = append(oids, stamp.oid), append(digests, stamp.digest)
+		}
+		for _, name := range statement.Calls {
+			if !statement.Catalog.Shadowed[name] {
+				names = append(names, name)
+			}
+		}
+		k.step = step{sql: checkSQL, reused: true, width: 3, args: []string{array(oids), array(names)}}
+	}
+	k.each = func(r row) error {
+		same := seen.see(r[0].Data)
+		switch {
+		case *pathChanged || !short && (r.text(1) != strings.Join(digests, " ") || r.flag(2)):
+			return wire.ErrStale
+		case short && !same:
+			return errMoved
+		case !short:
+			seen.record(statement)
+		}
+		k.passed = true
+		return nil
+	}
+	return k
+}
+
+func (o *observations) record(statement wire.Statement) {
+	for _, relation := range statement.Relations {
+		o.relations[relation] = true
+	}
+	for _, name := range statement.Calls {
+		o.calls[name] = true
+	}
+}
+
+// checked runs before, the statement's check and after, in one read-only
+// transaction and one round trip. If mayRepeat, it first bets on the short check.
+func (c *conn) checked(ctx context.Context, statement wire.Statement, mayRepeat bool, before, after []step) error {
+	var pathChanged bool
+	steps := make([]step, 0, 4+len(before)+len(after))
+	steps = append(append(steps, beginRead, c.pinFor(statement, &pathChanged)), before...)
+	k := &check{passed: true}
+	if statement.Catalog != nil {
+		k = c.newCheck(statement, mayRepeat && c.seen.about(statement.Catalog).vouchFor(statement), &pathChanged)
+		steps = append(steps, k.step)
+	}
+	steps = append(append(steps, after...), rollback)
+	err := c.transact(ctx, timeoutOf(statement), func(ctx context.Context) error { return c.exchange(ctx, steps...) })
+	switch {
+	case errors.Is(err, errMoved) && !c.lost:
+		return c.checked(ctx, statement, false, before, after)
+	case k.passed:
+		return err
+	case err == nil:
+		return c.lose(errMalformed)
+	}
+	return c.staleOr(ctx, statement, err)
+}
+
+// staleOr finds out whether the server rejected a statement because the schema has changed.
+func (c *conn) staleOr(ctx context.Context, statement wire.Statement, failure error) error {
+	if !hasState(failure) || statement.Catalog == nil {
+		return failure
+	}
+	var pathChanged bool
+	err := c.transact(ctx, timeoutOf(statement), func(ctx context.Context) error {
+		return c.exchange(ctx, beginRead, c.pinFor(statement, &pathChanged), c.newCheck(statement, false, &pathChanged).step, rollback)
+	})
+	if err == nil || hasState(err) {
+		return failure
+	}
+	return err
+}
+
+func (c *conn) Changed(ctx context.Context, known *catalog.Catalog) (bool, error) {
+	stamp, seen := readStamp(known), c.seen.about(known)
+	unchanged := false
+	pin := c.pin(systemPath, ownTimeout, func(r row) error {
+		if r.text(0) != stamp.sessionPath {
+			return wire.ErrStale
+		}
+		return nil
+	})
+	err := c.transact(ctx, ownTimeout, func(ctx context.Context) error {
+		err := c.exchange(ctx, beginRead, pin, step{sql: "SELECT " + snapshotSQL, reused: true, width: 1, each: func(r row) error {
+			unchanged = seen.see(r[0].Data) && seen.all
+			return nil
+		}})
+		if err != nil || unchanged {
+			return err
+		}
+		return c.exchange(ctx, noJIT, step{sql: schemaDigestSQL, reused: true, width: 2, each: func(r row) error {
+			seen.see(r[0].Data)
+			unchanged = r.text(1) == stamp.digest
+			seen.all = unchanged
+			return nil
+		}}, rollback)
+	})
+	if errors.Is(err, wire.ErrStale) {
+		return true, nil
+	}
+	return !unchanged, err
+}

@@ -1,0 +1,31 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/locksql/locksql/wire"
+)
+
+func (c *conn) Read(ctx context.Context, statement wire.Statement, rows wire.RowSink) error {
+	err := c.read(ctx, statement, step{phase: executeOnly, result: &result{sink: rows, relations: statement.Relations}})
+	if errors.Is(err, wire.ErrEnough) && !c.lost {
+		return nil
+	}
+	return err
+}
+
+func (c *conn) read(ctx context.Context, statement wire.Statement, run step) error {
+	if statement.Hash != "" {
+		return c.transact(ctx, timeoutOf(statement), func(ctx context.Context) error {
+			if err := c.hold(ctx, statement, beginRead); err != nil {
+				return err
+			}
+			return c.exchange(ctx, run, rollback)
+		})
+	}
+	// Losing the bet on an unmoved snapshot wastes a run, so it is made only just after a sight of it.
+	recent := time.Since(c.seen.seenAt) < recentTime
+	return c.checked(ctx, statement, recent, []step{{sql: statement.SQL, phase: bindOnly}}, []step{run})
+}

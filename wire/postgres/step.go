@@ -1,0 +1,130 @@
+package postgres
+
+import (
+	"encoding/binary"
+	"strconv"
+	"strings"
+
+	"github.com/locksql/locksql/wire"
+)
+
+// phase is how much of a statement a step does.
+type phase uint8
+
+const (
+	whole phase = iota
+	// bindOnly plans the statement and so takes its locks, which then hold its
+	// relations still while other steps check them.
+	bindOnly
+	// executeOnly runs what bindOnly left, and describeOnly only asks for its columns.
+	executeOnly
+	describeOnly
+)
+
+const heldPortal = "held"
+
+// step is one statement in a pipeline.
+type step struct {
+	sql   string
+	args  []string
+	phase phase
+	// reused marks constant text, which a direct connection prepares once.
+	reused bool
+	// each receives the rows of our own query, which has width columns.
+	width int
+	each  func(row) error
+	// result receives the rows of the agent's statement.
+	result *result
+	// tag receives the command tag.
+	tag *string
+
+	// prepares is the name that the server will know the text by, once it has parsed it.
+	prepares string
+}
+
+// appendStep encodes a step.
+func (c *conn) appendStep(out []byte, s *step) []byte {
+	portal := ""
+	if s.phase != whole {
+		portal = heldPortal
+	}
+	if s.phase <= bindOnly {
+		name, known := "", false
+		if s.reused && c.direct {
+			if name, known = c.prepared[s.sql]; !known {
+				c.statements++
+				name = "locksql" + strconv.Itoa(c.statements)
+				s.prepares = name
+			}
+		}
+		if !known {
+			out = appendMessage(out, 'P', name, "\x00", s.sql, "\x00\x00\x00")
+		}
+		out = appendBind(out, portal, name, s.args)
+	}
+	if s.result != nil {
+		out = appendMessage(out, 'D', "P", portal, "\x00")
+	}
+	if s.phase == whole || s.phase == executeOnly {
+		out = appendMessage(out, 'E', portal, "\x00\x00\x00\x00\x00")
+	}
+	return out
+}
+
+func appendMessage(out []byte, kind byte, parts ...string) []byte {
+	start := len(out)
+	out = append(out, kind, 0, 0, 0, 0)
+	for _, part := range parts {
+		out = append(out, part...)
+	}
+	return seal(out, start)
+}
+
+// appendBind passes arguments as text, and asks for text.
+func appendBind(out []byte, portal, statement string, args []string) []byte {
+	start := len(out)
+	out = appendMessage(out, 'B', portal, "\x00", statement, "\x00\x00\x00")
+	out = binary.BigEndian.AppendUint16(out, uint16(len(args)))
+	for _, arg := range args {
+		out = append(binary.BigEndian.AppendUint32(out, uint32(len(arg))), arg...)
+	}
+	return seal(append(out, 0, 0), start)
+}
+
+// seal writes the length of the message that begins at start.
+func seal(out []byte, start int) []byte {
+	binary.BigEndian.PutUint32(out[start+1:], uint32(len(out)-start-1))
+	return out
+}
+
+// row is a row of one of our own queries. NULL reads as empty, zero or false.
+type row []wire.Cell
+
+func (r row) text(i int) string { return string(r[i].Data) }
+func (r row) flag(i int) bool   { return string(r[i].Data) == "t" }
+
+func (r row) number(i int) float64 {
+	n, _ := strconv.ParseFloat(string(r[i].Data), 64)
+	return n
+}
+
+func (r row) oid(i int) uint32 { return parseOID(string(r[i].Data)) }
+
+func parseOID(text string) uint32 {
+	n, _ := strconv.ParseUint(text, 10, 32)
+	return uint32(n)
+}
+
+var elementEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// array writes an array argument.
+func array(elements []string) string {
+	text := []byte{'{'}
+	for i, element := range elements {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = append(append(append(text, '"'), elementEscaper.Replace(element)...), '"')
+	}
+	return string(append(text, '}'))
+}
