@@ -2,8 +2,6 @@ package weight
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 
@@ -88,5 +86,5 @@ func TestVerdictsAgreeWithRowsReallyExamined(t *testing.T) {
 				}
 			}
 		}
-	}, slices.Collect(maps.Keys(engines))...)
+	})
 }

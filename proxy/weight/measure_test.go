@@ -18,6 +18,7 @@ import (
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/wire"
 	"github.com/locksql/locksql/wire/mysql"
+	"github.com/locksql/locksql/wire/postgres"
 	"github.com/locksql/locksql/wire/sqlite"
 )
 
@@ -26,9 +27,10 @@ var engines = map[catalog.Engine]struct {
 	connect func(context.Context, wire.Target) (wire.Conn, error)
 	measure func(*testing.T, *servers.Database, string) float64
 }{
-	catalog.MySQL:   {mysql.Connect, measureMySQL},
-	catalog.MariaDB: {mysql.Connect, measureMySQL},
-	catalog.SQLite:  {sqlite.Connect, measureSQLite},
+	catalog.Postgres: {postgres.Connect, measurePostgres},
+	catalog.MySQL:    {mysql.Connect, measureMySQL},
+	catalog.MariaDB:  {mysql.Connect, measureMySQL},
+	catalog.SQLite:   {sqlite.Connect, measureSQLite},
 }
 
 // scale weighs statements on one database.
