@@ -58,7 +58,7 @@ func (s *scanner) localStart(sign int) int {
 		r, before := s.runeBefore(at)
 		if r == '\\' && at == start && at < sign {
 			// The t of \t cannot be told from a first letter, so the backslash goes with it.
-			start, at = before, before
+			start = before
 			for start > s.floor && sign-start < maxWord && s.text[start-1] == '\\' {
 				start--
 			}

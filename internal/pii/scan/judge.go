@@ -64,7 +64,7 @@ func (t *table) byName(c *column) category {
 		return when(owner != things && (h.certain || owner == people), postalCode)
 	default:
 	}
-	return when(h.certain || owner == people && !h.qualified, h.category)
+	return when(h.certain || owner == people && (!h.qualified || h.category == identity), h.category)
 }
 
 func when(condition bool, c category) category {

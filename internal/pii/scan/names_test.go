@@ -47,7 +47,7 @@ func TestNames(t *testing.T) {
 		userName: `username user_name users.login gebruikersnaam Benutzername nombre_usuario users.handle`,
 		streetAddress: `address address_line1 addr1 street billing_address adresse straatnaam Straße dirección indirizzo endereço
 			addresses.line_1`,
-		location:      `users.latitude:real drivers.last_lng:real`,
+		location:      `users.latitude:real drivers.last_lng:real users.home:point`,
 		deviceAddress: `ip ip_address last_login_ip clientIP remote_addr mac_address imei`,
 		identity:      `ssn passport_no national_id tax_id numéro_sécu rijksregisternummer bsn:integer steuer_id dni codice_fiscale cpf`,
 		account:       `iban card_number:bigint creditCard cvv rekeningnummer Kontonummer numero_tarjeta`,

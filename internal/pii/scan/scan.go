@@ -111,7 +111,9 @@ func survey(config Config, result *Result) (tables []*table) {
 			}
 			c := &column{name: name, kind: declaredKind(stored), seenBefore: seen}
 			c.harmless = isHarmless(relation, stored, keys)
-			if !stored.GeneratedKey {
+			if isPoint(stored) {
+				c.hint.category = location
+			} else if !stored.GeneratedKey {
 				c.hint = readName(stored.Name, c.kind)
 			}
 			open := !seen || config.Seen.wasEmpty(name)

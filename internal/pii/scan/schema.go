@@ -14,7 +14,7 @@ var declaredKinds = []struct {
 }{
 	{"bool", catalog.KindBoolean}, {"json", catalog.KindJSON}, {"char", catalog.KindText}, {"text", catalog.KindText},
 	{"clob", catalog.KindText}, {"blob", catalog.KindBinary}, {"date", catalog.KindTemporal}, {"time", catalog.KindTemporal},
-	{"int", catalog.KindInteger}, {"real", catalog.KindFloat}, {"floa", catalog.KindFloat}, {"doub", catalog.KindFloat},
+	{"int", catalog.KindInteger}, {"real", catalog.KindFloat}, {"floa", catalog.KindFloat}, {"double", catalog.KindFloat},
 	{"dec", catalog.KindDecimal}, {"num", catalog.KindDecimal},
 }
 
@@ -30,6 +30,11 @@ func declaredKind(stored catalog.Column) catalog.TypeKind {
 		}
 	}
 	return stored.Kind
+}
+
+func isPoint(stored catalog.Column) bool {
+	declared := strings.ToLower(stored.Type)
+	return strings.HasPrefix(declared, "point") || strings.Contains(declared, "geometry") || strings.Contains(declared, "geography")
 }
 
 func isNumeric(kind catalog.TypeKind) bool {

@@ -171,7 +171,7 @@ func isOpaque(word []byte) bool {
 	const shortest = 16
 	length, changes, last := 0, 0, 0
 	for _, c := range word {
-		class := 0
+		var class int
 		switch {
 		case c >= '0' && c <= '9':
 			class = 1
