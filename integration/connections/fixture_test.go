@@ -107,6 +107,7 @@ func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	servers.Get(t, catalog.Postgres) // these tests run only where servers are set up
 	f := &fixture{script: &script{t: t}, home: t.TempDir()}
+	t.Setenv("XDG_CACHE_HOME", must(os.UserCacheDir())(t)) // the servers' programs stay where they are
 	t.Setenv("HOME", f.home)
 	t.Setenv("XDG_CONFIG_HOME", f.home)
 	t.Setenv("XDG_STATE_HOME", f.home)

@@ -72,8 +72,11 @@ func TestClientCertificate(t *testing.T) {
 		check(t, os.Chmod(key, 0o600))
 		f.open(withCertificate, password...)
 
-		// The server words this as a refused login, so the password is asked again.
-		f.fails("cannot connect", settings(db, "127.0.0.1"), slices.Repeat(password, 3)...)
+		tries := 3 // MySQL words a missing certificate as it does a wrong password
+		if db.Engine == catalog.Postgres {
+			tries = 1
+		}
+		f.fails("cannot connect", settings(db, "127.0.0.1"), slices.Repeat(password, tries)...)
 	}, servers.Networked...)
 }
 
