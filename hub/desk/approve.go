@@ -1,0 +1,80 @@
+package desk
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/locksql/locksql/console/screen"
+	"github.com/locksql/locksql/hub/protocol"
+	"github.com/locksql/locksql/hub/server"
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/ticket"
+)
+
+// ErrGone withdraws the question of a ticket that no longer waits.
+var ErrGone = errors.New("the ticket was decided elsewhere, withdrawn or expired")
+
+// Approve asks for each pending ticket until ctx ends or, with once, until none is left.
+func (r *Remote) Approve(ctx context.Context, device terminal.Device, once bool) error {
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	open := map[string]context.CancelCauseFunc{}
+	for version := int64(0); ; {
+		queue, err := r.Queue(ctx, version)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err != nil {
+			return errors.New("the hub has stopped")
+		}
+		still := map[string]context.CancelCauseFunc{}
+		for _, item := range queue.Tickets {
+			if still[item.ID] = open[item.ID]; still[item.ID] == nil {
+				question, withdraw := context.WithCancelCause(ctx)
+				still[item.ID] = withdraw
+				asking.Go(func() { r.settle(question, Labelled{device, item.Instance + " "}, item) })
+			}
+			delete(open, item.ID)
+		}
+		for _, withdraw := range open {
+			withdraw(ErrGone)
+		}
+		if open, version = still, queue.Version; once && len(open) == 0 {
+			return nil
+		}
+	}
+}
+
+func (r *Remote) settle(ctx context.Context, device terminal.Device, item server.Item) {
+	signed, err := protocol.ParseTicket(item.Ticket)
+	if err != nil {
+		screen.New(device).Say(ticket.Danger, "ticket "+item.ID+" cannot be read: "+err.Error())
+		return
+	}
+	Settle(ctx, device, signed, r.exact(ctx, item.Instance, item.ID), func(verdict server.Verdict) error {
+		// The decision itself ends ctx.
+		return r.Decide(context.WithoutCancel(ctx), item.Instance, item.ID, verdict)
+	})
+}
+
+// Settle asks the human, and hands the verdict to decide. A ticket that cannot be put to the human is denied.
+func Settle(ctx context.Context, device terminal.Device, signed *protocol.Ticket, exact []byte, decide func(server.Verdict) error) {
+	human := screen.New(device)
+	verdict, err := ask(ctx, device, signed, exact)
+	switch {
+	case errors.Is(err, ErrGone):
+		human.Say(ticket.Dim, "ticket "+signed.ID+" was decided elsewhere, withdrawn or expired")
+		return
+	case ctx.Err() != nil && err != nil, errors.Is(err, terminal.ErrClosed):
+		return
+	case err != nil:
+		human.Say(ticket.Danger, "ticket "+signed.ID+" is denied: "+err.Error())
+		verdict = server.Verdict{Facade: server.Terminal, Reason: err.Error()}
+	}
+	if err := decide(verdict); err != nil {
+		human.Reply(screen.Notice(ticket.Danger, "your answer to ticket "+signed.ID+" did not count: "+err.Error()))
+	}
+}

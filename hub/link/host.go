@@ -1,0 +1,89 @@
+package link
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/version"
+)
+
+// sizeInterval is how often the device's size is looked at.
+const sizeInterval = 500 * time.Millisecond
+
+// Host lends a device to the Remote at the other end of a connection.
+type Host struct {
+	Device terminal.Device
+	// Offered, if set, gets each Remote.Offer. It must not block.
+	Offered func(id string, exact []byte)
+}
+
+// Serve returns when the other end hangs up, and withdraws its questions.
+func (h Host) Serve(conn net.Conn) {
+	w := newWire(conn)
+	defer w.close()
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	size := h.Device.Size()
+	w.send(frame{Op: opSize, Size: size, Text: version.Current})
+	tasks.Go(func() { h.relay(ctx, w, size) })
+
+	var open sync.Map
+	for f, ok := w.receive(); ok; f, ok = w.receive() {
+		switch f.Op {
+		case opShow:
+			h.Device.Show(f.Message)
+		case opProgress:
+			h.Device.SetProgress(f.Text)
+		case opStatus:
+			h.Device.SetStatus(f.Row)
+		case opTicket:
+			if h.Offered != nil {
+				h.Offered(f.Text, f.Data)
+			}
+		case opCancel:
+			if withdraw, found := open.Load(f.Number); found {
+				withdraw.(context.CancelFunc)()
+			}
+		case opAsk:
+			asking, withdraw := context.WithCancel(ctx)
+			open.Store(f.Number, withdraw)
+			tasks.Go(func() {
+				defer open.Delete(f.Number)
+				defer withdraw()
+				w.send(h.answer(asking, f))
+			})
+		}
+	}
+}
+
+func (h Host) answer(ctx context.Context, question frame) frame {
+	typed, err := h.Device.Ask(ctx, question.Question)
+	if err != nil {
+		return frame{Op: opAnswer, Number: question.Number, Text: err.Error()}
+	}
+	return frame{Op: opAnswer, Number: question.Number, Data: typed}
+}
+
+// relay passes on the human's keys and commands, and changes of size.
+func (h Host) relay(ctx context.Context, w *wire, size terminal.Size) {
+	tick := time.NewTicker(sizeInterval)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case event := <-h.Device.Events():
+			w.send(frame{Op: opEvent, Event: event})
+		case <-tick.C:
+			if now := h.Device.Size(); now != size {
+				size = now
+				w.send(frame{Op: opSize, Size: size})
+			}
+		}
+	}
+}

@@ -1,0 +1,132 @@
+// Package link carries a terminal.Device over a private connection: from a console
+// to the lox that started it, and from there to an attached terminal.
+package link
+
+import (
+	"bufio"
+	"encoding/json"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/locksql/locksql/internal/terminal"
+)
+
+const (
+	maxFrame = 64 << 20
+	// patience is how long the other end has to greet, or to take a frame.
+	patience = 30 * time.Second
+	// maxQueued frames may wait to be written. Messages may take half of that.
+	maxQueued = 2048
+)
+
+type op uint8
+
+const (
+	// From the program.
+	opShow op = iota
+	opAsk
+	opCancel
+	opProgress
+	opStatus
+	opTicket
+	// From the terminal.
+	opSize
+	opAnswer
+	opEvent
+)
+
+// frame is one line of JSON.
+type frame struct {
+	Op op
+	// Number pairs a question with its answer.
+	Number   int64             `json:",omitzero"`
+	Message  terminal.Message  `json:",omitzero"`
+	Question terminal.Question `json:",omitzero"`
+	Row      []terminal.Span   `json:",omitzero"`
+	Size     terminal.Size     `json:",omitzero"`
+	Event    terminal.Event    `json:",omitzero"`
+	// Text is a progress line, a ticket's id, the failure of a question or, with a size, the version.
+	Text string `json:",omitzero"`
+	// Data is an answer, or a ticket's protocol.Exact.
+	Data []byte `json:",omitzero"`
+}
+
+// wire writes frames in order, without making their senders wait.
+type wire struct {
+	conn    net.Conn
+	lines   *bufio.Scanner
+	queue   chan frame
+	closing chan struct{}
+	written chan struct{}
+	dropped atomic.Int64
+}
+
+func newWire(conn net.Conn) *wire {
+	w := &wire{conn: conn, lines: bufio.NewScanner(conn), queue: make(chan frame, maxQueued), closing: make(chan struct{}), written: make(chan struct{})}
+	w.lines.Buffer(nil, maxFrame)
+	go w.writeLoop()
+	return w
+}
+
+// send drops a message when the other end is slow, and hangs up when it is stuck.
+func (w *wire) send(f frame) {
+	if f.Op == opShow && len(w.queue) >= maxQueued/2 {
+		w.dropped.Add(1)
+		return
+	}
+	select {
+	case w.queue <- f:
+	default:
+		_ = w.conn.Close()
+	}
+}
+
+func (w *wire) writeLoop() {
+	defer close(w.written)
+	defer w.conn.Close()
+	for {
+		var f frame
+		select {
+		case f = <-w.queue:
+		case <-w.closing:
+			if len(w.queue) == 0 {
+				return
+			}
+			f = <-w.queue
+		}
+		if w.write(f) != nil {
+			return
+		}
+		if len(w.queue) == 0 && w.dropped.Load() > 0 {
+			note := terminal.Dim.Line("… and " + terminal.Count(w.dropped.Swap(0), "message") + " that came too fast to show")
+			w.send(frame{Message: terminal.Message{Lines: []terminal.Line{note}}})
+		}
+	}
+}
+
+func (w *wire) write(f frame) error {
+	line, err := json.Marshal(f)
+	if err != nil {
+		return err
+	}
+	if f.Op == opAnswer {
+		defer clear(line)
+		defer clear(f.Data)
+	}
+	_ = w.conn.SetWriteDeadline(time.Now().Add(patience))
+	_, err = (&net.Buffers{line, []byte("\n")}).WriteTo(w.conn)
+	return err
+}
+
+func (w *wire) receive() (f frame, ok bool) {
+	ok = w.lines.Scan() && json.Unmarshal(w.lines.Bytes(), &f) == nil
+	clear(w.lines.Bytes()) // an answer may be a secret
+	return f, ok
+}
+
+// close writes what is queued, and hangs up.
+func (w *wire) close() {
+	close(w.closing)
+	<-w.written
+}

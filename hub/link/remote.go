@@ -1,0 +1,117 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/version"
+)
+
+// Remote is the terminal.Device at the other end of a connection. Its loss is an EventQuit.
+type Remote struct {
+	wire   *wire
+	events chan terminal.Event
+	lost   chan struct{}
+
+	mu      sync.Mutex
+	size    terminal.Size
+	asked   int64
+	answers map[int64]chan frame
+}
+
+// Connect waits for the other end, which must be in Host.Serve.
+func Connect(conn net.Conn) (*Remote, error) {
+	r := &Remote{wire: newWire(conn), events: make(chan terminal.Event, 64), lost: make(chan struct{}), answers: map[int64]chan frame{}}
+	_ = conn.SetReadDeadline(time.Now().Add(patience))
+	greeting, ok := r.wire.receive()
+	if !ok || greeting.Op != opSize || greeting.Text != version.Current {
+		r.wire.close()
+		return nil, fmt.Errorf("the other end is not lox %s: install lox and locksql together", version.Current)
+	}
+	_ = conn.SetReadDeadline(time.Time{})
+	r.size = greeting.Size
+	go r.listen()
+	return r, nil
+}
+
+func (r *Remote) listen() {
+	for f, ok := r.wire.receive(); ok; f, ok = r.wire.receive() {
+		r.mu.Lock()
+		switch f.Op {
+		case opSize:
+			r.size = f.Size
+		case opAnswer:
+			if waiting := r.answers[f.Number]; waiting != nil {
+				waiting <- f
+				delete(r.answers, f.Number)
+			}
+		case opEvent:
+			// The last place is kept for the loss.
+			if len(r.events) < cap(r.events)-1 {
+				r.events <- f.Event
+			}
+		}
+		r.mu.Unlock()
+	}
+	r.events <- terminal.Event{Kind: terminal.EventQuit}
+	close(r.lost)
+}
+
+// Close sends what is queued, and hangs up.
+func (r *Remote) Close() error {
+	r.wire.close()
+	return nil
+}
+
+// Ask implements terminal.Device.
+func (r *Remote) Ask(ctx context.Context, question terminal.Question) ([]byte, error) {
+	answer := make(chan frame, 1)
+	r.mu.Lock()
+	r.asked++
+	number := r.asked
+	r.answers[number] = answer
+	r.mu.Unlock()
+	r.wire.send(frame{Op: opAsk, Number: number, Question: question})
+	select {
+	case f := <-answer:
+		switch f.Text {
+		case "":
+			return f.Data, nil
+		case terminal.ErrTooLong.Error():
+			return nil, terminal.ErrTooLong
+		}
+		return nil, errors.New(f.Text)
+	case <-r.lost:
+		return nil, terminal.ErrClosed
+	case <-ctx.Done():
+		r.wire.send(frame{Op: opCancel, Number: number})
+		return nil, context.Cause(ctx)
+	}
+}
+
+// Show implements terminal.Device.
+func (r *Remote) Show(message terminal.Message) { r.wire.send(frame{Op: opShow, Message: message}) }
+
+// SetProgress implements terminal.Device.
+func (r *Remote) SetProgress(text string) { r.wire.send(frame{Op: opProgress, Text: text}) }
+
+// SetStatus implements terminal.Device.
+func (r *Remote) SetStatus(row []terminal.Span) { r.wire.send(frame{Op: opStatus, Row: row}) }
+
+// Events implements terminal.Device.
+func (r *Remote) Events() <-chan terminal.Event { return r.events }
+
+// Size implements terminal.Device.
+func (r *Remote) Size() terminal.Size {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.size
+}
+
+// Offer tells the other end that a ticket waits in the hub, and what to show of it.
+func (r *Remote) Offer(id string, exact []byte) { r.wire.send(frame{Op: opTicket, Text: id, Data: exact}) }

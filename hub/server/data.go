@@ -1,0 +1,139 @@
+package server
+
+import (
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/locksql/locksql/hub/protocol"
+	"github.com/locksql/locksql/internal/files"
+)
+
+// Data is the folder in which a hub keeps its key, its locks and its tickets.
+type Data string
+
+// Locks holds the pinned key of each instance.
+type Locks map[string]ed25519.PublicKey
+
+func (d Data) file(name string) files.Path {
+	return files.Path{Base: string(d), Name: name, Trusted: true}
+}
+
+func (d Data) database() string { return filepath.Join(string(d), "hub.db") }
+
+// PublicKeyFile is the file that consoles pin.
+func (d Data) PublicKeyFile() string { return d.file("hub-keys.pub").String() }
+
+// Key returns the hub's key, and makes it on first use.
+func (d Data) Key() (key ed25519.PrivateKey, err error) {
+	err = d.file("hub.key").Update(0o600, func(old []byte) ([]byte, error) {
+		if old != nil {
+			key, err = parsePrivateKey(old)
+			return old, err
+		}
+		if _, key, err = ed25519.GenerateKey(nil); err != nil {
+			return nil, err
+		}
+		der, err := x509.MarshalPKCS8PrivateKey(key)
+		return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", d.file("hub.key"), err)
+	}
+	return key, d.file("hub-keys.pub").Write([]byte(protocol.FormatKey(protocol.Public(key))+"\n"), 0o644)
+}
+
+func parsePrivateKey(text []byte) (ed25519.PrivateKey, error) {
+	if block, _ := pem.Decode(text); block != nil {
+		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
+		if key, ok := parsed.(ed25519.PrivateKey); ok {
+			return key, nil
+		}
+	}
+	return nil, errors.New("it is not an Ed25519 key in PKCS#8 PEM")
+}
+
+type locksFile struct {
+	Locks map[string]pinned `json:"locks"`
+}
+
+type pinned struct {
+	PublicKey string `json:"public_key"`
+}
+
+// Locks reads the locks that the hub serves.
+func (d Data) Locks() (Locks, error) {
+	text, _, err := d.file("locks.json").ReadIfPresent()
+	if err != nil {
+		return nil, err
+	}
+	return d.parseLocks(text)
+}
+
+// ChangeLocks rewrites the locks that the hub serves. A running hub follows within a second.
+func (d Data) ChangeLocks(change func(Locks) error) error {
+	return d.file("locks.json").Update(0o600, func(old []byte) ([]byte, error) {
+		locks, err := d.parseLocks(old)
+		if err == nil {
+			err = change(locks)
+		}
+		if err != nil {
+			return nil, err
+		}
+		file := locksFile{Locks: map[string]pinned{}}
+		for instance, key := range locks {
+			file.Locks[instance] = pinned{protocol.FormatKey(key)}
+		}
+		text, err := json.MarshalIndent(file, "", "  ")
+		return append(text, '\n'), errors.Join(err, locks.check())
+	})
+}
+
+func (d Data) parseLocks(text []byte) (Locks, error) {
+	var file locksFile
+	text, err := files.Text(text)
+	if err == nil && len(text) > 0 {
+		err = json.Unmarshal(text, &file)
+	}
+	locks := Locks{}
+	for instance, lock := range file.Locks {
+		key, badKey := protocol.ParseKey(lock.PublicKey)
+		locks[instance], err = key, errors.Join(err, badKey)
+	}
+	if err = errors.Join(err, locks.check()); err != nil {
+		return nil, fmt.Errorf("%s: %w", d.file("locks.json"), err)
+	}
+	return locks, nil
+}
+
+func (l Locks) check() error {
+	owners := map[string]string{}
+	for instance, key := range l {
+		if err := protocol.CheckInstance(instance); err != nil {
+			return err
+		}
+		if other, shared := owners[string(key)]; shared {
+			return fmt.Errorf("%s and %s have the same key, and each lock needs its own", other, instance)
+		}
+		owners[string(key)] = instance
+	}
+	return nil
+}
+
+// Create makes the folder, and refuses one that another account could read or change.
+func (d Data) Create() error {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return err
+	}
+	info, err := os.Stat(string(d))
+	if err == nil && (info.Mode()&0o077 != 0 || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid()) {
+		return fmt.Errorf("%s holds the hub's key, and must be this account's alone (chmod 700)", d)
+	}
+	return err
+}
