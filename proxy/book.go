@@ -25,8 +25,9 @@ type book struct {
 	// plans and tickets are in order of age.
 	plans   []keptPlan
 	tickets []*openTicket
-	// opened is every ticket of the current window, for the limits.
-	opened []*openTicket
+	// opened holds when each ticket of the current window was opened, and forHuman those that no rule decided.
+	opened   []time.Time
+	forHuman []*openTicket
 }
 
 type keptPlan struct {
@@ -110,34 +111,35 @@ func (b *book) spend(open *openTicket) bool {
 func (b *book) admit(open *openTicket, limits *policy.Limits) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.opened = slices.DeleteFunc(b.opened, func(t *openTicket) bool { return open.created.Sub(t.created) >= limits.TicketWindow })
+	for len(b.opened) > 0 && open.created.Sub(b.opened[0]) >= limits.TicketWindow {
+		b.opened = b.opened[1:]
+	}
+	b.forHuman = slices.DeleteFunc(b.forHuman, func(t *openTicket) bool {
+		return open.created.Sub(t.created) >= limits.TicketWindow || t.settled() && t.decision.AutoRule != ""
+	})
 	undecided := slices.DeleteFunc(slices.Clone(b.tickets), (*openTicket).settled)
 	if len(undecided) >= limits.MaxPending {
 		return rpc.Errorf(rpc.CodeFailed, "not submitted: %d tickets wait for a decision (limit %d, raised by limits.max_pending); send it again once one is decided",
 			len(undecided), limits.MaxPending)
 	}
-	forHuman := slices.DeleteFunc(slices.Clone(b.opened), func(t *openTicket) bool { return t.settled() && t.decision.AutoRule != "" })
-	if err := checkWindow(forHuman, limits.TicketsPerWindow, "tickets_per_window", limits.TicketWindow); err != nil {
-		return err
+	if count, limit := len(b.forHuman), limits.TicketsPerWindow; count >= limit {
+		return errTooMany(count, limit, "tickets_per_window", b.forHuman[count-limit].created, limits.TicketWindow)
 	}
-	if err := checkWindow(b.opened, limits.AutoTicketsPerWindow, "auto_tickets_per_window", limits.TicketWindow); err != nil {
-		return err
+	if count, limit := len(b.opened), limits.AutoTicketsPerWindow; count >= limit {
+		return errTooMany(count, limit, "auto_tickets_per_window", b.opened[count-limit], limits.TicketWindow)
 	}
 	if len(b.tickets)-len(undecided) >= maxDecided {
 		oldest := slices.IndexFunc(b.tickets, (*openTicket).settled)
 		b.tickets = slices.Delete(b.tickets, oldest, oldest+1)
 	}
-	b.tickets, b.opened = append(b.tickets, open), append(b.opened, open)
+	b.tickets, b.forHuman, b.opened = append(b.tickets, open), append(b.forHuman, open), append(b.opened, open.created)
 	return nil
 }
 
-func checkWindow(opened []*openTicket, limit int, key string, window time.Duration) error {
-	if len(opened) < limit {
-		return nil
-	}
-	retry := time.Until(opened[len(opened)-limit].created.Add(window)).Truncate(time.Second) + time.Second
+func errTooMany(count, limit int, key string, oldest time.Time, window time.Duration) error {
+	retry := time.Until(oldest.Add(window)).Truncate(time.Second) + time.Second
 	return rpc.Errorf(rpc.CodeFailed, "not submitted: too many tickets: %d in %s (limit %d, raised by limits.%s); send it again in %s",
-		len(opened), window, limit, key, retry)
+		count, window, limit, key, retry)
 }
 
 // OpenPlans counts the plans that wait for a run.

@@ -33,7 +33,7 @@ func (g *Gate) execute(ctx context.Context, call Call, p *plan, by authority) (r
 	if err := g.recordApproval(p, by); err != nil {
 		return nil, err
 	}
-	if by.ticket == "" || by.grant != nil {
+	if !by.human() {
 		g.config.Human.ShowRun(g.describePlan(p, ""), by.String())
 	}
 

@@ -102,6 +102,9 @@ func (g *Gate) decideStatement(ctx context.Context, open *openTicket, renews str
 			return err
 		}
 		g.values.forget(p.analysis.Placeholders)
+		if g.config.Instance != "" {
+			return ticket.ErrRenew // a hub decides a ticket once
+		}
 	}
 }
 

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/locksql/locksql/hub/workspace"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/proxy/rpc"
@@ -15,8 +18,8 @@ import (
 
 // remote is the console that a client command talks to, and how it prints the answer.
 type remote struct {
-	project, profile string
-	asJSON           bool
+	project, profile, instance string
+	asJSON                     bool
 }
 
 func targetFlags(cmd *cobra.Command) *remote {
@@ -31,8 +34,15 @@ func targetFlags(cmd *cobra.Command) *remote {
 	return r
 }
 
-func clientFlags(cmd *cobra.Command) *remote {
+// lockFlags is targetFlags for a command that talks to a console, which lox may know by another name.
+func lockFlags(cmd *cobra.Command) *remote {
 	r := targetFlags(cmd)
+	cmd.Flags().StringVar(&r.instance, "instance", "", "the lock, as lox names it (default: $LOCKSQL_INSTANCE, else any)")
+	return r
+}
+
+func clientFlags(cmd *cobra.Command) *remote {
+	r := lockFlags(cmd)
 	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print one line of JSON")
 	return r
 }
@@ -47,6 +57,14 @@ func (r *remote) locate() (files.Project, []string, error) {
 	project, err := files.FindProject(dir)
 	if err != nil {
 		return project, nil, err
+	}
+	if instance := cmp.Or(r.instance, os.Getenv("LOCKSQL_INSTANCE")); instance != "" {
+		locks, err := workspace.Read(project)
+		if err != nil {
+			return project, nil, err
+		}
+		profile, err := locks.Profile(instance)
+		return project, []string{profile}, err
 	}
 	config, err := policy.Load(project)
 	if err != nil {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"os/signal"
 	"syscall"
 
@@ -13,7 +13,6 @@ import (
 	"github.com/locksql/locksql/console"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/secret"
-	"github.com/locksql/locksql/internal/terminal"
 )
 
 func consoleCommand() *cobra.Command {
@@ -31,6 +30,7 @@ func consoleCommand() *cobra.Command {
 	flags.BoolVar(&options.Switches.Auto, "auto", false, "start in auto mode: what the profile's auto rules allow runs with no question")
 	flags.BoolVar(&options.Switches.ShowResults, "show-results", false, "show each result here in clear; the agent still gets it masked")
 	flags.BoolVar(&options.Switches.Unmask, "allow-unmask", false, "let the agent ask for unmasked output")
+	hub := hubFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if options.Isolation, err = isolate(*sameUser); err != nil {
 			return usageError(err)
@@ -39,11 +39,11 @@ func consoleCommand() *cobra.Command {
 			return usageError(err)
 		}
 		options.Profile = target.profile
-		device, err := terminal.Open(os.Stdin, os.Stdout)
+		device, err := hub.openDevice()
 		if err != nil {
 			return usageError(fmt.Errorf("the console is for a human: %w", err))
 		}
-		return onTerminal(cmd.Context(), device, func(ctx context.Context) error { return console.Run(ctx, device, options) })
+		return onTerminal(cmd.Context(), device, func(ctx context.Context) error { return hub.runConsole(ctx, device, options) })
 	}
 	return cmd
 }
@@ -57,7 +57,7 @@ func isolate(sameUser bool) (console.Isolation, error) {
 }
 
 // onTerminal runs something that holds secrets, and gives the terminal back however it ends.
-func onTerminal(ctx context.Context, device *terminal.Terminal, run func(context.Context) error) error {
+func onTerminal(ctx context.Context, device io.Closer, run func(context.Context) error) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
 	// Closing fails only on a terminal that is gone, where nobody could be told.

@@ -18,7 +18,7 @@ func dsnCommand() *cobra.Command {
 		Example: "  mysql --socket \"$(locksql dsn)\"",
 		Args:    cobra.NoArgs,
 	}
-	remote := targetFlags(cmd)
+	remote := lockFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		client := remote.client()
 		var status rpc.Status

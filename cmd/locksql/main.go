@@ -57,6 +57,7 @@ func newRoot() *cobra.Command {
 			auditCommand(),
 			statsCommand(),
 			forgetCommand(),
+			hubKeyCommand(),
 			versionCommand(),
 		},
 		groupAgent: {

@@ -35,7 +35,8 @@ func profileRulesCommand() *cobra.Command {
 		Short: "Print each profile's auto rules, as the config files have them",
 		Args:  cobra.NoArgs,
 	}
-	target := clientFlags(cmd)
+	target := targetFlags(cmd)
+	cmd.Flags().BoolVar(&target.asJSON, "json", false, "print one line of JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		all, err := readProfileRules(target.project, target.profile)
 		if err != nil {

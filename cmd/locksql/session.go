@@ -55,7 +55,7 @@ func mcpCommand() *cobra.Command {
 		Example: "  claude mcp add locksql -- locksql mcp --project \"$PWD\"",
 		Args:    cobra.NoArgs,
 	}
-	remote := targetFlags(cmd)
+	remote := lockFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return mcp.Serve(cmd.Context(), remote.client(), remote.profile, cmd.InOrStdin(), cmd.OutOrStdout())
 	}

@@ -67,7 +67,6 @@ type Approver struct {
 	trouble string
 }
 
-
 // Start begins to listen to a hub, which may be down.
 func Start(config Config) *Approver {
 	a := &Approver{

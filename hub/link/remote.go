@@ -114,4 +114,6 @@ func (r *Remote) Size() terminal.Size {
 }
 
 // Offer tells the other end that a ticket waits in the hub, and what to show of it.
-func (r *Remote) Offer(id string, exact []byte) { r.wire.send(frame{Op: opTicket, Text: id, Data: exact}) }
+func (r *Remote) Offer(id string, exact []byte) {
+	r.wire.send(frame{Op: opTicket, Text: id, Data: exact})
+}

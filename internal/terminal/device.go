@@ -88,4 +88,6 @@ const (
 	EventCtrlO
 	// EventQuit is Ctrl-C, Ctrl-D on an empty line, or the loss of the terminal.
 	EventQuit
+	// EventDetach is Ctrl-P, then Ctrl-Q.
+	EventDetach
 )

@@ -17,6 +17,7 @@ type editor struct {
 	decoder
 	line     []byte
 	overflow bool
+	previous key
 }
 
 func (e *editor) insert(b byte) {
@@ -86,6 +87,7 @@ func (t *Terminal) input(chunk []byte) {
 		}
 		for _, k := range keys {
 			t.press(k, now)
+			t.editor.previous = k
 		}
 	})
 }
@@ -98,6 +100,8 @@ func (t *Terminal) press(k key, now time.Time) {
 	switch {
 	case k == keyCtrlC, k == keyCtrlD && len(t.editor.line) == 0:
 		t.emit(Event{Kind: EventQuit})
+	case k == keyCtrlQ && t.editor.previous == keyCtrlP:
+		t.emit(Event{Kind: EventDetach})
 	case k == keyShiftTab:
 		t.emit(Event{Kind: EventShiftTab})
 	case k == keyCtrlO:

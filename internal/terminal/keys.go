@@ -10,6 +10,8 @@ const (
 	keyCtrlD     key = 0x04
 	keyCtrlH     key = 0x08
 	keyCtrlO     key = 0x0f
+	keyCtrlP     key = 0x10
+	keyCtrlQ     key = 0x11
 	keyCtrlU     key = 0x15
 	keyCtrlW     key = 0x17
 	keyEscape    key = 0x1b

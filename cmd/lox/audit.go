@@ -1,0 +1,80 @@
+package main
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"errors"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/locksql/locksql/hub/client"
+	"github.com/locksql/locksql/hub/ledger"
+	"github.com/locksql/locksql/hub/server"
+	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/files"
+)
+
+func auditCommand() *cobra.Command {
+	group := &cobra.Command{Use: "audit", Short: "Check the hub's decisions", Args: cobra.NoArgs}
+	group.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd := &cobra.Command{
+		Use:     "verify",
+		Short:   "Compare what consoles recorded with what the hub signed",
+		Example: "  lox audit verify\n  lox audit verify --data hub-data --hub-key-file hub.pub --log audit.log --profile prod",
+		Args:    cobra.NoArgs,
+	}
+	group.AddCommand(cmd)
+	flags := cmd.Flags()
+	data := flags.String("data", "", "a hub's folder (default: every hub of this account)")
+	keyFile := flags.String("hub-key-file", "", "the hub's public key (default: the one in its folder)")
+	logs := flags.StringArray("log", nil, "a console's audit log; repeat for several (default: this account's)")
+	profile := flags.String("profile", "", "compare this profile's records alone")
+	asJSON := flags.Bool("json", false, "print one line of JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		hubs, err := findHubs(*data, *keyFile)
+		if err == nil && len(*logs) == 0 {
+			*logs = make([]string, 1)
+			(*logs)[0], err = audit.DefaultPath()
+		}
+		if err != nil {
+			return err
+		}
+		report, err := ledger.Verify(hubs, *logs, *profile)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			err = printJSON(cmd, report)
+		} else {
+			say(cmd.OutOrStdout(), "%s", report)
+		}
+		if err == nil && !report.OK {
+			return errSaid
+		}
+		return err
+	}
+	return group
+}
+
+func findHubs(data, keyFile string) (map[server.Data]ed25519.PublicKey, error) {
+	folders := []string{data}
+	if data == "" {
+		all, err := files.StateFile("lox", "*")
+		if err != nil {
+			return nil, err
+		}
+		if folders, _ = filepath.Glob(all.String()); len(folders) == 0 {
+			return nil, errors.New("this account has run no hub: name a hub's folder with --data")
+		}
+	}
+	hubs := map[server.Data]ed25519.PublicKey{}
+	for _, folder := range folders {
+		key, err := client.ReadHubKey(cmp.Or(keyFile, server.Data(folder).PublicKeyFile()), files.Project{})
+		if err != nil {
+			return nil, err
+		}
+		hubs[server.Data(folder)] = key
+	}
+	return hubs, nil
+}

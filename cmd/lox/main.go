@@ -1,0 +1,100 @@
+// Command lox starts every console of a project from one terminal, and runs the hub that decides for them.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/secret"
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/version"
+)
+
+// The exit codes.
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// usageError marks a mistake in the command line or in how lox was started.
+type usageError struct{ error }
+
+// errSaid ends a command that has already said what went wrong.
+var errSaid = errors.New("failed")
+
+func main() { os.Exit(execute(os.Args[1:])) }
+
+func execute(args []string) int {
+	started := false
+	root := &cobra.Command{
+		Use:           "lox",
+		Short:         "Run every locksql console of a project, and decide their tickets, in one terminal",
+		Example:       "  lox add locksql sql-dev --profile dev\n  lox run",
+		Version:       version.Current,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			started = err == nil
+			return err
+		},
+	}
+	root.AddCommand(addCommand(), removeCommand(), runCommand(), attachCommand(), approveCommand(), ticketsCommand(),
+		withdrawCommand(), hubCommand(), auditCommand(), &cobra.Command{
+			Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+			Run: func(cmd *cobra.Command, _ []string) { say(cmd.OutOrStdout(), "lox %s", version.Current) },
+		})
+	root.SetArgs(args)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	defer stop()
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errSaid):
+		return exitFailed
+	case !started:
+		err = usageError{fmt.Errorf("%w\nsee `%s --help`", err, cmd.CommandPath())}
+	}
+	say(cmd.ErrOrStderr(), "%v", err)
+	if errors.As(err, new(usageError)) {
+		return exitUsage
+	}
+	return exitFailed
+}
+
+// say prints lines whose text may come from the agent.
+func say(out io.Writer, format string, args ...any) {
+	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
+		_, _ = fmt.Fprintln(out, terminal.Escape(line))
+	}
+}
+
+// projectFlag adds --project, and returns how to find the project that it selects.
+func projectFlag(cmd *cobra.Command) func() (files.Project, error) {
+	dir := cmd.Flags().String("project", "", "the project's directory (default: found from the working directory)")
+	_ = cmd.MarkFlagDirname("project")
+	return func() (files.Project, error) { return files.FindProject(*dir) }
+}
+
+// onTerminal runs something at which secrets are typed, and gives the terminal back however it ends.
+func onTerminal(cmd *cobra.Command, run func(terminal.Device) error) error {
+	device, err := terminal.Open(os.Stdin, os.Stdout)
+	if err != nil {
+		return usageError{fmt.Errorf("%s is for a human: %w", cmd.CommandPath(), err)}
+	}
+	defer device.Close()
+	if err := secret.Harden(); err != nil {
+		return err
+	}
+	return run(device)
+}

@@ -1,0 +1,208 @@
+package supervisor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/locksql/locksql/console/screen"
+	"github.com/locksql/locksql/hub/workspace"
+	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/ticket"
+)
+
+var help = [][2]string{
+	{"Shift+Tab", "switch between auto and manual mode (or :mode)"},
+	{":status [LOCK]", "show the connections, the limits and the grants"},
+	{":review [LOCK]", "go through policy changes, the agent's proposals and new columns"},
+	{":scan [LOCK]", "scan again every column that no rule names"},
+	{":results [LOCK]", "show results here in clear, or stop (or Ctrl-O)"},
+	{":unmask [LOCK]", "let the agent ask for unmasked output, or stop"},
+	{":revoke [LOCK] [ID]", "end every grant, a lock's, or one"},
+	{":start [LOCK]", "start stopped locks, and those added since"},
+	{":stop [LOCK]", "end a lock's session"},
+	{":quit", "stop every console and the hub (or Ctrl-C)"},
+}
+
+// obey acts on the human's keys and commands until the run ends.
+func (s *supervisor) obey() {
+	for {
+		select {
+		case <-s.life.Done():
+			return
+		case event := <-s.device.Events():
+			switch event.Kind {
+			case terminal.EventQuit:
+				s.end(errQuit)
+			case terminal.EventShiftTab:
+				s.flipMode(event.Asking)
+			case terminal.EventCtrlO:
+				if l := s.only(s.all(), ":results"); l != nil {
+					l.send(event)
+				}
+			default:
+				s.command(strings.Fields(event.Command))
+			}
+		}
+	}
+}
+
+func (s *supervisor) command(words []string) {
+	if len(words) == 0 {
+		return
+	}
+	verb, rest, locks := strings.ToLower(words[0]), words[1:], s.all()
+	if verb == ":start" {
+		s.fail(s.startDeclared(rest))
+		return
+	}
+	if len(rest) > 0 {
+		if named := s.find(strings.ToLower(rest[0])); named != nil {
+			locks, rest = []*lock{named}, rest[1:]
+		} else if verb != ":revoke" {
+			s.tell(ticket.Normal, "no lock is called "+rest[0])
+			return
+		}
+	}
+	switch verb {
+	case ":status", ":revoke":
+		for _, l := range locks {
+			l.command(verb, rest)
+		}
+	case ":review", ":scan", ":results", ":unmask":
+		if l := s.only(locks, verb); l != nil {
+			l.command(verb, rest)
+		}
+	case ":stop":
+		if l := s.only(locks, verb); l != nil && l.current().stop != nil {
+			l.current().stop()
+		}
+	case ":mode":
+		s.flipMode(false)
+	case ":quit", ":q":
+		s.end(errQuit)
+	case ":help", ":?":
+		var lines []terminal.Line
+		for _, entry := range help {
+			lines = append(lines, screen.Field(terminal.Bold.Span(entry[0]), 21, terminal.Plain.Span(entry[1])))
+		}
+		s.screen.Reply(lines...)
+	default:
+		s.tell(ticket.Dim, "that is not a command, and no question is open; :help lists the commands")
+	}
+}
+
+func (l *lock) command(verb string, arguments []string) {
+	if state := l.current().state; state != serving {
+		l.say(ticket.Normal, "the console is "+string(state))
+		return
+	}
+	l.send(terminal.Event{Kind: terminal.EventCommand, Command: strings.Join(append([]string{verb}, arguments...), " ")})
+}
+
+// only returns the one lock that a command is for, or says that it must be named.
+func (s *supervisor) only(locks []*lock, verb string) *lock {
+	if len(locks) == 1 {
+		return locks[0]
+	}
+	var choices []string
+	for _, l := range locks {
+		choices = append(choices, verb+" "+l.name)
+	}
+	s.tell(ticket.Normal, "name the lock: "+strings.Join(choices, ", "))
+	return nil
+}
+
+// startDeclared starts the named locks, or all, as the workspace now declares them.
+func (s *supervisor) startDeclared(names []string) error {
+	declared, err := workspace.Read(s.Project)
+	if err == nil {
+		err = s.declare(declared)
+	}
+	if err != nil {
+		return err
+	}
+	if len(names) == 0 {
+		names = declared.Names()
+	}
+	var locks []*lock
+	for _, name := range names {
+		profile, err := declared.Profile(name)
+		if err != nil {
+			return err
+		}
+		if l := s.find(name); l.current().state == stopped {
+			l.change(func(v *view) { v.profile = profile })
+			locks = append(locks, l)
+		}
+	}
+	if len(locks) == 0 {
+		s.tell(ticket.Normal, "nothing is stopped")
+	}
+	s.start(locks...)
+	return nil
+}
+
+// flipMode never widens while a console's own question waits.
+func (s *supervisor) flipMode(asking bool) {
+	if auto := !s.hub.Auto.Load(); auto && asking {
+		s.tell(ticket.Normal, "answer the question first")
+	} else {
+		s.fail(s.setMode(auto))
+	}
+}
+
+// setMode turns auto mode on only once that is audited, and off whatever happens.
+func (s *supervisor) setMode(auto bool) error {
+	name, tone, meaning := "manual", ticket.Normal, "every statement asks"
+	if auto {
+		name, tone, meaning = "auto", ticket.Warning, "what a profile's auto rules allow runs with no question"
+	}
+	err := s.audit.AppendSynced(audit.Record{Event: audit.Mode, Decision: name, DecidedBy: "human", Reason: "lox run in " + s.Project.Root})
+	if err != nil {
+		if err = fmt.Errorf("the audit log cannot be written: %w", err); auto {
+			return err
+		}
+	}
+	s.hub.Auto.Store(auto)
+	s.tell(tone, name+" mode: "+meaning+"; Shift+Tab switches")
+	s.redraw()
+	return err
+}
+
+// redraw fills the status row: the mode, then each lock with what its own row stresses.
+func (s *supervisor) redraw() {
+	s.drawing.Lock()
+	defer s.drawing.Unlock()
+	row := []terminal.Span{terminal.Bold.Span("lox")}
+	add := func(gap string, span terminal.Span) { row = append(row, terminal.Dim.Span(gap), span) }
+	sameUser := terminal.Red.Span("SAME USER")
+	if !s.Separated {
+		add(" · ", sameUser)
+	}
+	if s.hub.Auto.Load() {
+		add(" · ", terminal.Yellow.Span("mode AUTO"))
+	} else {
+		add(" · ", terminal.Plain.Span("mode manual"))
+	}
+	if pending, _, _ := s.hub.Queue(); len(pending) > 0 {
+		add(" · ", terminal.Yellow.Span(terminal.Count(len(pending), "ticket")))
+	}
+	for _, l := range s.all() {
+		v := l.current()
+		add(" │ ", terminal.Bold.Span(l.name))
+		if v.state != serving {
+			add(" ", terminal.Dim.Span(string(v.state)))
+		}
+		if v.attached {
+			add(" ", terminal.Cyan.Span("attached"))
+		}
+		for _, span := range v.status {
+			if span != sameUser && slices.Contains([]terminal.Style{terminal.Yellow, terminal.Red, terminal.Alarm}, span.Style) {
+				add(" ", span)
+			}
+		}
+	}
+	s.device.SetStatus(row)
+}

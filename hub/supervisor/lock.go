@@ -1,0 +1,152 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/locksql/locksql/console/screen"
+	"github.com/locksql/locksql/hub/desk"
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/ticket"
+)
+
+// maxLabel is how much of a lock's name opens its lines.
+const maxLabel = 20
+
+type state string
+
+const (
+	stopped  state = "stopped"
+	starting state = "starting"
+	serving  state = "serving"
+)
+
+// lock is the terminal.Device of one console: its share of lox's terminal, or an attached one.
+type lock struct {
+	owner *supervisor
+	name  string
+	main  terminal.Device
+
+	mu   sync.Mutex
+	view view
+}
+
+// view is all that changes about a lock.
+type view struct {
+	profile string
+	state   state
+	stop    context.CancelFunc
+	// events, listening and status belong to the running console.
+	events    chan terminal.Event
+	listening func()
+	status    []terminal.Span
+	// device has the console until tenure ends.
+	device    terminal.Device
+	attached  bool
+	tenure    context.Context
+	endTenure context.CancelFunc
+}
+
+func newLock(owner *supervisor, name, profile string, labelWidth int) *lock {
+	label := fmt.Sprintf("%-*s ", labelWidth, terminal.Clip(name, maxLabel))
+	l := &lock{owner: owner, name: name, main: desk.Labelled{Device: owner.device, Label: label}, view: view{profile: profile, state: stopped}}
+	l.view.moveTo(l.main, false)
+	return l
+}
+
+func (v *view) moveTo(device terminal.Device, attached bool) {
+	if v.endTenure != nil {
+		v.endTenure()
+	}
+	v.device, v.attached = device, attached
+	v.tenure, v.endTenure = context.WithCancel(context.Background())
+}
+
+func (l *lock) current() view {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.view
+}
+
+func (l *lock) change(change func(*view)) {
+	l.mu.Lock()
+	change(&l.view)
+	if l.view.attached {
+		l.view.device.SetStatus(append([]terminal.Span{terminal.Cyan.Span(l.name), terminal.Dim.Span(" · Ctrl-P Ctrl-Q detaches · ")}, l.view.status...))
+	}
+	l.mu.Unlock()
+	l.owner.redraw()
+}
+
+// begin marks a stopped lock as starting, and returns the life of its console; else nil.
+func (l *lock) begin() (life context.Context) {
+	l.change(func(v *view) {
+		if v.state == stopped {
+			v.state = starting
+			life, v.stop = context.WithCancel(l.owner.life)
+		}
+	})
+	return life
+}
+
+func (l *lock) send(event terminal.Event) {
+	select {
+	case l.current().events <- event:
+	default:
+	}
+}
+
+func (l *lock) say(tone ticket.Tone, text string) {
+	screen.New(l).Reply(screen.Notice(tone, text))
+}
+
+// Ask implements terminal.Device. An open question follows the console to another terminal.
+func (l *lock) Ask(ctx context.Context, question terminal.Question) ([]byte, error) {
+	for {
+		v := l.current()
+		here, leave := context.WithCancel(ctx)
+		stop := context.AfterFunc(v.tenure, leave)
+		answer, err := v.device.Ask(here, question)
+		stop()
+		leave()
+		if err != nil && v.attached && !errors.Is(err, terminal.ErrTooLong) {
+			select {
+			case <-v.tenure.Done():
+			case <-ctx.Done():
+			}
+		}
+		if err == nil || ctx.Err() != nil || v.tenure.Err() == nil {
+			return answer, err
+		}
+	}
+}
+
+// Show implements terminal.Device. lox's terminal keeps the record of an attached console too.
+func (l *lock) Show(message terminal.Message) {
+	if v := l.current(); v.attached {
+		v.device.Show(message)
+	}
+	l.main.Show(message)
+}
+
+// SetProgress implements terminal.Device.
+func (l *lock) SetProgress(text string) { l.main.SetProgress(text) }
+
+// SetStatus implements terminal.Device. A console's first status row says that it listens.
+func (l *lock) SetStatus(row []terminal.Span) {
+	l.change(func(v *view) {
+		if v.status = row; row != nil {
+			v.state = serving
+			l.owner.served.Store(true)
+			v.listening()
+		}
+	})
+}
+
+// Events implements terminal.Device.
+func (l *lock) Events() <-chan terminal.Event { return l.current().events }
+
+// Size implements terminal.Device.
+func (l *lock) Size() terminal.Size { return l.current().device.Size() }

@@ -1,0 +1,160 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/locksql/locksql/hub/desk"
+	"github.com/locksql/locksql/hub/link"
+	"github.com/locksql/locksql/hub/server"
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/ticket"
+)
+
+const (
+	// A console that dies maxDeaths times, never lasting steadyAfter, is left stopped.
+	maxDeaths   = 5
+	steadyAfter = time.Minute
+	firstPause  = 250 * time.Millisecond
+	// quitGrace is how long a console has to end before it is killed.
+	quitGrace = 10 * time.Second
+	maxOutput = 16 << 10
+)
+
+// keep runs a lock's console until it ends by intent, and starts it again when it dies.
+// It is called with the turn held.
+func (l *lock) keep(ctx context.Context) {
+	defer l.change(func(v *view) { v.state = stopped })
+	for deaths := 1; ; deaths++ {
+		started := time.Now()
+		died, err := l.runOnce(ctx)
+		if time.Since(started) > steadyAfter {
+			deaths = 1
+		}
+		switch {
+		case l.owner.life.Err() != nil:
+			return
+		case ctx.Err() != nil, err == nil:
+			l.say(ticket.Normal, "stopped; :start "+l.name+" starts it again")
+			return
+		case !died, deaths == maxDeaths:
+			l.say(ticket.Danger, fmt.Sprintf("stopped (%v); :start %s tries again", err, l.name))
+			return
+		}
+		l.say(ticket.Warning, fmt.Sprintf("the console died (%v), and starts again; its plans, tickets and grants are gone", err))
+		select {
+		case <-time.After(firstPause << deaths):
+		case <-ctx.Done():
+		}
+		l.owner.turn <- struct{}{}
+	}
+}
+
+// runOnce tells a console that died from one that refused to start, which would refuse again.
+func (l *lock) runOnce(ctx context.Context) (died bool, err error) {
+	s := l.owner
+	passTurn := sync.OnceFunc(func() { <-s.turn })
+	defer passTurn()
+	if ctx.Err() != nil {
+		return false, nil
+	}
+	// Tickets from an earlier run of lox have no plan behind them either.
+	s.fail(s.hub.Forget(l.name))
+	defer func() { s.fail(s.hub.Forget(l.name)) }()
+
+	events := make(chan terminal.Event, 16)
+	l.change(func(v *view) { v.events, v.listening = events, passTurn })
+	defer l.change(func(v *view) { v.state, v.events, v.listening, v.status = starting, nil, nil, nil })
+	defer l.SetProgress("")
+	output := &head{}
+	command := exec.CommandContext(ctx, s.Program, append([]string{
+		"console", "--supervised", "--project", s.Project.Root, "--profile=" + l.current().profile,
+		"--hub", s.url, "--hub-key-file", s.data.PublicKeyFile(), "--instance", l.name,
+	}, s.Flags...)...)
+	command.Stdout, command.Stderr, command.WaitDelay = output, output, quitGrace
+	// In a session of its own, nothing that a console starts can read this terminal.
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	command.Cancel = func() error { l.send(terminal.Event{Kind: terminal.EventQuit}); return nil }
+	conn, err := startLinked(command)
+	if err != nil {
+		return false, err
+	}
+	var tickets sync.WaitGroup
+	asking, withdraw := context.WithCancel(context.Background())
+	link.Host{Device: l, Offered: func(id string, exact []byte) { tickets.Go(func() { l.settle(asking, id, exact) }) }}.Serve(conn)
+	withdraw()
+	tickets.Wait()
+	err = command.Wait()
+	for line := range strings.Lines(output.text.String()) {
+		l.say(ticket.Danger, strings.TrimSpace(line))
+	}
+	return l.current().state == serving || command.ProcessState.ExitCode() < 0, err
+}
+
+// startLinked starts a command whose standard input is the other end of the connection.
+func startLinked(command *exec.Cmd) (net.Conn, error) {
+	syscall.ForkLock.RLock()
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(pair[0])
+		syscall.CloseOnExec(pair[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs := os.NewFile(uintptr(pair[0]), "link"), os.NewFile(uintptr(pair[1]), "link")
+	defer ours.Close()
+	defer theirs.Close()
+	conn, err := net.FileConn(ours)
+	if err != nil {
+		return nil, err
+	}
+	command.Stdin = theirs
+	if err := command.Start(); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
+}
+
+// head keeps the start of what a console prints, which is why it failed.
+type head struct{ text strings.Builder }
+
+func (h *head) Write(p []byte) (int, error) {
+	h.text.Write(p[:min(len(p), maxOutput-h.text.Len())])
+	return len(p), nil
+}
+
+// settle puts a ticket that the hub has verified to the human, for as long as it waits.
+func (l *lock) settle(ctx context.Context, id string, exact []byte) {
+	s := l.owner
+	waiting, err := s.hub.Pending(l.name, id)
+	if err != nil {
+		return // it has ended already
+	}
+	s.exact.Store(id, exact)
+	s.redraw()
+	defer s.redraw()
+	defer s.exact.Delete(id)
+	ctx, withdraw := context.WithCancelCause(ctx)
+	defer withdraw(nil)
+	go func() {
+		select {
+		case <-waiting.Done():
+			withdraw(desk.ErrGone)
+		case <-ctx.Done():
+		}
+	}()
+	desk.Settle(ctx, l.main, waiting.Ticket, exact, func(verdict server.Verdict) error {
+		_, err := s.hub.Decide(l.name, id, verdict)
+		return err
+	})
+}

@@ -1,0 +1,223 @@
+// Package supervisor is `lox run`: a hub and one console for each lock, with all
+// their questions and tickets on one terminal.
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/locksql/locksql/console/screen"
+	"github.com/locksql/locksql/hub/desk"
+	"github.com/locksql/locksql/hub/protocol"
+	"github.com/locksql/locksql/hub/server"
+	"github.com/locksql/locksql/hub/workspace"
+	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/internal/version"
+	"github.com/locksql/locksql/proxy/socket"
+)
+
+// Options says what to run.
+type Options struct {
+	Project files.Project
+	// Program is locksql, and Flags are added to each console's command line.
+	Program string
+	Flags   []string
+	// Place is where the deciding sockets go.
+	Place     socket.Place
+	Separated bool
+	Manual    bool
+}
+
+// DataOf is the folder of a project's hub or, for the zero project, of `lox hub`.
+func DataOf(project files.Project) (server.Data, error) {
+	path, err := files.StateFile("lox", project.StateID())
+	return server.Data(path.String()), err
+}
+
+var errQuit = errors.New("quit")
+
+type supervisor struct {
+	Options
+	device terminal.Device
+	screen *screen.Screen
+	audit  *audit.Log
+	data   server.Data
+	hub    *server.Hub
+	url    string
+	// life ends the consoles. Any cause but errQuit is a failure.
+	life context.Context
+	end  context.CancelCauseFunc
+	// turn is held by the console that is starting, so that its questions come together.
+	turn     chan struct{}
+	consoles sync.WaitGroup
+	// served is set once any console has listened.
+	served atomic.Bool
+	// exact holds the protocol.Exact of each ticket on the screen.
+	exact sync.Map
+
+	// drawing keeps an older status row from replacing a newer one.
+	drawing sync.Mutex
+
+	mu    sync.Mutex
+	locks []*lock
+}
+
+// Run serves a project's locks on device until the human quits or ctx ends.
+func Run(ctx context.Context, device terminal.Device, options Options) (err error) {
+	s := &supervisor{Options: options, device: device, screen: screen.New(device), turn: make(chan struct{}, 1)}
+	s.life, s.end = context.WithCancelCause(context.Background())
+	defer s.end(nil)
+	defer context.AfterFunc(ctx, func() { s.end(errQuit) })()
+	declared, err := workspace.Read(s.Project)
+	if err == nil && len(declared) == 0 {
+		_, err = declared.Profile("")
+	}
+	if err != nil {
+		return err
+	}
+	if s.audit, err = audit.OpenDefault(); err != nil {
+		return fmt.Errorf("the audit log cannot be opened: %w", err)
+	}
+	defer s.audit.Close()
+	if s.data, err = DataOf(s.Project); err != nil {
+		return err
+	}
+	if s.hub, err = server.Open(s.data); err != nil {
+		return err
+	}
+	defer s.hub.Close()
+	return s.serve(declared)
+}
+
+func (s *supervisor) serve(declared workspace.Locks) error {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	s.url = "http://" + listener.Addr().String()
+	path := desk.FacadePath(s.Place, s.Project)
+	facade, err := server.ListenFacade(path)
+	if err != nil {
+		return err
+	}
+	defer facade.Close()
+	attachments, err := socket.Listen(attachPath(path), socket.SameUser())
+	if err != nil {
+		return err
+	}
+	defer attachments.Close()
+
+	// The hub outlasts the consoles, to hear them withdraw their tickets.
+	var servers sync.WaitGroup
+	defer servers.Wait()
+	serving, stop := context.WithCancel(context.Background())
+	defer stop()
+	servers.Go(func() { s.end(s.hub.ServeLocks(serving, listener, s.fail)) })
+	servers.Go(func() { s.end(facade.Serve(serving, s.hub, s.exactOf)) })
+
+	s.screen.Show(terminal.Line{Spans: []terminal.Span{terminal.Bold.Span("lox " + version.Current), terminal.Plain.Span(" · " + s.Project.Root)}})
+	if err := errors.Join(s.setMode(!s.Manual), s.declare(declared)); err != nil {
+		return err
+	}
+	servers.Go(func() { attachments.Serve(serving, s.attach) })
+	s.start(s.all()...)
+	s.obey()
+	s.consoles.Wait()
+	s.device.SetProgress("")
+	s.device.SetStatus(nil)
+	if cause := context.Cause(s.life); !errors.Is(cause, errQuit) {
+		return cause
+	}
+	return nil
+}
+
+// declare pins the key of each lock, and adds those that are new.
+func (s *supervisor) declare(declared workspace.Locks) error {
+	width := 0
+	for name := range declared {
+		width = min(max(width, len(name)), maxLabel)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range declared.Names() {
+		if !slices.ContainsFunc(s.locks, func(l *lock) bool { return l.name == name }) {
+			s.locks = append(s.locks, newLock(s, name, declared[name], width))
+		}
+	}
+	err := s.data.ChangeLocks(func(pinned server.Locks) error {
+		clear(pinned)
+		for _, l := range s.locks {
+			key, err := protocol.LockKey(l.name)
+			if err != nil {
+				return err
+			}
+			pinned[l.name] = protocol.Public(key)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return s.hub.Sweep()
+}
+
+func (s *supervisor) all() []*lock {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.locks)
+}
+
+func (s *supervisor) find(name string) *lock {
+	for _, l := range s.all() {
+		if l.name == name {
+			return l
+		}
+	}
+	return nil
+}
+
+// start runs the consoles of stopped locks, one start-up after the other.
+func (s *supervisor) start(locks ...*lock) {
+	lives := make([]context.Context, len(locks))
+	for i, l := range locks {
+		lives[i] = l.begin()
+	}
+	s.consoles.Go(func() {
+		for i, l := range locks {
+			if lives[i] != nil {
+				s.turn <- struct{}{}
+				s.consoles.Go(func() { l.keep(lives[i]); s.checkAnyLeft() })
+			}
+		}
+	})
+}
+
+// checkAnyLeft ends a run in which no console ever got as far as listening.
+func (s *supervisor) checkAnyLeft() {
+	if !s.served.Load() && !slices.ContainsFunc(s.all(), func(l *lock) bool { return l.current().state != stopped }) {
+		s.end(errors.New("no console could start"))
+	}
+}
+
+func (s *supervisor) exactOf(id string) protocol.Raw {
+	held, _ := s.exact.Load(id)
+	exact, _ := held.([]byte)
+	return exact
+}
+
+func (s *supervisor) tell(tone ticket.Tone, text string) { s.screen.Reply(screen.Notice(tone, text)) }
+
+func (s *supervisor) fail(err error) {
+	if err != nil {
+		s.tell(ticket.Danger, err.Error())
+	}
+}
