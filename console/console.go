@@ -14,12 +14,12 @@ import (
 	"github.com/locksql/locksql/console/screen"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/isolation"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/session"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
-	"github.com/locksql/locksql/proxy/socket"
 )
 
 // Options says what a console serves, and how it starts.
@@ -27,7 +27,7 @@ type Options struct {
 	Project files.Project
 	// Profile may be empty: the only one is taken, or the human is asked.
 	Profile   string
-	Isolation Isolation
+	Isolation isolation.Isolation
 	Switches  proxy.Switches
 	// Approver decides the tickets; nil is the console's own prompt. With a hub's,
 	// Instance is the console's name there.
@@ -36,17 +36,6 @@ type Options struct {
 	// Listening, if set, is called once clients can connect. It must not block.
 	Listening func(*screen.Screen)
 }
-
-// Isolation is how the console stands apart from the agent.
-type Isolation struct {
-	// Separated says that the console runs in an account of its own.
-	Separated bool
-	Place     socket.Place
-	Access    socket.Access
-}
-
-// SameUser is no isolation: the console serves its own account, and no production profile.
-func SameUser() Isolation { return Isolation{Place: socket.OwnPlace(), Access: socket.SameUser()} }
 
 // ending is a normal end of the session, by its reason.
 type ending string

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/isolation"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/session"
 	"github.com/locksql/locksql/internal/terminal"
@@ -77,6 +78,8 @@ func (c *console) chooseProfile(ctx context.Context) error {
 	}})
 	if !c.Isolation.Separated {
 		c.screen.Say(ticket.Danger, sameUserNotice)
+	} else if c.Isolation.Display == isolation.X11 {
+		c.screen.Say(ticket.Warning, isolation.X11Risk)
 	}
 	return nil
 }
@@ -84,6 +87,9 @@ func (c *console) chooseProfile(ctx context.Context) error {
 func (c *console) checkIsolation(profile *policy.Profile) error {
 	if profile.Production && !c.Isolation.Separated {
 		return configError(fmt.Errorf("%s is a production profile, which --same-user cannot serve: `locksql setup` gives the console an account of its own", profile.Name))
+	}
+	if profile.Production && c.Isolation.Display == isolation.X11 {
+		return configError(fmt.Errorf("%s is a production profile, and %s", profile.Name, isolation.X11Risk))
 	}
 	return nil
 }
@@ -177,6 +183,9 @@ func (c *console) announce() {
 	lines := []terminal.Line{{}}
 	if c.Project.Root != "" {
 		lines = append(lines, field("agents in", c.Project.Root))
+	}
+	if c.Isolation.Separated {
+		lines = append(lines, field("open to", c.Isolation.Clients))
 	}
 	lines = append(lines, field("databases", someOf(databases, maxListed)), field("auto rules", c.profile().Auto.String()),
 		terminal.Line{Spans: []terminal.Span{terminal.Green.Span("Listening…"), terminal.Dim.Span(" :help lists the keys and commands")}})

@@ -11,6 +11,7 @@ import (
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/isolation"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/terminal/termtest"
 )
@@ -94,7 +95,7 @@ func runSeparated(t *testing.T, project *drive.Project) (human *termtest.Termina
 	if err != nil {
 		t.Fatal(err)
 	}
-	options := console.Options{Project: files.Project{Root: project.Dir}, Isolation: console.SameUser()}
+	options := console.Options{Project: files.Project{Root: project.Dir}, Isolation: isolation.SameUser()}
 	options.Isolation.Separated = true
 	result := make(chan error, 1)
 	ctx, cancel := context.WithCancel(t.Context())

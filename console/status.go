@@ -16,6 +16,7 @@ func (c *console) describe(status *rpc.Status) {
 	status.SessionEndsInS = int64(max(c.timeLeft(), 0).Seconds())
 	status.IdleTimeoutInS = int64(max(c.profile().Limits.IdleTimeout-c.idleTime(), 0).Seconds())
 	status.Health.Separated, status.Health.Privileges, status.Health.ExplainOK = c.Isolation.Separated, found.privileges, found.explains
+	status.Health.Display = string(c.Isolation.Display)
 }
 
 // statusRow puts first what a narrow terminal must not cut off.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os/signal"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/locksql/locksql/console"
 	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/isolation"
 	"github.com/locksql/locksql/internal/secret"
 )
 
@@ -26,16 +26,16 @@ func consoleCommand() *cobra.Command {
 	}
 	target, flags := targetFlags(cmd), cmd.Flags()
 	var options console.Options
-	sameUser := flags.Bool("same-user", false, "run in the agent's own account: guards against its mistakes, not against a hostile agent; never for production")
+	request := isolation.Flags(flags)
 	flags.BoolVar(&options.Switches.Auto, "auto", false, "start in auto mode: what the profile's auto rules allow runs with no question")
 	flags.BoolVar(&options.Switches.ShowResults, "show-results", false, "show each result here in clear; the agent still gets it masked")
 	flags.BoolVar(&options.Switches.Unmask, "allow-unmask", false, "let the agent ask for unmasked output")
 	hub := hubFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if options.Isolation, err = isolate(*sameUser); err != nil {
+		if options.Project, err = files.FindProject(target.project); err != nil {
 			return usageError(err)
 		}
-		if options.Project, err = files.FindProject(target.project); err != nil {
+		if options.Isolation, err = isolation.Enter(*request, options.Project); err != nil {
 			return usageError(err)
 		}
 		options.Profile = target.profile
@@ -46,14 +46,6 @@ func consoleCommand() *cobra.Command {
 		return onTerminal(cmd.Context(), device, func(ctx context.Context) error { return hub.runConsole(ctx, device, options) })
 	}
 	return cmd
-}
-
-func isolate(sameUser bool) (console.Isolation, error) {
-	if !sameUser {
-		return console.Isolation{}, errors.New("the console needs an account of its own, where the agent can neither read it nor type into it: run `locksql setup`.\n" +
-			"To try locksql on a profile that is not production, add --same-user")
-	}
-	return console.SameUser(), nil
 }
 
 // onTerminal runs something that holds secrets, and gives the terminal back however it ends.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/locksql/locksql/console"
 	"github.com/locksql/locksql/console/screen"
+	"github.com/locksql/locksql/internal/isolation"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/proxy"
 )
@@ -39,7 +40,7 @@ func Run(ctx context.Context, device terminal.Device, attended bool) error {
 	var failure error
 	setUp := &answering{Device: device}
 	err = console.Run(ctx, setUp, console.Options{
-		Project: project, Profile: profile, Isolation: console.SameUser(), Switches: proxy.Switches{Auto: true},
+		Project: project, Profile: profile, Isolation: isolation.SameUser(), Switches: proxy.Switches{Auto: true},
 		Listening: func(s *screen.Screen) {
 			setUp.done.Store(true)
 			script.Go(func() {

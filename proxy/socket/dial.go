@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"syscall"
 
 	"github.com/locksql/locksql/internal/files"
@@ -12,7 +13,7 @@ import (
 // Reasons that a client cannot reach a console.
 var (
 	ErrNoConsole = errors.New("no console is running for this profile: ask the user to start one with `lox run` or `locksql console`; `locksql doctor` checks the setup")
-	ErrDenied    = errors.New("access to the console was denied: this account must be in the console's client group or among its allowed uids; `locksql doctor` checks the setup")
+	ErrDenied    = errors.New("access to the console was denied: this account must be in the console's client group or among its allowed uids, and must have logged in again since joining; `locksql doctor` checks the setup")
 	ErrSandboxed = errors.New("a sandbox blocks Unix sockets for this process: use the locksql MCP tools, or ask the user to allow the socket in the agent's sandbox settings")
 )
 
@@ -49,6 +50,10 @@ func dial(path string, consoleUID int) (net.Conn, error) {
 	peer, err := peerOf(conn)
 	if err == nil && peer.UID != consoleUID {
 		err = fmt.Errorf("%s is served by uid %d, not by the console's account", path, peer.UID)
+	}
+	// No file mode stops root, but another account's console would hang up on it.
+	if err == nil && os.Geteuid() == 0 && consoleUID != 0 {
+		err = ErrDenied
 	}
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/isolation/system"
 )
 
 // maxPath is the longest socket path that both Linux and macOS accept.
@@ -20,18 +22,35 @@ type Place struct {
 	ConsoleUID int
 }
 
-// OwnPlace is where a console of the calling account listens. It depends on no
-// variable but LOCKSQL_RUNTIME_DIR, because agent clients strip the environment.
+// OwnPlace is where a console listens that serves its own account.
 func OwnPlace() Place {
 	uid := os.Geteuid()
-	if dir := os.Getenv("LOCKSQL_RUNTIME_DIR"); filepath.IsAbs(dir) {
-		return Place{Dir: filepath.Join(dir, "locksql"), ConsoleUID: uid}
-	}
-	return Place{Dir: fmt.Sprintf("/tmp/locksql-%d", uid), ConsoleUID: uid}
+	return placeAt(fmt.Sprintf("/tmp/locksql-%d", uid), uid)
 }
 
-// Places lists where a client looks for a console, in order.
-func Places() []Place { return []Place{OwnPlace()} }
+// SharedPlace is where the consoles of the console account listen.
+func SharedPlace(config system.Config, consoleUID int) Place {
+	return placeAt(config.SocketDir, consoleUID)
+}
+
+// placeAt depends on no variable but LOCKSQL_RUNTIME_DIR, because agent clients strip the environment.
+func placeAt(dir string, uid int) Place {
+	if moved := os.Getenv("LOCKSQL_RUNTIME_DIR"); filepath.IsAbs(moved) {
+		dir = filepath.Join(moved, "locksql")
+	}
+	return Place{Dir: dir, ConsoleUID: uid}
+}
+
+// Places lists where a client looks for a console, in order. A broken set-up
+// adds no place, as no console starts under it.
+func Places() []Place {
+	if config, err := system.Load(); err == nil {
+		if uid, err := config.ServiceUID(); err == nil {
+			return []Place{SharedPlace(config, uid), OwnPlace()}
+		}
+	}
+	return []Place{OwnPlace()}
+}
 
 // Stem is the path, less its extension, of the sockets of one profile.
 func (p Place) Stem(project files.Project, profile string) string {
@@ -51,7 +70,7 @@ func Profiles(project files.Project) (profiles []string) {
 			profiles = append(profiles, strings.TrimSuffix(strings.TrimPrefix(found, place.Stem(project, "")), ".sock"))
 		}
 	}
-	return profiles
+	return slices.Compact(slices.Sorted(slices.Values(profiles)))
 }
 
 func checkLength(path string) error {
