@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -68,10 +69,17 @@ func (h *hubOptions) runConsole(ctx context.Context, device terminal.Device, opt
 	if err != nil {
 		return usageError(err)
 	}
-	human := screen.New(device)
-	config.Say, config.Waiting = human.Say, func(t *ticket.Ticket, _ []byte) { human.ShowPending(t) }
-	if lox, linked := device.(*link.Remote); linked {
-		config.Waiting = func(t *ticket.Ticket, exact []byte) { lox.Offer(t.ID, exact) }
+	// The console's own screen holds the runs that must be drawn before a ticket.
+	var human atomic.Pointer[screen.Screen]
+	human.Store(screen.New(device))
+	options.Listening, config.Say = human.Store, human.Load().Say
+	config.Waiting = func(t *ticket.Ticket, exact []byte) {
+		if lox, linked := device.(*link.Remote); linked {
+			human.Load().Flush()
+			lox.Offer(t.ID, exact)
+		} else {
+			human.Load().ShowPending(t)
+		}
 	}
 	approver := client.Start(config)
 	defer approver.Close()

@@ -186,9 +186,6 @@ func (s *supervisor) redraw() {
 	} else {
 		add(" · ", terminal.Plain.Span("mode manual"))
 	}
-	if pending, _, _ := s.hub.Queue(); len(pending) > 0 {
-		add(" · ", terminal.Yellow.Span(terminal.Count(len(pending), "ticket")))
-	}
 	for _, l := range s.all() {
 		v := l.current()
 		add(" │ ", terminal.Bold.Span(l.name))

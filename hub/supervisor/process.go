@@ -141,8 +141,6 @@ func (l *lock) settle(ctx context.Context, id string, exact []byte) {
 		return // it has ended already
 	}
 	s.exact.Store(id, exact)
-	s.redraw()
-	defer s.redraw()
 	defer s.exact.Delete(id)
 	ctx, withdraw := context.WithCancelCause(ctx)
 	defer withdraw(nil)

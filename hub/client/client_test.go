@@ -1,0 +1,170 @@
+package client
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/locksql/locksql/hub/protocol"
+	"github.com/locksql/locksql/hub/server"
+	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/ticket"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+var lockKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+
+// connect returns an approver of a hub in auto mode, whose human is told of each ticket that waits.
+func connect(t testing.TB, human func(*server.Hub, *server.Waiting)) *Approver {
+	data := server.Data(filepath.Join(t.TempDir(), "hub"))
+	must(0, data.Create())
+	must(0, data.ChangeLocks(func(locks server.Locks) error { locks["dev"] = protocol.Public(lockKey); return nil }))
+	hub, listener := must(server.Open(data)), must(net.Listen("tcp", "127.0.0.1:0"))
+	hub.Auto.Store(true)
+	ctx, stop := context.WithCancel(context.Background())
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = hub.ServeLocks(ctx, listener, func(err error) { t.Error(err) }) })
+	approver := Start(Config{
+		URL: "http://" + listener.Addr().String(), HubKey: must(ReadHubKey(data.PublicKeyFile(), files.Project{})), Instance: "dev", Key: lockKey,
+		Say:     func(_ ticket.Tone, text string) { t.Error(text) },
+		Waiting: func(asked *ticket.Ticket, _ []byte) { human(hub, must(hub.Pending("dev", asked.ID))) },
+	})
+	t.Cleanup(func() { approver.Close(); stop(); serving.Wait(); _ = hub.Close() })
+	for !approver.inline.Load() {
+		time.Sleep(time.Millisecond)
+	}
+	return approver
+}
+
+func newTicket(kind ticket.Kind) *ticket.Ticket {
+	const sql = "SELECT id, email FROM customers WHERE id = 1 LIMIT 200"
+	return &ticket.Ticket{
+		ID: ticket.NewID(), Kind: kind, Created: time.Now(), Profile: "dev", NeverAuto: kind != ticket.KindRead, Header: "127.0.0.1:5432 / shop · tier write",
+		MaskedSQL: sql, Private: ticket.Private{SQL: sql}, Facts: []ticket.Line{{Text: "class READ"}, {Text: "reads: public.customers"}}, Requester: ticket.Requester{PID: 1},
+	}
+}
+
+func TestAnApprovalIsSpentOnceOnItsOwnPlanAndInTime(t *testing.T) {
+	var renews *protocol.Renewal
+	a := connect(t, func(hub *server.Hub, w *server.Waiting) {
+		renews = w.Ticket.Renews
+		must(hub.Decide("dev", w.Ticket.ID, server.Verdict{Approved: true, Facade: server.Terminal}))
+	})
+	approved := func(renews string) *ticket.Ticket {
+		asked := newTicket(ticket.KindWrite)
+		if asked.Renews = renews; !must(a.Decide(t.Context(), asked)).Approved {
+			t.Fatal("denied")
+		}
+		return asked
+	}
+	if used := approved(""); a.Spend(used) != nil || a.Spend(used) == nil || a.Spend(newTicket(ticket.KindWrite)) == nil {
+		t.Error("an approval must serve once, and for its own ticket")
+	}
+	changed := approved("")
+	if changed.Private.SQL += " OR true"; a.Spend(changed) == nil {
+		t.Error("an approval served another statement")
+	}
+	late := approved("")
+	a.open[late.ID].approval.At = protocol.At(time.Now().Add(-25 * time.Hour))
+	if err := a.Spend(late); !errors.Is(err, ticket.ErrRenew) {
+		t.Errorf("a day later: %v", err)
+	}
+	if approved(late.ID); renews.Of != late.ID || renews.Reason != protocol.RenewApprovalExpired {
+		t.Errorf("the renewal says %+v", renews)
+	}
+}
+
+func TestATicketThatEndsHereEndsInTheHub(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var waiting *server.Waiting
+	a := connect(t, func(_ *server.Hub, w *server.Waiting) { waiting = w; cancel() })
+	if _, err := a.Decide(ctx, newTicket(ticket.KindWrite)); !errors.Is(err, context.Canceled) {
+		t.Errorf("withdrawn: %v", err)
+	}
+	<-waiting.Done()
+
+	old := newTicket(ticket.KindWrite)
+	old.Created = time.Now().Add(time.Second - 24*time.Hour)
+	if _, err := a.Decide(t.Context(), old); !errors.Is(err, ticket.ErrRenew) {
+		t.Errorf("expired: %v", err)
+	}
+}
+
+func TestAnyTicketFitsTheProtocol(t *testing.T) {
+	a := &Approver{config: Config{Instance: "dev"}, keyID: protocol.KeyID(protocol.Public(lockKey))}
+	anyText := rapid.Custom(func(t *rapid.T) string {
+		piece := rapid.SampledFrom([]string{"x", "é", "\n", "\x01", "\xff", "a\n😀"}).Draw(t, "piece")
+		return strings.Repeat(piece, rapid.SampledFrom([]int{0, 1, 1023, 4097, 70_000}).Draw(t, "times"))
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		asked := newTicket(ticket.KindWrite)
+		asked.MaskedSQL, asked.Intent, asked.Requester.Agent = anyText.Draw(t, "sql"), anyText.Draw(t, "intent"), anyText.Draw(t, "agent")
+		asked.Facts[0].Text, asked.Warnings = anyText.Draw(t, "fact"), rapid.SliceOfN(anyText, 0, 2).Draw(t, "warnings")
+		r, _, err := a.translate(asked)
+		wire := must(r.signed.Sign(lockKey))
+		if err = errors.Join(err, must(protocol.ParseTicket(wire)).Verify(protocol.Public(lockKey))); err != nil || len(wire) > protocol.MaxBody {
+			t.Fatalf("%d bytes: %v", len(wire), err)
+		}
+	})
+}
+
+func TestAddresses(t *testing.T) {
+	const always, withFlag, never = 2, 1, 0
+	for address, want := range map[string]int{
+		"https://hub.example.org": always, "http://127.0.0.1:8443/": always, "http://[::1]:1": always, "http://LocalHost": always,
+		"http://lockhub:8443": withFlag, "http://10.0.0.7": withFlag,
+		"http://hub.example.org": never, "http://203.0.113.7": never, "http://3405803783": never, "http://[2001:db8::1]": never,
+		"https://hub/v1": never, "https://hub?": never, "https://hub#": never, "https://a:b@hub": never, "hub:8443": never, "https://": never, "": never,
+	} {
+		got := 0
+		for _, plain := range []bool{false, true} {
+			if _, err := ParseURL(address, plain); err == nil {
+				got++
+			}
+		}
+		if got != want {
+			t.Errorf("%q passes %d times, want %d", address, got, want)
+		}
+	}
+}
+
+func TestThePinnedKeyIsOutOfTheAgentsReach(t *testing.T) {
+	project := must(files.ProjectAt(t.TempDir()))
+	path := filepath.Join(project.Root, "hub.pub")
+	must(0, os.WriteFile(path, []byte("\ufeff"+protocol.FormatKey(protocol.Public(lockKey))+" \r\n"), 0o600))
+	if !must(ReadHubKey(path, files.Project{})).Equal(protocol.Public(lockKey)) {
+		t.Error("another key was read")
+	}
+	if _, err := ReadHubKey(path, project); err == nil {
+		t.Error("a key in the project is pinned")
+	}
+	must(0, os.Chmod(path, 0o666))
+	if _, err := ReadHubKey(path, files.Project{}); err == nil {
+		t.Error("a key that anyone can write is pinned")
+	}
+}
+
+func BenchmarkRuleApproval(b *testing.B) {
+	a := connect(b, nil)
+	b.ReportAllocs()
+	for b.Loop() {
+		asked := newTicket(ticket.KindRead)
+		must(a.Decide(b.Context(), asked))
+		must(0, a.Spend(asked))
+	}
+}

@@ -1,0 +1,121 @@
+package protocol
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/locksql/locksql/internal/ticket"
+)
+
+var (
+	testKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	noon    = time.Date(2027, 1, 2, 12, 0, 0, 120_000_000, time.UTC)
+)
+
+func sample() *Ticket {
+	return &Ticket{
+		V: 2, ID: "01JBDN0Z0000000000000000AB", Kind: KindWrite, Risk: RiskWrite, Created: At(noon), PlanHash: Hash(nil), PolicyFP: Hash(nil),
+		Source: Source{Instance: "dev", KeyID: KeyID(Public(testKey)), Lock: LockType}, Screen: Screen{Note: "<é>&\u2028\x01\n\"\\"},
+	}
+}
+
+func TestATicketHasOneSpelling(t *testing.T) {
+	wire := string(must(sample().Sign(testKey)))
+	if err := must(ParseTicket([]byte(wire))).Verify(Public(testKey)); err != nil {
+		t.Fatal(err)
+	}
+	for from, to := range map[string]string{
+		"<é>&\u2028" + `\u0001\n\"\\`: `\u003cé>&` + "\u2028" + `\u0001\n\"\\`,
+		`00.12Z`:                      `00.120Z`,
+		`12:00:00.12Z`:                `13:00:00.12+01:00`,
+		`é`:                           "\xff",
+		`&`:                           `\ud800`,
+		`"v":2`:                       `"v":2,"v":2`,
+		`"v":2,`:                      `"v":2.0,`,
+		`"workspace":""`:              `"workspace":"","x":1`,
+		`,"workspace":""`:             ``,
+		`"risk"`:                      `"Risk"`,
+		`"retype":""`:                 `"retype":"","unconfined":false`,
+		`{"created"`:                  `{ "created"`,
+	} {
+		if !strings.Contains(wire, from) {
+			t.Errorf("no %q in %s", from, wire)
+		}
+		if _, err := ParseTicket([]byte(strings.Replace(wire, from, to, 1))); err == nil {
+			t.Errorf("%q passes for %q", to, from)
+		}
+	}
+	emptied := must(ParseTicket([]byte(strings.Replace(wire, `"touched":null`, `"touched":[]`, 1))))
+	if emptied.Verify(Public(testKey)) == nil {
+		t.Error("[] verifies for null")
+	}
+}
+
+func TestMalformedTickets(t *testing.T) {
+	for name, spoil := range map[string]func(*Ticket){
+		"version":            func(t *Ticket) { t.V = 3 },
+		"lowercase id":       func(t *Ticket) { t.ID = strings.ToLower(t.ID) },
+		"a write as a read":  func(t *Ticket) { t.Risk = RiskRead },
+		"an auto grant":      func(t *Ticket) { t.Kind, t.Risk = KindRead, RiskGrant },
+		"expired at birth":   func(t *Ticket) { t.Expires = &t.Created },
+		"hash":               func(t *Ticket) { t.PlanHash = "sha256:00" },
+		"instance":           func(t *Ticket) { t.Source.Instance = "a/b" },
+		"a write's secret":   func(t *Ticket) { t.Subject = &Subject{SecretTo: "x"} },
+		"connect to nothing": func(t *Ticket) { t.Kind = KindConnect },
+		"renewal":            func(t *Ticket) { t.Renews = &Renewal{Of: t.ID, Reason: RenewApprovalExpired} },
+		"long line":          func(t *Ticket) { t.Screen.Body = []string{strings.Repeat("x", MaxLine+1)} },
+		"many lines":         func(t *Ticket) { t.Screen.Warnings = make([]string, MaxLines+1) },
+	} {
+		spoilt := sample()
+		spoil(spoilt)
+		if _, err := ParseTicket(must(Canonical(spoilt))); err == nil {
+			t.Errorf("%s passes", name)
+		}
+	}
+}
+
+func TestADecisionLapses(t *testing.T) {
+	asked := sample()
+	asked.Expires = new(At(noon.Add(time.Hour)))
+	d := &Decision{V: 2, Ticket: asked.ID, Instance: "dev", KeyID: asked.Source.KeyID, PlanHash: asked.PlanHash, Outcome: Approved, At: *asked.Expires}
+	if err := d.Answers(asked, noon.Add(25*time.Hour)); err != nil {
+		t.Errorf("at the last moment: %v", err)
+	}
+	if err := d.Answers(asked, noon.Add(25*time.Hour+time.Millisecond)); !errors.Is(err, ErrTooOld) {
+		t.Errorf("after it: %v", err)
+	}
+	if d.At = At(d.At.Add(time.Millisecond)); d.Answers(asked, d.At.Time) == nil {
+		t.Error("a decision after the expiry passes")
+	}
+}
+
+func TestTheExactStatementIsBoundToItsTicket(t *testing.T) {
+	signed := sample()
+	exact := must(json.Marshal(Exact{Salt: NewNonce(), Ticket: &ticket.Ticket{ID: signed.ID, Private: ticket.Private{SQL: "DELETE FROM t WHERE id = 1"}}}))
+	signed.PlanHash = Hash(exact)
+	if got := must(signed.Exactly(exact)).Private.SQL; got != "DELETE FROM t WHERE id = 1" {
+		t.Errorf("it shows %q", got)
+	}
+	if _, err := signed.Exactly(bytes.Replace(exact, []byte("= 1"), []byte("> 1"), 1)); err == nil {
+		t.Error("another statement is shown for the ticket")
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(must(sample().Sign(testKey)))
+	f.Add([]byte(`{"at":"2027-01-02T12:00:00Z","rule":{"by":"auto"},"reveal":[[{}]]}`))
+	f.Fuzz(func(t *testing.T, wire []byte) {
+		if parsed, err := ParseTicket(wire); err == nil && parsed.Verify(Public(testKey)) == nil && !bytes.Equal(must(sample().Sign(testKey)), wire) {
+			t.Errorf("a second ticket verifies: %s", wire)
+		}
+		_, badDecision := ParseDecision(wire, Public(testKey))
+		if _, badRequest := ParseHubRequest(wire, Public(testKey), noon); badDecision == nil || badRequest == nil {
+			t.Errorf("it verifies unsigned: %s", wire)
+		}
+	})
+}

@@ -1,0 +1,194 @@
+package lox
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/hub/desk"
+	"github.com/locksql/locksql/hub/server"
+	"github.com/locksql/locksql/integration/drive"
+	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/terminal/termtest"
+)
+
+// apart is a console and a `lox hub` that end and start apart from each other.
+type apart struct {
+	shop
+	address                string
+	hubFlags, consoleFlags []string
+	hub, console           *drive.Console
+}
+
+func newApart(t *testing.T, scheme string) *apart {
+	a := &apart{shop: newShop(t, catalog.SQLite), address: fmt.Sprintf("127.0.0.1:%d", must(servers.FreePort()))}
+	a.lox("hub", "add", "far", strings.TrimSpace(a.Run("hub-key", "--instance", "far").Stdout))
+	must(0, os.WriteFile(a.Home+"/hub.pub", []byte(a.lox("hub", "key")), 0o600))
+	a.consoleFlags = []string{"--hub", scheme + "://" + a.address, "--hub-key-file", a.Home + "/hub.pub", "--instance", "far"}
+	return a
+}
+
+func (a *apart) startHub() {
+	a.hub = a.onTerminal(append([]string{"hub", "--listen", a.address, "--socket", a.Home + "/hub"}, a.hubFlags...)...)
+	a.hub.Expect("Listening")
+}
+
+func (a *apart) startConsole() { a.console = a.Console(a.consoleFlags...) }
+
+func kill(process *drive.Console) {
+	must(0, process.Command.Process.Kill())
+	process.Wait()
+}
+
+func (a *apart) awaitQueued(id string) {
+	eventually(a.t, "the hub had the ticket", func() bool { return strings.Contains(a.lox("tickets", "--socket", a.Home+"/hub"), id) })
+}
+
+func (a *apart) approve(id string) error {
+	return must(desk.Dial(a.Home+"/hub")).Decide(a.t.Context(), "far", id, server.Verdict{Approved: true, Facade: server.Terminal})
+}
+
+func TestKillingTheHubAtEachStepRunsAWriteOnce(t *testing.T) {
+	t.Parallel()
+	a := newApart(t, "http")
+	a.startHub()
+	a.startConsole()
+	for ran, victim := range []string{"before the ticket", "while it is pending", "before the console hears", "before the run", "after the run"} {
+		step := func(name string, whileDown func()) {
+			if name == victim {
+				t.Log(name)
+				kill(a.hub)
+				whileDown()
+				a.startHub()
+			}
+		}
+		var ticket string
+		staysPending := func() { want(t, a.CLI("run", "--wait", "300ms", ticket), "pending", ""); a.wrote(ran) }
+		step("before the ticket", func() { ticket = a.Query(write).Ticket; staysPending() })
+		if ticket == "" {
+			ticket = want(t, a.Query(write), "pending", "").Ticket
+		}
+		a.awaitQueued(ticket)
+		step("while it is pending", staysPending)
+		if victim == "before the console hears" {
+			// With its poll cut off, only the store can bring the console the decision.
+			must(0, a.console.Command.Process.Signal(syscall.SIGSTOP))
+			kill(a.hub)
+			a.startHub()
+		}
+		must(0, a.approve(ticket))
+		step("before the console hears", func() { must(0, a.console.Command.Process.Signal(syscall.SIGCONT)); staysPending() })
+		step("before the run", func() { a.wrote(ran) })
+		if a.approve(ticket) == nil {
+			t.Error("the ticket was decided twice")
+		}
+		want(t, a.resume(ticket), "ok", "")
+		step("after the run", func() {})
+		want(t, a.resume(ticket), "no_such_plan", "")
+		a.wrote(ran + 1)
+	}
+	holds(t, a.lox("audit", "verify"), "signed decisions: 5; records that match one: 5;")
+}
+
+func TestKillingTheConsoleAtEachStepRunsAWriteAtMostOnce(t *testing.T) {
+	t.Parallel()
+	a := newApart(t, "http")
+	a.startHub()
+	a.startConsole()
+	for _, victim := range []string{"pending", "approved", "running", "done"} {
+		t.Log(victim)
+		ticket, ran := want(t, a.Query(write), "pending", "").Ticket, 0
+		a.awaitQueued(ticket)
+		if victim != "pending" {
+			must(0, a.approve(ticket))
+		}
+		switch victim {
+		case "running":
+			db := must(sql.Open("sqlite", a.db.Path))
+			holder := must(db.Conn(t.Context()))
+			must(holder.ExecContext(t.Context(), "BEGIN IMMEDIATE"))
+			client := a.Command("locksql", "run", ticket)
+			must(0, client.Start())
+			eventually(t, "the run began", func() bool { return strings.Contains(a.AuditText(), `"decision":"approved","ticket":"`+ticket) })
+			kill(a.console)
+			if client.Wait() == nil {
+				t.Error("the client was told that the write ran")
+			}
+			must(holder.ExecContext(t.Context(), "ROLLBACK"))
+			_, _ = holder.Close(), db.Close()
+		case "done":
+			want(t, a.resume(ticket), "ok", "")
+			ran = 1
+			fallthrough
+		default:
+			kill(a.console)
+		}
+		a.startConsole()
+		if victim == "pending" {
+			must(0, a.approve(ticket))
+		}
+		want(t, a.resume(ticket), "no_such_plan", "")
+		a.wrote(ran)
+	}
+}
+
+func TestAHubOverTLS(t *testing.T) {
+	t.Parallel()
+	a := newApart(t, "https")
+	authority := certify(a.Home)
+	a.hubFlags = []string{"--tls-cert", a.Home + "/hub.crt", "--tls-key", a.Home + "/hub.key"}
+	a.startHub()
+	a.startConsole()
+	a.console.Until("a refusal of the certificate", func() bool { return strings.Contains(a.console.Text(), "certificate") })
+	want(t, a.Query(read), "pending", "")
+	a.console.Stop()
+
+	a.consoleFlags = append(a.consoleFlags, "--hub-ca-file", authority)
+	a.startConsole()
+	want(t, a.CLI("query", "--wait", termtest.Timeout.String(), read), "ok", rows)
+	pending := want(t, a.Query(write), "pending", "")
+	holds(t, a.console.Expect("pending in the hub: ticket "+pending.Ticket), write)
+	screen := a.onTerminal("approve", "--socket", a.Home+"/hub").Decide("y")
+	if holds(t, screen, "far ", "'***'", "literals are masked"); strings.Contains(screen, "a literal") {
+		t.Error("a literal reached the hub")
+	}
+	want(t, a.resume(pending.Ticket), "ok", "")
+	a.wrote(1)
+
+	a.lox("hub", "remove", "far")
+	eventually(t, "the hub refused the lock", func() bool { return strings.Contains(a.Query(read).JSON, "unauthorized") })
+}
+
+func TestAuditVerifyFindsWhatTheHubDidNotSign(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, catalog.SQLite)
+	lox := s.run()
+	want(t, s.CLI("query", read), "ok", rows)
+	lox.Stop()
+	entries := s.Audit()
+	genuine := entries[slices.IndexFunc(entries, func(e audit.Entry) bool { return e.Event == audit.Approved })].Record
+	invented, byHand, denied := genuine, genuine, genuine
+	invented.Ticket, byHand.DecidedBy, denied.Event = "01JBDN0Z0000000000000000AB", "human", audit.Denied
+	log := must(audit.Open(s.Home + "/state/locksql/audit.log"))
+	must(0, errors.Join(log.Append(genuine), log.Append(invented), log.Append(byHand), log.Append(denied), log.Close()))
+	finds := func(parts ...string) {
+		output, err := s.Command("lox", "audit", "verify").Output()
+		if holds(t, string(output), parts...); err == nil {
+			t.Error("it succeeded")
+		}
+	}
+	finds("used twice", "no hub given here signed it", "not the hub's", "the opposite", "problems: 4")
+
+	store := must(sql.Open("sqlite", must(filepath.Glob(s.Home + "/state/locksql/lox/*/hub.db"))[0]))
+	defer store.Close()
+	must(store.Exec(`UPDATE tickets SET decision = CAST(replace(decision, '"reason":""', '"reason":"x"') AS BLOB)`))
+	finds("the signature does not verify")
+}

@@ -1,0 +1,237 @@
+package lox
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/integration/drive"
+	"github.com/locksql/locksql/integration/servers"
+)
+
+const shiftTab = "\x1b[Z"
+
+// hubFiles is every byte that the project's hub has stored.
+func (s shop) hubFiles() (text string) {
+	for _, path := range must(filepath.Glob(s.Home + "/state/locksql/lox/*/hub.db*")) {
+		text += string(must(os.ReadFile(path)))
+	}
+	return text
+}
+
+func TestThreeEnginesThroughOneMCPServer(t *testing.T) {
+	t.Parallel()
+	s, config, shops := shop{Project: drive.NewProject(t, ""), t: t}, "", map[string]shop{}
+	for _, engine := range []catalog.Engine{catalog.Postgres, catalog.MariaDB, catalog.SQLite} {
+		db := servers.Get(t, engine).Create(t, tables)
+		shops[string(engine)] = shop{db: db, t: t}
+		config += fmt.Sprintf("[profiles.%s]\n%s", engine, drive.Profile(db, servers.Writer, `tier = "write"`))
+		s.Write(".locksql/pii/"+string(engine)+".toml", rules)
+	}
+	s.Write(drive.ConfigFile, config)
+	for name := range shops {
+		s.lox("add", "locksql", "sql-"+name, "--profile", name)
+	}
+	lox := s.onTerminal("run", "--same-user").StartUp("s").StartUp("s").StartUp("s")
+	agent := s.MCP()
+	for name, served := range shops {
+		want(t, agent.Call("query", map[string]any{"profile": name, "sql": read}), "ok", rows)
+		holds(t, s.Run("status", "--instance", "sql-"+name).Stdout, name+": "+name)
+		pending := want(t, agent.Call("query", map[string]any{"profile": name, "sql": write, "wait_seconds": 0}), "pending", "")
+		holds(t, lox.Decide("y"), "sql-"+name+" ", write, "hidden-one", "rows changed: at most")
+		served.wrote(0)
+		want(t, agent.Call("run", map[string]any{"profile": name, "ticket": pending.Ticket}), "ok", "")
+		served.wrote(1)
+	}
+	want(t, s.MCP("--instance", "sql-sqlite").Call("query", map[string]any{"sql": read}), "ok", rows)
+	want(t, s.CLI("tables", "--instance", "sql-sqlite", "--profile", "postgres"), "usage", "")
+	holds(t, s.CLI("tables", "--instance", "nope").JSON, "sql-mariadb, sql-postgres, sql-sqlite")
+	lox.Type(":review")
+	lox.Expect("name the lock: :review sql-mariadb")
+
+	stored := s.hubFiles()
+	holds(t, stored, "UPDATE customers SET visits")
+	for _, private := range []string{"a literal", "hidden-one", servers.Password} {
+		if strings.Contains(stored, private) {
+			t.Errorf("the hub stores %q", private)
+		}
+	}
+	holds(t, s.lox("audit", "verify"), "signed decisions: 7; records that match one: 7;")
+	lox.Press("\x03")
+	if code := lox.Wait(); code != 0 || strings.Count(s.AuditText(), `"event":"logout"`) != 3 {
+		t.Errorf("lox ended with %d, and the log:\n%s", code, s.AuditText())
+	}
+	want(t, agent.Call("list_tables", map[string]any{"profile": "sqlite"}), "no_console", "")
+}
+
+func TestModesGrantsAndChoices(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, catalog.SQLite)
+	s.Env = append(s.Env, "LEA_AGENT_TOKEN=one")
+	lox := s.run("--manual")
+
+	pending := want(t, s.Query(read), "pending", "")
+	lox.Decide("n use the view")
+	holds(t, want(t, s.resume(pending.Ticket), "denied", "").JSON, "use the view")
+
+	want(t, s.Query(read), "pending", "")
+	lox.Decide("g")
+	lox.Expect("grant .* on main.customers")
+	if covered := want(t, s.Query(read), "ok", rows); covered.Grant == "" {
+		t.Errorf("no grant covered %s", covered)
+	}
+	lox.Type(":revoke")
+	lox.Expect("1 grant revoked")
+
+	lox.Press(shiftTab)
+	lox.Expect("auto mode")
+	want(t, s.CLI("query", read), "ok", rows)
+	pending = want(t, s.CLI("grant", "--wait", "0s", "--statements", "2", "customers"), "pending", "")
+	holds(t, lox.Decide("y"), "grant on sql-dev", "2 statements")
+	want(t, s.CLI("grant", pending.Ticket), "ok", "")
+	lox.Press(shiftTab)
+	lox.Expect("manual mode")
+	for _, outcome := range []string{"ok", "ok", "pending"} {
+		pending = want(t, s.Query(read), outcome, "")
+	}
+
+	holds(t, s.lox("tickets"), "sql-dev/"+pending.Ticket, "SELECT id, email")
+	s.lox("withdraw", "sql-dev/"+pending.Ticket)
+	holds(t, want(t, s.resume(pending.Ticket), "denied", "").JSON, "withdrawn by")
+	lox.Expect("withdrawn or expired")
+	holds(t, s.lox("audit", "verify"), "problems: 0")
+}
+
+func TestAValueIsTypedAgainUnderANewTicket(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, catalog.SQLite)
+	lox := s.run()
+	first := want(t, s.Query("SELECT id FROM customers WHERE email = '${who}'"), "pending", "")
+	lox.Answer(`\$\{who\}.*:`, "hidden-two")
+	lox.Decide("r")
+	var second drive.Answer
+	eventually(t, "the ticket was renewed", func() bool {
+		second = want(t, s.CLI("run", "--wait", "0s", first.Ticket), "pending", "")
+		return second.Ticket != first.Ticket
+	})
+	lox.Answer(`\$\{who\}.*:`, "hidden-one")
+	holds(t, lox.Decide("y"), "in place of ticket "+first.Ticket)
+	want(t, s.resume(second.Ticket), "ok", "[[1]]")
+}
+
+func TestAReconnectionCarriesItsPasswordSealed(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, catalog.Postgres, `limits.idle_timeout = "2s"`)
+	lox := s.run()
+	lox.Expect("connection is closed")
+	answer := make(chan drive.Output, 1)
+	go func() { answer <- s.Run("query", read) }()
+	holds(t, lox.Decide("y"), "connect to")
+	lox.Answer(drive.PasswordPrompt, servers.Password)
+	holds(t, (<-answer).Stdout, "<redacted>")
+	stored := s.hubFiles()
+	holds(t, stored, `"secret_to":`, `"secret":{"alg":`)
+	if strings.Contains(stored+s.AuditText()+lox.Raw(), servers.Password) {
+		t.Error("the password was stored or shown")
+	}
+}
+
+func TestOtherTerminals(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, catalog.SQLite)
+	s.lox("add", "locksql")
+	lox := s.onTerminal("run", "--same-user")
+	lox.Expect(drive.PolicyPrompt)
+	attached := s.onTerminal("attach", "dev").StartUp("s")
+	attached.Type(":unmask")
+	attached.Expect("Allow unmasked output")
+	attached.Press("\x10\x11")
+	if code := attached.Wait(); code != 0 {
+		t.Errorf("detaching ended with %d", code)
+	}
+	lox.Answer("Allow unmasked output", "n")
+
+	pending := want(t, s.Query(write), "pending", "")
+	lox.Expect(drive.TicketPrompt)
+	approve := s.onTerminal("approve", "--once")
+	holds(t, approve.Decide("y"), write, "hidden-one")
+	if code := approve.Wait(); code != 0 {
+		t.Errorf("approve ended with %d", code)
+	}
+	lox.Expect("decided elsewhere")
+	want(t, s.resume(pending.Ticket), "ok", "")
+	s.wrote(1)
+
+	second := s.onTerminal("run", "--same-user")
+	if second.Expect("already running"); second.Wait() != 1 {
+		t.Error("a second lox run did not fail")
+	}
+}
+
+func TestAConsoleIsRestartedOnlyIfItDied(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, catalog.SQLite)
+	lox := s.run()
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
+		pending := want(t, s.Query(write), "pending", "")
+		lox.Expect(drive.TicketPrompt)
+		must(0, syscall.Kill(childOf(lox), signal))
+		lox.Expect("starts again")
+		lox.StartUp("s")
+		holds(t, s.lox("tickets"), "no ticket is pending")
+		want(t, s.resume(pending.Ticket), "no_such_plan", "")
+	}
+	s.Run("logout")
+	lox.Expect("stopped; :start sql-dev")
+	want(t, s.CLI("tables"), "no_console", "")
+	lox.Type(":start")
+	lox.StartUp("s")
+
+	pending := want(t, s.Query(write), "pending", "")
+	lox.Decide("y")
+	must(0, lox.Command.Process.Kill())
+	eventually(t, "the console ended with lox", func() bool { return s.CLI("tables").Outcome() == "no_console" })
+	s.run()
+	want(t, s.resume(pending.Ticket), "no_such_plan", "")
+	s.wrote(0)
+}
+
+func TestWhatLoxRefuses(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, catalog.SQLite, "production = true")
+	refuses := func(code int, says string, args ...string) {
+		t.Helper()
+		command := s.Command("lox", args...)
+		if output, _ := command.CombinedOutput(); command.ProcessState.ExitCode() != code || !strings.Contains(string(output), says) {
+			t.Errorf("lox %q ended with %d: %s", args, command.ProcessState.ExitCode(), output)
+		}
+	}
+	s.onTerminal("run", "--same-user").Expect("this project has no lock")
+	s.lox("add", "locksql", "one")
+	refuses(2, "only type", "add", "lockhttp", "two")
+	refuses(2, "lowercase", "add", "locksql", "../two")
+	refuses(2, "reserved", "add", "locksql", "hub")
+	refuses(2, "dev", "add", "locksql", "two", "--profile", "nope")
+	refuses(1, "same profile", "add", "locksql", "two")
+	refuses(1, "the project has one", "remove", "two")
+	refuses(2, "terminal", "run", "--same-user")
+	refuses(1, "no hub", "tickets")
+	refuses(2, "LOCK/TICKET", "withdraw", "one")
+	refuses(2, "--tls-cert", "hub", "--listen", "0.0.0.0:0")
+	refuses(2, "unknown command", "rnu")
+
+	for says, flags := range map[string][]string{"--same-user": nil, "(?s)production profile.*no console could start": {"--same-user"}} {
+		lox := s.onTerminal(append([]string{"run"}, flags...)...)
+		if lox.Expect(says); lox.Wait() == 0 {
+			t.Errorf("lox run %q succeeded", flags)
+		}
+	}
+	s.lox("remove", "one", "--purge")
+	if _, err := os.Stat(s.Home + "/state/locksql/hub/one.key"); err == nil || strings.Contains(s.Read(".lockfamily/locks.toml"), "one") {
+		t.Error("the lock or its key is still there")
+	}
+}
