@@ -62,16 +62,10 @@ func Start(t testing.TB, engine catalog.Engine, options Options) *Process {
 
 // Launch is Start outside a test; the caller calls Close.
 func Launch(engine catalog.Engine, options Options) (*Process, error) {
-	port, err := FreePort()
+	p, err := newProcess(engine)
 	if err != nil {
 		return nil, err
 	}
-	// Not the user's temporary folder, which can be too long for a socket's path.
-	dir, err := os.MkdirTemp("/tmp", "locksql-"+string(engine))
-	if err != nil {
-		return nil, err
-	}
-	p := &Process{Server: &Server{Engine: engine, Host: loopback, Port: port}, Dir: dir, recipe: recipeFor(engine)}
 	if err = p.initialize(options); err == nil {
 		if err = p.serve(); err == nil {
 			err = p.CreateAccounts()
@@ -82,6 +76,19 @@ func Launch(engine catalog.Engine, options Options) (*Process, error) {
 		return nil, fmt.Errorf("starting %s: %w", engine, err)
 	}
 	return p, nil
+}
+
+func newProcess(engine catalog.Engine) (*Process, error) {
+	port, err := FreePort()
+	if err != nil {
+		return nil, err
+	}
+	// Not the user's temporary folder, which can be too long for a socket's path.
+	dir, err := os.MkdirTemp("/tmp", "locksql-"+string(engine))
+	if err != nil {
+		return nil, err
+	}
+	return &Process{Server: &Server{Engine: engine, Host: loopback, Port: port}, Dir: dir, recipe: recipeFor(engine)}, nil
 }
 
 // FreePort returns a loopback port that nothing listens on.
@@ -192,9 +199,13 @@ func (p *Process) program(name string, args []string) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
+	return p.commandAt(path, args), nil
+}
+
+func (p *Process) commandAt(path string, args []string) *exec.Cmd {
 	command := exec.Command(path, args...)
 	command.Dir, command.SysProcAttr = p.Dir, &syscall.SysProcAttr{Credential: p.credential}
-	return command, nil
+	return command
 }
 
 func (p *Process) serve() error {
@@ -206,6 +217,11 @@ func (p *Process) serve() error {
 	if err != nil {
 		return err
 	}
+	return p.supervise(command)
+}
+
+// supervise starts a server, and waits until it answers.
+func (p *Process) supervise(command *exec.Cmd) error {
 	log, err := os.Create(filepath.Join(p.Dir, "log"))
 	if err != nil {
 		return err

@@ -54,12 +54,14 @@ func (c *conn) checkHash(ctx context.Context, statement wire.Statement) error {
 	return err
 }
 
-const (
-	// enterSystemSQL answers with the settings that leaveSystemSQL restores.
-	enterSystemSQL = `SELECT pg_catalog.current_setting('search_path'), pg_catalog.current_setting('jit'), pg_catalog.current_setting('TimeZone'),
-		pg_catalog.set_config('search_path', '` + systemPath + `', true), pg_catalog.set_config('jit', 'off', true), pg_catalog.set_config('TimeZone', 'UTC', true)`
-	leaveSystemSQL = `SELECT set_config('search_path', $1, true), set_config('jit', $2, true), set_config('TimeZone', $3, true)`
-)
+// switchSQL changes four settings, and answers with what they were.
+const switchSQL = `SELECT pg_catalog.current_setting('search_path'), pg_catalog.current_setting('TimeZone'),
+	pg_catalog.current_setting('jit'), pg_catalog.current_setting('plan_cache_mode'),
+	pg_catalog.num_nulls(pg_catalog.set_config('search_path', $1, true), pg_catalog.set_config('TimeZone', $2, true),
+	pg_catalog.set_config('jit', $3, true), pg_catalog.set_config('plan_cache_mode', $4, true))`
+
+// walkSettings make definitions print alike in every session, and have the walk's queries planned once.
+var walkSettings = []string{systemPath, "UTC", "off", "force_generic_plan"}
 
 // walk collects the objects that a statement reaches.
 type walk struct {
@@ -73,10 +75,13 @@ type walk struct {
 // define works inside the open transaction, and leaves its settings as they were.
 func (c *conn) define(ctx context.Context, statement wire.Statement) (wire.Definitions, error) {
 	var settings []string
-	err := c.exchange(ctx, step{sql: enterSystemSQL, reused: true, width: 6, each: func(r row) error {
-		settings = []string{r.text(0), r.text(1), r.text(2)}
+	err := c.exchange(ctx, step{sql: switchSQL, reused: true, args: walkSettings, width: 5, each: func(r row) error {
+		settings = []string{r.text(0), r.text(1), r.text(2), r.text(3)}
 		return nil
 	}})
+	if err == nil && settings == nil {
+		err = c.lose(errMalformed)
+	}
 	w := &walk{conn: c, found: map[object]bool{}, effects: map[string]bool{}}
 	if err == nil {
 		err = w.start(ctx, statement)
@@ -94,7 +99,7 @@ func (c *conn) define(ctx context.Context, statement wire.Statement) (wire.Defin
 			w.effects[r.text(1)] = true
 		}
 		return nil
-	}}, step{sql: leaveSystemSQL, reused: true, args: settings})
+	}}, step{sql: switchSQL, reused: true, args: settings})
 	if err != nil {
 		return wire.Definitions{}, err
 	}

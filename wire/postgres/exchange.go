@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgproto3"
+
 	"github.com/locksql/locksql/wire"
 )
 
@@ -84,7 +86,7 @@ func (r *replies) readAll() error {
 			continue
 		}
 		limit := wire.MaxCell
-		if kind == 'T' {
+		if kind == 'T' || kind == 't' {
 			limit = maxDescription
 		}
 		body, err := r.in.body(size, limit)
@@ -124,6 +126,12 @@ func (r *replies) handle(kind byte, body []byte) error {
 		}
 	case '2':
 		done = s.phase == bindOnly
+	case 't':
+		var description pgproto3.ParameterDescription
+		if s.parameters == nil || description.Decode(body) != nil {
+			return errMalformed
+		}
+		*s.parameters = description.ParameterOIDs
 	case 'n':
 		done = s.phase == describeOnly
 	case 'T':

@@ -137,9 +137,9 @@ func (t *translator) noteHashed(conditions ...string) {
 }
 
 // chargedPerRow tells from the costs that a subquery outside the printed conditions
-// is not hashed: a hashed one is paid for before the first row.
+// is not hashed: a hashed one is paid for before the first row, and not again for each.
 func chargedPerRow(p, sub *planNode) bool {
-	return p.Startup < sub.Total || p.Total-p.Startup >= sub.Total
+	return p.Startup < sub.Total || p.Total-p.Startup >= sub.Total*max(p.Rows/4, 1)
 }
 
 func loop(n *wire.Node, p, outer, inner *planNode) {

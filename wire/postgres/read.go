@@ -29,3 +29,10 @@ func (c *conn) read(ctx context.Context, statement wire.Statement, run step) err
 	recent := time.Since(c.seen.seenAt) < recentTime
 	return c.checked(ctx, statement, recent, []step{{sql: statement.SQL, phase: bindOnly}}, []step{run})
 }
+
+// Describe implements wire.Describer.
+func (c *conn) Describe(ctx context.Context, statement wire.Statement, declared []uint32, columns wire.RowSink) ([]uint32, error) {
+	describe := step{sql: statement.SQL, phase: describeOnly, parameters: &declared, result: &result{sink: columns, relations: statement.Relations}}
+	err := c.checked(ctx, statement, false, []step{describe}, nil)
+	return declared, err
+}

@@ -16,8 +16,9 @@ const (
 	// bindOnly plans the statement and so takes its locks, which then hold its
 	// relations still while other steps check them.
 	bindOnly
-	// executeOnly runs what bindOnly left, and describeOnly only asks for its columns.
+	// executeOnly runs what bindOnly left.
 	executeOnly
+	// describeOnly asks for the parameters and columns, which takes no planning.
 	describeOnly
 )
 
@@ -35,6 +36,8 @@ type step struct {
 	each  func(row) error
 	// result receives the rows of the agent's statement.
 	result *result
+	// parameters holds the types that a describeOnly step declares, and receives them all.
+	parameters *[]uint32
 	// tag receives the command tag.
 	tag *string
 
@@ -44,11 +47,18 @@ type step struct {
 
 // appendStep encodes a step.
 func (c *conn) appendStep(out []byte, s *step) []byte {
+	if s.phase == describeOnly {
+		types := binary.BigEndian.AppendUint16(nil, uint16(len(*s.parameters)))
+		for _, typeID := range *s.parameters {
+			types = binary.BigEndian.AppendUint32(types, typeID)
+		}
+		return appendMessage(appendMessage(out, 'P', "\x00", s.sql, "\x00", string(types)), 'D', "S\x00")
+	}
 	portal := ""
 	if s.phase != whole {
 		portal = heldPortal
 	}
-	if s.phase <= bindOnly {
+	if s.phase != executeOnly {
 		name, known := "", false
 		if s.reused && c.direct {
 			if name, known = c.prepared[s.sql]; !known {
@@ -65,7 +75,7 @@ func (c *conn) appendStep(out []byte, s *step) []byte {
 	if s.result != nil {
 		out = appendMessage(out, 'D', "P", portal, "\x00")
 	}
-	if s.phase == whole || s.phase == executeOnly {
+	if s.phase != bindOnly {
 		out = appendMessage(out, 'E', portal, "\x00\x00\x00\x00\x00")
 	}
 	return out
