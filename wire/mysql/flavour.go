@@ -15,10 +15,14 @@ type flavour struct {
 	readOnly string
 	// limitTime assigns the statement timeout.
 	limitTime func(time.Duration) string
-	// explain asks for the tabular plan, whose type column is number accessColumn.
-	// MariaDB's JSON plan is not valid JSON once a literal holds a quote.
-	explain      string
-	accessColumn int
+	// The plans are tabular: MariaDB's JSON plan is not valid JSON once a literal holds a quote.
+	explain, briefExplain explainForm
+}
+
+// explainForm is a way to ask for a plan, and the places of its type and Extra columns.
+type explainForm struct {
+	prefix                    string
+	accessColumn, extraColumn int
 }
 
 var (
@@ -27,12 +31,12 @@ var (
 		limitTime: func(d time.Duration) string {
 			return fmt.Sprintf("max_execution_time = %d", (d + time.Millisecond - 1).Milliseconds())
 		},
-		explain: "EXPLAIN FORMAT=TRADITIONAL ", accessColumn: 4,
+		explain: explainForm{"EXPLAIN FORMAT=TRADITIONAL ", 4, 11},
 	}
 	mariadbFlavour = &flavour{
 		engine: catalog.MariaDB, oldest: 100600, readOnly: "tx_read_only",
 		limitTime: func(d time.Duration) string { return fmt.Sprintf("max_statement_time = %f", d.Seconds()) },
-		explain:   "EXPLAIN EXTENDED ", accessColumn: 3,
+		explain:   explainForm{"EXPLAIN EXTENDED ", 3, 10}, briefExplain: explainForm{"EXPLAIN ", 3, 9},
 	}
 )
 
