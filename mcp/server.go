@@ -54,7 +54,7 @@ func handler[A arguments](r *relay, call func(ctx context.Context, profile strin
 			defer current.transport.reportProgress(meta.ProgressToken)()
 		}
 		var args A
-		err := decode(request.Params.RawArguments, &args)
+		err := cmp.Or(current.problem, decode(request.Params.RawArguments, &args))
 		if asked := args.profile(); err == nil && r.pinned != "" && asked != "" && asked != r.pinned {
 			err = rpc.Errorf(rpc.CodeUsage, "this server is pinned to the profile %s", r.pinned)
 		}

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -15,7 +14,7 @@ import (
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
-// maxCalls is how many messages are handled at once; reading waits beyond it.
+// maxCalls is how many tool calls may be under way at once.
 const maxCalls = 256
 
 // transport replaces mcp-go's stdio server, which reads lines of any length,
@@ -30,7 +29,9 @@ type transport struct {
 // exchange is one message being handled. A tool leaves its result here, already encoded.
 type exchange struct {
 	transport *transport
-	result    []byte
+	// problem fails a tool call; cancellations still get through.
+	problem error
+	result  []byte
 }
 
 type exchangeKey struct{}
@@ -45,36 +46,17 @@ var placeholder = []byte(`"content":[]`)
 const headroom = 256
 
 func (t *transport) serve(ctx context.Context, in io.Reader) error {
-	var calls sync.WaitGroup
-	defer calls.Wait()
-	ctx, cancel := context.WithCancel(t.server.WithContext(ctx, session{}))
-	defer cancel()
-
-	slots := make(chan struct{}, maxCalls)
-	reader := bufio.NewReaderSize(in, 64<<10)
-	for {
-		line, err := rpc.ReadLine(nil, reader, rpc.MaxRequest)
-		switch {
-		case errors.Is(err, rpc.ErrLineTooLong):
-			t.send(protocol.NewJSONRPCError(protocol.NewRequestId(nil), protocol.INVALID_REQUEST, "the message is longer than 2 MiB", nil))
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
-		case len(bytes.TrimSpace(line)) > 0:
-			slots <- struct{}{}
-			calls.Go(func() {
-				defer func() { <-slots }()
-				t.handle(ctx, line)
-			})
-		}
-	}
+	return rpc.ServeLines(t.server.WithContext(ctx, session{}), in, maxCalls, t.handle)
 }
 
-func (t *transport) handle(ctx context.Context, message []byte) {
+func (t *transport) handle(ctx context.Context, message []byte, problem error) {
+	if errors.Is(problem, rpc.ErrLineTooLong) {
+		t.send(protocol.NewJSONRPCError(protocol.NewRequestId(nil), protocol.INVALID_REQUEST, problem.Error(), nil))
+		return
+	}
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	current := &exchange{transport: t, result: append((*buffer)[:0], make([]byte, headroom)...)}
+	current := &exchange{transport: t, problem: problem, result: append((*buffer)[:0], make([]byte, headroom)...)}
 	response := t.server.HandleMessage(context.WithValue(ctx, exchangeKey{}, current), message)
 	*buffer = current.result
 	if response == nil {

@@ -18,6 +18,8 @@ import (
 
 var errUnexpectedResult = errors.New("the result's columns differ from the analysis")
 
+var redacted = []byte(pii.Redacted)
+
 // masker stands between the engine and the front end: it masks, cuts and caps each row as it streams.
 type masker struct {
 	plan   *plan
@@ -164,21 +166,20 @@ func (m *masker) Row(stored []wire.Cell) error {
 // hide turns a stored value into the cell that the agent sees. Caps count what is left after masking.
 func (m *masker) hide(i int, stored *wire.Cell) {
 	column, cell, start := &m.columns[i], &m.cells[i], len(m.spare)
-	*cell = Cell{Data: stored.Data, Kind: stored.Kind, Null: stored.Null, Cut: stored.Cut}
+	cell.Data, cell.Kind, cell.Null, cell.Cut, cell.Redacted = stored.Data, stored.Kind, stored.Null, stored.Cut, false
 	switch {
 	case stored.Null:
 		return
-	case m.refers(i):
-		m.spare = fmt.Appendf(m.spare, "<redacted:%s>", m.reference(m.count+1, i))
-		*cell = Cell{Data: m.spare[start:], Kind: catalog.KindText}
+	case column.Mask == catalog.MaskRedact:
+		if cell.Data, cell.Kind, cell.Cut = redacted, catalog.KindText, false; m.refers(i) {
+			m.spare = fmt.Appendf(m.spare, "<redacted:%s>", m.reference(m.count+1, i))
+			cell.Data = m.spare[start:]
+		}
 		return
 	case column.Mask != "":
 		m.spare = pii.AppendMask(m.spare, column.Mask, stored.Data, stored.Kind, stored.Cut)
-		*cell = Cell{Data: m.spare[start:], Kind: catalog.KindText}
-		if column.Mask == catalog.MaskRedact {
-			return
-		}
-	case column.scan.Any():
+		cell.Data, cell.Kind, cell.Cut = m.spare[start:], catalog.KindText, false
+	case column.scan.MayMatch(stored.Kind, len(stored.Data)):
 		var hits pii.Detectors
 		m.spare, hits = column.scan.Append(m.spare, stored.Data, stored.Kind, stored.Cut, m.maxChars)
 		cell.Data = m.spare[start:]

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"runtime"
+	"runtime/debug"
+
 	"github.com/spf13/cobra"
 
 	"github.com/locksql/locksql/mcp"
@@ -57,6 +60,9 @@ func mcpCommand() *cobra.Command {
 	}
 	remote := lockFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		// A relay has no work to share among threads, and keeps next to nothing between calls.
+		runtime.GOMAXPROCS(1)
+		debug.SetGCPercent(25)
 		return mcp.Serve(cmd.Context(), remote.client(), remote.profile, cmd.InOrStdin(), cmd.OutOrStdout())
 	}
 	return cmd

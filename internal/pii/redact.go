@@ -2,6 +2,7 @@ package pii
 
 import (
 	"bytes"
+	"math"
 	"strconv"
 	"unicode/utf8"
 
@@ -25,16 +26,12 @@ const (
 // more than limit characters are out: the caller cuts them to its own limit. A
 // number or a binary cell with a hit becomes the text Redacted as a whole.
 func (d Detectors) Append(dst, value []byte, kind catalog.TypeKind, cut bool, limit int) (out []byte, hits Detectors) {
-	if d == 0 || len(value) < shortestMatch && !cut {
+	if !d.MayMatch(kind, len(value)) && (!cut || d == 0) {
 		return append(dst, value...), 0
 	}
 	switch kind {
-	case catalog.KindBoolean, catalog.KindTemporal, catalog.KindUUID:
-		return append(dst, value...), 0
 	case catalog.KindInteger, catalog.KindDecimal, catalog.KindFloat:
-		if len(value) >= shortestNumber {
-			hits = d.inNumber(value)
-		}
+		hits = d.inNumber(value)
 		out = append(dst, value...)
 	case catalog.KindBinary:
 		out, hits = d.appendText(dst, value, cut, limit)
@@ -45,6 +42,17 @@ func (d Detectors) Append(dst, value []byte, kind catalog.TypeKind, cut bool, li
 		out = append(out[:len(dst)], Redacted...)
 	}
 	return out, hits
+}
+
+// shortestOfKind is the length from which a value of each kind can hold a match.
+var shortestOfKind = [...]int{
+	catalog.KindInteger: shortestNumber, catalog.KindDecimal: shortestNumber, catalog.KindFloat: shortestNumber,
+	catalog.KindBoolean: math.MaxInt, catalog.KindTemporal: math.MaxInt, catalog.KindUUID: math.MaxInt, catalog.KindEnum: 0,
+}
+
+// MayMatch is false for a whole value that Append would leave as it is, whatever it holds.
+func (d Detectors) MayMatch(kind catalog.TypeKind, length int) bool {
+	return d != 0 && length >= max(shortestMatch, shortestOfKind[kind])
 }
 
 // Find returns the detectors that match somewhere in text.

@@ -2,11 +2,6 @@
 // line, and its client. It holds no secret and opens no database.
 package rpc
 
-import (
-	"bufio"
-	"errors"
-)
-
 // ProtocolMajor changes when a client and a console can no longer understand each other.
 const ProtocolMajor = 1
 
@@ -35,24 +30,3 @@ const (
 	MethodChange   Method = "change.request"
 	MethodLogout   Method = "logout"
 )
-
-// ErrLineTooLong reports a line that ReadLine skipped.
-var ErrLineTooLong = errors.New("the message is too long")
-
-// ReadLine appends the next line to dst. A line over limit is read to its end
-// and dropped, so that the stream stays usable.
-func ReadLine(dst []byte, reader *bufio.Reader, limit int) ([]byte, error) {
-	for size := 0; ; {
-		chunk, err := reader.ReadSlice('\n')
-		if size += len(chunk); size <= limit {
-			dst = append(dst, chunk...)
-		}
-		switch {
-		case errors.Is(err, bufio.ErrBufferFull):
-		case err == nil && size > limit:
-			return dst[:0], ErrLineTooLong
-		default:
-			return dst, err
-		}
-	}
-}

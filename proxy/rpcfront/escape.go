@@ -28,32 +28,38 @@ func isSafeInteger(text []byte) bool {
 	return len(digits) < len(maxSafeInteger) || len(digits) == len(maxSafeInteger) && string(digits) <= maxSafeInteger
 }
 
-// isPlain reports whether text is printable ASCII that neither rendering escapes. It looks at eight bytes at a time.
+// isPlain reports whether text is printable ASCII that neither rendering escapes.
 func isPlain(text []byte) bool {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for ; len(text) >= 8; text = text[8:] {
-		word := binary.LittleEndian.Uint64(text)
-		if (word|(word+ones)|(word-ones*' ')|((word^ones*'"')-ones)|((word^ones*'\\')-ones))&highs != 0 {
-			return false
+	if len(text) < 8 {
+		word := uint64(ones * 'a')
+		for _, c := range text {
+			word = word<<8 | uint64(c)
 		}
+		return special(word) == 0
 	}
-	for _, c := range text {
-		if c < ' ' || c > '~' || c == '"' || c == '\\' {
-			return false
-		}
+	found := special(binary.LittleEndian.Uint64(text[len(text)-8:]))
+	for ; len(text) > 8; text = text[8:] {
+		found |= special(binary.LittleEndian.Uint64(text))
 	}
-	return true
+	return found == 0
+}
+
+const ones, highs = 0x0101010101010101, 0x8080808080808080
+
+// special is not zero if one of eight bytes is a control, a quote, a backslash or beyond ASCII.
+func special(word uint64) uint64 {
+	return (word | (word + ones) | (word - ones*' ') | ((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones)) & highs
 }
 
 // appendQuoting appends text that has no control character as the inside of a JSON string.
 func appendQuoting(dst, text []byte) []byte {
-	for _, c := range text {
+	start := 0
+	for i, c := range text {
 		if c == '"' || c == '\\' {
-			dst = append(dst, '\\')
+			dst, start = append(append(dst, text[start:i]...), '\\'), i
 		}
-		dst = append(dst, c)
 	}
-	return dst
+	return append(dst, text[start:]...)
 }
 
 // appendJSON appends any text as the inside of a JSON string that is safe to

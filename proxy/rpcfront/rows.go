@@ -2,6 +2,7 @@ package rpcfront
 
 import (
 	"net"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -16,7 +17,8 @@ type rows struct {
 	// text is the TSV as the inside of a JSON string, and json the members that hold columns and rows.
 	text, json []byte
 	count      int
-	spare      []byte
+	// escaped and binary are scratch space.
+	escaped, binary []byte
 }
 
 var rowsPool = sync.Pool{New: func() any { return new(rows) }}
@@ -30,67 +32,65 @@ func newRows() *rows {
 func (r *rows) release() { rowsPool.Put(r) }
 
 func (r *rows) Columns(columns []proxy.Column) {
-	r.text, r.count = r.text[:0], 0
-	r.json = append(r.json[:0], `"notice":"`+rpc.Notice+`","columns":[`...)
+	text, json := r.text[:0], append(r.json[:0], `"notice":"`+rpc.Notice+`","columns":[`...)
 	for i, column := range columns {
-		r.separate(i)
-		r.addText([]byte(column.Name))
+		if i > 0 {
+			text, json = append(text, `\t`...), append(json, ',')
+		}
+		text, json = r.appendEscaped(text, json, []byte(column.Name))
 	}
-	r.text, r.json = append(r.text, `\n`...), append(r.json, `],"rows":[`...)
+	r.text, r.json, r.count = append(text, `\n`...), append(json, `],"rows":[`...), 0
 }
 
 func (r *rows) Row(cells []proxy.Cell, limit int) bool {
-	textEnd, jsonEnd := len(r.text), len(r.json)
+	text, json := withRoom(r.text), withRoom(r.json)
 	if r.count > 0 {
-		r.json = append(r.json, ',')
+		json = append(json, ',')
 	}
-	r.json = append(r.json, '[')
+	json = append(json, '[')
 	for i := range cells {
-		r.separate(i)
-		r.addCell(&cells[i])
+		if i > 0 {
+			text, json = append(text, `\t`...), append(json, ',')
+		}
+		switch cell := &cells[i]; {
+		case cell.Null:
+			text, json = append(text, "NULL"...), append(json, "null"...)
+		case cell.Kind == catalog.KindInteger && isSafeInteger(cell.Data):
+			text, json = append(text, cell.Data...), append(json, cell.Data...)
+		case cell.Kind == catalog.KindBoolean:
+			value := string(cell.Data) == "t"
+			text, json = strconv.AppendBool(text, value), strconv.AppendBool(json, value)
+		case cell.Kind == catalog.KindBinary:
+			r.binary = proxy.AppendBinary(r.binary[:0], *cell)
+			text, json = r.appendEscaped(text, json, r.binary)
+		case isPlain(cell.Data):
+			text, json = append(text, cell.Data...), append(append(append(json, '"'), cell.Data...), '"')
+		default:
+			text, json = r.appendEscaped(text, json, cell.Data)
+		}
 	}
-	r.text, r.json = append(r.text, `\n`...), append(r.json, ']')
-	if max(len(r.text), len(r.json)) > limit {
-		r.text, r.json = r.text[:textEnd], r.json[:jsonEnd]
+	text, json = append(text, `\n`...), append(json, ']')
+	if max(len(text), len(json)) > limit {
 		return false
 	}
+	r.text, r.json = text, json
 	r.count++
 	return true
 }
 
+// withRoom doubles a buffer that is nearly full; append's smaller steps would leave more garbage.
+func withRoom(buffer []byte) []byte {
+	if cap(buffer)-len(buffer) > 1<<10 {
+		return buffer
+	}
+	return slices.Grow(buffer, len(buffer)+4<<10)
+}
+
 func (r *rows) Size() int { return len(r.text) + len(r.json) }
 
-func (r *rows) separate(column int) {
-	if column > 0 {
-		r.text, r.json = append(r.text, `\t`...), append(r.json, ',')
-	}
-}
-
-func (r *rows) addCell(cell *proxy.Cell) {
-	switch {
-	case cell.Null:
-		r.text, r.json = append(r.text, "NULL"...), append(r.json, "null"...)
-	case cell.Kind == catalog.KindInteger && isSafeInteger(cell.Data):
-		r.text, r.json = append(r.text, cell.Data...), append(r.json, cell.Data...)
-	case cell.Kind == catalog.KindBoolean:
-		value := string(cell.Data) == "t"
-		r.text, r.json = strconv.AppendBool(r.text, value), strconv.AppendBool(r.json, value)
-	case cell.Kind == catalog.KindBinary:
-		r.addText(proxy.AppendBinary(nil, *cell))
-	default:
-		r.addText(cell.Data)
-	}
-}
-
-func (r *rows) addText(data []byte) {
-	r.json = append(r.json, '"')
-	if isPlain(data) {
-		r.text, r.json = append(r.text, data...), append(r.json, data...)
-	} else {
-		r.spare = terminal.AppendEscape(r.spare[:0], data)
-		r.text, r.json = appendQuoting(r.text, r.spare), appendJSON(r.json, data)
-	}
-	r.json = append(r.json, '"')
+func (r *rows) appendEscaped(text, json, data []byte) (longerText, longerJSON []byte) {
+	r.escaped = terminal.AppendEscape(r.escaped[:0], data)
+	return appendQuoting(text, r.escaped), append(appendJSON(append(json, '"'), data), '"')
 }
 
 // finish gives all that follows rpc.ResultOpening.

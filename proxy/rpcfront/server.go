@@ -2,8 +2,6 @@
 package rpcfront
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,7 +26,8 @@ const (
 // Serve answers clients until ctx ends.
 func Serve(ctx context.Context, listener *socket.Listener, gate *proxy.Gate) {
 	listener.Serve(ctx, func(ctx context.Context, conn net.Conn, peer socket.Peer) {
-		(&client{gate: gate, conn: conn, caller: peer.Requester()}).serve(ctx)
+		c := &client{gate: gate, conn: conn, caller: peer.Requester()}
+		_ = rpc.ServeLines(ctx, conn, maxCalls, c.handle) // however the stream ends, the client is gone
 	})
 }
 
@@ -47,42 +46,16 @@ type request struct {
 	Params  json.RawMessage `json:"params"`
 }
 
-// serve keeps reading while calls run, because the end of the stream is what cancels them.
-func (c *client) serve(ctx context.Context) {
-	var calls sync.WaitGroup
-	defer calls.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-
-	slots := make(chan struct{}, maxCalls)
-	reader := bufio.NewReader(c.conn)
-	for {
-		line, err := rpc.ReadLine(nil, reader, rpc.MaxRequest)
-		if errors.Is(err, rpc.ErrLineTooLong) {
-			c.fail(nil, rpc.Errorf(rpc.CodeInvalidRequest, "the request is longer than %d bytes", rpc.MaxRequest))
-			continue
-		}
-		if err != nil {
-			return
-		}
-		if len(bytes.TrimSpace(line)) == 0 {
-			continue
-		}
-		message, err := parseRequest(line)
-		if err != nil {
-			c.fail(message.ID, err)
-			continue
-		}
-		select {
-		case slots <- struct{}{}:
-			calls.Go(func() {
-				defer func() { <-slots }()
-				c.answer(ctx, message)
-			})
-		default:
-			c.fail(message.ID, rpc.Errorf(rpc.CodeInvalidRequest, "more than %d requests at once on one connection", maxCalls))
-		}
+func (c *client) handle(ctx context.Context, line []byte, problem error) {
+	message, err := parseRequest(line)
+	if problem != nil {
+		err = rpc.Errorf(rpc.CodeInvalidRequest, "%v", problem)
 	}
+	if err != nil {
+		c.fail(message.ID, err)
+		return
+	}
+	c.answer(ctx, message)
 }
 
 func parseRequest(line []byte) (request, error) {
