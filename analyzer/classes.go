@@ -102,6 +102,7 @@ func (a *Analyzer) ruling(t *table, c *catalog.Column) catalog.Ruling {
 			above := a.config.Ruling(ancestor.ColumnName(c.Name))
 			ruling.AllowWildcard = ruling.AllowWildcard || above.AllowExact || above.AllowWildcard
 			ruling.Plain = ruling.Plain || above.Plain
+			ruling.Blanket = ruling.Blanket || above.Blanket
 		}
 	}
 	return ruling
@@ -152,6 +153,8 @@ func (a *Analyzer) classify(t *table, c *catalog.Column, derived *value) value {
 		} else if isView {
 			v.sources = append(v.sources, derived.sources...)
 		}
+	case ruling.Blanket && !isView && !derived.is(untraced) && !a.harmless(t, c) && !a.seen(t, c):
+		self.class, self.unseen, v.mask = catalog.Masked, true, catalog.MaskRedact
 	case ruling.AllowWildcard:
 		self.allowed = true
 	case derived.is(untraced):

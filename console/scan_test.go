@@ -86,6 +86,43 @@ func TestANewColumnIsRedactedUntilReviewed(t *testing.T) {
 	wantRows(t, project.Query("SELECT extra FROM customers"), masked)
 }
 
+func TestAStarredRuleDoesNotVouchForANewColumn(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"plain", "allow"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			db := newShop(t)
+			project := drive.NewProject(t, drive.Profile(db, ""), drive.Rules("mask", "main.customers.email"), drive.Rules(kind, "main.customers.*"))
+			console := scanning(t, project)
+			if shown := console.Expect("Listening"); strings.Contains(shown, "?") {
+				t.Errorf("the scan asked about what the rule settles:\n%s", shown)
+			}
+			db.Exec(t, "ALTER TABLE customers ADD password text DEFAULT 'hunter2'; ALTER TABLE customers ADD status text DEFAULT 'active'")
+			wantRows(t, project.Query("SELECT password, status FROM customers WHERE country = 'BE'"), `[["<redacted>","<redacted>"]]`)
+			console.Press(":review\r")
+			wantText(t, console.Answer(drive.ScanPrompt, "a"), "1 column in 1 table", "password")
+			console.Expect("1 rule added")
+			wantRows(t, project.Query("SELECT password, status FROM customers WHERE status = 'active'"), `[["<redacted>","active"]]`)
+		})
+	}
+}
+
+func TestReviewAfterAnIdleCloseAsksToConnect(t *testing.T) {
+	t.Parallel()
+	db := newShop(t)
+	project := settledProject(t, db, "", `limits.idle_timeout = "3s"`)
+	console := project.Console("--auto")
+	console.Expect("idle for 3s")
+	db.Exec(t, "ALTER TABLE customers ADD phone text")
+	console.Press(":review\r")
+	wantText(t, console.Decide("n"), "connect to")
+	console.Expect("the scan of main stopped")
+	console.Type(":review")
+	console.Decide("y")
+	wantText(t, console.Answer(drive.ScanPrompt, "a"), "phone")
+	console.Expect("1 rule added")
+}
+
 func TestFiveHundredTablesFitOnAScreen(t *testing.T) {
 	t.Parallel()
 	db := newShop(t)
@@ -136,4 +173,24 @@ func TestAProfileWithNoDatabaseScansThemAll(t *testing.T) {
 	for _, db := range []string{first.Name, second.Name} {
 		wantRows(t, project.Query("SELECT email, country FROM customers", "--db", db), `[["<redacted>","BE"]]`)
 	}
+}
+
+func TestEachPostgresDatabaseIsScannedApart(t *testing.T) {
+	t.Parallel()
+	// A server of its own, since every account may connect to every database of a shared one.
+	server := servers.Start(t, catalog.Postgres, servers.Options{})
+	server.CreateNamed(t, "first", "CREATE TABLE t (contact text, label text, kind text); INSERT INTO t VALUES ('ann@example.org', 'open', 'a')")
+	second := server.CreateNamed(t, "second", `CREATE TABLE t (contact text, label text, kind text);
+		INSERT INTO t VALUES ('none', 'She asked us to call her back about the parcel on some day next week.', 'b')`)
+	project := drive.NewProject(t, drive.Profile(&servers.Database{Server: server.Server}, servers.Reader))
+	project.Launch("--auto").StartUp("a")
+
+	// A rule holds in every database: one is enough for a mask, and plain takes them all.
+	wantRows(t, project.Query("SELECT contact FROM t WHERE kind = 'a'", "--db", "first"), masked)
+	wantRows(t, project.Query("SELECT contact FROM t WHERE kind = 'b'", "--db", "second"), masked)
+	wantOutcome(t, project.Query("SELECT kind FROM t WHERE label LIKE 'S%'", "--db", "second"), "pending")
+
+	second.Exec(t, "ALTER TABLE t ADD fresh text DEFAULT 'x'")
+	wantRows(t, project.Query("SELECT fresh FROM t", "--db", "second"), masked)
+	wantText(t, project.Query("SELECT 1").JSON, "first", "second")
 }

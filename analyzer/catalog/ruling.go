@@ -16,6 +16,9 @@ type Ruling struct {
 	Mask                      MaskMode
 	AllowExact, AllowWildcard bool
 	Plain                     bool
+	// Blanket says that every allow or plain rule on the column has a star for its
+	// table or its name, so that nobody has vouched for this very column.
+	Blanket bool
 }
 
 // Class says whether a column's values are hidden, and so whether they may

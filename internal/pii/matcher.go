@@ -77,9 +77,12 @@ func (r Rules) Compile() *Matcher {
 
 // Ruling says what the rules hold for a column.
 func (m *Matcher) Ruling(name catalog.ColumnName) (ruling catalog.Ruling) {
+	named := false
 	m.visit(name, func(leaf *node) {
 		for _, i := range leaf.rules {
-			switch rule := m.rules[i]; {
+			rule := m.rules[i]
+			named = named || rule.Kind != MaskRule && !leaf.blanket
+			switch {
 			case rule.Kind == MaskRule:
 				ruling.Mask = combine(ruling.Mask, rule.Mode)
 			case rule.Kind == PlainRule:
@@ -91,6 +94,7 @@ func (m *Matcher) Ruling(name catalog.ColumnName) (ruling catalog.Ruling) {
 			}
 		}
 	})
+	ruling.Blanket = !named && (ruling.Plain || ruling.AllowWildcard)
 	return ruling
 }
 
@@ -109,9 +113,9 @@ type node struct {
 	children map[segment]*node
 	// shapes lists the distinct forms of the starred children: each is one look-up.
 	shapes []shape
-	// rules and wild are set on a leaf.
-	rules []int
-	wild  bool
+	// The rest is set on a leaf: wild for a star in any part, blanket for one past the schema.
+	rules         []int
+	wild, blanket bool
 }
 
 type shape struct {
@@ -132,7 +136,7 @@ func (n *node) add(parts segments, rule int) {
 		}
 		n = n.children[part]
 	}
-	n.rules, n.wild = append(n.rules, rule), parts.wild()
+	n.rules, n.wild, n.blanket = append(n.rules, rule), parts.wild(), parts[1].wild() || parts[2].wild()
 }
 
 func (n *node) visit(names []string, found func(leaf *node)) {

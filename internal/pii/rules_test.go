@@ -107,7 +107,7 @@ column = "app.orders.*"`).Compile()
 		"app/templates/name":     {AllowExact: true},
 		"app/templates/Name":     {},
 		"app/orders/total":       {AllowWildcard: true, Plain: true},
-		"app/orders/my_ref":      {AllowWildcard: true, Mask: catalog.MaskRedact},
+		"app/orders/my_ref":      {AllowWildcard: true, Blanket: true, Mask: catalog.MaskRedact},
 		"app/Orders/total":       {},
 	} {
 		if got := matcher.Ruling(columnName(name)); got != want {

@@ -40,11 +40,11 @@ func (r *Result) add(c *column, proposePlain bool) {
 	case unsampled && c.seenBefore:
 	case c.state == wanted:
 		r.Unreached = append(r.Unreached, finding)
-	case c.state == failed:
+	case c.state == failed && !c.blanketed:
 		r.Failed = append(r.Failed, finding)
-	case c.category.isQuasi():
+	case c.category.isQuasi() && !c.blanketed:
 		r.Quasi = append(r.Quasi, finding)
-	case c.state == sampled && proposePlain && c.isPlain():
+	case c.state == sampled && proposePlain && !c.blanketed && c.isPlain():
 		r.Plains = append(r.Plains, finding)
 	case !c.seenBefore || c.values.count > 0:
 		finding.empty = c.state == sampled && c.values.count == 0

@@ -76,9 +76,11 @@ type column struct {
 	harmless bool
 	// seenBefore columns come back only for what is still open about them.
 	seenBefore bool
-	hint       hint
-	state      sampleState
-	values     profile
+	// blanketed columns are under a starred allow or plain rule, which leaves only a mask to propose.
+	blanketed bool
+	hint      hint
+	state     sampleState
+	values    profile
 	// category and reason are set when the column is personal, or a quasi-identifier.
 	category category
 	reason   string
@@ -103,13 +105,14 @@ func survey(config Config, result *Result) (tables []*table) {
 		for _, stored := range relation.Columns {
 			name := relation.ColumnName(stored.Name)
 			seen := config.Seen.Has(name)
-			if derived || config.Rules.Ruling(name) != (catalog.Ruling{}) {
+			ruling := config.Rules.Ruling(name)
+			if derived || ruling.Mask != "" || ruling != (catalog.Ruling{}) && !ruling.Blanket {
 				if !seen {
 					result.Quiet = append(result.Quiet, Finding{Column: name})
 				}
 				continue
 			}
-			c := &column{name: name, kind: declaredKind(stored), seenBefore: seen}
+			c := &column{name: name, kind: declaredKind(stored), seenBefore: seen, blanketed: ruling.Blanket}
 			c.harmless = isHarmless(relation, stored, keys)
 			if isPoint(stored) {
 				c.hint.category = location
