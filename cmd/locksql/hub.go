@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
@@ -16,7 +18,7 @@ import (
 	"github.com/locksql/locksql/hub/client"
 	"github.com/locksql/locksql/hub/link"
 	"github.com/locksql/locksql/hub/protocol"
-	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/isolation/system"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 )
@@ -92,18 +94,23 @@ func (h *hubOptions) runConsole(ctx context.Context, device terminal.Device, opt
 
 func (h *hubOptions) config(options console.Options) (config client.Config, err error) {
 	config.Instance, config.Workspace = h.instance, options.Project.Root
-	var agents files.Project
-	if options.Isolation.Separated {
-		agents = options.Project
+	// Whoever could change these files could approve.
+	for _, name := range []string{h.keyFile, h.caFile} {
+		if name != "" && options.Isolation.Separated {
+			path, err := filepath.Abs(name)
+			if err = cmp.Or(err, system.Guarded(path, os.Geteuid())); err != nil {
+				return config, fmt.Errorf("an agent could replace %s: %w", name, err)
+			}
+		}
 	}
 	if config.URL, err = client.ParseURL(h.url, h.plainHTTP); err != nil {
 		return config, fmt.Errorf("--hub: %w", err)
 	}
-	if config.HubKey, err = client.ReadHubKey(h.keyFile, agents); err != nil {
+	if config.HubKey, err = protocol.ReadHubKey(h.keyFile); err != nil {
 		return config, fmt.Errorf("--hub-key-file: %w", err)
 	}
 	if h.caFile != "" {
-		text, err := client.ReadTrusted(h.caFile, agents)
+		text, err := os.ReadFile(h.caFile)
 		if config.Roots = x509.NewCertPool(); err == nil && !config.Roots.AppendCertsFromPEM(text) {
 			err = errors.New("it holds no certificate in PEM")
 		}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/locksql/locksql/hub/client"
 	"github.com/locksql/locksql/hub/ledger"
+	"github.com/locksql/locksql/hub/protocol"
 	"github.com/locksql/locksql/hub/server"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/files"
@@ -70,7 +70,7 @@ func findHubs(data, keyFile string) (map[server.Data]ed25519.PublicKey, error) {
 	}
 	hubs := map[server.Data]ed25519.PublicKey{}
 	for _, folder := range folders {
-		key, err := client.ReadHubKey(cmp.Or(keyFile, server.Data(folder).PublicKeyFile()), files.Project{})
+		key, err := protocol.ReadHubKey(cmp.Or(keyFile, server.Data(folder).PublicKeyFile()))
 		if err != nil {
 			return nil, err
 		}

@@ -14,6 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/isolation"
+	"github.com/locksql/locksql/internal/isolation/system"
 	"github.com/locksql/locksql/internal/secret"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/version"
@@ -88,6 +90,9 @@ func projectFlag(cmd *cobra.Command) func() (files.Project, error) {
 
 // onTerminal runs something at which secrets are typed, and gives the terminal back however it ends.
 func onTerminal(cmd *cobra.Command, run func(terminal.Device) error) error {
+	if err := checkSession(); err != nil {
+		return usageError{err}
+	}
 	device, err := terminal.Open(os.Stdin, os.Stdout)
 	if err != nil {
 		return usageError{fmt.Errorf("%s is for a human: %w", cmd.CommandPath(), err)}
@@ -97,4 +102,19 @@ func onTerminal(cmd *cobra.Command, run func(terminal.Device) error) error {
 		return err
 	}
 	return run(device)
+}
+
+// checkSession keeps the console account from deciding on a terminal that an agent can reach.
+func checkSession() error {
+	config, err := system.Load()
+	if errors.Is(err, system.ErrNotInstalled) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if accounts, err := config.Resolve(); err == nil && accounts.ConsoleUID == os.Geteuid() {
+		return isolation.CheckSession(accounts)
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,8 +10,9 @@ import (
 	"github.com/locksql/locksql/hub/desk"
 	"github.com/locksql/locksql/hub/supervisor"
 	"github.com/locksql/locksql/hub/workspace"
+	"github.com/locksql/locksql/internal/isolation"
+	"github.com/locksql/locksql/internal/isolation/system"
 	"github.com/locksql/locksql/internal/terminal"
-	"github.com/locksql/locksql/proxy/socket"
 )
 
 func runCommand() *cobra.Command {
@@ -25,16 +25,18 @@ func runCommand() *cobra.Command {
 	findProject := projectFlag(cmd)
 	var options supervisor.Options
 	cmd.Flags().BoolVar(&options.Manual, "manual", false, "start in manual mode: every statement asks")
-	sameUser := cmd.Flags().Bool("same-user", false, "run in the agent's own account: guards against its mistakes, not against a hostile agent; never for production")
+	request := isolation.Flags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if !*sameUser {
-			return usageError{errors.New("lox run needs an account of its own: run `locksql setup`, or add --same-user")}
-		}
-		options.Place, options.Flags = socket.OwnPlace(), []string{"--same-user"}
 		if options.Project, err = findProject(); err != nil {
 			return err
 		}
-		if options.Program, err = consoleProgram(); err != nil {
+		isolated, err := isolation.Enter(*request, options.Project)
+		if err != nil {
+			return usageError{err}
+		}
+		options.Place, options.Separated = isolated.Place, isolated.Separated
+		options.Flags = []string{fmt.Sprint("--same-user=", request.SameUser), "--allowed-uids=" + request.AllowedUIDs}
+		if options.Program, err = consoleProgram(isolated.Separated); err != nil {
 			return err
 		}
 		return onTerminal(cmd, func(device terminal.Device) error { return supervisor.Run(cmd.Context(), device, options) })
@@ -43,17 +45,19 @@ func runCommand() *cobra.Command {
 }
 
 // consoleProgram is the locksql beside this lox. PATH could lead into the agent's workspace.
-func consoleProgram() (string, error) {
-	self, err := os.Executable()
-	if err == nil {
-		self, err = filepath.EvalSymlinks(self)
-	}
+func consoleProgram(separated bool) (string, error) {
+	self, err := isolation.Executable()
 	if err != nil {
 		return "", err
 	}
 	program := filepath.Join(filepath.Dir(self), "locksql")
 	if _, err := os.Stat(program); err != nil {
 		return "", fmt.Errorf("locksql must be installed beside lox: %w", err)
+	}
+	if separated {
+		if err := system.Guarded(program, os.Geteuid()); err != nil {
+			return "", fmt.Errorf("an agent could replace the console's program: %w", err)
+		}
 	}
 	return program, nil
 }

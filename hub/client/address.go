@@ -1,18 +1,11 @@
 package client
 
 import (
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
-	"syscall"
-
-	"github.com/locksql/locksql/hub/protocol"
-	"github.com/locksql/locksql/internal/files"
 )
 
 // ParseURL checks a hub's address. Plain HTTP goes only to this machine or, with plainHTTP, to a private network.
@@ -34,45 +27,4 @@ func ParseURL(text string, plainHTTP bool) (string, error) {
 		return "", fmt.Errorf("%s is another machine: use https, or --hub-plain-http on a network that you trust", host)
 	}
 	return u.Scheme + "://" + u.Host, nil
-}
-
-// ReadTrusted reads a file that says whom to trust. Whoever could change it could
-// approve, so it must be this account's or root's, and outside the agent's workspace.
-func ReadTrusted(path string, workspace files.Project) ([]byte, error) {
-	real, err := filepath.Abs(path)
-	if err == nil {
-		real, err = filepath.EvalSymlinks(real)
-	}
-	if err != nil {
-		return nil, err
-	}
-	info, err := os.Stat(real)
-	if err != nil {
-		return nil, err
-	}
-	if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != os.Geteuid() && owner != 0 || info.Mode()&0o022 != 0 {
-		return nil, fmt.Errorf("%s must belong to this account or to root, and be writable by nobody else", path)
-	}
-	if absolute, _ := filepath.Abs(path); inside(workspace, real) || inside(workspace, absolute) {
-		return nil, fmt.Errorf("%s is in the project, where the agent could replace it: keep it elsewhere", path)
-	}
-	return files.Path{Base: filepath.Dir(real), Name: filepath.Base(real)}.Read()
-}
-
-func inside(workspace files.Project, path string) bool {
-	return workspace.Root != "" && strings.HasPrefix(path, workspace.Root+"/")
-}
-
-// ReadHubKey reads the key to pin: the last line of the file.
-func ReadHubKey(path string, workspace files.Project) (ed25519.PublicKey, error) {
-	text, err := ReadTrusted(path, workspace)
-	if err != nil {
-		return nil, err
-	}
-	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
-	key, err := protocol.ParseKey(lines[len(lines)-1])
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return key, nil
 }

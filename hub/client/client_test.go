@@ -5,7 +5,6 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"net"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/locksql/locksql/hub/protocol"
 	"github.com/locksql/locksql/hub/server"
-	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/ticket"
 )
 
@@ -40,7 +38,7 @@ func connect(t testing.TB, human func(*server.Hub, *server.Waiting)) *Approver {
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = hub.ServeLocks(ctx, listener, func(err error) { t.Error(err) }) })
 	approver := Start(Config{
-		URL: "http://" + listener.Addr().String(), HubKey: must(ReadHubKey(data.PublicKeyFile(), files.Project{})), Instance: "dev", Key: lockKey,
+		URL: "http://" + listener.Addr().String(), HubKey: must(protocol.ReadHubKey(data.PublicKeyFile())), Instance: "dev", Key: lockKey,
 		Say:     func(_ ticket.Tone, text string) { t.Error(text) },
 		Waiting: func(asked *ticket.Ticket, _ []byte) { human(hub, must(hub.Pending("dev", asked.ID))) },
 	})
@@ -140,22 +138,6 @@ func TestAddresses(t *testing.T) {
 		if got != want {
 			t.Errorf("%q passes %d times, want %d", address, got, want)
 		}
-	}
-}
-
-func TestThePinnedKeyIsOutOfTheAgentsReach(t *testing.T) {
-	project := must(files.ProjectAt(t.TempDir()))
-	path := filepath.Join(project.Root, "hub.pub")
-	must(0, os.WriteFile(path, []byte("\ufeff"+protocol.FormatKey(protocol.Public(lockKey))+" \r\n"), 0o600))
-	if !must(ReadHubKey(path, files.Project{})).Equal(protocol.Public(lockKey)) {
-		t.Error("another key was read")
-	}
-	if _, err := ReadHubKey(path, project); err == nil {
-		t.Error("a key in the project is pinned")
-	}
-	must(0, os.Chmod(path, 0o666))
-	if _, err := ReadHubKey(path, files.Project{}); err == nil {
-		t.Error("a key that anyone can write is pinned")
 	}
 }
 

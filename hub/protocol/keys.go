@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/locksql/locksql/internal/files"
@@ -31,6 +32,20 @@ func ParseKey(text string) ([]byte, error) {
 	key, err := base64.StdEncoding.DecodeString(strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")))
 	if err != nil || len(key) != ed25519.PublicKeySize {
 		return nil, errors.New("a key is one line of base64 that holds 32 bytes")
+	}
+	return key, nil
+}
+
+// ReadHubKey reads the key to pin, which is the last line of its file.
+func ReadHubKey(path string) (ed25519.PublicKey, error) {
+	text, err := files.Path{Base: filepath.Dir(path), Name: filepath.Base(path), Trusted: true}.Read()
+	if err != nil {
+		return nil, err
+	}
+	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
+	key, err := ParseKey(lines[len(lines)-1])
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return key, nil
 }

@@ -5,6 +5,8 @@ import (
 	"crypto/ed25519"
 	"encoding/json"
 	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -103,6 +105,14 @@ func TestTheExactStatementIsBoundToItsTicket(t *testing.T) {
 	}
 	if _, err := signed.Exactly(bytes.Replace(exact, []byte("= 1"), []byte("> 1"), 1)); err == nil {
 		t.Error("another statement is shown for the ticket")
+	}
+}
+
+func TestAKeyFileAsEditorsSaveIt(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "hub.pub")
+	must(0, os.WriteFile(path, []byte("\ufeff"+FormatKey(Public(testKey))+" \r\n\r\n"), 0o600))
+	if !must(ReadHubKey(path)).Equal(Public(testKey)) {
+		t.Error("another key was read")
 	}
 }
 

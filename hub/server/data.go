@@ -59,8 +59,11 @@ func parsePrivateKey(text []byte) (ed25519.PrivateKey, error) {
 	return nil, errors.New("it is not an Ed25519 key in PKCS#8 PEM")
 }
 
+const locksVersion = 1
+
 type locksFile struct {
-	Locks map[string]pinned `json:"locks"`
+	Version int               `json:"version"`
+	Locks   map[string]pinned `json:"locks"`
 }
 
 type pinned struct {
@@ -86,7 +89,7 @@ func (d Data) ChangeLocks(change func(Locks) error) error {
 		if err != nil {
 			return nil, err
 		}
-		file := locksFile{Locks: map[string]pinned{}}
+		file := locksFile{Version: locksVersion, Locks: map[string]pinned{}}
 		for instance, key := range locks {
 			file.Locks[instance] = pinned{protocol.FormatKey(key)}
 		}
@@ -100,6 +103,9 @@ func (d Data) parseLocks(text []byte) (Locks, error) {
 	text, err := files.Text(text)
 	if err == nil && len(text) > 0 {
 		err = json.Unmarshal(text, &file)
+	}
+	if file.Version > locksVersion {
+		err = errNewer
 	}
 	locks := Locks{}
 	for instance, lock := range file.Locks {

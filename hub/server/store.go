@@ -45,6 +45,8 @@ PRAGMA user_version = 1;`
 	columns = "id, instance, state, updated, routine, seq, ticket, decision"
 )
 
+var errNewer = errors.New("a newer lox wrote it")
+
 // Record is a ticket as the hub keeps it.
 type Record struct {
 	ID, Instance string
@@ -73,7 +75,7 @@ func openDatabase(path, options string) (*sql.DB, int, error) {
 	db.SetMaxOpenConns(1)
 	var version int
 	if err = db.QueryRow("PRAGMA user_version").Scan(&version); err == nil && version > storeVersion {
-		err = errors.New("a newer lox wrote it")
+		err = errNewer
 	}
 	if err != nil {
 		return nil, 0, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
