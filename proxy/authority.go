@@ -45,9 +45,11 @@ func (g *Gate) runsAlone(p *plan) bool { return g.Switches().Auto && !p.neverAut
 // authority is what lets a statement run: a ticket's decision, the gate's auto mode, or a grant.
 type authority struct {
 	decision ticket.Decision
-	// ticket is the statement's or the grant's; it is empty in auto mode.
+	// ticket is the statement's or the grant's; it is empty where no ticket was opened.
 	ticket string
 	grant  *grant
+	// autoMode says that the gate decided by itself.
+	autoMode bool
 }
 
 func autoDecision(p *plan) ticket.Decision {
@@ -57,6 +59,32 @@ func autoDecision(p *plan) ticket.Decision {
 
 // human reports whether a human saw this very statement.
 func (a authority) human() bool { return a.grant == nil && a.decision.AutoRule == "" }
+
+// checkAuthority fails once what let a statement run has lapsed.
+func (g *Gate) checkAuthority(p *plan, by authority) error {
+	switch {
+	case by.autoMode && !g.Switches().Auto:
+		return rpc.Errorf(rpc.CodeNoSuchPlan, "the human turned auto mode off: send the statement again")
+	case by.grant != nil && !g.grants.holds(by.grant):
+		return rpc.Errorf(rpc.CodeNoSuchPlan, "the grant that covered this read has ended: send the statement again")
+	}
+	return g.checkPlan(p)
+}
+
+// checkTicket fails for a ticket that no approval could put into effect.
+func (g *Gate) checkTicket(open *openTicket) error {
+	if open.plan != nil {
+		return g.checkPlan(open.plan)
+	}
+	return g.checkScope(open.scope)
+}
+
+func (g *Gate) checkScope(s *scope) error {
+	if !onlyAddsRules(s.policy, g.config.Policy.InForce()) {
+		return rpc.Errorf(rpc.CodeNoSuchPlan, "the policy changed after this grant was asked for: ask again")
+	}
+	return nil
+}
 
 func (g *Gate) checkReview() error {
 	if g.config.Policy.Pending() != nil {
@@ -72,10 +100,13 @@ func (g *Gate) checkUnmask(unmask bool) error {
 	return nil
 }
 
-// checkPolicy fails when a plan's policy is no longer in force. Added plain rules
-// change nothing for it: it was analysed under stricter ones.
-func (g *Gate) checkPolicy(planned *policy.Policy) error {
-	current := g.config.Policy.InForce()
+// checkPlan fails when a plan's policy, or its leave to unmask, is no longer in force.
+// Added plain rules change nothing for it: it was analysed under stricter ones.
+func (g *Gate) checkPlan(p *plan) error {
+	if err := g.checkUnmask(p.unmask); err != nil {
+		return err
+	}
+	planned, current := p.lens.policy, g.config.Policy.InForce()
 	if planned == current || onlyAddsRules(planned, current) && slices.Equal(planned.Rules.Masks, current.Rules.Masks) {
 		return nil
 	}
@@ -84,6 +115,6 @@ func (g *Gate) checkPolicy(planned *policy.Policy) error {
 
 // onlyAddsRules reports whether two policies differ by added mask and plain rules at most.
 func onlyAddsRules(old, current *policy.Policy) bool {
-	return reflect.DeepEqual(old.Profile, current.Profile) && slices.Equal(old.Rules.Allows, current.Rules.Allows) &&
+	return old == current || reflect.DeepEqual(old.Profile, current.Profile) && slices.Equal(old.Rules.Allows, current.Rules.Allows) &&
 		old.Rules.Without(current.Rules).Len() == 0
 }

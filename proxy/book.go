@@ -43,7 +43,7 @@ func (b *book) keep(p *plan) string {
 		b.plans = slices.Delete(b.plans, 0, 1)
 	}
 	p.id = ticket.NewID()
-	b.plans = append(b.plans, keptPlan{expires: time.Now().Add(planLife), plan: p})
+	b.plans = append(b.plans, keptPlan{expires: ticket.WallClock().Add(planLife), plan: p})
 	return p.id
 }
 
@@ -107,8 +107,8 @@ func (b *book) spend(open *openTicket) bool {
 	return index >= 0
 }
 
-// admit adds a ticket unless that would flood the human.
-func (b *book) admit(open *openTicket, limits *policy.Limits) error {
+// admit adds a ticket unless that would flood the human, and returns the decided one that made room for it, if any.
+func (b *book) admit(open *openTicket, limits *policy.Limits) (dropped *openTicket, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for len(b.opened) > 0 && open.created.Sub(b.opened[0]) >= limits.TicketWindow {
@@ -119,21 +119,22 @@ func (b *book) admit(open *openTicket, limits *policy.Limits) error {
 	})
 	undecided := slices.DeleteFunc(slices.Clone(b.tickets), (*openTicket).settled)
 	if len(undecided) >= limits.MaxPending {
-		return rpc.Errorf(rpc.CodeFailed, "not submitted: %d tickets wait for a decision (limit %d, raised by limits.max_pending); send it again once one is decided",
+		return nil, rpc.Errorf(rpc.CodeFailed, "not submitted: %d tickets wait for a decision (limit %d, raised by limits.max_pending); send it again once one is decided",
 			len(undecided), limits.MaxPending)
 	}
 	if count, limit := len(b.forHuman), limits.TicketsPerWindow; count >= limit {
-		return errTooMany(count, limit, "tickets_per_window", b.forHuman[count-limit].created, limits.TicketWindow)
+		return nil, errTooMany(count, limit, "tickets_per_window", b.forHuman[count-limit].created, limits.TicketWindow)
 	}
 	if count, limit := len(b.opened), limits.AutoTicketsPerWindow; count >= limit {
-		return errTooMany(count, limit, "auto_tickets_per_window", b.opened[count-limit], limits.TicketWindow)
+		return nil, errTooMany(count, limit, "auto_tickets_per_window", b.opened[count-limit], limits.TicketWindow)
 	}
 	if len(b.tickets)-len(undecided) >= maxDecided {
 		oldest := slices.IndexFunc(b.tickets, (*openTicket).settled)
+		dropped = b.tickets[oldest]
 		b.tickets = slices.Delete(b.tickets, oldest, oldest+1)
 	}
 	b.tickets, b.forHuman, b.opened = append(b.tickets, open), append(b.forHuman, open), append(b.opened, open.created)
-	return nil
+	return dropped, nil
 }
 
 func errTooMany(count, limit int, key string, oldest time.Time, window time.Duration) error {
@@ -150,18 +151,24 @@ func (g *Gate) OpenPlans() int {
 	return len(g.book.plans)
 }
 
-// void withdraws the undecided tickets of statements that can no longer run.
+// withdrawOutdated withdraws the undecided tickets that can no longer take effect.
 // Plans and approvals meet the same check when they are run.
-func (g *Gate) void(check func(*plan) error) {
+func (g *Gate) withdrawOutdated() {
 	g.book.mu.Lock()
 	defer g.book.mu.Unlock()
 	for _, open := range g.book.tickets {
-		if open.plan != nil {
-			if err := check(open.plan); err != nil {
-				open.withdraw(err)
-			}
+		if err := g.checkTicket(open); err != nil {
+			open.withdraw(err)
 		}
 	}
+}
+
+// clear empties the book, and returns the tickets that it held.
+func (b *book) clear() (tickets []*openTicket) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	tickets, b.tickets, b.plans, b.forHuman = b.tickets, nil, nil, nil
+	return tickets
 }
 
 func sameAgent(a, b ticket.Requester) bool { return a.UID == b.UID && a.Session == b.Session }

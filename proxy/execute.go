@@ -28,7 +28,7 @@ func (g *Gate) execute(ctx context.Context, call Call, p *plan, by authority) (r
 			_, _ = g.reload(ctx, p.lens.db, p.lens.catalog) // a failure shows at the next request
 			return nil, err
 		}
-		return nil, g.refused(p.caller, p.params(), err)
+		return nil, g.stopped(p, by, err)
 	}
 	if err := g.recordApproval(p, by); err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func (g *Gate) execute(ctx context.Context, call Call, p *plan, by authority) (r
 	}
 
 	rows := g.newMasker(p, call.Output, by.grant)
-	affected, err := g.runStatement(ctx, p, rows)
+	affected, err := g.runStatement(ctx, p, by, rows)
 	summary := rows.summary(affected)
 	if recordErr := g.recordRun(p, by, rows.count, summary, time.Since(started), err); recordErr != nil && p.analysis.Tier == syntax.TierRead {
 		return nil, recordErr
@@ -61,7 +61,7 @@ func (g *Gate) execute(ctx context.Context, call Call, p *plan, by authority) (r
 
 // lastChecks finds what stops a statement in spite of its approval.
 func (g *Gate) lastChecks(ctx context.Context, p *plan, by authority) error {
-	if err := g.stillAllowed(p); err != nil {
+	if err := g.checkAuthority(p, by); err != nil {
 		return err
 	}
 	if by.ticket == "" {
@@ -78,14 +78,25 @@ func (g *Gate) lastChecks(ctx context.Context, p *plan, by authority) error {
 	return nil
 }
 
-func (g *Gate) runStatement(ctx context.Context, p *plan, rows *masker) (affected int64, err error) {
-	statement := p.statement(p.sql)
+// runStatement checks the authority once more when it has a connection, which can
+// take minutes, and after a read, whose rows can still be kept from the agent.
+func (g *Gate) runStatement(ctx context.Context, p *plan, by authority, rows *masker) (affected int64, err error) {
+	statement, lend := p.statement(p.sql), g.config.Session.Write
 	if statement.Tier == syntax.TierRead {
-		return 0, g.config.Session.Read(ctx, p.lens.db, func(conn wire.Conn) error { return conn.Read(ctx, statement, rows) })
+		lend = g.config.Session.Read
 	}
-	err = g.config.Session.Write(ctx, p.lens.db, func(conn wire.Conn) (err error) {
-		affected, err = conn.Write(ctx, statement, rows)
-		return err
+	err = lend(ctx, p.lens.db, func(conn wire.Conn) (err error) {
+		if err = g.checkAuthority(p, by); err != nil {
+			return err
+		}
+		if statement.Tier != syntax.TierRead {
+			affected, err = conn.Write(ctx, statement, rows)
+			return err
+		}
+		if err = conn.Read(ctx, statement, rows); err != nil {
+			return err
+		}
+		return g.checkAuthority(p, by)
 	})
 	return affected, err
 }
@@ -107,7 +118,7 @@ func (g *Gate) askAgain(ctx context.Context, call Call, p *plan, by authority, c
 
 // showResult tells the human what is theirs alone to see of a result.
 func (g *Gate) showResult(p *plan, rows *masker) {
-	g.values.remember(rows.referenced)
+	g.references.remember(rows.referenced)
 	for _, column := range rows.columns {
 		if column.plainHit {
 			g.config.Human.Say(ticket.Warning, fmt.Sprintf(

@@ -33,7 +33,7 @@ func (g *Gate) refusedIfStale(p *plan, err error) error {
 func knownFailure(operation string, err error) error {
 	_, unavailable := errors.AsType[*session.UnavailableError](err)
 	switch {
-	case errors.Is(err, context.Canceled):
+	case errors.Is(err, context.Canceled), isWorded(err):
 		return err
 	case unavailable:
 		return rpc.Errorf(rpc.CodeConnectionLost, "%v", err)
@@ -55,6 +55,13 @@ func knownFailure(operation string, err error) error {
 		return refusal.New(refusal.MaskUncertain, "the result was dropped: its columns are not the ones analysed")
 	}
 	return nil
+}
+
+// isWorded reports whether an error is the gate's own, written for the agent.
+func isWorded(err error) bool {
+	_, failed := errors.AsType[*rpc.Error](err)
+	_, refused := errors.AsType[*refusal.Refusal](err)
+	return failed || refused
 }
 
 // tellHuman shows a failure in full, which the agent never gets.

@@ -64,11 +64,12 @@ type Gate struct {
 	end     context.CancelFunc
 	waiters sync.WaitGroup
 
-	lenses   lenses
-	book     book
-	grants   grants
-	values   values
-	requests changeRequests
+	lenses     lenses
+	book       book
+	grants     grants
+	typed      typedValues
+	references references
+	requests   changeRequests
 }
 
 // New returns a gate with every switch off.
@@ -88,15 +89,13 @@ func (g *Gate) Switches() Switches { return *g.switches.Load() }
 // SetSwitches changes the switches. The caller records the change first.
 func (g *Gate) SetSwitches(switches Switches) {
 	g.switches.Store(&switches)
-	if !switches.Unmask {
-		g.void(func(p *plan) error { return g.checkUnmask(p.unmask) })
-	}
+	g.withdrawOutdated()
 }
 
 // Refresh takes in a new policy or a new scan. Plans and grants from another policy end.
 func (g *Gate) Refresh() {
 	g.lenses.generation.Add(1)
-	g.void(func(p *plan) error { return g.checkPolicy(p.lens.policy) })
+	g.withdrawOutdated()
 	g.expireGrants()
 }
 
@@ -118,6 +117,10 @@ func (g *Gate) Crashed(cause any) error {
 func (g *Gate) Close(reason string) {
 	g.end()
 	g.waiters.Wait()
+	for _, open := range g.book.clear() {
+		g.recordUnused(open, "session end: "+reason)
+	}
 	g.endGrants("session end: "+reason, func(*grant) bool { return true })
-	g.values.forgetAll()
+	g.typed.forgetAll()
+	g.references.forget()
 }

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,7 +26,7 @@ type grant struct {
 	ends     time.Time
 	timer    *time.Timer
 	// running makes covered runs take turns, so that together they cannot pass the budget.
-	running sync.Mutex
+	running turn
 	// left is guarded by grants.mu.
 	left rpc.Budget
 }
@@ -34,6 +35,12 @@ type grant struct {
 type grants struct {
 	mu     sync.Mutex
 	active []*grant
+}
+
+func (s *grants) holds(gr *grant) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Contains(s.active, gr) && time.Now().Before(gr.ends)
 }
 
 func (gr *grant) describe() rpc.Grant {
@@ -49,10 +56,11 @@ func (g *Gate) grantRecord(event audit.Event, gr *grant) *audit.Record {
 
 // activate starts the grant that an approved ticket stands for.
 func (g *Gate) activate(open *openTicket, s *scope) (rpc.Grant, error) {
-	if !onlyAddsRules(s.policy, g.config.Policy.InForce()) {
-		return rpc.Grant{}, rpc.Errorf(rpc.CodeNoSuchPlan, "the policy changed after this grant was asked for: ask again")
+	if err := g.checkScope(s); err != nil {
+		g.recordUnused(open, err.Error())
+		return rpc.Grant{}, err
 	}
-	gr := &grant{id: open.id, caller: open.caller, scope: s, decision: open.decision, ends: time.Now().Add(s.duration), left: s.budget()}
+	gr := &grant{id: open.id, caller: open.caller, scope: s, decision: open.decision, ends: ticket.WallClock().Add(s.duration), left: s.budget()}
 	if err := g.write(g.grantRecord(audit.Grant, gr), true); err != nil {
 		return rpc.Grant{}, err
 	}
@@ -71,27 +79,29 @@ func (g *Gate) grantTablesOf(open *openTicket) error {
 }
 
 // claimGrant charges one statement to the first grant that covers a plan, and
-// returns it with its running lock held.
-func (g *Gate) claimGrant(p *plan) *grant {
+// returns it with its turn taken.
+func (g *Gate) claimGrant(ctx context.Context, p *plan) (*grant, error) {
 	g.grants.mu.Lock()
 	active := slices.Clone(g.grants.active)
 	g.grants.mu.Unlock()
 	if len(active) == 0 || !p.grantable() || p.lens.policy != g.config.Policy.InForce() {
-		return nil
+		return nil, nil
 	}
 	for _, gr := range active {
 		outside := func(relation *catalog.Relation) bool { return !slices.Contains(gr.scope.names, relation.Name) }
 		if !sameAgent(gr.caller, p.caller) || gr.scope.Database != p.lens.db || slices.ContainsFunc(p.analysis.Named, outside) ||
-			gr.scope.policy != p.lens.policy && !onlyAddsRules(gr.scope.policy, p.lens.policy) {
+			!onlyAddsRules(gr.scope.policy, p.lens.policy) {
 			continue
 		}
-		gr.running.Lock()
-		if g.chargeStatement(gr, p) {
-			return gr
+		if err := gr.running.take(ctx); err != nil {
+			return nil, err
 		}
-		gr.running.Unlock()
+		if g.chargeStatement(gr, p) {
+			return gr, nil
+		}
+		gr.running.release()
 	}
-	return nil
+	return nil, nil
 }
 
 func (g *Gate) chargeStatement(gr *grant, p *plan) bool {
@@ -99,10 +109,12 @@ func (g *Gate) chargeStatement(gr *grant, p *plan) bool {
 	if p.weight != nil {
 		expected = max(min(p.weight.Rows, float64(p.analysis.Limit)), 1)
 	}
+	if !g.grants.holds(gr) {
+		return false
+	}
 	g.grants.mu.Lock()
 	defer g.grants.mu.Unlock()
-	if !slices.Contains(g.grants.active, gr) || time.Now().After(gr.ends) ||
-		gr.left.Statements == 0 || gr.left.Bytes < minGrantBytes || float64(gr.left.Rows) < expected {
+	if gr.left.Statements == 0 || gr.left.Bytes < minGrantBytes || float64(gr.left.Rows) < expected {
 		return false
 	}
 	gr.left.Statements--
@@ -136,8 +148,7 @@ func (g *Gate) Revoke(id string) int {
 
 // expireGrants ends the grants that were decided under another policy.
 func (g *Gate) expireGrants() {
-	current := g.config.Policy.InForce()
-	g.endGrants("policy_changed", func(gr *grant) bool { return !onlyAddsRules(gr.scope.policy, current) })
+	g.endGrants("policy_changed", func(gr *grant) bool { return g.checkScope(gr.scope) != nil })
 }
 
 func (g *Gate) endGrants(why string, ends func(*grant) bool) int {

@@ -35,7 +35,7 @@ func (l *lens) dialect() syntax.Dialect  { return l.catalog.Engine.Dialect() }
 type lenses struct {
 	generation atomic.Int64
 	// loading lets one request read a catalog while the others wait for its result.
-	loading sync.Mutex
+	loading turn
 	mu      sync.Mutex
 	byDB    map[string]*lens
 }
@@ -104,8 +104,10 @@ func (g *Gate) freshLens(ctx context.Context, db string) (*lens, error) {
 
 // reload replaces a stale catalog, unless another request already has.
 func (g *Gate) reload(ctx context.Context, db string, stale *catalog.Catalog) (*lens, error) {
-	g.lenses.loading.Lock()
-	defer g.lenses.loading.Unlock()
+	if err := g.lenses.loading.take(ctx); err != nil {
+		return nil, err
+	}
+	defer g.lenses.loading.release()
 	if l := g.lenses.get(db); l != nil && l.catalog != stale {
 		return g.focus(db, l.catalog, l), nil
 	}

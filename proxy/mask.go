@@ -68,7 +68,7 @@ func (g *Gate) newMasker(p *plan, output Output, charged *grant) *masker {
 	}
 	referable := func(output analyzer.Output) bool { return output.Referable && output.Mask == catalog.MaskRedact }
 	if p.lens.profile().References && !p.unmask && slices.ContainsFunc(p.analysis.Outputs, referable) {
-		m.resultID = g.values.lastResult.Add(1)
+		m.resultID = g.references.lastResult.Add(1)
 	}
 	return m
 }
@@ -111,7 +111,7 @@ func (m *masker) Columns(columns []wire.Column) error {
 		}
 	}
 	if m.resultID != 0 {
-		m.referenced = &referencedResult{id: m.resultID, cells: map[cellPlace]string{}}
+		m.referenced = &referencedResult{id: m.resultID, cells: map[reference]referencedCell{}}
 	}
 	m.output.Columns(shown)
 	return nil
@@ -197,8 +197,8 @@ func (m *masker) refers(column int) bool {
 	return m.resultID != 0 && m.columns[column].Referable && m.columns[column].Mask == catalog.MaskRedact
 }
 
-func (m *masker) reference(row int64, column int) string {
-	return fmt.Sprintf("r%d.%d.%d", m.resultID, row, column+1)
+func (m *masker) reference(row int64, column int) reference {
+	return reference{result: m.resultID, row: row, column: int64(column + 1)}
 }
 
 // keepClear keeps the last row's stored values for the human's screen and for cell references.
@@ -207,8 +207,9 @@ func (m *masker) keepClear(stored []wire.Cell) {
 	for i, value := range stored {
 		shown := ticket.Cell{Masked: !value.Null && (m.columns[i].Mask != "" || m.cells[i].Redacted)}
 		if !value.Null && m.refers(i) {
-			shown.Reference = m.reference(m.count, i)
-			m.referenced.add(cellPlace{row: m.count, column: int64(i + 1)}, value)
+			name := m.reference(m.count, i)
+			shown.Reference = name.String()
+			m.referenced.add(name, value)
 		}
 		if m.clear != nil {
 			shown.Text = clearText(value, m.maxChars)

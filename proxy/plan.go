@@ -170,7 +170,7 @@ func analyze(l *lens, caller ticket.Requester, params rpc.PlanParams) (*plan, er
 // weighInert has the engine plan a statement that hidden values cannot steer.
 func (g *Gate) weighInert(ctx context.Context, p *plan) error {
 	if p.probe() {
-		return g.values.checkReferences(p.analysis.Placeholders)
+		return g.checkPlaceholders(p)
 	}
 	return g.weigh(ctx, p)
 }

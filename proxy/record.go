@@ -114,8 +114,34 @@ func (g *Gate) recordRun(p *plan, by authority, rows int64, summary rpc.Summary,
 	return g.write(record, p.analysis.Tier != syntax.TierRead)
 }
 
-// loggedError leaves out the server's message: no scrubbing can be trusted to find every value in it.
+// stopped records why an approved statement did not start, tells the human, and returns err.
+func (g *Gate) stopped(p *plan, by authority, err error) error {
+	record := g.planRecord(audit.Refused, p)
+	record.Ticket, record.Error = by.ticket, rpc.AsError(err).Message
+	record.Sign(by.decision)
+	if refused, ok := errors.AsType[*refusal.Refusal](err); ok {
+		record.Code = refused.Code
+	}
+	g.note(record)
+	g.config.Human.Say(ticket.Dim, err.Error())
+	return err
+}
+
+// recordUnused keeps an approval that took no effect. Other endings are on record already.
+func (g *Gate) recordUnused(open *openTicket, why string) {
+	if open != nil && open.err == nil {
+		record := g.ticketRecord(audit.Abandoned, open)
+		record.Reason = why
+		g.note(record)
+	}
+}
+
+// loggedError is a failure in words fit to be stored. It leaves out what the server
+// or a command said: no scrubbing can be trusted to find every value or secret in that.
 func loggedError(err error) string {
+	if errors.Is(err, wire.ErrConnectionLost) {
+		return wire.ErrConnectionLost.Error()
+	}
 	if server, ok := errors.AsType[*wire.ServerError](err); ok && server.Category() != "" {
 		return server.Error() + ": " + server.Category()
 	}

@@ -60,18 +60,11 @@ func (g *Gate) Run(ctx context.Context, call Call, id string) (rpc.Result, error
 	}
 	defer g.config.Changed()
 	p.caller = call.Caller
-	if err := g.stillAllowed(p); err != nil {
+	if err := g.checkPlan(p); err != nil {
 		return nil, g.refused(p.caller, p.params(), err)
 	}
 	result, err := g.submit(ctx, call, p)
 	return result, g.refusedIfStale(p, err)
-}
-
-func (g *Gate) stillAllowed(p *plan) error {
-	if err := g.checkUnmask(p.unmask); err != nil {
-		return err
-	}
-	return g.checkPolicy(p.lens.policy)
 }
 
 // submit runs a plan at once where auto mode or a grant allows, and else opens
@@ -79,10 +72,14 @@ func (g *Gate) stillAllowed(p *plan) error {
 func (g *Gate) submit(ctx context.Context, call Call, p *plan) (rpc.Result, error) {
 	// Typing a value takes the human's time, which only a ticket can wait for.
 	if g.runsAlone(p) && len(p.analysis.Placeholders) == 0 {
-		return g.execute(ctx, call, p, authority{decision: autoDecision(p)})
+		return g.execute(ctx, call, p, authority{decision: autoDecision(p), autoMode: true})
 	}
-	if covering := g.claimGrant(p); covering != nil {
-		defer covering.running.Unlock()
+	covering, err := g.claimGrant(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	if covering != nil {
+		defer covering.running.release()
 		return g.execute(ctx, call, p, authority{decision: covering.decision, ticket: covering.id, grant: covering})
 	}
 	// A read that a hub approves by rule is checked as it runs, like one in the gate's own auto mode.
@@ -112,7 +109,7 @@ func (g *Gate) resume(ctx context.Context, call Call, open *openTicket, fresh bo
 	case pending:
 		return g.pending(rpc.StatusPending, open), nil
 	}
-	result, err := g.execute(ctx, call, p, authority{decision: open.decision, ticket: open.id})
+	result, err := g.execute(ctx, call, p, authority{decision: open.decision, ticket: open.id, autoMode: open.asked == nil})
 	return result, g.refusedIfStale(p, err)
 }
 

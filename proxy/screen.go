@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/locksql/locksql/analyzer"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/rpc"
@@ -62,7 +61,7 @@ func (g *Gate) completeTicket(t *ticket.Ticket, p *plan) {
 		t.Offers = append(t.Offers, ticket.Offer{Choice: ticket.ChoiceGrant,
 			Description: fmt.Sprintf("approve, and let this agent read %s for %s", strings.Join(scope.Tables, ", "), scope.Duration)})
 	}
-	if slices.ContainsFunc(a.Placeholders, func(placeholder analyzer.Placeholder) bool { return !isReference(placeholder.Name) }) {
+	if len(p.typedNames()) > 0 {
 		t.Offers = append(t.Offers, ticket.Offer{Choice: ticket.ChoiceRetype, Description: "type the values again"})
 	}
 }

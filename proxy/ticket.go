@@ -57,13 +57,15 @@ func (g *Gate) start(open *openTicket, decide func(context.Context) error) error
 	ctx, withdraw := context.WithCancelCause(g.life)
 	open.id, open.created, open.withdraw, open.done = ticket.NewID(), time.Now(), withdraw, make(chan struct{})
 	record := g.ticketRecord(audit.Pending, open)
-	if err := g.book.admit(open, &g.Profile().Limits); err != nil {
+	dropped, err := g.book.admit(open, &g.Profile().Limits)
+	if err != nil {
 		withdraw(err)
 		g.config.Human.Say(ticket.Warning, err.Error())
 		record.Event, record.Ticket, record.Error = audit.Refused, "", err.Error()
 		g.note(record)
 		return err
 	}
+	g.recordUnused(dropped, "too many decided tickets waited for their run")
 	if err := g.write(record, false); err != nil {
 		open.err = err
 		close(open.done)
@@ -79,7 +81,12 @@ func (g *Gate) start(open *openTicket, decide func(context.Context) error) error
 				open.err = g.Crashed(cause)
 			}
 		}()
-		open.err = g.settle(ctx, open, decide(ctx))
+		// A policy that changed before the ticket was in the book has not withdrawn it.
+		err := g.checkTicket(open)
+		if err == nil {
+			err = decide(ctx)
+		}
+		open.err = g.settle(ctx, open, err)
 	})
 	return nil
 }
@@ -101,7 +108,7 @@ func (g *Gate) decideStatement(ctx context.Context, open *openTicket, renews str
 		if open.decision, err = g.config.Approver.Decide(ctx, open.asked); err != nil || open.decision.Choice != ticket.ChoiceRetype {
 			return err
 		}
-		g.values.forget(p.analysis.Placeholders)
+		g.typed.forget(p.typedNames())
 		if g.config.Instance != "" {
 			return ticket.ErrRenew // a hub decides a ticket once
 		}
@@ -136,6 +143,9 @@ func (g *Gate) settle(ctx context.Context, open *openTicket, err error) error {
 		record := g.ticketRecord(audit.Refused, open)
 		record.Error = err.Error()
 		g.note(record)
+		if isWorded(err) {
+			return err
+		}
 		return rpc.Errorf(rpc.CodeFailed, "nothing ran: %v", err)
 	case !decision.Approved:
 		return g.denied(open)
@@ -212,6 +222,12 @@ func (g *Gate) await(ctx context.Context, call Call, open *openTicket, fresh boo
 	if open.err != nil && !errors.Is(open.err, ticket.ErrRenew) {
 		return false, open.err
 	}
+	// A connection that closed for idleness needs the human again, and must not cost the approval.
+	if !fresh && open.err == nil && open.plan != nil {
+		if err := g.config.Session.Connect(ctx); err != nil {
+			return false, g.operationFailure("connecting", err)
+		}
+	}
 	if !g.book.spend(open) {
 		return false, errNoSuchPlan()
 	}
@@ -225,8 +241,10 @@ func (g *Gate) await(ctx context.Context, call Call, open *openTicket, fresh boo
 }
 
 func (g *Gate) abandon(open *openTicket, cause error) {
-	g.book.spend(open)
 	open.withdraw(cause)
+	if <-open.done; g.book.spend(open) {
+		g.recordUnused(open, cause.Error())
+	}
 }
 
 func errNotInTime() error {

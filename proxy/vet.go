@@ -18,8 +18,8 @@ var errTooHeavy = errors.New("it is too heavy")
 // vetting is what the gate learns of a statement for the human alone. Nothing of
 // it reaches the agent before the decision.
 type vetting struct {
-	// typed holds the values of the placeholders.
-	typed map[string]string
+	// values is what the placeholders stand for.
+	values map[string]string
 	// withheld is a failure that the agent learns once the ticket is decided.
 	withheld error
 	// underK holds a warning for each k-anonymity count that failed.
@@ -38,7 +38,7 @@ func (g *Gate) vet(ctx context.Context, p *plan) error {
 		return nil
 	}
 	p.vetting = vetting{}
-	if err := g.fillPlaceholders(ctx, p); err != nil {
+	if err := g.fillPlaceholders(ctx, p); err != nil || p.withheld != nil {
 		return err
 	}
 	if p.withheld = g.weigh(ctx, p); errors.Is(p.withheld, wire.ErrStale) {
@@ -54,7 +54,7 @@ func (g *Gate) vet(ctx context.Context, p *plan) error {
 		case errors.Is(err, wire.ErrStale):
 			return err
 		case err != nil:
-			p.underK = append(p.underK, fmt.Sprintf("k-anonymity: %s could not be counted: %v", count.Subject, err))
+			p.underK = append(p.underK, fmt.Sprintf("k-anonymity: %s could not be counted: %s", count.Subject, loggedError(err)))
 		case rows < k:
 			p.underK = append(p.underK, fmt.Sprintf("k-anonymity: %s covers fewer than k=%d rows (%d)", count.Subject, k, rows))
 		}

@@ -37,7 +37,7 @@ func (a *Approver) Decide(ctx context.Context, t *ticket.Ticket) (ticket.Decisio
 		a.screen.Say(ticket.Dim, "ticket "+t.ID+" expired with no answer; nothing ran")
 	}
 	if decision.Approved {
-		now := wallClock()
+		now := ticket.WallClock()
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		maps.DeleteFunc(a.usable, func(_ string, lapses time.Time) bool { return now.After(lapses) })
@@ -52,14 +52,11 @@ func (a *Approver) Spend(t *ticket.Ticket) error {
 	defer a.mu.Unlock()
 	lapses := a.usable[t.ID]
 	delete(a.usable, t.ID)
-	if wallClock().After(lapses) {
+	if ticket.WallClock().After(lapses) {
 		return ticket.ErrExpired
 	}
 	return nil
 }
-
-// wallClock drops the monotonic reading, which stands still while a laptop sleeps.
-func wallClock() time.Time { return time.Now().Round(0) }
 
 // Decide shows a ticket in its turn and waits, for as long as ctx lasts, for the
 // human's decision. Any answer that it does not know is a denial.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -118,9 +119,14 @@ type recorder struct {
 	mu             sync.Mutex
 	records        []audit.Record
 	writes, failAt int
+	// before runs ahead of the next record of its event.
+	before sync.Map
 }
 
 func (r *recorder) Append(record audit.Record) error {
+	if act, set := r.before.LoadAndDelete(record.Event); set {
+		act.(func())()
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.writes++; r.writes == r.failAt {
@@ -132,10 +138,26 @@ func (r *recorder) Append(record audit.Record) error {
 
 func (r *recorder) AppendSynced(record audit.Record) error { return r.Append(record) }
 
-func (r *recorder) text() string {
+// failIn makes the nth write from now fail, and returns whether it has.
+func (r *recorder) failIn(n int) (failed func() bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	text, _ := rpc.Marshal(r.records)
+	r.failAt = r.writes + n
+	return func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return r.writes >= r.failAt
+	}
+}
+
+func (r *recorder) all() []audit.Record {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.records)
+}
+
+func (r *recorder) text() string {
+	text, _ := rpc.Marshal(r.all())
 	return string(text)
 }
 
@@ -146,6 +168,7 @@ type fixture struct {
 	db      *servers.Database
 	gate    *proxy.Gate
 	keeper  *policy.Keeper
+	session *session.Session
 	log     *recorder
 	project files.Project
 	client  *rpc.Client
@@ -180,12 +203,12 @@ func newFixture(t *testing.T, db *servers.Database, settings string) *fixture {
 	check(t, f.keeper.Approve(f.keeper.Pending(), "dev"))
 
 	logins := must(audit.OpenDefault())(t)
-	connected := must(session.Open(t.Context(), session.Config{
+	f.session = must(session.Open(t.Context(), session.Config{
 		Profile: func() *policy.Profile { return &f.keeper.InForce().Profile }, Project: f.project, Human: f, Approver: f, Audit: logins,
 		Auto: func() bool { return false }, Inspect: func(context.Context, wire.Conn) error { return nil },
 	}))(t)
 	f.gate = proxy.New(proxy.Config{
-		Policy: f.keeper, Session: connected, Audit: f.log, Human: f, Approver: f,
+		Policy: f.keeper, Session: f.session, Audit: f.log, Human: f, Approver: f,
 		Seen:     func(_ string, column catalog.ColumnName) bool { return column.Column != f.unseen },
 		Describe: func(*rpc.Status) {}, Changed: func() {}, End: func(reason string) { f.Say(ticket.Normal, "end: "+reason) },
 	})
@@ -195,7 +218,7 @@ func newFixture(t *testing.T, db *servers.Database, settings string) *fixture {
 	t.Cleanup(func() {
 		serving.Wait()
 		f.gate.Close("test")
-		connected.Close()
+		f.session.Close()
 		check(t, errors.Join(listener.Close(), logins.Close()))
 		lacks(t, f.log.text(), "hidden-", "ann@example.org", servers.Password)
 		if t.Failed() {

@@ -144,7 +144,7 @@ func TestNothingUnloggedRuns(t *testing.T) {
 			t.Run(fmt.Sprint(mode, failAt), func(t *testing.T) {
 				f := onSQLite(t, writeTier+"\nauto = 'full-auto'")
 				f.gate.SetSwitches(proxy.Switches{Auto: mode == "auto"})
-				f.log.failAt = f.log.writes + failAt
+				failed := f.log.failIn(failAt)
 				send := func(sql string) answer {
 					got := f.query(sql)
 					if got.outcome == "pending" {
@@ -153,14 +153,14 @@ func TestNothingUnloggedRuns(t *testing.T) {
 					return got
 				}
 				logged := func(sql string) bool {
-					return slices.ContainsFunc(f.log.records, func(r audit.Record) bool { return string(r.Event) == mode && strings.HasPrefix(r.SQL, sql) })
+					return slices.ContainsFunc(f.log.all(), func(r audit.Record) bool { return string(r.Event) == mode && strings.HasPrefix(r.SQL, sql) })
 				}
 				wrote, read := send(raise), send(total)
 				changed := f.db.Value(t, total) != "10"
 				if changed != logged(raise) || changed != (wrote.outcome == "ok") || read.outcome == "ok" && !logged(total) {
 					t.Errorf("changed %t, write %s, read %s, log %s", changed, wrote.outcome, read.outcome, f.log.text())
 				}
-				fired = f.log.writes >= f.log.failAt
+				fired = failed()
 			})
 			fired = fired && !t.Failed() && failAt < 20
 		}

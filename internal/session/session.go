@@ -80,7 +80,7 @@ func Open(ctx context.Context, config Config) (*Session, error) {
 		s.Close()
 		return nil, err
 	}
-	s.lastUse.Store(time.Now().UnixNano())
+	s.touch()
 	return s, nil
 }
 
@@ -95,6 +95,8 @@ func (s *Session) Databases() []string { return s.identity.Load().databases }
 
 // LastUse is when a request last reached the database.
 func (s *Session) LastUse() time.Time { return time.Unix(0, s.lastUse.Load()) }
+
+func (s *Session) touch() { s.lastUse.Store(time.Now().UnixNano()) }
 
 // Suspend closes the connections and forgets their secrets, once the statements
 // under way are done. The next request asks to connect again. It reports whether the session was connected.

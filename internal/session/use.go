@@ -36,10 +36,20 @@ func (s *Session) Write(ctx context.Context, db string, work func(wire.Conn) err
 	return err
 }
 
+// Connect logs in again if the session is suspended.
+func (s *Session) Connect(ctx context.Context) error {
+	s.touch()
+	current, err := s.loggedIn(ctx)
+	if err == nil {
+		current.leave()
+	}
+	return err
+}
+
 // use reports whether it got as far as the work.
 func (s *Session) use(ctx context.Context, db string, work func(wire.Conn) error) (worked bool, err error) {
-	defer func() { s.lastUse.Store(time.Now().UnixNano()) }()
-	s.lastUse.Store(time.Now().UnixNano())
+	s.touch()
+	defer s.touch()
 	wanted := purposeOf(s.config.Profile(), db)
 	current, conn, release, err := s.borrow(ctx, wanted)
 	if err != nil {

@@ -66,6 +66,9 @@ type Ticket struct {
 // NewID returns a ULID that cannot be guessed from the one before.
 func NewID() string { return ulid.MustNew(ulid.Now(), rand.Reader).String() }
 
+// WallClock is the time without its monotonic reading, which stands still while a laptop sleeps.
+func WallClock() time.Time { return time.Now().Round(0) }
+
 // Connect is what a connect ticket asks to open.
 type Connect struct {
 	Endpoint string

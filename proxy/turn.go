@@ -1,0 +1,32 @@
+package proxy
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/locksql/locksql/proxy/rpc"
+)
+
+// maxTurnWait is above the longest question to the human.
+const maxTurnWait = 10 * time.Minute
+
+// turn is a mutex for slow work: a wait for it ends with its context, and has a limit.
+type turn struct {
+	once  sync.Once
+	taken chan struct{}
+}
+
+func (t *turn) take(ctx context.Context) error {
+	t.once.Do(func() { t.taken = make(chan struct{}, 1) })
+	select {
+	case t.taken <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(maxTurnWait):
+		return rpc.Errorf(rpc.CodeTimeout, "earlier requests kept the console busy, and nothing ran: try again later")
+	}
+}
+
+func (t *turn) release() { <-t.taken }
