@@ -119,3 +119,9 @@ func recase(text string, from, to byte) string {
 func upper(text string) string { return recase(text, 'a', 'A') }
 
 func lower(text string) string { return recase(text, 'A', 'a') }
+
+// IsParameter reports whether a token stands for a bound value. SQLite's clients
+// speak PostgreSQL's protocol, and number their parameters its way.
+func (d Dialect) IsParameter(token Token) bool {
+	return token.Kind == TokenParameter || d == SQLite && token.Kind == TokenVariable && token.Text[0] == '$'
+}

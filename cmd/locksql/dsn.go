@@ -8,6 +8,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/proxy/mysqlfront"
+	"github.com/locksql/locksql/proxy/pgfront"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -15,7 +16,7 @@ func dsnCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "dsn",
 		Short:   "Print the address for the database's own clients and drivers",
-		Example: "  mysql --socket \"$(locksql dsn)\"",
+		Example: "  psql \"$(locksql dsn)\"\n  mysql --socket \"$(locksql dsn)\"",
 		Args:    cobra.NoArgs,
 	}
 	remote := lockFlags(cmd)
@@ -32,10 +33,11 @@ func dsnCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		address := mysqlfront.SocketPath(stem)
 		if status.Engine.Dialect() != syntax.MySQL {
-			return rpc.Errorf(rpc.CodeUsage, "no native protocol serves %s profiles", status.Engine)
+			address = pgfront.URL(stem, status.Databases)
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), mysqlfront.SocketPath(stem))
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), address)
 		return err
 	}
 	return cmd

@@ -31,8 +31,7 @@ func Bind(dialect syntax.Dialect, sql string, values []Value) (string, error) {
 		if token.Kind == syntax.TokenComment {
 			continue
 		}
-		// SQLite's clients speak PostgreSQL's protocol, and number their parameters its way.
-		if dialect == syntax.SQLite && token.Kind == syntax.TokenVariable && token.Text[0] == '$' {
+		if dialect.IsParameter(token) {
 			token.Kind = syntax.TokenParameter
 		}
 		// Engines join neighbouring strings into one.

@@ -1,0 +1,43 @@
+package pgfront
+
+import (
+	"errors"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/locksql/locksql/proxy/socket"
+)
+
+// Clients take only a directory, and add this name themselves.
+const socketName = ".s.PGSQL.5432"
+
+func directory(stem string) string { return stem + ".pg" }
+
+// Listen opens the front end's socket, given the stem of the console's sockets. It lies beside
+// the others, and so gets their group; the directory that clients are given holds a link to it.
+func Listen(stem string, access socket.Access) (*socket.Listener, error) {
+	path, dir := stem+".pgs", directory(stem)
+	listener, err := socket.Listen(path, access)
+	if err != nil {
+		return nil, err
+	}
+	err = errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700),
+		os.Symlink(filepath.Join("..", filepath.Base(path)), filepath.Join(dir, socketName)),
+		os.Chmod(dir, 0o711)) //nolint:gosec // the socket's own mode and the peer check decide
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener, nil
+}
+
+// URL is the front end's address for the first of the databases served. Every
+// part is stated, so that no PG* variable leads elsewhere.
+func URL(stem string, databases []string) string {
+	database := strings.Join(databases[:min(len(databases), 1)], "")
+	// libpq does not read + as a space.
+	escape := func(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+	host := strings.ReplaceAll(escape(directory(stem)), "%2F", "/")
+	return "postgresql://locksql@/" + escape(database) + "?host=" + host + "&port=5432&sslmode=disable"
+}

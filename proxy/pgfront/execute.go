@@ -1,0 +1,161 @@
+package pgfront
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/proxy/native"
+)
+
+func (c *client) simpleQuery(ctx context.Context, sql string) {
+	c.forget("")
+	delete(c.portals, "")
+	p := &portal{sql: sql, asWritten: true}
+	err := c.run(ctx, p, false)
+	if err == nil {
+		if p.columns != nil {
+			c.sendColumns(p.columns, nil)
+		}
+		c.sendRows(p, 0)
+	} else {
+		c.send(failure(err))
+	}
+	c.ready()
+}
+
+func (c *client) execute(ctx context.Context, name string, maxRows uint32, describe bool) error {
+	p, err := c.portal(name)
+	if err != nil {
+		return err
+	}
+	if p.result == nil {
+		// All that comes before a Sync is one transaction to the client.
+		batched := true
+		switch c.peek().(type) {
+		case nil:
+			return nil
+		case *pgproto3.Sync, *pgproto3.Flush, *pgproto3.Close:
+			batched = false
+		}
+		if err := c.run(ctx, p, batched); err != nil {
+			delete(c.portals, name)
+			return err
+		}
+	}
+	if describe {
+		c.sendColumns(p.columns, p.formats)
+	}
+	c.sendRows(p, int(maxRows))
+	return nil
+}
+
+// run gives a portal its result, ready to send.
+func (c *client) run(ctx context.Context, p *portal, batched bool) error {
+	r := &result{}
+	err := c.watched(ctx, func(ctx context.Context) (err error) {
+		words, short := native.ReadWords(c.dialect, p.sql)
+		if short && isCommand(words) {
+			if r.tag, err = c.command(words); err != nil || r.tag != "" || len(words) == 0 {
+				return err
+			}
+		}
+		if answered, err := c.answer(ctx, p.sql, words, r); answered {
+			r.tag = selectTag
+			return err
+		}
+		return c.query(ctx, p.sql, r, batched)
+	})
+	switch {
+	case err != nil && p.asWritten:
+		return placedError{err, p.sql}
+	case err != nil:
+		return err
+	case p.columns == nil:
+		p.columns = r.describe(true)
+	}
+	if err := r.encode(p.columns, p.formats); err != nil {
+		if r.summary.Affected == nil {
+			return err
+		}
+		// An error would say that the write had failed.
+		r.rows = nil
+		c.notice("the write was committed, but its rows cannot be sent: " + err.Error())
+	}
+	for _, message := range native.Notices(r.summary, r.nulled) {
+		c.notice(message)
+	}
+	p.result = r
+	return nil
+}
+
+// query sends a statement through the gate.
+func (c *client) query(ctx context.Context, sql string, r *result, batched bool) (err error) {
+	session := *c.session
+	session.InTransaction = session.InTransaction || batched
+	r.summary, err = session.Query(ctx, sql, r, func(ticketID string) {
+		c.notice(fmt.Sprintf("waiting up to %.0f minutes for the human to decide on ticket %s", native.TicketWait.Minutes(), ticketID))
+		c.flush()
+	})
+	if r.tag = selectTag; err == nil && r.summary.Affected != nil {
+		r.tag = changeTag(c.dialect, r.summary.SQL, *r.summary.Affected)
+	}
+	return err
+}
+
+// selectTag is followed by the number of rows sent.
+const selectTag = "SELECT"
+
+func changeTag(dialect syntax.Dialect, sql string, affected int64) string {
+	parsed, err := syntax.Parse(dialect, sql)
+	switch count := strconv.FormatInt(affected, 10); {
+	case err != nil:
+		return "OK"
+	case parsed.Verb == "INSERT" || parsed.Verb == "REPLACE":
+		return "INSERT 0 " + count
+	case parsed.Tier == syntax.TierWrite:
+		return parsed.Verb + " " + count
+	}
+	return parsed.Verb
+}
+
+func (c *client) sendColumns(columns []column, formats []int16) {
+	if columns == nil {
+		c.send(&pgproto3.NoData{})
+		return
+	}
+	fields := make([]pgproto3.FieldDescription, len(columns))
+	for i, column := range columns {
+		fields[i] = pgproto3.FieldDescription{
+			Name: []byte(column.name), DataTypeOID: column.typeID, DataTypeSize: -1, TypeModifier: column.modifier, Format: formatAt(formats, i),
+		}
+	}
+	c.send(&pgproto3.RowDescription{Fields: fields})
+}
+
+// sendRows sends the next maxRows rows of a portal, or all if it is zero.
+func (c *client) sendRows(p *portal, maxRows int) {
+	r := p.result
+	rows := r.rows[p.sent:]
+	suspended := maxRows > 0 && len(rows) > maxRows
+	if suspended {
+		rows = rows[:maxRows]
+	}
+	var message pgproto3.DataRow
+	for _, message.Values = range rows {
+		c.send(&message)
+	}
+	switch p.sent += len(rows); {
+	case suspended:
+		c.send(&pgproto3.PortalSuspended{})
+	case r.tag == "":
+		c.send(&pgproto3.EmptyQueryResponse{})
+	case r.tag == selectTag:
+		c.send(&pgproto3.CommandComplete{CommandTag: strconv.AppendInt([]byte(selectTag+" "), int64(len(rows)), 10)})
+	default:
+		c.send(&pgproto3.CommandComplete{CommandTag: []byte(r.tag)})
+	}
+}
