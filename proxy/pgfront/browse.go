@@ -71,6 +71,9 @@ func (c *client) browse(ctx context.Context, sql string, r *result) (answered bo
 	}
 	if err == nil {
 		r.summary.Truncated = !proxy.WriteText(r, headings, rows, maxListing)
+		for i := range r.cells {
+			r.cells[i].Null = len(r.cells[i].Data) == 0
+		}
 	}
 	return true, err
 }

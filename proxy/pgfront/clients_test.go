@@ -41,7 +41,7 @@ func testPsql(t *testing.T, f *front) {
 		`\l`:                                           {f.db.Name + " (1 row)"},
 		`\d missing`:                                   {"Did not find any relation"},
 		`\d labels`:                                    {`View "` + schema + `.labels"`, "label |"},
-		`\d+ customers`:                                {"| masked note |", "| not null |"},
+		`\d+ customers`:                                {"| masked card |", "| not null |"},
 		`\d orders`:                                    {`Table "` + schema + `.orders"`, "| 'none'", "FOREIGN KEY (customer) REFERENCES " + schema + ".customers(id)"},
 		"SHOW TABLES;":                                 {"labels | view"},
 		`\du`:                                          {`\dt, \dv, \dn and \d TABLE`},

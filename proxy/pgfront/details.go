@@ -41,7 +41,11 @@ func (c *client) details(ctx context.Context, q catalogQuery, entry *relationEnt
 		}
 		rows = append(rows, row)
 	}
-	return slices.Repeat([]string{"?column?"}, len(items)), rows, nil
+	// psql finds some columns by their names.
+	for _, item := range items {
+		headings = append(headings, item[strings.LastIndexAny(item, ". ")+1:])
+	}
+	return headings, rows, nil
 }
 
 func factsFor(q catalogQuery, d *rpc.Description) (rows []facts) {

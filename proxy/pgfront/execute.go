@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -14,7 +15,7 @@ import (
 func (c *client) simpleQuery(ctx context.Context, sql string) {
 	c.forget("")
 	delete(c.portals, "")
-	p := &portal{sql: sql, asWritten: true}
+	p := &portal{sql: unquoteCounts(c.dialect, sql), asWritten: true}
 	err := c.run(ctx, p, false)
 	if err == nil {
 		if p.columns != nil {
@@ -25,6 +26,23 @@ func (c *client) simpleQuery(ctx context.Context, sql string) {
 		c.send(failure(err))
 	}
 	c.ready()
+}
+
+// unquoteCounts turns LIMIT '5', from a driver that quotes every value, into the number that the analyzer needs.
+func unquoteCounts(dialect syntax.Dialect, sql string) string {
+	if !strings.Contains(sql, "'") {
+		return sql
+	}
+	var previous syntax.Token
+	var counts []syntax.Span
+	for token := range syntax.Tokens(dialect, sql) {
+		if token.Kind == syntax.TokenString && precedesCount(previous) && token.Text != "" && strings.Trim(token.Text, "0123456789") == "" &&
+			sql[token.Span.Start:token.Span.End] == "'"+token.Text+"'" {
+			counts = append(counts, token.Span)
+		}
+		previous = token
+	}
+	return syntax.Replace(sql, counts, func(i int) string { return " " + sql[counts[i].Start+1:counts[i].End-1] + " " })
 }
 
 func (c *client) execute(ctx context.Context, name string, maxRows uint32, describe bool) error {

@@ -19,6 +19,9 @@ const (
 	maxParameters = 65535
 )
 
+var errTooManyPrepared = newError("54000", "a connection keeps at most %d prepared statements, of %d MiB in all: close some",
+	native.MaxPrepared, native.MaxPreparedBytes>>20)
+
 // statement is a prepared statement. Nothing is decided about it until it runs.
 type statement struct {
 	sql        string
@@ -56,7 +59,7 @@ func (c *client) parse(m *pgproto3.Parse) error {
 	const parameterSize = 12
 	s.size = len(m.Name) + len(s.sql) + parameterSize*len(s.parameters)
 	if len(c.statements) >= native.MaxPrepared || c.keptBytes+s.size > native.MaxPreparedBytes {
-		return newError("54000", "a connection keeps at most %d prepared statements, of %d MiB in all: close some", native.MaxPrepared, native.MaxPreparedBytes>>20)
+		return errTooManyPrepared
 	}
 	c.statements[m.Name], c.keptBytes = s, c.keptBytes+s.size
 	c.send(&pgproto3.ParseComplete{})
@@ -65,7 +68,7 @@ func (c *client) parse(m *pgproto3.Parse) error {
 
 // findParameters counts the parameters, and notes those that count rows.
 func (s *statement) findParameters(dialect syntax.Dialect) error {
-	previous := ""
+	var previous syntax.Token
 	for token := range syntax.Tokens(dialect, s.sql) {
 		if dialect.IsParameter(token) {
 			number, err := strconv.Atoi(token.Text[1:])
@@ -73,15 +76,19 @@ func (s *statement) findParameters(dialect syntax.Dialect) error {
 				return newError("42P02", "parameters are written $1 to $%d", maxParameters)
 			}
 			s.parameters = append(s.parameters, make([]parameter, max(number-len(s.parameters), 0))...)
-			if slices.Contains([]string{"LIMIT", "OFFSET", "FIRST", "NEXT"}, strings.ToUpper(previous)) {
+			if precedesCount(previous) {
 				s.parameters[number-1].counts = true
 			}
 		}
 		if token.Kind != syntax.TokenComment {
-			previous = token.Text
+			previous = token
 		}
 	}
 	return nil
+}
+
+func precedesCount(token syntax.Token) bool {
+	return token.Kind == syntax.TokenWord && slices.Contains([]string{"LIMIT", "OFFSET", "FIRST", "NEXT"}, strings.ToUpper(token.Text))
 }
 
 func (c *client) forget(name string) {
@@ -89,6 +96,11 @@ func (c *client) forget(name string) {
 		c.keptBytes -= s.size
 		delete(c.statements, name)
 	}
+}
+
+func (c *client) forgetAll() {
+	clear(c.statements)
+	c.keptBytes = 0
 }
 
 func (c *client) statement(name string) (*statement, error) {
@@ -181,7 +193,14 @@ func (c *client) describeStatement(ctx context.Context, name string) error {
 			s.parameters[i].inferred, declared[i] = textOID, textOID
 		}
 	}
-	s.columns = columns
+	if s.columns == nil {
+		const columnSize = 96
+		s.size, c.keptBytes = s.size+columnSize*len(columns), c.keptBytes+columnSize*len(columns)
+	}
+	if s.columns = columns; c.keptBytes > native.MaxPreparedBytes {
+		c.forget(name)
+		return errTooManyPrepared
+	}
 	c.send(&pgproto3.ParameterDescription{ParameterOIDs: declared})
 	c.sendColumns(columns, nil)
 	return nil

@@ -15,7 +15,9 @@ import (
 )
 
 // rewording names this protocol's ways to browse in place of the commands.
-var rewording = strings.NewReplacer("tables and describe", `psql's \dt, \dv, \dn and \d TABLE, or SHOW TABLES and DESCRIBE`)
+var rewording = strings.NewReplacer("tables and describe", waysToBrowse)
+
+const waysToBrowse = `psql's \dt, \dv, \dn and \d TABLE, or SHOW TABLES and DESCRIBE`
 
 func newError(state, format string, args ...any) error {
 	return &rpc.Error{Code: rpc.CodeFailed, State: state, Message: fmt.Sprintf(format, args...)}
@@ -44,8 +46,14 @@ func failure(err error) *pgproto3.ErrorResponse {
 		}
 	}
 	response.Detail = strings.Join(details, "; ")
-	if placed, ok := errors.AsType[placedError](err); ok && cause.Refusal != nil && cause.Refusal.Span != nil {
-		response.Position = position(placed.sql, cause.Refusal.Span)
+	if placed, ok := errors.AsType[placedError](err); ok && cause.Refusal != nil {
+		if cause.Refusal.Span != nil {
+			response.Position = position(placed.sql, cause.Refusal.Span)
+		}
+		// A client's own catalog query may be refused for its syntax, before any name is looked at.
+		if strings.Contains(placed.sql, "FROM pg_catalog.") {
+			response.Hint = "the system catalogs are not served: use " + waysToBrowse
+		}
 	}
 	return response
 }

@@ -76,9 +76,12 @@ func (c *client) command(words native.Words) (tag string, err error) {
 		return "RESET", nil
 	case words.Take("RESET") && len(words) == 1:
 		return "RESET", c.assign(strings.ToLower(words[0].Text), "default")
-	case words.Take("DISCARD ALL", "DEALLOCATE ALL", "DEALLOCATE PREPARE ALL") && len(words) == 0:
-		clear(c.statements)
-		c.keptBytes = 0
+	case words.Take("DISCARD ALL") && len(words) == 0:
+		c.resetSettings()
+		c.forgetAll()
+		return "DISCARD ALL", nil
+	case words.Take("DEALLOCATE ALL", "DEALLOCATE PREPARE ALL") && len(words) == 0:
+		c.forgetAll()
 		return "DEALLOCATE ALL", nil
 	case words.Take("DEALLOCATE PREPARE", "DEALLOCATE") && len(words) == 1:
 		name := words[0].Text
