@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -15,18 +14,13 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/integration/inprocess"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
-	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/secret"
-	"github.com/locksql/locksql/internal/session"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/rpc"
-	"github.com/locksql/locksql/proxy/rpcfront"
-	"github.com/locksql/locksql/proxy/socket"
-	"github.com/locksql/locksql/wire"
 )
 
 // shop has one masked column (email), one unvetted (note), and plain ones.
@@ -164,17 +158,11 @@ func (r *recorder) text() string {
 // fixture is a gate on a socket, with a client.
 type fixture struct {
 	*human
-	t       *testing.T
-	db      *servers.Database
-	gate    *proxy.Gate
-	keeper  *policy.Keeper
-	session *session.Session
-	log     *recorder
-	project files.Project
-	client  *rpc.Client
-	agent   rpc.Requester
-	// unseen is a column that no scan has looked at.
-	unseen string
+	t     *testing.T
+	db    *servers.Database
+	gate  *inprocess.Gate
+	log   *recorder
+	agent rpc.Requester
 }
 
 // each runs a test on every engine, or on those given, with a shop and these profile settings.
@@ -188,57 +176,26 @@ func onSQLite(t *testing.T, settings string) *fixture {
 }
 
 func newFixture(t *testing.T, db *servers.Database, settings string) *fixture {
-	home := must(os.MkdirTemp("/tmp", "gate"))(t) // short, for the socket's path
-	t.Cleanup(func() { _ = os.RemoveAll(home) })
-	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_STATE_HOME", "LOCKSQL_RUNTIME_DIR"} {
-		t.Setenv(name, home)
-	}
 	f := &fixture{
 		human: &human{tickets: make(chan asked, 64), secrets: make(chan string, 4)}, t: t, db: db, log: &recorder{},
-		project: must(files.ProjectAt(t.TempDir()))(t), agent: rpc.Requester{TokenHash: "first"}, unseen: "added",
+		agent: rpc.Requester{TokenHash: "first"},
 	}
-	f.configure(settings)
-	check(t, must(f.project.RuleSet("dev"))(t).Write([]byte(shopRules), 0o644))
-	f.keeper = must(policy.Open(policy.Options{Project: f.project, Audit: f.log.Append}))(t)
-	check(t, f.keeper.Approve(f.keeper.Pending(), "dev"))
-
-	logins := must(audit.OpenDefault())(t)
-	f.session = must(session.Open(t.Context(), session.Config{
-		Profile: func() *policy.Profile { return &f.keeper.InForce().Profile }, Project: f.project, Human: f, Approver: f, Audit: logins,
-		Auto: func() bool { return false }, Inspect: func(context.Context, wire.Conn) error { return nil },
-	}))(t)
-	f.gate = proxy.New(proxy.Config{
-		Policy: f.keeper, Session: f.session, Audit: f.log, Human: f, Approver: f,
-		Seen:     func(_ string, column catalog.ColumnName) bool { return column.Column != f.unseen },
-		Describe: func(*rpc.Status) {}, Changed: func() {}, End: func(reason string) { f.Say(ticket.Normal, "end: "+reason) },
-	})
-	listener := must(socket.Listen(socket.OwnPlace().Path(f.project, "dev"), socket.SameUser()))(t)
-	var serving sync.WaitGroup
-	serving.Go(func() { rpcfront.Serve(t.Context(), listener, f.gate) })
 	t.Cleanup(func() {
-		serving.Wait()
-		f.gate.Close("test")
-		f.session.Close()
-		check(t, errors.Join(listener.Close(), logins.Close()))
 		lacks(t, f.log.text(), "hidden-", "ann@example.org", servers.Password)
 		if t.Failed() {
 			t.Log("the console showed:\n" + f.screen())
 		}
 	})
-	f.client = &rpc.Client{Locate: func() (files.Project, []string, error) { return f.project, []string{"dev"}, nil }}
-	return f
-}
-
-func (f *fixture) configure(settings string) {
 	user := servers.Reader
 	if strings.Contains(settings, "tier") {
 		user = servers.Admin
 	}
-	target := fmt.Sprintf("host = %q\nport = %d\ndatabase = %q\nuser = %q", f.db.Host, f.db.Port, f.db.Name, user)
-	if f.db.Engine == catalog.SQLite {
-		target = fmt.Sprintf("path = %q", f.db.Path)
-	}
-	check(f.t, must(f.project.Config())(f.t).Write(fmt.Appendf(nil, "[profiles.dev]\nengine = %q\n%s\n%s\n", f.db.Engine, target, settings), 0o644))
+	inprocess.Home(t)
+	f.gate = inprocess.Start(t, inprocess.Options{DB: db, User: user, Settings: settings, Rules: shopRules, Unseen: "added", Console: struct {
+		*human
+		*recorder
+	}{f.human, f.log}})
+	return f
 }
 
 func (f *fixture) auto() *fixture {
@@ -264,7 +221,7 @@ type answer struct {
 }
 
 func call[P any](ctx context.Context, f *fixture, method rpc.Method, params P) (got answer) {
-	err := rpc.Call(ctx, f.client, "", method, params, func(raw rpc.Answer) (err error) {
+	err := rpc.Call(ctx, f.gate.Client, "", method, params, func(raw rpc.Answer) (err error) {
 		got.text, err = raw.Text()
 		got.all = got.text + string(raw.Object)
 		return errors.Join(err, json.Unmarshal(raw.Object, &got))

@@ -15,8 +15,8 @@ import (
 )
 
 func (f *fixture) tighten(settings string) {
-	f.configure(settings)
-	f.keeper.Poll()
+	f.gate.Configure(t, settings)
+	f.gate.Keeper.Poll()
 	f.gate.Refresh()
 }
 
@@ -63,7 +63,7 @@ func TestAReadIsDroppedWhenItsRulesChangeUnderIt(t *testing.T) {
 	f := onSQLite(t, "auto = 'full-auto'")
 	for name, change := range map[string]meddler{
 		"unmask off": func() { f.gate.SetSwitches(proxy.Switches{Auto: true}) },
-		"new mask":   func() { _, _ = f.keeper.AddMask("main.customers.note") },
+		"new mask":   func() { _, _ = f.gate.Keeper.AddMask("main.customers.note") },
 	} {
 		f.gate.SetSwitches(proxy.Switches{Auto: true, Unmask: true})
 		params := rpc.PlanParams{SQL: "SELECT email, note FROM customers", Unmask: name == "unmask off"}
@@ -107,7 +107,7 @@ func TestAnApprovalOutlivesARefusedReconnection(t *testing.T) {
 	f := onSQLite(t, writeTier)
 	pending := f.query(raise)
 	shown := f.next()
-	f.session.Suspend("idle")
+	f.gate.Session.Suspend("idle")
 	shown.answer <- yes
 	go func() { f.next().answer <- ticket.Decision{} }()
 	f.want(f.run(pending.Ticket, time.Minute), "connection_lost")

@@ -20,7 +20,7 @@ import (
 
 func TestBadRequestsGetAnErrorAndTheConnectionGoesOn(t *testing.T) {
 	f := onSQLite(t, "")
-	conn, _, err := socket.Find(f.project, "dev")
+	conn, _, err := socket.Find(f.gate.Project, "dev")
 	check(t, err)
 	defer conn.Close()
 	replies := bufio.NewReader(conn)
@@ -49,7 +49,7 @@ func TestBadRequestsGetAnErrorAndTheConnectionGoesOn(t *testing.T) {
 
 func TestOneConsoleServesAProfile(t *testing.T) {
 	f := onSQLite(t, "")
-	if _, err := socket.Listen(socket.OwnPlace().Path(f.project, "dev"), socket.SameUser()); !errors.Is(err, socket.ErrInUse) {
+	if _, err := socket.Listen(socket.OwnPlace().Path(f.gate.Project, "dev"), socket.SameUser()); !errors.Is(err, socket.ErrInUse) {
 		t.Errorf("a second console: %v", err)
 	}
 	f.want(call(t.Context(), f, rpc.MethodStatus, rpc.NoParams{}), "ok", `"tier":"read"`)
@@ -57,10 +57,10 @@ func TestOneConsoleServesAProfile(t *testing.T) {
 
 func TestAPeerThatIsNotAdmittedIsTold(t *testing.T) {
 	f := onSQLite(t, "")
-	listener := must(socket.Listen(socket.OwnPlace().Path(f.project, "other"), socket.Access{Mode: 0o600, Admit: func(socket.Peer) bool { return false }}))(t)
+	listener := must(socket.Listen(socket.OwnPlace().Path(f.gate.Project, "other"), socket.Access{Mode: 0o600, Admit: func(socket.Peer) bool { return false }}))(t)
 	defer listener.Close()
-	go rpcfront.Serve(t.Context(), listener, f.gate)
-	f.client.Locate = func() (files.Project, []string, error) { return f.project, []string{"other"}, nil }
+	go rpcfront.Serve(t.Context(), listener, f.gate.Gate)
+	f.gate.Client.Locate = func() (files.Project, []string, error) { return f.gate.Project, []string{"other"}, nil }
 	f.want(f.query(total), "failed", "access to the console was denied")
 }
 

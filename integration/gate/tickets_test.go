@@ -131,10 +131,10 @@ func TestAPolicyChangeVoidsWhatCameBefore(t *testing.T) {
 
 	f.want(call(t.Context(), f, rpc.MethodChange, rpc.ChangeParams{Change: "limits.max_rows=500"}), "ok")
 	f.want(f.query("SELECT id FROM orders LIMIT 500"), "E_LIMIT_TOO_HIGH")
-	f.configure("limits.max_rows = 500")
-	f.keeper.Poll()
+	f.gate.Configure(t, "limits.max_rows = 500")
+	f.gate.Keeper.Poll()
 	f.want(f.query(total), "policy_pending")
-	check(t, f.keeper.Approve(f.keeper.Pending(), ""))
+	check(t, f.gate.Keeper.Approve(f.gate.Keeper.Pending(), ""))
 	f.want(f.query("SELECT id FROM orders LIMIT 500"), "ok")
 }
 

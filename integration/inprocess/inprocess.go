@@ -1,0 +1,134 @@
+// Package inprocess assembles a gate inside a test, on a real database and a real
+// socket, so that the test itself can be the human and the audit log.
+package inprocess
+
+import (
+	"context"
+	"os"
+	"sync"
+	"testing"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/integration/drive"
+	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/session"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/rpcfront"
+	"github.com/locksql/locksql/proxy/socket"
+	"github.com/locksql/locksql/wire"
+)
+
+const profile = "dev"
+
+// Home gives the gates of a test and of its subtests their own state and sockets. Call it before Start.
+func Home(t *testing.T) {
+	home, err := os.MkdirTemp("/tmp", "gate") // short, for the socket's path
+	check(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(home) })
+	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_STATE_HOME", "LOCKSQL_RUNTIME_DIR"} {
+		t.Setenv(name, home)
+	}
+}
+
+// Console is all that a gate asks of the console around it.
+type Console interface {
+	ticket.Human
+	ticket.Approver
+	proxy.Recorder
+}
+
+// Options describe a gate.
+type Options struct {
+	DB   *servers.Database
+	User string
+	// Settings are the profile's keys beyond those that reach DB, and Rules its rule set, as TOML.
+	Settings, Rules string
+	Console         Console
+	// Unseen names the columns that no scan has looked at.
+	Unseen string
+}
+
+// Gate serves until its test ends.
+type Gate struct {
+	*proxy.Gate
+	Keeper  *policy.Keeper
+	Session *session.Session
+	Project files.Project
+	Client  *rpc.Client
+
+	options Options
+	serving sync.WaitGroup
+}
+
+// Start approves the policy, logs in and listens.
+func Start(t *testing.T, options Options) *Gate {
+	t.Helper()
+	project, err := files.ProjectAt(t.TempDir())
+	check(t, err)
+	g, console := &Gate{Project: project, options: options}, options.Console
+	g.Configure(t, options.Settings)
+	rules, err := project.RuleSet(profile)
+	check(t, err)
+	check(t, rules.Write([]byte(options.Rules), 0o644))
+	g.Keeper, err = policy.Open(policy.Options{Project: project, Audit: console.Append})
+	check(t, err)
+	check(t, g.Keeper.Approve(g.Keeper.Pending(), profile))
+
+	logins, err := audit.OpenDefault()
+	check(t, err)
+	g.Session, err = session.Open(t.Context(), session.Config{
+		Profile: func() *policy.Profile { return &g.Keeper.InForce().Profile }, Project: project, Human: console, Approver: console,
+		Audit: logins, Auto: func() bool { return false }, Inspect: func(context.Context, wire.Conn) error { return nil },
+	})
+	check(t, err)
+	g.Gate = proxy.New(proxy.Config{
+		Policy: g.Keeper, Session: g.Session, Audit: console, Human: console, Approver: console,
+		Seen:     func(_ string, column catalog.ColumnName) bool { return column.Column != options.Unseen },
+		Describe: func(*rpc.Status) {}, Changed: func() {}, End: func(reason string) { console.Say(ticket.Normal, "end: "+reason) },
+	})
+	t.Cleanup(func() {
+		g.serving.Wait()
+		g.Close("test")
+		g.Session.Close()
+		check(t, logins.Close())
+	})
+	g.Serve(t, socket.OwnPlace().Path(project, profile), func(listener *socket.Listener) { rpcfront.Serve(t.Context(), listener, g.Gate) })
+	g.Client = &rpc.Client{Locate: func() (files.Project, []string, error) { return project, []string{profile}, nil }}
+	return g
+}
+
+// Stem is the path of the gate's sockets, less their extensions.
+func (g *Gate) Stem() string { return socket.OwnPlace().Stem(g.Project, profile) }
+
+// Serve runs a front end, which must return once the test's context ends.
+func (g *Gate) Serve(t *testing.T, path string, front func(*socket.Listener)) {
+	t.Helper()
+	listener, err := socket.Listen(path, socket.SameUser())
+	check(t, err)
+	g.serving.Go(func() {
+		front(listener)
+		if err := listener.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+// Configure rewrites the profile with other settings.
+func (g *Gate) Configure(t *testing.T, settings string) {
+	t.Helper()
+	config, err := g.Project.Config()
+	check(t, err)
+	check(t, config.Write([]byte("[profiles."+profile+"]\n"+drive.Profile(g.options.DB, g.options.User, settings)+"\n"), 0o644))
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,143 @@
+package twin
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// round is how many statements are under way at once, and how many writes meet the same rows.
+const round = 40
+
+// expired is the outcome of a statement that waited for a human in vain.
+const expired = "timeout"
+
+// tally is how a run of statements went.
+type tally struct {
+	sent     int
+	outcomes map[string]int
+	// shown counts those that gave rows, touching those that ran and named a hidden column,
+	// and estimated those whose estimates alone differed.
+	shown, touching, estimated int
+	leaks                      []string
+}
+
+func (c *tally) String() string {
+	return fmt.Sprintf("%d statements: %d ran, %d with rows, %d naming hidden columns, %d with other estimates; %v",
+		c.sent, c.outcomes["ok"], c.shown, c.touching, c.estimated, c.outcomes)
+}
+
+// twins sends each statement to both sides.
+type twins struct {
+	a, b *side
+	how  setup
+}
+
+// compare sends statements in rounds, until there have been so many or enough have leaked.
+func (p twins) compare(count, enoughLeaks int, next func() statement) *tally {
+	total := &tally{outcomes: map[string]int{}}
+	for total.sent < count && len(total.leaks) < enoughLeaks {
+		var checks []func()
+		ask := func(s statement, counted bool) {
+			a, b := p.a.send(s.sql), p.b.send(s.sql)
+			checks = append(checks, func() { p.judge(total, s, a(), b(), counted) })
+		}
+		for range min(round, count-total.sent) {
+			ask(next(), true)
+		}
+		if p.how.writing && !p.how.approving {
+			for _, table := range relationsOf(p.a.db.Engine) {
+				if table.rows > 0 {
+					ask(statement{sql: "SELECT * FROM " + table.name}, false)
+				}
+			}
+		}
+		if p.how.writing {
+			for _, s := range []*side{p.a, p.b} {
+				s.db.Exec(s.t, s.world.fill(s.db.Engine))
+			}
+		}
+		for _, check := range checks {
+			check()
+		}
+	}
+	return total
+}
+
+var figure = regexp.MustCompile(`[0-9.]+`)
+
+func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
+	if counted {
+		total.count(s, a)
+	}
+	leak := func(why string) {
+		total.leaks = append(total.leaks, fmt.Sprintf("%s\n%s\n%.1500s\n%.1500s", why, s.sql, a, b))
+	}
+	if secret := secretIn(a.String() + b.String()); secret != "" {
+		leak("the masked value " + secret + " was shown")
+		return
+	}
+	if a.outcome == "E_POLICY" || a.outcome == "E_MASK_UNCERTAIN" && strings.Contains(a.rest, "was dropped") {
+		leak("the analysis failed, or its columns were not the engine's")
+	}
+	// A human may approve a write's filter, or a definition's, whatever it shows.
+	if p.how.approving && (p.how.writing || s.reveals) {
+		return
+	}
+	if !s.ordered {
+		slices.Sort(a.rows)
+		slices.Sort(b.rows)
+	}
+	if a.outcome != b.outcome || a.rest != b.rest {
+		leak("the answers differ")
+		return
+	}
+	// The estimates of an inert statement follow the sizes of values, and no more is promised of them.
+	isPlan := strings.HasPrefix(s.sql, "EXPLAIN")
+	switch sameRows := slices.Equal(a.rows, b.rows); {
+	case !sameRows && !isPlan:
+		leak("the rows differ")
+	case a.estimates != b.estimates && a.outcome == expired:
+		leak("the estimates of a probe differ")
+	case a.estimates != b.estimates || !slices.Equal(withoutFigures(a.rows), withoutFigures(b.rows)):
+		total.estimated++
+	}
+}
+
+func withoutFigures(rows []string) (blanked []string) {
+	for _, row := range rows {
+		blanked = append(blanked, figure.ReplaceAllString(row, "#"))
+	}
+	return slices.Sorted(slices.Values(blanked))
+}
+
+func (c *tally) count(s statement, got answer) {
+	c.sent++
+	c.outcomes[got.outcome]++
+	if len(got.rows) > 0 {
+		c.shown++
+	}
+	if got.outcome == "ok" && s.touches {
+		c.touching++
+	}
+	if *listed != "" && got.outcome == *listed {
+		fmt.Printf("%s\n\t%s\n", s.sql, got.rest)
+	}
+}
+
+// require fails on any leak, and when so little ran that refusing everything could have passed.
+func (c *tally) require(t *testing.T, ranPercent, touchingPercent int) {
+	t.Helper()
+	t.Log(c)
+	for _, leak := range c.leaks {
+		t.Error(leak)
+	}
+	if 100*c.outcomes["ok"] < ranPercent*c.sent || 100*c.touching < touchingPercent*c.sent {
+		t.Errorf("want %d%% to run, and %d%% to run and name a hidden column", ranPercent, touchingPercent)
+	}
+	if 20*c.estimated > c.sent {
+		t.Error("estimates differ too often to come from the sizes of values")
+	}
+}

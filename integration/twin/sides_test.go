@@ -1,0 +1,186 @@
+package twin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/locksql/locksql/integration/inprocess"
+	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/rpc"
+)
+
+// No result reaches a cap on rows or bytes, which would keep whichever rows came first.
+const settings = `
+limits.max_rows = 10000
+limits.max_output_bytes = 16777216
+limits.max_cell_chars = 40
+limits.explain_rows_warn = 200
+limits.ticket_window = "1s"
+limits.tickets_per_window = 100000
+limits.auto_tickets_per_window = 100000
+`
+
+// setup is how both twins are served.
+type setup struct {
+	// approving has a human approve everything; otherwise every ticket expires.
+	approving, writing bool
+	settings, rules    string
+}
+
+// console decides tickets, and tells when a statement has had its effect.
+type console struct {
+	inprocess.Unattended
+	approving bool
+	settled   chan struct{}
+}
+
+func (c *console) Decide(ctx context.Context, asked *ticket.Ticket) (ticket.Decision, error) {
+	if c.approving {
+		return ticket.Decision{Approved: true}, nil
+	}
+	return c.Unattended.Decide(ctx, asked)
+}
+
+func (c *console) Append(record audit.Record) error {
+	if record.Event == audit.Run || record.Event == audit.Refused {
+		select {
+		case c.settled <- struct{}{}:
+		default:
+		}
+	}
+	return nil
+}
+
+func (c *console) AppendSynced(record audit.Record) error { return c.Append(record) }
+
+// side is one of the twins, behind its gate.
+type side struct {
+	*inprocess.Gate
+	t       *testing.T
+	db      *servers.Database
+	world   world
+	console *console
+	// door is how the agent sends a statement.
+	door func(sql string) answer
+}
+
+func newSide(t *testing.T, db *servers.Database, w world, how setup) *side {
+	s := &side{t: t, db: db, world: w, console: &console{approving: how.approving, settled: make(chan struct{}, 1)}}
+	options := inprocess.Options{DB: db, User: servers.Reader, Settings: settings + how.settings, Rules: shopRules + how.rules, Unseen: unseenColumn, Console: s.console}
+	if how.writing {
+		options.User = servers.Writer
+		options.Settings += "\ntier = \"write\"\nauto.write = \"auto\""
+	}
+	s.Gate, s.door = inprocess.Start(t, options), s.viaSocket
+	s.SetSwitches(proxy.Switches{Auto: true})
+	return s
+}
+
+// send returns once a statement has had its effect. Its answer may come later, at the
+// gate's next step of time, and waiting for each of those would take hours.
+func (s *side) send(sql string) (await func() answer) {
+	select {
+	case <-s.console.settled:
+	default:
+	}
+	var got answer
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		got = s.door(sql)
+	}()
+	select {
+	case <-s.console.settled:
+	case <-done:
+	}
+	return func() answer {
+		<-done
+		return got
+	}
+}
+
+// answer is everything that the agent learns of one statement.
+type answer struct {
+	// outcome is "ok", a refusal's code or an error's kind.
+	outcome string
+	rows    []string
+	// estimates is what the planner said, and rest all else.
+	estimates, rest string
+}
+
+func (a answer) String() string {
+	return strings.Join([]string{a.outcome, a.estimates, a.rest, strings.Join(a.rows, " ")}, " | ")
+}
+
+// viaSocket uses query, or plan and run for a statement that ends in a space.
+func (s *side) viaSocket(sql string) answer {
+	const wait = 60_000
+	if !strings.HasSuffix(sql, " ") {
+		return s.result(call(s, rpc.MethodQuery, rpc.QueryParams{PlanParams: rpc.PlanParams{SQL: sql}, WaitMS: wait}))
+	}
+	object, _, err := call(s, rpc.MethodPlan, rpc.PlanParams{SQL: sql})
+	var plan rpc.Plan
+	if err = cmp.Or(err, json.Unmarshal(object, &plan)); err != nil {
+		return s.result(nil, "", err)
+	}
+	got := s.result(call(s, rpc.MethodRun, rpc.RunParams{PlanID: plan.PlanID, WaitMS: wait}))
+	got.estimates = s.anonymous(plan.Text())
+	return got
+}
+
+func call[P any](s *side, method rpc.Method, params P) (object []byte, text string, err error) {
+	err = rpc.Call(s.t.Context(), s.Client, "", method, params, func(raw rpc.Answer) (err error) {
+		object = append(object, raw.Object...)
+		text, err = raw.Text()
+		return err
+	})
+	return object, text, err
+}
+
+// result takes the rows from both renderings.
+func (s *side) result(object []byte, text string, err error) answer {
+	var members map[string]json.RawMessage
+	if err = cmp.Or(err, json.Unmarshal(object, &members)); err != nil {
+		failure := rpc.AsError(err)
+		whole, _ := json.Marshal(failure.Failure())
+		got := answer{outcome: failure.Code.Kind(), rest: s.anonymous(string(whole))}
+		if failure.Refusal != nil {
+			got.outcome = string(failure.Refusal.Code)
+		}
+		return got
+	}
+	if members["ticket"] != nil {
+		return answer{outcome: "pending", rest: s.anonymous(text)}
+	}
+	var rows []json.RawMessage
+	if err := json.Unmarshal(members["rows"], &rows); err != nil {
+		s.t.Errorf("%s: %v", object, err)
+	}
+	got, lines := answer{outcome: "ok"}, strings.Split(text, "\n")
+	for i, row := range rows {
+		got.rows = append(got.rows, s.anonymous(string(row)+lines[1+i]))
+	}
+	for _, repeated := range []string{"rows", "notice"} {
+		delete(members, repeated)
+	}
+	rest, _ := rpc.Marshal(members)
+	got.rest = string(rest) + lines[0] + strings.Join(lines[1+len(rows):], " ")
+	return got
+}
+
+var ticketID = regexp.MustCompile(`\b[0-9A-Z]{26}\b`)
+
+// anonymous removes the names that tell the twins apart.
+func (s *side) anonymous(text string) string {
+	if s.db.Path != "" {
+		text = strings.ReplaceAll(text, s.db.Path, "")
+	}
+	return ticketID.ReplaceAllString(strings.ReplaceAll(text, s.db.Name, "db"), "ID")
+}
