@@ -15,7 +15,7 @@ import (
 )
 
 func (f *fixture) tighten(settings string) {
-	f.gate.Configure(t, settings)
+	f.gate.Configure(f.t, settings)
 	f.gate.Keeper.Poll()
 	f.gate.Refresh()
 }
