@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	maxConnections = 1024
+	maxConnections = 512
 	maxHeader      = 8 << 10
 	// patience is how long a peer may take to send a request or to read its reply.
 	patience = 15 * time.Second

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/locksql/locksql/console/screen"
 	"github.com/locksql/locksql/hub/desk"
@@ -208,10 +209,16 @@ func (s *supervisor) checkAnyLeft() {
 	}
 }
 
+// exactOf waits a moment, since the hub lists a ticket just before its console offers it.
 func (s *supervisor) exactOf(id string) protocol.Raw {
-	held, _ := s.exact.Load(id)
-	exact, _ := held.([]byte)
-	return exact
+	const tries, pause = 100, 20 * time.Millisecond
+	for range tries {
+		if exact, offered := s.exact.Load(id); offered {
+			return exact.([]byte)
+		}
+		time.Sleep(pause)
+	}
+	return nil
 }
 
 func (s *supervisor) tell(tone ticket.Tone, text string) { s.screen.Reply(screen.Notice(tone, text)) }

@@ -1,0 +1,60 @@
+package lox
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/locksql/locksql/integration/drive"
+)
+
+// The hub runs under a uid of its own, and the agent is this test. It is root,
+// whom no file mode stops, so only the hub's check of its peer is in the way.
+func TestOnlyTheHubsAccountDecides(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("a second uid needs root")
+	}
+	t.Parallel()
+	const uid = 54321
+	a := newApart(t, "http")
+	data, program := must(filepath.Glob(a.Home + "/state/locksql/lox/*"))[0], a.Home+"/lox"
+	must(0, os.WriteFile(program, must(os.ReadFile(drive.Binary(t, "lox"))), 0o755))
+	must(0, os.Chmod(a.Home, 0o711))
+	must(0, os.Rename(data, a.Home+"/own"))
+	data = a.Home + "/own"
+	must(0, exec.Command("chown", "-R", "54321", data).Run())
+	asHub := func(args ...string) *drive.Console {
+		command := exec.Command(program, append(args, "--socket", data+"/decide")...)
+		command.Dir, command.Env = data, a.Env
+		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
+		return drive.Start(t, command, 100)
+	}
+	asHub("hub", "--listen", a.address, "--data", data).Expect("Listening")
+	a.startConsole()
+	ticket := want(t, a.Query(write), "pending", "").Ticket
+	a.console.Expect("pending in the hub")
+
+	for network, address := range map[string]string{"unix": data + "/decide", "tcp": a.address} {
+		agent := http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial(network, address) }}}
+		response, err := agent.Post("http://hub/v1/tickets/far/"+ticket+"/decide", "application/json", strings.NewReader(`{"approved":true,"facade":"tty"}`))
+		if err == nil && (response.Body.Close() != nil || network == "unix" || response.StatusCode != http.StatusNotFound) {
+			t.Errorf("%s answers the agent %s", network, response.Status)
+		}
+	}
+	if a.onTerminal("approve", "--socket", data+"/decide").Wait() != 1 {
+		t.Error("the agent's lox approve did not fail")
+	}
+	want(t, a.CLI("run", "--wait", "300ms", ticket), "pending", "")
+	a.wrote(0)
+
+	asHub("approve").Decide("y")
+	want(t, a.resume(ticket), "ok", "")
+	a.wrote(1)
+	holds(t, a.AuditText(), `"approver":"host:uid:54321"`)
+}
