@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -117,7 +118,7 @@ func (g *Gate) decideStatement(ctx context.Context, open *openTicket, renews str
 
 // settle records how a ticket ended, and returns what a run of it answers: nil if it may run.
 func (g *Gate) settle(ctx context.Context, open *openTicket, err error) error {
-	decision := open.decision
+	err = cmp.Or(err, open.decision.Check(open.neverAuto))
 	switch {
 	case ctx.Err() != nil:
 		record := g.ticketRecord(audit.Abandoned, open)
@@ -136,9 +137,6 @@ func (g *Gate) settle(ctx context.Context, open *openTicket, err error) error {
 	case errors.Is(err, wire.ErrStale):
 		_, _ = g.reload(ctx, open.plan.lens.db, open.plan.lens.catalog) // a failure shows at the next request
 		return g.refusedIfStale(open.plan, err)
-	case err == nil && decision.Approved && decision.AutoRule != "" && open.neverAuto:
-		err = errors.New("a rule approved what only a human may")
-		fallthrough
 	case err != nil:
 		record := g.ticketRecord(audit.Refused, open)
 		record.Error = err.Error()
@@ -147,7 +145,7 @@ func (g *Gate) settle(ctx context.Context, open *openTicket, err error) error {
 			return err
 		}
 		return rpc.Errorf(rpc.CodeFailed, "nothing ran: %v", err)
-	case !decision.Approved:
+	case !open.decision.Approved:
 		return g.denied(open)
 	}
 	g.applyChoice(open)

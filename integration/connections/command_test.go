@@ -85,5 +85,6 @@ func TestPasswordCommand(t *testing.T) {
 	f.fails("cannot connect", printing("echo "+wrongSecret))
 	f.fails("one line", printing("echo note; echo "+wrongSecret))
 	f.fails("token has expired", printing("echo "+wrongSecret+"; echo token has expired >&2; exit 3"))
+	f.fails("+ echo <secret>", printing("set -x; echo "+wrongSecret+"; exit 3"))
 	f.fails("more than 1 MiB", printing("head -c 3000000 /dev/zero"))
 }

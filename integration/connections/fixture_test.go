@@ -37,6 +37,8 @@ type script struct {
 	shown   []string
 	tickets []*ticket.Ticket
 	deny    bool
+	// rule, when set, decides in the human's place.
+	rule string
 }
 
 func (s *script) expect(steps ...string) {
@@ -80,7 +82,7 @@ func (s *script) Decide(_ context.Context, asked *ticket.Ticket) (ticket.Decisio
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tickets = append(s.tickets, asked)
-	return ticket.Decision{Approved: !s.deny, Reason: "not now"}, nil
+	return ticket.Decision{Approved: !s.deny, Reason: "not now", AutoRule: s.rule}, nil
 }
 
 func (*script) Spend(*ticket.Ticket) error     { return nil }

@@ -108,3 +108,27 @@ func TestThePoolIsBounded(t *testing.T) {
 		t.Errorf("%d connections served", count)
 	}
 }
+
+func TestExpiredCredentialsAreDroppedWithNoRequest(t *testing.T) {
+	f := newFixture(t)
+	db := servers.Get(t, catalog.Postgres).Create(t)
+	s := must(f.try(settings(db, "127.0.0.1", `credentials_ttl = "1s"`), password...))(t)
+	eventually(t, "the connection is closed", func() bool {
+		return db.Value(t, "SELECT count(*) FROM pg_stat_activity WHERE usename = 'reader' AND datname = current_database()") == "0"
+	})
+
+	// Idleness asks for its ticket whether or not a connection was left to close.
+	s.Suspend("idle")
+	f.deny = true
+	_, err := f.value(t.Context(), s, "SELECT 1")
+	wantError(t, err, "not now")
+}
+
+func TestNoRuleApprovesAConnectionThatNeedsTheHuman(t *testing.T) {
+	f := newFixture(t)
+	s := f.open(settings(servers.Get(t, catalog.Postgres).Create(t), "127.0.0.1"), password...)
+	s.Suspend("idle")
+	f.rule = "default:read"
+	_, err := f.value(t.Context(), s, "SELECT 1")
+	wantError(t, err, "only a human")
+}

@@ -1,6 +1,7 @@
 package connections
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"os"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/wire/dial"
 )
 
 // bastion is a real sshd on loopback.
@@ -175,5 +177,20 @@ func TestADroppedTunnelIsOpenedAgain(t *testing.T) {
 	f.reads(s)
 	if f.logins.Load() != 2 {
 		t.Errorf("the account was inspected %d times", f.logins.Load())
+	}
+}
+
+func TestACallerWhoLeavesDoesNotCloseTheTunnel(t *testing.T) {
+	newFixture(t)
+	b := startBastion(t)
+	tunnel := must(dial.Bastion{
+		Host: "127.0.0.1", Port: b.port, User: b.user, KeyFile: b.file("id"),
+		Trust: func(context.Context, dial.HostKey) error { return nil },
+	}.Open(t.Context()))(t)
+	defer tunnel.Close()
+	gone, leave := context.WithCancel(t.Context())
+	leave()
+	if _, err := tunnel.To(loopback(b.port))(gone); err == nil || !tunnel.Alive() {
+		t.Errorf("%v; the tunnel is alive: %t", err, tunnel.Alive())
 	}
 }

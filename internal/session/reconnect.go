@@ -21,6 +21,9 @@ import (
 // under the time-outs of agent clients; the question stays up for the next request.
 const maxLoginWait = 40 * time.Second
 
+// minLoginLife lets the requests that waited for a login use it, however short its lease.
+const minLoginLife = time.Second
+
 // loggedIn returns the current login, entered, and logs in first if there is none.
 func (s *Session) loggedIn(ctx context.Context) (*login, error) {
 	for fresh := false; ; fresh = true {
@@ -50,8 +53,8 @@ func (s *Session) currentOrAttempt(fresh bool) (*login, *attempt) {
 			current.enter()
 			return current, nil
 		}
-		current.retire()
 		s.current = nil
+		s.disconnect(current, "credentials_ttl")
 	}
 	if s.attempt == nil {
 		s.attempt = &attempt{done: make(chan struct{})}
@@ -60,13 +63,22 @@ func (s *Session) currentOrAttempt(fresh bool) (*login, *attempt) {
 	return nil, s.attempt
 }
 
-// discard gives up a login that can open no more connections.
-func (s *Session) discard(dead *login) {
+// adopt makes a login the current one, until its credentials expire. The caller holds mu.
+func (s *Session) adopt(l *login) {
+	s.current, s.idle = l, false
+	s.touch()
+	if !l.expires.IsZero() {
+		time.AfterFunc(max(time.Until(l.expires), minLoginLife), func() { s.discard(l, "credentials_ttl") })
+	}
+}
+
+// discard gives up a login that may open no more connections.
+func (s *Session) discard(dead *login, reason string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.current == dead {
-		dead.retire()
 		s.current = nil
+		s.disconnect(dead, reason)
 	}
 }
 
@@ -78,8 +90,9 @@ func (s *Session) reconnect(running *attempt, needsTicket bool) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.current, s.attempt, running.err = current, nil, err
-	s.idle = s.idle && err != nil
+	if s.attempt, running.err = nil, err; err == nil {
+		s.adopt(current)
+	}
 }
 
 func (s *Session) logInAgain(ctx context.Context, needsTicket bool) (*login, error) {
@@ -108,13 +121,13 @@ func (s *Session) logInAgain(ctx context.Context, needsTicket bool) (*login, err
 
 func (s *Session) askThroughHub(ctx context.Context, prompt string) (secret.Value, error) {
 	decision, err := s.connectTicket(ctx, prompt)
-	if err != nil {
-		return secret.Value{}, err
+	switch {
+	case decision.Secret == nil:
+		return secret.Value{}, cmp.Or(err, errors.New("the approval came without the secret that it was asked for"))
+	case err != nil:
+		decision.Secret.Wipe()
 	}
-	if decision.Secret == nil {
-		return secret.Value{}, errors.New("the approval came without the secret that it was asked for")
-	}
-	return *decision.Secret, nil
+	return *decision.Secret, err
 }
 
 // connectTicket asks for leave to connect and, given a prompt, for a secret with it.
@@ -143,6 +156,10 @@ func (s *Session) connectTicket(ctx context.Context, secretPrompt string) (ticke
 		return decision, cmp.Or(s.record(record), error(&UnavailableError{"the human did not let the console reconnect in time: tell the user"}))
 	}
 	record.Sign(decision)
+	if err := decision.Check(asked.NeverAuto); err != nil {
+		record.Event, record.Error = audit.Refused, err.Error()
+		return decision, cmp.Or(s.record(record), error(&UnavailableError{err.Error()}))
+	}
 	if !decision.Approved {
 		record.Event, record.Reason = audit.Denied, decision.Reason
 		return decision, cmp.Or(s.record(record), error(&UnavailableError{strings.TrimSpace("the human refused to reconnect. " + decision.Reason)}))

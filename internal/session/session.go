@@ -75,12 +75,14 @@ func Open(ctx context.Context, config Config) (*Session, error) {
 	if config.Profile().Auto.Connect == policy.RuleDeny {
 		return nil, errors.New("the profile refuses to connect (auto.connect = deny)")
 	}
-	var err error
-	if s.current, err = s.logIn(ctx, config.Human.AskSecret); err != nil {
+	first, err := s.logIn(ctx, config.Human.AskSecret)
+	if err != nil {
 		s.Close()
 		return nil, err
 	}
-	s.touch()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.adopt(first)
 	return s, nil
 }
 
@@ -103,16 +105,17 @@ func (s *Session) touch() { s.lastUse.Store(time.Now().UnixNano()) }
 func (s *Session) Suspend(reason string) bool {
 	s.mu.Lock()
 	ended := s.current
-	if ended != nil {
-		s.current, s.idle = nil, true
-	}
+	s.current, s.idle = nil, true
 	s.mu.Unlock()
-	if ended == nil {
-		return false
+	if ended != nil {
+		s.disconnect(ended, reason)
 	}
+	return ended != nil
+}
+
+func (s *Session) disconnect(ended *login, reason string) {
 	ended.retire()
 	_ = s.record(audit.Record{Event: audit.Logout, Decision: "disconnected", Reason: reason}) // closing needs no leave
-	return true
 }
 
 // Close ends the session and wipes its secrets.

@@ -87,7 +87,7 @@ func (s *Session) borrow(ctx context.Context, wanted purpose) (*login, wire.Conn
 		if retried || !errors.Is(err, wire.ErrLoginRefused) && !current.route.broken() {
 			return nil, nil, nil, fmt.Errorf("%w: %s", wire.ErrConnectionLost, describe(err))
 		}
-		s.discard(current)
+		s.discard(current, "it can open no more connections")
 	}
 }
 

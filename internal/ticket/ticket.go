@@ -128,6 +128,14 @@ type Decision struct {
 	Secret *secret.Value
 }
 
+// Check fails for a rule's approval of a ticket that only a human may approve.
+func (d Decision) Check(neverAuto bool) error {
+	if neverAuto && d.Approved && d.AutoRule != "" {
+		return errors.New("a rule approved what only a human may")
+	}
+	return nil
+}
+
 // Failures of an Approver.
 var (
 	// ErrExpired ends a ticket that nobody decided, or whose approval nobody used, in time.

@@ -114,6 +114,9 @@ func (t *Tunnel) To(address string) Func {
 		if _, refused := errors.AsType[*ssh.OpenChannelError](err); refused {
 			return nil, fmt.Errorf("the bastion cannot reach %s: check host and port, and that it allows TCP forwarding: %w", address, err)
 		}
+		if errors.Is(err, context.Canceled) {
+			return nil, err // the tunnel carries other streams
+		}
 		if err != nil {
 			t.Close()
 			<-t.closed

@@ -16,6 +16,9 @@ import (
 	"github.com/locksql/locksql/internal/secret"
 )
 
+// agentTimeout ends the wait for an SSH agent, which the library would never give up on.
+const agentTimeout = time.Minute
+
 // handshake is one login to a bastion.
 type handshake struct {
 	bastion Bastion
@@ -42,7 +45,11 @@ func (h *handshake) methods(ctx context.Context) (methods []ssh.AuthMethod, rele
 			return nil, nil, fmt.Errorf("no SSH agent answers at SSH_AUTH_SOCK: %w", err)
 		}
 		stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-		return []ssh.AuthMethod{ssh.PublicKeysCallback(agent.NewClient(conn).Signers)}, func() { stop(); _ = conn.Close() }, nil
+		signers := func() ([]ssh.Signer, error) {
+			_ = conn.SetDeadline(time.Now().Add(agentTimeout))
+			return agent.NewClient(conn).Signers()
+		}
+		return []ssh.AuthMethod{ssh.PublicKeysCallback(signers)}, func() { stop(); _ = conn.Close() }, nil
 	case b.KeyFile != "":
 		signer, err := b.signer(ctx)
 		return []ssh.AuthMethod{ssh.PublicKeys(signer)}, func() {}, err
