@@ -33,6 +33,8 @@ type Options struct {
 	// Instance is the console's name there.
 	Approver ticket.Approver
 	Instance string
+	// Brief puts the first scan as one question.
+	Brief bool
 	// Listening, if set, is called once clients can connect. It must not block.
 	Listening func(*screen.Screen)
 }

@@ -14,9 +14,16 @@ import (
 // maxTables is the most tables that a proposal lists one by one.
 const maxTables = 40
 
+const scanPrompt = "Accept all, review or skip? [a/r/s]"
+
 // propose asks about a scan's findings and returns the rules accepted. Once a
 // question times out, nobody is there, and no other is asked.
 func (c *console) propose(ctx context.Context, found scan.Result) (rules pii.Rules, masksAnswered bool) {
+	if c.Brief && !c.serving.Load() {
+		if rules, answered, settled := c.proposeAtOnce(ctx, found); settled {
+			return rules, answered
+		}
+	}
 	masks, masksAnswered, err := c.choose(ctx, found.Masks, maskLines(found.Masks), "Mask %s?", true)
 	rules = scan.MaskRules(masks...)
 	if err != nil {
@@ -30,10 +37,37 @@ func (c *console) propose(ctx context.Context, found scan.Result) (rules pii.Rul
 	return rules, masksAnswered
 }
 
+// proposeAtOnce takes one answer for masks and plain columns, and leaves quasi-identifiers
+// to :scan. It settles nothing if the human wants to review.
+func (c *console) proposeAtOnce(ctx context.Context, found scan.Result) (rules pii.Rules, answered, settled bool) {
+	var body []terminal.Line
+	if len(found.Masks) > 0 {
+		body = maskLines(found.Masks)
+	}
+	if len(found.Plains) > 0 {
+		body = append(body, plainLines(found.Plains)...)
+	}
+	answer := "s"
+	if len(body) > 0 {
+		answer, _ = c.screen.Consent(ctx, scanPrompt, body...)
+	}
+	switch strings.ToLower(answer) {
+	case "a", "all", "accept":
+		rules = scan.MaskRules(found.Masks...).With(scan.PlainRules(found.Plains...))
+	case "", "s", "skip":
+	default:
+		return rules, false, false
+	}
+	if len(found.Quasi) > 0 {
+		c.screen.Say(ticket.Warning, terminal.Count(len(found.Quasi), "quasi-identifier")+" left readable, in "+tablesOf(found.Quasi)+"; :scan reviews them")
+	}
+	return rules, answer != "", true
+}
+
 // choose returns the findings that the human accepts, together or one name at a time.
 func (c *console) choose(ctx context.Context, findings []scan.Finding, body []terminal.Line, question string, byDefault bool) (accepted []scan.Finding, answered bool, err error) {
 	for len(findings) > 0 {
-		answer, err := c.screen.Consent(ctx, "Accept all, review or skip? [a/r/s]", body...)
+		answer, err := c.screen.Consent(ctx, scanPrompt, body...)
 		switch strings.ToLower(answer) {
 		case "":
 			return nil, false, err

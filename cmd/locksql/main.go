@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/locksql/locksql/internal/manual"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/version"
 	"github.com/locksql/locksql/proxy/rpc"
@@ -46,11 +47,19 @@ func newRoot() *cobra.Command {
 		Version:       version.Current,
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		RunE:          runBare,
 	}
+	root.AddCommand(manual.Command())
 	root.AddGroup(&cobra.Group{ID: groupHuman, Title: "For the human:"}, &cobra.Group{ID: groupAgent, Title: "For the agent:"})
 	for group, commands := range map[string][]*cobra.Command{
 		groupHuman: {
 			demoCommand(),
+			tryCommand(),
+			setupCommand(),
+			initCommand(),
+			installCommand(),
+			uninstallCommand(),
+			doctorCommand(),
 			consoleCommand(),
 			profileCommand(),
 			configCommand(),

@@ -11,6 +11,7 @@ import (
 
 func profileCommand() *cobra.Command {
 	return commandGroup("profile", "Work with database profiles",
+		profileAddCommand(),
 		profileRulesCommand(),
 	)
 }

@@ -71,14 +71,11 @@ func Check(request Request) (Isolation, error) {
 	return Isolation{Separated: true, Place: place, Access: socket.Access{Mode: 0o660, Admit: admit}, Display: display, Clients: describeClients(accounts)}, nil
 }
 
-func load(request Request) (accounts system.Accounts, err error) {
-	config, err := system.Load()
+func load(request Request) (system.Accounts, error) {
+	accounts, err := system.LoadAccounts()
 	if errors.Is(err, system.ErrNotInstalled) {
 		return accounts, errors.New("the console needs an account of its own, where the agent can neither read it nor type into it: run `locksql setup`.\n" +
 			"To try locksql on a profile that is not production, add --same-user. `locksql doctor` checks the set-up")
-	}
-	if err == nil {
-		accounts, err = config.Resolve()
 	}
 	if err != nil {
 		return accounts, seeDoctor(err)

@@ -191,8 +191,11 @@ func byStage[T any](usual, production T) func(*Profile) T {
 	}
 }
 
-func usualPort(p *Profile) int {
-	if p.Engine == catalog.Postgres {
+func usualPort(p *Profile) int { return UsualPort(p.Engine) }
+
+// UsualPort is the port of a profile that names none.
+func UsualPort(engine catalog.Engine) int {
+	if engine == catalog.Postgres {
 		return 5432
 	}
 	return 3306

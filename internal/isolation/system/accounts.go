@@ -44,12 +44,29 @@ func (c Config) Resolve() (accounts Accounts, err error) {
 	return accounts, err
 }
 
+// LoadAccounts is Load, then Resolve.
+func LoadAccounts() (Accounts, error) {
+	config, err := Load()
+	if err != nil {
+		return Accounts{}, err
+	}
+	return config.Resolve()
+}
+
+// InGroupNow reports whether this process has the client group, which an account gets at its next login.
+func (a Accounts) InGroupNow() bool {
+	groups, _ := os.Getgroups()
+	return os.Getegid() == a.ClientGID || slices.Contains(groups, a.ClientGID)
+}
+
 // IsClient reports whether uid is an agent's. It reads the account database
 // each time, so that leaving the group takes effect at the next connection.
 func (a Accounts) IsClient(uid int) bool {
-	if slices.Contains(a.AllowedUIDs, uid) {
-		return true
-	}
+	return slices.Contains(a.AllowedUIDs, uid) || a.InGroup(uid)
+}
+
+// InGroup reports whether the account database lists uid in the client group. Root never counts.
+func (a Accounts) InGroup(uid int) bool {
 	account, err := user.LookupId(strconv.Itoa(uid))
 	if err != nil || uid == 0 {
 		return false

@@ -1,0 +1,118 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/locksql/locksql/internal/isolation"
+	"github.com/locksql/locksql/internal/isolation/system"
+	"github.com/locksql/locksql/internal/setup/agents"
+	"github.com/locksql/locksql/internal/setup/machine"
+)
+
+func (e *exam) checkProject() {
+	if e.asAgent() {
+		e.checkWiring()
+		e.checkSettings()
+	}
+	if !e.separated {
+		return
+	}
+	closed := machine.Closed(e.accounts, e.Project)
+	if len(closed) == 0 {
+		e.pass("project access", e.accounts.ServiceUser+" can read the settings of "+e.Project.Root)
+		return
+	}
+	var repair *Repair
+	if !e.asConsole() {
+		repair = &Repair{Text: "let " + e.accounts.ServiceUser + " read the settings of " + e.Project.Root,
+			Run: func(context.Context) error { return machine.OpenProject(e.accounts, e.Project) }}
+	}
+	e.add(Fail, "project access", e.accounts.ServiceUser+" cannot get into "+some(closed), "run `locksql doctor --fix` as the project's owner", repair)
+}
+
+func (e *exam) checkWiring() {
+	const name = "agent wiring"
+	installed, before := agents.Installed(), len(e.checks)
+	for _, agent := range installed {
+		if err := agent.Stale(e.Project); err != nil {
+			e.add(Warn, name, agent.Title+": "+err.Error(), "correct that, or remove the entry and run `locksql init "+agent.Name+"`", nil)
+		}
+	}
+	if unwired := agents.Unwired(e.Project); len(unwired) > 0 {
+		e.add(Warn, name, "the project has no entry for "+agents.Titles(unwired), "run `locksql doctor --fix`, or `locksql init AGENT`", &Repair{
+			Text: "add locksql to " + agents.Titles(unwired) + " in " + e.Project.Root,
+			Run: func(context.Context) error {
+				entry, failures := agents.NewEntry(e.Project)
+				if failures != nil {
+					return failures
+				}
+				for _, agent := range unwired {
+					_, err := agent.Wire(entry)
+					failures = errors.Join(failures, err)
+				}
+				return failures
+			},
+		})
+	}
+	switch {
+	case len(installed) == 0:
+		e.pass(name, "no known agent is installed")
+	case len(e.checks) == before:
+		e.pass(name, agents.Titles(installed))
+	}
+}
+
+// checkSettings wants plain files that the caller alone can change.
+func (e *exam) checkSettings() {
+	const name = "project .locksql"
+	folder := filepath.Join(e.Project.Root, ".locksql")
+	var odd, foreign, loose []string
+	modes := map[string]fs.FileMode{}
+	err := machine.Walk(folder, func(path string, info fs.FileInfo) {
+		want := info.Mode().Perm()&^0o022 | 0o400
+		if info.IsDir() {
+			want |= 0o100
+		}
+		switch stat, _ := info.Sys().(*syscall.Stat_t); {
+		case !info.IsDir() && !info.Mode().IsRegular():
+			odd = append(odd, path)
+		case int(stat.Uid) != os.Geteuid():
+			foreign = append(foreign, path)
+		case want != info.Mode().Perm():
+			loose, modes[path] = append(loose, path), want
+		}
+	})
+	switch {
+	case len(odd) > 0:
+		e.add(Fail, name, "a link or a special file: "+some(odd), "put a plain file or folder there", nil)
+	case len(foreign) > 0:
+		e.add(Fail, name+" owner", "not yours: "+some(foreign), "run `sudo "+isolation.ShellLine("chown", "-R", system.Self(), folder)+"`", nil)
+	case len(loose) > 0:
+		e.add(Fail, name+" mode", "writable by others, or not readable by you: "+some(loose), "run `locksql doctor --fix`", &Repair{
+			Text: "make " + folder + " writable by you only, and readable by you (chmod go-w,u+rX)",
+			Run: func(context.Context) (err error) {
+				for _, path := range loose {
+					err = errors.Join(err, os.Chmod(path, modes[path]))
+				}
+				return err
+			},
+		})
+	case err != nil:
+		e.add(Fail, name, err.Error(), "keep only locksql's settings there, readable by you", nil)
+	default:
+		e.pass(name, folder)
+	}
+}
+
+func some(paths []string) string {
+	if len(paths) == 1 {
+		return paths[0]
+	}
+	return fmt.Sprintf("%s and %d more", paths[0], len(paths)-1)
+}

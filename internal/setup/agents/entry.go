@@ -1,0 +1,76 @@
+package agents
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/locksql/locksql/internal/files"
+)
+
+// timeoutSeconds outlasts the console's wait for a decision.
+const timeoutSeconds = 600
+
+// Entry says how an agent starts the MCP server. It holds absolute paths,
+// since clients change the working directory and strip the environment.
+type Entry struct {
+	Program string
+	Project files.Project
+	// Portable leaves out every path, for files that a team commits.
+	Portable bool
+}
+
+// NewEntry is the entry that runs this program.
+func NewEntry(project files.Project) (Entry, error) {
+	program, err := os.Executable()
+	// A package manager keeps the name in PATH across upgrades, but not the file behind it.
+	if inPath, _ := exec.LookPath("locksql"); filepath.IsAbs(inPath) {
+		named, _ := os.Stat(inPath)
+		if running, _ := os.Stat(program); os.SameFile(named, running) {
+			program = inPath
+		}
+	}
+	return Entry{Program: program, Project: project}, err
+}
+
+type server struct {
+	Command string            `json:"command" toml:"command"`
+	Args    []string          `json:"args" toml:"args"`
+	Env     map[string]string `json:"env,omitempty" toml:"-"`
+	Timeout int               `json:"timeout,omitempty" toml:"-"`
+}
+
+func (e Entry) server(agent Agent) server {
+	s, root := server{Command: "locksql", Args: []string{"mcp"}, Timeout: agent.timeout}, agent.root
+	if !e.Portable {
+		s.Command, root = e.Program, e.Project.Root
+		if dir := os.Getenv("LOCKSQL_RUNTIME_DIR"); filepath.IsAbs(dir) {
+			s.Env = map[string]string{"LOCKSQL_RUNTIME_DIR": dir}
+		}
+	}
+	if root != "" {
+		s.Args = append(s.Args, "--project", root)
+	}
+	return s
+}
+
+func (s server) toml() string {
+	args := make([]string, len(s.Args))
+	for i, arg := range s.Args {
+		args[i] = Quote(arg)
+	}
+	text := fmt.Sprintf("[mcp_servers.locksql]\ncommand = %s\nargs = [%s]\ntool_timeout_sec = %d\n", Quote(s.Command), strings.Join(args, ", "), timeoutSeconds)
+	for name, value := range s.Env {
+		text += fmt.Sprintf("env.%s = %s\n", name, Quote(value))
+	}
+	return text
+}
+
+// Quote writes a string that JSON and TOML read alike.
+func Quote(text string) string {
+	quoted, _ := json.Marshal(text) // no string fails
+	return strings.ReplaceAll(string(quoted), "\x7f", `\u007f`)
+}

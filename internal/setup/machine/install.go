@@ -1,0 +1,151 @@
+package machine
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+
+	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
+
+	"github.com/locksql/locksql/internal/isolation"
+	"github.com/locksql/locksql/internal/isolation/system"
+)
+
+// accountLabel marks the account as one that uninstall may delete.
+const accountLabel = "locksql console"
+
+// Installation is what `locksql install` was asked for.
+type Installation struct {
+	// Users are the accounts that run agents.
+	Users []string
+	// TrustBinary allows copying programs that an agent could have changed.
+	TrustBinary bool
+}
+
+// Plan lists what the machine lacks. It keeps an existing system.toml, and follows it.
+func (i Installation) Plan() (plan Plan, err error) {
+	config, err := system.Load()
+	missing := errors.Is(err, system.ErrNotInstalled)
+	if missing {
+		config = system.Default()
+	} else if err != nil {
+		return plan, fmt.Errorf("%w; repair or remove %s", err, system.File)
+	}
+	if err := i.planPrograms(&plan); err != nil {
+		return plan, err
+	}
+	if err := i.planAccounts(&plan, config); err != nil {
+		return plan, err
+	}
+	if err := system.Guarded(filepath.Dir(config.SocketDir), 0); err != nil {
+		return plan, fmt.Errorf("the sockets have no safe place: %w; choose another socket_dir in %s", err, system.File)
+	}
+	planSocketDir(&plan, config)
+	if missing {
+		plan.do("write "+system.File, func() error { return writePublic(system.File, []byte(config.Text()), 0o644) })
+	}
+	return plan, nil
+}
+
+func (i Installation) planPrograms(plan *Plan) error {
+	self, err := isolation.Executable()
+	if err != nil {
+		return err
+	}
+	unsafe := system.Guarded(self, 0)
+	if unsafe == nil {
+		return nil
+	}
+	if err := system.Guarded(isolation.InstallDir, 0); err != nil {
+		return fmt.Errorf("the programs have no safe place: %w; put them in a folder that only root can change, and run locksql from there", err)
+	}
+	for _, file := range [][2]string{{"locksql", self}, {"lox", filepath.Join(filepath.Dir(self), "lox")}} {
+		name, source := file[0], file[1]
+		program, err := os.ReadFile(source)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		target := filepath.Join(isolation.InstallDir, name)
+		if installed, _ := os.ReadFile(target); bytes.Equal(installed, program) && system.Guarded(target, 0) == nil {
+			continue
+		}
+		if !i.TrustBinary {
+			return fmt.Errorf("an agent could have changed this program, as %w.\nIf you trust it, add --trust-binary, which copies it to %s", unsafe, isolation.InstallDir)
+		}
+		plan.do("copy "+source+" to "+target, func() error { return writePublic(target, program, 0o755) })
+	}
+	return nil
+}
+
+func (i Installation) planAccounts(plan *Plan, config system.Config) error {
+	if _, err := user.LookupGroup(config.ClientGroup); err != nil {
+		plan.call(addGroup(config.ClientGroup)...)
+	}
+	accounts, unresolved := config.Resolve()
+	isMember := func(account *user.User) bool {
+		uid, _ := strconv.Atoi(account.Uid)
+		return unresolved == nil && accounts.InGroup(uid)
+	}
+	if console, err := user.Lookup(config.ServiceUser); err != nil {
+		home := filepath.Join(homes, config.ServiceUser)
+		if err := system.Guarded(home, 0); err != nil {
+			return fmt.Errorf("the console account's home would not be safe: %w", err)
+		}
+		plan.NewAccount = config.ServiceUser
+		plan.call(addAccount(config.ServiceUser, home)...)
+		planHome(plan, config.ServiceUser, home)
+	} else if isMember(console) {
+		plan.call(leave(config.ServiceUser, config.ClientGroup)...)
+	} else if _, err := os.Stat(console.HomeDir); errors.Is(err, fs.ErrNotExist) {
+		planHome(plan, config.ServiceUser, console.HomeDir)
+	}
+	for _, name := range i.Users {
+		account, err := user.Lookup(name)
+		switch {
+		case err != nil:
+			return fmt.Errorf("there is no local account %s; for one from a directory service, see allowed_uids in %s", name, system.File)
+		case account.Uid == "0" || name == config.ServiceUser:
+			return fmt.Errorf("%s cannot run agents: nothing would separate it from the console", name)
+		case !isMember(account):
+			plan.call(join(name, config.ClientGroup)...)
+		}
+	}
+	return nil
+}
+
+// planHome also takes back a home that uninstall left.
+func planHome(plan *Plan, name, home string) {
+	plan.call("install", "-d", "-m", "0700", home)
+	plan.call("chown", "-R", name, home)
+}
+
+func planSocketDir(plan *Plan, config system.Config) {
+	accounts, err := config.Resolve()
+	if err == nil {
+		_, err = accounts.CheckSocketDir(config.SocketDir)
+	}
+	if err != nil {
+		plan.call("install", "-d", "-m", "2710", "-o", config.ServiceUser, "-g", config.ClientGroup, config.SocketDir)
+	}
+	line := fmt.Sprintf("d %s 2710 %s %s -\n", config.SocketDir, config.ServiceUser, config.ClientGroup)
+	if old, _ := os.ReadFile(bootFile); bootFile != "" && string(old) != line {
+		plan.do("write "+bootFile, func() error { return writePublic(bootFile, []byte(line), 0o644) })
+	}
+}
+
+// writePublic writes a file that every account can read, whatever root's umask is.
+func writePublic(path string, data []byte, mode fs.FileMode) error {
+	defer unix.Umask(unix.Umask(0o022))
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, data, mode, renameio.WithStaticPermissions(mode), renameio.WithTempDir(filepath.Dir(path)))
+}
