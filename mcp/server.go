@@ -50,6 +50,7 @@ type arguments interface{ profile() string }
 func handler[A arguments](r *relay, call func(ctx context.Context, profile string, args A, use func(rpc.Answer) error) error) server.ToolHandlerFunc {
 	return func(ctx context.Context, request protocol.CallToolRequest) (*protocol.CallToolResult, error) {
 		current := ctx.Value(exchangeKey{}).(*exchange)
+		current.readOn()
 		if meta := request.Params.Meta; meta != nil && meta.ProgressToken != nil {
 			defer current.transport.reportProgress(meta.ProgressToken)()
 		}

@@ -31,7 +31,9 @@ type exchange struct {
 	transport *transport
 	// problem fails a tool call; cancellations still get through.
 	problem error
-	result  []byte
+	// readOn is for a tool to call: by then mcp-go knows the call, and a cancellation cannot overtake it.
+	readOn func()
+	result []byte
 }
 
 type exchangeKey struct{}
@@ -49,14 +51,14 @@ func (t *transport) serve(ctx context.Context, in io.Reader) error {
 	return rpc.ServeLines(t.server.WithContext(ctx, session{}), in, maxCalls, t.handle)
 }
 
-func (t *transport) handle(ctx context.Context, message []byte, problem error) {
+func (t *transport) handle(ctx context.Context, message []byte, problem error, readOn func()) {
 	if errors.Is(problem, rpc.ErrLineTooLong) {
 		t.send(protocol.NewJSONRPCError(protocol.NewRequestId(nil), protocol.INVALID_REQUEST, problem.Error(), nil))
 		return
 	}
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	current := &exchange{transport: t, problem: problem, result: append((*buffer)[:0], make([]byte, headroom)...)}
+	current := &exchange{transport: t, problem: problem, readOn: readOn, result: append((*buffer)[:0], make([]byte, headroom)...)}
 	response := t.server.HandleMessage(context.WithValue(ctx, exchangeKey{}, current), message)
 	*buffer = current.result
 	if response == nil {

@@ -105,3 +105,17 @@ func TestCallsThatWaitBlockNoOther(t *testing.T) {
 		t.Errorf("cancelled calls left: %s", log)
 	}
 }
+
+func TestACancellationCannotOvertakeItsCall(t *testing.T) {
+	t.Parallel()
+	project := newShop(t, servers.Get(t, catalog.SQLite).Create(t, shop))
+	project.Console()
+	agent := startRaw(t, project)
+	for id := 1; id <= 10; id++ {
+		call := toolCall(strconv.Itoa(id), "query", `{"wait_seconds":5,"sql":"SELECT 1","intent":"`+strings.Repeat("slow to decode ", 100_000)+`"}`)
+		cancel := fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`, id)
+		if answer := agent.exchange(call+"\n"+cancel, fmt.Sprintf(`"id":%d,`, id)); strings.Contains(answer, "pending") {
+			t.Fatalf("the call went on: %s", answer)
+		}
+	}
+}

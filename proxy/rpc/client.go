@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/version"
@@ -15,6 +16,11 @@ import (
 
 // maxIdle is how many connections a client keeps for each profile.
 const maxIdle = 4
+
+// helloTimeout ends the wait for a console that listens and does not answer.
+const helloTimeout = 20 * time.Second
+
+var errNoHello = errors.New("the console does not answer: it is suspended or has too many clients; tell the user")
 
 // Client reaches the consoles of one project. It is safe for concurrent use, and
 // a call that waits delays no other.
@@ -35,6 +41,9 @@ func Call[P any](ctx context.Context, c *Client, profile string, method Method, 
 		return err
 	}
 	for {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		link, fresh := c.takeIdle(profile), false
 		if link == nil {
 			if link, err = c.connect(ctx, profile); err != nil {
@@ -100,8 +109,13 @@ func (c *Client) connect(ctx context.Context, asked string) (*conn, error) {
 		return nil, err
 	}
 	link := newConn(stream)
-	if _, err := link.call(ctx, MethodHello, hello); err != nil {
+	limited, cancel := context.WithTimeout(ctx, helloTimeout)
+	defer cancel()
+	if _, err := link.call(limited, MethodHello, hello); err != nil {
 		link.close()
+		if ctx.Err() == nil && limited.Err() != nil {
+			return nil, errNoHello
+		}
 		if errors.Is(err, errUnsent) {
 			err = socket.ErrDenied // a console hangs up at once on an account that it does not admit
 		}

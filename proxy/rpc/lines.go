@@ -42,8 +42,9 @@ func ReadLine(dst []byte, reader *bufio.Reader, limit int) ([]byte, error) {
 	}
 }
 
-// LineHandler answers one line. Given ErrLineTooLong or ErrBusy, it must not wait for anything.
-type LineHandler func(ctx context.Context, line []byte, problem error)
+// LineHandler answers one line. The next is not read until it returns or calls readOn,
+// which it does once before it waits. Given ErrLineTooLong or ErrBusy, it must not wait for anything.
+type LineHandler func(ctx context.Context, line []byte, problem error, readOn func())
 
 // ServeLines handles each line of in until it ends, which cancels the handlers
 // still running; at most limit of them wait at once.
@@ -52,7 +53,9 @@ type LineHandler func(ctx context.Context, line []byte, problem error)
 // more than a short request does. Only when it takes long does a new one read on.
 func ServeLines(ctx context.Context, in io.Reader, limit int, handle LineHandler) error {
 	ctx, cancel := context.WithCancel(ctx)
-	s := &lineServer{reader: bufio.NewReader(in), limit: limit, handle: func(line []byte, problem error) { handle(ctx, line, problem) }, ended: make(chan error, 1)}
+	s := &lineServer{reader: bufio.NewReader(in), limit: limit, ended: make(chan error, 1)}
+	readOn := s.readOn
+	s.handle = func(line []byte, problem error) { handle(ctx, line, problem, readOn) }
 	s.readers.Go(s.read)
 	err := <-s.ended
 	cancel()
@@ -73,6 +76,8 @@ type lineServer struct {
 	mu sync.Mutex
 	// current numbers the line that the reading goroutine is handling, or is zero.
 	current, lines int
+	// mayRelieve says that the current handler has called readOn.
+	mayRelieve bool
 	// relieved counts the handlers that reading has moved on from.
 	relieved int
 	watching bool
@@ -100,18 +105,22 @@ func (s *lineServer) begin() (number int, busy error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.lines++
-	switch {
-	case s.relieved == s.limit:
-		s.current = s.lines
+	s.current, s.mayRelieve = s.lines, false
+	if s.relieved == s.limit {
 		return s.lines, ErrBusy
-	case s.reader.Buffered() > 0:
-		s.relieve()
-	default:
-		if s.current = s.lines; !s.watching {
-			s.watch()
-		}
 	}
 	return s.lines, nil
+}
+
+func (s *lineServer) readOn() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch s.mayRelieve = s.relieved < s.limit; {
+	case s.mayRelieve && s.reader.Buffered() > 0:
+		s.relieve()
+	case !s.watching:
+		s.watch()
+	}
 }
 
 // watch looks again later. One timer covers many short requests.
@@ -122,7 +131,7 @@ func (s *lineServer) watch() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		switch s.watching = false; {
-		case s.current == watched && s.relieved < s.limit:
+		case s.current == watched && s.mayRelieve:
 			s.relieve()
 		case s.current != 0:
 			s.watch()

@@ -46,7 +46,7 @@ type request struct {
 	Params  json.RawMessage `json:"params"`
 }
 
-func (c *client) handle(ctx context.Context, line []byte, problem error) {
+func (c *client) handle(ctx context.Context, line []byte, problem error, readOn func()) {
 	message, err := parseRequest(line)
 	if problem != nil {
 		err = rpc.Errorf(rpc.CodeInvalidRequest, "%v", problem)
@@ -55,6 +55,7 @@ func (c *client) handle(ctx context.Context, line []byte, problem error) {
 		c.fail(message.ID, err)
 		return
 	}
+	readOn()
 	c.answer(ctx, message)
 }
 
