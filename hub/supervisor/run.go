@@ -77,10 +77,7 @@ func Run(ctx context.Context, device terminal.Device, options Options) (err erro
 	s.life, s.end = context.WithCancelCause(context.Background())
 	defer s.end(nil)
 	defer context.AfterFunc(ctx, func() { s.end(errQuit) })()
-	declared, err := workspace.Read(s.Project)
-	if err == nil && len(declared) == 0 {
-		_, err = declared.Profile("")
-	}
+	declared, err := workspace.Require(s.Project)
 	if err != nil {
 		return err
 	}

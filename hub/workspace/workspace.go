@@ -19,6 +19,8 @@ const (
 	maxLocks = 32
 )
 
+var errNoLock = errors.New("this project has no lock: `lox add locksql NAME --profile PROFILE` declares one")
+
 // Locks holds the profile of each instance.
 type Locks map[string]string
 
@@ -31,7 +33,7 @@ func (l Locks) Profile(instance string) (string, error) {
 	case found:
 		return profile, nil
 	case len(l) == 0:
-		return "", errors.New("this project has no lock: `lox add locksql NAME --profile PROFILE` declares one")
+		return "", errNoLock
 	}
 	return "", fmt.Errorf("no lock is called %q: the project has %s", instance, strings.Join(l.Names(), ", "))
 }
@@ -55,6 +57,15 @@ func Read(project files.Project) (Locks, error) {
 		return nil, err
 	}
 	return parse(path, text)
+}
+
+// Require is Read, and fails where there is no lock.
+func Require(project files.Project) (Locks, error) {
+	locks, err := Read(project)
+	if err == nil && len(locks) == 0 {
+		return nil, errNoLock
+	}
+	return locks, err
 }
 
 // Change rewrites a project's locks.

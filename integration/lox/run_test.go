@@ -99,6 +99,8 @@ func TestModesGrantsAndChoices(t *testing.T) {
 		pending = want(t, s.Query(read), outcome, "")
 	}
 
+	diagnosis, _ := s.Command("lox", "doctor").Output() // the same user is a failure
+	holds(t, string(diagnosis), "sql-dev serves dev", "with 1 pending ticket")
 	holds(t, s.lox("tickets"), "sql-dev/"+pending.Ticket, "SELECT id, email")
 	s.lox("withdraw", "sql-dev/"+pending.Ticket)
 	holds(t, want(t, s.resume(pending.Ticket), "denied", "").JSON, "withdrawn by")
