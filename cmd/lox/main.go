@@ -16,6 +16,7 @@ import (
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/isolation"
 	"github.com/locksql/locksql/internal/isolation/system"
+	"github.com/locksql/locksql/internal/manual"
 	"github.com/locksql/locksql/internal/secret"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/version"
@@ -51,7 +52,7 @@ func execute(args []string) int {
 		},
 	}
 	root.AddCommand(addCommand(), removeCommand(), runCommand(), attachCommand(), approveCommand(), ticketsCommand(),
-		withdrawCommand(), hubCommand(), auditCommand(), &cobra.Command{
+		withdrawCommand(), hubCommand(), auditCommand(), doctorCommand(), manual.Command(), &cobra.Command{
 			Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 			Run: func(cmd *cobra.Command, _ []string) { say(cmd.OutOrStdout(), "lox %s", version.Current) },
 		})
