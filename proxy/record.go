@@ -156,8 +156,12 @@ func (g *Gate) refused(caller ticket.Requester, params rpc.PlanParams, err error
 		return err
 	}
 	record := g.record(audit.Refused, caller, oneLine(params.DB, maxIntent))
+	dialect, sql := g.Profile().Engine.Dialect(), params.SQL[:min(len(params.SQL), maxLoggedSQL)]
 	// A value in the wrong quotes reads as a name, so the detectors see the rest too.
-	record.SQL = g.scrubText(maskAllLiterals(g.Profile().Engine.Dialect(), params.SQL[:min(len(params.SQL), maxLoggedSQL)]))
+	record.SQL = g.scrubText(maskAllLiterals(dialect, sql))
+	if refused.Code == refusal.Forbidden {
+		record.SQL = maskQuotedNames(dialect, record.SQL) // one may be a password, which no detector knows
+	}
 	record.Intent, record.Unmasked = g.scrubText(oneLine(params.Intent, maxIntent)), params.Unmask
 	record.Code, record.Error = refused.Code, g.scrubText(refused.Message)
 	if place := refused.Span; place != nil {
@@ -187,3 +191,13 @@ func (g *Gate) write(record *audit.Record, synced bool) error {
 
 // note appends a record of something that has no effect to hold back.
 func (g *Gate) note(record *audit.Record) { _ = g.write(record, false) }
+
+func maskQuotedNames(dialect syntax.Dialect, sql string) string {
+	var spans []syntax.Span
+	for token := range syntax.Tokens(dialect, sql) {
+		if token.Kind == syntax.TokenQuotedName {
+			spans = append(spans, token.Span)
+		}
+	}
+	return syntax.Replace(sql, spans, func(int) string { return dialect.QuoteName("?") })
+}
