@@ -138,13 +138,13 @@ func (g *Gate) grantTicket(ctx context.Context, caller ticket.Requester, params 
 func (g *Gate) describeScope(open *openTicket, l *lens, askedDuration time.Duration, params rpc.GrantParams) (*ticket.Ticket, error) {
 	s, profile := open.scope, l.profile()
 	canonical, err := rpc.Marshal(s)
-	duration, budget := "duration: "+s.Duration, "budget: "+s.budget().String()
+	duration := "duration: " + s.Duration
 	if askedDuration > s.duration {
 		duration += fmt.Sprintf(" (asked %s)", askedDuration)
 	}
-	if params.Statements > s.Budget.Statements || params.Rows > s.Budget.Rows || params.Bytes > s.Budget.Bytes {
-		budget += fmt.Sprintf(" (asked %s)", params.Budget)
-	}
+	budget := "budget: " + strings.Join([]string{
+		clamped(s.Budget.Statements, params.Statements, "statements"), clamped(s.Budget.Rows, params.Rows, "rows"), clamped(s.Budget.Bytes, params.Bytes, "bytes"),
+	}, ", ")
 	return &ticket.Ticket{
 		ID: open.id, Kind: ticket.KindGrant, Created: open.created, Profile: profile.Name, Production: profile.Production,
 		NeverAuto: true, Requester: open.caller, Header: "grant on " + cmp.Or(g.config.Instance, profile.Name),
@@ -154,4 +154,11 @@ func (g *Gate) describeScope(open *openTicket, l *lens, askedDuration time.Durat
 			{Tone: ticket.Dim, Text: "covers masked reads that no hidden value steers; anything else still asks"},
 		},
 	}, err
+}
+
+func clamped(granted, asked int64, unit string) string {
+	if asked > granted {
+		return fmt.Sprintf("%d %s (asked %d)", granted, unit, asked)
+	}
+	return fmt.Sprintf("%d %s", granted, unit)
 }

@@ -79,7 +79,7 @@ func (g *Gate) previewWrite(ctx context.Context, p *plan) {
 	}
 	if rows > 0 {
 		if p.preview, err = g.readClear(ctx, p, write.PreviewSQL); err == nil {
-			p.preview.Title = fmt.Sprintf("the first %d of them (shown here only)", len(p.preview.Rows))
+			p.preview.Title = "the first rows that match (shown here only)"
 		}
 	}
 }

@@ -31,11 +31,12 @@ func frame(t *ticket.Ticket, width int) []terminal.Line {
 // factLines is the part of a frame under the statement.
 func factLines(t *ticket.Ticket, width int) []terminal.Line {
 	var lines []terminal.Line
+	// The rows come first: wide ones would push "whole table" and the cascades off the screen.
+	if t.Private.Preview != nil {
+		lines = append(tableLines(t.Private.Preview, max(width-2, 0)), terminal.Line{})
+	}
 	for _, fact := range slices.Concat(t.Facts, t.Private.Facts) {
 		lines = append(lines, terminal.Line{Hang: 2, Spans: []terminal.Span{Style(fact.Tone).Span(fact.Text)}})
-	}
-	if t.Private.Preview != nil {
-		lines = append(lines, tableLines(t.Private.Preview, max(width-2, 0))...)
 	}
 	for _, warning := range t.Warnings {
 		lines = append(lines, Notice(ticket.Danger, warning))
