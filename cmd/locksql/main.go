@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -123,7 +124,7 @@ func execute(root *cobra.Command, args []string) int {
 		err = usageError(fmt.Errorf("%w\nsee `%s --help`", err, cmd.CommandPath()))
 	}
 	failure := rpc.AsError(err)
-	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
+	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON || !started && slices.Contains(args, "--json") {
 		_ = printJSON(cmd.OutOrStdout(), failure.Failure())
 	} else {
 		for line := range strings.SplitSeq(failure.Error(), "\n") {
