@@ -106,6 +106,7 @@ func TestExitCodes(t *testing.T) {
 		{[]string{"query", "SELECT totl FROM customers"}, 1, "refused [E_UNKNOWN_NAME]"},
 		{[]string{"query"}, 3, "locksql query --help"},
 		{[]string{"query", "--json", "--nope", "SELECT 1"}, 3, `"kind":"usage"`},
+		{[]string{"query", "--nope", "--json", "SELECT 1"}, 3, `"kind":"usage"`},
 		{[]string{"query", "SELECT '\xff'"}, 3, "UTF-8"},
 		{[]string{"tables", "--profile", "other"}, 3, "dev"},
 		{[]string{"qeury"}, 3, "query"},

@@ -176,6 +176,13 @@ func onSQLite(t *testing.T, settings string) *fixture {
 }
 
 func newFixture(t *testing.T, db *servers.Database, settings string) *fixture {
+	if strings.Contains(settings, "tier") {
+		return newFixtureAs(t, db, servers.Admin, settings)
+	}
+	return newFixtureAs(t, db, servers.Reader, settings)
+}
+
+func newFixtureAs(t *testing.T, db *servers.Database, user, settings string) *fixture {
 	f := &fixture{
 		human: &human{tickets: make(chan asked, 64), secrets: make(chan string, 4)}, t: t, db: db, log: &recorder{},
 		agent: rpc.Requester{TokenHash: "first"},
@@ -186,10 +193,6 @@ func newFixture(t *testing.T, db *servers.Database, settings string) *fixture {
 			t.Log("the console showed:\n" + f.screen())
 		}
 	})
-	user := servers.Reader
-	if strings.Contains(settings, "tier") {
-		user = servers.Admin
-	}
 	inprocess.Home(t)
 	f.gate = inprocess.Start(t, inprocess.Options{DB: db, User: user, Settings: settings, Rules: shopRules, Unseen: "added", Console: struct {
 		*human

@@ -30,7 +30,7 @@ func TestRefusedLogins(t *testing.T) {
 // One private server an engine serves every test that needs TLS, plugins or hostile defaults.
 func TestOnAServerOfOurOwn(t *testing.T) {
 	settings := map[catalog.Engine][]string{
-		catalog.MySQL:   {"loose-explain-format=JSON"},
+		catalog.MySQL:   {"loose-explain-format=TREE"},
 		catalog.MariaDB: {"plugin-load-add=auth_ed25519", "lower-case-table-names=1"},
 	}
 	onBoth(t, func(t *testing.T, shared *servers.Server) {
