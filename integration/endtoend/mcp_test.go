@@ -119,3 +119,40 @@ func TestACancellationCannotOvertakeItsCall(t *testing.T) {
 		}
 	}
 }
+
+func TestAClientThatSkipsTheHandshake(t *testing.T) {
+	t.Parallel()
+	project := newShop(t, servers.Get(t, catalog.SQLite).Create(t, shop))
+	project.Console("--auto")
+	command := project.Command("locksql", "mcp")
+	in, inErr := command.StdinPipe()
+	out, outErr := command.StdoutPipe()
+	if err := errors.Join(inErr, outErr, command.Start()); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = in.Close(), command.Wait() }()
+	const meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`
+	agent := &rawAgent{t: t, in: in, out: bufio.NewReader(out)}
+	agent.exchange(`{"jsonrpc":"2.0","id":1,"method":"server/discover","params":{`+meta+`}}`, `"2026-07-28"`)
+	answer := agent.exchange(toolCall("2", "query", `{"sql":"SELECT email FROM customers WHERE id = 1"},`+meta), `"rows":[["<redacted>"]]`)
+	holds(t, answer, `"resultType":"complete"`)
+}
+
+func TestTheOfficialTypeScriptClient(t *testing.T) {
+	t.Parallel()
+	const script = `
+const { Client } = require("@modelcontextprotocol/sdk/client/index.js");
+const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio.js");
+(async () => {
+  const [command, project, home] = process.argv.slice(1), client = new Client({ name: "test", version: "1" });
+  await client.connect(new StdioClientTransport({ command, args: ["mcp", "--project", project], env: { LOCKSQL_RUNTIME_DIR: home, XDG_CONFIG_HOME: home } }));
+  const query = sql => client.callTool({ name: "locksql_query", arguments: { sql } });
+  const read = await query("SELECT email, big FROM customers WHERE id = 1"), refused = await query("DELETE FROM customers");
+  console.log((await client.listTools()).tools.length, JSON.stringify(read.structuredContent.rows), refused.isError, refused.structuredContent.refusal.code);
+  await client.close();
+})()`
+	project := newShop(t, servers.Get(t, catalog.SQLite).Create(t, shop))
+	project.Console("--auto")
+	got := drive.Node(t, "@modelcontextprotocol/sdk@1.32.3", script, drive.Binary(t, "locksql"), project.Dir, project.Home)
+	holds(t, got, `10 [["<redacted>","9007199254740995"]] true E_TIER`)
+}
