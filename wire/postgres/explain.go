@@ -41,10 +41,36 @@ func (c *conn) Explain(ctx context.Context, statement wire.Statement) (*wire.Nod
 	if err != nil || len(t.unsized) == 0 {
 		return node, err
 	}
-	if t.sizes, err = c.sizes(ctx, slices.Collect(maps.Keys(t.unsized)), statement.Relations); err != nil {
+	if err := c.measure(ctx, t, statement.Catalog); err != nil {
 		return nil, err
 	}
 	return t.translate(root)
+}
+
+// measure fills in the sizes that a plan lacks. A table whose scans cost just what they did before has not grown.
+func (c *conn) measure(ctx context.Context, t *translator, known *catalog.Catalog) error {
+	remembered := map[*catalog.Relation]tableSize{}
+	if known != nil {
+		remembered = c.seen.about(known).sizes
+	}
+	t.sizes = map[string]tableSize{}
+	for table, cost := range t.unsized {
+		if size, ok := remembered[t.relation(table)]; ok && size.cost == cost {
+			t.sizes[table] = size
+		}
+	}
+	if len(t.sizes) == len(t.unsized) {
+		return nil
+	}
+	var err error
+	t.sizes, err = c.sizes(ctx, slices.Collect(maps.Keys(t.unsized)), t.relations)
+	for table, size := range t.sizes {
+		if relation := t.relation(table); relation != nil && !size.guessed {
+			size.cost = t.unsized[table]
+			remembered[relation] = size
+		}
+	}
+	return err
 }
 
 // readPlan reads EXPLAIN's JSON. A rule can turn one statement into several, or none.

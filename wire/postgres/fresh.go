@@ -68,6 +68,8 @@ type observations struct {
 	calls     map[string]bool
 
 	seenAt, movedAt time.Time
+	// sizes outlives the snapshot.
+	sizes map[*catalog.Relation]tableSize
 }
 
 // about starts from what a catalog says of itself, when it is new to this connection.
@@ -75,7 +77,7 @@ func (o *observations) about(known *catalog.Catalog) *observations {
 	if o.catalog != known {
 		*o = observations{
 			catalog: known, snapshot: readStamp(known).snapshot, all: true,
-			relations: map[*catalog.Relation]bool{}, calls: map[string]bool{},
+			relations: map[*catalog.Relation]bool{}, calls: map[string]bool{}, sizes: map[*catalog.Relation]tableSize{},
 		}
 	}
 	return o

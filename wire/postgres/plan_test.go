@@ -18,6 +18,8 @@ ANALYZE;
 CREATE TABLE unmeasured WITH (autovacuum_enabled = off) AS SELECT id FROM big`)
 	db.Exec(t, "ALTER DATABASE "+db.Name+" SET min_parallel_table_scan_size = 0", "ALTER DATABASE "+db.Name+" SET parallel_setup_cost = 0")
 	c := connect(t, db.Target(servers.Writer))
+	_, err := c.Explain(t.Context(), c.statement("SELECT * FROM grown WHERE id = 7", "grown"))
+	must(t, err)
 	db.Exec(t, "INSERT INTO grown SELECT id FROM big")
 	for sql, want := range map[string]weight.Verdict{
 		"SELECT 1": weight.OK,

@@ -155,6 +155,7 @@ func BenchmarkGuardedRead(b *testing.B) {
 		{name: "point", sql: point, table: "t"},
 		{name: "point on a busy server", sql: point, table: "t", busy: true},
 		{name: "point unprepared", sql: point, table: "t", pooled: true},
+		{name: "filtered scan", sql: "SELECT * FROM t WHERE hash > '' LIMIT 1", table: "t"},
 		{name: "5000 rows", sql: "SELECT * FROM t LIMIT 5000", table: "t"},
 		{name: "20 MiB cell", sql: "SELECT * FROM big LIMIT 1", table: "big"},
 	} {

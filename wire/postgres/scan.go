@@ -18,9 +18,10 @@ const (
 // translator turns the server's plan into the neutral tree.
 type translator struct {
 	relations []*catalog.Relation
-	// sizes is nil on a first pass, which notes in unsized the tables that it needs to measure.
+	// sizes is nil on a first pass, which notes in unsized the tables that it needs
+	// to measure, each with the cost of its scans.
 	sizes   map[string]tableSize
-	unsized map[string]bool
+	unsized map[string]float64
 	hashed  map[string]bool
 }
 
@@ -28,6 +29,8 @@ type tableSize struct {
 	name    catalog.Name
 	rows    float64
 	guessed bool
+	// cost is what the planner charged for scanning it when it was measured.
+	cost float64
 }
 
 // relation finds a plan's table among the statement's, unless several have its name.
@@ -79,9 +82,9 @@ func (t *translator) scan(n *wire.Node, p *planNode) {
 	switch {
 	case t.sizes == nil:
 		if t.unsized == nil {
-			t.unsized = map[string]bool{}
+			t.unsized = map[string]float64{}
 		}
-		t.unsized[p.Table] = true
+		t.unsized[p.Table] += p.Total
 	case !measured || size.rows < 0:
 		n.Guessed, n.Unmeasured = true, n.Filtered
 		if whole {

@@ -34,7 +34,8 @@ func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.Ro
 		}
 		return c.commit(ctx, step{sql: "COMMIT"})
 	})
-	if hasState(err, stateNeedsNoTransaction) && statement.Tier >= syntax.TierDDL {
+	// A procedure may have got far before it met such a statement, and must not run again.
+	if hasState(err, stateNeedsNoTransaction) && statement.Tier >= syntax.TierDDL && statement.Verb != "CALL" {
 		err = c.writeAlone(ctx, statement)
 	}
 	if err != nil {
