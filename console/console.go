@@ -78,7 +78,8 @@ func Run(ctx context.Context, device terminal.Device, options Options) error {
 	life, end := context.WithCancelCause(context.Background())
 	defer end(nil)
 	defer context.AfterFunc(ctx, func() { end(ending(context.Cause(ctx).Error())) })()
-	c := &console{Options: options, device: device, screen: screen.New(device), end: end, started: time.Now(), changed: make(chan struct{}, 1)}
+	c := &console{Options: options, device: device, end: end, started: time.Now(), changed: make(chan struct{}, 1)}
+	c.screen = screen.New(posting{device, c})
 	if c.Approver == nil {
 		c.Approver = screen.NewApprover(c.screen)
 	}

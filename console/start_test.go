@@ -152,3 +152,15 @@ func TestProductionRefusesAnAccountThatCanWrite(t *testing.T) {
 	}
 	wantRecords(t, project, audit.Login, "connected", "refused")
 }
+
+func TestAClientIsToldWhatTheStartUpWaitsFor(t *testing.T) {
+	t.Parallel()
+	project := settledProject(t, newShop(t), "")
+	console := project.Launch()
+	console.Expect(drive.PolicyPrompt)
+	waiting := project.Query(readEmail)
+	wantOutcome(t, waiting, "no_console")
+	wantText(t, waiting.Error.Message, "is starting", "Apply this policy?")
+	console.Stop()
+	wantText(t, project.Query(readEmail).Error.Message, "no console is running")
+}

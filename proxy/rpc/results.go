@@ -113,7 +113,7 @@ func (s Summary) Text() string {
 		text.add("[%d cells cut: longer than max_cell_chars]", s.CutCells)
 	}
 	if s.Affected != nil {
-		text.add("[%d rows affected]", *s.Affected)
+		text.add("[%s affected]", terminal.Count(int(*s.Affected), "row"))
 	}
 	if s.GrantLeft != nil {
 		text.add("[grant %s has %s left]", s.Grant, *s.GrantLeft)

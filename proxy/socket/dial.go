@@ -27,6 +27,8 @@ func Find(project files.Project, profile string) (net.Conn, Place, error) {
 		}
 		if !errors.Is(err, ErrNoConsole) {
 			failure = err
+		} else if prompt := place.question(project, profile); prompt != "" {
+			failure = startingError{prompt}
 		}
 	}
 	return nil, Place{}, failure

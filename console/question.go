@@ -1,0 +1,28 @@
+package console
+
+import (
+	"context"
+
+	"github.com/locksql/locksql/internal/terminal"
+)
+
+// posting is a device whose start-up questions clients can read, so that an agent
+// does not ask for a console that only waits for an answer.
+type posting struct {
+	terminal.Device
+	console *console
+}
+
+func (p posting) Ask(ctx context.Context, question terminal.Question) ([]byte, error) {
+	if c := p.console; !c.serving.Load() && c.Profile != "" {
+		prompt := ""
+		for _, span := range question.Prompt {
+			prompt += span.Text
+		}
+		// A directory that cannot be written is reported when the console listens.
+		if remove, err := c.Isolation.Place.PostQuestion(c.Project, c.Profile, prompt, c.Isolation.Access); err == nil {
+			defer remove()
+		}
+	}
+	return p.Device.Ask(ctx, question)
+}
