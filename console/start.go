@@ -148,7 +148,7 @@ func (c *console) connect(ctx context.Context) (err error) {
 	c.device.SetProgress("connecting to " + c.profile().Address() + "…")
 	defer c.device.SetProgress("")
 	c.session, err = session.Open(ctx, session.Config{
-		Profile: c.profile, Project: c.Project, Human: c.screen, Audit: c.audit, Approver: c.Approver,
+		Profile: c.profile, Project: c.Project, Separated: c.Isolation.Separated, Human: c.screen, Audit: c.audit, Approver: c.Approver,
 		Auto: func() bool { return c.gate.Switches().Auto }, Hub: c.Instance != "", Inspect: c.inspect,
 	})
 	return err

@@ -47,6 +47,8 @@ type Target struct {
 	Engine catalog.Engine
 	// Path is the SQLite file; the other engines use Dial.
 	Path string
+	// NoLinks refuses a Path that leads through a symbolic link.
+	NoLinks bool
 	// Dial opens a stream to the server, for the connection and for each cancellation.
 	Dial func(ctx context.Context) (net.Conn, error)
 	// TLS is nil for no TLS. Without RequireTLS, a server that offers none is used in clear.

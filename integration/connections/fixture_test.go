@@ -99,10 +99,11 @@ var password = []string{"Password for", servers.Password}
 // fixture is one console account: its home, its project, its audit log and its human.
 type fixture struct {
 	*script
-	home    string
-	project files.Project
-	log     *audit.Log
-	logins  atomic.Int64
+	home      string
+	project   files.Project
+	log       *audit.Log
+	logins    atomic.Int64
+	separated bool
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -150,7 +151,7 @@ func (f *fixture) try(settings string, steps ...string) (*session.Session, error
 	profile := f.profile(settings)
 	f.expect(steps...)
 	opened, err := session.Open(f.t.Context(), session.Config{
-		Profile: func() *policy.Profile { return profile }, Project: f.project, Human: f, Approver: f, Audit: f.log,
+		Profile: func() *policy.Profile { return profile }, Project: f.project, Human: f, Approver: f, Audit: f.log, Separated: f.separated,
 		Auto:    func() bool { return false },
 		Inspect: func(context.Context, wire.Conn) error { f.logins.Add(1); return nil },
 	})

@@ -26,12 +26,6 @@ func approvedPath(project files.Project, profile string) (files.Path, error) {
 	return files.StateFile("approved", project.StateID()+"-"+profile+".json")
 }
 
-// Approved returns the last approved policy of a profile, or nil before its first review.
-func Approved(project files.Project, profile string) (*Policy, error) {
-	policy, _, err := loadApproved(project, profile)
-	return policy, err
-}
-
 func loadApproved(project files.Project, profile string) (policy *Policy, nameTyped bool, err error) {
 	path, err := approvedPath(project, profile)
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -109,6 +108,22 @@ func CheckCommand(argv []string, project files.Project) error {
 	return nil
 }
 
+// CommandFiles lists a command's program, and the regular files that its arguments name.
+func CommandFiles(argv []string) (paths []string) {
+	if program, err := exec.LookPath(argv[0]); err == nil {
+		paths = append(paths, program)
+	}
+	for _, argument := range argv[1:] {
+		for path := range pathsIn(argument) {
+			path, _ = files.ExpandHome(path)
+			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
+
 var errInProject = errors.New("inside the project, where the agent could change it after your approval; move it out")
 
 // pathsIn yields every stretch of an argument that could be read as an absolute path.
@@ -133,36 +148,15 @@ func pathsIn(argument string) func(yield func(string) bool) {
 	}
 }
 
-// passesThrough resolves an absolute path as the kernel would, and reports
-// whether any step is the folder root. Comparing files rather than names
-// covers letter case on macOS.
+// passesThrough reports whether any step of an absolute path is the folder root.
+// Comparing files rather than names covers letter case on macOS.
 func passesThrough(path string, root fs.FileInfo) bool {
-	const maxLinks = 40
-	reached, ahead := "/", strings.Split(path, "/")
-	for links := 0; len(ahead) > 0; {
-		next := filepath.Join(reached, ahead[0])
-		ahead = ahead[1:]
-		info, err := os.Lstat(next)
-		if err != nil {
-			return false
-		}
+	return errors.Is(files.Walk(path, func(_ string, info fs.FileInfo) error {
 		if os.SameFile(info, root) {
-			return true
+			return errInProject
 		}
-		if info.Mode()&fs.ModeSymlink == 0 {
-			reached = next
-			continue
-		}
-		destination, err := os.Readlink(next)
-		if links++; err != nil || links > maxLinks {
-			return false
-		}
-		if filepath.IsAbs(destination) {
-			reached = "/"
-		}
-		ahead = slices.Concat(strings.Split(destination, "/"), ahead)
-	}
-	return false
+		return nil
+	}), errInProject)
 }
 
 // checkKeyFiles keeps a separated console from trusting a certificate or a key that the agent can replace.

@@ -179,7 +179,7 @@ func TestFailuresNeverWidenNorHoldBackATightening(t *testing.T) {
 			}
 			mend()
 			k.Poll()
-			stored, err := Approved(w.project, "dev")
+			stored, _, err := loadApproved(w.project, "dev")
 			must(t, err)
 			for _, p := range []*Policy{k.InForce(), stored} {
 				if p.Profile.Tier != syntax.TierRead || p.Profile.Limits.MaxRows != 5 || len(p.Rules.Masks) != 1 || len(p.Rules.Allows) != 0 {
@@ -289,7 +289,7 @@ func TestASeparatedConsoleTakesNoKeyFromTheWorkspace(t *testing.T) {
 func TestApprovalsAreKeptApart(t *testing.T) {
 	w := newWorkspace(t, local, "")
 	w.start()
-	if other, err := Approved(files.Project{Root: w.home}, "dev"); other != nil || err != nil {
+	if other, _, err := loadApproved(files.Project{Root: w.home}, "dev"); other != nil || err != nil {
 		t.Errorf("another project has %v, %v", other, err)
 	}
 	path, _ := approvedPath(w.project, "dev")

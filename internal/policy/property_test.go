@@ -200,7 +200,7 @@ func TestNoEditWidensAccessWithoutReview(t *testing.T) {
 					t.Fatalf("widened without review: %v", ways)
 				}
 				before = now
-				if stored, err := Approved(w.project, "dev"); err != nil || !reflect.DeepEqual(stored, now) {
+				if stored, _, err := loadApproved(w.project, "dev"); err != nil || !reflect.DeepEqual(stored, now) {
 					t.Fatalf("stored %+v (%v), in force %+v", stored, err, now)
 				}
 				if waiting := cmp.Or(k.Pending(), k.Refused()); waiting == nil && now.Fingerprint != k.proposed.Fingerprint || waiting != nil && !waiting.Loosens() {

@@ -82,10 +82,6 @@ func (s *Session) command(key string, argv []string) command.Command {
 	return command.Command{Key: key, Argv: argv, Check: s.checkCommand}
 }
 
-func (s *Session) checkCommand(argv []string) error {
-	return policy.CheckCommand(argv, s.config.Project)
-}
-
 // fromVault reads a login, asking for a token until Vault accepts one.
 func (s *Session) fromVault(ctx context.Context, ask askFunc) (credential, error) {
 	profile := s.config.Profile()

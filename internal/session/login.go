@@ -31,9 +31,13 @@ func (s *Session) logIn(ctx context.Context, ask askFunc) (_ *login, err error) 
 			l.retire()
 		}
 	}()
+	if err := s.guardKeys(profile); err != nil {
+		return nil, err
+	}
 	if l.target, err = target(profile); err != nil {
 		return nil, err
 	}
+	l.target.NoLinks = profile.Path != "" && s.guard(profile.Path) != nil
 	if profile.Engine != catalog.SQLite {
 		if err := s.openRoute(ctx, l.route, ask); err != nil {
 			return nil, err

@@ -23,8 +23,10 @@ type Config struct {
 	Profile func() *policy.Profile
 	// Project is the agent's workspace, into which no command may reach.
 	Project files.Project
-	Human   ticket.Human
-	Audit   *audit.Log
+	// Separated says that the console has an account of its own, and trusts no file that another can change.
+	Separated bool
+	Human     ticket.Human
+	Audit     *audit.Log
 	// Approver decides whether a session that was suspended may connect again.
 	Approver ticket.Approver
 	// Auto reports whether the console's own auto mode is on.

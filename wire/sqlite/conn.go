@@ -59,6 +59,9 @@ func Connect(ctx context.Context, target wire.Target) (wire.Conn, error) {
 		return nil, err
 	}
 	file, err := inspect(path)
+	if err == nil && target.NoLinks && file.path != path {
+		err = errors.New("it leads through a symbolic link, in a place where an agent could change that; give the file's own path")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the SQLite file %s: %w", path, err)
 	}
@@ -82,7 +85,7 @@ func (c *conn) start() error {
 	if !c.readOnly {
 		flags, attached = lib.SQLITE_OPEN_READWRITE, 1 // VACUUM attaches its working copy
 	}
-	if err := c.open(c.file.path, flags); err != nil {
+	if err := c.open(c.file.path, flags|lib.SQLITE_OPEN_NOFOLLOW); err != nil {
 		return err
 	}
 	lib.Xsqlite3_limit(c.tls, c.db, lib.SQLITE_LIMIT_LENGTH, maxValue)

@@ -1,45 +1,42 @@
 package system
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"syscall"
 
-	"golang.org/x/sys/unix"
+	"github.com/locksql/locksql/internal/files"
 )
 
 // Guarded fails if an account other than root and owner could change the
 // absolute path, create it, or move a folder or a link on the way to it.
 func Guarded(path string, owner int) error {
-	path = filepath.Clean(path)
-	for at, leaf := path, true; ; at = filepath.Dir(at) {
-		var stat unix.Stat_t
-		switch err := unix.Lstat(at, &stat); {
-		case errors.Is(err, fs.ErrNotExist):
-			continue
-		case err != nil:
-			return &fs.PathError{Op: "stat", Path: at, Err: err}
-		case stat.Uid != 0 && int(stat.Uid) != owner:
-			return fmt.Errorf("%s belongs to %s", at, Name(int(stat.Uid)))
-		case stat.Mode&unix.S_IFMT == unix.S_IFLNK:
-			target, err := filepath.EvalSymlinks(at)
-			if err == nil {
-				err = Guarded(filepath.Join(target, path[len(at):]), owner)
-			}
-			if err != nil {
-				return err
-			}
-		case shared(stat, owner) && (leaf || stat.Mode&unix.S_ISVTX == 0):
-			return fmt.Errorf("%s can be written by other accounts", at)
-		}
-		if leaf = false; at == filepath.Dir(at) {
-			return nil
-		}
+	if !filepath.IsAbs(path) {
+		return fmt.Errorf("%s is not an absolute path", path)
 	}
+	// In a sticky folder others can only add names, which matters at the end of the path alone.
+	var atEnd error
+	err := files.Walk(path, func(step string, info fs.FileInfo) error {
+		stat := info.Sys().(*syscall.Stat_t)
+		switch {
+		case stat.Uid != 0 && int(stat.Uid) != owner:
+			return fmt.Errorf("%s belongs to %s", step, Name(int(stat.Uid)))
+		case info.Mode()&fs.ModeSymlink != 0:
+		case !shared(stat, owner):
+			atEnd = nil
+		default:
+			if atEnd = fmt.Errorf("%s can be written by other accounts", step); info.Mode()&fs.ModeSticky == 0 {
+				return atEnd
+			}
+		}
+		return nil
+	})
+	return cmp.Or(err, atEnd)
 }
 
 // shared trusts a group only when it is root's, or the owner's private one.
-func shared(stat unix.Stat_t, owner int) bool {
+func shared(stat *syscall.Stat_t, owner int) bool {
 	return stat.Mode&0o002 != 0 || stat.Mode&0o020 != 0 && stat.Gid != 0 && groupName(int(stat.Gid)) != Name(owner)
 }

@@ -1,0 +1,47 @@
+package session
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/isolation/system"
+	"github.com/locksql/locksql/internal/policy"
+)
+
+// guard fails, in a separated console, for a file that another account could change:
+// the human approved its name, and not what the agent may put there later.
+func (s *Session) guard(path string) error {
+	if !s.config.Separated {
+		return nil
+	}
+	return system.Guarded(path, os.Geteuid())
+}
+
+// checkCommand runs before each start of a program.
+func (s *Session) checkCommand(argv []string) error {
+	if err := policy.CheckCommand(argv, s.config.Project); err != nil {
+		return err
+	}
+	for _, path := range policy.CommandFiles(argv) {
+		if err := s.guard(path); err != nil {
+			return errReplaceable(path, err)
+		}
+	}
+	return nil
+}
+
+func (s *Session) guardKeys(profile *policy.Profile) error {
+	for _, name := range []string{profile.TLSCA, profile.TLSCert, profile.TLSKey, profile.SSH.Key} {
+		if path, err := files.ExpandHome(name); err == nil && name != "" {
+			if err := s.guard(path); err != nil {
+				return errReplaceable(path, err)
+			}
+		}
+	}
+	return nil
+}
+
+func errReplaceable(path string, why error) error {
+	return fmt.Errorf("an agent could replace %s (%w): keep it where only root or the console's account can write", path, why)
+}
