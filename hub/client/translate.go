@@ -102,6 +102,9 @@ func body(t *ticket.Ticket) []string {
 	}
 	if r := t.Requester; r != (ticket.Requester{}) {
 		facts = append(facts, fmt.Sprintf("requested by uid %d (%s) · pid %d (%s)", r.UID, cmp.Or(r.User, "?"), r.PID, cmp.Or(r.Program, "?")))
+		if r.Agent != "" {
+			facts[len(facts)-1] += fmt.Sprintf(" · claims to be %q", r.Agent)
+		}
 	}
 	return append(statement, fit(facts, factLines, factBytes)...)
 }
