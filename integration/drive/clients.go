@@ -111,7 +111,8 @@ func (p *Project) Approved(console *Console, sql string, flags ...string) Answer
 // Agent is an MCP client of `locksql mcp`.
 type Agent struct {
 	*client.Client
-	t testing.TB
+	Command *exec.Cmd
+	t       testing.TB
 }
 
 // MCP starts the project's MCP server until the test ends.
@@ -120,7 +121,7 @@ func (p *Project) MCP(flags ...string) *Agent {
 	command := p.Command("locksql", append([]string{"mcp"}, flags...)...)
 	in, out := must(command.StdinPipe())(p.t), must(command.StdoutPipe())(p.t)
 	check(p.t, command.Start())
-	agent := &Agent{Client: client.NewClient(transport.NewIO(out, in, nil)), t: p.t}
+	agent := &Agent{Client: client.NewClient(transport.NewIO(out, in, nil)), Command: command, t: p.t}
 	p.t.Cleanup(func() { _, _ = agent.Close(), command.Wait() })
 	check(p.t, agent.Start(p.t.Context()))
 	must(agent.Initialize(p.t.Context(), mcp.InitializeRequest{Params: mcp.InitializeParams{
