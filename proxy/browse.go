@@ -24,7 +24,7 @@ func (g *Gate) browse(ctx context.Context, call Call, db string, asked *syntax.B
 			}
 		}
 	case syntax.BrowseTables:
-		l, err := g.catalogLens(ctx, call.Caller, cmp.Or(asked.Database, db), "tables")
+		l, err := g.catalogLens(ctx, call.Caller, cmp.Or(asked.Database, db), "tables", "")
 		if err != nil {
 			return nil, err
 		}

@@ -21,7 +21,7 @@ func (g *Gate) Tables(ctx context.Context, caller ticket.Requester, params rpc.T
 	if params.Offset < 0 || params.Limit < 0 || len(params.Pattern) > maxIntent {
 		return rpc.Tables{}, rpc.Errorf(rpc.CodeInvalidParams, "offset and limit cannot be negative, nor a pattern longer than %d bytes", maxIntent)
 	}
-	l, err := g.catalogLens(ctx, caller, params.DB, "tables")
+	l, err := g.catalogLens(ctx, caller, params.DB, "tables", "")
 	if err != nil {
 		return rpc.Tables{}, err
 	}
@@ -37,7 +37,7 @@ func (g *Gate) Tables(ctx context.Context, caller ticket.Requester, params rpc.T
 
 // Describe gives one relation's columns, keys and indexes.
 func (g *Gate) Describe(ctx context.Context, caller ticket.Requester, params rpc.DescribeParams) (rpc.Description, error) {
-	l, err := g.catalogLens(ctx, caller, params.DB, "describe "+g.scrubText(oneLine(params.Table, maxIntent)))
+	l, err := g.catalogLens(ctx, caller, params.DB, "describe "+g.scrubText(oneLine(params.Table, maxIntent)), params.Table)
 	if err != nil {
 		return rpc.Description{}, err
 	}
@@ -89,8 +89,8 @@ func (g *Gate) Describe(ctx context.Context, caller ticket.Requester, params rpc
 	return description, nil
 }
 
-// catalogLens records a catalog read, and returns the schema as it is now.
-func (g *Gate) catalogLens(ctx context.Context, caller ticket.Requester, asked, what string) (*lens, error) {
+// catalogLens records a catalog read, and returns the list of relations, and any named table, as they are now.
+func (g *Gate) catalogLens(ctx context.Context, caller ticket.Requester, asked, what, table string) (*lens, error) {
 	db, err := g.database(asked)
 	if err != nil {
 		return nil, g.refused(caller, rpc.PlanParams{DB: asked}, err)
@@ -100,7 +100,7 @@ func (g *Gate) catalogLens(ctx context.Context, caller ticket.Requester, asked, 
 	if err := g.write(record, false); err != nil {
 		return nil, err
 	}
-	return g.freshLens(ctx, db)
+	return g.lensFor(ctx, db, table)
 }
 
 func (l *lens) list(matches func(catalog.Name) bool) []rpc.TableEntry {

@@ -65,6 +65,7 @@ type Gate struct {
 	waiters sync.WaitGroup
 
 	lenses     lenses
+	parsing    parsing
 	book       book
 	grants     grants
 	typed      typedValues

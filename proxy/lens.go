@@ -84,12 +84,46 @@ func (g *Gate) lens(ctx context.Context, asked string) (*lens, error) {
 
 // freshLens is lens, checked against the server.
 func (g *Gate) freshLens(ctx context.Context, db string) (*lens, error) {
+	return g.checkedLens(ctx, db, func(*lens) ([]*catalog.Relation, bool) { return nil, false })
+}
+
+// lensFor is freshLens for a request that cares only for the list of relations, and for those that text names.
+func (g *Gate) lensFor(ctx context.Context, db, text string) (*lens, error) {
+	return g.checkedLens(ctx, db, func(l *lens) ([]*catalog.Relation, bool) { return l.mentioned(text) })
+}
+
+// mentioned finds every relation that text may name, and says whether checking
+// those is enough and cheap. A view brings in others.
+func (l *lens) mentioned(text string) (found []*catalog.Relation, enough bool) {
+	const longest, most = 16 << 10, 64
+	if len(text) > longest {
+		return nil, false
+	}
+	unquoted := strings.NewReplacer("`", "", `"`, "")
+	text = strings.ToLower(unquoted.Replace(text))
+	for _, relation := range l.catalog.Relations {
+		if strings.Contains(text, strings.ToLower(unquoted.Replace(relation.Table))) {
+			if found = append(found, relation); relation.Kind == catalog.View || len(found) > most {
+				return nil, false
+			}
+		}
+	}
+	return found, true
+}
+
+func (g *Gate) checkedLens(ctx context.Context, db string, matters func(*lens) (part []*catalog.Relation, enough bool)) (*lens, error) {
 	l, err := g.lens(ctx, db)
 	if err != nil {
 		return nil, err
 	}
 	changed := false
 	err = g.config.Session.Read(ctx, l.db, func(conn wire.Conn) (err error) {
+		if checker, costly := conn.(wire.PartChecker); costly {
+			if part, enough := matters(l); enough {
+				changed, err = checker.PartChanged(ctx, l.catalog, part)
+				return err
+			}
+		}
 		changed, err = conn.Changed(ctx, l.catalog)
 		return err
 	})

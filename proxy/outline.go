@@ -34,11 +34,11 @@ func (g *Gate) Outline(ctx context.Context, call Call, db, sql string, declared 
 	params := rpc.PlanParams{DB: db, SQL: tidied.SQL}
 	var l *lens
 	if err = g.checkReview(); err == nil {
-		l, err = g.freshLens(ctx, db)
+		l, err = g.lensFor(ctx, db, sql)
 	}
 	var p *plan
 	if err == nil {
-		p, err = analyze(l, call.Caller, params)
+		p, err = g.analyze(ctx, l, call.Caller, params)
 	}
 	if err != nil {
 		return nil, g.refused(call.Caller, params, err)
@@ -79,7 +79,7 @@ func (g *Gate) Outline(ctx context.Context, call Call, db, sql string, declared 
 
 // Listing records a catalog read, and returns the schema for a front end to list names from.
 func (g *Gate) Listing(ctx context.Context, caller ticket.Requester, db string) (*catalog.Catalog, error) {
-	l, err := g.catalogLens(ctx, caller, db, "tables")
+	l, err := g.catalogLens(ctx, caller, db, "tables", "")
 	if err != nil {
 		return nil, err
 	}

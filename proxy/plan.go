@@ -113,7 +113,7 @@ func (g *Gate) prepare(ctx context.Context, caller ticket.Requester, params rpc.
 		return nil, err
 	}
 	for reloads := 0; ; reloads++ {
-		p, err := analyze(l, caller, params)
+		p, err := g.analyze(ctx, l, caller, params)
 		if err == nil {
 			if err = g.weighInert(ctx, p); !errors.Is(err, wire.ErrStale) {
 				return p, err
@@ -129,7 +129,7 @@ func (g *Gate) prepare(ctx context.Context, caller ticket.Requester, params rpc.
 		if reloads > 0 || !dependsOnSchema(err) {
 			return nil, err
 		}
-		fresh, freshErr := g.freshLens(ctx, l.db)
+		fresh, freshErr := g.lensFor(ctx, l.db, params.SQL)
 		if freshErr != nil || fresh.catalog == l.catalog {
 			return nil, err
 		}
@@ -146,7 +146,12 @@ func dependsOnSchema(err error) bool {
 	}, refused.Code)
 }
 
-func analyze(l *lens, caller ticket.Requester, params rpc.PlanParams) (*plan, error) {
+func (g *Gate) analyze(ctx context.Context, l *lens, caller ticket.Requester, params rpc.PlanParams) (*plan, error) {
+	done, err := g.QueueToParse(ctx, params.SQL)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	analysis, err := l.analyzer.Analyze(params.SQL, params.Unmask)
 	if err != nil {
 		return nil, err
@@ -180,7 +185,7 @@ func (g *Gate) weighInert(ctx context.Context, p *plan) error {
 func (g *Gate) pin(ctx context.Context, p *plan) (*plan, error) {
 	// Weighing has checked the schema already.
 	if p.weight == nil {
-		l, err := g.freshLens(ctx, p.lens.db)
+		l, err := g.lensFor(ctx, p.lens.db, p.sql)
 		if err == nil && l.catalog != p.lens.catalog {
 			p, err = g.prepareAgain(ctx, p)
 		}

@@ -42,6 +42,12 @@ type Conn interface {
 	Close() error
 }
 
+// PartChecker is a Conn whose Changed is costly.
+type PartChecker interface {
+	// PartChanged is Changed, but may miss a change inside a relation that is not in part.
+	PartChanged(ctx context.Context, known *catalog.Catalog, part []*catalog.Relation) (bool, error)
+}
+
 // Target is everything needed to open a Conn.
 type Target struct {
 	Engine catalog.Engine

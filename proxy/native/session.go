@@ -58,10 +58,9 @@ func (s *Session) Query(ctx context.Context, sql string, output proxy.Output, wa
 			err = s.Gate.Crashed(cause)
 		}
 	}()
-	if s.InTransaction && s.changes(sql) {
-		return summary, &rpc.Error{
-			Code: rpc.CodeRefused, State: "25006", Message: "a write commits at once, so the transaction around it could not roll it back",
-			Refusal: refusal.New(refusal.StatementKind, "").WithHint("end the transaction and turn autocommit on, then send the write alone"),
+	if s.InTransaction {
+		if err := s.checkRead(ctx, sql); err != nil {
+			return summary, err
 		}
 	}
 	call := proxy.Call{Caller: s.Caller, Wait: TicketWait, Output: output, Waiting: waiting}
@@ -73,9 +72,20 @@ func (s *Session) Query(ctx context.Context, sql string, output proxy.Output, wa
 	return result.(rpc.Summary), nil
 }
 
-// changes reports whether sql is more than a read. What does not parse, the gate refuses.
-func (s *Session) changes(sql string) bool {
+// checkRead refuses what is more than a read. What does not parse, the gate refuses.
+func (s *Session) checkRead(ctx context.Context, sql string) error {
+	done, err := s.Gate.QueueToParse(ctx, sql)
+	if err != nil {
+		return err
+	}
+	defer done()
 	dialect := s.Gate.Profile().Engine.Dialect()
 	statement, err := syntax.Parse(dialect, syntax.Tidy(dialect, sql, 1).SQL)
-	return err == nil && statement.Tier > syntax.TierRead
+	if err == nil && statement.Tier > syntax.TierRead {
+		return &rpc.Error{
+			Code: rpc.CodeRefused, State: "25006", Message: "a write commits at once, so the transaction around it could not roll it back",
+			Refusal: refusal.New(refusal.StatementKind, "").WithHint("end the transaction and turn autocommit on, then send the write alone"),
+		}
+	}
+	return nil
 }

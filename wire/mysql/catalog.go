@@ -2,9 +2,12 @@ package mysql
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"slices"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/wire"
 )
 
 var systemSchemas = []string{"information_schema", "mysql", "performance_schema", "sys"}
@@ -63,4 +66,31 @@ func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 func (c *conn) Changed(ctx context.Context, known *catalog.Catalog) (bool, error) {
 	current, err := c.Catalog(ctx)
 	return err == nil && current.Stamp != known.Stamp, err
+}
+
+// PartChanged lists the relations, and glances at those of part.
+func (c *conn) PartChanged(ctx context.Context, known *catalog.Catalog, part []*catalog.Relation) (bool, error) {
+	was, is := map[catalog.Name]bool{}, map[catalog.Name]bool{}
+	for _, relation := range known.Relations {
+		was[relation.Name] = relation.Kind == catalog.View
+	}
+	err := c.call(ctx, 0, func() error {
+		databases, err := c.databases()
+		if err != nil {
+			return err
+		}
+		var lists []*request
+		for _, name := range databases {
+			if c.target.AllDatabases || c.sameName(name, c.target.Database) {
+				lists = append(lists, c.describer(name, "").query("TABLES", "", "", func(r row) {
+					is[catalog.Name{Schema: name, Table: r.text(0)}] = r.text(1) == "VIEW"
+				}, "TABLE_TYPE"))
+			}
+		}
+		return c.runFresh(part, lists, &request{sql: rollback})
+	})
+	if errors.Is(err, wire.ErrStale) {
+		return true, nil
+	}
+	return err == nil && !maps.Equal(was, is), err
 }

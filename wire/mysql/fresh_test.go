@@ -52,6 +52,9 @@ func TestMigrationsMakeAStatementStale(t *testing.T) {
 			if want := c.stale || c.migration == "CREATE TABLE unrelated (a int)"; err != nil || changed != want {
 				t.Errorf("%s: changed is %t, %v", c.migration, changed, err)
 			}
+			if part, err := warm.Conn.(wire.PartChecker).PartChanged(t.Context(), warm.catalog, warm.catalog.Relations); err != nil || part != changed {
+				t.Errorf("%s: a part's change is %t, %v", c.migration, part, err)
+			}
 		}
 	})
 }
