@@ -45,6 +45,8 @@ func knownFailure(operation string, err error) error {
 		return rpc.Errorf(rpc.CodeConnectionLost, "%s failed: the database cannot be reached %s", operation, detailsOnConsole)
 	case errors.Is(err, wire.ErrTooBig):
 		return refusal.New(refusal.Size, "a value is larger than 64 MiB").WithHint("leave the large column out")
+	case errors.Is(err, wire.ErrNoMemory):
+		return refusal.New(refusal.Size, "SQLite ran out of the 256 MiB that its statements share").WithHint("sort, group and compute fewer large values at once")
 	case errors.Is(err, wire.ErrTooDeep):
 		return refusal.New(refusal.TooComplex, "the definitions behind the statement nest too deeply to be checked")
 	case errors.Is(err, wire.ErrUnreadablePlan):

@@ -12,6 +12,7 @@ var (
 	ErrConnectionLost = errors.New("the connection to the database was lost")
 	ErrOutcomeUnknown = errors.New("the connection was lost during the commit: outcome unknown")
 	ErrTooBig         = errors.New("a value is too large to read")
+	ErrNoMemory       = errors.New("the statement needs more memory than the engine may take")
 	ErrTooDeep        = errors.New("the statement's definitions nest too deeply to be checked")
 	ErrNoRollback     = errors.New("the write reached a table that cannot roll back")
 	ErrUnreadablePlan = errors.New("the plan could not be read")

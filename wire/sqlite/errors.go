@@ -4,7 +4,6 @@ import (
 	"errors"
 	"strings"
 
-	"modernc.org/libc"
 	lib "modernc.org/sqlite/lib"
 
 	"github.com/locksql/locksql/wire"
@@ -46,7 +45,6 @@ var stateByCode = map[int32]string{
 	lib.SQLITE_LOCKED:                locked,
 	lib.SQLITE_INTERRUPT:             interrupted,
 	lib.SQLITE_FULL:                  "53100",
-	lib.SQLITE_NOMEM:                 "53200",
 	lib.SQLITE_CORRUPT:               "XX001",
 	lib.SQLITE_NOTADB:                "XX001",
 }
@@ -99,11 +97,10 @@ func (h *handle) check(code int32) error {
 		return nil
 	case lib.SQLITE_TOOBIG:
 		return wire.ErrTooBig
+	case lib.SQLITE_NOMEM:
+		return wire.ErrNoMemory
 	}
 	message := borrowed(lib.Xsqlite3_errmsg(h.tls, h.db))
-	if code == lib.SQLITE_NOMEM {
-		message = libc.GoString(lib.Xsqlite3_errstr(h.tls, code))
-	}
 	message = strings.Clone(message[:min(len(message), wire.MaxCell)])
 	if advice, ok := adviceByCode[code]; ok {
 		message += ": " + advice
