@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -9,13 +10,24 @@ import (
 const (
 	maxTOML = 8 << 20
 	maxKeys = 20_000
+	// maxMarks bounds memory: each key, part of a key and value follows one of the
+	// marks, and costs the parser about 200 bytes. A mask rule has five.
+	maxMarks = 750_000
+	marks    = "=,.[{"
 )
 
-// checkCost refuses a document that would keep the decoder busy for minutes: it
+// checkCost refuses a document that would take a gigabyte, or keep the decoder busy for minutes: it
 // compares each key with all earlier ones, but for those of finished [[items]].
 func checkCost(name string, text []byte) error {
 	if len(text) > maxTOML {
 		return fmt.Errorf("%s: larger than %d MiB", name, maxTOML>>20)
+	}
+	count := 0
+	for _, mark := range []byte(marks) {
+		count += bytes.Count(text, []byte{mark})
+	}
+	if count > maxMarks {
+		return fmt.Errorf("%s: too many values (at most %d of the characters %s)", name, maxMarks, marks)
 	}
 	var parser unstable.Parser
 	parser.Reset(text)
