@@ -6,14 +6,21 @@ export PATH := $(TOOLS)/lint/bin:$(TOOLS)/vault/bin:$(PATH):/usr/sbin
 # SERVERS=local or SERVERS=docker overrides the choice.
 SERVERS ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo local)
 PACKAGES ?= ./...
+# docs/performance.md lists the choices.
+PARTS ?= all
+ENGINES ?= all
 
-.PHONY: build test tools check
+.PHONY: bench build test tools check
 
 build:
 	go build -trimpath -o bin/ ./cmd/...
 
 test: check
 	go run ./integration/cmd/withservers -servers $(SERVERS) go test -count=1 -timeout 20m $(PACKAGES)
+
+bench: tools
+	scripts/install-bench-peers "$(TOOLS)-peers"
+	go run ./integration/cmd/withservers -servers $(SERVERS) go test -C integration/bench -timeout 30m -run Speed -parts "$(PARTS)" -engines "$(ENGINES)"
 
 check: tools
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "needs gofmt: $$unformatted"; exit 1; }

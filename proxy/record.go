@@ -183,9 +183,6 @@ func (g *Gate) write(record *audit.Record, synced bool) error {
 		return nil
 	}
 	g.config.Human.Say(ticket.Danger, "the audit log cannot be written: "+err.Error())
-	if errors.Is(err, audit.ErrBroken) {
-		g.config.End("the audit log cannot be written")
-	}
 	return rpc.Errorf(rpc.CodeFailed, "the console cannot write its audit log, and does nothing without it: tell the user")
 }
 

@@ -27,6 +27,8 @@ const (
 type Console struct {
 	*termtest.Terminal
 	Command *exec.Cmd
+	// Answers counts the questions that StartUp answered.
+	Answers int
 	t       testing.TB
 	exited  chan struct{}
 }
@@ -78,6 +80,7 @@ func (c *Console) StartUp(scan string) *Console {
 		for prompt, answer := range answers {
 			if regexp.MustCompile(prompt + "$").MatchString(shown) {
 				c.Reply(answer)
+				c.Answers++
 			}
 		}
 	}

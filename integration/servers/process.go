@@ -109,11 +109,16 @@ func (p *Process) Socket() string {
 }
 
 // Stop shuts the server down, keeping its data and its port for Restart.
-func (p *Process) Stop() {
+func (p *Process) Stop() { p.end(p.recipe.stop) }
+
+// Crash is Stop with no goodbye to any client, and a recovery at the next start.
+func (p *Process) Crash() { p.end(p.recipe.crash) }
+
+func (p *Process) end(signal syscall.Signal) {
 	if p.command == nil {
 		return
 	}
-	_ = p.command.Process.Signal(p.recipe.stop)
+	_ = p.command.Process.Signal(signal)
 	select {
 	case <-p.exited:
 	case <-time.After(stopWait):

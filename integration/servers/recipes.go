@@ -17,8 +17,8 @@ type recipe struct {
 	// folders are patterns for where the programs are, tried before PATH.
 	folders []string
 	// owner runs the server in root's place, where the engine refuses root.
-	owner string
-	stop  syscall.Signal
+	owner       string
+	stop, crash syscall.Signal
 	// files are written to the folder before initialize runs.
 	files      map[string]string
 	initialize func(p *Process) []string
@@ -34,7 +34,7 @@ func recipeFor(engine catalog.Engine) recipe {
 	switch engine {
 	case catalog.Postgres:
 		return recipe{
-			daemon: "postgres", folders: []string{"/usr/lib/postgresql/*/bin"}, owner: "postgres", stop: syscall.SIGINT,
+			daemon: "postgres", folders: []string{"/usr/lib/postgresql/*/bin"}, owner: "postgres", stop: syscall.SIGINT, crash: syscall.SIGQUIT,
 			files: map[string]string{"password": Password},
 			initialize: func(*Process) []string {
 				return []string{"initdb", "-N", "-D", "data", "-U", Admin, "--pwfile=password", "-E", "UTF8", "--locale=C", "-A", "scram-sha-256"}
@@ -47,7 +47,7 @@ func recipeFor(engine catalog.Engine) recipe {
 		}
 	case catalog.MariaDB:
 		return recipe{
-			daemon: "mariadbd", folders: []string{"/usr/sbin"}, stop: syscall.SIGTERM,
+			daemon: "mariadbd", folders: []string{"/usr/sbin"}, stop: syscall.SIGTERM, crash: syscall.SIGKILL,
 			files: map[string]string{"admin.sql": mysqlAdmin},
 			initialize: func(p *Process) []string {
 				return mysqlFlags(p, "mariadb-install-db", "--skip-test-db", "--auth-root-authentication-method=normal")
@@ -58,7 +58,7 @@ func recipeFor(engine catalog.Engine) recipe {
 	default:
 		cache, _ := os.UserCacheDir()
 		return recipe{
-			daemon: "mysqld", folders: []string{filepath.Join(cache, "locksql", "mysql", "bin")}, stop: syscall.SIGTERM,
+			daemon: "mysqld", folders: []string{filepath.Join(cache, "locksql", "mysql", "bin")}, stop: syscall.SIGTERM, crash: syscall.SIGKILL,
 			files:      map[string]string{"admin.sql": mysqlAdmin},
 			initialize: func(p *Process) []string { return mysqlFlags(p, "mysqld", "--initialize-insecure") },
 			serve:      func(p *Process) []string { return mysqlServe(p, "--loose-mysqlx=off", "--skip-log-bin") },

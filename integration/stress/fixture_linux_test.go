@@ -2,13 +2,17 @@ package stress
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"net"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
@@ -17,7 +21,11 @@ import (
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
-func TestMain(m *testing.M) { drive.Main(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait.
+	_ = flag.Set("test.parallel", "6")
+	drive.Main(m)
+}
 
 // patience bounds every wait. It is far below statement_timeout, which therefore explains no success.
 const patience = 25 * time.Second
@@ -60,7 +68,10 @@ func prepare(t *testing.T, server *servers.Server, keys ...string) *rig {
 	db := server.Create(t, "CREATE TABLE people (id integer PRIMARY KEY, email varchar(64), note text)",
 		"CREATE TABLE ledger (n integer)", "INSERT INTO people VALUES "+strings.Join(people, ","))
 	db.Analyze(t)
-	keys = append([]string{`tier = "ddl"`, `auto.write = "auto"`, `auto.connect = "auto"`, `limits.statement_timeout = "2m"`,
+	if !strings.Contains(fmt.Sprint(keys), "statement_timeout") {
+		keys = append(keys, `limits.statement_timeout = "1m"`)
+	}
+	keys = append([]string{`tier = "ddl"`, `auto.write = "auto"`, `auto.connect = "auto"`,
 		"limits.explain_rows_warn = 1_000_000_000_000_000", "limits.explain_rows_refuse = 1_000_000_000_000_000"}, keys...)
 	return &rig{t: t, db: db, Project: drive.NewProject(t, drive.Profile(db, servers.Admin, keys...),
 		drive.Rules("mask", db.Schema+".people.email"), drive.Rules("plain", db.Schema+".people.id", db.Schema+".ledger.n"))}
@@ -91,8 +102,10 @@ func (r *rig) stillServes() {
 
 // logged counts the audit records of an event whose statement starts with sql.
 func (r *rig) logged(event audit.Event, sql string) (count int) {
-	for _, entry := range r.Audit() {
-		if entry.Event == event && strings.HasPrefix(entry.SQL, sql) {
+	for line := range strings.Lines(r.AuditText()) {
+		// A full disk leaves torn lines, which audit verify accounts for.
+		var entry audit.Entry
+		if json.Unmarshal([]byte(line), &entry) == nil && entry.Event == event && strings.HasPrefix(entry.SQL, sql) {
 			count++
 		}
 	}
@@ -114,9 +127,41 @@ func (r *rig) checkBooks(writes int) {
 	}
 }
 
+// running reports whether the database works on a statement that starts with sql.
+func (r *rig) running(sql string) bool {
+	list := "information_schema.processlist WHERE db = '%s' AND info LIKE '%s%%'"
+	switch r.db.Engine {
+	case catalog.SQLite:
+		return r.logged(audit.Auto, sql) > r.logged(audit.Run, sql)
+	case catalog.Postgres:
+		list = "pg_stat_activity WHERE state = 'active' AND datname = '%s' AND query NOT LIKE 'EXPLAIN%%' AND strpos(query, '%s') > 0"
+	default:
+	}
+	return r.db.Server.Query(r.t, "SELECT count(*) FROM "+fmt.Sprintf(list, r.db.Name, sql))[0][0] != "0"
+}
+
+// begin sends a statement that will not end by itself, and waits until it runs.
+func (r *rig) begin(sql string) *link {
+	r.t.Helper()
+	l := r.link()
+	check(r.t, l.send(request(sql, 0)))
+	await(r.t, "the statement to start", func() bool { return r.running(sql) })
+	return l
+}
+
+func (r *rig) awaitEnd(sql string) {
+	r.t.Helper()
+	await(r.t, "the statement to leave the server", func() bool { return !r.running(sql) })
+}
+
+// limit sets a resource limit of the running console.
+func (r *rig) limit(resource int, value uint64) {
+	check(r.t, unix.Prlimit(r.console.Command.Process.Pid, resource, &unix.Rlimit{Cur: value, Max: unix.RLIM_INFINITY}, nil))
+}
+
 func await(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("waited in vain for %s", what)
 		}
@@ -185,5 +230,10 @@ func (l *link) receive() drive.Answer {
 
 func (l *link) query(sql string) drive.Answer {
 	_ = l.send(request(sql, 0)) // receive meets the same fault
+	return l.receive()
+}
+
+func (l *link) plan(sql string) drive.Answer {
+	_ = l.send(bytes.Replace(request(sql, 0), []byte(rpc.MethodQuery), []byte(rpc.MethodPlan), 1))
 	return l.receive()
 }

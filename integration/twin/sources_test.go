@@ -89,4 +89,3 @@ func (g *generator) joinKey(s scope, k kind) string {
 	s.columns = slices.Repeat(s.columns, 2) // so that names are qualified
 	return g.column(s, k, g.daring).sql
 }
-

@@ -143,4 +143,6 @@ func joinEach[T any](items []T, show func(T) string) string {
 	return strings.Join(shown, ", ")
 }
 
-func names(columns []column) string { return joinEach(columns, func(c column) string { return c.name }) }
+func names(columns []column) string {
+	return joinEach(columns, func(c column) string { return c.name })
+}
