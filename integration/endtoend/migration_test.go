@@ -24,7 +24,7 @@ func TestRequestsNoticeAMigration(t *testing.T) {
 			{"DROP TABLE boxes", "tables", "box", `"total":0`},
 		} {
 			db.Exec(t, c.migration)
-			if answer := project.CLI(c.verb, c.argument); !strings.Contains(answer.JSON, c.want) {
+			if answer := project.Run(c.verb, "--json", c.argument).Stdout; !strings.Contains(answer, c.want) {
 				t.Errorf("after %s, %s lacks %s: %s", c.migration, c.verb, c.want, answer)
 			}
 		}

@@ -27,8 +27,12 @@ func TestConsoleKilled(t *testing.T) {
 		ticket := r.expect(r.Query(unapproved), "pending").Ticket
 		r.console.Decide("y") // and nobody runs it
 		const update = "UPDATE ledger SET n = 2 WHERE n = 1"
+		blocker, err := r.db.DB.Begin()
+		check(t, err)
+		defer func() { _ = blocker.Rollback() }()
 		if server.Engine != catalog.SQLite {
-			r.db.Exec(t, "BEGIN", "UPDATE ledger SET n = 3")
+			_, err = blocker.Exec("UPDATE ledger SET n = 3")
+			check(t, err)
 			r.begin(update)
 		}
 		slow := r.begin(slowRead)
@@ -41,8 +45,8 @@ func TestConsoleKilled(t *testing.T) {
 		}
 		r.expect(r.Query(pointRead), "no_console")
 		r.expect(agent.Call("query", map[string]any{"sql": pointRead}), "no_console")
+		check(t, blocker.Rollback())
 		if server.Engine != catalog.SQLite {
-			r.db.Exec(t, "ROLLBACK")
 			r.awaitEnd(update)
 			r.awaitEnd(slowRead)
 		}

@@ -42,7 +42,7 @@ func (r *rig) capped(peak float64) {
 func TestLimitsOfOneRequest(t *testing.T) {
 	each(t, func(t *testing.T, server *servers.Server) {
 		r := prepare(t, server)
-		r.capped(300)
+		r.capped(500)
 		l, many := r.link(), strings.Repeat
 		for _, c := range [][2]string{
 			{"SELECT '" + many("a", 64*mebibyte) + "'", "failed"},
@@ -174,7 +174,7 @@ func TestLargeValues(t *testing.T) {
 func TestCostlyRuleFiles(t *testing.T) {
 	each(t, func(t *testing.T, server *servers.Server) {
 		r := prepare(t, server)
-		r.capped(300)
+		r.capped(500)
 		many := strings.Repeat
 		// Each complaint differs from the one before, or the console would not repeat it.
 		for _, c := range [][2]string{

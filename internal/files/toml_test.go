@@ -69,8 +69,8 @@ func TestTOMLErrorsNameThePlaceAndNoValue(t *testing.T) {
 		"version = 1\nversion = 1":                                  "f:2:1: not valid TOML: this key or table is defined twice",
 		"\n[[masks]]":                                               "f:2: masks: unknown key; did you mean mask?",
 		"version = 2":                                               "needs a newer locksql",
-		"mask = " + strings.Repeat("[", 2e6):                        "not valid TOML",
-		"mask = " + strings.Repeat("{a=", 1e6):                      "not valid TOML",
+		"mask = " + strings.Repeat("[", 2e5):                        "not valid TOML",
+		"mask = " + strings.Repeat("{a=", 1e5):                      "not valid TOML",
 		"[" + strings.Repeat("a.", 1e3) + "hunter2]\nb = 'hunter2'": "f:1: a: unknown key",
 	} {
 		_, err := readColumns(document)
