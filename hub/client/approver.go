@@ -5,7 +5,6 @@ import (
 	"crypto/ecdh"
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 	"time"
 
@@ -17,7 +16,9 @@ import (
 const (
 	// A connection's ticket, and its approval, last less than their risk allows.
 	connectWait, connectApproval = 10 * time.Minute, 5 * time.Minute
-	// maxOpen is how many tickets are remembered before those that lapsed are dropped.
+	// ruleApproval is short, since the human may leave auto mode. In it, a renewal asks nobody.
+	ruleApproval = 5 * time.Minute
+	// maxOpen is how many tickets are remembered. The oldest unused approval makes room.
 	maxOpen = 1024
 )
 
@@ -69,7 +70,13 @@ func (a *Approver) remember(r *request) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if len(a.open) >= maxOpen {
-		maps.DeleteFunc(a.open, func(_ string, old *request) bool { return old.lapsed(a.now()) })
+		oldest := ""
+		for id, old := range a.open {
+			if old.approval != nil && (oldest == "" || id < oldest) {
+				oldest = id
+			}
+		}
+		delete(a.open, oldest)
 	}
 	a.open[r.signed.ID] = r
 }
@@ -78,8 +85,10 @@ func (r *request) lapsed(now time.Time) bool {
 	life := r.signed.Risk.TTL()
 	if r.signed.Kind == protocol.KindConnect {
 		life = connectApproval
+	} else if r.approval.AutoRule() != "" {
+		life = ruleApproval
 	}
-	return r.approval != nil && now.Sub(r.approval.At.Time) > life
+	return now.Sub(r.approval.At.Time) > life
 }
 
 // await submits a ticket, and returns what the hub offers as its decision.

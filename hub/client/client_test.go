@@ -150,3 +150,26 @@ func BenchmarkRuleApproval(b *testing.B) {
 		must(0, a.Spend(asked))
 	}
 }
+
+func TestARulesApprovalDoesNotOutlastTheModeThatGaveIt(t *testing.T) {
+	a := connect(t, nil)
+	asked := newTicket(ticket.KindWrite)
+	asked.NeverAuto = false
+	must(a.Decide(t.Context(), asked))
+	a.open[asked.ID].approval.At = protocol.At(time.Now().Add(-6 * time.Minute))
+	if err := a.Spend(asked); !errors.Is(err, ticket.ErrRenew) {
+		t.Errorf("six minutes later: %v", err)
+	}
+}
+
+func TestUnusedApprovalsAreBounded(t *testing.T) {
+	a := &Approver{open: map[string]*request{}, now: time.Now}
+	for range 2 * maxOpen {
+		a.remember(&request{
+			signed: &protocol.Ticket{ID: ticket.NewID(), Risk: protocol.RiskWrite}, approval: &protocol.Decision{At: protocol.At(time.Now())},
+		})
+	}
+	if len(a.open) > maxOpen {
+		t.Errorf("%d tickets are kept", len(a.open))
+	}
+}
