@@ -97,7 +97,7 @@ func (c *console) examine(ctx context.Context, conn wire.Conn) (*health, error) 
 		return nil, errProductionWrites
 	}
 	if err != nil {
-		c.screen.Say(ticket.Danger, "the account's privileges cannot be read: "+forHuman(err))
+		c.screen.Say(ticket.Danger, "the account's privileges cannot be read: "+wire.ForHuman(err))
 		found.privileges = []string{auditFailed}
 	}
 	_, err = conn.Explain(limited, wire.Statement{SQL: "SELECT 1", Tier: syntax.TierRead, Verb: "SELECT", Timeout: profile.Limits.StatementTimeout})
@@ -130,12 +130,4 @@ func (c *console) privilegeLines(found *health) []terminal.Line {
 		}
 	}
 	return lines
-}
-
-// forHuman words an error with the server's own message, which the agent never gets.
-func forHuman(err error) string {
-	if server, ok := errors.AsType[*wire.ServerError](err); ok {
-		return fmt.Sprintf("%v: %.500s", err, server.Message)
-	}
-	return err.Error()
 }

@@ -97,7 +97,7 @@ func (c *console) surveyAll(ctx context.Context, which reach) (surveys []survey)
 			surveys = append(surveys, s)
 		}
 		if err != nil && ctx.Err() == nil {
-			c.screen.Say(ticket.Warning, fmt.Sprintf("the scan of %s stopped: %s", db, forHuman(err)))
+			c.screen.Say(ticket.Warning, fmt.Sprintf("the scan of %s stopped: %s", db, wire.ForHuman(err)))
 		}
 	}
 	return surveys

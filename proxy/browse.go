@@ -8,6 +8,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -83,7 +84,7 @@ func nameMatcher(pattern string) func(catalog.Name) bool {
 }
 
 func quotePattern(pattern string) string {
-	return regexp.QuoteMeta(strings.ToValidUTF8(pattern[:min(len(pattern), maxIntent)], ""))
+	return regexp.QuoteMeta(terminal.Head(pattern, maxIntent))
 }
 
 // matcher ignores letter case.

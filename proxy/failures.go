@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/locksql/locksql/analyzer/refusal"
@@ -68,14 +67,9 @@ func isWorded(err error) bool {
 
 // tellHuman shows a failure in full, which the agent never gets.
 func (g *Gate) tellHuman(operation string, err error) {
-	if errors.Is(err, context.Canceled) {
-		return
+	if !errors.Is(err, context.Canceled) {
+		g.config.Human.Say(ticket.Warning, operation+" failed: "+wire.ForHuman(err))
 	}
-	text := err.Error()
-	if server, ok := errors.AsType[*wire.ServerError](err); ok {
-		text = fmt.Sprintf("%.2000s (SQLSTATE %s)", server.Message, server.State)
-	}
-	g.config.Human.Say(ticket.Warning, operation+" failed: "+text)
 }
 
 // operationFailure is the agent's view of a failure in the console's own SQL.

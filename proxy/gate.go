@@ -71,6 +71,8 @@ type Gate struct {
 	typed      typedValues
 	references references
 	requests   changeRequests
+	// masksAdded counts the masks that agents have asked for.
+	masksAdded atomic.Int64
 }
 
 // New returns a gate with every switch off.

@@ -14,6 +14,7 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/pii"
 	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/proxy/weight"
@@ -235,6 +236,5 @@ func oneLine(text string, limit int) string {
 	if text == "" {
 		return ""
 	}
-	text = strings.Join(strings.Fields(text[:min(len(text), 4*limit)]), " ")
-	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+	return terminal.Head(strings.Join(strings.Fields(terminal.Head(text, 4*limit)), " "), limit)
 }

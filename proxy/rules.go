@@ -3,10 +3,6 @@ package proxy
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
-	"sync"
-	"sync/atomic"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/audit"
@@ -15,19 +11,8 @@ import (
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
-const (
-	maxChange  = 500
-	maxChanges = 20
-	// maxAgentMasks keeps an agent from growing the rule set without end.
-	maxAgentMasks = 1000
-)
-
-// changeRequests holds what agents have asked the human to change.
-type changeRequests struct {
-	mu         sync.Mutex
-	queued     []string
-	masksAdded atomic.Int64
-}
+// maxAgentMasks keeps an agent from growing the rule set without end.
+const maxAgentMasks = 1000
 
 // Rules lists the rule set in force, and the rules that match no column.
 func (g *Gate) Rules(ctx context.Context) (rpc.Rules, error) {
@@ -57,7 +42,7 @@ func (g *Gate) AddMask(ctx context.Context, caller ticket.Requester, text string
 	if err != nil {
 		return rpc.Rules{}, rpc.Errorf(rpc.CodeInvalidParams, "%v", err)
 	}
-	if g.requests.masksAdded.Add(1) > maxAgentMasks {
+	if g.masksAdded.Add(1) > maxAgentMasks {
 		return rpc.Rules{}, rpc.Errorf(rpc.CodeFailed, "agents have added %d masks in this session: ask the user to edit the rule set", maxAgentMasks)
 	}
 	record := g.record(audit.Request, caller, "")
@@ -97,41 +82,4 @@ func (g *Gate) catalogs(ctx context.Context) ([]*catalog.Catalog, error) {
 		catalogs = append(catalogs, schema)
 	}
 	return catalogs, nil
-}
-
-// RequestChange queues a proposal for the human's :review. It changes nothing.
-func (g *Gate) RequestChange(caller ticket.Requester, change string) error {
-	if len(change) > maxChange || strings.TrimSpace(change) == "" {
-		return rpc.Errorf(rpc.CodeInvalidParams, "describe the change in 1 to %d bytes, such as limits.max_rows=500", maxChange)
-	}
-	change = oneLine(change, maxChange)
-	defer g.config.Changed()
-	g.requests.mu.Lock()
-	defer g.requests.mu.Unlock()
-	if slices.Contains(g.requests.queued, change) {
-		return nil
-	}
-	if len(g.requests.queued) == maxChanges {
-		return rpc.Errorf(rpc.CodeFailed, "%d proposals wait already: ask the user to type :review at the console", maxChanges)
-	}
-	g.requests.queued = append(g.requests.queued, change)
-	record := g.record(audit.Request, caller, "")
-	record.Changes = []string{g.scrubText(change)}
-	g.note(record)
-	g.config.Human.Say(ticket.Normal, "the agent proposes a policy change; :review shows it")
-	return nil
-}
-
-// ChangeRequests lists the proposals that wait for the human.
-func (g *Gate) ChangeRequests() []string {
-	g.requests.mu.Lock()
-	defer g.requests.mu.Unlock()
-	return slices.Clone(g.requests.queued)
-}
-
-// DismissChangeRequests drops the oldest proposals, which the human has now seen.
-func (g *Gate) DismissChangeRequests(count int) {
-	g.requests.mu.Lock()
-	defer g.requests.mu.Unlock()
-	g.requests.queued = slices.Delete(g.requests.queued, 0, min(count, len(g.requests.queued)))
 }

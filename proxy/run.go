@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/analyzer/syntax"
-	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/wire"
@@ -95,56 +94,4 @@ func (g *Gate) submit(ctx context.Context, call Call, p *plan) (rpc.Result, erro
 		return nil, err
 	}
 	return g.resume(ctx, call, open, true)
-}
-
-// resume waits for a ticket's decision, and runs its statement if it was approved.
-func (g *Gate) resume(ctx context.Context, call Call, open *openTicket, fresh bool) (rpc.Result, error) {
-	p := open.plan
-	pending, err := g.await(ctx, call, open, fresh)
-	switch {
-	case errors.Is(err, ticket.ErrRenew):
-		return g.renew(ctx, call, open)
-	case err != nil:
-		return nil, err
-	case pending:
-		return g.pending(rpc.StatusPending, open), nil
-	}
-	result, err := g.execute(ctx, call, p, authority{decision: open.decision, ticket: open.id, autoMode: open.asked == nil})
-	return result, g.refusedIfStale(p, err)
-}
-
-// renew asks again for a statement whose ticket or approval expired.
-func (g *Gate) renew(ctx context.Context, call Call, expired *openTicket) (rpc.Result, error) {
-	record := g.ticketRecord(audit.Renew, expired)
-	open, err := g.reopen(ctx, expired.plan, expired.id)
-	if err != nil {
-		record.Decision, record.Error = "refused", rpc.AsError(err).Message
-		g.note(record)
-		return nil, err
-	}
-	record.Decision, record.Reason = "renewed", open.id
-	g.note(record)
-	return g.resume(ctx, call, open, true)
-}
-
-// reopen plans a statement again and opens a ticket in place of an earlier one.
-func (g *Gate) reopen(ctx context.Context, old *plan, replaces string) (*openTicket, error) {
-	p, err := g.prepareAgain(ctx, old)
-	if err == nil {
-		p, err = g.pin(ctx, p)
-	}
-	if err != nil {
-		return nil, g.refused(old.caller, old.params(), err)
-	}
-	return g.openTicket(p, replaces)
-}
-
-func (g *Gate) pending(status rpc.TicketStatus, open *openTicket) rpc.Pending {
-	next := "The human has not decided yet. Call run with this ticket to wait again; nothing runs until you do."
-	if status == rpc.StatusStale {
-		next = "The write changed more rows than were approved, and was rolled back. Call run with this new ticket."
-	} else if open.scope != nil {
-		next = "The human has not decided yet. Call grant with this ticket to wait again."
-	}
-	return rpc.Pending{Status: status, Ticket: open.id, Lock: "locksql", Instance: g.config.Instance, Next: next}
 }

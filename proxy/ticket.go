@@ -14,9 +14,6 @@ import (
 	"github.com/locksql/locksql/wire"
 )
 
-// hubGrace is how long even a call that will not wait gives a hub's auto mode to answer.
-const hubGrace = 250 * time.Millisecond
-
 // openTicket is a ticket on its way through the approver. It asks for a statement or for a grant.
 type openTicket struct {
 	id      string
@@ -181,67 +178,6 @@ func (g *Gate) applyChoice(open *openTicket) {
 	}
 	if err != nil {
 		g.config.Human.Say(ticket.Danger, "the statement is approved, but the rest failed: "+err.Error())
-	}
-}
-
-// await waits for a ticket's decision. With no error and nothing pending, the
-// ticket is spent and the caller alone may act on it. A fresh ticket is one whose
-// id the client has not been told.
-func (g *Gate) await(ctx context.Context, call Call, open *openTicket, fresh bool) (pending bool, err error) {
-	wait := call.Wait
-	if g.config.Instance != "" && !open.neverAuto {
-		select {
-		case <-open.done:
-		case <-time.After(hubGrace):
-			wait -= hubGrace
-		}
-	}
-	if !open.settled() {
-		if call.Waiting != nil {
-			call.Waiting(open.id)
-		}
-		select {
-		case <-open.done:
-		case <-time.After(wait):
-			if call.Waiting == nil {
-				return true, nil
-			}
-			g.abandon(open, errNotInTime())
-			return false, errNotInTime()
-		case <-ctx.Done():
-		}
-	}
-	if ctx.Err() != nil {
-		if fresh {
-			g.abandon(open, rpc.Errorf(rpc.CodeNoSuchPlan, "the client left before the decision"))
-		}
-		return false, ctx.Err()
-	}
-	if open.err != nil && !errors.Is(open.err, ticket.ErrRenew) {
-		return false, open.err
-	}
-	// A connection that closed for idleness needs the human again, and must not cost the approval.
-	if !fresh && open.err == nil && open.plan != nil {
-		if err := g.config.Session.Connect(ctx); err != nil {
-			return false, g.operationFailure("connecting", err)
-		}
-	}
-	if !g.book.spend(open) {
-		return false, errNoSuchPlan()
-	}
-	if open.err != nil || open.asked == nil {
-		return false, open.err
-	}
-	if err = g.config.Approver.Spend(open.asked); err == nil || errors.Is(err, ticket.ErrRenew) && open.plan != nil {
-		return false, err
-	}
-	return false, g.settle(g.life, open, err)
-}
-
-func (g *Gate) abandon(open *openTicket, cause error) {
-	open.withdraw(cause)
-	if <-open.done; g.book.spend(open) {
-		g.recordUnused(open, cause.Error())
 	}
 }
 

@@ -3,6 +3,7 @@ package wire
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Failures that the gate tells apart, whatever the engine.
@@ -28,6 +29,14 @@ type ServerError struct {
 }
 
 func (e *ServerError) Error() string { return "database error " + e.State }
+
+// ForHuman words a failure with the server's own message, which the agent never gets.
+func ForHuman(err error) string {
+	if server, ok := errors.AsType[*ServerError](err); ok {
+		return strings.Replace(err.Error(), server.Error(), fmt.Sprintf("%.2000s (SQLSTATE %s)", server.Message, server.State), 1)
+	}
+	return err.Error()
+}
 
 // BoundError reports a write that was rolled back for changing more rows than its bound.
 type BoundError struct{ Changed int64 }

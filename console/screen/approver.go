@@ -111,8 +111,7 @@ func readAnswer(t *ticket.Ticket, answer string) ticket.Decision {
 	if word = strings.ToLower(strings.TrimRight(word, ",:")); word != "n" && word != "no" {
 		return ticket.Decision{}
 	}
-	reason = strings.TrimSpace(reason)
-	return ticket.Decision{Reason: strings.ToValidUTF8(reason[:min(len(reason), maxReason)], "")}
+	return ticket.Decision{Reason: terminal.Head(strings.TrimSpace(reason), maxReason)}
 }
 
 // question is all that stands above a ticket's prompt. Where the statement would

@@ -2,7 +2,6 @@ package screen
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/locksql/locksql/internal/terminal"
@@ -71,7 +70,7 @@ func (r run) lines(width int) []terminal.Line {
 	}
 	lines := []terminal.Line{{Spans: title, Hang: 2}}
 	if sql := t.Private.SQL; len(sql) > maxRunBytes {
-		start := strings.ToValidUTF8(sql[:maxRunBytes], "")
+		start := terminal.Head(sql, maxRunBytes)
 		t = &ticket.Ticket{Private: ticket.Private{SQL: fmt.Sprintf("%s … (%d bytes in all)", start, len(sql)), Highlights: t.Private.Highlights}}
 	}
 	return append(lines, statementLines(t, terminal.Dim.Span("  "))...)

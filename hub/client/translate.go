@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/locksql/locksql/hub/protocol"
+	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 )
 
@@ -114,7 +115,7 @@ func fit(lines []string, maxLines, maxBytes int) []string {
 	fitted := make([]string, 0, min(len(lines), maxLines)+1)
 	for _, rest := range lines {
 		for rest = strings.ToValidUTF8(rest, "\ufffd"); ; {
-			line := cut(rest, protocol.MaxLine)
+			line := terminal.Head(rest, protocol.MaxLine)
 			if maxBytes -= len(line); maxBytes < 0 || len(fitted) == maxLines {
 				return append(fitted, "… the rest is on the console only")
 			}
@@ -126,6 +127,4 @@ func fit(lines []string, maxLines, maxBytes int) []string {
 	return fitted
 }
 
-func cut(text string, limit int) string { return strings.ToValidUTF8(text[:min(len(text), limit)], "") }
-
-func text(value string) string { return cut(value, protocol.MaxText) }
+func text(value string) string { return terminal.Head(value, protocol.MaxText) }

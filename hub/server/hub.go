@@ -9,14 +9,13 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/locksql/locksql/hub/protocol"
+	"github.com/locksql/locksql/internal/files"
 )
 
 const (
@@ -83,11 +82,7 @@ func claim(data Data) (*os.File, error) {
 	if err := data.Create(); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(filepath.Join(string(data), "hub.lock"), os.O_CREATE|os.O_RDWR, 0o600)
-	if err == nil && syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
-		return nil, errors.Join(ErrInUse, file.Close())
-	}
-	return file, err
+	return files.Claim(data.file("hub.lock").String(), ErrInUse)
 }
 
 func (h *Hub) resume() (err error) {

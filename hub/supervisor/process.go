@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"os/exec"
 	"strings"
 	"sync"
@@ -15,6 +14,7 @@ import (
 	"github.com/locksql/locksql/hub/desk"
 	"github.com/locksql/locksql/hub/link"
 	"github.com/locksql/locksql/hub/server"
+	"github.com/locksql/locksql/internal/command"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 )
@@ -74,16 +74,16 @@ func (l *lock) runOnce(ctx context.Context) (died bool, err error) {
 	l.change(func(v *view) { v.events, v.listening = events, passTurn })
 	defer l.change(func(v *view) { v.state, v.events, v.listening, v.status = starting, nil, nil, nil })
 	defer l.SetProgress("")
-	output := &head{}
-	command := exec.CommandContext(ctx, s.Program, append([]string{
+	output := &command.Head{Limit: maxOutput}
+	cmd := exec.CommandContext(ctx, s.Program, append([]string{
 		"console", "--supervised", "--project", s.Project.Root, "--profile=" + l.current().profile,
 		"--hub", s.url, "--hub-key-file", s.data.PublicKeyFile(), "--instance", l.name,
 	}, s.Flags...)...)
-	command.Stdout, command.Stderr, command.WaitDelay = output, output, quitGrace
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, output, quitGrace
 	// In a session of its own, nothing that a console starts can read this terminal.
-	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	command.Cancel = func() error { l.send(terminal.Event{Kind: terminal.EventQuit}); return nil }
-	conn, err := startLinked(command)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { l.send(terminal.Event{Kind: terminal.EventQuit}); return nil }
+	conn, err := startLinked(cmd)
 	if err != nil {
 		return false, err
 	}
@@ -92,45 +92,25 @@ func (l *lock) runOnce(ctx context.Context) (died bool, err error) {
 	link.Host{Device: l, Offered: func(id string, exact []byte) { tickets.Go(func() { l.settle(asking, id, exact) }) }}.Serve(conn)
 	withdraw()
 	tickets.Wait()
-	err = command.Wait()
-	for line := range strings.Lines(output.text.String()) {
+	err = cmd.Wait()
+	for line := range strings.Lines(output.String()) {
 		l.say(ticket.Danger, strings.TrimSpace(line))
 	}
-	return l.current().state == serving || command.ProcessState.ExitCode() < 0, err
+	return l.current().state == serving || cmd.ProcessState.ExitCode() < 0, err
 }
 
 // startLinked starts a command whose standard input is the other end of the connection.
-func startLinked(command *exec.Cmd) (net.Conn, error) {
-	syscall.ForkLock.RLock()
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(pair[0])
-		syscall.CloseOnExec(pair[1])
-	}
-	syscall.ForkLock.RUnlock()
+func startLinked(cmd *exec.Cmd) (net.Conn, error) {
+	conn, theirs, err := command.SocketPair()
 	if err != nil {
 		return nil, err
 	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "link"), os.NewFile(uintptr(pair[1]), "link")
-	defer ours.Close()
 	defer theirs.Close()
-	conn, err := net.FileConn(ours)
-	if err != nil {
-		return nil, err
-	}
-	command.Stdin = theirs
-	if err := command.Start(); err != nil {
+	cmd.Stdin = theirs
+	if err := cmd.Start(); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return conn, nil
-}
-
-// head keeps the start of what a console prints, which is why it failed.
-type head struct{ text strings.Builder }
-
-func (h *head) Write(p []byte) (int, error) {
-	h.text.Write(p[:min(len(p), maxOutput-h.text.Len())])
-	return len(p), nil
 }
 
 // settle puts a ticket that the hub has verified to the human, for as long as it waits.

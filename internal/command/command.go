@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 	"unicode"
@@ -58,7 +57,7 @@ func (f *Failure) Error() string {
 // Process is a running command.
 type Process struct {
 	cmd    *exec.Cmd
-	stderr head
+	stderr Head
 	done   chan struct{}
 	err    error
 }
@@ -68,7 +67,7 @@ func (c Command) Start(stream *os.File) (*Process, error) { return c.start(strea
 
 // Output runs the command to its end and returns what it printed.
 func (c Command) Output(ctx context.Context) ([]byte, error) {
-	output := &head{limit: maxOutput}
+	output := &Head{Limit: maxOutput}
 	process, err := c.start(nil, output)
 	if err != nil {
 		return nil, err
@@ -99,7 +98,7 @@ func (c Command) start(stdin io.Reader, stdout io.Writer) (*Process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.Key, err)
 	}
-	p := &Process{cmd: exec.Command(c.Argv[0], c.Argv[1:]...), stderr: head{limit: maxStderr}, done: make(chan struct{})} //nolint:gosec,noctx // the human approved it, and Stop ends it
+	p := &Process{cmd: exec.Command(c.Argv[0], c.Argv[1:]...), stderr: Head{Limit: maxStderr}, done: make(chan struct{})} //nolint:gosec,noctx // the human approved it, and Stop ends it
 	p.cmd.Dir, p.cmd.Env, p.cmd.WaitDelay = dir, c.environment(), stopGrace
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = stdin, stdout, &p.stderr
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -139,22 +138,6 @@ func (p *Process) Stop() {
 
 // Stderr is the start of what the program wrote there, on one line.
 func (p *Process) Stderr() string {
-	p.stderr.mu.Lock()
-	defer p.stderr.mu.Unlock()
-	words := strings.FieldsFunc(strings.ToValidUTF8(string(p.stderr.data), ""), func(r rune) bool { return !unicode.IsGraphic(r) || unicode.IsSpace(r) })
+	words := strings.FieldsFunc(strings.ToValidUTF8(p.stderr.String(), ""), func(r rune) bool { return !unicode.IsGraphic(r) || unicode.IsSpace(r) })
 	return strings.Join(words, " ")
-}
-
-// head keeps the start of a stream and discards the rest.
-type head struct {
-	limit int
-	mu    sync.Mutex
-	data  []byte
-}
-
-func (h *head) Write(p []byte) (int, error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.data = append(h.data, p[:min(len(p), h.limit-len(h.data))]...)
-	return len(p), nil
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -173,24 +172,4 @@ func (s *staged) discard() {
 		_ = unix.Unlinkat(int(s.dir.Fd()), s.temporary, 0)
 	}
 	_ = s.dir.Close()
-}
-
-const maxLockWait = 5 * time.Second
-
-// ErrLocked ends a wait for a lock that another process keeps.
-var ErrLocked = errors.New("another process has kept it locked for " + maxLockWait.String())
-
-// Lock takes an exclusive advisory lock on an open file. It polls, because a
-// blocking flock cannot give up on a holder that was stopped.
-func Lock(fd int) error {
-	pause := 20 * time.Microsecond
-	for waited := time.Duration(0); waited < maxLockWait; waited += pause {
-		err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB)
-		if !errors.Is(err, unix.EWOULDBLOCK) {
-			return err
-		}
-		pause = min(2*pause, 2*time.Millisecond)
-		time.Sleep(pause)
-	}
-	return ErrLocked
 }

@@ -53,7 +53,7 @@ func (s *Session) logIn(ctx context.Context, ask askFunc) (_ *login, err error) 
 	who := &identity{user: l.target.User, server: conn.Server(), databases: []string{firstDatabase(profile)}}
 	if who.databases[0] == "" {
 		if who.databases, err = conn.Databases(ctx); err != nil {
-			return nil, fmt.Errorf("listing the databases: %s", describe(err))
+			return nil, fmt.Errorf("listing the databases: %s", wire.ForHuman(err))
 		}
 	}
 	if who.server.Engine != profile.Engine {
@@ -95,7 +95,7 @@ func (s *Session) authenticate(ctx context.Context, l *login, ask askFunc) (wire
 			return conn, nil
 		}
 		got.password.Wipe()
-		failure := fmt.Errorf("cannot connect to %s: %s", profile.Address(), describe(err))
+		failure := fmt.Errorf("cannot connect to %s: %s", profile.Address(), wire.ForHuman(err))
 		_ = s.record(audit.Record{Event: audit.Login, Decision: "failed", DBUser: got.user, Error: err.Error()}) // the login fails either way
 		if !errors.Is(err, wire.ErrLoginRefused) || got.typed == nil || attempt == maxAttempts {
 			return nil, failure

@@ -86,7 +86,7 @@ func (s *Session) reconnect(running *attempt, needsTicket bool) {
 	defer close(running.done)
 	current, err := s.logInAgain(s.life, needsTicket)
 	if _, worded := errors.AsType[*UnavailableError](err); err != nil && !worded {
-		err = fmt.Errorf("%w: %s", wire.ErrConnectionLost, describe(err))
+		err = fmt.Errorf("%w: %s", wire.ErrConnectionLost, wire.ForHuman(err))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/locksql/locksql/wire"
@@ -85,7 +84,7 @@ func (s *Session) borrow(ctx context.Context, wanted purpose) (*login, wire.Conn
 		}
 		// A refused secret has been rotated, and a broken route has to be opened again.
 		if retried || !errors.Is(err, wire.ErrLoginRefused) && !current.route.broken() {
-			return nil, nil, nil, fmt.Errorf("%w: %s", wire.ErrConnectionLost, describe(err))
+			return nil, nil, nil, fmt.Errorf("%w: %s", wire.ErrConnectionLost, wire.ForHuman(err))
 		}
 		s.discard(current, "it can open no more connections")
 	}
@@ -116,11 +115,3 @@ func (s *Session) takeSlot(ctx context.Context) (release func(), err error) {
 type UnavailableError struct{ Reason string }
 
 func (e *UnavailableError) Error() string { return e.Reason }
-
-// describe words a failure to connect for the human, with the server's own message.
-func describe(err error) string {
-	if server, ok := errors.AsType[*wire.ServerError](err); ok {
-		return strings.Replace(err.Error(), server.Error(), fmt.Sprintf("%.500s (SQLSTATE %s)", server.Message, server.State), 1)
-	}
-	return err.Error()
-}

@@ -58,6 +58,11 @@ type Line struct {
 // Width returns the columns that text takes once escaped.
 func Width(text string) int { return uniseg.StringWidth(Escape(text)) }
 
+// Head returns as much of text as fits in limit bytes, less what is not UTF-8.
+func Head(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}
+
 // Clip returns text escaped and, if it is wider than width, cut with an ellipsis.
 func Clip(text string, width int) string {
 	text = Escape(text)

@@ -9,10 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/locksql/locksql/internal/files"
 )
 
 // MaxConnections is how many clients one socket serves at once; more wait to be accepted.
@@ -52,7 +53,7 @@ func Listen(path string, access Access) (*Listener, error) {
 	if err := ensureOwnDir(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
-	lock, err := claim(path + ".lock")
+	lock, err := files.Claim(path+".lock", ErrInUse)
 	if err != nil {
 		return nil, err
 	}
@@ -76,21 +77,6 @@ func ensureOwnDir(dir string) error {
 		return fmt.Errorf("the socket directory %s must be a real directory that only this account can write", dir)
 	}
 	return nil
-}
-
-// claim takes a lock that the kernel releases however the console ends.
-func claim(path string) (*os.File, error) {
-	lock, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR|syscall.O_NOFOLLOW, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		if errors.Is(err, unix.EWOULDBLOCK) {
-			err = ErrInUse
-		}
-		return nil, errors.Join(err, lock.Close())
-	}
-	return lock, nil
 }
 
 func bind(path string, mode fs.FileMode) (*net.UnixListener, error) {

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/locksql/locksql/internal/command"
 	"github.com/locksql/locksql/internal/secret"
 )
 
@@ -129,7 +130,7 @@ func (t *Tunnel) To(address string) Func {
 // withDeadlines puts a socket pair in front of a stream: SSH channels have no
 // deadlines, and the engines need them and a buffer.
 func withDeadlines(stream io.ReadWriteCloser) (net.Conn, error) {
-	near, farFile, err := socketPair()
+	near, farFile, err := command.SocketPair()
 	if err != nil {
 		return nil, errors.Join(err, stream.Close())
 	}
