@@ -71,9 +71,10 @@ func factsFor(q catalogQuery, d *rpc.Description) (rows []facts) {
 			})
 		}
 	case q.starts("SELECT true AS sametable"):
-		for i, key := range d.ForeignKeys {
+		// The catalog does not keep the keys' names.
+		for _, key := range d.ForeignKeys {
 			rows = append(rows, facts{
-				{"sametable", "t"}, {"conname", strconv.Itoa(i + 1)},
+				{"sametable", "t"}, {"conname", strings.Join(key.Columns, "_") + "_fkey"},
 				{"condef", "FOREIGN KEY " + list(key.Columns) + " REFERENCES " + key.Table + list(key.TargetColumns)},
 			})
 		}
