@@ -35,6 +35,9 @@ const (
 // Unknown stands for a figure that the engine did not give.
 const Unknown = -1
 
+// RowsPerGroup is a rule of thumb for GROUP BY, where the engine gives no figure.
+const RowsPerGroup = 10
+
 // Node is a step of an engine-neutral EXPLAIN tree. Figures are for one execution of the step.
 type Node struct {
 	Op       Op

@@ -6,10 +6,14 @@ import (
 	"strings"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/wire"
 )
 
 // maxListed bounds the tables in a summary or a hint; twice as many reasons and indexes are listed.
 const maxListed = 5
+
+// A lookup that gives more than one part in wideLookup of its table suggests old statistics.
+const wideLookup = 4
 
 func (r read) table() string { return cmp.Or(r.node.Relation.Table, "a subquery") }
 
@@ -36,6 +40,16 @@ func hint(e *estimator, relations []*catalog.Relation, warn float64) string {
 	var advice, indexed []string
 	if e.cartesian {
 		advice = append(advice, "give every join a condition")
+	}
+	if len(e.reads) > 0 {
+		heaviest := e.reads[0]
+		switch relation := find(relations, heaviest.node.Relation); {
+		case heaviest.node.Examined <= 0 || heaviest.rows <= heaviest.node.Examined:
+		case heaviest.node.Op != wire.OpLookup:
+			advice = append(advice, heaviest.table()+" is read again for each row: try a window function, or GROUP BY in a CTE and a join on =")
+		case relation != nil && heaviest.node.Examined*wideLookup > float64(relation.EstimatedRows):
+			advice = append(advice, "the engine expects each key to match much of "+heaviest.table()+": if that is wrong, ask the user to ANALYZE it")
+		}
 	}
 	for i, read := range e.reads {
 		if relation := find(relations, read.node.Relation); relation != nil && (i == 0 || read.rows > warn) {

@@ -33,6 +33,8 @@ type queryOutline struct {
 	limit float64
 	// gathers says that it reads all its input first, and oneRow that it then gives a single row.
 	gathers, oneRow, hasArms bool
+	// groups says that it has GROUP BY or DISTINCT.
+	groups bool
 	// outermost says that every column that it names is of its own tables.
 	outermost bool
 	// plain says that it reads only stored tables, so that conditions holds all that filters them.
@@ -79,7 +81,7 @@ func outlineOf(statement wire.Statement) *outline {
 // reads. It gives nil unless only one can be meant.
 func (o *outline) subqueryReading(steps []step) (found *queryOutline) {
 	for _, q := range o.blocks {
-		if q.outermost || len(q.tables) != len(steps) || slices.ContainsFunc(steps, func(s step) bool { return !slices.Contains(q.tables, s.table) }) {
+		if !q.mayBe(steps) {
 			continue
 		}
 		if found != nil || o.hasViews || !q.plain {
@@ -88,6 +90,21 @@ func (o *outline) subqueryReading(steps []step) (found *queryOutline) {
 		found = q
 	}
 	return found
+}
+
+func (q *queryOutline) mayBe(steps []step) bool {
+	return !q.outermost && len(q.tables) == len(steps) && !slices.ContainsFunc(steps, func(s step) bool { return !slices.Contains(q.tables, s.table) })
+}
+
+// reduces reports what holds of every subquery that a SELECT of the plan may be.
+func (o *outline) reduces(steps []step) (oneRow, groups bool) {
+	found, oneRow, groups := false, true, true
+	for _, q := range o.blocks {
+		if q.mayBe(steps) {
+			found, oneRow, groups = !o.hasViews, oneRow && q.oneRow, groups && (q.oneRow || q.groups)
+		}
+	}
+	return found && oneRow, found && groups
 }
 
 func (o *outline) query(query *syntax.Query) *queryOutline {
@@ -109,7 +126,8 @@ func (o *outline) query(query *syntax.Query) *queryOutline {
 	q.oneRow = block.GroupBy == nil && holdsAny(outputs, func(e *syntax.Expr) bool {
 		return e.Kind == syntax.Call && !isWindow(e) && slices.Contains(aggregates, e.Name)
 	})
-	q.gathers = q.oneRow || block.Distinct || block.GroupBy != nil || block.Having != nil || holdsAny(outputs, isWindow)
+	q.groups = block.Distinct || block.GroupBy != nil
+	q.gathers = q.oneRow || q.groups || block.Having != nil || holdsAny(outputs, isWindow)
 	q.plain = query.With == nil
 	q.addCondition(block.Where)
 	for _, source := range block.From {

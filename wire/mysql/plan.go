@@ -70,12 +70,13 @@ func readPlan(steps []step, shape *outline) (*wire.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	planner := planner{outline: shape, resultRows: map[int]float64{}}
+	planner := planner{outline: shape, resultRows: map[int]float64{}, reduced: map[int]bool{}}
 	// A stored result comes after the query that reads it, and is needed before.
 	var once []*wire.Node
 	for _, u := range slices.Backward(independent[1:]) {
 		node := planner.subquery(u)
-		once, planner.resultRows[u.blocks[0].steps[0].id] = append(once, node), node.Rows
+		once = append(once, node)
+		planner.store(u, node)
 	}
 	root := planner.unit(independent[0], shape.top)
 	if shape.write {

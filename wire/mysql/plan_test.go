@@ -30,6 +30,8 @@ var verdicts = map[weight.Verdict][]string{
 		"SELECT * FROM big FORCE INDEX (tag) WHERE tag = 't1' AND n > 3 LIMIT 5",
 		"SELECT * FROM renamed ORDER BY id LIMIT 5",
 		"SELECT max(id) FROM big LIMIT 1",
+		"WITH total AS (SELECT sum(loose) AS n FROM big WHERE id < 500) SELECT x.n / total.n FROM numbers x, total ORDER BY 1 LIMIT 5",
+		"WITH g AS (SELECT loose % 9 AS k, count(*) AS n FROM big WHERE id < 300 GROUP BY k) SELECT a.k, sum(b.n) FROM g a JOIN g b ON b.k <= a.k GROUP BY a.k LIMIT 5",
 		"SELECT count(*) FROM big WHERE n = 3 LIMIT 1",
 		"SELECT count(*) FROM (SELECT loose FROM big LIMIT 10) d LIMIT 1",
 		"SELECT * FROM big b LEFT JOIN small s ON s.id = b.loose LIMIT 5",

@@ -20,7 +20,24 @@ type planner struct {
 	*outline
 	// resultRows holds, by the id of its first SELECT, the size of each result that is stored once.
 	resultRows map[int]float64
-	err        error
+	// reduced marks the results that are aggregated, which the servers size as if they were not.
+	reduced map[int]bool
+	err     error
+}
+
+// store notes the size of a result that other SELECTs read.
+func (p *planner) store(u *unit, node *wire.Node) {
+	steps := u.blocks[0].steps
+	id, rows := steps[0].id, node.Rows
+	if len(u.blocks) == 1 && rows > 0 {
+		switch oneRow, groups := p.reduces(steps); {
+		case oneRow:
+			rows, p.reduced[id] = 1, true
+		case groups:
+			rows, p.reduced[id] = max(rows/wire.RowsPerGroup, 1), true
+		}
+	}
+	p.resultRows[id] = rows
 }
 
 func above(op wire.Op, input *wire.Node) *wire.Node {
@@ -125,7 +142,7 @@ func (p *planner) table(s step, query *queryOutline, first, alone bool) *wire.No
 	case !known && p.err == nil:
 		p.err = fmt.Errorf("%w: access of type %.32q", wire.ErrUnreadablePlan, s.access)
 	}
-	if rows, stored := p.resultRows[s.source()]; stored && op == wire.OpScan && s.rows == wire.Unknown {
+	if rows, stored := p.resultRows[s.source()]; stored && op == wire.OpScan && (s.rows == wire.Unknown || p.reduced[s.source()] && rows < s.rows) {
 		s.rows = rows
 	}
 	node := &wire.Node{Op: op, Examined: s.rows}

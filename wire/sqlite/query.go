@@ -9,9 +9,6 @@ import (
 	"github.com/locksql/locksql/wire"
 )
 
-// rowsPerGroup is a rule of thumb for GROUP BY.
-const rowsPerGroup = 10
-
 // query is the parts of one SELECT.
 type query struct {
 	// loops are nested, the outermost first.
@@ -96,14 +93,14 @@ func (p *planner) assemble(q *query) *wire.Node {
 	case body.aggregates && !body.groups:
 		node = above(wire.OpGather, node, 1)
 	case body.groups:
-		node = above(wire.OpGather, node, max(node.Rows/rowsPerGroup, 1))
+		node = above(wire.OpGather, node, max(node.Rows/wire.RowsPerGroup, 1))
 	case body.holdsRows:
 		node = above(wire.OpGather, node, node.Rows)
 	}
 	for _, l := range q.temporary {
 		switch {
 		case strings.HasSuffix(l.text, "GROUP BY"):
-			node = above(wire.OpSort, node, max(node.Rows/rowsPerGroup, 1))
+			node = above(wire.OpSort, node, max(node.Rows/wire.RowsPerGroup, 1))
 		case strings.HasSuffix(l.text, "ORDER BY"):
 			node = above(wire.OpSort, node, node.Rows)
 			if limit := p.sortLimit(l.address); limit >= 0 {
