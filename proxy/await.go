@@ -3,8 +3,10 @@ package proxy
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
+	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/rpc"
@@ -122,6 +124,9 @@ func (g *Gate) pending(status rpc.TicketStatus, open *openTicket) rpc.Pending {
 		next = "The write changed more rows than were approved, and was rolled back. Call run with this new ticket."
 	} else if open.scope != nil {
 		next = "The human has not decided yet. Call grant with this ticket to wait again."
+	} else if a := open.plan.analysis; a.Tier == syntax.TierRead && len(a.Steering) > 0 && len(a.Placeholders) == 0 && g.Switches().Auto {
+		next += " It is asked because hidden values can steer it, through " + strings.Join(a.Steering, ", ") +
+			". Where you can, filter, group and sort by keys and plain columns, and select the others bare."
 	}
 	return rpc.Pending{Status: status, Ticket: open.id, Lock: "locksql", Instance: g.config.Instance, Next: next}
 }

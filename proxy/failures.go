@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/locksql/locksql/analyzer/refusal"
@@ -91,11 +92,11 @@ func (g *Gate) planningFailure(p *plan, err error) error {
 	if known := knownFailure("planning", err); known != nil {
 		return known
 	}
-	if _, category := p.category(err); category != "" {
+	if state, category := p.category(err); category != "" {
 		refused := refusal.New(refusal.Engine, "the database could not plan the statement: %s", category)
-		if isMistake(err) {
+		if isMistake(state) {
 			refused = refusal.New(refusal.InvalidSQL, "the database rejects the statement: %s", category).
-				WithHint("check the columns' types with describe, and correct the statement")
+				WithHint("correct it as the message says; describe gives the columns' types and constraints")
 		}
 		return refused
 	}
@@ -113,24 +114,30 @@ func (g *Gate) runFailure(p *plan, err error) error {
 	}
 	if state, category := p.category(err); category != "" {
 		failure := rpc.Errorf(rpc.CodeFailed, "the database refused the statement: %s", category)
+		if p.analysis.Tier == syntax.TierWrite {
+			failure.Message += ". No row was changed; describe gives the table's types and constraints"
+		}
 		failure.State = state
 		return failure
 	}
 	return rpc.Errorf(rpc.CodeFailed, "the database refused the statement %s", detailsOnConsole)
 }
 
-// category names a server error in our own words, for an inert read only: there
-// no hidden value can have chosen it.
+// formClasses are the SQLSTATE classes that tell of a statement's form or of the
+// schema's rules, rather than of what some stored value looks like.
+var formClasses = []string{"0A", "23", "2B", "42"}
+
+// category names a server error in our own words. A probe fails only after its
+// approval, and even then an error that describes a value is withheld.
 func (p *plan) category(err error) (state, category string) {
 	server, ok := errors.AsType[*wire.ServerError](err)
-	if !ok || p.probe() || p.analysis.Tier != syntax.TierRead {
+	if !ok || p.probe() && !slices.ContainsFunc(formClasses, func(class string) bool { return strings.HasPrefix(server.State, class) }) {
 		return "", ""
 	}
 	return server.State, server.Category()
 }
 
 // isMistake reports whether a server error is one that other SQL would avoid.
-func isMistake(err error) bool {
-	server, ok := errors.AsType[*wire.ServerError](err)
-	return ok && server.State != "42501" && (strings.HasPrefix(server.State, "42") || strings.HasPrefix(server.State, "22"))
+func isMistake(state string) bool {
+	return state != "42501" && slices.Contains([]string{"0A", "21", "22", "23", "42"}, state[:2])
 }

@@ -198,6 +198,10 @@ func (g *Gate) pin(ctx context.Context, p *plan) (*plan, error) {
 		p.definitions, err = conn.Definitions(ctx, p.statement(p.sql))
 		return err
 	})
+	// SQLite compiles DDL here, and so finds its mistakes.
+	if state, category := p.category(err); category != "" && p.analysis.Tier > syntax.TierWrite && strings.HasPrefix(state, "42") {
+		return nil, g.planningFailure(p, err)
+	}
 	if err != nil {
 		return nil, g.operationFailure("checking the definitions", err)
 	}

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	lib "modernc.org/sqlite/lib"
@@ -58,6 +59,12 @@ var stateByPrefix = []struct{ prefix, state string }{
 	{"wrong number of arguments", "42883"},
 	{"no such module", "0A000"},
 	{"no such ", "42704"},
+	{"duplicate column name", "42701"},
+	{"there is already ", "42P07"},
+	{"Cannot add a NOT NULL column", "23502"},
+	{"Cannot add a ", "0A000"},
+	{"cannot UPDATE generated column", "428C9"},
+	{"cannot INSERT into generated column", "428C9"},
 	{"ambiguous column", "42702"},
 	{"misuse of ", "42803"},
 	{"aggregate functions are not allowed", "42803"},
@@ -114,6 +121,10 @@ func (h *handle) check(code int32) error {
 		if strings.HasPrefix(message, known.prefix) {
 			return failure(known.state, message)
 		}
+	}
+	// No message about a stored value starts like these.
+	if kind, _, _ := strings.Cut(message, " "); slices.Contains([]string{"table", "view", "index", "trigger"}, kind) && strings.HasSuffix(message, " already exists") {
+		return failure("42P07", message)
 	}
 	return failure("42000", message)
 }
