@@ -52,7 +52,8 @@ func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
 	case s.denylist && w.result.Tier > syntax.TierWrite && known && misspelling == "" && !shadowed:
 		return function, 0
 	case known && function.Kind == builtin.Session || !known && builtin.SystemName(w.dialect, lower):
-		panic(w.refusal(refusal.SystemObject, e.Span, "%s reads the server's or the session's own state", brief(name)))
+		panic(w.refusal(refusal.SystemObject, e.Span, "%s reads the server's or the session's own state", brief(name)).
+			WithHint("status names the engine and the databases; tables and describe give the schema and row counts"))
 	case s.denylist:
 		w.suspect(dotted(e.Path) + "() (not a built-in)")
 		w.impure = true
@@ -65,6 +66,9 @@ func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
 		panic(w.refusal(refusal.Function, e.Span, "%s generates keys, and is for writes only", name))
 	}
 	refused := w.refusal(refusal.Function, e.Span, "%s is not an allowed function on %s", dotted(e.Path), w.catalog.Engine)
+	if instead := builtin.InPlaceOf(w.dialect, lower); instead != "" {
+		panic(refused.WithHint("on this engine, write %s", instead))
+	}
 	if near := refusal.Closest(name, builtin.Names(w.catalog.Engine)); near != "" && near != name {
 		panic(refused.WithHint("did you mean %s? If not, "+trustHint, near, dotted(e.Path)))
 	}
@@ -129,7 +133,7 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 	case function.Kind == builtin.Aggregate:
 		v = w.aggregate(s, e, function, clauses.Distinct)
 	default:
-		if clauses.NamedArgs && function.Growth >= builtin.Replaced {
+		if clauses.NamedArgs && (function.Growth >= builtin.Replaced || function.Growth == builtin.Separated) {
 			panic(w.refusal(refusal.Size, e.Span, "the size of %s cannot be told from named arguments", e.Name).WithHint("give the arguments by position"))
 		}
 		v = w.apply(s, e, operation{growth: function.Growth, total: function.Total, traits: extra})

@@ -12,6 +12,9 @@ import (
 // maxPasses bounds how often a recursive CTE is walked before its lineage settles.
 const maxPasses = 64
 
+// maxCopyPasses keeps a path in a wide CTE from being counted up to maxColumns.
+const maxCopyPasses = 8
+
 // withList is the visible part of one WITH clause, and the clauses around it.
 type withList struct {
 	outer *withList
@@ -213,7 +216,9 @@ func (w *walker) readRecursive(c *cte) {
 	}
 	c.fields = w.cteColumns(c, w.query(home, seed))
 	home = c.home
-	seeds := c.fields
+	seeds, growing := c.fields, map[int]bool{}
+	w.recursions++
+	defer func() { w.recursions-- }()
 	for pass := 1; ; pass++ {
 		w.result.MaskedUses, w.result.Counts = w.result.MaskedUses[:uses], w.result.Counts[:counts]
 		next := w.cteColumns(c, w.query(home, q))
@@ -227,6 +232,12 @@ func (w *walker) readRecursive(c *cte) {
 			old, now := &c.fields[i].value, &next[i].value
 			w.absorb(now, old)
 			now.size = now.widest(old.size)
+			// Copying from column to column has mostly settled by now, so what still grows is taken to go on.
+			if w.owner == nil && now.size != old.size && (growing[i] || pass > min(len(next)+2, maxCopyPasses)) {
+				w.checkGrowth(c, now)
+				grown = grown || !growing[i]
+				growing[i], now.size, old.size = true, carriedColumn, carriedColumn
+			}
 			spread = spread || len(now.sources) != len(old.sources) || now.traits != old.traits || now.mask != old.mask || now.shape != old.shape
 			grown = grown || now.size != old.size
 		}
@@ -236,13 +247,25 @@ func (w *walker) readRecursive(c *cte) {
 			if w.dialect == syntax.MySQL {
 				w.cutToSeeds(c.fields, seeds)
 			}
+			for i := range growing {
+				c.fields[i].size = oneColumn
+			}
 			return
-		case !spread && pass > len(next)+2:
-			panic(w.refusal(refusal.Size, c.node.Name.Span, "the values of %s grow on every pass", brief(c.node.Name.Text)).
-				WithHint("cut the growing value to a fixed length, as in substr(path, 1, 200)"))
 		case pass >= maxPasses:
 			panic(w.refusal(refusal.TooComplex, c.node.Name.Span, "%s is too deep to analyse", brief(c.node.Name.Text)))
 		}
+	}
+}
+
+// carriedColumn stands for a value of the previous pass that has been growing.
+var carriedColumn = size{columns: 1, stretch: 1, carried: 1}
+
+// checkGrowth lets a path of stored values grow as string_agg does, by one piece at a time.
+// It refuses a value that could multiply, and one that literals alone feed.
+func (w *walker) checkGrowth(c *cte, v *value) {
+	if v.carried > 1 || len(v.sources) == 0 || w.recursions > 1 {
+		panic(w.refusal(refusal.Size, c.node.Name.Span, "the values of %s could grow without bound", brief(c.node.Name.Text)).
+			WithHint("cut the growing value to a fixed length, as in substr(path, 1, 200)"))
 	}
 }
 

@@ -71,7 +71,13 @@ func (w *walker) unknownColumn(s *scope, e *syntax.Expr) *refusal.Refusal {
 	name := e.Path.Last()
 	refused := w.refusal(refusal.UnknownName, name.Span, "unknown column %s", dotted(e.Path))
 	if len(e.Path) > 1 {
-		s = &scope{rows: rowsOf(*w.resolveSource(s, e.Path[:len(e.Path)-1]))}
+		named := w.resolveSource(s, e.Path[:len(e.Path)-1])
+		for _, other := range s.rows.sources {
+			if other.name != "" && w.fieldNamed(other.fields, name.Text) != nil {
+				return refused.WithHint("did you mean %s.%s?", w.dialect.PasteName(other.name), w.dialect.PasteName(name.Text))
+			}
+		}
+		s = &scope{rows: rowsOf(*named)}
 	} else if s.block != nil && s.aliases == aliasesHidden && w.fieldNamed(s.block.outputs, name.Text) != nil {
 		return refused.WithHint("an alias of the select list is not visible here: repeat its expression, or wrap the query in a CTE")
 	}

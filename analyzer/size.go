@@ -2,6 +2,7 @@ package analyzer
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,8 +26,9 @@ const (
 )
 
 // size bounds a value: bytes of the statement's own making, plus columns stored
-// values, each stretched by a factor.
-type size struct{ bytes, columns, stretch int32 }
+// values, each stretched by a factor. In a recursion it also holds so many carried
+// copies of values that have been growing.
+type size struct{ bytes, columns, stretch, carried int32 }
 
 var (
 	oneColumn = size{columns: 1, stretch: 1}
@@ -37,21 +39,25 @@ var (
 func saturate(n int64) int32 { return int32(min(max(n, 0), math.MaxInt32)) }
 
 func (a size) widest(b size) size {
-	return size{max(a.bytes, b.bytes), max(a.columns, b.columns), max(a.stretch, b.stretch)}
+	return size{max(a.bytes, b.bytes), max(a.columns, b.columns), max(a.stretch, b.stretch), max(a.carried, b.carried)}
 }
 
 func (a size) plus(b size) size {
-	return size{saturate(int64(a.bytes) + int64(b.bytes)), saturate(int64(a.columns) + int64(b.columns)), max(a.stretch, b.stretch)}
+	add := func(a, b int32) int32 { return saturate(int64(a) + int64(b)) }
+	return size{add(a.bytes, b.bytes), add(a.columns, b.columns), max(a.stretch, b.stretch), add(a.carried, b.carried)}
 }
 
 func (a size) times(factor int64) size {
 	factor = int64(saturate(factor))
-	return size{saturate(int64(a.bytes) * factor), a.columns, saturate(int64(a.stretch) * factor)}
+	return size{saturate(int64(a.bytes) * factor), a.columns, saturate(int64(a.stretch) * factor), saturate(int64(a.carried) * factor)}
 }
 
 func (a size) copies(n int) size {
-	return size{saturate(int64(a.bytes) * int64(n)), saturate(int64(a.columns) * int64(n)), a.stretch}
+	return size{saturate(int64(a.bytes) * int64(n)), saturate(int64(a.columns) * int64(n)), a.stretch, saturate(int64(a.carried) * int64(n))}
 }
+
+// appenders hold each argument once at most, whatever its value.
+var appenders = []string{"||", "concat", "concat_ws", "insert", "array_append", "array_prepend", "array_cat", "format", "printf"}
 
 // bounded refuses a value that could be too large. A definition's values are the schema's affair.
 func (w *walker) bounded(e *syntax.Expr, v size) size {
@@ -86,6 +92,9 @@ func (w *walker) resultSize(e *syntax.Expr, growth builtin.Growth, operands []va
 			sum = sum.plus(operands[i].size)
 		}
 	}
+	if sum.carried > 0 && !slices.Contains(appenders, e.Name) {
+		sum.carried = math.MaxInt32
+	}
 	switch growth {
 	case builtin.Widest:
 		return widest
@@ -105,6 +114,12 @@ func (w *walker) resultSize(e *syntax.Expr, growth builtin.Growth, operands []va
 		return w.bounded(e, sum.plus(operands[0].copies(max(0, len(operands)-3))))
 	case builtin.Encoded:
 		return w.bounded(e, sum.times(2).plus(size{bytes: 2}))
+	case builtin.Dated:
+		format := operands[min(1, len(operands)-1)].size
+		if e.Name == "strftime" {
+			format = operands[0].size
+		}
+		return w.bounded(e, format.times(2).plus(size{bytes: 2}))
 	case builtin.Collected:
 		if sum.bytes > maxPiece && w.owner == nil {
 			panic(w.refusal(refusal.Size, e.Span, "%s would add more than %d bytes of literals for each row", e.Name, maxPiece))
@@ -144,7 +159,11 @@ func (w *walker) builtSize(e *syntax.Expr, growth builtin.Growth, operands []val
 			piece = piece.plus(operands[2].size)
 		}
 		if piece.columns > 0 || piece.bytes > maxPiece {
-			panic(w.refusal(refusal.Size, e.Span, "what %s puts in must be a literal of at most %d bytes", e.Name, maxPiece))
+			panic(w.refusal(refusal.Size, e.Span, "what %s puts in must be a literal of at most %d bytes", e.Name, maxPiece).
+				WithHint("build the text with concat and substr"))
+		}
+		if isLiteralReplace(e) {
+			return w.replacedSize(e, operands[0].size)
 		}
 		factor := int64(piece.bytes)
 		if put := e.Args[at]; !isConstant(put) && put.Name != "chr" && put.Name != "char" {
@@ -164,7 +183,7 @@ func (w *walker) builtSize(e *syntax.Expr, growth builtin.Growth, operands []val
 		return size{bytes: w.length(e, 0)}
 	case builtin.Repeated:
 		if operands[0].columns > 0 {
-			panic(w.refusal(refusal.Size, e.Span, "repeat takes a literal to repeat"))
+			panic(w.refusal(refusal.Size, e.Span, "repeat takes a literal to repeat").WithHint("name the column several times in concat"))
 		}
 		return operands[0].times(int64(w.length(e, 1)))
 	default:
@@ -178,7 +197,8 @@ func (w *walker) length(e *syntax.Expr, at int) int32 {
 			return saturate(n)
 		}
 	}
-	panic(w.refusal(refusal.Size, e.Span, "%s takes its length as a literal of at most %d", e.Name, maxBuilt).WithHint("write the length in digits"))
+	panic(w.refusal(refusal.Size, e.Span, "%s takes its length as a literal of at most %d", e.Name, maxBuilt).
+		WithHint("write the length in digits, and cut the result to a computed one, as in substr(repeat('*', 100), 1, n)"))
 }
 
 // formattedSize adds up the widths and precisions of a printf-like format.

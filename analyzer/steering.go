@@ -113,7 +113,7 @@ func (w *walker) misuse(v *value, code refusal.Code, at syntax.Span, what string
 	culprit := v.culprit()
 	if culprit.unseen {
 		refused := w.refusal(code, at, "%s is masked until it has been scanned, so it cannot %s", culprit, what)
-		return refused.WithHint("%s", strings.TrimPrefix(refused.Hint+"; the user can scan new columns with :review", "; "))
+		return refused.WithHint("%s", strings.TrimSuffix("ask the user to type :review at the console, which scans new columns, and send this again; or "+refused.Hint, "; or "))
 	}
 	return w.refusal(code, at, "%s is masked, so it cannot %s", culprit, what)
 }

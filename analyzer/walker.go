@@ -40,6 +40,8 @@ type walker struct {
 	withs        []*syntax.With
 	cteDepth     int
 	placeholders []placeholder
+	// recursions counts the recursive CTEs being read.
+	recursions int
 	// lastSubquery is the column of the latest scalar subquery, after which PostgreSQL names an item.
 	lastSubquery *field
 	// keyFilter is a unique column that the statement compares with a constant.

@@ -44,6 +44,8 @@ const (
 	Separated
 	// Encoded results are a small multiple of their arguments.
 	Encoded
+	// Dated results are a date, written out by a format: the second argument, or strftime's first.
+	Dated
 	// Nested results are JSON, which escapes text and embeds other JSON as it is.
 	Nested
 	// Replaced results hold the third argument for each match of the second.

@@ -21,7 +21,8 @@ var mysqlFamily = []group{
 	{Function{Growth: Cut}, `left right mid`},
 	{Function{Growth: Joined}, `insert char make_set json_merge json_merge_patch json_merge_preserve json_extract updatexml
 		st_union st_intersection st_difference st_symdifference`},
-	{Function{Growth: Encoded}, `hex quote to_base64 date_format time_format from_unixtime json_quote json_search compress
+	{Function{Growth: Dated}, `date_format time_format from_unixtime`},
+	{Function{Growth: Encoded}, `hex quote to_base64 json_quote json_search compress
 		st_astext st_aswkt st_asbinary st_aswkb st_asgeojson st_geomfromtext st_geometryfromtext st_geomfromwkb st_geometryfromwkb st_geomfromgeojson st_pointfromtext
 		st_linefromtext st_polyfromtext st_mpointfromtext st_mlinefromtext st_mpolyfromtext st_geomcollfromtext
 		st_pointfromwkb st_linefromwkb st_polyfromwkb st_mpointfromwkb st_mlinefromwkb st_mpolyfromwkb st_geomcollfromwkb st_buffer aes_encrypt`},
@@ -46,6 +47,7 @@ var mysql = []group{
 	{Function{Growth: Widest}, `any_value st_swapxy st_simplify st_validate st_transform`},
 	{Function{Growth: Joined}, `linestring polygon multipoint multilinestring multipolygon`},
 	{Function{Growth: Encoded}, `json_pretty`},
+	{Function{Growth: Encoded, Since: 80017}, `json_schema_validation_report`},
 	{Function{Kind: Aggregate, Growth: Collected}, `json_arrayagg json_objectagg`},
 }
 
@@ -55,7 +57,7 @@ var mariadb = []group{
 	{Function{Since: 100700}, `json_equals`},
 	{Function{Since: 100800}, `crc32c`},
 	{Function{Since: 100900}, `json_overlaps`},
-	{Function{Growth: Widest}, `nvl nvl2 json_query json_compact`},
+	{Function{Growth: Widest}, `nvl nvl2 decode_oracle json_query json_compact`},
 	{Function{Growth: Encoded}, `json_loose json_detailed column_json column_list`},
 	{Function{Growth: Encoded, Since: 100601}, `to_char`},
 	{Function{Growth: Encoded, Since: 100700}, `json_normalize natural_sort_key`},

@@ -13,7 +13,7 @@ var postgres = []group{
 		age clock_timestamp date_bin date_part date_trunc extract isfinite justify_days justify_hours justify_interval
 		localtime localtimestamp make_date make_interval make_time make_timestamp make_timestamptz now overlaps
 		statement_timestamp timeofday timezone to_date to_timestamp transaction_timestamp
-		bool int2 int4 int8 float4 float8 timestamptz num_nonnulls num_nulls grouping pg_size_pretty pg_size_bytes pg_typeof
+		bool int2 int4 int8 float4 float8 timestamptz num_nonnulls num_nulls grouping pg_size_pretty pg_size_bytes pg_typeof pg_column_size
 		array_dims array_length array_lower array_ndims array_position array_upper cardinality generate_subscripts
 		json_array_length jsonb_array_length json_typeof jsonb_typeof jsonb_exists jsonb_exists_any jsonb_exists_all
 		jsonb_contains jsonb_contained jsonb_path_exists jsonb_path_match jsonb_path_exists_tz jsonb_path_match_tz
@@ -41,10 +41,11 @@ var postgres = []group{
 	{Function{Growth: Cut}, `left right`},
 	{Function{Growth: Joined}, `overlay array_append array_prepend array_cat jsonb_set jsonb_set_lax jsonb_insert tsquery_phrase
 		int4multirange int8multirange nummultirange tsmultirange tstzmultirange datemultirange multirange xmlconcat`},
-	{Function{Growth: Encoded}, `encode convert convert_to normalize quote_ident quote_literal quote_nullable to_char jsonb_pretty
+	{Function{Growth: Encoded}, `encode convert convert_to normalize quote_ident quote_literal quote_nullable jsonb_pretty
 		regexp_match regexp_matches array_positions jsonb_path_query_array jsonb_path_query_array_tz xpath xmlcomment
 		to_tsvector to_tsquery plainto_tsquery phraseto_tsquery websearch_to_tsquery json_to_tsvector jsonb_to_tsvector ts_headline
 		cash_words like_escape similar_to_escape`},
+	{Function{Growth: Dated}, `to_char`},
 	{Function{Growth: Nested}, `to_json to_jsonb row_to_json array_to_json json_build_array jsonb_build_array
 		json_build_object jsonb_build_object json_object jsonb_object`},
 	{Function{Growth: Nested, Since: 160000}, `json_array`},

@@ -10,7 +10,9 @@ type lexer struct {
 	dialect    Dialect
 	sql        string
 	start, pos int
-	fault      fault
+	// qualifierEnd is the dot of MySQL's t.2nd, which starts no number.
+	qualifierEnd int
+	fault        fault
 }
 
 type fault struct {
@@ -72,7 +74,9 @@ func (l *lexer) next() TokenKind {
 		return endOfText
 	case isLetter(c):
 		return l.word()
-	case isDigit(c), c == '.' && isDigit(l.at(1)):
+	case isDigit(c) && l.nameWithDigitsAt(0):
+		return l.word()
+	case isDigit(c), c == '.' && isDigit(l.at(1)) && (l.pos == 0 || l.pos != l.qualifierEnd):
 		return l.number()
 	}
 	switch c {
@@ -126,9 +130,24 @@ func (l *lexer) word() TokenKind {
 	}
 	l.skip(isNamePart)
 	if l.dialect == MySQL && l.at(0) == '.' && isDigit(l.at(1)) {
-		return l.runOn()
+		if !l.nameWithDigitsAt(1) {
+			return l.runOn()
+		}
+		l.qualifierEnd = l.pos
 	}
 	return TokenWord
+}
+
+// nameWithDigitsAt reports whether the digits n places ahead start a MySQL name, such as 2nd.
+// Those that could start 1e5, 0x1f or 0b1 do not count.
+func (l *lexer) nameWithDigitsAt(n int) bool {
+	if l.dialect != MySQL || l.at(n) == '0' && (l.at(n+1)|0x20 == 'x' || l.at(n+1)|0x20 == 'b') {
+		return false
+	}
+	for isDigit(l.at(n)) {
+		n++
+	}
+	return isLetter(l.at(n)) && l.at(n)|0x20 != 'e'
 }
 
 func (l *lexer) runOn() TokenKind {

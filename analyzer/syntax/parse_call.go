@@ -33,9 +33,13 @@ func (p *parser) checkCallGap(first, last int) {
 		p.seek(first)
 		panic(p.refuse(refusal.Function, "a function's name may not be quoted").WithHint("write the name without quotes"))
 	case p.dialect == MySQL && name.end != p.tokens[last+1].start && name.traits&reserved == 0:
+		if p.gaps != nil {
+			*p.gaps = append(*p.gaps, Span{int(name.end), int(p.tokens[last+1].end)})
+			return
+		}
 		p.seek(first)
 		panic(p.refuse(refusal.Function, "with a gap before its bracket, the name could call a stored function").
-			WithHint("write %s( with no space", clip(p.raw(name))))
+			WithHint("write %s( with no space, or use query, which does", clip(p.raw(name))))
 	}
 }
 

@@ -143,6 +143,12 @@ func (p *parser) in(left *Expr, name string) *Expr {
 	if p.atQuery() {
 		return p.withQuery(In, left.Span.Start, name, left)
 	}
+	if p.dialect == SQLite && p.atName() {
+		query := p.wholeTable(p.here())
+		e := p.node(In, left.Span.Start, name, left)
+		e.Query = query
+		return e
+	}
 	mark := len(p.pending)
 	p.push(left)
 	p.expect("(")

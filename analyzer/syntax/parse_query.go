@@ -113,8 +113,7 @@ func (p *parser) queryTerm() *Query {
 	case p.accept("VALUES"):
 		q = &Query{Values: p.rows()}
 	case p.accept("TABLE"):
-		star, table := p.node(Star, start, ""), p.relation()
-		q = &Query{Select: &Select{Span: p.since(start), Items: []Item{{Expr: star}}, From: []*Source{table}, FromSpan: table.Span}}
+		q = p.wholeTable(start)
 	case listed(p.tok.key, "INSERT UPDATE DELETE MERGE"):
 		panic(p.refuse(refusal.StatementKind, "a write cannot stand inside another statement").
 			WithHint("send the write by itself, with RETURNING if you need its rows"))
@@ -123,6 +122,13 @@ func (p *parser) queryTerm() *Query {
 	}
 	q.Span = p.since(start)
 	return q
+}
+
+// wholeTable reads a table's name as SELECT * FROM it.
+func (p *parser) wholeTable(start int) *Query {
+	star, table := p.node(Star, start, ""), p.relation()
+	span := p.since(start)
+	return &Query{Span: span, Select: &Select{Span: span, Items: []Item{{Expr: star}}, From: []*Source{table}, FromSpan: table.Span}}
 }
 
 func (p *parser) rows() [][]*Expr {

@@ -16,12 +16,12 @@ var verbs = [...][TierAdmin + 1]string{
 	SQLite: {TierWrite: "INSERT UPDATE DELETE REPLACE", TierDDL: "CREATE ALTER DROP", TierAdmin: "ANALYZE VACUUM REINDEX"},
 }
 
-var forbiddenVerbs = [...]struct{ verbs, what string }{
-	{"BEGIN START COMMIT END ROLLBACK ABORT SAVEPOINT RELEASE XA", "transaction control"},
-	{"USE RESET DISCARD PREPARE EXECUTE DEALLOCATE DECLARE HANDLER LISTEN UNLISTEN NOTIFY", "session control"},
-	{"LOCK UNLOCK", "locking"},
-	{"COPY LOAD IMPORT ATTACH DETACH", "file access"},
-	{"SHUTDOWN RESTART FLUSH INSTALL UNINSTALL CHECKPOINT PURGE CHANGE STOP BINLOG CLONE BACKUP", "server control"},
+var forbiddenVerbs = [...]struct{ verbs, what, hint string }{
+	{"BEGIN START COMMIT END ROLLBACK ABORT SAVEPOINT RELEASE XA", "transaction control", "each statement runs in a transaction of its own, so none is needed"},
+	{"USE RESET DISCARD PREPARE EXECUTE DEALLOCATE DECLARE HANDLER LISTEN UNLISTEN NOTIFY", "session control", "no session is kept; to choose a database, pass db"},
+	{"LOCK UNLOCK", "locking", ""},
+	{"COPY LOAD IMPORT ATTACH DETACH", "file access", ""},
+	{"SHUTDOWN RESTART FLUSH INSTALL UNINSTALL CHECKPOINT PURGE CHANGE STOP BINLOG CLONE BACKUP", "server control", ""},
 }
 
 func (p *parser) statement() *Statement {
@@ -54,7 +54,7 @@ func (p *parser) tier() Tier {
 	}
 	for _, group := range &forbiddenVerbs {
 		if listed(p.tok.key, group.verbs) {
-			p.forbid(group.what)
+			panic(p.forbidden(group.what).WithHint("%s", group.hint))
 		}
 	}
 	switch {

@@ -27,6 +27,8 @@ type parser struct {
 	stored bool
 	// writing allows DEFAULT as a value; upserting makes MySQL's VALUES a function.
 	writing, upserting bool
+	// gaps, when set, collects the blanks before calls' brackets in place of refusing them.
+	gaps *[]Span
 
 	tokens []token
 	index  int
@@ -229,6 +231,8 @@ func (p *parser) refuse(code refusal.Code, format string, args ...any) *refusal.
 	return refusal.New(code, format, args...).At(p.sql, p.here(), p.shown())
 }
 
-func (p *parser) forbid(what string) {
-	panic(p.refuse(refusal.Forbidden, "%s is refused at every tier", what))
+func (p *parser) forbid(what string) { panic(p.forbidden(what)) }
+
+func (p *parser) forbidden(what string) *refusal.Refusal {
+	return p.refuse(refusal.Forbidden, "%s is refused at every tier", what)
 }

@@ -107,7 +107,8 @@ func (p *parser) checkToken() {
 			p.refuseParameter()
 		}
 	case TokenString:
-		if p.sql[p.tok.start] == '"' {
+		// Where only an alias can stand, a string and a name mean the same.
+		if p.sql[p.tok.start] == '"' && (!listed(p.previous().key, "AS )") || strings.Contains(p.raw(p.tok), `\`)) {
 			panic(p.refuse(refusal.UnsupportedSyntax, "double quotes mean different things on different MySQL servers").
 				WithHint("write a string as 'text' and a name as `name`"))
 		}

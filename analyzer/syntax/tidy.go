@@ -13,8 +13,8 @@ type Tidied struct {
 	Browse *Browse
 }
 
-// Tidy blanks plain comments, drops a trailing semicolon and gives a read with no
-// top-level limit one of maxRows. What it cannot read it leaves for Parse to refuse.
+// Tidy blanks plain comments, drops a trailing semicolon, moves each MySQL call's bracket up to its name,
+// and gives a read with no top-level limit one of maxRows. What it cannot read it leaves for Parse to refuse.
 func Tidy(d Dialect, sql string, maxRows int64) Tidied {
 	if len(sql) > MaxLength {
 		return Tidied{SQL: sql}
@@ -26,12 +26,16 @@ func Tidy(d Dialect, sql string, maxRows int64) Tidied {
 		seen     outline
 		comments []Span
 		end      int
+		gapped   bool
 	)
 	l := lexer{dialect: d, sql: sql}
 	for kind := l.next(); kind != endOfText; kind = l.next() {
 		if kind == TokenComment {
 			comments = append(comments, Span{l.start, l.pos})
 			continue
+		}
+		if d == MySQL && !gapped && l.raw() == "(" && l.start > end && end > 0 && isNamePart(sql[end-1]) {
+			gapped = wordTraits()[d][upper(seen.last)]&reserved == 0
 		}
 		if seen.add(kind, l.raw()); l.raw() != ";" {
 			end = l.pos
@@ -41,6 +45,9 @@ func Tidy(d Dialect, sql string, maxRows int64) Tidied {
 		comments = comments[:len(comments)-1]
 	}
 	tidied := Tidied{SQL: Replace(sql[:end], comments, func(i int) string { return blank(sql[comments[i].Start:comments[i].End]) })}
+	if gapped {
+		tidied.SQL = closeGaps(d, tidied.SQL)
+	}
 	switch {
 	case seen.broken:
 	case spells(seen.first, "SHOW"), spells(seen.first, "DESCRIBE"), spells(seen.first, "DESC"):
@@ -54,6 +61,22 @@ func Tidy(d Dialect, sql string, maxRows int64) Tidied {
 		}
 	}
 	return tidied
+}
+
+// closeGaps turns sum (x) into sum( x), which can only mean the built-in.
+func closeGaps(d Dialect, sql string) string {
+	var gaps []Span
+	// A fault is left for Parse, which then finds it in place of an earlier gap.
+	_, _ = run(d, sql, false, func(p *parser) *Statement {
+		p.gaps = &gaps
+		return p.statement()
+	})
+	closed := []byte(sql)
+	for _, gap := range gaps {
+		closed[gap.Start] = '('
+		copy(closed[gap.Start+1:gap.End], sql[gap.Start:])
+	}
+	return string(closed)
 }
 
 // blank keeps every later character on its line and in its column.

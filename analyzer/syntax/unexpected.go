@@ -56,6 +56,8 @@ func (p *parser) foreignHint(key string) string {
 		return "sort on (value IS NULL) first"
 	case key == "FILTER" && p.dialect == MySQL:
 		return "put CASE WHEN ... THEN ... END inside the aggregate"
+	case key == "SQL_CALC_FOUND_ROWS":
+		return "count with a second statement, or select COUNT(*) OVER ()"
 	case key == "INTERVAL" && p.dialect == SQLite:
 		return "shift dates with a modifier, as in date(d, '+1 day')"
 	}
