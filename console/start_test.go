@@ -164,3 +164,14 @@ func TestAClientIsToldWhatTheStartUpWaitsFor(t *testing.T) {
 	console.Stop()
 	wantText(t, project.Query(readEmail).Error.Message, "no console is running")
 }
+
+func TestOneProfilesAllowDoesNotReachAnother(t *testing.T) {
+	t.Parallel()
+	db := newShop(t)
+	project := settledProject(t, db, "", "[profiles.open]", drive.Profile(db, ""))
+	project.Write(".locksql/pii/open.toml", drive.Rules("allow", "main.customers.email"))
+	for profile, rows := range map[string]drive.Text{"dev": masked, "open": clear} {
+		project.Console("--auto", "--profile", profile)
+		wantRows(t, project.Query(readEmail, "--profile", profile), rows)
+	}
+}
