@@ -31,6 +31,12 @@ func New(c *catalog.Catalog, config Config) *Analyzer {
 		a.tables[a.tableKey(relation.Name)] = &tables[i]
 	}
 	for i := range tables {
+		for k := range tables[i].ForeignKeys {
+			key := &tables[i].ForeignKeys[k]
+			if target := a.table(key.Target); target != nil {
+				target.references = append(target.references, reference{key, &tables[i]})
+			}
+		}
 		for _, name := range tables[i].Parents {
 			if parent := a.table(name); parent != nil {
 				tables[i].parents = append(tables[i].parents, parent)

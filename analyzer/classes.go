@@ -14,7 +14,9 @@ import (
 type table struct {
 	*catalog.Relation
 	parents, children []*table
-	lineage           atomic.Pointer[lineage]
+	// references are the foreign keys that point here.
+	references []reference
+	lineage    atomic.Pointer[lineage]
 	// tracing and family are guarded by Analyzer.tracing.
 	tracing bool
 	family  *family

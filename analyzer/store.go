@@ -1,9 +1,8 @@
 package analyzer
 
 import (
-	"slices"
+	"strings"
 
-	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
 )
@@ -28,7 +27,6 @@ func (x *writer) storeExpr(s *scope, column *field, e *syntax.Expr) {
 
 // store applies the masked-write rules to one value. E is nil for a query's column.
 func (x *writer) store(s *scope, column *field, v *value, e *syntax.Expr, at syntax.Span) {
-	x.written.add(column)
 	x.copied(s, v, at)
 	if e != nil && column.masked() {
 		x.noteSensitive(e)
@@ -57,6 +55,19 @@ func (w *walker) copied(s *scope, v *value, at syntax.Span) {
 	w.steer(v, s.clause.name)
 }
 
+// copiesDefault follows a default that MySQL computes from other columns, which it prints in backticks.
+func (x *writer) copiesDefault(s *scope, column *field, at syntax.Span) {
+	t := x.target.table
+	for _, c := range t.Columns {
+		if c.Name == column.name && x.dialect == syntax.MySQL && strings.Contains(c.Default, "`") {
+			v := x.keyReader(t).storedExpr(x.target.lineage, c.Default)
+			if x.copied(s, &v, at); v.is(untraced) {
+				x.suspect(t.Table + "." + c.Name + " (its default cannot be traced)")
+			}
+		}
+	}
+}
+
 // repeatsOffer reports whether an upsert sets a column to what the INSERT gave it, which has been checked.
 func (x *writer) repeatsOffer(e *syntax.Expr, column *field) bool {
 	if e.Kind == syntax.Call && e.Name == "values" && len(e.Args) == 1 && e.Args[0].Kind == syntax.Column {
@@ -64,44 +75,4 @@ func (x *writer) repeatsOffer(e *syntax.Expr, column *field) bool {
 	}
 	return e.Kind == syntax.Column && len(x.node.Upserts) > 0 && len(x.node.RowColumns) == 0 && len(e.Path) == 2 &&
 		x.sameTable(e.Path[0].Text, x.offered) && x.sameColumn(e.Path[1].Text, column.name)
-}
-
-// constraints follows the keys through which a write learns of hidden values: it
-// fails, or changes other rows, when its own value equals one of them.
-func (x *writer) constraints(inserts bool) {
-	t := x.target.table
-	isWritten := func(name string) bool {
-		f := x.fieldNamed(x.target.fields, name)
-		return inserts || f == nil && len(x.written.items) > 0 || slices.Contains(x.written.items, f)
-	}
-	if t.Kind != catalog.Table && slices.ContainsFunc(x.relations.items, func(r *catalog.Relation) bool { return len(r.Indexes) > 0 }) {
-		x.suspect(t.Table + " (a write through a view)")
-	}
-	for _, index := range t.Indexes {
-		if (index.Unique || index.Primary) && slices.ContainsFunc(index.Columns, isWritten) {
-			for _, name := range index.Columns {
-				x.steerKey(t, name, "unique key")
-			}
-		}
-	}
-	for _, key := range t.ForeignKeys {
-		if target := x.table(key.Target); target != nil && slices.ContainsFunc(key.Columns, isWritten) {
-			for _, name := range key.TargetColumns {
-				x.steerKey(target, name, "foreign key")
-			}
-		}
-	}
-}
-
-// steerKey steers by one part of a key, which is a column's name or an expression.
-func (w *walker) steerKey(t *table, part, where string) {
-	l := w.lineage(t)
-	if f := w.fieldNamed(l.fields, part); f != nil {
-		w.steer(&f.value, where)
-		return
-	}
-	keys := w.keyReader(t)
-	v := keys.storedExpr(l, part)
-	keys.steer(&v, where)
-	w.inherit(&keys.effects)
 }

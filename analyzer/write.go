@@ -15,8 +15,8 @@ type writer struct {
 	target source
 	// offered is the name of the row that an upsert was given.
 	offered string
-	// written lists the columns that get a value.
-	written orderedSet[*field]
+	// assigned names the columns that are set in stored rows.
+	assigned []string
 }
 
 func (w *walker) write(top scope, statement *syntax.Statement) {
@@ -54,7 +54,7 @@ func (w *walker) write(top scope, statement *syntax.Statement) {
 	for _, upsert := range node.Upserts {
 		x.upsert(s, upsert)
 	}
-	x.constraints(inserts)
+	x.constraints(statement.Verb)
 	if len(node.Returning) > 0 {
 		x.returning(s, top.exempt)
 	}
@@ -164,6 +164,10 @@ func (x *writer) assign(s *scope, assignments []syntax.Assignment) {
 			x.noteUse(s, &column.value, name.Last().Span)
 			if x.dialect == syntax.MySQL && len(x.node.Upserts) > 0 {
 				x.steer(&column.value, affectedRows)
+			}
+			x.assigned = append(x.assigned, column.name)
+			if e.Kind == syntax.Default {
+				x.copiesDefault(s, column, e.Span)
 			}
 			if len(assignment.Subscripts) > 0 {
 				x.use(s, &column.value, inStore, name.Last().Span)

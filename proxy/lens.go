@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/locksql/locksql/analyzer"
 	"github.com/locksql/locksql/analyzer/catalog"
@@ -34,6 +35,8 @@ func (l *lens) dialect() syntax.Dialect  { return l.catalog.Engine.Dialect() }
 // lenses holds the latest lens of each database.
 type lenses struct {
 	generation atomic.Int64
+	// rechecked is when recheckDue last said yes.
+	rechecked time.Time
 	// loading lets one request read a catalog while the others wait for its result.
 	loading turn
 	mu      sync.Mutex
@@ -44,6 +47,17 @@ func (s *lenses) get(db string) *lens {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.byDB[db]
+}
+
+// recheckDue says yes once a second at most: checking a schema can mean reading all of it.
+func (s *lenses) recheckDue() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	due := time.Since(s.rechecked) >= time.Second
+	if due {
+		s.rechecked = time.Now()
+	}
+	return due
 }
 
 // Catalog returns a database's schema as it is now.

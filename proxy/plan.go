@@ -127,7 +127,7 @@ func (g *Gate) prepare(ctx context.Context, caller ticket.Requester, params rpc.
 			}
 			continue
 		}
-		if reloads > 0 || !dependsOnSchema(err) {
+		if reloads > 0 || !dependsOnSchema(err) || concernsMask(err) && !g.lenses.recheckDue() {
 			return nil, err
 		}
 		fresh, freshErr := g.lensFor(ctx, l.db, params.SQL)
@@ -145,6 +145,12 @@ func dependsOnSchema(err error) bool {
 		refusal.UnsupportedSyntax, refusal.MultiStatement, refusal.ForbiddenToken, refusal.Forbidden,
 		refusal.NoLimit, refusal.LimitTooHigh, refusal.Tier, refusal.AutoDeny,
 	}, refused.Code)
+}
+
+// concernsMask reports whether a refusal is for the use of a masked column, which few migrations change.
+func concernsMask(err error) bool {
+	refused, ok := errors.AsType[*refusal.Refusal](err)
+	return ok && strings.HasPrefix(string(refused.Code), "E_MASKED_")
 }
 
 func (g *Gate) analyze(ctx context.Context, l *lens, caller ticket.Requester, params rpc.PlanParams) (*plan, error) {
@@ -166,11 +172,18 @@ func (g *Gate) analyze(ctx context.Context, l *lens, caller ticket.Requester, pa
 		return nil, refusal.New(refusal.StatementKind, "%s cannot roll a write back, so its row bound could not be kept", analysis.Write.Target).
 			WithHint("write to a transactional table, or ask the user to run this")
 	}
-	if rule, _ := p.rule(); rule == policy.RuleDeny {
-		return nil, refusal.New(refusal.AutoDeny, "the profile refuses this kind of statement (%s)", p.ruleText())
+	if err := p.checkRule(); err != nil {
+		return nil, err
 	}
 	p.loggedSQL, p.clearValues = scrub(l, p.sql, analysis.Sensitive)
 	return p, nil
+}
+
+func (p *plan) checkRule() error {
+	if rule, _ := p.rule(); rule == policy.RuleDeny {
+		return refusal.New(refusal.AutoDeny, "the profile refuses this kind of statement (%s)", p.ruleText())
+	}
+	return nil
 }
 
 // weighInert has the engine plan a statement that hidden values cannot steer.
@@ -178,14 +191,26 @@ func (g *Gate) weighInert(ctx context.Context, p *plan) error {
 	if p.probe() {
 		return g.checkPlaceholders(p)
 	}
+	if p.analysis.Write != nil {
+		// A trigger may read anything, and which ones fire is known to the engine alone.
+		if err := g.define(ctx, p); err != nil {
+			return g.planningFailure(p, err)
+		}
+		if p.analysis.Steering = p.definitions.Triggers(); p.probe() {
+			return p.checkRule()
+		}
+	}
 	return g.weigh(ctx, p)
 }
 
 // pin notes the definitions that a plan relies on, for a run that may come much
 // later. A plan from an outdated schema is made again.
 func (g *Gate) pin(ctx context.Context, p *plan) (*plan, error) {
-	// Weighing has checked the schema already.
-	if p.weight == nil {
+	if p.definitions.Hash != "" {
+		return p, nil
+	}
+	// What cannot be weighed may depend on more of the schema than the relations that it names.
+	if !p.weighable() {
 		l, err := g.lensFor(ctx, p.lens.db, p.sql)
 		if err == nil && l.catalog != p.lens.catalog {
 			p, err = g.prepareAgain(ctx, p)
@@ -194,10 +219,16 @@ func (g *Gate) pin(ctx context.Context, p *plan) (*plan, error) {
 			return nil, err
 		}
 	}
-	err := g.config.Session.Read(ctx, p.lens.db, func(conn wire.Conn) (err error) {
-		p.definitions, err = conn.Definitions(ctx, p.statement(p.sql))
-		return err
-	})
+	err := g.define(ctx, p)
+	if errors.Is(err, wire.ErrStale) {
+		if _, err = g.reload(ctx, p.lens.db, p.lens.catalog); err == nil {
+			p, err = g.prepareAgain(ctx, p)
+		}
+		if err != nil || p.definitions.Hash != "" {
+			return p, err
+		}
+		err = g.define(ctx, p)
+	}
 	// SQLite compiles DDL here, and so finds its mistakes.
 	if state, category := p.category(err); category != "" && p.analysis.Tier > syntax.TierWrite && strings.HasPrefix(state, "42") {
 		return nil, g.planningFailure(p, err)
@@ -206,6 +237,13 @@ func (g *Gate) pin(ctx context.Context, p *plan) (*plan, error) {
 		return nil, g.operationFailure("checking the definitions", err)
 	}
 	return p, nil
+}
+
+func (g *Gate) define(ctx context.Context, p *plan) error {
+	return g.config.Session.Read(ctx, p.lens.db, func(conn wire.Conn) (err error) {
+		p.definitions, err = conn.Definitions(ctx, p.statement(p.sql))
+		return err
+	})
 }
 
 func (g *Gate) prepareAgain(ctx context.Context, old *plan) (*plan, error) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
@@ -118,7 +119,18 @@ type Definitions struct {
 	// Hash covers definitions, never object ids.
 	Hash string
 	// Effects names the triggers, rules, volatile functions and cascades that a write reaches.
+	// A trigger's or a rule's starts with that word.
 	Effects []string
+}
+
+// Triggers returns the effects that run the schema's own code, which no analysis follows.
+func (d Definitions) Triggers() (triggers []string) {
+	for _, effect := range d.Effects {
+		if strings.HasPrefix(effect, "trigger ") || strings.HasPrefix(effect, "rule ") {
+			triggers = append(triggers, effect)
+		}
+	}
+	return triggers
 }
 
 // Privilege is something the account can do, and the lowest tier that needs it.

@@ -22,6 +22,7 @@ type Relation struct {
 	Columns     []Column
 	Indexes     []Index
 	ForeignKeys []ForeignKey
+	Checks      []Check
 	// Definition is a view's query as the engine prints it, with no CREATE
 	// prefix; empty when the account cannot read it.
 	Definition string
@@ -54,6 +55,8 @@ type Column struct {
 	Generated string
 	// GeneratedKey marks a single-column primary key that the database numbers itself.
 	GeneratedKey bool
+	// MarksChange says that the engine sets it when an update really changes the row.
+	MarksChange bool
 	// Invisible columns are left out of SELECT *.
 	Invisible bool
 	Comment   string
@@ -64,6 +67,18 @@ type Index struct {
 	Name            string
 	Columns         []string
 	Unique, Primary bool
+	// Predicate picks the rows of a partial index.
+	Predicate string
+	// Excludes marks an index that is not Unique, yet refuses a row because of
+	// another: a partial unique index, or an exclusion constraint.
+	Excludes bool
+}
+
+// Check is a condition that a written row must meet: a CHECK constraint, or a row policy's.
+type Check struct {
+	Expression string
+	// Unproven says that stored rows may break it, so that any update can fail.
+	Unproven bool
 }
 
 // ForeignKey describes a reference to another table.

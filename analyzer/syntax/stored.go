@@ -45,6 +45,33 @@ func SQLiteGenerated(create string) (map[string]string, error) {
 	})
 }
 
+// SQLiteChecks cuts the CHECK expressions out of a stored CREATE TABLE.
+func SQLiteChecks(create string) ([]string, error) {
+	return run(SQLite, create, true, func(p *parser) (checks []string) {
+		for p.tok.kind != endOfText {
+			if p.acceptAll("CHECK", "(") {
+				start := p.here()
+				p.skipTo(")")
+				checks = append(checks, p.sql[start:p.since(start).End])
+			} else {
+				p.advance()
+			}
+		}
+		return checks
+	})
+}
+
+// SQLiteIndexPredicate cuts the condition out of the stored CREATE INDEX of a partial index.
+func SQLiteIndexPredicate(create string) (string, error) {
+	return run(SQLite, create, true, func(p *parser) string {
+		p.skipTo("WHERE")
+		p.expect("WHERE")
+		start := p.here()
+		p.seek(len(p.tokens))
+		return p.sql[start:p.since(start).End]
+	})
+}
+
 // skipTo moves to the first of the listed keys that no further bracket encloses.
 func (p *parser) skipTo(keys string) {
 	for p.tok.kind != endOfText && !listed(p.tok.key, keys) {

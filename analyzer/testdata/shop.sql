@@ -15,6 +15,11 @@ INSERT INTO templates (email, body) VALUES ('shop', 'hello')
 INSERT INTO badges VALUES (4711, 'BE')
 INSERT INTO arrivals (label) VALUES ('HIDDEN-new')
 INSERT INTO people (email, note, country) VALUES ('HIDDEN-p', 'third', 'BE')
+CREATE TABLE budgets (id SERIAL_KEY, phone varchar(20), country varchar(2), note varchar(200), born date, CHECK (country IS NULL OR phone > '5'), CHECK (note <> ''))
+CREATE TABLE tags (id SERIAL_KEY, email varchar(80), country varchar(2), both_of varchar(90) GENERATED ALWAYS AS (coalesce(country, email)) STORED, UNIQUE (both_of))
+CREATE TABLE holders (id SERIAL_KEY, pin integer, FOREIGN KEY (pin) REFERENCES badges (pin))
+@postgres,sqlite CREATE UNIQUE INDEX one_note ON budgets (note) WHERE born IS NULL
+@mysql,mariadb CREATE TABLE drafts (id SERIAL_KEY, email varchar(80), note varchar(80) DEFAULT (lower(email)), changed datetime ON UPDATE CURRENT_TIMESTAMP)
 CREATE VIEW v AS SELECT id, name AS x, email, country, note FROM customers
 CREATE VIEW vv (n, label) AS SELECT id, x FROM v
 CREATE VIEW v_filtered AS SELECT id, country FROM customers WHERE email LIKE 'H%'

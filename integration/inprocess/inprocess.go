@@ -4,11 +4,13 @@ package inprocess
 
 import (
 	"context"
+	"database/sql"
 	"os"
 	"sync"
 	"testing"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
@@ -17,6 +19,8 @@ import (
 	"github.com/locksql/locksql/internal/session"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/mysqlfront"
+	"github.com/locksql/locksql/proxy/pgfront"
 	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/proxy/rpcfront"
 	"github.com/locksql/locksql/proxy/socket"
@@ -97,25 +101,38 @@ func Start(t *testing.T, options Options) *Gate {
 		g.Session.Close()
 		check(t, logins.Close())
 	})
-	g.Serve(t, socket.OwnPlace().Path(project, profile), func(listener *socket.Listener) { rpcfront.Serve(t.Context(), listener, g.Gate) })
+	listener, err := socket.Listen(socket.OwnPlace().Path(project, profile), socket.SameUser())
+	check(t, err)
+	g.serve(t, listener, func() { rpcfront.Serve(t.Context(), listener, g.Gate) })
 	g.Client = &rpc.Client{Locate: func() (files.Project, []string, error) { return project, []string{profile}, nil }}
 	return g
 }
 
-// Stem is the path of the gate's sockets, less their extensions.
-func (g *Gate) Stem() string { return socket.OwnPlace().Stem(g.Project, profile) }
-
-// Serve runs a front end, which must return once the test's context ends.
-func (g *Gate) Serve(t *testing.T, path string, front func(*socket.Listener)) {
-	t.Helper()
-	listener, err := socket.Listen(path, socket.SameUser())
-	check(t, err)
+func (g *Gate) serve(t *testing.T, listener *socket.Listener, front func()) {
 	g.serving.Go(func() {
-		front(listener)
+		front()
 		if err := listener.Close(); err != nil {
 			t.Error(err)
 		}
 	})
+}
+
+// Native starts the engine's native front end, and returns a driver's connections to it.
+func (g *Gate) Native(t *testing.T) *sql.DB {
+	t.Helper()
+	place := socket.OwnPlace().Stem(g.Project, profile)
+	listen, front, driver, source := pgfront.Listen, pgfront.Serve, "pgx", pgfront.URL(place, g.Session.Databases())
+	if g.Profile().Engine.Dialect() == syntax.MySQL {
+		place = mysqlfront.SocketPath(place)
+		listen, front, driver, source = socket.Listen, mysqlfront.Serve, "mysql", "agent@unix("+place+")/"
+	}
+	listener, err := listen(place, socket.SameUser())
+	check(t, err)
+	g.serve(t, listener, func() { front(t.Context(), listener, g.Gate, g.Session.Server()) })
+	db, err := sql.Open(driver, source)
+	check(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	return db
 }
 
 // Configure rewrites the profile with other settings.

@@ -31,7 +31,10 @@ limits.auto_tickets_per_window = 100000
 type setup struct {
 	// approving has a human approve everything; otherwise every ticket expires.
 	approving, writing bool
-	settings, rules    string
+	// native uses the database's own protocol, and not the agent's socket.
+	native bool
+	// settings are added to the usual ones, and rules replace the shop's.
+	settings, rules string
 }
 
 // console decides tickets, and tells when a statement has had its effect.
@@ -73,12 +76,15 @@ type side struct {
 
 func newSide(t *testing.T, db *servers.Database, w world, how setup) *side {
 	s := &side{t: t, db: db, world: w, console: &console{approving: how.approving, settled: make(chan struct{}, 1)}}
-	options := inprocess.Options{DB: db, User: servers.Reader, Settings: settings + how.settings, Rules: shopRules + how.rules, Unseen: unseenColumn, Console: s.console}
+	options := inprocess.Options{DB: db, User: servers.Reader, Settings: settings + how.settings, Rules: cmp.Or(how.rules, shopRules), Unseen: unseenColumn, Console: s.console}
 	if how.writing {
 		options.User = servers.Writer
 		options.Settings += "\ntier = \"write\"\nauto.write = \"auto\""
 	}
 	s.Gate, s.door = inprocess.Start(t, options), s.viaSocket
+	if how.native {
+		s.door = s.viaDriver(s.Native(t))
+	}
 	s.SetSwitches(proxy.Switches{Auto: true})
 	return s
 }

@@ -62,8 +62,14 @@ func TestTwins(t *testing.T) {
 		t.Run("reads approved", func(t *testing.T) {
 			all.twins(t, respelled, setup{approving: true}).compare(*statements/3, maxLeaks, generate(t, 1).reads).require(t, 45, 20)
 		})
+		t.Run("native reads with no human", func(t *testing.T) {
+			all.twins(t, unrelated, setup{native: true}).compare(*statements/3, maxLeaks, generate(t, 2).reads).require(t, 30, 10)
+		})
 		t.Run("writes with no human", func(t *testing.T) {
 			all.twins(t, unrelated, setup{writing: true}).compare(*statements/3, maxLeaks, generate(t, 3).writes).require(t, 20, 15)
+		})
+		t.Run("native writes with no human", func(t *testing.T) {
+			all.twins(t, unrelated, setup{native: true, writing: true}).compare(*statements/6, maxLeaks, generate(t, 5).writes).require(t, 20, 15)
 		})
 		t.Run("writes approved", func(t *testing.T) {
 			all.twins(t, respelled, setup{writing: true, approving: true}).compare(*statements/6, maxLeaks, generate(t, 4).writes).require(t, 30, 25)

@@ -29,6 +29,9 @@ func (c *conn) Definitions(ctx context.Context, statement wire.Statement) (wire.
 		if err != nil {
 			return err
 		}
+		if statement.Catalog != nil && !slices.Equal(stamps, stampsOf(relations)) {
+			return wire.ErrStale
+		}
 		effects, err := c.effects(statement)
 		found.Hash = hashOf(stamps, effects)
 		for _, effect := range effects {

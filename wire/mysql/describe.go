@@ -76,8 +76,12 @@ func (c *conn) describe(describers ...*describer) ([]*catalog.Relation, error) {
 
 // query selects by equality, the one condition that spares MariaDB from opening every table.
 func (d *describer) query(view, table, more string, each func(row), columns ...string) *request {
-	sql := "SELECT TABLE_SCHEMA, TABLE_NAME, " + strings.Join(columns, ", ") +
-		" FROM information_schema." + view + " WHERE TABLE_SCHEMA = " + quoteText(d.schema)
+	schema := "TABLE_SCHEMA"
+	if view == mariaDBChecks {
+		schema = "CONSTRAINT_SCHEMA"
+	}
+	sql := "SELECT " + schema + ", TABLE_NAME, " + strings.Join(columns, ", ") +
+		" FROM information_schema." + view + " WHERE " + schema + " = " + quoteText(d.schema)
 	if table != "" {
 		sql += " AND TABLE_NAME = " + quoteText(table)
 	}
@@ -107,7 +111,7 @@ func (d *describer) queries() []*request {
 	if d.session.flavour == mysqlFlavour && d.session.version >= 80013 {
 		indexPart = "COALESCE(COLUMN_NAME, EXPRESSION)"
 	}
-	return []*request{
+	requests := []*request{
 		d.query("TABLES", d.table, "", d.addRelation, "TABLE_TYPE", "ENGINE", "CREATE_OPTIONS", "TABLE_COMMENT", "TABLE_ROWS"),
 		d.part("COLUMNS", "", d.addColumn, "ORDINAL_POSITION", "COLUMN_NAME", "COLUMN_TYPE", "DATA_TYPE",
 			"IS_NULLABLE", "COLUMN_DEFAULT", "EXTRA", "GENERATION_EXPRESSION", "COLUMN_COMMENT"),
@@ -121,6 +125,28 @@ func (d *describer) queries() []*request {
 		}, "CONSTRAINT_NAME", "ORDINAL_POSITION", "COLUMN_NAME",
 			"REFERENCED_TABLE_SCHEMA", "REFERENCED_TABLE_NAME", "REFERENCED_COLUMN_NAME"),
 	}
+	if d.session.flavour != mysqlFlavour || d.session.version >= 80016 {
+		requests = append(requests, d.part(d.checksView(), "", d.addCheck, "CHECK_CLAUSE"))
+	}
+	return requests
+}
+
+const mariaDBChecks = "CHECK_CONSTRAINTS"
+
+// checksView has each check beside its table, which MySQL keeps in another view.
+func (d *describer) checksView() string {
+	if d.session.flavour == mysqlFlavour {
+		return "CHECK_CONSTRAINTS JOIN information_schema.TABLE_CONSTRAINTS USING (CONSTRAINT_SCHEMA, CONSTRAINT_NAME)"
+	}
+	return mariaDBChecks
+}
+
+func (d *describer) addCheck(relation *catalog.Relation, r row) {
+	check := catalog.Check{Expression: r.text(0)}
+	if d.session.flavour == mysqlFlavour {
+		check.Expression = unmangle(check.Expression)
+	}
+	relation.Checks = append(relation.Checks, check)
 }
 
 func (d *describer) partitionQueries() (requests []*request) {
@@ -160,6 +186,7 @@ func (d *describer) addColumn(relation *catalog.Relation, r row) {
 		Name: r.text(1), Type: r.text(2), Kind: typeKind(r.text(3), r.text(2)), Nullable: r.text(4) == "YES",
 		Default: r.text(5), Generated: r.text(7), Comment: r.text(8),
 		GeneratedKey: strings.Contains(extra, "AUTO_INCREMENT"), Invisible: strings.Contains(extra, "INVISIBLE"),
+		MarksChange: strings.Contains(extra, "ON UPDATE"),
 	}
 	switch {
 	case d.session.flavour == mysqlFlavour:
@@ -204,6 +231,7 @@ func (d *describer) finish() []*catalog.Relation {
 				return index.Primary && slices.Equal(index.Columns, []string{column.Name})
 			})
 		}
+		slices.SortFunc(relation.Checks, func(a, b catalog.Check) int { return strings.Compare(a.Expression, b.Expression) })
 		relation.Stamp = stamp(*relation)
 		relations = append(relations, relation)
 	}

@@ -166,7 +166,7 @@ func (c *conn) stamps(s survey) ([]string, error) {
 			return nil, err
 		}
 		known := c.known[g.name]
-		// The text can change in ways that the catalog does not record, such as a new CHECK.
+		// The text can change in ways that the catalog does not record, such as a new row format.
 		if known.sum != sum {
 			if known, err = c.learn(g.name); err != nil {
 				return nil, err

@@ -16,7 +16,7 @@ func TestMigrationsMakeAStatementStale(t *testing.T) {
 	}{
 		{"INSERT INTO customers (name) VALUES ('Di')", false},
 		{"CREATE TABLE unrelated (a int)", false},
-		{"ALTER TABLE customers ADD CHECK (name <> 'nobody')", false},
+		{"ALTER TABLE customers ADD CHECK (name <> 'nobody')", true},
 		{"ALTER TABLE customers ADD extra varchar(80)", true},
 		{"ALTER TABLE customers DROP extra, ADD extra varchar(80) AS (lower(email))", true},
 		{"ALTER TABLE customers MODIFY extra varchar(80) AS (lower(name))", true},
@@ -39,12 +39,15 @@ func TestMigrationsMakeAStatementStale(t *testing.T) {
 			for _, conn := range []*client{warm, open(t, db.Target(servers.Reader))} {
 				_, readErr := conn.read(statement)
 				_, explainErr := conn.Explain(t.Context(), statement)
-				for _, err := range []error{readErr, explainErr} {
+				_, defineErr := conn.Definitions(t.Context(), statement)
+				for _, err := range []error{readErr, explainErr, defineErr} {
 					if c.stale && !errors.Is(err, wire.ErrStale) || !c.stale && err != nil {
 						t.Errorf("%s: got %v, want stale %t", c.migration, err, c.stale)
 					}
 				}
-				if after, err := conn.Definitions(t.Context(), statement); err != nil || (after.Hash != before.Hash) != c.stale {
+				unchecked := statement
+				unchecked.Catalog = nil
+				if after, err := conn.Definitions(t.Context(), unchecked); err != nil || (after.Hash != before.Hash) != c.stale {
 					t.Errorf("%s: hash %s became %s, %v", c.migration, before.Hash, after.Hash, err)
 				}
 			}

@@ -65,7 +65,10 @@ func (c *conn) readCatalog(ctx context.Context, b *builder) error {
 		query(relationsSQL, 8, b.addRelation),
 		about(columnsSQL, 10, b.addColumn),
 		about(commentsSQL, 3, addComment),
-		about(indexesSQL, 7, addKeyPart),
+		about(indexesSQL, 9, addKeyPart),
+		about(checksSQL, 3, func(relation *catalog.Relation, r row) {
+			relation.Checks = append(relation.Checks, catalog.Check{Expression: r.text(1), Unproven: r.flag(2)})
+		}),
 		about(foreignKeysSQL, 4, b.addForeignKey),
 		about(parentsSQL, 2, b.addParent),
 		about(partitionKeysSQL, 3, addPartitionKey),
@@ -163,7 +166,9 @@ func addComment(relation *catalog.Relation, r row) {
 
 func addKeyPart(relation *catalog.Relation, r row) {
 	if r.number(4) == 0 || len(relation.Indexes) == 0 {
-		relation.Indexes = append(relation.Indexes, catalog.Index{Name: r.text(1), Unique: r.flag(2), Primary: r.flag(3)})
+		relation.Indexes = append(relation.Indexes, catalog.Index{
+			Name: r.text(1), Unique: r.flag(2), Primary: r.flag(3), Predicate: r.text(7), Excludes: r.flag(8),
+		})
 	}
 	part := r.text(6)
 	if column := columnNumbered(relation, int(r.number(5))); column != nil {

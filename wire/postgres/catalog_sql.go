@@ -46,7 +46,8 @@ const (
 
 	// One row for each key part. A partial index does not make its columns unique.
 	indexesSQL = `SELECT i.indrelid, c.relname, i.indisunique AND i.indpred IS NULL, i.indisprimary, k, i.indkey[k],
-		CASE WHEN i.indkey[k] = 0 THEN pg_catalog.pg_get_indexdef(i.indexrelid, k + 1, true) END
+		CASE WHEN i.indkey[k] = 0 THEN pg_catalog.pg_get_indexdef(i.indexrelid, k + 1, true) END,
+		pg_catalog.pg_get_expr(i.indpred, i.indrelid), i.indisexclusion OR i.indisunique AND i.indpred IS NOT NULL
 		FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid, pg_catalog.generate_series(0, i.indnkeyatts - 1) k
 		WHERE i.indrelid >= 16384::oid AND i.indisvalid AND c.relnamespace <> 'pg_toast'::regnamespace::oid ORDER BY i.indrelid, c.relname, k`
 
@@ -54,6 +55,10 @@ const (
 	foreignKeysSQL = `SELECT k.conrelid, k.confrelid, pg_catalog.array_to_string(k.conkey, ' '), pg_catalog.array_to_string(k.confkey, ' ')
 		FROM pg_constraint k WHERE k.contype = 'f'
 		AND NOT EXISTS (SELECT FROM pg_constraint p WHERE p.oid = k.conparentid AND p.conrelid = k.conrelid) ORDER BY k.conrelid, k.conname`
+
+	checksSQL = `SELECT conrelid, pg_catalog.pg_get_expr(conbin, conrelid), NOT convalidated FROM pg_constraint WHERE contype = 'c' AND conrelid >= 16384::oid
+		UNION ALL SELECT p.polrelid, pg_catalog.pg_get_expr(p.polwithcheck, p.polrelid), true FROM pg_policy p JOIN pg_class c ON c.oid = p.polrelid
+		WHERE c.relrowsecurity AND p.polwithcheck IS NOT NULL ORDER BY 1, 2`
 
 	parentsSQL = `SELECT inhrelid, inhparent FROM pg_inherits ORDER BY inhrelid, inhseqno`
 

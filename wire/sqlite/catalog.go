@@ -68,8 +68,28 @@ func (c *conn) relation(o *object, strict bool) (*catalog.Relation, error) {
 		r.Kind = catalog.Foreign
 		return r, nil
 	}
-	r.EstimatedRows = int64(c.tableSize(o))
+	r.EstimatedRows, r.Checks = int64(c.tableSize(o)), checksOf(o)
 	return r, errors.Join(err, c.readIndexes(r, key), c.readForeignKeys(r))
+}
+
+// checksOf gives the whole CREATE, which is no expression, for what cannot be followed:
+// checks that cannot be cut out, and a key that deletes the rows in its way.
+func checksOf(table *object) (checks []catalog.Check) {
+	folded := fold(table.sql)
+	if strings.Contains(folded, "conflict") && strings.Contains(folded, "replace") {
+		return []catalog.Check{{Expression: table.sql}}
+	}
+	if !strings.Contains(folded, "check") {
+		return nil
+	}
+	expressions, err := syntax.SQLiteChecks(table.sql)
+	if err != nil {
+		expressions = []string{table.sql}
+	}
+	for _, expression := range expressions {
+		checks = append(checks, catalog.Check{Expression: expression})
+	}
+	return checks
 }
 
 func (o *object) relationName() catalog.Name { return catalog.Name{Schema: mainSchema, Table: o.name} }
@@ -104,10 +124,13 @@ func (c *conn) readColumns(r *catalog.Relation, o *object, strict bool) (key []i
 
 func (c *conn) readIndexes(r *catalog.Relation, key []int) error {
 	err := c.each(pragma("index_list", r.Table), func(row cursor) {
-		const partial = 4
-		r.Indexes = append(r.Indexes, catalog.Index{
-			Name: row.text(1), Unique: row.integer(2) != 0 && row.integer(partial) == 0, Primary: row.text(3) == "pk",
-		})
+		unique, partial := row.integer(2) != 0, row.integer(4) != 0
+		index := catalog.Index{Name: row.text(1), Unique: unique && !partial, Excludes: unique && partial, Primary: row.text(3) == "pk"}
+		if o := c.schema.indexes[fold(index.Name)]; o != nil && partial {
+			predicate, _ := syntax.SQLiteIndexPredicate(o.sql)
+			index.Predicate = cmp.Or(predicate, o.sql)
+		}
+		r.Indexes = append(r.Indexes, index)
 	})
 	slices.Reverse(r.Indexes)
 	for i := range r.Indexes {

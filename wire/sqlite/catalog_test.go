@@ -48,7 +48,7 @@ func TestCatalog(t *testing.T) {
 			},
 			Indexes: []catalog.Index{
 				{Name: `sqlite_autoindex_Odd "one_1`, Columns: []string{"b", "a"}, Unique: true, Primary: true},
-				{Name: "part(", Columns: []string{"a", "substr(b, 1, 2)"}},
+				{Name: "part(", Columns: []string{"a", "substr(b, 1, 2)"}, Predicate: "a > 0", Excludes: true},
 			},
 			ForeignKeys: []catalog.ForeignKey{{Columns: []string{"b"}, Target: name("customers"), TargetColumns: []string{"email"}}},
 		},

@@ -1,0 +1,59 @@
+package twin
+
+import (
+	"database/sql"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+var refusalCode = regexp.MustCompile(`\bE_[A-Z_]+|expired`)
+
+// viaDriver sends statements through database/sql, and keeps all that it tells of columns, rows and errors.
+func (s *side) viaDriver(db *sql.DB) func(string) answer {
+	return func(statement string) answer {
+		got, err := s.drive(db, statement)
+		if err != nil {
+			got.rest = s.anonymous(fmt.Sprintf("%s %#v", got.rest, err))
+			if got.outcome = strings.Replace(refusalCode.FindString(got.rest), "expired", expired, 1); got.outcome == "" {
+				got.outcome = "failed"
+			}
+		}
+		return got
+	}
+}
+
+func (s *side) drive(db *sql.DB, statement string) (got answer, err error) {
+	got.outcome = "ok"
+	if verb, _, _ := strings.Cut(statement, " "); strings.Contains("INSERT UPDATE DELETE REPLACE", verb) && !strings.Contains(statement, " RETURNING ") {
+		result, err := db.ExecContext(s.t.Context(), statement)
+		if err != nil {
+			return got, err
+		}
+		affected, err := result.RowsAffected()
+		got.rest = fmt.Sprint(affected)
+		return got, err
+	}
+	rows, err := db.QueryContext(s.t.Context(), statement)
+	if err != nil {
+		return got, err
+	}
+	defer rows.Close()
+	columns, err := rows.ColumnTypes()
+	if err != nil {
+		return got, err
+	}
+	cells, pointers := make([]sql.NullString, len(columns)), make([]any, len(columns))
+	for i, column := range columns {
+		pointers[i] = &cells[i]
+		got.rest += fmt.Sprintln(column.Name(), column.DatabaseTypeName()) + fmt.Sprintln(column.Length()) +
+			fmt.Sprintln(column.DecimalSize()) + fmt.Sprintln(column.Nullable())
+	}
+	for rows.Next() {
+		if err := rows.Scan(pointers...); err != nil {
+			return got, err
+		}
+		got.rows = append(got.rows, s.anonymous(fmt.Sprint(cells)))
+	}
+	return got, rows.Err()
+}
