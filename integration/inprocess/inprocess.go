@@ -131,6 +131,7 @@ func (g *Gate) Native(t *testing.T) *sql.DB {
 	g.serve(t, listener, func() { front(t.Context(), listener, g.Gate, g.Session.Server()) })
 	db, err := sql.Open(driver, source)
 	check(t, err)
+	db.SetMaxIdleConns(0) // the front end is gone by the time that the test cleans up
 	t.Cleanup(func() { _ = db.Close() })
 	return db
 }

@@ -66,6 +66,8 @@ func (p twins) compare(count, enoughLeaks int, next func() statement) *tally {
 	return total
 }
 
+var blamesSQL = []string{"E_UNSUPPORTED_SYNTAX", "E_UNKNOWN_NAME", "E_INVALID_SQL", "E_FUNCTION", "E_FORBIDDEN_TOKEN", "E_ENGINE"}
+
 var figure = regexp.MustCompile(`[0-9.]+`)
 
 func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
@@ -81,6 +83,11 @@ func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
 	}
 	if a.outcome == "E_POLICY" || a.outcome == "E_MASK_UNCERTAIN" && strings.Contains(a.rest, "was dropped") {
 		leak("the analysis failed, or its columns were not the engine's")
+	}
+	if !p.how.writing && slices.Contains(blamesSQL, a.outcome) {
+		if _, err := p.a.db.DB.Exec(s.sql); err == nil {
+			leak("the engine runs what was refused as a mistake")
+		}
 	}
 	// A human may approve a write's filter, or a definition's, whatever it shows.
 	if p.how.approving && (p.how.writing || s.reveals) {

@@ -1,7 +1,10 @@
 package twin
 
 import (
+	"cmp"
 	"database/sql"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -14,7 +17,8 @@ func (s *side) viaDriver(db *sql.DB) func(string) answer {
 	return func(statement string) answer {
 		got, err := s.drive(db, statement)
 		if err != nil {
-			got.rest = s.anonymous(fmt.Sprintf("%s %#v", got.rest, err))
+			fields, _ := json.Marshal(cmp.Or(errors.Unwrap(err), err))
+			got.rest = s.anonymous(got.rest + err.Error() + string(fields))
 			if got.outcome = strings.Replace(refusalCode.FindString(got.rest), "expired", expired, 1); got.outcome == "" {
 				got.outcome = "failed"
 			}

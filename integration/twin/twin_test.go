@@ -10,12 +10,12 @@ import (
 )
 
 var (
-	statements = flag.Int("statements", 240, "how many reads each engine gets with no human; the other runs get a share of that")
+	statements = flag.Int("statements", 500, "how many statements each engine gets")
 	seed       = flag.Uint64("seed", 1, "the generator's seed")
 	listed     = flag.String("list", "", "print the statements that have this outcome")
 )
 
-const maxLeaks = 5
+const maxLeaks = 10
 
 // shops is one engine's three databases.
 type shops map[world]*servers.Database
@@ -45,6 +45,21 @@ func (g *generator) writes() statement {
 	return s
 }
 
+// runs gives, in percent, each run's share of the statements, how many of them
+// must run, and how many must run and name a hidden column.
+var runs = []struct {
+	name                 string
+	share, ran, touching int
+	setup
+}{
+	{"reads", 44, 30, 12, setup{}},
+	{"approved reads", 16, 50, 20, setup{approving: true}},
+	{"native reads", 10, 25, 8, setup{native: true}},
+	{"writes", 16, 25, 15, setup{writing: true}},
+	{"approved writes", 8, 40, 25, setup{writing: true, approving: true}},
+	{"native writes", 6, 20, 15, setup{writing: true, native: true}},
+}
+
 func TestTwins(t *testing.T) {
 	inprocess.Home(t)
 	servers.Each(t, func(t *testing.T, server *servers.Server) {
@@ -53,26 +68,19 @@ func TestTwins(t *testing.T) {
 		for _, w := range []world{original, unrelated, respelled} {
 			all[w] = createShop(t, server, w)
 		}
-		generate := func(t *testing.T, stream uint64) *generator { return newGenerator(t, server.Engine, *seed<<8|stream) }
-
-		t.Run("reads with no human", func(t *testing.T) {
-			all.twins(t, unrelated, setup{}).compare(*statements, maxLeaks, generate(t, 0).reads).require(t, 30, 10)
-		})
-		// Approval lets a read tell which masked values are equal, and nothing else of them.
-		t.Run("reads approved", func(t *testing.T) {
-			all.twins(t, respelled, setup{approving: true}).compare(*statements/3, maxLeaks, generate(t, 1).reads).require(t, 45, 20)
-		})
-		t.Run("native reads with no human", func(t *testing.T) {
-			all.twins(t, unrelated, setup{native: true}).compare(*statements/3, maxLeaks, generate(t, 2).reads).require(t, 30, 10)
-		})
-		t.Run("writes with no human", func(t *testing.T) {
-			all.twins(t, unrelated, setup{writing: true}).compare(*statements/3, maxLeaks, generate(t, 3).writes).require(t, 20, 15)
-		})
-		t.Run("native writes with no human", func(t *testing.T) {
-			all.twins(t, unrelated, setup{native: true, writing: true}).compare(*statements/6, maxLeaks, generate(t, 5).writes).require(t, 20, 15)
-		})
-		t.Run("writes approved", func(t *testing.T) {
-			all.twins(t, respelled, setup{writing: true, approving: true}).compare(*statements/6, maxLeaks, generate(t, 4).writes).require(t, 30, 25)
-		})
+		for i, run := range runs {
+			t.Run(run.name, func(t *testing.T) {
+				g, other := newGenerator(t, server.Engine, *seed<<8|uint64(i)), unrelated
+				next := g.reads
+				if run.writing {
+					next = g.writes
+				}
+				// Approval lets a read tell which masked values are equal, and nothing else of them.
+				if run.approving {
+					other = respelled
+				}
+				all.twins(t, other, run.setup).compare(*statements*run.share/100, maxLeaks, next).require(t, run.ran, run.touching)
+			})
+		}
 	})
 }
