@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/locksql/locksql/analyzer/catalog"
 )
 
 // round is how many statements are under way at once, and how many writes meet the same rows.
@@ -84,7 +86,9 @@ func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
 	if a.outcome == "E_POLICY" || a.outcome == "E_MASK_UNCERTAIN" && strings.Contains(a.rest, "was dropped") {
 		leak("the analysis failed, or its columns were not the engine's")
 	}
-	if !p.how.writing && slices.Contains(blamesSQL, a.outcome) {
+	// Only PostgreSQL looks for mistakes in a CTE that nothing reads.
+	checksAll := p.a.db.Engine == catalog.Postgres || !strings.Contains(s.sql, "AS (SELECT") && !strings.Contains(s.sql, "MATERIALIZED")
+	if checksAll && !p.how.writing && slices.Contains(blamesSQL, a.outcome) {
 		if _, err := p.a.db.DB.Exec(s.sql); err == nil {
 			leak("the engine runs what was refused as a mistake")
 		}
