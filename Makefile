@@ -10,10 +10,13 @@ PACKAGES ?= ./...
 PARTS ?= all
 ENGINES ?= all
 
-.PHONY: bench build test tools check
+.PHONY: bench build dist test tools check
 
 build:
 	go build -trimpath -o bin/ ./cmd/...
+
+dist:
+	scripts/dist $(VERSION)
 
 test: check
 	go run ./integration/cmd/withservers -servers $(SERVERS) go test -count=1 -timeout 20m $(PACKAGES)

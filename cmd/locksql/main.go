@@ -121,7 +121,7 @@ func execute(root *cobra.Command, args []string) int {
 		return int(code)
 	}
 	if !started {
-		err = usageError(fmt.Errorf("%w\nsee `%s --help`", err, cmd.CommandPath()))
+		err = usageError(fmt.Errorf("%s\nsee `%s --help`", strings.ReplaceAll(err.Error(), "\t", "  "), cmd.CommandPath()))
 	}
 	failure := rpc.AsError(err)
 	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON || !started && slices.Contains(args, "--json") {

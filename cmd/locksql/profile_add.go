@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -94,10 +95,15 @@ func profileAddCommand() *cobra.Command {
 
 // parseQuietly reads flags, and names no more than a flag in its errors.
 func parseQuietly(flags *pflag.FlagSet, args []string) error {
+	flag, flagName := "an argument", regexp.MustCompile(`^--[a-zA-Z_-]{1,32}$`)
 	for _, arg := range args {
 		name, _, _ := strings.Cut(arg, "=")
-		if strings.HasPrefix(name, "--") && files.NamesSecret(name[2:]) || files.HoldsSecret(arg) {
-			return files.ErrSecret
+		isFlag := flagName.MatchString(name)
+		if isFlag {
+			flag = name
+		}
+		if isFlag && files.NamesSecret(name[2:]) || files.HoldsSecret(arg) {
+			return fmt.Errorf("%s: %w", flag, files.ErrSecret)
 		}
 	}
 	err := flags.Parse(args)

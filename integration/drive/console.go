@@ -36,7 +36,13 @@ type Console struct {
 // Start runs a command on a terminal of 24 rows, and answers nothing.
 func Start(t testing.TB, command *exec.Cmd, columns uint16) *Console {
 	t.Helper()
-	c := &Console{Terminal: termtest.New(t, columns, 24), Command: command, t: t, exited: make(chan struct{})}
+	return StartOn(t, command, termtest.New(t, columns, 24))
+}
+
+// StartOn is Start on a terminal that the test has prepared.
+func StartOn(t testing.TB, command *exec.Cmd, terminal *termtest.Terminal) *Console {
+	t.Helper()
+	c := &Console{Terminal: terminal, Command: command, t: t, exited: make(chan struct{})}
 	command.Stdin, command.Stdout, command.Stderr = c.TTY, c.TTY, c.TTY
 	if command.SysProcAttr == nil {
 		command.SysProcAttr = &syscall.SysProcAttr{}

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -61,31 +62,29 @@ func (d Draft) text() string {
 // Check applies the console's own rules. Its error names a flag, and quotes no value.
 func (d Draft) Check() error {
 	if err := (Draft{Name: d.Name, Engine: string(catalog.SQLite), Path: "/any"}).load(); err != nil {
-		return refused("profile", err)
+		return fmt.Errorf("%w: --profile: %w", ErrInvalid, cause(err))
+	}
+	if strings.EqualFold(d.Credentials, string(policy.CredentialsCommand)) {
+		return fmt.Errorf("%w: --credentials: a command goes in the config file, as password_command", ErrInvalid)
 	}
 	err := d.load()
 	if err == nil {
 		return nil
 	}
-	flag := ""
-	if key := regexp.MustCompile(`^\S+ profiles\.\S+\.(\w+): `).FindStringSubmatch(err.Error()); key != nil {
-		flag = strings.ReplaceAll(key[1], "_", "-")
+	flag := func(key string) string { return "--" + strings.ReplaceAll(key, "_", "-") }
+	if key, missing := strings.CutSuffix(cause(err).Error(), " is missing"); missing {
+		return fmt.Errorf("%w: %s is missing", ErrInvalid, flag(key))
 	}
-	return refused(flag, err)
+	if key := regexp.MustCompile(`^\S+ profiles\.\S+\.(\w+): `).FindStringSubmatch(err.Error()); key != nil {
+		return fmt.Errorf("%w: %s: %w", ErrInvalid, flag(key[1]), cause(err))
+	}
+	return fmt.Errorf("%w: %w", ErrInvalid, cause(err))
 }
 
 func (d Draft) load() error { return policy.CheckConfig("draft", []byte(d.text())) }
 
-// refused drops the place in a file that was never written.
-func refused(flag string, err error) error {
-	if cause := errors.Unwrap(err); cause != nil {
-		err = cause
-	}
-	if flag != "" {
-		err = fmt.Errorf("--%s: %w", flag, err)
-	}
-	return fmt.Errorf("%w: %w", ErrInvalid, err)
-}
+// cause drops the place in a file that was never written.
+func cause(err error) error { return cmp.Or(errors.Unwrap(err), err) }
 
 // AddProfile appends a profile to the project's config, if the result loads, and returns that file.
 func AddProfile(project files.Project, draft Draft) (files.Path, error) {

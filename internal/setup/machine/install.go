@@ -101,11 +101,11 @@ func (i Installation) planAccounts(plan *Plan, config system.Config) error {
 		}
 		plan.NewAccount = config.ServiceUser
 		plan.call(addAccount(config.ServiceUser, home)...)
-		planHome(plan, config.ServiceUser, home)
+		planHome(plan, config, home)
 	} else if isMember(console) {
 		plan.call(leave(config.ServiceUser, config.ClientGroup)...)
 	} else if _, err := os.Stat(console.HomeDir); errors.Is(err, fs.ErrNotExist) {
-		planHome(plan, config.ServiceUser, console.HomeDir)
+		planHome(plan, config, console.HomeDir)
 	}
 	for _, name := range i.Users {
 		account, err := user.Lookup(name)
@@ -122,9 +122,32 @@ func (i Installation) planAccounts(plan *Plan, config system.Config) error {
 }
 
 // planHome also takes back a home that uninstall left.
-func planHome(plan *Plan, name, home string) {
-	plan.call("install", "-d", "-m", "0700", home)
-	plan.call("chown", "-R", name, home)
+func planHome(plan *Plan, config system.Config, home string) {
+	if _, err := os.Stat(home); err == nil {
+		plan.call("chown", "-R", config.ServiceUser, home)
+	}
+	plan.do("make "+home+", 0700 "+config.ServiceUser, func() error { return makeDir(home, 0o700, config, false) })
+}
+
+// makeDir gives a directory to the console account and, if shared, to the client group.
+func makeDir(dir string, mode fs.FileMode, config system.Config, shared bool) error {
+	accounts, err := config.Resolve()
+	if err != nil {
+		return err
+	}
+	gid := -1
+	if shared {
+		gid = accounts.ClientGID
+	}
+	defer unix.Umask(unix.Umask(0o022))
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	opened, err := os.OpenFile(dir, unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(opened.Chown(accounts.ConsoleUID, gid), opened.Chmod(mode), opened.Close())
 }
 
 func planSocketDir(plan *Plan, config system.Config) {
@@ -133,7 +156,8 @@ func planSocketDir(plan *Plan, config system.Config) {
 		_, err = accounts.CheckSocketDir(config.SocketDir)
 	}
 	if err != nil {
-		plan.call("install", "-d", "-m", "2710", "-o", config.ServiceUser, "-g", config.ClientGroup, config.SocketDir)
+		plan.do(fmt.Sprintf("make %s, 2710 %s:%s", config.SocketDir, config.ServiceUser, config.ClientGroup),
+			func() error { return makeDir(config.SocketDir, fs.ModeSetgid|0o710, config, true) })
 	}
 	line := fmt.Sprintf("d %s 2710 %s %s -\n", config.SocketDir, config.ServiceUser, config.ClientGroup)
 	if old, _ := os.ReadFile(bootFile); bootFile != "" && string(old) != line {
