@@ -100,6 +100,8 @@ func TestOnlyClientsConnect(t *testing.T) {
 		s.outsider(false).want(1, refusal)
 		s.outsider(true).want(1, refusal)
 		s.do("root", "locksql", "tables", "--project", project).want(1, refusal)
+		native := strings.TrimSuffix(s.socket(), ".sock") + ".pgs"
+		s.do("alice", "stat", "-c", "%a %U:%G", s.socket(), native).want(0, strings.Repeat("660 locksql:locksql-clients\n", 2))
 		console.Stop()
 
 		for _, uids := range []string{"0", "65534", "007", "carol", "7,", s.account("locksql").Uid} {
@@ -165,7 +167,7 @@ func TestTheAgentCannotDecideUnderLox(t *testing.T) {
 		}
 		sockets, _ := filepath.Glob("/run/locksql/*")
 		for _, other := range sockets {
-			if other != s.socket() {
+			if other != s.socket() && filepath.Ext(other) != ".pgs" {
 				s.do("alice", "test", "-w", other).want(1)
 			}
 		}

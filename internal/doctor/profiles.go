@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"strings"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/isolation"
 	"github.com/locksql/locksql/internal/policy"
@@ -153,7 +154,7 @@ func (e *exam) checkConsole(ctx context.Context, client *rpc.Client, profile str
 		}
 	}
 	flag(!health.Separated, Fail, "it runs in the agent's account", "start it in the console account, without --same-user")
-	flag(health.NoSecret, Fail, "the database lets the profile's user in with no secret, so an agent can connect by itself", "give that user a password, and make the server require it")
+	flag(health.NoSecret && status.Engine != catalog.SQLite, Fail, "the database lets the profile's user in with no secret, so an agent can connect by itself", "give that user a password, and make the server require it")
 	flag(health.Display == string(isolation.X11), Warn, "it runs on X11", isolation.X11Risk)
 	flag(len(health.Privileges) > 0, Warn, "the database account can do more than the tier: "+strings.Join(health.Privileges, "; "), "use a narrower account; the console shows how when it starts")
 	flag(!health.ExplainOK, Warn, "EXPLAIN fails, so statements cannot be weighed", "check the account's privileges; the console shows the database's message")
