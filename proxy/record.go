@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -114,7 +115,8 @@ func (g *Gate) recordRun(p *plan, by authority, rows int64, summary rpc.Summary,
 	return g.write(record, p.analysis.Tier != syntax.TierRead)
 }
 
-// stopped records why an approved statement did not start, tells the human, and returns err.
+// stopped records why an approved statement did not start, tells the human, and returns
+// err. That can tell of the data, so with no record the agent does not get it.
 func (g *Gate) stopped(p *plan, by authority, err error) error {
 	record := g.planRecord(audit.Refused, p)
 	record.Ticket, record.Error = by.ticket, rpc.AsError(err).Message
@@ -122,9 +124,8 @@ func (g *Gate) stopped(p *plan, by authority, err error) error {
 	if refused, ok := errors.AsType[*refusal.Refusal](err); ok {
 		record.Code = refused.Code
 	}
-	g.note(record)
 	g.config.Human.Say(ticket.Dim, err.Error())
-	return err
+	return cmp.Or(g.write(record, false), err)
 }
 
 // recordUnused keeps an approval that took no effect. Other endings are on record already.

@@ -3,11 +3,14 @@ package gate
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
@@ -141,4 +144,22 @@ func TestAWaitForATurnEndsWithItsCaller(t *testing.T) {
 	if left := f.gate.Grants()[0].Left.Statements; left != 199 {
 		t.Errorf("%d statements are left", left)
 	}
+}
+
+// The console ends the session after such a change, but requests can come first.
+func TestThePolicyOfAnotherDatabaseNeverMeetsThisOne(t *testing.T) {
+	f := onSQLite(t, "").auto()
+	f.want(f.query(readCustomers), "ok")
+	other := servers.Get(t, catalog.SQLite).Create(t, shop)
+	check(t, must(f.gate.Project.Config())(t).Write(fmt.Appendf(nil, "[profiles.dev]\nengine = 'sqlite'\npath = %q", other.Path), 0o644))
+	check(t, must(f.gate.Project.RuleSet("dev"))(t).Write([]byte("[[allow]]\ncolumn = '*.*.*'"), 0o644))
+	f.gate.Keeper.Poll()
+	check(t, f.gate.Keeper.Approve(f.gate.Keeper.Pending(), ""))
+	lacks(t, f.want(f.query(readCustomers), "connection_lost").all, "hidden-")
+}
+
+func TestACountThatIsNotOnRecordTellsNothing(t *testing.T) {
+	f := onSQLite(t, "auto = 'full-auto'").auto()
+	f.log.failIn(1)
+	f.want(f.query("SELECT id FROM customers WHERE email = 'x'"), "failed", "audit log")
 }

@@ -148,18 +148,16 @@ func (c *Change) NeedsName() bool {
 
 // AltersConnection reports whether the target or the transport differs, which ends the session.
 func (c *Change) AltersConnection() bool {
-	return slices.ContainsFunc(c.Differences, func(d Difference) bool { return d.part == target })
+	return !c.First() && !c.From.Profile.SameConnection(&c.To.Profile)
+}
+
+// SameConnection reports whether two profiles have one target and one transport.
+func (p *Profile) SameConnection(other *Profile) bool {
+	return p == other || !slices.ContainsFunc(keys(), func(k key) bool { return k.part == target && !k.same(p, other) })
 }
 
 // RepeatsStartChecks reports whether the privilege audit and the production
 // checks no longer hold: the tier differs, or production was turned on.
 func (c *Change) RepeatsStartChecks() bool {
 	return !c.First() && (c.From.Profile.Tier != c.To.Profile.Tier || c.To.Profile.Production && !c.From.Profile.Production)
-}
-
-// OnlyAddsMasks reports whether the change is the one kind that ends no grant.
-func (c *Change) OnlyAddsMasks() bool {
-	return !c.First() && !slices.ContainsFunc(c.Differences, func(d Difference) bool {
-		return d.rule != pii.MaskRule || d.Old != "" || d.Loosens
-	})
 }

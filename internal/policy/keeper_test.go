@@ -221,10 +221,10 @@ func TestAddedRulesApplyNoUnconfirmedEdit(t *testing.T) {
 	const edit = "# mine\n[[allow]]\ncolumn = '*.*.*'\n"
 	w.write("pii/dev.toml", edit)
 	change, err := k.AddMask("a.b.new")
-	if err != nil || !change.OnlyAddsMasks() {
+	if err != nil || change.Loosens() {
 		t.Fatal(change, err)
 	}
-	if change, err = k.AddRules(pii.Rules{Plains: []pii.Pattern{"a.b.n"}}); err != nil || change.OnlyAddsMasks() {
+	if change, err = k.AddRules(pii.Rules{Plains: []pii.Pattern{"a.b.n"}}); err != nil || !change.Loosens() {
 		t.Fatal(change, err)
 	}
 	if k.Pending() != nil || k.InForce().Rules.Len() != 3 || !strings.HasPrefix(w.read("pii/dev.toml"), edit) {

@@ -42,6 +42,8 @@ type Session struct {
 	config Config
 	life   context.Context
 	end    context.CancelFunc
+	// served is the latest profile that was found to name the connection which the session opened.
+	served atomic.Pointer[policy.Profile]
 	// identity is what the latest login learnt.
 	identity atomic.Pointer[identity]
 	lastUse  atomic.Int64
@@ -74,6 +76,7 @@ type attempt struct {
 func Open(ctx context.Context, config Config) (*Session, error) {
 	s := &Session{config: config}
 	s.life, s.end = context.WithCancel(context.Background())
+	s.served.Store(config.Profile())
 	if config.Profile().Auto.Connect == policy.RuleDeny {
 		return nil, errors.New("the profile refuses to connect (auto.connect = deny)")
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -49,7 +50,11 @@ func (s *Session) Connect(ctx context.Context) error {
 func (s *Session) use(ctx context.Context, db string, work func(wire.Conn) error) (worked bool, err error) {
 	s.touch()
 	defer s.touch()
-	wanted := purposeOf(s.config.Profile(), db)
+	profile, err := s.profileServed()
+	if err != nil {
+		return false, err
+	}
+	wanted := purposeOf(profile, db)
 	current, conn, release, err := s.borrow(ctx, wanted)
 	if err != nil {
 		return false, err
@@ -59,6 +64,19 @@ func (s *Session) use(ctx context.Context, db string, work func(wire.Conn) error
 	err = wire.ErrConnectionLost
 	defer func() { current.giveBack(wanted, conn, err) }()
 	return true, work(conn)
+}
+
+// profileServed fails once the profile names another database. The console then ends
+// the session, but until it has, that database's rules must not be used on this one.
+func (s *Session) profileServed() (*policy.Profile, error) {
+	profile := s.config.Profile()
+	if served := s.served.Load(); served != profile {
+		if !served.SameConnection(profile) {
+			return nil, &UnavailableError{"the profile's connection changed, and the console must be started again: tell the user"}
+		}
+		s.served.Store(profile)
+	}
+	return profile, nil
 }
 
 // borrow returns a connection, and what frees its place in the pool.

@@ -58,7 +58,7 @@ var refusalStates = map[refusal.Code]string{
 // None is of a class that drivers retry by themselves, as they do 08 and 40.
 var failureStates = map[rpc.Code]string{
 	rpc.CodeDenied: stateDenied, rpc.CodeTimeout: "57014", rpc.CodeConnectionLost: "58000",
-	rpc.CodePolicyPending: "55000", rpc.CodeInvalidParams: "22023",
+	rpc.CodePolicyPending: "55000", rpc.CodeNoSuchPlan: "55000", rpc.CodeInvalidParams: "22023",
 }
 
 // Failure is err as a client may see it, with PostgreSQL's SQLSTATE for it.
