@@ -37,12 +37,12 @@ type Cell struct {
 	Null bool
 	// Redacted says that a detector hid all or part of the value.
 	Redacted bool
-	// Cut says that the value is longer than shown. Text then ends with Ellipsis.
+	// Cut says that the value is longer than shown. Text then ends with ellipsis.
 	Cut bool
 }
 
-// Ellipsis ends a text that was cut.
-const Ellipsis = "…"
+// ellipsis ends a text that was cut.
+const ellipsis = "…"
 
 const nullText = "NULL"
 
@@ -75,7 +75,7 @@ func shorten(cell *Cell, maxChars int, spare []byte) []byte {
 		}
 	}
 	start := len(spare)
-	spare = append(append(spare, cell.Data[:end]...), Ellipsis...)
+	spare = append(append(spare, cell.Data[:end]...), ellipsis...)
 	cell.Data, cell.Kind, cell.Cut = spare[start:], catalog.KindText, true
 	return spare
 }
@@ -84,7 +84,7 @@ func shorten(cell *Cell, maxChars int, spare []byte) []byte {
 func AppendBinary(dst []byte, cell Cell) []byte {
 	dst = hex.AppendEncode(append(dst, `\x`...), cell.Data)
 	if cell.Cut {
-		dst = append(dst, Ellipsis...)
+		dst = append(dst, ellipsis...)
 	}
 	return dst
 }

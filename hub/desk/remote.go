@@ -24,8 +24,8 @@ const (
 	patience  = 10 * time.Second
 )
 
-// ErrNoHub says that nothing of this account's answers.
-var ErrNoHub = errors.New("no hub of this account is running here: start `lox run` or `lox hub`, and use the account that runs it")
+// errNoHub says that nothing of this account's answers.
+var errNoHub = errors.New("no hub of this account is running here: start `lox run` or `lox hub`, and use the account that runs it")
 
 // FacadePath is the deciding socket of a project's `lox run` or, with the zero project, of `lox hub`.
 func FacadePath(place socket.Place, project files.Project) string {
@@ -54,7 +54,7 @@ func DialOwn(path string) (net.Conn, error) {
 	conn, err := socket.Place{ConsoleUID: os.Geteuid()}.Dial(path)
 	switch {
 	case errors.Is(err, socket.ErrNoConsole):
-		return nil, ErrNoHub
+		return nil, errNoHub
 	case errors.Is(err, socket.ErrDenied):
 		return nil, errors.New("access denied: only the account that runs the hub can decide")
 	}
@@ -63,14 +63,14 @@ func DialOwn(path string) (net.Conn, error) {
 
 // Find reaches the hub of the first of projects that has one.
 func Find(projects ...files.Project) (*Remote, error) {
-	failure := ErrNoHub
+	failure := errNoHub
 	for _, project := range projects {
 		for _, place := range socket.Places() {
 			remote, err := Dial(FacadePath(place, project))
 			if err == nil {
 				return remote, nil
 			}
-			if !errors.Is(err, ErrNoHub) {
+			if !errors.Is(err, errNoHub) {
 				failure = err
 			}
 		}

@@ -85,7 +85,7 @@ func ParseDecision(wire []byte, hub ed25519.PublicKey) (*Decision, error) {
 	unsigned := *d
 	unsigned.Sig = ""
 	if d.HubKeyID != KeyID(hub) || verifyObject(forDecision, hub, &unsigned, d.Sig) != nil {
-		return nil, ErrSignature
+		return nil, errSignature
 	}
 	_, badNonce := decodeSized(d.Nonce, nonceSize)
 	if badNonce != nil || d.Outcome != Approved && d.Outcome != Denied || d.Facade == "" || d.Approver.ID == "" ||
@@ -144,8 +144,8 @@ type HubRequest struct {
 	V        int      `json:"v"`
 }
 
-// HubRequestLife is how long a HubRequest is valid.
-const HubRequestLife = 2 * time.Minute
+// hubRequestLife is how long a HubRequest is valid.
+const hubRequestLife = 2 * time.Minute
 
 // Sign signs the request and returns its wire form.
 func (r *HubRequest) Sign(key ed25519.PrivateKey) ([]byte, error) {
@@ -158,7 +158,7 @@ func ParseHubRequest(wire []byte, hub ed25519.PublicKey, now time.Time) (*HubReq
 	if err != nil {
 		return nil, err
 	}
-	if r.V != 1 || !isID(r.ID) || r.HubKeyID != KeyID(hub) || now.Sub(r.At.Time).Abs() > HubRequestLife {
+	if r.V != 1 || !isID(r.ID) || r.HubKeyID != KeyID(hub) || now.Sub(r.At.Time).Abs() > hubRequestLife {
 		return nil, errors.New("it is malformed or out of date")
 	}
 	unsigned := *r

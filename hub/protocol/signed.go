@@ -27,8 +27,8 @@ const (
 	forHubRequest purpose = "lockkit/hub-request/v1"
 )
 
-// ErrSignature refuses a message that the expected key did not sign.
-var ErrSignature = errors.New("the signature does not verify")
+// errSignature refuses a message that the expected key did not sign.
+var errSignature = errors.New("the signature does not verify")
 
 // Canonical returns a value's JSON as RFC 8785 writes it.
 func Canonical[T any](value T) ([]byte, error) {
@@ -70,7 +70,7 @@ func (p purpose) sign(key ed25519.PrivateKey, message []byte) string {
 func (p purpose) verify(key ed25519.PublicKey, message []byte, signature string) error {
 	raw, err := decodeSized(signature, ed25519.SignatureSize)
 	if err != nil || !ed25519.Verify(key, p.prefix(message), raw) {
-		return ErrSignature
+		return errSignature
 	}
 	return nil
 }

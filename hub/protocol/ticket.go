@@ -185,7 +185,7 @@ func ParseTicket(wire []byte) (*Ticket, error) {
 // Verify fails unless key signed the ticket.
 func (t Ticket) Verify(key ed25519.PublicKey) error {
 	if t.Source.KeyID != KeyID(key) {
-		return ErrSignature
+		return errSignature
 	}
 	sig := t.Sig
 	t.Sig = ""

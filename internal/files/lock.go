@@ -10,8 +10,8 @@ import (
 
 const maxLockWait = 5 * time.Second
 
-// ErrLocked ends a wait for a lock that another process keeps.
-var ErrLocked = errors.New("another process has kept it locked for " + maxLockWait.String())
+// errLocked ends a wait for a lock that another process keeps.
+var errLocked = errors.New("another process has kept it locked for " + maxLockWait.String())
 
 // Lock takes an exclusive advisory lock on an open file. It polls, because a
 // blocking flock cannot give up on a holder that was stopped.
@@ -25,7 +25,7 @@ func Lock(fd int) error {
 		pause = min(2*pause, 2*time.Millisecond)
 		time.Sleep(pause)
 	}
-	return ErrLocked
+	return errLocked
 }
 
 // Claim takes a lock file that the kernel releases however the process ends. It

@@ -45,8 +45,8 @@ var allDetectors = []Detector{Email, Phone, IBAN, Card, Secret, BelgianID, Frenc
 // DefaultDetectors lists those of a profile that names none.
 func DefaultDetectors() []Detector { return []Detector{Email, Phone, IBAN, Card, Secret} }
 
-// ParseDetector reads a detector's name, whatever its letter case and the spaces around it.
-func ParseDetector(name string) (Detector, error) {
+// parseDetector reads a detector's name, whatever its letter case and the spaces around it.
+func parseDetector(name string) (Detector, error) {
 	detector := Detector(strings.ToLower(strings.TrimSpace(name)))
 	if !slices.Contains(allDetectors, detector) {
 		return "", fmt.Errorf("unknown detector %q (want %s)", name, ^Detectors(0))
@@ -57,7 +57,7 @@ func ParseDetector(name string) (Detector, error) {
 // NewDetectors returns the set that holds the named detectors.
 func NewDetectors(names []Detector) (set Detectors, err error) {
 	for _, name := range names {
-		if name, err = ParseDetector(string(name)); err != nil {
+		if name, err = parseDetector(string(name)); err != nil {
 			return 0, err
 		}
 		set |= 1 << slices.Index(allDetectors, name)

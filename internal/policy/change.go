@@ -20,7 +20,6 @@ type Difference struct {
 	Old, New string
 	Loosens  bool
 
-	part part
 	// rule is empty for a key.
 	rule pii.RuleKind
 }
@@ -51,7 +50,7 @@ func Diff(from, to *Policy) []Difference {
 func diffProfiles(from, to *Profile) (all []Difference) {
 	for _, k := range keys() {
 		if !k.same(from, to) {
-			all = append(all, Difference{Subject: k.name, Old: from.show(&k), New: to.show(&k), Loosens: loosens(&k, from, to), part: k.part})
+			all = append(all, Difference{Subject: k.name, Old: from.show(&k), New: to.show(&k), Loosens: loosens(&k, from, to)})
 		}
 	}
 	return all

@@ -18,8 +18,8 @@ import (
 	"github.com/locksql/locksql/internal/ticket"
 )
 
-// ErrLoosens refuses an import that was not allowed to loosen.
-var ErrLoosens = errors.New("this import loosens the policy, so nothing was written; pass --allow-loosen if that is what you want")
+// errLoosens refuses an import that was not allowed to loosen.
+var errLoosens = errors.New("this import loosens the policy, so nothing was written; pass --allow-loosen if that is what you want")
 
 // ImportOptions says how to take a shared file.
 type ImportOptions struct {
@@ -186,10 +186,10 @@ func (i *Import) Files() (paths []string) {
 	return paths
 }
 
-// Check returns ErrLoosens where Apply would.
+// Check returns errLoosens where Apply would.
 func (i *Import) Check() error {
 	if i.loosens && !i.options.AllowLoosen {
-		return ErrLoosens
+		return errLoosens
 	}
 	return nil
 }

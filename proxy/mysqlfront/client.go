@@ -29,7 +29,6 @@ const (
 type client struct {
 	server  *server
 	conn    net.Conn
-	id      uint32
 	session *native.Session
 	// cancel stops the running statement.
 	cancel atomic.Pointer[context.CancelFunc]
@@ -108,7 +107,7 @@ func (c *client) serve(ctx context.Context) {
 }
 
 func (c *client) login(in *packet.Reader) bool {
-	greeting := packet.Greeting{Version: c.server.version, ConnectionID: c.id, Capabilities: capabilities, Plugin: loginPlugin}
+	greeting := packet.Greeting{Version: c.server.version, ConnectionID: c.session.ID, Capabilities: capabilities, Plugin: loginPlugin}
 	copy(greeting.Nonce[:], rand.Text())
 	c.out.Message(greeting.Append(nil))
 	if !c.flush() {

@@ -84,8 +84,8 @@ func testTwins(t *testing.T, f *front) {
 		"SELECT note FROM customers WHERE id = 1 UNION ALL SELECT 'x'",
 		"SELECT label FROM labels WHERE id = 1",
 		"EXPLAIN SELECT name, note FROM customers WHERE id = 1",
-		"EXPLAIN FORMAT=JSON SELECT k.id FROM customers c, kinds k WHERE c.id = 1 AND (c.name IS NULL) = k.id",
-		"EXPLAIN FORMAT=TREE SELECT count(c.name) FROM customers c, kinds k WHERE c.id = 1",
+		"EXPLAIN FORMAT=JSON SELECT k.id FROM customers c, kinds k WHERE c.session.ID = 1 AND (c.name IS NULL) = k.id",
+		"EXPLAIN FORMAT=TREE SELECT count(c.name) FROM customers c, kinds k WHERE c.session.ID = 1",
 		"SELECT length(name) FROM customers",
 	} {
 		f.db.Exec(t, fmt.Sprintf(fill, "Another Much Longer Marker", "378282246310005", "x@a-longer.example.org", "2001-01-01"))

@@ -5,7 +5,6 @@ package mysqlfront
 import (
 	"context"
 	"net"
-	"sync"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/proxy"
@@ -21,49 +20,24 @@ func SocketPath(stem string) string { return stem + ".mysql" }
 type server struct {
 	// version is the database's, since clients choose their SQL by it.
 	version string
-
-	mu      sync.Mutex
-	lastID  uint32
-	clients map[uint32]*client
+	clients native.Clients[*client]
 }
 
 // Serve answers clients until ctx ends.
 func Serve(ctx context.Context, listener *socket.Listener, gate *proxy.Gate, database wire.Server) {
-	s := &server{version: database.Version + "-locksql", clients: map[uint32]*client{}}
+	s := &server{version: database.Version + "-locksql"}
 	if database.Engine == catalog.MariaDB {
 		s.version = database.Version + "-MariaDB-locksql"
 	}
-	listener.Serve(ctx, func(ctx context.Context, conn net.Conn, peer socket.Peer) {
-		defer func() {
-			if cause := recover(); cause != nil {
-				_ = gate.Crashed(cause)
-			}
-		}()
-		c := newClient(s, conn, native.NewSession(gate, peer.Requester()))
-		defer s.enrol(c)()
-		c.serve(ctx)
-	})
-}
-
-func (s *server) enrol(c *client) (leave func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.lastID++
-	c.id, s.clients[s.lastID] = s.lastID, c
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.clients, c.id)
-	}
+	open := func(conn net.Conn, session *native.Session) *client { return newClient(s, conn, session) }
+	s.clients.Serve(ctx, listener, gate, open, (*client).serve)
 }
 
 // kill stops what another connection of the same account is running, or closes it.
 func (s *server) kill(by *client, id uint32, queryOnly bool) error {
-	s.mu.Lock()
-	target := s.clients[id]
-	s.mu.Unlock()
+	target, found := s.clients.Find(by.session, id)
 	switch {
-	case target == nil || target.session.Caller.UID != by.session.Caller.UID:
+	case !found:
 		return &packet.Failure{Code: 1094, State: "HY000", Message: "this account has no such connection to locksql"}
 	case !queryOnly:
 		_ = target.conn.Close()

@@ -88,7 +88,7 @@ func (c *client) constant(words *native.Words) (value string, ok bool, err error
 	case words.Take("USER ( )", "CURRENT_USER ( )"):
 		return "locksql@localhost", true, nil
 	case words.Take("CONNECTION_ID ( )"):
-		return fmt.Sprint(c.id), true, nil
+		return fmt.Sprint(c.session.ID), true, nil
 	}
 	if number, ok := words.Next(syntax.TokenNumber); ok {
 		parsed, err := strconv.ParseInt(number, 10, 64)

@@ -26,6 +26,8 @@ const (
 
 // Session is one client's state. The database has no session of the client's: each statement stands alone.
 type Session struct {
+	// ID numbers the connection.
+	ID     uint32
 	Gate   *proxy.Gate
 	Caller ticket.Requester
 	DB     string
@@ -33,8 +35,8 @@ type Session struct {
 	InTransaction bool
 }
 
-// NewSession starts in the profile's database, if it serves only one.
-func NewSession(gate *proxy.Gate, caller ticket.Requester) *Session {
+// newSession starts in the profile's database, if it serves only one.
+func newSession(gate *proxy.Gate, caller ticket.Requester) *Session {
 	s := &Session{Gate: gate, Caller: caller}
 	if served := gate.Status().Databases; len(served) == 1 {
 		s.DB = served[0]

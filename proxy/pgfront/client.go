@@ -29,7 +29,6 @@ const (
 type client struct {
 	server  *server
 	conn    net.Conn
-	id      uint32
 	key     [4]byte
 	session *native.Session
 	dialect syntax.Dialect

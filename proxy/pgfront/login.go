@@ -61,7 +61,7 @@ func (c *client) start(m *pgproto3.StartupMessage) bool {
 	if m.ProtocolVersion != pgproto3.ProtocolVersion30 || len(unknown) > 0 {
 		c.send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: pgproto3.ProtocolVersion30, UnrecognizedOptions: unknown})
 	}
-	c.send(&pgproto3.AuthenticationOk{}, &pgproto3.BackendKeyData{ProcessID: c.id, SecretKey: c.key[:]})
+	c.send(&pgproto3.AuthenticationOk{}, &pgproto3.BackendKeyData{ProcessID: c.session.ID, SecretKey: c.key[:]})
 	for _, name := range slices.Sorted(maps.Keys(c.settings)) {
 		if reported := settings[name].reportedAs; reported != "" {
 			c.send(&pgproto3.ParameterStatus{Name: reported, Value: c.settings[name]})

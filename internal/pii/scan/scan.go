@@ -18,7 +18,7 @@ import (
 // The limits of a scan whose Config sets none.
 const (
 	DefaultBudget  = 30 * time.Second
-	DefaultTimeout = 2 * time.Second
+	defaultTimeout = 2 * time.Second
 )
 
 // Config describes the scan of one database.
@@ -40,7 +40,7 @@ type Config struct {
 // Run scans the columns that are not settled. It fails only when ctx ends or
 // the connection is lost, and the result then holds what was found until then.
 func Run(ctx context.Context, config Config) (Result, error) {
-	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
+	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	s := sampler{Config: config, deadline: time.Now().Add(cmp.Or(config.Budget, DefaultBudget))}
 	s.detectors, _ = pii.NewDetectors(pii.DefaultDetectors()) // The defaults are valid.
 	s.detectors |= config.Detectors
