@@ -46,7 +46,7 @@ func newScope(l *lens, relations []*catalog.Relation, duration time.Duration, as
 	s.Budget.Statements = clamp(asked.Statements, limits.GrantMaxStatements)
 	s.Budget.Rows, s.Budget.Bytes = clamp(asked.Rows, limits.GrantMaxRows), clamp(asked.Bytes, limits.GrantMaxBytes)
 	for _, relation := range relations {
-		s.names, s.Tables = append(s.names, relation.Name), append(s.Tables, relation.Name.String())
+		s.names, s.Tables = append(s.names, relation.Name), append(s.Tables, relation.String())
 	}
 	s.Tables = slices.Compact(slices.Sorted(slices.Values(s.Tables)))
 	return s
