@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"flag"
 	"maps"
+	"math"
 	"os"
 	"regexp"
 	"slices"
@@ -152,6 +153,9 @@ func fromJSON(cell json.RawMessage) string {
 // canonical undoes the drivers' parsing of numbers and times.
 func canonical(cell string) string {
 	if number, err := strconv.ParseFloat(cell, 64); err == nil {
+		if float64(float32(number)) == number && number != math.Trunc(number) {
+			number, _ = strconv.ParseFloat(strconv.FormatFloat(number, 'g', -1, 32), 64)
+		}
 		return strconv.FormatFloat(number, 'g', 15, 64)
 	}
 	for _, layout := range []string{time.RFC3339Nano, time.DateTime, time.DateTime + "Z07", time.DateOnly} {

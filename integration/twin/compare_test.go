@@ -101,11 +101,14 @@ func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
 		slices.Sort(a.rows)
 		slices.Sort(b.rows)
 	}
+	if a.outcome == "E_COST" && b.outcome == "E_COST" && strings.Contains(a.rest, "too heavy") && strings.Contains(b.rest, "too heavy") {
+		a.estimates, b.estimates, a.rest, b.rest = a.rest, b.rest, "", "" // only an inert statement is told why
+	}
 	if a.outcome != b.outcome || a.rest != b.rest {
 		leak("the answers differ")
 		return
 	}
-	// The estimates of an inert statement follow the sizes of values, and no more is promised of them.
+	// The estimates of an inert statement follow the sizes of values and of partitions, and no more is promised of them.
 	isPlan := strings.HasPrefix(s.sql, "EXPLAIN")
 	switch sameRows := slices.Equal(a.rows, b.rows); {
 	case !sameRows && !isPlan:
