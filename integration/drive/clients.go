@@ -118,15 +118,20 @@ type Agent struct {
 // MCP starts the project's MCP server until the test ends.
 func (p *Project) MCP(flags ...string) *Agent {
 	p.t.Helper()
-	command := p.Command("locksql", append([]string{"mcp"}, flags...)...)
-	in, out := must(command.StdinPipe())(p.t), must(command.StdoutPipe())(p.t)
-	check(p.t, command.Start())
-	agent := &Agent{Client: client.NewClient(transport.NewIO(out, in, nil)), Command: command, t: p.t}
-	p.t.Cleanup(func() { _, _ = agent.Close(), command.Wait() })
-	check(p.t, agent.Start(p.t.Context()))
-	must(agent.Initialize(p.t.Context(), mcp.InitializeRequest{Params: mcp.InitializeParams{
+	return StartMCP(p.t, p.Command("locksql", append([]string{"mcp"}, flags...)...))
+}
+
+// StartMCP runs a command as an MCP server until the test ends.
+func StartMCP(t testing.TB, command *exec.Cmd) *Agent {
+	t.Helper()
+	in, out := must(command.StdinPipe())(t), must(command.StdoutPipe())(t)
+	check(t, command.Start())
+	agent := &Agent{Client: client.NewClient(transport.NewIO(out, in, nil)), Command: command, t: t}
+	t.Cleanup(func() { _, _ = agent.Close(), command.Wait() })
+	check(t, agent.Start(t.Context()))
+	must(agent.Initialize(t.Context(), mcp.InitializeRequest{Params: mcp.InitializeParams{
 		ProtocolVersion: "2025-06-18", ClientInfo: mcp.Implementation{Name: "drive", Version: "1"},
-	}}))(p.t)
+	}}))(t)
 	return agent
 }
 

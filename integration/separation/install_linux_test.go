@@ -60,3 +60,23 @@ func TestSetupLeadsToAConsole(t *testing.T) {
 		s.do("alice", "locksql", "status", "--json").want(0, `"separated":true`)
 	})
 }
+
+func TestDoctorFindsWhatUndoesSeparation(t *testing.T) {
+	inSandbox(t, func(s sandbox) {
+		s.separate()
+		s.shell("alice", "chmod 0666 .locksql/config.toml; locksql doctor").want(1, "✗ project .locksql mode")
+		s.do("alice", "locksql", "doctor", "--fix", "--yes", "--json").want(0, `"ok":true,"fixed":["make `)
+		s.do("alice", "locksql", "doctor", "--fix", "--yes", "--json").want(0, `"ok":true,"fixed":[]`)
+		s.shell("alice", "ln -s /tmp .locksql/pii; locksql doctor").want(1, "a link or a special file")
+		s.shell("alice", "rm .locksql/pii; sed -i 's|/usr/local/bin|/gone|' .mcp.json; locksql doctor").want(0, "▲ agent wiring")
+
+		s.shell("root", "chmod 0755 /home/locksql; chmod 0644 "+database).want(0)
+		s.do("alice", "locksql", "doctor").want(1, "✗ database file (dev)")
+		s.do("root", "locksql", "doctor", "--project", project).want(1, "✗ database file (dev)")
+
+		s.shell("alice", "locksql profile add --non-interactive --profile v --engine postgres --host 127.0.0.1 --credentials vault --vault-path db/ro").want(0)
+		s.do("alice", "VAULT_TOKEN=x", "locksql", "doctor", "--profile", "v").want(1, "has a Vault token")
+		s.shell("root", "gpasswd --add locksql locksql-clients; locksql doctor").want(1, "✗ console account")
+		s.do("root", "locksql", "doctor", "--fix", "--yes").want(0, "✓ console account")
+	})
+}

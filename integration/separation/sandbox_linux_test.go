@@ -66,11 +66,13 @@ func inSandbox(t *testing.T, test func(sandbox)) {
 		test(s)
 		return
 	}
-	if exec.Command("unshare", "--mount", "true").Run() != nil {
+	// Its own pids too: another sandbox uses the same uids, and nothing may outlive the test.
+	unshare := []string{"--mount", "--propagation=private", "--pid", "--mount-proc", "--kill-child"}
+	if exec.Command("unshare", append(unshare, "true")...).Run() != nil {
 		t.Skip("needs root, and the right to make a mount namespace")
 	}
 	t.Parallel()
-	inner := exec.CommandContext(t.Context(), "unshare", "--mount", "--propagation", "private", os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")
+	inner := exec.CommandContext(t.Context(), "unshare", append(unshare, os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")...)
 	inner.Env = append(os.Environ(), outerNamespace+"="+namespace, "LOCKSQL_BIN="+filepath.Dir(drive.Binary(t, "locksql")))
 	if output, err := inner.CombinedOutput(); err != nil || !bytes.Contains(output, []byte("--- PASS")) {
 		t.Fatalf("%v\n%s", err, output)

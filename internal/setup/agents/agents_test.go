@@ -1,0 +1,98 @@
+package agents
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/locksql/locksql/internal/files"
+)
+
+// wire runs one agent's wiring over a project that holds one file, and returns that file.
+func wire(t *testing.T, name, file, text string) (string, error) {
+	t.Helper()
+	project := files.Project{Root: t.TempDir()}
+	path := files.Path{Base: project.Root, Name: file}
+	chosen, err := Named([]string{name})
+	if err != nil || path.Write([]byte(text), 0o644) != nil {
+		t.Fatal("cannot prepare", file, err)
+	}
+	entry := Entry{Project: project, Portable: true}
+	if _, err = chosen[0].Wire(entry); err == nil {
+		again, _ := chosen[0].Wire(entry)
+		if len(again) != 2 || again[0].Outcome != Kept || again[1].Outcome != Kept {
+			t.Errorf("the second run did %v", again)
+		}
+	}
+	result, _ := path.Read()
+	return string(result), err
+}
+
+func TestMergesKeepWhatIsThere(t *testing.T) {
+	const entry = "    \"locksql\": {\n      \"command\": \"locksql\",\n      \"args\": [\n        \"mcp\"\n      ]\n    }\n  }\n}\n"
+	const table = "[mcp_servers.locksql]\ncommand = \"locksql\"\nargs = [\"mcp\"]\ntool_timeout_sec = 600\n"
+	crlf := strings.NewReplacer("\n", "\r\n").Replace
+	for _, c := range []struct{ agent, file, before, after string }{
+		{"claude", ".mcp.json", "", "{\n  \"mcpServers\": {\n" + entry},
+		{"claude", ".mcp.json", "{\n  \"z\": 1e400, // why\n}\n", "{\n  \"z\": 1e400, // why\n  \"mcpServers\": {\n" + entry},
+		{"claude", ".mcp.json", crlf("\ufeff{\n  \"mcpServers\": {\n    \"b\": {}\n  }\n}\n"), crlf("{\n  \"mcpServers\": {\n    \"b\": {},\n" + entry)},
+		{"claude", ".mcp.json", `{"mcpServers":{"locksql":"mine"}}`, `{"mcpServers":{"locksql":"mine"}}`},
+		{"claude", ".claude/skills/locksql/SKILL.md", "mine", "mine"},
+		{"codex", ".codex/config.toml", "model = 'x' # mine", "model = 'x' # mine\n\n" + table},
+		{"codex", ".codex/config.toml", "[mcp_servers.'locksql']\n", "[mcp_servers.'locksql']\n"},
+		{"gemini", "GEMINI.md", crlf("# Mine\n"), crlf("# Mine\n\n" + beginMark + "\n## Databases\n\n" + instructions + endMark + "\n")},
+	} {
+		if got, err := wire(t, c.agent, c.file, c.before); err != nil || got != c.after {
+			t.Errorf("%q: %v\n got %q\nwant %q", c.before, err, got, c.after)
+		}
+	}
+}
+
+func TestAFileThatCannotBeMergedIsLeft(t *testing.T) {
+	for _, c := range [][3]string{
+		{"cursor", ".cursor/mcp.json", `{"token": hunter2}`},
+		{"cursor", ".cursor/mcp.json", `[]`},
+		{"cursor", ".cursor/mcp.json", `{"mcpServers": []}`},
+		{"cursor", ".cursor/mcp.json", strings.Repeat("[", 1<<20)},
+		{"codex", ".codex/config.toml", `mcp_servers = {a = {command = "x"}}`},
+		{"codex", ".codex/config.toml", `token = hunter2`},
+	} {
+		got, err := wire(t, c[0], c[1], c[2])
+		if got != c[2] || err == nil || !strings.Contains(err.Error(), c[1]) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%.40q: %v", c[2], err)
+		}
+	}
+}
+
+func TestLinksAreFollowedOnlyInsideTheProject(t *testing.T) {
+	codex, _ := Named([]string{"codex"})
+	for _, inside := range []bool{true, false} {
+		project, _ := files.ProjectAt(t.TempDir())
+		target := filepath.Join(map[bool]string{true: project.Root, false: t.TempDir()}[inside], "CLAUDE.md")
+		if os.WriteFile(target, nil, 0o600) != nil || os.Symlink(target, filepath.Join(project.Root, "AGENTS.md")) != nil {
+			t.Fatal("cannot make the link")
+		}
+		_, err := codex[0].Wire(Entry{Project: project})
+		if text, _ := os.ReadFile(target); (err == nil) != inside || (len(text) > 0) != inside {
+			t.Errorf("inside %v: %v, %d bytes", inside, err, len(text))
+		}
+	}
+}
+
+func FuzzAddJSON(f *testing.F) {
+	for _, seed := range []string{"", "{}", "{// a\n}", `{"mcpServers":{"a":1,}/**/}`, "{\"a\":1 // b\r\n}"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if found, err := findJSON(bytes.Clone(text)); found != nil || err != nil {
+			return
+		}
+		if merged, err := addJSON(text, server{Command: "x"}); err == nil {
+			if found, err := findJSON(merged); err != nil || found == nil || found.Command != "x" {
+				t.Errorf("%q became %q: %v", text, merged, err)
+			}
+		}
+	})
+}

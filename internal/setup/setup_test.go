@@ -1,0 +1,81 @@
+package setup
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/policy"
+)
+
+func TestURLs(t *testing.T) {
+	for url, want := range map[string]Draft{
+		"postgresql://r@db.test:6543/app?sslmode=require": {Engine: "postgres", Host: "db.test", Port: "6543", User: "r", Database: "app", TLS: "require"},
+		" MySQL://r%40corp@[::1]/my%20app ":               {Engine: "mysql", Host: "::1", User: "r@corp", Database: "my app"},
+		"postgres:///app?host=/run/pg&user=r":             {Engine: "postgres", Host: "/run/pg", User: "r", Database: "app"},
+	} {
+		if got, err := ParseTarget(files.Project{}, url); err != nil || got != want || (Draft{Name: "a", Engine: got.Engine, Host: got.Host}).Check() != nil {
+			t.Errorf("%s: %+v, %v", url, got, err)
+		}
+	}
+	for _, url := range []string{
+		"postgres://r:hunter2@h/a", "postgres://:hunter2@h", "postgres://r:hunter2 x@h", "postgres://h/a?password=hunter2",
+		"postgres://h/a?hunter2", "postgres://r:hunter2#@h", "oracle://hunter2", "r:hunter2@tcp(h)/a", "host=h password=hunter2", "setup_test.go", ".",
+	} {
+		if _, err := ParseTarget(files.Project{}, url); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: %v", url, err)
+		}
+	}
+}
+
+func newProject(t *testing.T) files.Project {
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	return files.Project{Root: t.TempDir()}
+}
+
+func TestTextStaysText(t *testing.T) {
+	project, user := newProject(t), `a"b\c' <&> é`
+	if _, err := AddProfile(project, Draft{Name: "a.b", Engine: "mysql", Host: "h", User: user}); err != nil {
+		t.Fatal(err)
+	}
+	config, err := policy.Load(project)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if profile, err := config.Profile("a.b"); err != nil || profile.User != user {
+		t.Errorf("%+v, %v", profile, err)
+	}
+	for _, draft := range []Draft{{Name: "x]\n[profiles.y", Engine: "mysql", Host: "h"}, {Name: "x", Engine: "mysql", Host: "h", Port: "1\ntier = 'admin'"}} {
+		if _, err := AddProfile(project, draft); !errors.Is(err, ErrInvalid) {
+			t.Errorf("%+v: %v", draft, err)
+		}
+	}
+}
+
+func TestAdopt(t *testing.T) {
+	project, dialog := newProject(t), NewDialog(strings.NewReader(""), io.Discard)
+	if _, err := AddProfile(project, Draft{Name: "live", Engine: "postgres", Host: "db", Production: true}); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range [][2]string{{"postgres://r@a/x", "dev"}, {"postgres://r@a/y", "dev2"}, {"postgres://r@A:5432/x", "dev"}, {"postgres://other@db/x", ""}} {
+		draft, _ := ParseTarget(project, c[0])
+		if name, err := Adopt(dialog, project, draft); name != c[1] || (err == nil) != (name != "") {
+			t.Errorf("%s: %q, %v", c[0], name, err)
+		}
+	}
+}
+
+func TestTheWizardStartsAgainAfterARefusal(t *testing.T) {
+	answers := "\n\n\n\n\n\n" + "prod\ny\noracle\nMariaDB\ndb.test\n\nr\napp\n\nvault\ndatabase/creds/ro\n"
+	var shown strings.Builder
+	got, err := Wizard(NewDialog(strings.NewReader(answers), &shown), Draft{Engine: "mysql", Port: "x"})
+	want := Draft{Name: "prod", Production: true, Engine: "mariadb", Host: "db.test", User: "r", Database: "app", TLS: "verify-full", Credentials: "vault", VaultPath: "database/creds/ro"}
+	if err != nil || got != want || !strings.Contains(shown.String(), "--port") {
+		t.Errorf("%+v, %v\n%s", got, err, &shown)
+	}
+	if _, err := Wizard(NewDialog(strings.NewReader("dev\n"), io.Discard), Draft{}); err == nil {
+		t.Error("the end of the input gave a profile")
+	}
+}
