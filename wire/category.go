@@ -57,5 +57,6 @@ var categories = map[string]string{
 	"P0001": "a trigger or a routine raised an error",
 	"53":    "the server ran out of memory, disk or connections",
 	"54":    "the statement passes one of the server's limits",
+	"55000": "an object is not ready, such as a materialized view that was never refreshed",
 	"55P03": "a table or the database file is locked",
 }

@@ -36,6 +36,7 @@ func (c *conn) Explain(ctx context.Context, statement wire.Statement) (*wire.Nod
 	if root == nil {
 		return nil, fmt.Errorf("%w: the server gave none", wire.ErrUnreadablePlan)
 	}
+	lowerGuesses(root, guessesIn(statement.SQL))
 	t := &translator{relations: statement.Relations}
 	node, err := t.translate(root)
 	if err != nil || len(t.unsized) == 0 {

@@ -23,6 +23,7 @@ type planNode struct {
 	Table        string      `json:"Relation Name"`
 	Alias        string      `json:"Alias"`
 	Index        string      `json:"Index Name"`
+	Function     string      `json:"Function Name"`
 	Startup      float64     `json:"Startup Cost"`
 	Total        float64     `json:"Total Cost"`
 	Rows         float64     `json:"Plan Rows"`

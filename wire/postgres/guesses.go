@@ -1,0 +1,83 @@
+package postgres
+
+import (
+	"math"
+	"strings"
+	"sync"
+
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+// setRows is what the planner assumes of an array that it cannot see. Of other
+// sets it assumes 100 or 1,000 rows, by which a calendar of a few months, or
+// each row's JSON members, would be refused on any table of some size.
+const setRows = 10
+
+// lowerGuesses counts every set that the planner could not size as setRows. It
+// returns the factor by which the node's own rows fell.
+func lowerGuesses(p *planNode, isGuess func(rows float64) bool) float64 {
+	if p == nil {
+		return 1
+	}
+	factor, first := 1.0, (*planNode)(nil)
+	for _, sub := range p.Plans {
+		if fell := lowerGuesses(sub, isGuess); sub != nil && sub.Subplan == "" {
+			if factor *= fell; first == nil {
+				first = sub
+			}
+		}
+	}
+	rows := p.Rows * factor
+	switch {
+	case p.Type == "Function Scan":
+		if p.Function != "unnest" && isGuess(p.Rows) {
+			rows = setRows
+		}
+	case first == nil:
+		return 1
+	case p.Type == "ProjectSet":
+		if isGuess(math.Round(rows / first.Rows)) {
+			rows = first.Rows * setRows
+		}
+	case p.Type == "Nested Loop":
+		if p.Join != "Inner" {
+			rows = max(rows, first.Rows)
+		}
+	case len(p.Plans) == 1 && factor < 1:
+		rows = first.Rows
+	default:
+		return 1
+	}
+	before := max(p.Rows, 1)
+	p.Rows = min(p.Rows, max(rows, 1))
+	return max(p.Rows, 1) / before
+}
+
+// guessesIn returns a test of whether a set's size in a statement's plan is a guess.
+func guessesIn(sql string) func(rows float64) bool {
+	counted := sync.OnceValue(func() bool { return hasCountedSeries(sql) })
+	return func(rows float64) bool { return (rows == 100 || rows == 1000) && !counted() }
+}
+
+// hasCountedSeries reports whether some generate_series has numbers alone for
+// bounds. The planner counts those, and may find just 100 or 1,000 rows.
+func hasCountedSeries(sql string) bool {
+	depth, inside, previous := 0, false, ""
+	for token := range syntax.Tokens(syntax.Postgres, sql) {
+		switch {
+		case token.Kind == syntax.TokenWord && strings.EqualFold(token.Text, "generate_series"):
+			depth, inside = 0, true
+		case !inside:
+		case token.Kind != syntax.TokenSign:
+			inside = token.Kind == syntax.TokenNumber || previous == "::"
+		case token.Text == "(":
+			depth++
+		case token.Text == ")":
+			if depth--; depth == 0 {
+				return true
+			}
+		}
+		previous = token.Text
+	}
+	return false
+}
