@@ -202,5 +202,8 @@ func (w *walker) aggregate(s *scope, e *syntax.Expr, function builtin.Function, 
 	} else {
 		v.traits |= computed
 	}
+	if buildsArray(e) && !v.hidden() {
+		v.shape = arrayShape
+	}
 	return v
 }

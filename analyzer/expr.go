@@ -244,6 +244,9 @@ func (w *walker) combine(s *scope, e *syntax.Expr, op operation, operands []valu
 	}
 	w.compute(s, &v, op, e)
 	v.size = w.resultSize(e, op.growth, operands)
+	if buildsArray(e) && !v.hidden() {
+		v.shape = arrayShape
+	}
 	if op.growth == builtin.Nested || e.Name == "coalesce" && len(operands) == 2 && operands[0].is(structured) && isConstant(e.Args[1]) {
 		v.traits |= structured
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 func isLiteralReplace(e *syntax.Expr) bool {
-	return e.Kind == syntax.Call && e.Name == "replace" && len(e.Args) == 3 &&
+	return e.Kind == syntax.Call && e.Name == "replace" && len(e.Args) == 3 && e.Args[0].Kind != syntax.String &&
 		e.Args[1].Kind == syntax.String && e.Args[1].Name != "" && e.Args[2].Kind == syntax.String
 }
 

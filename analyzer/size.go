@@ -158,6 +158,9 @@ func (w *walker) builtSize(e *syntax.Expr, growth builtin.Growth, operands []val
 		if growth == builtin.Interleaved && len(operands) > 2 {
 			piece = piece.plus(operands[2].size)
 		}
+		if template, pattern := e.Args[0], e.Args[1]; e.Name == "replace" && template.Kind == syntax.String && pattern.Kind == syntax.String && pattern.Name != "" {
+			return operands[0].plus(piece.copies(strings.Count(template.Name, pattern.Name)))
+		}
 		if piece.columns > 0 || piece.bytes > maxPiece {
 			panic(w.refusal(refusal.Size, e.Span, "what %s puts in must be a literal of at most %d bytes", e.Name, maxPiece).
 				WithHint("build the text with concat and substr"))

@@ -103,7 +103,12 @@ func (w *walker) suspect(reason string) { w.steering.add(cause{where: reason}) }
 // use is steer where the usage rules allow no masked value.
 func (w *walker) use(s *scope, v *value, as *clause, at syntax.Span) {
 	if v.masked() && !s.exempt {
-		panic(w.misuse(v, as.code, at, as.misuse))
+		refused := w.misuse(v, as.code, at, as.misuse)
+		if s.clause.code == refusal.MaskedFilter && !v.culprit().unseen {
+			// What was wanted is a filter, whichever operation is at fault.
+			refused.Hint = refusal.New(refusal.MaskedFilter, "").Hint
+		}
+		panic(refused)
 	}
 	w.steer(v, s.clause.name)
 }

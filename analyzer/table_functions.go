@@ -80,17 +80,27 @@ func (w *walker) givesOneColumn(s *scope, call *syntax.Expr, result *value) bool
 }
 
 func (w *walker) isArray(s *scope, e *syntax.Expr) bool {
+	switch {
+	case e.Kind == syntax.Column:
+		return strings.HasSuffix(string(w.lookup(s, e).shape), "[]")
+	case e.Kind == syntax.Call && e.Name == "coalesce" && len(e.Args) > 0:
+		return w.isArray(s, e.Args[0])
+	}
+	return buildsArray(e)
+}
+
+func buildsArray(e *syntax.Expr) bool {
 	switch e.Kind {
 	case syntax.Cast:
 		return e.Type.Array
 	case syntax.Call:
-		return strings.HasSuffix(e.Name, "_to_array")
-	case syntax.Column:
-		return strings.HasSuffix(string(w.lookup(s, e).shape), "[]")
+		return strings.HasSuffix(e.Name, "_to_array") || slices.Contains(arrayBuilders, e.Name)
 	default:
 		return e.Kind == syntax.Array
 	}
 }
+
+var arrayBuilders = []string{"array_agg", "array_append", "array_prepend", "array_cat", "array_remove", "enum_range", "regexp_match"}
 
 // tableCall analyses a function in FROM, whose arguments decide how many rows there are.
 func (w *walker) tableCall(s *scope, call *syntax.Expr) value {

@@ -57,6 +57,8 @@ type shape string
 const (
 	textShape shape = "text"
 	nullShape shape = "null"
+	// arrayShape is an array of any type, built from values that are not hidden.
+	arrayShape shape = "[]"
 )
 
 // value is all that the analysis knows of an expression.

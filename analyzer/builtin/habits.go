@@ -29,6 +29,7 @@ var habits = []struct {
 	{"count_if countif", spellings{all: "sum(CASE WHEN a THEN 1 ELSE 0 END)"}},
 	{"median percentile percentile_cont", spellings{postgres: "percentile_cont(0.5) WITHIN GROUP (ORDER BY x)", mysql: rankedRows, sqlite: rankedRows}},
 	{"stddev stdev stddev_pop stddev_samp", spellings{postgres: "stddev(x)", mysql: "stddev_samp(x)", sqlite: "sqrt(avg(x * x) - avg(x) * avg(x))"}},
+	{"json_populate_record* jsonb_populate_record*", spellings{postgres: "jsonb_to_record(doc) or jsonb_to_recordset(doc) AS t(a int, b text)"}},
 	{"rollup", spellings{mysql: "GROUP BY a, b WITH ROLLUP"}},
 	{"generate_series", spellings{mysql: "a recursive CTE", sqlite: "a recursive CTE"}},
 	{"json_extract", spellings{postgres: "doc -> 'key' or doc ->> 'key'"}},
