@@ -114,9 +114,10 @@ func (s sandbox) as(name string, argv ...string) *exec.Cmd {
 	}
 	command := exec.Command("/usr/bin/env", argv...)
 	command.Dir, command.Env = "/", []string{path, "TERM=dumb", "HOME=" + account.HomeDir}
-	if name == "alice" {
+	switch name {
+	case "alice":
 		command.Dir = project
-	} else if name == "root" {
+	case "root":
 		command.Env[2] = "HOME=/run"
 	}
 	command.SysProcAttr = &syscall.SysProcAttr{Credential: credential}

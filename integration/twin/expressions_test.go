@@ -165,7 +165,8 @@ func (g *generator) scalar(outer scope, k kind, hiddenPercent int) term {
 	from, s := g.table(outer.inner())
 	own := s
 	s.columns = slices.Concat(s.columns, outer.columns)
-	value, rest := g.column(own, k, hiddenPercent), ""
+	value := g.column(own, k, hiddenPercent)
+	var rest string
 	switch roll := g.IntN(10); {
 	case roll < 3 && k != document:
 		// An aggregate of outer columns alone would belong to the outer query.

@@ -17,7 +17,7 @@ import (
 )
 
 // ErrVaultRefused says that another token might do.
-var ErrVaultRefused = errors.New("Vault refused the read: the token has expired, or its policy does not allow vault_path") //nolint:staticcheck // a name
+var ErrVaultRefused = errors.New("Vault refused the read: the token has expired, or its policy does not allow vault_path")
 
 // Vault is the vault CLI, and the server that the console's environment names.
 type Vault struct {
