@@ -29,6 +29,16 @@ func TestReadsAndCancelsThroughACommand(t *testing.T) {
 	}, servers.Networked...)
 }
 
+// MySQL asks for the password itself only until an account has logged in once.
+func TestAFirstLoginThroughACommand(t *testing.T) {
+	server := servers.Get(t, catalog.MySQL)
+	f, db, user := newFixture(t), server.Create(t), servers.UniqueName("first")
+	server.Exec(t, fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'; GRANT SELECT ON %s.* TO %[1]s", user, servers.Password, db.Name))
+	t.Cleanup(func() { server.Exec(t, "DROP USER "+user) })
+	profile := settings(db, "127.0.0.1", relayTo(t, server), `tls = "disable"`)
+	f.reads(f.open(strings.Replace(profile, strconv.Quote(servers.Reader), strconv.Quote(user), 1), password...))
+}
+
 func TestACommandIsConfined(t *testing.T) {
 	f := newFixture(t)
 	db := servers.Get(t, catalog.Postgres).Create(t)

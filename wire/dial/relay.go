@@ -48,3 +48,6 @@ func (c *relayed) Close() error {
 	defer c.process.Stop()
 	return c.Conn.Close()
 }
+
+// RemoteAddr hides the socket pair: the server is reached over TCP, and MySQL's login depends on that.
+func (*relayed) RemoteAddr() net.Addr { return &net.TCPAddr{} }
