@@ -20,6 +20,8 @@ const (
 	ruleApproval = 5 * time.Minute
 	// maxOpen is how many tickets are remembered. The oldest unused approval makes room.
 	maxOpen = 1024
+	// clockInterval is how often a waiting ticket looks at the wall clock.
+	clockInterval = time.Second
 )
 
 // request is a ticket from its signing until its use.
@@ -40,6 +42,9 @@ type request struct {
 
 // Decide implements ticket.Approver.
 func (a *Approver) Decide(ctx context.Context, t *ticket.Ticket) (decision ticket.Decision, err error) {
+	if t.RuleOnly && !a.inline.Load() {
+		return decision, ticket.ErrNoRule
+	}
 	r, exact, err := a.translate(t)
 	if err != nil {
 		return decision, err
@@ -51,7 +56,11 @@ func (a *Approver) Decide(ctx context.Context, t *ticket.Ticket) (decision ticke
 	a.remember(r)
 	ctx, cancel := context.WithTimeoutCause(ctx, r.signed.Deadline().Sub(a.now()), ticket.ErrRenew)
 	defer cancel()
-	answer, err := a.await(ctx, r, wire, func() { a.config.Waiting(t, exact) })
+	answer, err := a.submit(ctx, r, wire, t.RuleOnly)
+	if err == nil && answer == nil {
+		a.config.Waiting(t, exact)
+		answer, err = a.await(ctx, r)
+	}
 	if err == nil {
 		decision, err = a.accept(r, answer)
 	}
@@ -60,7 +69,7 @@ func (a *Approver) Decide(ctx context.Context, t *ticket.Ticket) (decision ticke
 		delete(a.open, t.ID)
 		a.mu.Unlock()
 	}
-	if err != nil && !errors.Is(err, ticket.ErrRenew) {
+	if err != nil && !errors.Is(err, ticket.ErrRenew) && !errors.Is(err, ticket.ErrNoRule) {
 		a.notify(t.ID, "withdraw")
 	}
 	return decision, err
@@ -91,30 +100,40 @@ func (r *request) lapsed(now time.Time) bool {
 	return now.Sub(r.approval.At.Time) > life
 }
 
-// await submits a ticket, and returns what the hub offers as its decision.
-func (a *Approver) await(ctx context.Context, r *request, wire []byte, waiting func()) (protocol.Raw, error) {
+// submit hands a ticket to the hub, and returns a rule's decision if the reply holds one.
+func (a *Approver) submit(ctx context.Context, r *request, wire []byte, ruleOnly bool) (protocol.Raw, error) {
 	target := "/v1/tickets"
-	if a.inline.Load() {
+	if ruleOnly {
+		target += "?" + protocol.WantRule
+	} else if a.inline.Load() {
 		target += "?" + protocol.WantDecision
 	}
 	reply, err := post[protocol.Submitted](ctx, a, target, wire)
-	if refusal, _ := errors.AsType[*protocol.Error](err); refusal != nil && refusal.Code == "expired" {
-		return nil, ticket.ErrRenew
+	if refusal, answered := errors.AsType[*protocol.Error](err); answered {
+		switch refusal.Code {
+		case "expired":
+			return nil, ticket.ErrRenew
+		case protocol.NeedsHuman:
+			return nil, ticket.ErrNoRule
+		}
 	}
-	if err != nil {
-		return nil, err
+	r.consumed = reply.Consumed
+	return reply.Decision, err
+}
+
+// await returns what the hub offers as a ticket's decision. A hub says nothing of an expiry,
+// and timers stand still while a laptop sleeps, so it follows the wall clock as the hub does.
+func (a *Approver) await(ctx context.Context, r *request) (protocol.Raw, error) {
+	for a.now().Before(r.signed.Deadline()) || len(r.decided) > 0 {
+		select {
+		case answer := <-r.decided:
+			return answer, nil
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(clockInterval):
+		}
 	}
-	if reply.Decision != nil {
-		r.consumed = reply.Consumed
-		return reply.Decision, nil
-	}
-	waiting()
-	select {
-	case answer := <-r.decided:
-		return answer, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
+	return nil, ticket.ErrRenew
 }
 
 // accept makes every check of a decision, and puts it in the gate's terms.

@@ -173,3 +173,33 @@ func TestUnusedApprovalsAreBounded(t *testing.T) {
 		t.Errorf("%d tickets are kept", len(a.open))
 	}
 }
+
+func TestATicketExpiresWhileTheMachineSleeps(t *testing.T) {
+	var slept time.Duration
+	a := connect(t, func(*server.Hub, *server.Waiting) { slept = 25 * time.Hour })
+	a.now = func() time.Time { return time.Now().Add(slept) }
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+	defer cancel()
+	if _, err := a.Decide(ctx, newTicket(ticket.KindWrite)); !errors.Is(err, ticket.ErrRenew) {
+		t.Errorf("a day later: %v", err)
+	}
+}
+
+func TestARuleOnlyTicketNeverReachesTheHuman(t *testing.T) {
+	a := connect(t, func(*server.Hub, *server.Waiting) { t.Fatal("the human was asked") })
+	decide := func(kind ticket.Kind) (ticket.Decision, error) {
+		asked := newTicket(kind)
+		asked.RuleOnly = true
+		return a.Decide(t.Context(), asked)
+	}
+	if decision := must(decide(ticket.KindRead)); !decision.Approved {
+		t.Errorf("a read: %+v", decision)
+	}
+	if _, err := decide(ticket.KindWrite); !errors.Is(err, ticket.ErrNoRule) {
+		t.Errorf("a write: %v", err)
+	}
+	a.inline.Store(false)
+	if _, err := decide(ticket.KindRead); !errors.Is(err, ticket.ErrNoRule) {
+		t.Errorf("under a hub that would queue it: %v", err)
+	}
+}

@@ -33,6 +33,12 @@ const (
 // to the ticket, which saves a read two round trips. Only a hub whose Hello says so is sent it.
 const WantDecision = "decision=inline"
 
+// WantRule is WantDecision, and has the hub answer NeedsHuman in place of queueing the ticket.
+const WantRule = "decision=rule"
+
+// NeedsHuman is the Error.Code for a ticket that no rule may approve.
+const NeedsHuman = "needs_human"
+
 // Raw is a signed object, carried byte for byte.
 type Raw = json.RawMessage
 

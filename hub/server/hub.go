@@ -108,13 +108,14 @@ func (h *Hub) Close() error { return errors.Join(h.store.db.Close(), h.claim.Clo
 
 // Sweep reads the locks again, and ends the tickets that expired or lost their lock.
 func (h *Hub) Sweep() error {
+	// Under the lock, so that an older reading never replaces a newer one.
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	locks, err := h.data.Locks()
 	if err != nil {
 		locks = Locks{} // a file that cannot be read admits nobody
 	}
 	h.locks.Store(&locks)
-	h.mu.Lock()
-	defer h.mu.Unlock()
 	failures := []error{err}
 	for _, w := range slices.Clone(h.pending) {
 		if time.Now().After(w.Ticket.Deadline()) {

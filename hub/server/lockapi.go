@@ -104,7 +104,7 @@ func (h *Hub) postTicket(r *http.Request, from lock, body []byte) (submitted, er
 	if err != nil {
 		return submitted{}, refuse(http.StatusBadRequest, "bad_ticket", "%v", err)
 	}
-	reply, err := h.submit(t, body, r.URL.RawQuery == protocol.WantDecision)
+	reply, err := h.submit(t, body, r.URL.RawQuery)
 	return submitted{reply}, err
 }
 

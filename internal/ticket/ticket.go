@@ -39,6 +39,8 @@ type Ticket struct {
 	Unmasked   bool
 	// NeverAuto says that only a human may approve.
 	NeverAuto bool
+	// RuleOnly says that no human may be asked: unless a rule decides at once, the answer is ErrNoRule.
+	RuleOnly bool
 	// Rule is the auto rule that applies, such as "auto.write = ask".
 	Rule      string
 	Requester Requester
@@ -142,6 +144,8 @@ var (
 	ErrExpired = errors.New("the ticket expired")
 	// ErrRenew is ErrExpired from an approver whose tickets are asked again at the next run.
 	ErrRenew = errors.New("the ticket expired and can be renewed")
+	// ErrNoRule ends a RuleOnly ticket that was never opened.
+	ErrNoRule = errors.New("no rule decides the ticket")
 )
 
 // Approver gets tickets decided: at the console's own prompt, or by a hub.
