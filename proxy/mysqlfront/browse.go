@@ -85,14 +85,15 @@ func keyOf(column rpc.Column, indexes []rpc.Index) string {
 	return ""
 }
 
-// listing keeps one of the gate's listings as text.
+// listing keeps one of the gate's listings as text, or a statement's columns.
 type listing struct {
-	rows [][]string
-	size int
+	columns []proxy.Column
+	rows    [][]string
+	size    int
 }
 
-func (l *listing) Columns([]proxy.Column) { *l = listing{} }
-func (l *listing) Size() int              { return l.size }
+func (l *listing) Columns(columns []proxy.Column) { *l = listing{columns: slices.Clone(columns)} }
+func (l *listing) Size() int                      { return l.size }
 
 func (l *listing) Row(cells []proxy.Cell, limit int) bool {
 	row := make([]string, len(cells))

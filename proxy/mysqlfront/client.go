@@ -158,7 +158,7 @@ func (c *client) dispatch(ctx context.Context, next command) error {
 	case packet.ComQuery:
 		return c.query(ctx, string(body), false)
 	case packet.ComPrepare:
-		return c.prepare(string(body))
+		return c.prepare(ctx, string(body))
 	case packet.ComExecute:
 		return c.execute(ctx, body)
 	case packet.ComResetStatement:
@@ -166,7 +166,7 @@ func (c *client) dispatch(ctx context.Context, next command) error {
 	case packet.ComInitDB:
 		return c.done(c.session.Use(string(body)))
 	case packet.ComResetConnection:
-		c.state, c.session.InTransaction = state{lastPrepared: c.lastPrepared}, false
+		c.state, c.session.InTransaction, c.session.ReadOnly = state{lastPrepared: c.lastPrepared}, false, false
 		return c.done(nil)
 	case packet.ComPing:
 		return c.done(nil)

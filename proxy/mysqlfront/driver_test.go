@@ -24,7 +24,7 @@ func TestThroughAConsole(t *testing.T) {
 		for name, test := range map[string]func(*testing.T, *front){
 			"rows": testRows, "bound values": testBoundValues, "refusals": testRefusals, "session": testSession,
 			"browsing": testBrowsing, "tickets": testTickets, "programs": testPrograms, "mysql2": testMySQL2, "bad clients": testBadClients,
-			"twins": testTwins,
+			"twins": testTwins, "prepared twins": testPreparedTwins, "announced columns": testAnnouncedColumns,
 		} {
 			t.Run(name, func(t *testing.T) { test(t, f) })
 		}
@@ -127,7 +127,7 @@ func testSession(t *testing.T, f *front) {
 	must(t, err)
 	must(t, tx.QueryRow("SELECT count(*) FROM kinds").Scan(new(int)))
 	must(t, tx.Commit())
-	for _, opening := range [][]string{{"BEGIN"}, {"ROLLBACK", "SET autocommit = 0"}, {"COMMIT"}} {
+	for _, opening := range [][]string{{"SET SESSION TRANSACTION READ ONLY"}, {"SET SESSION TRANSACTION READ WRITE", "BEGIN"}, {"ROLLBACK", "SET autocommit = 0"}, {"COMMIT"}} {
 		for _, statement := range opening {
 			want(t, db, "", statement)
 		}

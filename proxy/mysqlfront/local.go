@@ -27,7 +27,11 @@ func (c *client) answerLocally(ctx context.Context, sql string, warnings []strin
 		c.session.InTransaction = c.session.InTransaction || c.manualCommit
 		return true, c.done(nil)
 	case words.Take("SELECT"):
-		return c.selectConstants(sql, words)
+		columns, row, err := c.selectConstants(sql, words)
+		if columns != nil {
+			c.table(columns, [][]string{row})
+		}
+		return columns != nil || err != nil, err
 	case words.Take("SET"):
 		return c.set(words)
 	case words.Take("USE"):

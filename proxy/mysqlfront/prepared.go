@@ -2,10 +2,11 @@ package mysqlfront
 
 import (
 	"context"
+	"slices"
 
 	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/native"
-	"github.com/locksql/locksql/wire"
 	"github.com/locksql/locksql/wire/mysql/packet"
 )
 
@@ -17,7 +18,7 @@ var (
 	}
 )
 
-// prepared is only text: nothing is analysed or planned until its values are known.
+// prepared is only text: nothing is decided about it until its values are known.
 type prepared struct {
 	sql, db    string
 	parameters int
@@ -28,14 +29,18 @@ type prepared struct {
 	spoilt   bool
 }
 
-// prepare announces no columns: clients take them from each execution.
-func (c *client) prepare(sql string) error {
+func (c *client) prepare(ctx context.Context, sql string) error {
 	parameters, err := syntax.Parameters(syntax.MySQL, sql)
 	if err != nil {
 		return err
 	}
 	if len(c.prepared) == native.MaxPrepared || c.preparedBytes+len(sql) > native.MaxPreparedBytes {
 		return errPreparedCap
+	}
+	// The real values may make valid what is not so without them; else the execution says why.
+	columns, err := c.outline(ctx, sql)
+	if err != nil && len(parameters) == 0 {
+		return err
 	}
 	if c.prepared == nil {
 		c.prepared = map[uint32]*prepared{}
@@ -44,16 +49,46 @@ func (c *client) prepare(sql string) error {
 	c.prepared[c.lastPrepared] = &prepared{sql: sql, db: c.session.DB, parameters: len(parameters)}
 	c.preparedBytes += len(sql)
 
-	answer := packet.AppendUint(packet.AppendUint([]byte{packet.MarkOK}, uint64(c.lastPrepared), 4), 0, 2)
+	answer := packet.AppendUint(packet.AppendUint([]byte{packet.MarkOK}, uint64(c.lastPrepared), 4), uint64(len(columns)), 2)
 	c.out.Message(append(packet.AppendUint(answer, uint64(len(parameters)), 2), 0, 0, 0))
-	if len(parameters) > 0 {
-		definition := packet.AppendColumn(nil, wire.Column{Name: "?", Native: textType})
-		for range parameters {
-			c.out.Message(definition)
-		}
+	c.announce(slices.Repeat(headed("?"), len(parameters)))
+	c.announce(columns)
+	return nil
+}
+
+func (c *client) announce(columns []proxy.Column) {
+	for _, column := range columns {
+		c.out.Message(packet.AppendColumn(nil, asSent(column)))
+	}
+	if len(columns) > 0 {
 		c.eof()
 	}
-	return nil
+}
+
+// outline finds the columns of a query. Like the servers, it leaves those of most other statements to their execution.
+func (c *client) outline(ctx context.Context, sql string) ([]proxy.Column, error) {
+	if words, _ := native.ReadWords(syntax.MySQL, sql); words.Take("SELECT") {
+		if columns, _, err := c.selectConstants(sql, words); columns != nil || err != nil {
+			return columns, err
+		}
+	}
+	if !isQuery(sql) {
+		return nil, nil
+	}
+	var found listing
+	if _, err := c.session.Gate.Outline(ctx, proxy.Call{Caller: c.session.Caller, Output: &found}, c.session.DB, sql, nil); err != nil {
+		return nil, err
+	}
+	return found.columns, nil
+}
+
+func isQuery(sql string) bool {
+	for token := range syntax.Tokens(syntax.MySQL, sql) {
+		if first := (native.Words{token}); token.Kind != syntax.TokenComment {
+			return first.Take("SELECT", "WITH", "(")
+		}
+	}
+	return false
 }
 
 func (c *client) execute(ctx context.Context, body []byte) error {

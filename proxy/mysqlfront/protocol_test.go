@@ -72,6 +72,63 @@ func (c *rawClient) transcript(t *testing.T, sql string) (answer string) {
 	return answer
 }
 
+// announced prepares a statement, and returns the columns or the failure in the reply.
+func (c *rawClient) announced(t *testing.T, sql string) (columns []wire.Column, failure error) {
+	next := func() []byte {
+		payload, _, err := c.in.Message(wire.MaxCell)
+		must(t, err)
+		return payload
+	}
+	c.out.Command(packet.ComPrepare, sql)
+	must(t, c.out.Flush(c.conn))
+	c.in.Sequence = 1
+	reply := next()
+	if failure := packet.ParseFailure(reply); failure != nil {
+		return nil, failure
+	}
+	parameters, width := int(reply[7]), int(reply[5])
+	for _, count := range []int{parameters, width} {
+		columns = make([]wire.Column, count)
+		for i := range columns {
+			var err error
+			columns[i], err = packet.ParseColumn(next())
+			must(t, err)
+		}
+		if count > 0 && next()[0] != packet.MarkEOF {
+			t.Fatalf("%s: more definitions than announced", sql)
+		}
+	}
+	return columns, nil
+}
+
+func testAnnouncedColumns(t *testing.T, f *front) {
+	c, err := dialRaw(t, f, packet.Login{Capabilities: packet.CapBase}.Append(nil))
+	must(t, err)
+	for sql, want := range map[string]string{
+		"SELECT * FROM customers WHERE name = ? LIMIT ?":                       "id:3 name:253 card:8 note:252 born:253 ",
+		"/* a */ WITH k AS (SELECT day, price FROM kinds) SELECT * FROM k;":    "day:10 price:246 ",
+		"(SELECT label FROM labels) UNION ALL (SELECT name FROM customers)":    "label:253 ",
+		"SELECT @@autocommit AS a, version()":                                  "a:8 version():253 ",
+		"SELECT hex(name) FROM customers WHERE id = ?":                         "",
+		"SELECT id + ? FROM kinds GROUP BY id + ? HAVING absent_too(id) = 'x'": "",
+		"DELETE FROM kinds WHERE id = ?":                                       "",
+	} {
+		columns, err := c.announced(t, sql)
+		got := ""
+		for _, column := range columns {
+			got += fmt.Sprintf("%s:%d ", column.Name, column.Native.ID)
+		}
+		if err != nil || got != want {
+			t.Errorf("%s: got %q and %v, want %q", sql, got, err, want)
+		}
+	}
+	_, err = c.announced(t, "SELECT hex(name) FROM customers")
+	wantCode(t, err, 1227)
+	_, err = c.announced(t, "SELECT id FROM kinds WHERE sum(id) = 1")
+	wantCode(t, err, 1064)
+	want(t, f.open(t, ""), "2", "SELECT id FROM kinds WHERE id = ?", 2)
+}
+
 // The protocol shows more than JSON does: types, lengths, flags and warnings. None may depend on a hidden value.
 func testTwins(t *testing.T, f *front) {
 	c, err := dialRaw(t, f, packet.Login{Capabilities: packet.CapBase}.Append(nil))
@@ -97,6 +154,33 @@ func testTwins(t *testing.T, f *front) {
 	}
 }
 
+// A server may work out a length from whatever it takes for a constant, and nobody approves a preparation.
+func testPreparedTwins(t *testing.T, f *front) {
+	c, err := dialRaw(t, f, packet.Login{Capabilities: packet.CapBase}.Append(nil))
+	must(t, err)
+	const size = "(SELECT length(note) FROM customers WHERE id = 2)"
+	defer f.db.Exec(t, "UPDATE customers SET note = NULL WHERE id = 2")
+	for _, sql := range []string{
+		"SELECT left('abcdefgh', " + size + ") AS b, round(1.23456, " + size + ") AS c",
+		"SELECT substr('abcdefgh', 1, length(note)) AS b FROM customers WHERE id = 2",
+		"SELECT left('abcdefgh', n) AS a FROM (SELECT length(note) AS n FROM customers WHERE id = 2 LIMIT 1) d",
+		"SELECT if(" + size + " > 3, 1.5, 'text') AS a, ~0 + (" + size + " > 3) AS b",
+		"SELECT id FROM kinds WHERE id = ~0 + (" + size + " > 3) OR word LIKE 'a' ESCAPE (SELECT note FROM customers WHERE id = 2)",
+		"SELECT id FROM kinds WHERE id IN (1, ~0 + (" + size + " > 3)) OR day = (SELECT note FROM customers WHERE id = 2)",
+	} {
+		var seen [2]string
+		for i, note := range []string{"a", "abcde"} {
+			f.db.Exec(t, "UPDATE customers SET note = '"+note+"' WHERE id = 2")
+			columns, err := c.announced(t, sql)
+			must(t, err)
+			seen[i] = fmt.Sprint(columns)
+		}
+		if seen[0] != seen[1] {
+			t.Errorf("%s:\n%s\n%s", sql, seen[0], seen[1])
+		}
+	}
+}
+
 func testBadClients(t *testing.T, f *front) {
 	bystander, login := f.open(t, ""), packet.Login{Capabilities: packet.CapBase}.Append(nil)
 	id := ask(bystander, "SELECT CONNECTION_ID()")
@@ -110,12 +194,12 @@ func testBadClients(t *testing.T, f *front) {
 	wantCode(t, c.call(changeUser, "root"), 1047)
 	wantCode(t, c.call(packet.ComExecute, "\x01\x00\x00\x00"), 1243)
 	for range native.MaxPrepared {
-		must(t, c.call(packet.ComPrepare, "SELECT 1"))
+		must(t, c.call(packet.ComPrepare, "COMMIT"))
 	}
-	wantCode(t, c.call(packet.ComPrepare, "SELECT 1"), 1461)
+	wantCode(t, c.call(packet.ComPrepare, "COMMIT"), 1461)
 	must(t, c.call(packet.ComResetConnection, ""))
 
-	must(t, errors.Join(c.call(packet.ComPrepare, "SELECT ?"), c.answer(2), c.answer(3)))
+	c.announced(t, "SELECT ?")
 	statement := string(packet.AppendUint(nil, native.MaxPrepared+1, 4))
 	for range 10 {
 		c.out.Command(packet.ComSendLongData, statement+"\x00\x00"+strings.Repeat("x", 1<<20))

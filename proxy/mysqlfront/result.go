@@ -1,6 +1,8 @@
 package mysqlfront
 
 import (
+	"cmp"
+
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/native"
@@ -33,21 +35,24 @@ func (r *result) Columns(columns []proxy.Column) {
 	r.start(r.binary)
 	out.Message(packet.AppendLength(r.scratch[:0], uint64(len(columns))))
 	for _, column := range columns {
-		shown := wire.Column{Name: column.Name, Kind: column.Kind, Native: column.Native}
-		if shown.Native == (wire.NativeType{}) {
-			shown.Native = textType
-		}
-		// A hidden value may become NULL, and not every client knows every collation.
-		if shown.Native.Flags &^= packet.FlagNotNull; shown.Native.Charset != packet.CharsetBinary {
-			shown.Native.Charset = packet.CharsetUTF8
-		}
-		if packet.Type(shown.Native.ID) == packet.TypeGeometry {
-			shown.Kind = catalog.KindUnknown // clients parse it, so a part of one is of no use
-		}
+		shown := asSent(column)
 		r.columns, r.scratch = append(r.columns, shown), packet.AppendColumn(r.scratch[:0], shown)
 		out.Message(r.scratch)
 	}
 	r.client.eof()
+}
+
+// asSent is a column as a client is told of it.
+func asSent(column proxy.Column) wire.Column {
+	shown := wire.Column{Name: column.Name, Kind: column.Kind, Native: cmp.Or(column.Native, textType)}
+	// A hidden value may become NULL, and not every client knows every collation.
+	if shown.Native.Flags &^= packet.FlagNotNull; shown.Native.Charset != packet.CharsetBinary {
+		shown.Native.Charset = packet.CharsetUTF8
+	}
+	if packet.Type(shown.Native.ID) == packet.TypeGeometry {
+		shown.Kind = catalog.KindUnknown // clients parse it, so a part of one is of no use
+	}
+	return shown
 }
 
 func (r *result) Row(cells []proxy.Cell, limit int) bool {

@@ -19,7 +19,7 @@ import (
 // front end, and are empty where only the database could say.
 func (c *client) variables() map[string]string {
 	flag := map[bool]string{false: "0", true: "1"}
-	readOnly := flag[c.session.Gate.Profile().Tier == syntax.TierRead]
+	readOnly := flag[c.session.ReadOnly || c.session.Gate.Profile().Tier == syntax.TierRead]
 	const charset, collation, isolation, year = "utf8mb4", "utf8mb4_general_ci", "READ-COMMITTED", "31536000"
 	timeout := strconv.Itoa(int(native.ClientTimeout.Seconds()))
 	return map[string]string{
@@ -45,15 +45,13 @@ func variableName(written string) string {
 	return name
 }
 
-// selectConstants answers a SELECT of nothing but variables, integers and functions such as VERSION().
-func (c *client) selectConstants(sql string, words native.Words) (answered bool, err error) {
-	var columns []proxy.Column
-	var row []string
+// selectConstants reads a SELECT of nothing but variables, integers and functions such as VERSION(). Any other gives no columns.
+func (c *client) selectConstants(sql string, words native.Words) (columns []proxy.Column, row []string, err error) {
 	for more := true; more; more = words.Take(",") {
 		item := words
 		value, ok, err := c.constant(&words)
 		if !ok {
-			return err != nil, err
+			return nil, nil, err
 		}
 		column := proxy.Column{Name: sql[item[0].Span.Start:item[len(item)-len(words)-1].Span.End]}
 		if _, err := strconv.ParseInt(value, 10, 64); err == nil && value != c.session.DB {
@@ -61,7 +59,7 @@ func (c *client) selectConstants(sql string, words native.Words) (answered bool,
 		}
 		if words.Take("AS") {
 			if column.Name, ok = words.Next(syntax.TokenWord, syntax.TokenQuotedName, syntax.TokenString); !ok {
-				return false, nil
+				return nil, nil, nil
 			}
 		}
 		columns, row = append(columns, column), append(row, value)
@@ -69,14 +67,13 @@ func (c *client) selectConstants(sql string, words native.Words) (answered bool,
 	words.Take("FROM DUAL")
 	if words.Take("LIMIT") {
 		if limit, _ := words.Next(syntax.TokenNumber); limit != "1" {
-			return false, nil
+			return nil, nil, nil
 		}
 	}
 	if len(words) > 0 {
-		return false, nil
+		return nil, nil, nil
 	}
-	c.table(columns, [][]string{row})
-	return true, nil
+	return columns, row, nil
 }
 
 func (c *client) constant(words *native.Words) (value string, ok bool, err error) {

@@ -33,6 +33,8 @@ type Session struct {
 	DB     string
 	// InTransaction says that the client believes that it could still roll back.
 	InTransaction bool
+	// ReadOnly says that the client has asked for its own writes to be refused.
+	ReadOnly bool
 }
 
 // newSession starts in the profile's database, if it serves only one.
@@ -60,7 +62,7 @@ func (s *Session) Query(ctx context.Context, sql string, output proxy.Output, wa
 			err = s.Gate.Crashed(cause)
 		}
 	}()
-	if s.InTransaction {
+	if s.InTransaction || s.ReadOnly {
 		if err := s.checkRead(ctx, sql); err != nil {
 			return summary, err
 		}
@@ -83,11 +85,12 @@ func (s *Session) checkRead(ctx context.Context, sql string) error {
 	defer done()
 	dialect := s.Gate.Profile().Engine.Dialect()
 	statement, err := syntax.Parse(dialect, syntax.Tidy(dialect, sql, 1).SQL)
-	if err == nil && statement.Tier > syntax.TierRead {
-		return &rpc.Error{
-			Code: rpc.CodeRefused, State: "25006", Message: "a write commits at once, so the transaction around it could not roll it back",
-			Refusal: refusal.New(refusal.StatementKind, "").WithHint("end the transaction and turn autocommit on, then send the write alone"),
-		}
+	if err != nil || statement.Tier == syntax.TierRead {
+		return nil //nolint:nilerr // the gate words it
 	}
-	return nil
+	why, hint := "a write commits at once, so the transaction around it could not roll it back", "end the transaction and turn autocommit on, then send the write alone"
+	if s.ReadOnly {
+		why, hint = "this client has made its session read-only", "send the write on a connection that is not"
+	}
+	return &rpc.Error{Code: rpc.CodeRefused, State: "25006", Message: why, Refusal: refusal.New(refusal.StatementKind, "").WithHint("%s", hint)}
 }

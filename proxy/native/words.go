@@ -63,13 +63,14 @@ const (
 	Begin    Control = "BEGIN"
 	Commit   Control = "COMMIT"
 	Rollback Control = "ROLLBACK"
-	// SetTransaction chooses an isolation level or an access mode, to no effect.
+	// SetTransaction chooses an isolation level, to no effect, or the session's access mode.
 	SetTransaction Control = "SET"
 )
 
 // Control reads a whole statement about the transaction and applies it, or returns "".
 func (s *Session) Control(words Words) Control {
 	var control Control
+	forSession, readOnly := false, s.ReadOnly
 	switch {
 	case words.Take("BEGIN", "START TRANSACTION"):
 		control = Begin
@@ -77,18 +78,27 @@ func (s *Session) Control(words Words) Control {
 		control = Commit
 	case words.Take("ROLLBACK", "ABORT"):
 		control = Rollback
-	case words.Take("SET TRANSACTION", "SET SESSION TRANSACTION", "SET SESSION CHARACTERISTICS AS TRANSACTION"):
+	case words.Take("SET TRANSACTION"):
 		control = SetTransaction
+	case words.Take("SET SESSION TRANSACTION", "SET SESSION CHARACTERISTICS AS TRANSACTION"):
+		control, forSession = SetTransaction, true
 	default:
 		return ""
 	}
 	for len(words) > 0 {
-		if !words.Take("WORK", "TRANSACTION", ",", "READ ONLY", "READ WRITE", "ISOLATION LEVEL", "SERIALIZABLE", "REPEATABLE READ",
-			"READ COMMITTED", "READ UNCOMMITTED", "DEFERRABLE", "NOT DEFERRABLE", "AND NO CHAIN", "NO RELEASE") {
+		switch {
+		case words.Take("READ ONLY"):
+			readOnly = true
+		case words.Take("READ WRITE"):
+			readOnly = false
+		case !words.Take("WORK", "TRANSACTION", ",", "ISOLATION LEVEL", "SERIALIZABLE", "REPEATABLE READ",
+			"READ COMMITTED", "READ UNCOMMITTED", "DEFERRABLE", "NOT DEFERRABLE", "AND NO CHAIN", "NO RELEASE"):
 			return ""
 		}
 	}
-	if control != SetTransaction {
+	if forSession {
+		s.ReadOnly = readOnly
+	} else if control != SetTransaction {
 		s.InTransaction = control == Begin
 	}
 	return control

@@ -44,10 +44,12 @@ type client struct {
 	broken error
 	// skipping says that an error came, so that all up to the next Sync is ignored.
 	skipping bool
+	// committed says that a write has committed since the last Sync, which an error would seem to undo.
+	committed bool
 
-	settings   map[string]string
-	statements map[string]*statement
-	portals    map[string]*portal
+	settings, defaults map[string]string
+	statements         map[string]*statement
+	portals            map[string]*portal
 	// keptBytes counts the prepared statements.
 	keptBytes int
 	// described holds the relations that psql's \d is working through.
@@ -57,7 +59,7 @@ type client struct {
 func newClient(s *server, conn net.Conn, session *native.Session) *client {
 	c := &client{
 		server: s, conn: conn, session: session, dialect: s.gate.Profile().Engine.Dialect(), in: bufio.NewReaderSize(conn, bufferSize),
-		statements: map[string]*statement{}, portals: map[string]*portal{},
+		settings: map[string]string{}, defaults: map[string]string{}, statements: map[string]*statement{}, portals: map[string]*portal{},
 	}
 	_, _ = rand.Read(c.key[:]) // it never fails
 	c.backend = pgproto3.NewBackend(c.in, io.Discard)
@@ -75,7 +77,7 @@ func (c *client) serve(ctx context.Context) {
 			break
 		}
 		if err := c.handle(ctx, message); err != nil {
-			c.send(failure(err))
+			c.fail(err)
 			c.skipping = true
 		}
 	}
@@ -162,7 +164,7 @@ func (c *client) flush() {
 
 func (c *client) ready() {
 	status := byte('T')
-	if c.skipping = false; !c.session.InTransaction {
+	if c.skipping, c.committed = false, false; !c.session.InTransaction {
 		status = 'I'
 		clear(c.portals)
 	}

@@ -29,7 +29,8 @@ func TestFront(t *testing.T) {
 			run  func(*testing.T, *front)
 		}{
 			{"reads", testReads}, {"types", types[server.Engine]}, {"refusals", testRefusals}, {"session", testSession}, {"tickets", testTickets},
-			{"psql", testPsql}, {"pgbench", testPgbench}, {"node", testNode}, {"messages", testMessages}, {"garbage", testGarbage}, {"migration", testMigration},
+			{"psql", testPsql}, {"pgbench", testPgbench}, {"node", testNode}, {"messages", testMessages}, {"garbage", testGarbage},
+			{"start-up", testStartUp}, {"flushed write", testFlushedWrite}, {"migration", testMigration},
 		} {
 			t.Run(test.name, func(t *testing.T) { test.run(t, f) })
 		}
@@ -149,7 +150,40 @@ func testSession(t *testing.T, f *front) {
 	}
 	must(t, s.SendBatch(t.Context(), &reads).Close())
 	wantParts(t, fmt.Sprint(s.SendBatch(t.Context(), &writes).Close()), "25006")
+	for _, readOnly := range []string{"SET default_transaction_read_only = on", "SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY"} {
+		s.want("SET", readOnly)
+		s.want(refused, write, 1)
+		s.want("RESET", "RESET ALL")
+		s.want("[off]", "SHOW transaction_read_only")
+	}
 	wantParts(t, f.db.Value(t, "SELECT count(*) FROM orders"), "300")
+}
+
+func testStartUp(t *testing.T, f *front) {
+	_, err := pgx.Connect(t.Context(), f.url+"&search_path=logs")
+	wantParts(t, fmt.Sprint(err), "0A000", "search_path")
+	other := *f
+	other.url += "&TimeZone=Asia/Tokyo&DateStyle=ISO&extra_float_digits=2&default_transaction_read_only=on"
+	s := other.open(t, pgx.QueryExecModeSimpleProtocol)
+	s.wantNotice("time zone is ignored")
+	s.want("DISCARD ALL", "DISCARD ALL")
+	s.want("25006…", "DELETE FROM orders WHERE id = 1")
+}
+
+func testFlushedWrite(t *testing.T, f *front) {
+	done, s := make(chan error), f.open(t, prepared)
+	go func() {
+		pipeline := s.PgConn().StartPipeline(t.Context())
+		pipeline.SendQueryParams("UPDATE orders SET word = 'w' WHERE id = 1", nil, nil, nil, nil)
+		pipeline.SendFlushRequest()
+		pipeline.SendQueryParams("SELECT absent FROM orders", nil, nil, nil, nil)
+		done <- errors.Join(pipeline.Sync(), pipeline.Close())
+	}()
+	f.console.Decide("y")
+	wantParts(t, fmt.Sprint(<-done), "42704", "NOT rolled back")
+	if got := ask(t.Context(), s.Conn, "SELECT absent FROM orders"); strings.Contains(got, "rolled back") {
+		t.Errorf("after the Sync: %s", got)
+	}
 }
 
 func testTickets(t *testing.T, f *front) {

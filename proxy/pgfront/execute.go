@@ -23,7 +23,7 @@ func (c *client) simpleQuery(ctx context.Context, sql string) {
 		}
 		c.sendRows(p, 0)
 	} else {
-		c.send(failure(err))
+		c.fail(err)
 	}
 	c.ready()
 }
@@ -119,7 +119,7 @@ func (c *client) query(ctx context.Context, sql string, r *result, batched bool)
 		c.flush()
 	})
 	if r.tag = selectTag; err == nil && r.summary.Affected != nil {
-		r.tag = changeTag(c.dialect, r.summary.SQL, *r.summary.Affected)
+		c.committed, r.tag = true, changeTag(c.dialect, r.summary.SQL, *r.summary.Affected)
 	}
 	return err
 }

@@ -31,6 +31,14 @@ type placedError struct {
 
 func (e placedError) Unwrap() error { return e.error }
 
+func (c *client) fail(err error) {
+	response := failure(err)
+	if c.committed {
+		response.Message += "; an earlier write of this pipeline was committed, and is NOT rolled back"
+	}
+	c.send(response)
+}
+
 func failure(err error) *pgproto3.ErrorResponse {
 	cause := native.Failure(err)
 	response := &pgproto3.ErrorResponse{Severity: "ERROR", SeverityUnlocalized: "ERROR", Code: cause.State}

@@ -41,6 +41,7 @@ var settings = map[string]setting{
 	"transaction_isolation":               {initial: "read committed"},
 	"transaction_read_only":               {initial: "off"},
 	"default_transaction_isolation":       {initial: "read committed", free: true},
+	readOnlySetting:                       {initial: "off", free: true},
 	"client_min_messages":                 {initial: "notice", free: true},
 	"extra_float_digits":                  {initial: "1", free: true},
 	"statement_timeout":                   {initial: "0", free: true},
@@ -48,14 +49,16 @@ var settings = map[string]setting{
 	"idle_in_transaction_session_timeout": {initial: "0", free: true},
 }
 
-const maxSetting = 256
+const (
+	maxSetting      = 256
+	readOnlySetting = "default_transaction_read_only"
+)
 
+// resetSettings goes back to the values that the client started with.
 func (c *client) resetSettings() {
-	c.settings = map[string]string{}
-	for name, s := range settings {
-		c.settings[name] = s.initial
+	for name, value := range c.defaults {
+		c.store(name, value)
 	}
-	c.settings["server_version"] = c.server.version + " (locksql)"
 }
 
 // isCommand reports whether a statement is of a kind that concerns the session, and returns no rows.
@@ -112,16 +115,22 @@ func (c *client) assign(name, value string) error {
 	s, known := settings[name]
 	plain := strings.ToLower(strings.ReplaceAll(value, " ", ""))
 	switch {
-	case known && name != "server_version" && plain == "default" || slices.Contains(s.synonyms, plain):
-		value = s.initial
+	case known && plain == "default" || slices.Contains(s.synonyms, plain):
+		value = c.defaults[name]
 	case !s.free || len(value) > maxSetting:
 		return newError("0A000", "this SET is not served: each statement runs alone, under locksql's own settings. "+
 			"Qualify names in place of search_path, and use AT TIME ZONE in place of a time zone")
 	}
-	if c.settings[name] = value; s.reportedAs != "" {
+	if c.store(name, value); s.reportedAs != "" {
 		c.send(&pgproto3.ParameterStatus{Name: s.reportedAs, Value: value})
 	}
 	return nil
+}
+
+func (c *client) store(name, value string) {
+	if c.settings[name] = value; name == readOnlySetting {
+		c.session.ReadOnly = !slices.Contains(falseWords, strings.ToLower(value))
+	}
 }
 
 // answer gives the rows of a query that needs no database, and reports whether it was one.
@@ -156,6 +165,9 @@ func (c *client) answer(ctx context.Context, sql string, words native.Words, r *
 		return one("transaction_isolation", c.settings["transaction_isolation"])
 	case len(words) == 2 && strings.EqualFold(words[0].Text, "SHOW"):
 		name := strings.ToLower(words[1].Text)
+		if name == readOnlySetting || name == "transaction_read_only" {
+			return one(name, map[bool]string{false: "off", true: "on"}[c.session.ReadOnly])
+		}
 		if value, known := c.settings[name]; known {
 			return one(name, value)
 		}

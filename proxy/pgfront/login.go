@@ -34,30 +34,30 @@ func (c *client) login() bool {
 }
 
 func (c *client) start(m *pgproto3.StartupMessage) bool {
-	c.resetSettings()
+	for name, s := range settings {
+		c.defaults[name] = s.initial
+	}
+	c.defaults["server_version"] = c.server.version + " (locksql)"
 	var unknown []string
-	var err error
+	zoned := false
 	for name, value := range m.Parameters {
 		switch {
-		case err != nil:
 		case strings.HasPrefix(name, "_pq_."):
 			unknown = append(unknown, name)
+		// Some drivers always send one, so it cannot be refused as a SET of it is.
+		case strings.EqualFold(name, "timezone"):
+			zoned = true
 		// A client that names no database asks for its user's name.
-		case name == "database" && (value != m.Parameters["user"] || c.session.DB == ""):
-			err = c.session.Use(value)
-		case name == "replication" && !slices.Contains([]string{"false", "off", "no", "0"}, value):
-			err = newError("0A000", "replication is not served")
-		case name == "options" && strings.TrimSpace(value) != "":
-			err = newError("0A000", "start-up options are not served, since the database has no session of this client's: unset PGOPTIONS")
-		case name == "application_name":
-			c.settings[name] = value
+		case name == "user", name == "database" && value == m.Parameters["user"] && c.session.DB != "":
+		default:
+			if err := c.startWith(strings.ToLower(name), value); err != nil {
+				refused := failure(err)
+				c.hangUp(refused.Code, refused.Message)
+				return false
+			}
 		}
 	}
-	if err != nil {
-		refused := failure(err)
-		c.hangUp(refused.Code, refused.Message)
-		return false
-	}
+	c.resetSettings()
 	if m.ProtocolVersion != pgproto3.ProtocolVersion30 || len(unknown) > 0 {
 		c.send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: pgproto3.ProtocolVersion30, UnrecognizedOptions: unknown})
 	}
@@ -67,6 +67,28 @@ func (c *client) start(m *pgproto3.StartupMessage) bool {
 			c.send(&pgproto3.ParameterStatus{Name: reported, Value: c.settings[name]})
 		}
 	}
+	if zoned {
+		c.notice("the client's time zone is ignored: the database's own applies")
+	}
 	c.ready()
 	return true
+}
+
+// startWith takes a start-up parameter. Like a SET, one that would change a statement's meaning is refused.
+func (c *client) startWith(name, value string) error {
+	switch s, known := settings[name]; {
+	case name == "database":
+		return c.session.Use(value)
+	case name == "replication" && !slices.Contains(falseWords, value):
+		return newError("0A000", "replication is not served")
+	case name == "options" && strings.TrimSpace(value) != "":
+		return newError("0A000", "start-up options are not served, since the database has no session of this client's: unset PGOPTIONS")
+	case s.free:
+		c.defaults[name] = value
+	// Clients follow the value that is reported to them.
+	case known, name == "replication", name == "options":
+	default:
+		return newError("0A000", "the start-up parameter %.64q is not served, since the database has no session of this client's: leave it out, and qualify names in place of search_path", name)
+	}
+	return nil
 }

@@ -26,6 +26,12 @@ const (
 // A map remembers its plans, and so serves one goroutine at a time.
 var typeMaps = sync.Pool{New: func() any { return pgtype.NewMap() }}
 
+// How PostgreSQL spells a boolean.
+var (
+	trueWords  = []string{"t", "true", "y", "yes", "on", "1"}
+	falseWords = []string{"f", "false", "n", "no", "off", "0"}
+)
+
 var errUnreadable = errors.New("the value is not of its type, or the type has no binary format here: send it as text")
 
 func validFormats(formats []int16, count int) bool {
@@ -185,9 +191,9 @@ func (p parameter) value(dialect syntax.Dialect, data []byte, format int16) (nat
 	case value.Kind == catalog.KindInteger:
 		value.Text = strings.TrimPrefix(word, "+")
 	case value.Kind != catalog.KindBoolean:
-	case slices.Contains([]string{"t", "true", "y", "yes", "on", "1"}, word):
+	case slices.Contains(trueWords, word):
 		value.Text = "t"
-	case slices.Contains([]string{"f", "false", "n", "no", "off", "0"}, word):
+	case slices.Contains(falseWords, word):
 		value.Text = "f"
 	}
 	return value, err
