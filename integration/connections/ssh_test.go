@@ -116,6 +116,16 @@ func TestHostKeys(t *testing.T) {
 	known := fmt.Sprintf("[127.0.0.1]:%d %s %s\r\n", b.port, ecdsa[0], ecdsa[1])
 	check(t, os.WriteFile(filepath.Join(f.home, ".ssh", "known_hosts"), []byte(known), 0o600))
 	f.open(profile, password...)
+
+	// An authority for every host is no host's own key.
+	authority := fmt.Sprintf("@cert-authority [*]:%d %s %s\n", b.port, ecdsa[0], ecdsa[1])
+	check(t, os.WriteFile(filepath.Join(f.home, ".ssh", "known_hosts"), []byte(authority), 0o600))
+	f.open(profile, slices.Concat([]string{"Trust this key", "yes"}, password)...)
+	f.open(profile, password...)
+
+	f.separated = true
+	check(t, os.Chmod(filepath.Join(f.home, ".ssh", "known_hosts"), 0o666))
+	f.fails("known_hosts can be written by other accounts", profile)
 }
 
 func TestBastionLogins(t *testing.T) {

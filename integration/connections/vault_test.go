@@ -2,6 +2,7 @@ package connections
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -35,6 +36,11 @@ func TestVault(t *testing.T) {
 	run(t, "vault", "kv", "put", "secret/full", "username="+servers.Writer, "password="+servers.Password)
 	run(t, "vault", "kv", "put", "secret/bare", "password="+servers.Password)
 
+	// The CLI's arguments land in the home directory, which is searched for secrets.
+	spy := t.TempDir()
+	check(t, os.Rename(writeScript(t, spy, `echo "$@" >>"$HOME/argv"; exec `+program(t, "vault")+` "$@"`), spy+"/vault"))
+	t.Setenv("PATH", spy+":"+os.Getenv("PATH"))
+
 	withUser := func(secretPath string) string {
 		return settings(db, "127.0.0.1", `credentials = "vault"`, fmt.Sprintf("vault_path = %q", secretPath))
 	}
@@ -60,6 +66,7 @@ func TestVault(t *testing.T) {
 	f.fails("invalid role", from("database/creds/none"), token...)
 	// The valid token in the environment is never used.
 	f.fails("Vault refused", from("secret/data/full"), slices.Concat(wrong, []string{"Vault token", ""}, wrong)...)
+	wantText(t, string(must(os.ReadFile(f.home+"/argv"))(t)), "read -format=json -- database/creds/ro")
 	stop()
 	f.fails("unreachable", from("secret/data/full"), token...)
 	t.Setenv("PATH", t.TempDir())

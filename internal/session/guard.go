@@ -7,6 +7,7 @@ import (
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/isolation/system"
 	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/wire/dial"
 )
 
 // guard fails, in a separated console, for a file that another account could change:
@@ -32,7 +33,11 @@ func (s *Session) checkCommand(argv []string) error {
 }
 
 func (s *Session) guardKeys(profile *policy.Profile) error {
-	for _, name := range []string{profile.TLSCA, profile.TLSCert, profile.TLSKey, profile.SSH.Key} {
+	names := []string{profile.TLSCA, profile.TLSCert, profile.TLSKey, profile.SSH.Key}
+	if profile.UsesSSH() {
+		names = append(names, "~/"+dial.KnownHostsFile)
+	}
+	for _, name := range names {
 		if path, err := files.ExpandHome(name); err == nil && name != "" {
 			if err := s.guard(path); err != nil {
 				return errReplaceable(path, err)

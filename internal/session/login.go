@@ -87,7 +87,7 @@ func (s *Session) authenticate(ctx context.Context, l *login, ask askFunc) (wire
 		}
 		l.target.User, l.target.Password, l.expires = got.user, got.password, time.Time{}
 		if life := got.lifetime(profile.CredentialsTTL); life > 0 {
-			l.expires = time.Now().Add(life)
+			l.expires = ticket.WallClock().Add(life)
 		}
 		conn, err := l.connect(ctx, purposeOf(profile, firstDatabase(profile)))
 		if err == nil {

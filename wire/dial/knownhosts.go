@@ -6,7 +6,6 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
 	"slices"
@@ -16,6 +15,9 @@ import (
 
 	"github.com/locksql/locksql/internal/files"
 )
+
+// KnownHostsFile is where, below its home, an account records the keys that it trusts.
+const KnownHostsFile = ".ssh/known_hosts"
 
 // HostKey is a bastion's key that the human has yet to trust.
 type HostKey struct {
@@ -29,6 +31,7 @@ type knownHosts struct {
 	file    files.Path
 	address string
 	check   ssh.HostKeyCallback
+	lines   [][]byte
 }
 
 func loadKnownHosts(address string) (*knownHosts, error) {
@@ -36,8 +39,11 @@ func loadKnownHosts(address string) (*knownHosts, error) {
 	if err != nil {
 		return nil, err
 	}
-	hosts := &knownHosts{file: files.Path{Base: home, Name: ".ssh/known_hosts", Trusted: true}, address: address}
-	if hosts.check, err = knownhosts.New(hosts.file.String()); errors.Is(err, fs.ErrNotExist) {
+	hosts := &knownHosts{file: files.Path{Base: home, Name: KnownHostsFile, Trusted: true}, address: address}
+	text, present, err := hosts.file.ReadIfPresent()
+	if hosts.lines = bytes.Split(text, []byte("\n")); present {
+		hosts.check, err = knownhosts.New(hosts.file.String())
+	} else if err == nil {
 		hosts.check, err = knownhosts.New()
 	}
 	if err != nil {
@@ -47,7 +53,16 @@ func loadKnownHosts(address string) (*knownHosts, error) {
 }
 
 // lookup checks a key by the bastion's name alone, never by the address that it resolved to.
-func (k *knownHosts) lookup(key ssh.PublicKey) error { return k.check(k.address, &net.TCPAddr{}, key) }
+func (k *knownHosts) lookup(key ssh.PublicKey) error {
+	err := k.check(k.address, &net.TCPAddr{}, key)
+	// The library lists a certificate authority among a host's own keys, so that a new host would seem to have changed.
+	if mismatch, ok := errors.AsType[*knownhosts.KeyError](err); ok {
+		mismatch.Want = slices.DeleteFunc(mismatch.Want, func(known knownhosts.KnownKey) bool {
+			return known.Line <= len(k.lines) && bytes.HasPrefix(bytes.TrimSpace(k.lines[known.Line-1]), []byte("@cert-authority"))
+		})
+	}
+	return err
+}
 
 // algorithms asks for the types of key on record, or a known host would seem to have changed its key.
 func (k *knownHosts) algorithms() (algorithms []string) {
