@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/ed25519"
 	"errors"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/locksql/locksql/hub/protocol"
 	"github.com/locksql/locksql/hub/server"
 	"github.com/locksql/locksql/internal/audit"
-	"github.com/locksql/locksql/internal/files"
 )
 
 func auditCommand() *cobra.Command {
@@ -58,23 +56,23 @@ func auditCommand() *cobra.Command {
 }
 
 func findHubs(data, keyFile string) (map[server.Data]ed25519.PublicKey, error) {
-	folders := []string{data}
+	folders := []server.Data{server.Data(data)}
 	if data == "" {
-		all, err := files.StateFile("lox", "*")
-		if err != nil {
+		var err error
+		if folders, err = server.Used(); err != nil {
 			return nil, err
 		}
-		if folders, _ = filepath.Glob(all.String()); len(folders) == 0 {
+		if len(folders) == 0 {
 			return nil, errors.New("this account has run no hub: name a hub's folder with --data")
 		}
 	}
 	hubs := map[server.Data]ed25519.PublicKey{}
 	for _, folder := range folders {
-		key, err := protocol.ReadHubKey(cmp.Or(keyFile, server.Data(folder).PublicKeyFile()))
+		key, err := protocol.ReadHubKey(cmp.Or(keyFile, folder.PublicKeyFile()))
 		if err != nil {
 			return nil, err
 		}
-		hubs[server.Data(folder)] = key
+		hubs[folder] = key
 	}
 	return hubs, nil
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/locksql/locksql/hub/desk"
 	"github.com/locksql/locksql/hub/protocol"
 	"github.com/locksql/locksql/hub/server"
-	"github.com/locksql/locksql/hub/supervisor"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/secret"
 	"github.com/locksql/locksql/proxy/socket"
@@ -56,7 +55,7 @@ func hubCommand() *cobra.Command {
 
 func (o *hubOptions) withData(run func(*cobra.Command, server.Data, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		standard, err := supervisor.DataOf(files.Project{})
+		standard, err := server.DataOf(files.Project{})
 		if err != nil {
 			return err
 		}

@@ -14,10 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/isolation"
-	"github.com/locksql/locksql/internal/isolation/system"
 	"github.com/locksql/locksql/internal/manual"
-	"github.com/locksql/locksql/internal/secret"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/version"
 )
@@ -87,35 +84,4 @@ func projectFlag(cmd *cobra.Command) func() (files.Project, error) {
 	dir := cmd.Flags().String("project", "", "the project's directory (default: found from the working directory)")
 	_ = cmd.MarkFlagDirname("project")
 	return func() (files.Project, error) { return files.FindProject(*dir) }
-}
-
-// onTerminal runs something at which secrets are typed, and gives the terminal back however it ends.
-func onTerminal(cmd *cobra.Command, run func(terminal.Device) error) error {
-	if err := checkSession(); err != nil {
-		return usageError{err}
-	}
-	device, err := terminal.Open(os.Stdin, os.Stdout)
-	if err != nil {
-		return usageError{fmt.Errorf("%s is for a human: %w", cmd.CommandPath(), err)}
-	}
-	defer device.Close()
-	if err := secret.Harden(); err != nil {
-		return err
-	}
-	return run(device)
-}
-
-// checkSession keeps the console account from deciding on a terminal that an agent can reach.
-func checkSession() error {
-	config, err := system.Load()
-	if errors.Is(err, system.ErrNotInstalled) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	if accounts, err := config.Resolve(); err == nil && accounts.ConsoleUID == os.Geteuid() {
-		return isolation.CheckSession(accounts)
-	}
-	return nil
 }

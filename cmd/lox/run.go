@@ -86,7 +86,7 @@ func attachCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return onTerminal(cmd, func(device terminal.Device) error { return supervisor.Attach(cmd.Context(), device, hub, args[0]) })
+		return onOtherTerminal(cmd, func(device terminal.Device) error { return supervisor.Attach(cmd.Context(), device, hub, args[0]) })
 	}
 	return cmd
 }

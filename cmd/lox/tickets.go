@@ -47,7 +47,7 @@ func approveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return onTerminal(cmd, func(device terminal.Device) error {
+		return onOtherTerminal(cmd, func(device terminal.Device) error {
 			ctx, quit := context.WithCancel(cmd.Context())
 			defer quit()
 			go func() {

@@ -7,6 +7,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -17,6 +18,34 @@ import (
 
 // Data is the folder in which a hub keeps its key, its locks and its tickets.
 type Data string
+
+// hubsFolder holds this account's hubs, in its state.
+const hubsFolder = "lox"
+
+// DataOf is the folder of a project's hub or, for the zero project, of `lox hub`.
+func DataOf(project files.Project) (Data, error) {
+	path, err := files.StateFile(hubsFolder, project.StateID())
+	return Data(path.String()), err
+}
+
+// Used lists this account's hubs that have run: one that was only set up has no store.
+func Used() (hubs []Data, _ error) {
+	parent, err := files.StateFile(hubsFolder)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(parent.String())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range entries {
+		data := Data(filepath.Join(parent.String(), entry.Name()))
+		if _, err := os.Stat(data.database()); entry.IsDir() && !errors.Is(err, fs.ErrNotExist) {
+			hubs = append(hubs, data)
+		}
+	}
+	return hubs, nil
+}
 
 // Locks holds the pinned key of each instance.
 type Locks map[string]ed25519.PublicKey

@@ -37,12 +37,6 @@ type Options struct {
 	Manual    bool
 }
 
-// DataOf is the folder of a project's hub or, for the zero project, of `lox hub`.
-func DataOf(project files.Project) (server.Data, error) {
-	path, err := files.StateFile("lox", project.StateID())
-	return server.Data(path.String()), err
-}
-
 var errQuit = errors.New("quit")
 
 type supervisor struct {
@@ -85,7 +79,7 @@ func Run(ctx context.Context, device terminal.Device, options Options) (err erro
 		return fmt.Errorf("the audit log cannot be opened: %w", err)
 	}
 	defer s.audit.Close()
-	if s.data, err = DataOf(s.Project); err != nil {
+	if s.data, err = server.DataOf(s.Project); err != nil {
 		return err
 	}
 	if s.hub, err = server.Open(s.data); err != nil {

@@ -105,6 +105,7 @@ func TestModesGrantsAndChoices(t *testing.T) {
 	s.lox("withdraw", "sql-dev/"+pending.Ticket)
 	holds(t, want(t, s.resume(pending.Ticket), "denied", "").JSON, "withdrawn by")
 	lox.Expect("withdrawn or expired")
+	s.lox("hub", "key") // a hub that never ran has nothing to verify
 	holds(t, s.lox("audit", "verify"), "problems: 0")
 }
 

@@ -17,12 +17,15 @@ const (
 	read   = "SELECT id, email FROM customers"
 	masked = `"rows":[[1,"<redacted>"]]`
 	denied = "Permission denied"
+
+	agentToken = "LEA_AGENT_TOKEN=one"
 )
 
-func (s sandbox) ticket() string {
+// pending sends a request that must wait for the human, and returns its ticket.
+func (s sandbox) pending(verb, argument string) string {
 	s.Helper()
 	var answer drive.Answer
-	s.check(json.Unmarshal([]byte(s.do("alice", "locksql", "query", "--json", "--wait", "0s", read).want(0, `"pending"`).text), &answer))
+	s.check(json.Unmarshal([]byte(s.do("alice", agentToken, "locksql", verb, "--json", "--wait", "0s", argument).want(0, `"pending"`).text), &answer))
 	return answer.Ticket
 }
 
@@ -43,7 +46,7 @@ func TestTheAgentCanQueryAndNothingElse(t *testing.T) {
 		s.do("alice", "locksql", "doctor").want(0, "✓ console (dev): running, separated", "/run/locksql 2710 locksql:locksql-clients")
 		s.do("locksql", "locksql", "doctor", "--project", project).want(0, "✓ separate session")
 
-		ticket, pid, socket := s.ticket(), console.Command.Process.Pid, s.socket()
+		ticket, pid, socket := s.pending("query", read), console.Command.Process.Pid, s.socket()
 		s.do("root", "test", "-s", "/home/locksql/.local/state/locksql/audit.log").want(0)
 		for _, script := range []string{
 			"cat /home/locksql/.local/state/locksql/audit.log",
@@ -63,11 +66,11 @@ func TestTheAgentCanQueryAndNothingElse(t *testing.T) {
 		} {
 			s.shell("alice", script).want(anyFailure, denied)
 		}
-		s.do("alice", "locksql", "run", "--json", "--wait", "1s", ticket).want(0, `"pending"`)
+		s.do("alice", agentToken, "locksql", "run", "--json", "--wait", "1s", ticket).want(0, `"pending"`)
 		if screen := console.Decide("y"); !strings.Contains(screen, "(alice)") {
 			s.Errorf("the ticket does not name its requester:\n%s", screen)
 		}
-		s.do("alice", "locksql", "run", "--json", ticket).want(0, masked)
+		s.do("alice", agentToken, "locksql", "run", "--json", ticket).want(0, masked)
 
 		// The console writes a rule when the agent adds one, but never in the workspace.
 		s.shell("locksql", "mkdir ~/target; echo untouched >~/target/dev.toml").want(0)
@@ -158,7 +161,7 @@ func TestTheAgentCannotDecideUnderLox(t *testing.T) {
 		s.separate()
 		s.shell("alice", "umask 077; lox add locksql sql-dev --profile dev; locksql doctor --fix --yes").want(0)
 		lox := s.login("locksql", s.as("locksql", "lox", "run", "--manual", "--project", project)).StartUp("a")
-		ticket := s.ticket()
+		ticket := s.pending("query", read)
 		s.do("locksql", "lox", "tickets", "--project", project).want(0, ticket)
 		for _, argv := range [][]string{{"lox", "tickets"}, {"lox", "approve"}, {"lox", "attach", "sql-dev"}} {
 			if agent := s.login("alice", s.as("alice", argv...)); agent.Wait() == 0 || strings.Contains(agent.Text(), ticket) {
@@ -171,8 +174,56 @@ func TestTheAgentCannotDecideUnderLox(t *testing.T) {
 				s.do("alice", "test", "-w", other).want(1)
 			}
 		}
-		s.do("alice", "locksql", "run", "--json", "--wait", "1s", ticket).want(0, `"pending"`)
+		s.do("alice", agentToken, "locksql", "run", "--json", "--wait", "1s", ticket).want(0, `"pending"`)
 		lox.Decide("y")
-		s.do("alice", "locksql", "run", "--json", ticket).want(0, masked)
+		s.do("alice", agentToken, "locksql", "run", "--json", ticket).want(0, masked)
+	})
+}
+
+func TestProductionUnderLox(t *testing.T) {
+	inSandbox(t, func(s sandbox) {
+		const write = "UPDATE customers SET id = id + 1"
+		s.separate()
+		s.shell("root", "chmod 0600 "+database).want(0)
+		s.shell("alice", `sed -i /^tier/d .locksql/config.toml; printf 'tier = "write"\nproduction = true\n' >>.locksql/config.toml
+			lox add locksql sql-prod; locksql doctor --fix --yes`).want(0)
+		lox := func(argv ...string) *drive.Console {
+			return s.login("locksql", s.as("locksql", append(argv, "--project", project)...))
+		}
+		lox("DISPLAY=:0", "lox", "run").Expect("(?s)X11.*no console could start")
+		run := lox("lox", "run").StartUp("a")
+
+		// Auto mode approves nothing here, and neither does a yes without the name.
+		ticket := s.pending("query", read)
+		run.Decide("y")
+		run.Answer(drive.NamePrompt, "sql-prod")
+		s.do("alice", agentToken, "locksql", "run", "--json", ticket).want(anyFailure, `"denied"`)
+		ticket = s.pending("query", read)
+		run.Decide("dev")
+		s.do("alice", agentToken, "locksql", "run", "--json", ticket).want(0, masked)
+
+		ticket = s.pending("query", write)
+		run.Expect(drive.TicketPrompt)
+		for _, argv := range [][]string{{"approve"}, {"attach", "sql-prod"}} {
+			onX11 := lox(append([]string{"DISPLAY=:0", "lox"}, argv...)...)
+			if onX11.Expect("X11"); onX11.Wait() != 2 {
+				s.Errorf("lox %q ran on X11", argv)
+			}
+		}
+		s.do("locksql", "lox", "tickets", "--project", project).want(0, "prod-write")
+		other := lox("lox", "approve", "--once")
+		if screen := other.Decide("y"); !strings.Contains(screen, "PRODUCTION") {
+			s.Errorf("the ticket does not say production:\n%s", screen)
+		}
+		other.Answer(drive.NamePrompt, "dev")
+		s.do("alice", agentToken, "locksql", "run", "--json", ticket).want(0, `"affected":1`)
+
+		ticket = s.pending("grant", "customers")
+		run.Expect("grant on sql-prod")
+		run.Decide("y")
+		run.Answer(drive.NamePrompt, "dev")
+		s.do("alice", agentToken, "locksql", "grant", ticket).want(0)
+		s.do("alice", agentToken, "locksql", "query", "--json", "--wait", "0s", read).want(0, `[[2,"<redacted>"]]`)
+		s.do("locksql", "lox", "audit", "verify").want(0, "signed decisions: 4;", "problems: 0")
 	})
 }
