@@ -22,23 +22,12 @@ const (
 	mainSchema = "main"
 	// maxValue bounds a value or a stored row, since SQLite loads each whole.
 	maxValue = 64 << 20
-	// maxHeap bounds all that SQLite holds, over every connection of the process.
-	maxHeap = 256 << 20
 	// lockWait is how long a call waits for another program's lock, and pause how often it looks.
 	lockWait = 2 * time.Second
 	pause    = 2 * time.Millisecond
 )
 
 var patchOnce sync.Once
-
-// SQLite enforces maxHeap only if it counts its memory, which cannot be turned on after its first use.
-func init() {
-	tls := libc.NewTLS()
-	defer tls.Close()
-	arguments := tls.Alloc(scratchSize)
-	defer tls.Free(scratchSize)
-	lib.Xsqlite3_config(tls, lib.SQLITE_CONFIG_MEMSTATUS, libc.VaList(arguments, int32(1)))
-}
 
 type conn struct {
 	handle
