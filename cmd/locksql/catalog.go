@@ -45,8 +45,7 @@ func describeCommand() *cobra.Command {
 }
 
 func piiCommand() *cobra.Command {
-	group := &cobra.Command{Use: "pii", Short: "List the rules on personal data, or add a mask"}
-	group.AddCommand(
+	return commandGroup("pii", "List the rules on personal data, or add a mask",
 		relayCommand(&cobra.Command{Use: "list", Short: "List the rules in force, and flag the dead ones", Args: cobra.NoArgs},
 			rpc.MethodPIIList, noParams),
 		relayCommand(&cobra.Command{
@@ -56,5 +55,4 @@ func piiCommand() *cobra.Command {
 			Args:    cobra.ExactArgs(1),
 		}, rpc.MethodPIIAdd, func(args []string) rpc.PIIAddParams { return rpc.PIIAddParams{Pattern: args[0]} }),
 	)
-	return group
 }

@@ -109,6 +109,7 @@ func TestExitCodes(t *testing.T) {
 		{[]string{"query", "--nope", "--json", "SELECT 1"}, 3, `"kind":"usage"`},
 		{[]string{"query", "SELECT '\xff'"}, 3, "UTF-8"},
 		{[]string{"tables", "--profile", "other"}, 3, "dev"},
+		{[]string{"pii", "lsit"}, 3, "lsit"},
 		{[]string{"qeury"}, 3, "query"},
 		{[]string{"status"}, 0, "mode auto"},
 	} {
