@@ -20,6 +20,9 @@ func TestDemoWithNoTerminal(t *testing.T) {
 	if _, err := os.Stat(project.Home + "/state"); err == nil {
 		t.Error("the demo wrote to the user's state")
 	}
+	if left, err := os.ReadDir(project.Home + "/locksql"); err != nil || len(left) > 0 {
+		t.Errorf("the socket directory holds %v: %v", left, err)
+	}
 }
 
 func TestDemoOnATerminal(t *testing.T) {

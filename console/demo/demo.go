@@ -34,13 +34,15 @@ func Run(ctx context.Context, device terminal.Device, attended bool) error {
 	if err != nil {
 		return err
 	}
+	sameUser := isolation.SameUser()
+	defer removeSockets(sameUser.Place.Stem(project, profile))
 
 	ctx, stop := context.WithCancelCause(ctx)
 	var script sync.WaitGroup
 	var failure error
 	setUp := &answering{Device: device}
 	err = console.Run(ctx, setUp, console.Options{
-		Project: project, Profile: profile, Isolation: isolation.SameUser(), Switches: proxy.Switches{Auto: true},
+		Project: project, Profile: profile, Isolation: sameUser, Switches: proxy.Switches{Auto: true},
 		Listening: func(s *screen.Screen) {
 			setUp.done.Store(true)
 			script.Go(func() {
@@ -58,6 +60,14 @@ func Run(ctx context.Context, device terminal.Device, attended bool) error {
 		return failure
 	}
 	return err
+}
+
+// removeSockets takes away the lock files that a console keeps for its next start, since a demo has none.
+func removeSockets(stem string) {
+	left, _ := filepath.Glob(stem + ".*")
+	for _, path := range left {
+		_ = os.RemoveAll(path)
+	}
 }
 
 // answering accepts the start-up questions in the human's place.
