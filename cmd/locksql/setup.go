@@ -115,13 +115,15 @@ func setupCommand() *cobra.Command {
 func initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:       "init claude|codex|cursor|gemini...",
-		Short:     "Give agents the MCP entry and the instructions, in the project's files",
+		Short:     "Give agents the MCP entry and the instructions, in the project's files or your own",
 		Long:      "Other entries are kept, and nothing that is there is replaced.",
-		Example:   "  locksql init claude cursor\n  locksql init --portable codex",
+		Example:   "  locksql init claude cursor\n  locksql init --portable codex\n  locksql init --global claude",
 		ValidArgs: agents.Names(),
 	}
 	findProject := newProjectFlag(cmd)
 	portable := cmd.Flags().Bool("portable", false, "write no absolute path, for files that you commit")
+	global := cmd.Flags().Bool("global", false, "write your account's files, for every folder that the agent starts in")
+	cmd.MarkFlagsMutuallyExclusive("global", "project")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		chosen, err := agents.Named(args)
 		if err == nil && len(chosen) == 0 {
@@ -136,6 +138,10 @@ func initCommand() *cobra.Command {
 			return err
 		}
 		entry.Portable = *portable
+		if *global {
+			entry.Project = files.Project{}
+			return setup.Wire(newDialog(cmd, false), entry, chosen)
+		}
 		return setup.Init(newDialog(cmd, false), entry, chosen)
 	}
 	return cmd
@@ -148,7 +154,7 @@ func runBare(cmd *cobra.Command, _ []string) error {
 		start.SetContext(cmd.Context())
 		return start.RunE(start, nil)
 	}
-	if project, err := files.FindProject(""); err == nil && project.Root != "" && needTerminal(cmd, "") == nil {
+	if project, err := files.FindProject(""); err == nil && agents.Wanted(project) && needTerminal(cmd, "") == nil {
 		if err := setup.OfferWiring(newDialog(cmd, false), project); err != nil {
 			return err
 		}

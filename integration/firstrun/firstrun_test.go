@@ -62,32 +62,73 @@ func TestTryAsksAtMostFiveQuestions(t *testing.T) {
 	})
 }
 
+// entryIn returns the command of a file's entry, as a client would start it in / with an empty environment.
+func entryIn(t *testing.T, project *drive.Project, file string) *exec.Cmd {
+	var config struct {
+		Servers map[string]struct {
+			Command string
+			Args    []string
+			Env     map[string]string
+		} `json:"mcpServers" toml:"mcp_servers"`
+	}
+	decode := map[string]func([]byte, any) error{".json": json.Unmarshal, ".toml": toml.Unmarshal}[filepath.Ext(file)]
+	if err := decode([]byte(project.Read(file)), &config); err != nil {
+		t.Fatal(err)
+	}
+	entry := config.Servers["locksql"]
+	server := exec.Command(entry.Command, entry.Args...)
+	server.Dir, server.Env = "/", []string{}
+	for name, value := range entry.Env {
+		server.Env = append(server.Env, name+"="+value)
+	}
+	return server
+}
+
 func TestEachEntryFindsTheConsoleFromAnywhere(t *testing.T) {
 	project := emptyProject(t)
 	project.Configure(drive.Profile(servers.Get(t, "sqlite").Create(t, "CREATE TABLE findable (id integer PRIMARY KEY)"), ""))
 	project.Console()
 	want(t, project.Run("init", "claude", "codex", "cursor", "gemini"), 0, "AGENTS.md")
 	for _, file := range []string{".mcp.json", ".codex/config.toml", ".cursor/mcp.json", ".gemini/settings.json"} {
-		var config struct {
-			Servers map[string]struct {
-				Command string
-				Args    []string
-				Env     map[string]string
-			} `json:"mcpServers" toml:"mcp_servers"`
-		}
-		decode := map[string]func([]byte, any) error{".json": json.Unmarshal, ".toml": toml.Unmarshal}[filepath.Ext(file)]
-		if err := decode([]byte(project.Read(file)), &config); err != nil {
-			t.Fatal(err)
-		}
-		entry := config.Servers["locksql"]
-		server := exec.Command(entry.Command, entry.Args...)
-		server.Dir, server.Env = "/", []string{}
-		for name, value := range entry.Env {
-			server.Env = append(server.Env, name+"="+value)
-		}
-		if answer := drive.StartMCP(t, server).Call("list_tables", nil); !strings.Contains(answer.JSON, "findable") {
+		if answer := drive.StartMCP(t, entryIn(t, project, file)).Call("list_tables", nil); !strings.Contains(answer.JSON, "findable") {
 			t.Errorf("%s: %s", file, answer)
 		}
+	}
+}
+
+func TestAnAccountsEntryServesEveryProject(t *testing.T) {
+	project := emptyProject(t)
+	project.Write("../.claude.json", `{"numStartups": 3}`)
+	want(t, project.Run("init", "--global", "claude", "codex", "cursor", "gemini"), 0,
+		"updated  ~/.claude.json", "created  ~/.codex/AGENTS.md", "created  ~/.gemini/GEMINI.md")
+	if written, _ := os.ReadDir(project.Dir); len(written) > 0 {
+		t.Errorf("the working directory got %v", written)
+	}
+	if cursor := project.Read("../.cursor/mcp.json"); !strings.Contains(cursor, "${workspaceFolder}") {
+		t.Errorf("Cursor starts servers in the home, and its entry is %s", cursor)
+	}
+
+	console := drive.Start(t, project.Command("locksql", "try", servers.Get(t, "sqlite").Create(t, "CREATE TABLE findable (id integer PRIMARY KEY)").Path), 80)
+	if shown := console.Expect(drive.PolicyPrompt); strings.Contains(shown, "Add locksql") {
+		t.Errorf("wired agents are offered again: %s", shown)
+	}
+	console.Stop()
+	project.Console()
+	server := entryIn(t, project, "../.claude.json")
+	server.Dir = project.Dir
+	if answer := drive.StartMCP(t, server).Call("list_tables", nil); !strings.Contains(answer.JSON, "findable") {
+		t.Error(answer)
+	}
+}
+
+func TestOutsideAProjectTheAccountIsWired(t *testing.T) {
+	project := emptyProject(t)
+	project.Write("../config/locksql/config.toml", "[profiles.mine]\nengine = 'sqlite'\npath = '/a.db'")
+	bare := drive.Start(t, project.Command("locksql"), 80)
+	bare.Answer(`Claude Code for this account\? \[Y/n\]`, "y")
+	bare.Expect("created  ~/.claude.json")
+	if info, err := os.Stat(filepath.Join(project.Home, ".claude.json")); err != nil || info.Mode() != 0o600 {
+		t.Errorf("%v, %v", info, err)
 	}
 }
 

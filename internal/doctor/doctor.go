@@ -10,6 +10,7 @@ import (
 
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/isolation/system"
+	"github.com/locksql/locksql/internal/setup/agents"
 	"github.com/locksql/locksql/internal/terminal"
 )
 
@@ -57,6 +58,9 @@ type exam struct {
 func Run(ctx context.Context, options Options) []Check {
 	e := &exam{Options: options}
 	e.checkMachine(ctx)
+	if e.asAgent() && agents.Wanted(e.Project) {
+		e.checkWiring()
+	}
 	if e.Project.Root != "" {
 		e.checkProject()
 	}

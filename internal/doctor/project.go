@@ -17,7 +17,6 @@ import (
 
 func (e *exam) checkProject() {
 	if e.asAgent() {
-		e.checkWiring()
 		e.checkSettings()
 	}
 	if !e.separated {
@@ -41,12 +40,12 @@ func (e *exam) checkWiring() {
 	installed, before := agents.Installed(), len(e.checks)
 	for _, agent := range installed {
 		if err := agent.Stale(e.Project); err != nil {
-			e.add(Warn, name, agent.Title+": "+err.Error(), "correct that, or remove the entry and run `locksql init "+agent.Name+"`", nil)
+			e.add(Warn, name, agent.Title+": "+err.Error(), "correct that, or remove the entry and run `locksql doctor --fix`", nil)
 		}
 	}
 	if unwired := agents.Unwired(e.Project); len(unwired) > 0 {
-		e.add(Warn, name, "the project has no entry for "+agents.Titles(unwired), "run `locksql doctor --fix`, or `locksql init AGENT`", &Repair{
-			Text: "add locksql to " + agents.Titles(unwired) + " in " + e.Project.Root,
+		e.add(Warn, name, agents.Titles(unwired)+": no entry "+agents.Scope(e.Project), "run `locksql doctor --fix`, or `locksql init AGENT`", &Repair{
+			Text: "add locksql to " + agents.Titles(unwired) + " " + agents.Scope(e.Project),
 			Run: func(context.Context) error {
 				entry, failures := agents.NewEntry(e.Project)
 				if failures != nil {

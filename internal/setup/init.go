@@ -53,11 +53,11 @@ func Wire(dialog *Dialog, entry agents.Entry, chosen []agents.Agent) (failures e
 	return failures
 }
 
-// OfferWiring asks once about the installed agents that the project does not have yet.
+// OfferWiring asks once about the installed agents that the project, or outside one the account, does not have yet.
 // A file that cannot be edited is told of, and stops nothing.
 func OfferWiring(dialog *Dialog, project files.Project) error {
 	unwired := agents.Unwired(project)
-	if len(unwired) == 0 || !dialog.Confirm("Add locksql to "+agents.Titles(unwired)+" in this project?", true) {
+	if len(unwired) == 0 || !dialog.Confirm("Add locksql to "+agents.Titles(unwired)+" "+agents.Scope(project)+"?", true) {
 		return dialog.Err
 	}
 	entry, err := agents.NewEntry(project)

@@ -1,5 +1,5 @@
-// Package agents wires coding agents to a project's console: an MCP entry and
-// short instructions, in the project's own files, beside whatever is there.
+// Package agents wires coding agents to the consoles: an MCP entry and short
+// instructions, in a project's files or the account's, beside whatever is there.
 package agents
 
 import (
@@ -23,36 +23,44 @@ const purpose = "Query this project's SQL databases through locksql. Use when th
 type Agent struct {
 	// Name is its name on the command line, its program, and its folder in the home.
 	Name, Title string
-	// servers is the file of MCP servers, and guide the file of instructions.
-	servers, guide string
+	// inProject and inHome are its files for one project, and for every folder.
+	inProject, inHome fileNames
 	// head opens a guide of locksql's own. Without one, the guide is the user's and gets a section.
 	head string
-	// root is how a portable entry names the project; empty where the client starts servers in it.
+	// root is how an entry with no path names the project; empty where the client starts servers in it.
 	root string
 	// timeout is the entry's time limit in milliseconds, where it has one.
 	timeout int
 	note    string
 }
 
+// fileNames are the files of MCP servers and of instructions. The second may be empty.
+type fileNames struct{ servers, guide string }
+
 // All lists the agents.
 func All() []Agent {
+	const claudeSkill = ".claude/skills/locksql/SKILL.md"
 	return []Agent{
 		{
-			Name: "claude", Title: "Claude Code", servers: ".mcp.json", guide: ".claude/skills/locksql/SKILL.md",
+			Name: "claude", Title: "Claude Code",
+			inProject: fileNames{".mcp.json", claudeSkill}, inHome: fileNames{".claude.json", claudeSkill},
 			head: "---\nname: locksql\ndescription: " + purpose + "\n---\n\n",
 			note: `accept the locksql server when it asks. To be asked only at the console, add "mcp__locksql" to permissions.allow in .claude/settings.json.`,
 		},
 		{
-			Name: "codex", Title: "Codex", servers: ".codex/config.toml", guide: "AGENTS.md",
+			Name: "codex", Title: "Codex",
+			inProject: fileNames{".codex/config.toml", "AGENTS.md"}, inHome: fileNames{".codex/config.toml", ".codex/AGENTS.md"},
 			note: "it reads .codex/config.toml only in a project that you trust. Otherwise, add this to ~/.codex/config.toml:",
 		},
 		{
-			Name: "cursor", Title: "Cursor", servers: ".cursor/mcp.json", guide: ".cursor/rules/locksql.mdc", root: "${workspaceFolder}",
+			Name: "cursor", Title: "Cursor", root: "${workspaceFolder}",
+			inProject: fileNames{".cursor/mcp.json", ".cursor/rules/locksql.mdc"}, inHome: fileNames{servers: ".cursor/mcp.json"},
 			head: "---\ndescription: " + purpose + "\nalwaysApply: false\n---\n\n",
 			note: "switch the locksql server on in its MCP settings.",
 		},
 		{
-			Name: "gemini", Title: "Gemini CLI", servers: ".gemini/settings.json", guide: "GEMINI.md", timeout: timeoutSeconds * 1000,
+			Name: "gemini", Title: "Gemini CLI", timeout: timeoutSeconds * 1000,
+			inProject: fileNames{".gemini/settings.json", "GEMINI.md"}, inHome: fileNames{".gemini/settings.json", ".gemini/GEMINI.md"},
 			note: "/mcp shows the server once you trust the folder.",
 		},
 	}
@@ -89,12 +97,23 @@ func Installed() []Agent {
 	})
 }
 
-// Unwired lists the installed agents for which the project has no entry.
+// Unwired lists the installed agents that have neither an entry in the project nor one in the account that serves it.
 func Unwired(project files.Project) []Agent {
 	return slices.DeleteFunc(Installed(), func(agent Agent) bool {
-		found, _ := agent.find(project)
-		return found != nil
+		own, _ := agent.find(project)
+		general, _ := agent.find(files.Project{})
+		return own != nil || general != nil && general.check(project) == nil
 	})
+}
+
+// Wanted reports whether an entry would have something to serve: a project, or profiles of the account's own.
+func Wanted(project files.Project) bool {
+	path, err := project.Config()
+	if err != nil {
+		return false
+	}
+	_, present, _ := path.ReadIfPresent()
+	return present
 }
 
 // Titles names agents in a sentence.
@@ -106,15 +125,26 @@ func Titles(agents []Agent) string {
 	return strings.Replace(files.Alternatives(titles), " or ", " and ", 1)
 }
 
+// Scope says, in a sentence, where an entry for the project goes.
+func Scope(project files.Project) string {
+	if project.Root == "" {
+		return "for this account"
+	}
+	return "in this project"
+}
+
 // Note is what the user has left to do.
 func (a Agent) Note(entry Entry) string {
-	if a.usesTOML() {
+	switch {
+	case entry.Project.Root == "":
+		return "restart it."
+	case a.usesTOML():
 		return a.note + "\n\n" + entry.server(a).toml()
 	}
 	return a.note
 }
 
-func (a Agent) usesTOML() bool { return filepath.Ext(a.servers) == ".toml" }
+func (a Agent) usesTOML() bool { return filepath.Ext(a.inProject.servers) == ".toml" }
 
 // Stale says why the project's entry cannot reach its console, as after a move or a clone.
 func (a Agent) Stale(project files.Project) error {
@@ -122,13 +152,9 @@ func (a Agent) Stale(project files.Project) error {
 	if found == nil {
 		return err
 	}
-	if _, err := os.Stat(found.Command); filepath.IsAbs(found.Command) && err != nil {
-		return fmt.Errorf("the entry in %s runs %s, which is not there", a.servers, found.Command)
-	}
-	if at := slices.Index(found.Args, "--project") + 1; at > 0 && at < len(found.Args) && filepath.IsAbs(found.Args[at]) {
-		if named, _ := files.FindProject(found.Args[at]); named != project {
-			return fmt.Errorf("the entry in %s is for the project %s", a.servers, found.Args[at])
-		}
+	if err := found.check(project); err != nil {
+		site, _ := a.siteFor(project)
+		return fmt.Errorf("the entry in %s %w", site.label(site.servers), err)
 	}
 	return nil
 }

@@ -1,11 +1,13 @@
 package agents
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/locksql/locksql/internal/files"
@@ -18,6 +20,7 @@ const timeoutSeconds = 600
 // since clients change the working directory and strip the environment.
 type Entry struct {
 	Program string
+	// Project has no root in an entry for the whole account, which serves wherever the agent starts.
 	Project files.Project
 	// Portable leaves out every path, for files that a team commits.
 	Portable bool
@@ -46,7 +49,7 @@ type server struct {
 func (e Entry) server(agent Agent) server {
 	s, root := server{Command: "locksql", Args: []string{"mcp"}, Timeout: agent.timeout}, agent.root
 	if !e.Portable {
-		s.Command, root = e.Program, e.Project.Root
+		s.Command, root = e.Program, cmp.Or(e.Project.Root, root)
 		if dir := os.Getenv("LOCKSQL_RUNTIME_DIR"); filepath.IsAbs(dir) {
 			s.Env = map[string]string{"LOCKSQL_RUNTIME_DIR": dir}
 		}
@@ -55,6 +58,19 @@ func (e Entry) server(agent Agent) server {
 		s.Args = append(s.Args, "--project", root)
 	}
 	return s
+}
+
+// check says why the server would not reach the project's consoles.
+func (s server) check(project files.Project) error {
+	if _, err := os.Stat(s.Command); filepath.IsAbs(s.Command) && err != nil {
+		return fmt.Errorf("runs %s, which is not there", s.Command)
+	}
+	if at := slices.Index(s.Args, "--project") + 1; at > 0 && at < len(s.Args) && filepath.IsAbs(s.Args[at]) {
+		if named, _ := files.FindProject(s.Args[at]); named != project {
+			return fmt.Errorf("is for the project %s", s.Args[at])
+		}
+	}
+	return nil
 }
 
 func (s server) toml() string {

@@ -2,8 +2,6 @@ package agents
 
 import (
 	"bytes"
-	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -25,17 +23,18 @@ const (
 	Kept    Outcome = "kept"
 )
 
-// Change is one file of the project, and its outcome.
+// Change is one file and its outcome.
 type Change struct {
 	File    string
 	Outcome Outcome
 }
 
-// edit returns a file's new text, or nil to leave it.
-type edit func(old []byte, present bool) ([]byte, error)
-
-// Wire adds what the project lacks for the agent. It replaces nothing.
+// Wire adds what the entry's project, or else the account, lacks for the agent. It replaces nothing.
 func (a Agent) Wire(entry Entry) (changes []Change, err error) {
+	site, err := a.siteFor(entry.Project)
+	if err != nil {
+		return nil, err
+	}
 	addServer := func(old []byte, _ bool) ([]byte, error) {
 		if found, err := a.parse(old); found != nil || err != nil {
 			return nil, err
@@ -48,12 +47,15 @@ func (a Agent) Wire(entry Entry) (changes []Change, err error) {
 	for _, file := range []struct {
 		name string
 		edit edit
-	}{{a.servers, addServer}, {a.guide, a.addGuide}} {
-		outcome, err := apply(locate(entry.Project, file.name), file.edit)
+	}{{site.servers, addServer}, {site.guide, a.addGuide}} {
+		if file.name == "" {
+			continue
+		}
+		outcome, err := site.apply(file.name, file.edit)
 		if err != nil {
 			return changes, err
 		}
-		changes = append(changes, Change{file.name, outcome})
+		changes = append(changes, Change{site.label(file.name), outcome})
 	}
 	return changes, nil
 }
@@ -68,9 +70,13 @@ func (a Agent) addGuide(old []byte, present bool) ([]byte, error) {
 	return Append(old, beginMark+"\n## Databases\n\n"+instructions+endMark+"\n"), nil
 }
 
-// find returns the project's entry for locksql, or nil.
+// find returns the entry for locksql of a project, or else of the account; nil if there is none.
 func (a Agent) find(project files.Project) (found *server, err error) {
-	_, err = apply(locate(project, a.servers), func(old []byte, _ bool) (_ []byte, err error) {
+	site, err := a.siteFor(project)
+	if err != nil {
+		return nil, err
+	}
+	_, err = site.apply(site.servers, func(old []byte, _ bool) (_ []byte, err error) {
 		found, err = a.parse(old)
 		return nil, err
 	})
@@ -82,35 +88,6 @@ func (a Agent) parse(text []byte) (*server, error) {
 		return findTOML(text)
 	}
 	return findJSON(text)
-}
-
-// locate follows a link that stays in the project, as AGENTS.md often is.
-func locate(project files.Project, name string) files.Path {
-	if target, err := filepath.EvalSymlinks(filepath.Join(project.Root, name)); err == nil {
-		if inside, err := filepath.Rel(project.Root, target); err == nil && filepath.IsLocal(inside) {
-			name = inside
-		}
-	}
-	return files.Path{Base: project.Root, Name: name}
-}
-
-func apply(path files.Path, change edit) (Outcome, error) {
-	text, present, err := path.ReadIfPresent()
-	if err != nil {
-		return Kept, err
-	}
-	if text, err = files.Text(text); err == nil {
-		text, err = change(text, present)
-	}
-	switch {
-	case err != nil:
-		return Kept, fmt.Errorf("%s is left as it is: %w", path, err)
-	case text == nil:
-		return Kept, nil
-	case present:
-		return Updated, path.Write(text, 0o644)
-	}
-	return Created, path.Write(text, 0o644)
 }
 
 // Append adds a block to a text after an empty line, with the text's own line ends.
