@@ -24,7 +24,7 @@ type rawLine struct {
 func scan(path string, visit func(rawLine) error) error {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("there is no audit log at %s (each account has its own; run this as the console's): %w", path, fs.ErrNotExist)
+		return fmt.Errorf("there is no audit log at %s: each account has its own, so run this as the console's", path)
 	}
 	if err != nil {
 		return err
