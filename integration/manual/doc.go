@@ -1,0 +1,2 @@
+// Package manual tests the README and docs/ against the programs and the source tree.
+package manual
