@@ -87,7 +87,7 @@ func ticketsCommand() *cobra.Command {
 			return nil
 		}
 		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-		_, _ = fmt.Fprintln(table, "TICKET\tRISK\tAGE\tASKS FOR")
+		_, _ = fmt.Fprintln(table, "TICKET\tRISK\tAGE\tASKS FOR (literals masked)")
 		for _, item := range queue.Tickets {
 			t, err := protocol.ParseTicket(item.Ticket)
 			if err != nil {

@@ -71,7 +71,7 @@ func TestMalformedTickets(t *testing.T) {
 		"connect to nothing": func(t *Ticket) { t.Kind = KindConnect },
 		"renewal":            func(t *Ticket) { t.Renews = &Renewal{Of: t.ID, Reason: RenewApprovalExpired} },
 		"long line":          func(t *Ticket) { t.Screen.Body = []string{strings.Repeat("x", MaxLine+1)} },
-		"many lines":         func(t *Ticket) { t.Screen.Warnings = make([]string, MaxLines+1) },
+		"many lines":         func(t *Ticket) { t.Screen.Warnings = make([]string, maxLines+1) },
 	} {
 		spoilt := sample()
 		spoil(spoilt)

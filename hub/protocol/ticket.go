@@ -11,12 +11,12 @@ import (
 	"github.com/oklog/ulid/v2"
 )
 
-// Limits of a ticket. MaxLines counts the body and the warnings together.
+// Limits of a ticket. maxLines counts the body and the warnings together.
 const (
 	MaxText    = 1024
 	MaxLine    = 4096
-	MaxLines   = 512
-	MaxTouched = 64
+	maxLines   = 512
+	maxTouched = 64
 	// MaxSkew is how far two clocks may differ.
 	MaxSkew = time.Minute
 )
@@ -252,7 +252,7 @@ func (t *Ticket) checkSubject() error {
 }
 
 func (r *Renewal) check() error {
-	if r != nil && (!isID(r.Of) || len(r.Changes) > MaxTouched || len(r.Changes) > 0 && !r.Checked ||
+	if r != nil && (!isID(r.Of) || len(r.Changes) > maxTouched || len(r.Changes) > 0 && !r.Checked ||
 		r.Reason != RenewExpired && r.Reason != RenewApprovalExpired || (r.Reason == RenewExpired) != (r.ApprovedAt == nil)) {
 		return errors.New("the renewal is malformed")
 	}
@@ -265,7 +265,7 @@ func (t *Ticket) checkSizes() error {
 		texts = append(texts, s.Profile, s.Endpoint, s.Credential, s.Target, s.Verb)
 	}
 	lines := slices.Concat(t.Screen.Body, t.Screen.Warnings)
-	if len(lines) > MaxLines || len(t.PII.Touched) > MaxTouched || anyLonger(texts, MaxText) || anyLonger(lines, MaxLine) {
+	if len(lines) > maxLines || len(t.PII.Touched) > maxTouched || anyLonger(texts, MaxText) || anyLonger(lines, MaxLine) {
 		return errors.New("a text or a list is over its limit")
 	}
 	return nil

@@ -42,7 +42,7 @@ func (s *supervisor) obey() {
 					l.send(event)
 				}
 			default:
-				s.command(strings.Fields(event.Command))
+				s.command(strings.Fields(strings.ToLower(event.Command)))
 			}
 		}
 	}
@@ -52,13 +52,13 @@ func (s *supervisor) command(words []string) {
 	if len(words) == 0 {
 		return
 	}
-	verb, rest, locks := strings.ToLower(words[0]), words[1:], s.all()
+	verb, rest, locks := words[0], words[1:], s.all()
 	if verb == ":start" {
 		s.fail(s.startDeclared(rest))
 		return
 	}
 	if len(rest) > 0 {
-		if named := s.find(strings.ToLower(rest[0])); named != nil {
+		if named := s.find(rest[0]); named != nil {
 			locks, rest = []*lock{named}, rest[1:]
 		} else if verb != ":revoke" {
 			s.tell(ticket.Normal, "no lock is called "+rest[0])

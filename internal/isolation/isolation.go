@@ -37,7 +37,7 @@ func SameUser() Isolation {
 	return Isolation{Place: socket.OwnPlace(), Access: socket.SameUser(), Display: CurrentDisplay()}
 }
 
-// Check is the isolation of the calling process. It fails with a *WrongAccount
+// Check is the isolation of the calling process. It fails with a *wrongAccount
 // outside the console account.
 func Check(request Request) (Isolation, error) {
 	if request.SameUser {
@@ -51,7 +51,7 @@ func Check(request Request) (Isolation, error) {
 		return Isolation{}, err
 	}
 	if os.Geteuid() != accounts.ConsoleUID {
-		return Isolation{}, &WrongAccount{accounts}
+		return Isolation{}, &wrongAccount{accounts}
 	}
 	if accounts.IsClient(accounts.ConsoleUID) {
 		return Isolation{}, seeDoctor(fmt.Errorf("the console account %s is itself in %s or among the allowed uids", accounts.ServiceUser, accounts.ClientGroup))

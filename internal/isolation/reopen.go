@@ -17,10 +17,10 @@ import (
 // InstallDir is where `locksql install` puts programs that root did not own.
 const InstallDir = "/usr/local/bin"
 
-// WrongAccount says that the caller is not the console account.
-type WrongAccount struct{ accounts system.Accounts }
+// wrongAccount says that the caller is not the console account.
+type wrongAccount struct{ accounts system.Accounts }
 
-func (w *WrongAccount) Error() string {
+func (w *wrongAccount) Error() string {
 	return fmt.Sprintf("this runs as %s, not as %s", w.accounts.ServiceUser, system.Self())
 }
 
@@ -29,7 +29,7 @@ func (w *WrongAccount) Error() string {
 // in an agent's account, whose terminals are not safe, its error gives the command.
 func Enter(request Request, project files.Project) (Isolation, error) {
 	isolation, err := Check(request)
-	wrong, elsewhere := errors.AsType[*WrongAccount](err)
+	wrong, elsewhere := errors.AsType[*wrongAccount](err)
 	if !elsewhere {
 		return isolation, err
 	}

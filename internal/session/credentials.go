@@ -118,6 +118,10 @@ func (s *Session) leased(lease secret.Lease) (credential, error) {
 		lease.Password.Wipe()
 		return credential{}, fmt.Errorf("the username of the Vault secret %s is missing or is not the profile's user: set user only for a secret that has none, or the same one", profile.VaultPath)
 	}
-	s.config.Human.Say(ticket.Normal, fmt.Sprintf("credentials from Vault: %s · user %s · lease %s", profile.VaultPath, user, lease.Duration))
+	life := "no lease"
+	if lease.Duration > 0 {
+		life = "lease " + lease.Duration.String()
+	}
+	s.config.Human.Say(ticket.Normal, fmt.Sprintf("credentials from Vault: %s · user %s · %s", profile.VaultPath, user, life))
 	return credential{user: user, password: lease.Password, lease: lease.Duration}, nil
 }

@@ -21,6 +21,8 @@ import (
 // under the time-outs of agent clients; the question stays up for the next request.
 const maxLoginWait = 40 * time.Second
 
+var errDenied = &UnavailableError{"the profile refuses to connect (auto.connect = deny)"}
+
 // minLoginLife lets the requests that waited for a login use it, however short its lease.
 const minLoginLife = time.Second
 
@@ -101,7 +103,7 @@ func (s *Session) logInAgain(ctx context.Context, needsTicket bool) (*login, err
 	case ctx.Err() != nil:
 		return nil, &UnavailableError{"the console's session has ended"}
 	case profile.Auto.Connect == policy.RuleDeny:
-		return nil, &UnavailableError{"the profile refuses to connect (auto.connect = deny)"}
+		return nil, errDenied
 	}
 	ask := s.config.Human.AskSecret
 	if s.config.Hub {

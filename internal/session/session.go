@@ -4,7 +4,6 @@ package session
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -74,12 +73,12 @@ type attempt struct {
 
 // Open logs in, asking the human for what it needs.
 func Open(ctx context.Context, config Config) (*Session, error) {
+	if config.Profile().Auto.Connect == policy.RuleDeny {
+		return nil, errDenied
+	}
 	s := &Session{config: config}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.served.Store(config.Profile())
-	if config.Profile().Auto.Connect == policy.RuleDeny {
-		return nil, errors.New("the profile refuses to connect (auto.connect = deny)")
-	}
 	first, err := s.logIn(ctx, config.Human.AskSecret)
 	if err != nil {
 		s.Close()

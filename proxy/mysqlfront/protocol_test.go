@@ -172,8 +172,11 @@ func testPreparedTwins(t *testing.T, f *front) {
 		for i, note := range []string{"a", "abcde"} {
 			f.db.Exec(t, "UPDATE customers SET note = '"+note+"' WHERE id = 2")
 			columns, err := c.announced(t, sql)
-			must(t, err)
-			seen[i] = fmt.Sprint(columns)
+			seen[i] = fmt.Sprintf("%v %#v", columns, err)
+			// Versions differ in what they reject, but each statement must reach the server.
+			if err != nil && !strings.Contains(seen[i], "the database") {
+				t.Errorf("%s: %s", sql, seen[i])
+			}
 		}
 		if seen[0] != seen[1] {
 			t.Errorf("%s:\n%s\n%s", sql, seen[0], seen[1])
@@ -199,7 +202,8 @@ func testBadClients(t *testing.T, f *front) {
 	wantCode(t, c.call(packet.ComPrepare, "COMMIT"), 1461)
 	must(t, c.call(packet.ComResetConnection, ""))
 
-	c.announced(t, "SELECT ?")
+	_, err = c.announced(t, "SELECT ?")
+	must(t, err)
 	statement := string(packet.AppendUint(nil, native.MaxPrepared+1, 4))
 	for range 10 {
 		c.out.Command(packet.ComSendLongData, statement+"\x00\x00"+strings.Repeat("x", 1<<20))

@@ -21,7 +21,7 @@ var (
 func Find(project files.Project, profile string) (net.Conn, Place, error) {
 	failure := ErrNoConsole
 	for _, place := range Places() {
-		conn, err := dial(place.Path(project, profile), place.ConsoleUID)
+		conn, err := place.Dial(place.Path(project, profile))
 		if err == nil {
 			return conn, place, nil
 		}
@@ -34,7 +34,8 @@ func Find(project files.Project, profile string) (net.Conn, Place, error) {
 	return nil, Place{}, failure
 }
 
-func dial(path string, consoleUID int) (net.Conn, error) {
+// Dial connects to a socket that the place's account serves.
+func (p Place) Dial(path string) (net.Conn, error) {
 	if err := checkLength(path); err != nil {
 		return nil, err
 	}
@@ -50,11 +51,11 @@ func dial(path string, consoleUID int) (net.Conn, error) {
 		return nil, err
 	}
 	peer, err := peerOf(conn)
-	if err == nil && peer.UID != consoleUID {
+	if err == nil && peer.UID != p.ConsoleUID {
 		err = fmt.Errorf("%s is served by uid %d, not by the console's account", path, peer.UID)
 	}
 	// No file mode stops root, but another account's console would hang up on it.
-	if err == nil && os.Geteuid() == 0 && consoleUID != 0 {
+	if err == nil && os.Geteuid() == 0 && p.ConsoleUID != 0 {
 		err = ErrDenied
 	}
 	if err != nil {

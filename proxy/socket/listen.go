@@ -129,3 +129,24 @@ func (l *Listener) Close() error {
 	_ = l.listener.Close() // Serve may have closed it already
 	return l.lock.Close()
 }
+
+// Admitted returns the listener for a server that accepts by itself, in place of Serve.
+func (l *Listener) Admitted() net.Listener { return admitted{l.listener, l.admit} }
+
+type admitted struct {
+	*net.UnixListener
+	admit func(Peer) bool
+}
+
+func (a admitted) Accept() (net.Conn, error) {
+	for {
+		conn, err := a.AcceptUnix()
+		if err != nil {
+			return nil, err
+		}
+		if peer, err := peerOf(conn); err == nil && a.admit(peer) {
+			return conn, nil
+		}
+		_ = conn.Close()
+	}
+}
