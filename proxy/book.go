@@ -108,7 +108,7 @@ func (b *book) spend(open *openTicket) bool {
 }
 
 // admit adds a ticket unless that would flood the human, and returns the decided one that made room for it, if any.
-func (b *book) admit(open *openTicket, limits *policy.Limits) (dropped *openTicket, err error) {
+func (b *book) admit(open *openTicket, limits *policy.Limits, ruleMayDecide bool) (dropped *openTicket, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for len(b.opened) > 0 && open.created.Sub(b.opened[0]) >= limits.TicketWindow {
@@ -118,12 +118,8 @@ func (b *book) admit(open *openTicket, limits *policy.Limits) (dropped *openTick
 		return open.created.Sub(t.created) >= limits.TicketWindow || t.settled() && t.decision.AutoRule != ""
 	})
 	undecided := slices.DeleteFunc(slices.Clone(b.tickets), (*openTicket).settled)
-	if len(undecided) >= limits.MaxPending {
-		return nil, rpc.Errorf(rpc.CodeFailed, "not submitted: %d tickets wait for a decision (limit %d, raised by limits.max_pending); send it again once one is decided",
-			len(undecided), limits.MaxPending)
-	}
-	if count, limit := len(b.forHuman), limits.TicketsPerWindow; count >= limit {
-		return nil, errTooMany(count, limit, "tickets_per_window", b.forHuman[count-limit].created, limits.TicketWindow)
+	if open.overLimit = b.checkHumanLimits(undecided, limits); open.overLimit != nil && !ruleMayDecide {
+		return nil, open.overLimit
 	}
 	if count, limit := len(b.opened), limits.AutoTicketsPerWindow; count >= limit {
 		return nil, errTooMany(count, limit, "auto_tickets_per_window", b.opened[count-limit], limits.TicketWindow)
@@ -133,8 +129,27 @@ func (b *book) admit(open *openTicket, limits *policy.Limits) (dropped *openTick
 		dropped = b.tickets[oldest]
 		b.tickets = slices.Delete(b.tickets, oldest, oldest+1)
 	}
-	b.tickets, b.forHuman, b.opened = append(b.tickets, open), append(b.forHuman, open), append(b.opened, open.created)
+	if b.tickets, b.opened = append(b.tickets, open), append(b.opened, open.created); open.overLimit == nil {
+		b.forHuman = append(b.forHuman, open)
+	}
 	return dropped, nil
+}
+
+func (b *book) checkHumanLimits(undecided []*openTicket, limits *policy.Limits) error {
+	waiting := 0
+	for _, open := range undecided {
+		if open.overLimit == nil {
+			waiting++
+		}
+	}
+	if waiting >= limits.MaxPending {
+		return rpc.Errorf(rpc.CodeFailed, "not submitted: %d tickets wait for a decision (limit %d, raised by limits.max_pending); send it again once one is decided",
+			waiting, limits.MaxPending)
+	}
+	if count, limit := len(b.forHuman), limits.TicketsPerWindow; count >= limit {
+		return errTooMany(count, limit, "tickets_per_window", b.forHuman[count-limit].created, limits.TicketWindow)
+	}
+	return nil
 }
 
 func errTooMany(count, limit int, key string, oldest time.Time, window time.Duration) error {

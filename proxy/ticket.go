@@ -23,6 +23,8 @@ type openTicket struct {
 	scope   *scope
 	// neverAuto says that only a human may approve.
 	neverAuto bool
+	// overLimit is the limit that keeps the ticket from the human, so that only a hub's rule can approve it.
+	overLimit error
 	withdraw  context.CancelCauseFunc
 
 	// done is closed once the fields below are final.
@@ -55,7 +57,9 @@ func (g *Gate) start(open *openTicket, decide func(context.Context) error) error
 	ctx, withdraw := context.WithCancelCause(g.life)
 	open.id, open.created, open.withdraw, open.done = ticket.NewID(), time.Now(), withdraw, make(chan struct{})
 	record := g.ticketRecord(audit.Pending, open)
-	dropped, err := g.book.admit(open, &g.Profile().Limits)
+	// A value that must be typed takes the human too.
+	ruleMayDecide := g.config.Instance != "" && !open.neverAuto && open.plan != nil && len(open.plan.analysis.Placeholders) == 0
+	dropped, err := g.book.admit(open, &g.Profile().Limits, ruleMayDecide)
 	if err != nil {
 		withdraw(err)
 		g.config.Human.Say(ticket.Warning, err.Error())
@@ -101,7 +105,7 @@ func (g *Gate) decideStatement(ctx context.Context, open *openTicket, renews str
 		}
 		g.previewWrite(ctx, p)
 		open.asked = g.describePlan(p, open.id)
-		open.asked.Renews = renews
+		open.asked.Renews, open.asked.RuleOnly = renews, open.overLimit != nil
 		g.completeTicket(open.asked, p)
 		if open.decision, err = g.config.Approver.Decide(ctx, open.asked); err != nil || open.decision.Choice != ticket.ChoiceRetype {
 			return err
@@ -115,6 +119,10 @@ func (g *Gate) decideStatement(ctx context.Context, open *openTicket, renews str
 
 // settle records how a ticket ended, and returns what a run of it answers: nil if it may run.
 func (g *Gate) settle(ctx context.Context, open *openTicket, err error) error {
+	if errors.Is(err, ticket.ErrNoRule) {
+		err = open.overLimit
+		g.config.Human.Say(ticket.Warning, err.Error())
+	}
 	err = cmp.Or(err, open.decision.Check(open.neverAuto))
 	switch {
 	case ctx.Err() != nil:
