@@ -75,7 +75,7 @@ func (d Detectors) appendText(dst, value []byte, cut bool, limit int) (out []byt
 	for copied := 0; copied < keep && (!limited || len(dst) < enough); {
 		end := keep
 		if limited {
-			end = runeStart(value, min(keep, copied+enough-len(dst)))
+			end = runeStart(value[:keep], min(keep, copied+enough-len(dst)))
 		}
 		found := s.next(end)
 		if found.by == 0 || found.start >= end {

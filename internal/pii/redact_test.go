@@ -188,6 +188,7 @@ func FuzzAppend(f *testing.F) {
 	for _, value := range hiddenValues {
 		f.Add("a "+value+`\u0040 1.2e3`, uint8(3), false)
 	}
+	f.Add("\xbc\x90\xbc\x96", uint8(3), true)
 	f.Fuzz(func(t *testing.T, text string, limit uint8, cut bool) {
 		everyOne.Append(nil, []byte(text), catalog.KindFloat, cut, 0)
 		whole, _ := everyOne.Append(nil, []byte(text), catalog.KindText, cut, 0)
