@@ -57,7 +57,7 @@ func (g *Gate) Run(ctx context.Context, call Call, id string) (rpc.Result, error
 		}
 		return g.resume(ctx, call, open, false)
 	}
-	defer g.config.Changed()
+	g.config.Changed()
 	p.caller = call.Caller
 	if err := g.checkPlan(p); err != nil {
 		return nil, g.refused(p.caller, p.params(), err)

@@ -122,7 +122,7 @@ func (s Summary) Text() string {
 }
 
 func (b Budget) String() string {
-	return fmt.Sprintf("%d statements, %d rows, %d bytes", b.Statements, b.Rows, b.Bytes)
+	return terminal.Count(b.Statements, "statement") + ", " + terminal.Count(b.Rows, "row") + ", " + terminal.Count(b.Bytes, "byte")
 }
 
 // Grant is an active grant.
