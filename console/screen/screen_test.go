@@ -208,9 +208,11 @@ func TestAFloodOfReadsIsCountedAndHidesNoWrite(t *testing.T) {
 			s.ShowRun(read, "auto-approved")
 		}
 		s.ShowRun(edited(func(t *ticket.Ticket) { t.Kind = ticket.KindWrite }), "the write")
+		device.mu.Lock()
 		if len(device.shown) > 0 {
 			t.Error("ShowRun drew on its caller's time")
 		}
+		device.mu.Unlock()
 		time.Sleep(runDelay)
 		synctest.Wait()
 		if len(device.shown) != maxRuns+2 {

@@ -33,7 +33,7 @@ func TestEverythingAtOnce(t *testing.T) {
 		agents.Wait()
 		end()
 		console.Wait()
-		f.gate.Close("test")
+		f.gate.Stop()
 
 		approvals, ran, unknown := map[string]int{}, 0, 0
 		for _, r := range f.log.all() {

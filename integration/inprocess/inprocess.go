@@ -66,6 +66,9 @@ type Gate struct {
 	Client  *rpc.Client
 
 	options Options
+	// life ends at Stop, and with it the front ends.
+	life    context.Context
+	end     context.CancelFunc
 	serving sync.WaitGroup
 }
 
@@ -95,17 +98,24 @@ func Start(t *testing.T, options Options) *Gate {
 		Seen:     func(_ string, column catalog.ColumnName) bool { return column.Column != options.Unseen },
 		Describe: func(*rpc.Status) {}, Changed: func() {}, End: func(reason string) { console.Say(ticket.Normal, "end: "+reason) },
 	})
+	g.life, g.end = context.WithCancel(t.Context())
 	t.Cleanup(func() {
-		g.serving.Wait()
-		g.Close("test")
+		g.Stop()
 		g.Session.Close()
 		check(t, logins.Close())
 	})
 	listener, err := socket.Listen(socket.OwnPlace().Path(project, profile), socket.SameUser())
 	check(t, err)
-	g.serve(t, listener, func() { rpcfront.Serve(t.Context(), listener, g.Gate) })
+	g.serve(t, listener, func() { rpcfront.Serve(g.life, listener, g.Gate) })
 	g.Client = &rpc.Client{Locate: func() (files.Project, []string, error) { return project, []string{profile}, nil }}
 	return g
+}
+
+// Stop ends the session, once every statement whose client has left is on record.
+func (g *Gate) Stop() {
+	g.end()
+	g.serving.Wait()
+	g.Close("test")
 }
 
 func (g *Gate) serve(t *testing.T, listener *socket.Listener, front func()) {
@@ -128,7 +138,7 @@ func (g *Gate) Native(t *testing.T) *sql.DB {
 	}
 	listener, err := listen(place, socket.SameUser())
 	check(t, err)
-	g.serve(t, listener, func() { front(t.Context(), listener, g.Gate, g.Session.Server()) })
+	g.serve(t, listener, func() { front(g.life, listener, g.Gate, g.Session.Server()) })
 	db, err := sql.Open(driver, source)
 	check(t, err)
 	db.SetMaxIdleConns(0) // the front end is gone by the time that the test cleans up

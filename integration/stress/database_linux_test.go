@@ -5,6 +5,7 @@ import (
 	"net"
 	"regexp"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -25,8 +26,9 @@ type trap struct {
 
 // relay stands between a console and its server.
 type relay struct {
-	server *servers.Server
-	next   atomic.Pointer[trap]
+	server    *servers.Server
+	next      atomic.Pointer[trap]
+	springing sync.Mutex
 }
 
 func newRelay(t *testing.T, server *servers.Server) (r *relay, port int) {
@@ -71,6 +73,8 @@ func (r *relay) carry(console net.Conn) {
 	_, _ = io.Copy(writer(func(data []byte) (int, error) {
 		if trap := armed.Load(); trap != nil {
 			if trap.pass < len(data) {
+				r.springing.Lock()
+				defer r.springing.Unlock()
 				_, _ = console.Write(data[:trap.pass])
 				trap.spring()
 				return 0, net.ErrClosed
@@ -98,6 +102,8 @@ func TestDatabaseDies(t *testing.T) {
 			t.Helper()
 			relay.next.Store(&cut)
 			answer := r.expect(r.Query(sql), outcome)
+			relay.springing.Lock() // a crash may still be under way
+			defer relay.springing.Unlock()
 			if relay.next.Load() != nil || !strings.Contains(answer.Error.Message, message) {
 				t.Fatalf("want a sprung trap and %q, got %.300s", message, answer)
 			}
