@@ -141,6 +141,9 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 			panic(w.misuse(&v, refusal.MaskedExpression, e.Span, "be passed to "+dotted(e.Path)))
 		}
 	}
+	if e.Name == "pg_input_is_valid" && extra == 0 && (len(e.Args) != 2 || e.Args[1].Kind != syntax.String || !builtin.PostgresType(e.Args[1].Name)) {
+		w.suspect("pg_input_is_valid() (the type may run a user's code)")
+	}
 	w.callClauses(s, e, clauses, &v)
 	return v
 }

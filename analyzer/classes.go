@@ -137,6 +137,9 @@ func (a *Analyzer) classify(t *table, c *catalog.Column, derived *value) value {
 	if a.mayBeComposite(c) {
 		v.traits |= composite
 	}
+	if a.dialect == syntax.MySQL && !c.Nullable && strings.HasPrefix(c.Type, "date") || derived.is(zeroIsNull) {
+		v.traits |= zeroIsNull
+	}
 	ruling := a.ruling(t, c)
 	switch {
 	case ruling.AllowExact:

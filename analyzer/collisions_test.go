@@ -11,6 +11,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer"
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/servers"
 )
 
@@ -21,12 +22,44 @@ var (
 
 // collider writes queries in which tables, CTEs, columns and aliases all draw on
 // the same few names, so that a name resolved otherwise than by the engine shows.
-type collider struct{ *rand.Rand }
+type collider struct {
+	*rand.Rand
+	dialect syntax.Dialect
+	// plainness is how rare made-up names and odd sources are.
+	plainness int
+}
 
 func (g collider) pick(choices ...string) string { return choices[g.IntN(len(choices))] }
 func (g collider) oneIn(n int) bool              { return g.IntN(n) == 0 }
 func (g collider) table() string                 { return g.pick("a", "b", "c") }
-func (g collider) name() string                  { return g.pick("x", "y", "z", "w") }
+
+// name is now and then one that an engine makes up for an expression of unnamed.
+func (g collider) name() string {
+	if g.oneIn(g.plainness) {
+		return g.quote(g.pick(madeUp[g.dialect]...))
+	}
+	return g.pick("x", "y", "z", "w")
+}
+
+func (g collider) quote(name string) string { return g.dialect.QuoteName(name) }
+
+var (
+	madeUp = map[syntax.Dialect][]string{
+		syntax.Postgres: {"btrim", "ltrim", "bpchar", "nchar", "column1", "a"},
+		syntax.MySQL:    {"m", "mn", "('m')", "column_0"},
+		syntax.SQLite:   {"column1", "x:1", "y:1", "rowid", "json", "value"},
+	}
+	unnamed = map[syntax.Dialect][]string{
+		syntax.Postgres: {"trim(leading from 'm')", "'m'::nchar", "(SELECT ARRAY['m'] AS x)[(SELECT 1 AS y)]"},
+		syntax.MySQL:    {"'m' 'n'", "('m')"},
+		syntax.SQLite:   {"rowid", "likely(y)", "z COLLATE binary"},
+	}
+	tableFunctions = map[syntax.Dialect][]string{
+		syntax.Postgres: {"trim(%s)", "unnest(to_tsvector(%s))", "unnest(ARRAY[%s])"},
+		syntax.MySQL:    {"JSON_TABLE(json_array(%s), '$[*]' COLUMNS (x text PATH '$'))"},
+		syntax.SQLite:   {"json_each(json_array(%s))"},
+	}
+)
 
 func (g collider) sometimes(n int, text func() string) string {
 	if g.oneIn(n) {
@@ -37,6 +70,8 @@ func (g collider) sometimes(n int, text func() string) string {
 
 func (g collider) value(depth int) string {
 	switch n := g.IntN(16); {
+	case g.oneIn(g.plainness):
+		return g.pick(unnamed[g.dialect]...)
 	case n < 9:
 		return g.name()
 	case n < 11:
@@ -59,6 +94,17 @@ func (g collider) condition(depth int) string {
 }
 
 func (g collider) source(depth int) string {
+	if g.oneIn(g.plainness) {
+		alias := g.sometimes(2, func() string { return " " + g.table() })
+		switch g.IntN(4) {
+		case 0:
+			return fmt.Sprintf(g.pick(tableFunctions[g.dialect]...), g.value(0)) + alias
+		case 1:
+			return "(VALUES " + g.pick("", "", "ROW") + "(" + g.value(0) + "))" + alias
+		default:
+			return "(" + g.from(depth) + ")" + alias
+		}
+	}
 	if depth > 0 && g.oneIn(3) {
 		return g.pick("", "", "", "LATERAL ") + "(" + g.query(depth-1, 1+g.IntN(2)) + ") " + g.table()
 	}
@@ -69,9 +115,11 @@ func (g collider) from(depth int) string {
 	text := g.source(depth)
 	for g.oneIn(4) {
 		join := g.pick(" JOIN ", " LEFT JOIN ", " RIGHT JOIN ")
-		switch g.IntN(5) {
+		switch g.IntN(6) {
+		case 5:
+			text += join + g.from(depth) + " ON " + g.condition(depth)
 		case 0:
-			text += g.pick(", ", " CROSS JOIN ") + g.source(depth)
+			text += g.pick(", ", " CROSS JOIN ", " JOIN ") + g.source(depth)
 		case 1:
 			text += " NATURAL" + join + g.source(depth)
 		case 2:
@@ -88,6 +136,10 @@ func (g collider) from(depth int) string {
 func (g collider) key(depth int) string {
 	if g.oneIn(5) {
 		return g.pick("1", "2")
+	}
+	if g.oneIn(4) {
+		// An outer query's value changes an order only beside an inner one.
+		return "(" + g.value(depth) + " > 'm') = (" + g.name() + " > 'f')"
 	}
 	return g.value(depth)
 }
@@ -119,7 +171,11 @@ func (g collider) query(depth, width int) string {
 		cte := func() string { return g.table() + " AS (" + g.query(depth-1, 2) + ")" }
 		text = g.pick("WITH ", "WITH ", "WITH RECURSIVE ") + cte() + g.sometimes(3, func() string { return ", " + cte() }) + " "
 	}
-	return text + g.block(depth, width) + g.sometimes(8, func() string { return " UNION ALL " + g.block(depth, width) }) +
+	first := g.block(depth, width)
+	if g.dialect != syntax.SQLite && g.oneIn(g.plainness) {
+		return text + "(" + first + g.pick("", " LIMIT 2", " ORDER BY 1") + ") ORDER BY " + g.key(0)
+	}
+	return text + first + g.sometimes(8, func() string { return " UNION ALL " + g.block(depth, width) }) +
 		g.sometimes(4, func() string { return " ORDER BY " + g.key(depth) })
 }
 
@@ -185,9 +241,14 @@ func TestCollidingNames(t *testing.T) {
 		db, config := server.Create(t, collisionScript()...), shopConfig()
 		config.Ruling = collisionRuling
 		a := analyzer.New(readCatalog(t, db), config)
-		g, inert := collider{rand.New(rand.NewPCG(*collisionSeed, 0))}, map[string]*analyzer.Analysis{}
+		g, inert := collider{Rand: rand.New(rand.NewPCG(*collisionSeed, 0)), dialect: db.Engine.Dialect()}, map[string]*analyzer.Analysis{}
 		for range *collisions {
+			g.plainness = 2 << g.IntN(6)
 			query := g.query(2, 1+g.IntN(3)) + " LIMIT 200"
+			if g.oneIn(3) {
+				// A name that the engine does not find inside may mean a masked column outside.
+				query = "SELECT (" + g.query(1, 1) + " LIMIT 1) FROM (SELECT y AS " + g.name() + " FROM b) " + g.table() + " LIMIT 200"
+			}
 			analysis, err := a.Analyze(query, false)
 			if verdict(analysis, err) == "E_POLICY" {
 				t.Errorf("%s\n\t%v", query, err)
@@ -206,7 +267,9 @@ func TestCollidingNames(t *testing.T) {
 			for query, analysis := range inert {
 				answer, err := visible(db, query, analysis)
 				if err != nil {
-					t.Fatalf("%s\n\t%v", query, err)
+					t.Errorf("%s\n\t%v", query, err)
+					delete(inert, query)
+					continue
 				}
 				if round == 0 {
 					answers[query] = &[2][]string{}

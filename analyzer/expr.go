@@ -121,16 +121,18 @@ func (w *walker) literal(s *scope, e *syntax.Expr) value {
 // column resolves a name, which on PostgreSQL may be that of a whole row.
 func (w *walker) column(s *scope, e *syntax.Expr) candidates {
 	found := w.lookup(s, e)
-	if found.first != nil {
-		w.noteUse(s, &found.value, e.Span)
-		return found
-	}
-	if w.dialect == syntax.Postgres && len(e.Path) == 1 {
+	if found.certain == 0 && w.dialect == syntax.Postgres && len(e.Path) == 1 {
 		if src := w.findSource(s, e.Path); src != nil {
-			return candidates{value: w.wholeRow(s, src, e), several: true}
+			w.consider(&found, &field{value: w.wholeRow(s, src, e), name: src.name})
+			w.considerPassed(&found)
+			found.several = true
 		}
 	}
-	panic(w.unknownColumn(s, e))
+	if found.first == nil {
+		panic(w.unknownColumn(s, e))
+	}
+	w.noteUse(s, &found.value, e.Span)
+	return found
 }
 
 func (w *walker) starSource(s *scope, e *syntax.Expr) *source {
@@ -214,7 +216,10 @@ func (w *walker) subquery(s *scope, e *syntax.Expr) value {
 		w.compute(s, &v, operation{test: true}, e)
 	}
 	v.traits |= blended
-	w.lastSubquery = &fields[0]
+	if w.subqueries == nil {
+		w.subqueries = map[*syntax.Expr]*field{}
+	}
+	w.subqueries[e] = &fields[0]
 	return v
 }
 
@@ -282,7 +287,8 @@ func signOf(e *syntax.Expr) syntax.Span {
 	return e.Span
 }
 
-// nullness analyses an operand of which only IS NULL is asked, which is never hidden.
+// nullness analyses an operand of which only IS NULL is asked. That hides nothing,
+// unless the test looks inside the value, as it does at the fields of a row.
 func (w *walker) nullness(s *scope, operand *syntax.Expr) value {
 	if operand.Kind == syntax.Star {
 		w.starSource(s, operand)
@@ -290,7 +296,7 @@ func (w *walker) nullness(s *scope, operand *syntax.Expr) value {
 	}
 	v := w.expr(s, operand)
 	w.testsNullness = w.testsNullness || v.hidden()
-	if v.is(computed | revealing | untraced) {
+	if v.is(computed | revealing | untraced | composite | zeroIsNull) {
 		w.steer(&v, s.clause.name)
 	} else if s.block != nil && s.clause == inSelect {
 		w.absorb(&s.block.tested, &v)

@@ -17,6 +17,10 @@ type fromClause struct {
 	// SQLite, where they see both.
 	conditions []*syntax.Expr
 	functions  []lateFunction
+	// laterals counts the items that may read others.
+	laterals int
+	// merges says that there is a USING or a NATURAL.
+	merges bool
 }
 
 type lateFunction struct {
@@ -62,11 +66,16 @@ func (f *fromClause) item(before rowset, item *syntax.Source) rowset {
 		outer := f.base.outer
 		if item.Lateral {
 			outer = f.seeing(before, inFrom)
+			f.laterals++
 		}
 		src.fields = f.asTable(f.query(f.base.nested(outer), item.Query))
 	case syntax.FromFunction:
 		src = f.functionItem(f.seeing(before, inFrom), item)
+		f.laterals++
 	case syntax.FromJoin:
+		if item.Enclosed {
+			return f.enclosedJoin(item)
+		}
 		rows := f.join(before, item)
 		if item.Alias.Text == "" {
 			return rows
@@ -114,18 +123,24 @@ func (f *fromClause) relationItem(item *syntax.Source) source {
 // asTable prepares a query's own fields to be read as a table.
 func (w *walker) asTable(fields []field) []field {
 	w.spend(len(fields))
+	guessed, guessedHidden := false, false
 	for i := range fields {
 		f := &fields[i]
 		f.expr, f.ref, f.aliased = nil, nil, false
 		if w.dialect != syntax.SQLite {
 			continue
 		}
-		// SQLite makes up new names for these.
+		// SQLite makes up new names for these, and a column whose name is a guess may have taken a later one's.
 		w.spend(i / 8)
-		if w.fieldNamed(fields[:i], f.name) != nil || equalFoldASCII(f.name, "true") || equalFoldASCII(f.name, "false") {
+		if first := w.fieldNamed(fields[:i], f.name); first != nil && !first.vague || equalFoldASCII(f.name, "true") || equalFoldASCII(f.name, "false") {
 			f.name, f.vague = "", true
+			continue
+		} else if first != nil {
+			f.vague = true
 		}
-		f.vague = f.vague || strings.Contains(f.name, ":")
+		guess := f.vague
+		f.vague = guess || guessedHidden || guessed && f.hidden() || strings.Contains(f.name, ":")
+		guessed, guessedHidden = guessed || guess, guessedHidden || guess && f.hidden()
 	}
 	return fields
 }
@@ -149,11 +164,12 @@ func (w *walker) renamed(fields []field, names []syntax.Ident) []field {
 	return w.asTable(fields)
 }
 
-// checkAlias refuses a name that MySQL would trim or cut into another.
+// checkAlias refuses a name that MySQL would trim, cut or convert into another.
 func (w *walker) checkAlias(alias syntax.Ident) {
 	const longest = 255
-	if w.dialect == syntax.MySQL && (alias.Text[0] <= ' ' || alias.Text[0] == 0x7f || len(alias.Text) > longest) {
-		panic(refusal.New(refusal.MaskUncertain, "the server would shorten this alias").At(w.sql, alias.Span.Start, "").
-			WithHint("use an alias of at most %d bytes, with no space before it", longest))
+	altered := func(r rune) bool { return r == 0 || r > 0xFFFF }
+	if w.dialect == syntax.MySQL && (alias.Text[0] <= ' ' || alias.Text[0] == 0x7f || len(alias.Text) > longest || strings.ContainsFunc(alias.Text, altered)) {
+		panic(refusal.New(refusal.MaskUncertain, "the server would change this alias").At(w.sql, alias.Span.Start, "").
+			WithHint("use an alias of at most %d bytes, with no space before it and no emoji", longest))
 	}
 }

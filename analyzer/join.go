@@ -8,6 +8,7 @@ import (
 )
 
 func (f *fromClause) join(before rowset, item *syntax.Source) rowset {
+	laterals := f.laterals
 	left := f.item(before, item.Left)
 	visible := left
 	if len(before.sources) > 0 && item.Right.Kind != syntax.FromTable {
@@ -15,6 +16,10 @@ func (f *fromClause) join(before rowset, item *syntax.Source) rowset {
 		visible = rowset{slices.Concat(before.sources, left.sources), slices.Concat(before.columns, left.columns)}
 	}
 	right := f.item(visible, item.Right)
+	if f.dialect == syntax.MySQL && item.Join == syntax.RightJoin && f.laterals > laterals {
+		// The server swaps the sides before it resolves their names.
+		panic(f.refusal(refusal.MaskUncertain, item.Right.Span, "what LATERAL or JSON_TABLE reads under a RIGHT JOIN is not certain").WithHint("swap the sides, and write LEFT JOIN"))
+	}
 	if item.Natural || len(item.Using) > 0 {
 		return f.joinByName(item, left, right)
 	}
@@ -29,6 +34,39 @@ func (f *fromClause) join(before rowset, item *syntax.Source) rowset {
 	return rows
 }
 
+// enclosedJoin follows SQLite, which runs a join in brackets as a subquery that keeps its tables' names.
+func (f *fromClause) enclosedJoin(item *syntax.Source) rowset {
+	inner := fromClause{walker: f.walker, base: f.base}
+	rows := inner.join(rowset{}, item)
+	inner.finish(inner.seeing(rows, inJoin))
+	shown := func(fields []field) []field {
+		f.spend(len(fields))
+		fields = slices.DeleteFunc(slices.Clone(fields), func(c field) bool { return c.invisible })
+		for i := range fields {
+			// The subquery moves the keys of USING to the front.
+			fields[i].uncounted = fields[i].uncounted || inner.merges
+		}
+		return fields
+	}
+	var earlier []field
+	for i := range rows.sources {
+		src := &rows.sources[i]
+		src.fields = shown(src.fields)
+		f.spend(len(src.fields) * len(earlier) / 8)
+		for k := range src.fields {
+			c := &src.fields[k]
+			c.vague = c.vague || src.joined
+			c.relabelled = c.relabelled || inner.merges || slices.ContainsFunc(earlier, func(other field) bool { return other.vague || f.sameColumn(other.name, c.name) })
+		}
+		earlier = append(earlier, src.fields...)
+	}
+	columns := f.asTable(shown(slices.Concat(rows.columns...)))
+	if item.Alias.Text != "" {
+		rows.sources = append(rows.sources, source{name: item.Alias.Text, fields: columns, joined: true})
+	}
+	return rowset{rows.sources, [][]field{columns}}
+}
+
 // joinByName is USING and NATURAL: the columns of one name are compared, and become one.
 func (f *fromClause) joinByName(item *syntax.Source, left, right rowset) rowset {
 	lefts, rights := slices.Concat(left.columns...), slices.Concat(right.columns...)
@@ -36,6 +74,7 @@ func (f *fromClause) joinByName(item *syntax.Source, left, right rowset) rowset 
 	if f.dialect == syntax.MySQL && item.Join == syntax.RightJoin {
 		lefts, rights = rights, lefts
 	}
+	f.merges = true
 	keys := item.Using
 	if item.Natural {
 		keys = f.commonNames(item, lefts, rights)
@@ -95,7 +134,7 @@ func (f *fromClause) commonNames(item *syntax.Source, lefts, rights []field) (ke
 		for j := range rights {
 			l, r := &lefts[i], &rights[j]
 			same := f.sameColumn(l.name, r.name)
-			uncertain := l.uncounted || r.uncounted || (l.vague || r.vague) && f.dialect != syntax.Postgres || same && (l.invisible || r.invisible) || !same && f.dialect == syntax.MySQL && confusable(l.name, r.name)
+			uncertain := l.uncounted || r.uncounted || l.vague || r.vague || same && (l.invisible || r.invisible) || !same && f.dialect == syntax.MySQL && confusable(l.name, r.name)
 			if uncertain {
 				panic(f.refusal(refusal.MaskUncertain, item.Right.Span, "the columns that NATURAL would compare are not certain").WithHint("join with ON or USING"))
 			}
@@ -111,6 +150,9 @@ func (f *fromClause) joinKey(fields []field, key syntax.Ident) (found candidates
 	matches := f.match(&found, fields, key.Text)
 	if matches == 0 {
 		panic(f.refusal(refusal.UnknownName, key.Span, "column %s is not on both sides of the join", brief(key.Text)))
+	}
+	if found.pass(fields); found.certain < matches || len(found.passed) > 0 {
+		panic(f.refusal(refusal.MaskUncertain, key.Span, "the columns that USING would compare are not certain").WithHint("give each column an alias, or join with ON"))
 	}
 	if found.first.invisible {
 		panic(f.refusal(refusal.MaskUncertain, key.Span, "%s is invisible, so its place in * is not certain", brief(key.Text)).WithHint("join with ON"))

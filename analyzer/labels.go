@@ -5,11 +5,15 @@ import (
 )
 
 // itemName is the name that an engine gives a select item with no alias. Inner is
-// the column that the item refers to, or that its subquery returns.
+// the column that the item refers to.
 func (w *walker) itemName(e *syntax.Expr, inner *field) (name string, vague bool) {
 	if w.dialect == syntax.Postgres {
-		name, _ := postgresName(e, inner)
-		return name, e.Kind != syntax.Column || inner != nil && inner.vague
+		name, _ := w.postgresName(e)
+		if e.Kind == syntax.Subquery {
+			inner = w.subqueries[e]
+		}
+		// Before version 14, extract is called date_part.
+		return name, e.Kind != syntax.Column && e.Kind != syntax.Subquery && (e.Kind != syntax.Call || name == "extract") || inner != nil && inner.vague
 	}
 	core := e
 	for core.Kind == syntax.Collate && w.dialect == syntax.SQLite || core.Kind == syntax.Operator && core.Name == "+" && len(core.Args) == 1 && w.dialect == syntax.MySQL {
@@ -17,7 +21,7 @@ func (w *walker) itemName(e *syntax.Expr, inner *field) (name string, vague bool
 	}
 	switch {
 	case core.Kind == syntax.Column:
-		return core.Path.Last().Text, core != e || inner != nil && inner.vague
+		return core.Path.Last().Text, core != e || inner != nil && (inner.vague || inner.relabelled)
 	case core.Kind == syntax.String && w.dialect == syntax.MySQL:
 		return core.Name, true
 	}
@@ -31,23 +35,28 @@ var postgresTypeNames = map[string]string{
 	"character varying": "varchar", "timestamp with time zone": "timestamptz", "timestamp without time zone": "timestamp",
 }
 
+var trimNames = map[string]string{"both": "btrim", "leading": "ltrim", "trailing": "rtrim"}
+
 // postgresName follows FigureColname in PostgreSQL's parser: a firm name passes
 // through casts and the ELSE of a CASE, and a weak one does not.
-func postgresName(e *syntax.Expr, subquery *field) (name string, firm bool) {
+func (w *walker) postgresName(e *syntax.Expr) (name string, firm bool) {
 	switch e.Kind {
 	case syntax.Column:
 		return e.Path.Last().Text, true
 	case syntax.Call:
-		if e.Name == "trim" {
-			return "btrim", true
+		if e.Name != "trim" || len(e.Path) > 1 || len(e.Args) == 0 {
+			return e.Name, true
 		}
-		return e.Name, true
+		if side := e.Args[len(e.Args)-1]; side.Kind == syntax.Word {
+			return trimNames[side.Name], true
+		}
+		return trimNames["both"], true
 	case syntax.Field:
 		return e.Name, true
 	case syntax.Subscript, syntax.Collate:
-		return postgresName(e.Args[0], subquery)
+		return w.postgresName(e.Args[0])
 	case syntax.Cast:
-		if name, firm := postgresName(e.Args[0], subquery); firm {
+		if name, firm := w.postgresName(e.Args[0]); firm {
 			return name, true
 		}
 		if name, renamed := postgresTypeNames[e.Type.Name]; renamed {
@@ -55,12 +64,12 @@ func postgresName(e *syntax.Expr, subquery *field) (name string, firm bool) {
 		}
 		return e.Type.Name, false
 	case syntax.Case, syntax.SimpleCase:
-		if name, firm := postgresName(e.Args[len(e.Args)-1], subquery); firm {
+		if name, firm := w.postgresName(e.Args[len(e.Args)-1]); firm {
 			return name, true
 		}
 		return "case", false
 	case syntax.Subquery:
-		return subquery.name, true
+		return w.subqueries[e].name, true
 	case syntax.Exists:
 		return "exists", true
 	case syntax.Array:

@@ -19,6 +19,10 @@ type candidates struct {
 	first *field
 	// several says that different fields were found.
 	several bool
+	// certain counts the matches whose name is no guess.
+	certain int
+	// passed holds the hidden fields with a guessed name that the search went by.
+	passed []*field
 }
 
 func (w *walker) consider(c *candidates, f *field) {
@@ -31,39 +35,66 @@ func (w *walker) consider(c *candidates, f *field) {
 	}
 }
 
+func (c *candidates) pass(fields []field) {
+	for i := range fields {
+		if f := &fields[i]; f.vague && f.hidden() {
+			c.passed = append(c.passed, f)
+		}
+	}
+}
+
+// considerPassed adds the fields that may have had the name before it got to what was found.
+func (w *walker) considerPassed(c *candidates) {
+	w.spend(len(c.passed))
+	for _, f := range c.passed {
+		w.consider(c, f)
+	}
+}
+
 // lookup finds what a column reference may mean; first is nil if nothing.
 func (w *walker) lookup(s *scope, e *syntax.Expr) (found candidates) {
 	for level := s; level != nil && !w.lookIn(&found, level, e, level != s); level = level.outer {
+	}
+	if found.first != nil {
+		w.considerPassed(&found)
 	}
 	return found
 }
 
 // lookIn considers one level of scope, and reports whether the search ends there.
+// A guessed name never ends it: were the guess wrong, the engine would look further out.
 func (w *walker) lookIn(found *candidates, level *scope, e *syntax.Expr, fromSubquery bool) (settled bool) {
 	name, qualifier := e.Path.Last().Text, e.Path[:len(e.Path)-1]
-	matches, named := 0, false
-	if len(qualifier) == 0 {
-		for _, fields := range level.rows.columns {
-			matches += w.match(found, fields, name)
-		}
-	} else {
+	lists := level.rows.columns
+	if len(qualifier) > 0 {
+		var few [2][]field
+		lists = few[:0]
 		for src := range w.sourcesNamed(level, qualifier) {
-			matches, named = matches+w.match(found, src.fields, name), true
+			lists = append(lists, src.fields)
 		}
 	}
-	if matches == 0 {
-		w.unlisted(found, level, e)
-	} else {
+	matches, earlier := 0, found.certain
+	for _, fields := range lists {
+		matches += w.match(found, fields, name)
+	}
+	if matches > 0 {
 		w.reach = min(w.reach, level.depth)
 		w.noteUngrouped(level, found.first)
 	}
-	selected := len(qualifier) == 0 && level.block != nil && (level.aliases > aliasesLast || level.aliases == aliasesLast && matches == 0) &&
+	certain := found.certain - earlier
+	if certain == 0 {
+		for _, fields := range lists {
+			found.pass(fields)
+		}
+		w.unlisted(found, level, e)
+	}
+	selected := len(qualifier) == 0 && level.block != nil && (level.aliases > aliasesLast || level.aliases == aliasesLast && certain == 0) &&
 		w.matchAlias(found, level, e, matches == 0, fromSubquery)
 	switch {
-	case matches == 0:
+	case certain == 0:
 		// Only PostgreSQL stops at a table that has the name but not the column.
-		return named && w.dialect == syntax.Postgres
-	case matches > 1 && level.aliases < aliasesAmbiguous:
+		return len(qualifier) > 0 && len(lists) > 0 && w.dialect == syntax.Postgres
+	case certain > 1 && level.aliases < aliasesAmbiguous:
 		panic(w.refusal(refusal.InvalidSQL, e.Span, "several columns are called %s", brief(name)).
 			WithHint("qualify it with its table, or give the columns different aliases"))
 	case level.aliases != aliasesOnly || selected || level.block.offers(found.first):
@@ -91,7 +122,9 @@ func (w *walker) match(found *candidates, fields []field, name string) (matches 
 		switch f := &fields[i]; {
 		case w.sameColumn(f.name, name):
 			w.consider(found, f)
-			matches++
+			if matches++; !f.vague {
+				found.certain++
+			}
 		case f.vague && f.hidden() && w.mayBeMadeUp(name):
 			w.consider(found, f)
 		}
@@ -99,10 +132,25 @@ func (w *walker) match(found *candidates, fields []field, name string) (matches 
 	return matches
 }
 
-// mayBeMadeUp reports whether the engine could have given name to a column that had none.
+// matchOutputs is match for a select list, and reports whether an item is certain to have the name.
+func (w *walker) matchOutputs(found *candidates, outputs []field, name string) (matches int, certain bool) {
+	earlier := found.certain
+	if matches = w.match(found, outputs, name); found.certain > earlier {
+		return matches, true
+	}
+	for i := range outputs {
+		// Only PostgreSQL gives an expression a name that could be a plain word.
+		if e := outputs[i].expr; e == nil || e.Kind == syntax.Column || w.dialect == syntax.Postgres {
+			found.pass(outputs[i : i+1])
+		}
+	}
+	return matches, false
+}
+
+// mayBeMadeUp reports whether name is of the kind that MySQL and SQLite give a column that has none.
 func (w *walker) mayBeMadeUp(name string) bool {
 	if w.dialect == syntax.Postgres {
-		return false // its names are followed exactly
+		return false
 	}
 	name = strings.ToLower(name)
 	return strings.HasPrefix(name, "column") || strings.Contains(name, "_exp_") || strings.ContainsFunc(name, func(r rune) bool {
@@ -110,11 +158,12 @@ func (w *walker) mayBeMadeUp(name string) bool {
 	})
 }
 
-// matchAlias considers the select list of a level, and reports whether it has the name.
+// matchAlias considers the select list of a level, and reports whether it is certain to have the name.
 func (w *walker) matchAlias(found *candidates, level *scope, e *syntax.Expr, noColumn, fromSubquery bool) bool {
 	b, name := level.block, e.Path[0].Text
 	w.refuseConfusable(b.outputs, e)
-	if w.match(found, b.outputs, name) == 0 {
+	matches, certain := w.matchOutputs(found, b.outputs, name)
+	if matches == 0 {
 		if noColumn && fromSubquery && slices.ContainsFunc(b.node.Items, func(item syntax.Item) bool { return confusable(item.Alias.Text, name) }) {
 			panic(w.refusal(refusal.InvalidSQL, e.Span, "alias %s is used before it is defined", brief(name)))
 		}
@@ -124,7 +173,7 @@ func (w *walker) matchAlias(found *candidates, level *scope, e *syntax.Expr, noC
 	if noColumn {
 		b.aliasUses = append(b.aliasUses, aliasUse{e.Span, w.fieldNamed(b.outputs, name)})
 	}
-	return true
+	return certain
 }
 
 var (

@@ -12,6 +12,8 @@ type field struct {
 	value
 	// vague says that the engine makes the name up, so that name is only a guess.
 	vague bool
+	// relabelled answers to its name, but gets a made-up one when it is selected.
+	relabelled bool
 	// invisible is left out of *.
 	invisible bool
 	// uncounted stands for a number of columns that is not certain, so that nothing
@@ -33,6 +35,8 @@ type source struct {
 	lineage *lineage
 	// scalar is a function of one column, whose whole row is that column.
 	scalar bool
+	// joined is the alias of an enclosed join.
+	joined bool
 }
 
 // rowset is what a FROM clause, or a part of one, makes visible.

@@ -117,7 +117,7 @@ func (w *walker) star(s *scope, qualifier syntax.Path, at syntax.Span, outputs *
 				}
 				w.noteUse(s, &f.value, at)
 				w.noteUngrouped(s, f)
-				*outputs = append(*outputs, field{name: f.name, value: f.value, vague: f.vague, ref: f})
+				*outputs = append(*outputs, field{name: f.name, value: f.value, vague: f.vague || f.relabelled, ref: f})
 			}
 		}
 	}
@@ -141,7 +141,6 @@ func (w *walker) selectItem(s *scope, item syntax.Item) field {
 		}
 	default:
 		f.value = w.expr(s, e)
-		inner = w.lastSubquery
 	}
 	if item.Alias.Text != "" {
 		w.checkAlias(item.Alias)
@@ -202,12 +201,16 @@ func (w *walker) sortKey(s *scope, key *syntax.Expr) {
 		reference := asColumn(core)
 		name := reference.Path[0].Text
 		w.refuseConfusable(outputs, reference)
-		settled := w.match(&found, outputs, name) > 0 && core == key &&
-			(w.dialect != syntax.SQLite || w.fieldNamed(outputs, name).aliased || w.fieldNamed(outputs, name).expr == nil) &&
-			(w.dialect == syntax.Postgres || !found.first.vague)
-		if !settled {
+		matches, certain := w.matchOutputs(&found, outputs, name)
+		switch {
+		case certain && core == key && (w.dialect != syntax.SQLite || w.fieldNamed(outputs, name).aliased || w.fieldNamed(outputs, name).expr == nil) &&
+			!found.first.vague:
+		case matches > 0 && w.dialect == syntax.Postgres && core == key && w.lookup(s, key).first == nil && w.findSource(s, key.Path) == nil:
+			// Only the item can be meant.
+		default:
 			w.consume(s, key)
 		}
+		w.considerPassed(&found)
 	} else if found.first == nil {
 		found.value = w.expr(s, key)
 	}

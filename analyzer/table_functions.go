@@ -1,6 +1,7 @@
 package analyzer
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -9,7 +10,7 @@ import (
 )
 
 func (f *fromClause) functionItem(s *scope, item *syntax.Source) source {
-	src := source{name: item.Calls[0].Name}
+	var src source
 	var whole value
 	counted := true
 	for _, call := range item.Calls {
@@ -21,16 +22,18 @@ func (f *fromClause) functionItem(s *scope, item *syntax.Source) source {
 		function, _ := builtin.Lookup(f.catalog.Engine, f.catalog.Version, call.Name)
 		names := strings.Fields(function.Columns)
 		counted = counted && (len(names) > 0 && !v.is(foreign|untraced) || f.givesOneColumn(s, call, &v))
+		label, _ := f.postgresName(call)
+		src.name = cmp.Or(src.name, label)
 		switch {
 		case call.Name == "unnest" && len(call.Args) > 1:
 			names = slices.Repeat([]string{call.Name}, len(call.Args))
 		case len(names) == 0 && len(item.Calls) == 1 && item.Alias.Text != "":
 			names = []string{item.Alias.Text}
 		case len(names) == 0:
-			names = []string{call.Name}
+			names = []string{label}
 		}
 		for _, name := range names {
-			src.fields = append(src.fields, field{name: name, value: v})
+			src.fields = append(src.fields, field{name: name, value: v, vague: name == "extract"})
 		}
 		if f.dialect == syntax.SQLite {
 			// The arguments of json_each and json_tree are hidden columns.
@@ -65,6 +68,7 @@ func (f *fromClause) listedColumns(item *syntax.Source, fields []field, whole va
 		}
 	}
 	for i := range fields {
+		fields[i].vague = i >= len(item.Columns)
 		fields[i].value, fields[i].uncounted = whole, !item.Defined || len(item.Calls) > 1 || item.Ordinality
 	}
 	return fields

@@ -47,6 +47,8 @@ const (
 	foreign
 	// composite may be, or hold, a row, which a function in FROM spreads over columns.
 	composite
+	// zeroIsNull is a MySQL date that cannot be NULL, where IS NULL finds 0000-00-00.
+	zeroIsNull
 	// structured is JSON that a constructor has just built.
 	structured
 )

@@ -42,8 +42,8 @@ type walker struct {
 	placeholders []placeholder
 	// recursions counts the recursive CTEs being read.
 	recursions int
-	// lastSubquery is the column of the latest scalar subquery, after which PostgreSQL names an item.
-	lastSubquery *field
+	// subqueries holds the column of each scalar subquery, after which PostgreSQL names an item.
+	subqueries map[*syntax.Expr]*field
 	// keyFilter is a unique column that the statement compares with a constant.
 	keyFilter *column
 	// impure says that a call may have an effect, so the filter must not run early.

@@ -128,6 +128,7 @@ func (p *parser) source() *Source {
 }
 
 func (p *parser) bracketedSources() *Source {
+	leading := listed(p.previous().key, "FROM (")
 	p.expect("(")
 	siblings := p.descend()
 	s := p.joined()
@@ -138,6 +139,10 @@ func (p *parser) bracketedSources() *Source {
 	}
 	p.ascend(siblings)
 	p.expect(")")
+	if p.dialect == SQLite && !leading {
+		// It forgets the alias of a lone item, too.
+		s.Alias, s.Enclosed = Ident{}, s.Kind == FromJoin
+	}
 	return s
 }
 
@@ -180,7 +185,7 @@ func (p *parser) sourceAlias(s *Source) {
 			p.seek(p.index - 1)
 			panic(p.refuse(refusal.UnsupportedSyntax, "one table has two aliases").WithHint("keep one of them"))
 		}
-		s.Alias = alias
+		s.Alias, s.Enclosed = alias, p.dialect == SQLite && s.Kind == FromJoin
 	} else {
 		p.advance()
 	}

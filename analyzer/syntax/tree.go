@@ -167,6 +167,8 @@ type Source struct {
 	Using       []Ident
 	// UsingAlias is PostgreSQL's USING (a, b) AS alias.
 	UsingAlias Ident
+	// Enclosed marks a join in brackets that SQLite runs as a subquery: one that has an alias, or follows another item.
+	Enclosed bool
 }
 
 // Write is an INSERT, REPLACE, UPDATE or DELETE of one table.
