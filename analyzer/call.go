@@ -137,6 +137,9 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 			panic(w.refusal(refusal.Size, e.Span, "the size of %s cannot be told from named arguments", e.Name).WithHint("give the arguments by position"))
 		}
 		v = w.apply(s, e, operation{growth: function.Growth, total: function.Total, traits: extra})
+		if w.dialect == syntax.Postgres && extra == 0 && strings.Contains(function.Columns, " ") {
+			v.shape = rowShape(strings.Fields(function.Columns))
+		}
 		if extra&foreign != 0 && v.masked() && w.owner == nil {
 			panic(w.misuse(&v, refusal.MaskedExpression, e.Span, "be passed to "+dotted(e.Path)))
 		}
@@ -205,7 +208,7 @@ func (w *walker) aggregate(s *scope, e *syntax.Expr, function builtin.Function, 
 	} else {
 		v.traits |= computed
 	}
-	if buildsArray(e) && !v.hidden() {
+	if buildsArray(e, operands) {
 		v.shape = arrayShape
 	}
 	return v

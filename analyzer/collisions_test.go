@@ -267,9 +267,7 @@ func TestCollidingNames(t *testing.T) {
 			for query, analysis := range inert {
 				answer, err := visible(db, query, analysis)
 				if err != nil {
-					t.Errorf("%s\n\t%v", query, err)
-					delete(inert, query)
-					continue
+					t.Fatalf("%s\n\t%v", query, err)
 				}
 				if round == 0 {
 					answers[query] = &[2][]string{}

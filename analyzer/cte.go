@@ -22,6 +22,12 @@ type withList struct {
 	ctes  []cte
 }
 
+// withScope is a WITH clause and the text in which its names hold.
+type withScope struct {
+	node *syntax.With
+	syntax.Span
+}
+
 type cte struct {
 	node *syntax.CTE
 	// home is the scope that its query is read in.
@@ -31,6 +37,8 @@ type cte struct {
 	// recursed says that it has named itself.
 	recursed bool
 	reach    int
+	// unsettled holds the names that no scope of its own was certain to have.
+	unsettled orderedSet[string]
 }
 
 type cteState uint8
@@ -41,10 +49,10 @@ const (
 	cteRead
 )
 
-// with analyses every CTE of a clause, used or not, and returns the list that the query sees.
-func (w *walker) with(s *scope, node *syntax.With) *withList {
+// with analyses every CTE of a clause, used or not, and returns the list that the text of over sees.
+func (w *walker) with(s *scope, node *syntax.With, over syntax.Span) *withList {
 	if w.dialect == syntax.MySQL {
-		w.refuseShadowing(node)
+		w.refuseShadowing(withScope{node, over})
 	}
 	all := &withList{outer: s.ctes, node: node, ctes: make([]cte, len(node.CTEs))}
 	for i, definition := range node.CTEs {
@@ -70,22 +78,23 @@ func (w *walker) with(s *scope, node *syntax.With) *withList {
 // refuseShadowing allows a statement with several WITH clauses no name of two
 // meanings. Inside an inner CTE, MariaDB passes over an outer one and reads the
 // table; MySQL lets an inner CTE stand in for a table that an outer one reads.
-func (w *walker) refuseShadowing(node *syntax.With) {
-	if slices.Contains(w.withs, node) {
+// Clauses that lie side by side may use one name.
+func (w *walker) refuseShadowing(latest withScope) {
+	if slices.Contains(w.withs, latest) {
 		return
 	}
-	if w.withs = append(w.withs, node); len(w.withs) == 1 {
+	if w.withs = append(w.withs, latest); len(w.withs) == 1 {
 		return
 	}
-	var names []string
 	for _, with := range w.withs {
-		for _, c := range with.CTEs {
-			w.spend(len(names))
-			if w.find(syntax.Path{c.Name}) != nil || slices.ContainsFunc(names, func(name string) bool { return confusable(name, c.Name.Text) }) {
+		nested := with.Start < latest.End && latest.Start < with.End
+		for _, c := range with.node.CTEs {
+			w.spend(len(latest.node.CTEs))
+			twin := func(other *syntax.CTE) bool { return other != c && confusable(other.Name.Text, c.Name.Text) }
+			if w.find(syntax.Path{c.Name}) != nil || nested && slices.ContainsFunc(latest.node.CTEs, twin) {
 				panic(w.refusal(refusal.MaskUncertain, c.Name.Span, "%s has two meanings in a statement with several WITH clauses", brief(c.Name.Text)).
 					WithHint("give each CTE a name that no table or other CTE has"))
 			}
-			names = append(names, c.Name.Text)
 		}
 	}
 }
@@ -142,6 +151,7 @@ func (w *walker) useCTE(s *scope, c *cte, name syntax.Ident) []field {
 		}
 		w.reach = min(w.reach, c.reach)
 	}
+	w.refuseCapture(s, c, name)
 	if len(c.node.Added) == 0 {
 		return c.fields
 	}
@@ -151,6 +161,38 @@ func (w *walker) useCTE(s *scope, c *cte, name syntax.Ident) []field {
 		fields[i].uncounted = s.block == nil || s.block.with == nil || !slices.Contains(s.block.with.CTEs, c.node)
 	}
 	return fields
+}
+
+// refuseCapture stops a CTE's unsettled names from finding a hidden column around the place of its use.
+func (w *walker) refuseCapture(s *scope, c *cte, name syntax.Ident) {
+	w.spend(len(c.unsettled.items))
+	for _, loose := range c.unsettled.items {
+		for level := s.outer; level != nil && level != c.home.outer; level = level.outer {
+			if w.mayHide(level, loose) {
+				panic(w.refusal(refusal.MaskUncertain, name.Span, "%s in %s may mean a column of the query around this one", brief(loose), brief(name.Text)).
+					WithHint("give that value another alias"))
+			}
+		}
+	}
+	if w.reading != nil && w.reading != c {
+		w.reading.unsettled.add(c.unsettled.items...)
+	}
+}
+
+// mayHide reports whether a name could mean a hidden value at one level of scope.
+func (w *walker) mayHide(level *scope, name string) bool {
+	var found candidates
+	for _, src := range level.rows.sources {
+		w.match(&found, src.fields, name)
+		found.pass(src.fields)
+		if src.lineage != nil && src.lineage.rowID != nil && slices.Contains(rowIDNames, lowerASCII(name)) {
+			w.consider(&found, src.lineage.rowID)
+		}
+	}
+	if level.block != nil && level.aliases != aliasesHidden {
+		w.match(&found, level.block.outputs, name)
+	}
+	return found.hidden() || len(found.passed) > 0
 }
 
 func (w *walker) readCTE(c *cte) {
@@ -210,7 +252,7 @@ func (w *walker) readRecursive(c *cte) {
 	seed := q
 	for len(seed.Arms) > 0 {
 		if seed.With != nil {
-			home.ctes = w.with(&home, seed.With)
+			home.ctes = w.with(&home, seed.With, seed.Span)
 		}
 		seed = seed.Arms[0]
 	}

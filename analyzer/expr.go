@@ -2,7 +2,6 @@ package analyzer
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/locksql/locksql/analyzer/builtin"
 	"github.com/locksql/locksql/analyzer/catalog"
@@ -142,68 +141,6 @@ func (w *walker) starSource(s *scope, e *syntax.Expr) *source {
 	return w.resolveSource(s, e.Path)
 }
 
-func (w *walker) wholeRow(s *scope, src *source, e *syntax.Expr) value {
-	if src.scalar {
-		return src.fields[0].value
-	}
-	var row value
-	w.spend(len(src.fields))
-	for i := range src.fields {
-		f := &src.fields[i]
-		w.absorb(&row, &f.value)
-		row.size = row.plus(f.size)
-	}
-	if src.table != nil {
-		row.size = oneColumn
-	}
-	if row.masked() && !s.exempt {
-		panic(w.misuse(&row, refusal.MaskUncertain, e.Span, "be read as part of the whole row "+brief(src.name)).WithHint("list the columns that are needed"))
-	}
-	w.noteUse(s, &row, e.Span)
-	w.compute(s, &row, operation{total: true, traits: composite}, e)
-	return row
-}
-
-// fieldOf is (x).name, which PostgreSQL reads as name(x) when x has no such field.
-func (w *walker) fieldOf(s *scope, e *syntax.Expr) value {
-	of := e.Args[0]
-	if of.Kind == syntax.Column && len(of.Path) == 1 && w.lookup(s, of).first == nil || of.Kind == syntax.Star && len(of.Path) > 0 {
-		if e.Name != "*" && !w.resolveSource(s, of.Path).scalar {
-			path := append(slices.Clip(of.Path), syntax.Ident{Text: e.Name, Span: e.Span})
-			return w.column(s, &syntax.Expr{Kind: syntax.Column, Span: e.Span, Path: path}).value
-		}
-	}
-	if !w.hasField(s, of, e.Name) {
-		panic(w.refusal(refusal.Function, e.Span, "%s is not known to be a field, so it may be a function", brief(e.Name)).
-			WithHint("name a field of a composite column, or call the function in FROM"))
-	}
-	return w.apply(s, e, operation{growth: builtin.Widest})
-}
-
-func (w *walker) hasField(s *scope, of *syntax.Expr, name string) bool {
-	if of.Kind == syntax.Call {
-		function, _ := builtin.Lookup(w.catalog.Engine, w.catalog.Version, of.Name)
-		columns := strings.Fields(function.Columns)
-		return len(columns) > 1 && slices.Contains(columns, name)
-	}
-	if name == "*" || w.catalog.Shadowed[name] || builtin.Forbidden(w.dialect, name) || builtin.SystemName(w.dialect, name) {
-		return false
-	}
-	for of.Kind == syntax.Field || of.Kind == syntax.Subscript {
-		if of.Kind == syntax.Field {
-			return false // its type is unknown
-		}
-		of = of.Args[0]
-	}
-	if of.Kind != syntax.Column {
-		return false
-	}
-	// The built-ins that take a composite all show it, or its size, and nothing else.
-	declared := strings.TrimSuffix(strings.TrimPrefix(string(w.lookup(s, of).shape), "type "), "[]")
-	kind, defined := w.catalog.Types[declared[strings.LastIndexByte(declared, '.')+1:]]
-	return defined && kind == catalog.KindUnknown
-}
-
 // subquery passes its one column on unchanged; several make a row.
 func (w *walker) subquery(s *scope, e *syntax.Expr) value {
 	fields := w.query(s.nested(s), e.Query)
@@ -249,8 +186,11 @@ func (w *walker) combine(s *scope, e *syntax.Expr, op operation, operands []valu
 	}
 	w.compute(s, &v, op, e)
 	v.size = w.resultSize(e, op.growth, operands)
-	if buildsArray(e) && !v.hidden() {
+	if !v.is(foreign|untraced) && buildsArray(e, operands) {
 		v.shape = arrayShape
+	}
+	if e.Kind == syntax.Call && e.Name == "unnest" && slices.ContainsFunc(operands, func(operand value) bool { return !operand.isArray() }) {
+		v.traits |= composite // a tsvector gives rows
 	}
 	if op.growth == builtin.Nested || e.Name == "coalesce" && len(operands) == 2 && operands[0].is(structured) && isConstant(e.Args[1]) {
 		v.traits |= structured

@@ -19,7 +19,7 @@ func (w *walker) condition(s *scope, e *syntax.Expr) {
 		}
 	case e.Kind == syntax.Operator && e.Name == "=" && len(e.Args) == 2:
 		subject, other := e.Args[0], e.Args[1:]
-		if isConstant(subject) {
+		if isConstant(subject) || isLowerOf(subject, syntax.String) {
 			subject, other = e.Args[1], e.Args[:1]
 		}
 		w.equality(s, e, subject, other)
@@ -42,13 +42,18 @@ func isConstant(e *syntax.Expr) bool {
 	return isLiteral(e)
 }
 
+func isLowerOf(e *syntax.Expr, kind syntax.Kind) bool {
+	return e.Kind == syntax.Call && e.Name == "lower" && len(e.Path) == 1 && e.Clauses == nil && len(e.Args) == 1 && e.Args[0].Kind == kind
+}
+
 // equality is subject = other, or subject IN (others).
 func (w *walker) equality(s *scope, e, subject *syntax.Expr, others []*syntax.Expr) {
 	extra := w.operator("=", e.Span)
-	constants := len(others) > 0 && !slices.ContainsFunc(others, func(other *syntax.Expr) bool { return !isConstant(other) })
-	lowered := constants && subject.Kind == syntax.Call && subject.Name == "lower" && subject.Clauses == nil &&
-		len(subject.Args) == 1 && subject.Args[0].Kind == syntax.Column
-	if lowered {
+	lowered := isLowerOf(subject, syntax.Column)
+	constants := len(others) > 0 && !slices.ContainsFunc(others, func(other *syntax.Expr) bool {
+		return !isConstant(other) && (!lowered || !isLowerOf(other, syntax.String))
+	})
+	if lowered = lowered && constants; lowered {
 		_, traits := w.function(s, subject)
 		if lowered = traits == 0; lowered {
 			subject = subject.Args[0]

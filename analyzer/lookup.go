@@ -53,7 +53,12 @@ func (w *walker) considerPassed(c *candidates) {
 
 // lookup finds what a column reference may mean; first is nil if nothing.
 func (w *walker) lookup(s *scope, e *syntax.Expr) (found candidates) {
-	for level := s; level != nil && !w.lookIn(&found, level, e, level != s); level = level.outer {
+	level := s
+	for level != nil && !w.lookIn(&found, level, e, level != s) {
+		level = level.outer
+	}
+	if level == nil && w.reading != nil && w.dialect != syntax.Postgres {
+		w.reading.unsettled.add(e.Path.Last().Text)
 	}
 	if found.first != nil {
 		w.considerPassed(&found)

@@ -52,6 +52,9 @@ func (w *walker) findPlaceholders() {
 // bindPlaceholder accepts a constant that is compared with a masked column, and
 // reports whether it is a placeholder.
 func (w *walker) bindPlaceholder(constant *syntax.Expr) bool {
+	if isLowerOf(constant, syntax.String) {
+		constant = constant.Args[0]
+	}
 	if constant.Kind != syntax.String {
 		return false
 	}

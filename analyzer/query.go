@@ -1,6 +1,7 @@
 package analyzer
 
 import (
+	"math"
 	"strconv"
 
 	"github.com/locksql/locksql/analyzer/catalog"
@@ -11,7 +12,7 @@ import (
 // query returns the columns of q, which the caller may change. S has no rows of its own.
 func (w *walker) query(s scope, q *syntax.Query) (fields []field) {
 	if q.With != nil {
-		s.ctes = w.with(&s, q.With)
+		s.ctes = w.with(&s, q.With, q.Span)
 	}
 	switch {
 	case q.Select != nil:
@@ -125,11 +126,22 @@ func (w *walker) orderResult(s *scope, fields []field, keys []*syntax.Expr) {
 		case w.dialect == syntax.SQLite:
 			found = w.sqliteResultKey(fields, key)
 		default:
-			w.consume(s, key)
+			w.resultKey(s, key)
 			continue
 		}
 		w.use(s, &found.value, inOrderBy, key.Span)
 	}
+}
+
+// resultKey keeps MySQL from reading an outer query here, on which version 8.4 can crash.
+func (w *walker) resultKey(s *scope, key *syntax.Expr) {
+	reach := w.reach
+	w.reach = math.MaxInt
+	if w.consume(s, key); w.dialect == syntax.MySQL && w.reach < s.depth {
+		panic(w.refusal(refusal.UnsupportedSyntax, key.Span, "the ORDER BY of a union or a bracketed query reads an outer query").
+			WithHint("select from it as a subquery, and order that"))
+	}
+	w.reach = min(reach, w.reach)
 }
 
 // sqliteResultKey follows SQLite, which matches a key against the aliases and the

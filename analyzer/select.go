@@ -71,6 +71,9 @@ func (w *walker) selectBlock(s scope, q *syntax.Query) []field {
 		w.sortKey(s.in(inDistinct, rules.keys), key)
 	}
 	for _, key := range q.OrderBy {
+		if q.OrderedOutside && !w.namesOutput(b.outputs, key) {
+			panic(w.refusal(refusal.MaskUncertain, key.Span, "the servers differ on what ORDER BY sees outside the brackets").WithHint("move it inside them"))
+		}
 		w.sortKey(s.in(inOrderBy, rules.keys), key)
 	}
 	b.windows = append(b.windows, node.Windows...)
@@ -90,9 +93,12 @@ func (w *walker) selectList(s *scope, items []syntax.Item, outputs *[]field) {
 	*outputs = make([]field, 0, len(items))
 	for _, item := range items {
 		e := item.Expr
-		if e.Kind == syntax.Star {
+		switch {
+		case e.Kind == syntax.Star:
 			w.star(s, e.Path, e.Span, outputs)
-		} else {
+		case e.Kind == syntax.Field && e.Name == "*":
+			w.spreadRow(s, e, outputs)
+		default:
 			*outputs = append(*outputs, w.selectItem(s, item))
 		}
 		if len(*outputs) > maxFields {
@@ -153,7 +159,7 @@ func (w *walker) selectItem(s *scope, item syntax.Item) field {
 
 // groupKey analyses one key of GROUP BY, where a column wins over an alias.
 func (w *walker) groupKey(s *scope, key *syntax.Expr) {
-	if key.Kind == syntax.Grouping || key.Kind == syntax.Row && w.dialect == syntax.Postgres {
+	if key.Kind == syntax.Grouping || key.Kind == syntax.Row && w.dialect == syntax.Postgres || w.isRollup(s.block, key) {
 		for _, member := range key.Args {
 			w.groupKey(s, member)
 		}
@@ -181,6 +187,13 @@ func (w *walker) groupKey(s *scope, key *syntax.Expr) {
 	if w.deduplicate(s, &found.value, key.Span) {
 		b.cover(found.culprit(), "a group of ", key.Span)
 	}
+}
+
+// isRollup finds MySQL's GROUP BY ROLLUP (a, b), which MariaDB and older servers read as a call.
+func (w *walker) isRollup(b *block, key *syntax.Expr) bool {
+	const since = 80400
+	return w.catalog.Engine == catalog.MySQL && w.catalog.Version >= since && key == b.node.GroupBy[0] && key.Span == b.node.GroupBySpan &&
+		key.Kind == syntax.Call && key.Name == "rollup" && len(key.Path) == 1 && key.Clauses == nil && w.sql[key.Span.Start] != '('
 }
 
 // deduplicate applies the rule of GROUP BY and DISTINCT, and reports whether a count must cover v.
@@ -215,6 +228,15 @@ func (w *walker) sortKey(s *scope, key *syntax.Expr) {
 		found.value = w.expr(s, key)
 	}
 	w.use(s, &found.value, s.clause, key.Span)
+}
+
+// namesOutput reports whether a key is just the position or the certain name of an output.
+func (w *walker) namesOutput(outputs []field, key *syntax.Expr) bool {
+	if key.Kind != syntax.Column || len(key.Path) > 1 {
+		return key.Kind == syntax.Number
+	}
+	_, certain := w.matchOutputs(&candidates{}, outputs, key.Path[0].Text)
+	return certain
 }
 
 func (w *walker) window(s *scope, window *syntax.Window) {

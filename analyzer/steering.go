@@ -57,6 +57,9 @@ func (c cause) String() string {
 	if c.column == nil {
 		return c.where
 	}
+	if c.column.unseen {
+		return c.column.String() + " (" + c.where + "; new, so masked until :review)"
+	}
 	return c.column.String() + " (" + c.where + ")"
 }
 

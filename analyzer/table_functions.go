@@ -21,7 +21,7 @@ func (f *fromClause) functionItem(s *scope, item *syntax.Source) source {
 		}
 		function, _ := builtin.Lookup(f.catalog.Engine, f.catalog.Version, call.Name)
 		names := strings.Fields(function.Columns)
-		counted = counted && (len(names) > 0 && !v.is(foreign|untraced) || f.givesOneColumn(s, call, &v))
+		counted = counted && (len(names) > 0 && !v.is(foreign|untraced) || !v.is(composite|foreign|untraced))
 		label, _ := f.postgresName(call)
 		src.name = cmp.Or(src.name, label)
 		switch {
@@ -31,6 +31,9 @@ func (f *fromClause) functionItem(s *scope, item *syntax.Source) source {
 			names = []string{item.Alias.Text}
 		case len(names) == 0:
 			names = []string{label}
+		}
+		if len(names) > 1 {
+			v.shape = "" // that of the row, not of a column
 		}
 		for _, name := range names {
 			src.fields = append(src.fields, field{name: name, value: v, vague: name == "extract"})
@@ -74,37 +77,26 @@ func (f *fromClause) listedColumns(item *syntax.Source, fields []field, whole va
 	return fields
 }
 
-// givesOneColumn reports whether a call in FROM is certain to give one column, or one
-// for each array that it unnests. A row gives several, and so does a tsvector.
-func (w *walker) givesOneColumn(s *scope, call *syntax.Expr, result *value) bool {
-	if result.is(composite | foreign | untraced) {
-		return false
-	}
-	return call.Name != "unnest" || !slices.ContainsFunc(call.Args, func(e *syntax.Expr) bool { return !w.isArray(s, e) })
-}
-
-func (w *walker) isArray(s *scope, e *syntax.Expr) bool {
+// buildsArray reports whether e is certain to give an array, which unnest turns into one column.
+func buildsArray(e *syntax.Expr, operands []value) bool {
 	switch {
-	case e.Kind == syntax.Column:
-		return strings.HasSuffix(string(w.lookup(s, e).shape), "[]")
-	case e.Kind == syntax.Call && e.Name == "coalesce" && len(e.Args) > 0:
-		return w.isArray(s, e.Args[0])
-	}
-	return buildsArray(e)
-}
-
-func buildsArray(e *syntax.Expr) bool {
-	switch e.Kind {
-	case syntax.Cast:
+	case e.Kind == syntax.Cast:
 		return e.Type.Array
-	case syntax.Call:
+	case e.Kind == syntax.Subscript:
+		return e.Name == ":" && operands[0].isArray()
+	case e.Kind == syntax.Case, e.Kind == syntax.Operator && e.Name == "||", e.Kind == syntax.Call && slices.Contains(arrayKeepers, e.Name):
+		return slices.ContainsFunc(operands, func(operand value) bool { return operand.isArray() })
+	case e.Kind == syntax.Call:
 		return strings.HasSuffix(e.Name, "_to_array") || slices.Contains(arrayBuilders, e.Name)
-	default:
-		return e.Kind == syntax.Array
 	}
+	return e.Kind == syntax.Array
 }
 
-var arrayBuilders = []string{"array_agg", "array_append", "array_prepend", "array_cat", "array_remove", "enum_range", "regexp_match"}
+var (
+	arrayBuilders = []string{"array_agg", "array_append", "array_prepend", "array_cat", "array_remove", "enum_range", "regexp_match", "regexp_matches", "xpath"}
+	// arrayKeepers give an array when an argument is one.
+	arrayKeepers = []string{"coalesce", "min", "max", "percentile_cont", "percentile_disc"}
+)
 
 // tableCall analyses a function in FROM, whose arguments decide how many rows there are.
 func (w *walker) tableCall(s *scope, call *syntax.Expr) value {

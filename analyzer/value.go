@@ -2,6 +2,7 @@ package analyzer
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 )
@@ -59,7 +60,7 @@ type shape string
 const (
 	textShape shape = "text"
 	nullShape shape = "null"
-	// arrayShape is an array of any type, built from values that are not hidden.
+	// arrayShape is a computed array of any type.
 	arrayShape shape = "[]"
 )
 
@@ -77,6 +78,10 @@ type value struct {
 func (v *value) masked() bool       { return v.mask != "" }
 func (v *value) hidden() bool       { return v.masked() || v.is(unvetted) }
 func (v *value) is(any traits) bool { return v.traits&any != 0 }
+
+func (v *value) isArray() bool {
+	return strings.HasSuffix(string(v.shape), "[]") && !strings.HasPrefix(string(v.shape), rowPrefix)
+}
 
 // comparable reports whether every value is a cell of a masked column.
 func (v *value) comparable() bool { return v.masked() && !v.is(computed|blended|untraced|foreign) }

@@ -37,7 +37,7 @@ type walker struct {
 	steps int
 	// reading is the innermost CTE being read, and cteDepth how many are.
 	reading      *cte
-	withs        []*syntax.With
+	withs        []withScope
 	cteDepth     int
 	placeholders []placeholder
 	// recursions counts the recursive CTEs being read.

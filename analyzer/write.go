@@ -28,7 +28,7 @@ func (w *walker) write(top scope, statement *syntax.Statement) {
 	// Unmasking shows returned rows; it never lets a masked value be stored elsewhere.
 	s := scope{denylist: w.config.WriteDenylist}
 	if node.With != nil {
-		s.ctes = w.with(&s, node.With)
+		s.ctes = w.with(&s, node.With, statement.Span)
 	}
 	filter := s
 	filter.exempt = true

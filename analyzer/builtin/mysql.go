@@ -24,7 +24,7 @@ var mysqlFamily = []group{
 	{Function{Growth: Dated}, `date_format time_format from_unixtime`},
 	{Function{Growth: Encoded}, `hex quote to_base64 json_quote json_search compress
 		st_astext st_aswkt st_asbinary st_aswkb st_asgeojson st_geomfromtext st_geometryfromtext st_geomfromwkb st_geometryfromwkb st_geomfromgeojson st_pointfromtext
-		st_linefromtext st_polyfromtext st_mpointfromtext st_mlinefromtext st_mpolyfromtext st_geomcollfromtext
+		st_linefromtext st_linestringfromtext st_polyfromtext st_polygonfromtext st_mpointfromtext st_mlinefromtext st_mpolyfromtext st_geomcollfromtext
 		st_pointfromwkb st_linefromwkb st_polyfromwkb st_mpointfromwkb st_mlinefromwkb st_mpolyfromwkb st_geomcollfromwkb st_buffer aes_encrypt`},
 	{Function{Growth: Nested}, `json_array json_object json_set json_insert json_replace json_array_append json_array_insert`},
 	{Function{Growth: Rewritten}, `regexp_replace`},

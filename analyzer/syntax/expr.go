@@ -64,7 +64,7 @@ const (
 	Row
 	// Array is ARRAY[Args] or ARRAY(Query).
 	Array
-	// Subscript picks from Args[0] by the other Args.
+	// Subscript picks from Args[0] by the other Args. Name is : for a slice.
 	Subscript
 	// Field is (Args[0]).Name, where Name may be *, or a function's name.
 	Field

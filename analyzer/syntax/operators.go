@@ -105,7 +105,7 @@ func prefixLevels(key string) levels {
 		return levels{levelOther + 1, levelUnary, levelUnary}
 	case "!", "BINARY":
 		return levels{mysql: levelUnary}
-	case "|/", "||/", "!!", "@":
+	case "|/", "||/", "!!", "@", "@@", "@-@":
 		return levels{postgres: levelOther + 1}
 	}
 	return levels{}

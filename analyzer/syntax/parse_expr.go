@@ -39,7 +39,7 @@ func (p *parser) prefixed() *Expr {
 		return p.primary()
 	}
 	// PostgreSQL would read @total as an absolute value, which is rarely what was meant.
-	if key == "@" && p.peek(1).start == p.tok.end && p.peek(1).kind == TokenWord {
+	if key[0] == '@' && p.peek(1).start == p.tok.end && p.peek(1).kind == TokenWord {
 		p.refuseParameter()
 	}
 	p.advance()
@@ -206,11 +206,14 @@ func (p *parser) subscript(array *Expr) *Expr {
 	if !p.is(":") {
 		args = append(args, p.expr())
 	}
-	if p.accept(":") && !p.is("]") {
-		args = append(args, p.expr())
+	slice := ""
+	if p.accept(":") {
+		if slice = ":"; !p.is("]") {
+			args = append(args, p.expr())
+		}
 	}
 	p.expect("]")
-	return p.fields(p.node(Subscript, array.Span.Start, "", args...))
+	return p.fields(p.node(Subscript, array.Span.Start, slice, args...))
 }
 
 // fields reads PostgreSQL's .name after a closing bracket.

@@ -31,6 +31,7 @@ func (p *parser) queryAfter(with *With) *Query {
 	if with != nil {
 		start = with.Span.Start
 	}
+	enclosed := p.is("(")
 	q := p.setOperations(false)
 	tail := Query{With: with, OrderBy: p.orderBy()}
 	p.limit(&tail)
@@ -41,7 +42,7 @@ func (p *parser) queryAfter(with *With) *Query {
 		q.With = with
 	}
 	if tail.OrderBy != nil {
-		q.OrderBy = tail.OrderBy
+		q.OrderBy, q.OrderedOutside = tail.OrderBy, enclosed && q.Select != nil && p.dialect == MySQL
 	}
 	if tail.Limit != nil {
 		q.Limit, q.WithTies = tail.Limit, tail.WithTies

@@ -52,6 +52,12 @@ func Tidy(d Dialect, sql string, maxRows int64) Tidied {
 	case seen.broken:
 	case spells(seen.first, "SHOW"), spells(seen.first, "DESCRIBE"), spells(seen.first, "DESC"):
 		tidied.Browse, _ = run(d, tidied.SQL, false, (*parser).browse)
+	case seen.unlimited:
+		if statement, err := Parse(d, tidied.SQL); err == nil && statement.Query != nil && meansNoLimit(d, statement.Query.Limit) {
+			at := statement.Query.Limit.Span
+			tidied.AddedLimit = true
+			tidied.SQL = strings.TrimRight(tidied.SQL[:at.Start], " ") + " " + strconv.FormatInt(maxRows, 10) + tidied.SQL[at.End:]
+		}
 	case seen.needsLimit(d, tidied.SQL):
 		tidied.AddedLimit = true
 		if rows := strconv.FormatInt(maxRows, 10); d == MySQL && (spells(seen.last, "ROWS") || spells(seen.last, "ROW")) && seen.offset {
@@ -61,6 +67,22 @@ func Tidy(d Dialect, sql string, maxRows int64) Tidied {
 		}
 	}
 	return tidied
+}
+
+// allRows is the limit that MySQL's manual gives for no limit.
+const allRows = "18446744073709551615"
+
+// meansNoLimit recognises what ORMs write when they need only an OFFSET.
+func meansNoLimit(d Dialect, limit *Expr) bool {
+	switch {
+	case limit == nil:
+		return false
+	case d == SQLite:
+		return limit.Kind == Operator && limit.Name == "-" && len(limit.Args) == 1 && limit.Args[0].Kind == Number && limit.Args[0].Name == "1"
+	case d == MySQL:
+		return limit.Kind == Number && limit.Name == allRows
+	}
+	return limit.Kind == Null
 }
 
 // closeGaps turns sum (x) into sum( x), which can only mean the built-in.
@@ -99,12 +121,15 @@ type outline struct {
 	first, last                              string
 	depth                                    int
 	selects, writes, limited, offset, broken bool
+	// unlimited says that the limit may be one that means none.
+	unlimited bool
 }
 
 func (o *outline) add(kind TokenKind, raw string) {
 	if o.first == "" {
 		o.first = raw
 	}
+	o.unlimited = o.unlimited || o.limited && (raw == allRows || spells(o.last, "LIMIT") && (raw == "-" || spells(raw, "ALL")))
 	switch {
 	case raw == ";":
 		return

@@ -44,6 +44,8 @@ type Query struct {
 	OpSpan Span
 	// OrderBy holds the sort keys; directions are dropped.
 	OrderBy []*Expr
+	// OrderedOutside says that MySQL's OrderBy follows a Select in brackets, whose tables some servers then hide.
+	OrderedOutside bool
 	// Limit and Offset stand for every LIMIT, OFFSET and FETCH form. LIMIT ALL is
 	// a Null, and FETCH FIRST ROW ONLY the Number 1.
 	Limit, Offset *Expr
