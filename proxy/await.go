@@ -86,8 +86,9 @@ func (g *Gate) await(ctx context.Context, call Call, open *openTicket, fresh boo
 }
 
 func (g *Gate) abandon(open *openTicket, cause error) {
+	spent := g.book.spend(open)
 	open.withdraw(cause)
-	if <-open.done; g.book.spend(open) {
+	if <-open.done; spent {
 		g.recordUnused(open, cause.Error())
 	}
 }

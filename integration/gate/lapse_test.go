@@ -125,15 +125,15 @@ func TestAWaitForATurnEndsWithItsCaller(t *testing.T) {
 	caller := ticket.Requester{UID: os.Geteuid(), Session: f.agent.TokenHash}
 	second := make(chan error, 1)
 	first := meddler(func() {
-		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-		defer cancel()
+		ctx, leave := context.WithCancel(t.Context())
+		time.AfterFunc(50*time.Millisecond, leave)
 		go func() {
 			_, err := f.gate.Query(ctx, proxy.Call{Caller: caller, Output: meddler(func() {})}, rpc.PlanParams{SQL: total})
 			second <- err
 		}()
 		select {
 		case err := <-second:
-			if !errors.Is(err, context.DeadlineExceeded) && rpc.AsError(err).Code != rpc.CodeTimeout {
+			if !errors.Is(err, context.Canceled) {
 				t.Errorf("got %v", err)
 			}
 		case <-time.After(10 * time.Second):
