@@ -24,6 +24,9 @@ type file struct {
 	path string
 	// wouldLockOut says that WAL side files made by this account would be closed to the file's owner.
 	wouldLockOut bool
+	// seen is the file as last looked at, and touched says that it was written since the schema was read.
+	seen    fs.FileInfo
+	touched bool
 }
 
 func inspect(path string) (file, error) {
@@ -47,7 +50,7 @@ func inspect(path string) (file, error) {
 	owner, self := info.Sys().(*syscall.Stat_t), os.Geteuid()
 	keepsGroup := folder.Mode()&fs.ModeSetgid != 0 && folder.Sys().(*syscall.Stat_t).Gid == owner.Gid
 	shared := info.Mode()&0o002 != 0 || info.Mode()&0o020 != 0 && keepsGroup
-	return file{path: path, wouldLockOut: self != 0 && self != int(owner.Uid) && !shared}, nil
+	return file{path: path, seen: info, wouldLockOut: self != 0 && self != int(owner.Uid) && !shared}, nil
 }
 
 // checkFile runs before each call.
@@ -55,6 +58,11 @@ func (c *conn) checkFile() error {
 	// Tools replace a database by renaming or deleting it, and the old one would go on answering.
 	if lib.Xsqlite3_file_control(c.tls, c.db, 0, lib.SQLITE_FCNTL_HAS_MOVED, c.scratch) == lib.SQLITE_OK && *at[int32](c.scratch) != 0 {
 		return fmt.Errorf("%w: the file was moved or replaced", wire.ErrConnectionLost)
+	}
+	// SQLite trusts its caches while the counters in the header stand, and a file copied over this one may have the same.
+	if now, err := os.Stat(c.file.path); err == nil && (!now.ModTime().Equal(c.file.seen.ModTime()) || now.Size() != c.file.seen.Size()) {
+		c.file.seen, c.file.touched, c.sizes = now, true, sizes{}
+		lib.Xsqlite3_db_release_memory(c.tls, c.db)
 	}
 	if !c.file.wouldLockOut || !c.usesWAL() {
 		return nil

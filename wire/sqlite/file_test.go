@@ -61,6 +61,25 @@ func TestReplacedFile(t *testing.T) {
 	}
 }
 
+// The files have the same counters in their headers, by which SQLite would keep its schema and its pages.
+func TestFileCopiedOver(t *testing.T) {
+	db := create(t, "CREATE TABLE t (status, name); INSERT INTO t VALUES ('open', 'Ann')")
+	c := connect(t, db, servers.Reader)
+	known, relations := loadCatalog(t, c)
+	query := wire.Statement{SQL: "SELECT status FROM t", Catalog: known, Target: relations["t"]}
+	for i, test := range []struct{ script, status, err string }{
+		{"CREATE TABLE t (status, name); INSERT INTO t VALUES ('shut', 'Ann')", "shut", "no error"},
+		{"CREATE TABLE t (name, status); INSERT INTO t VALUES ('Ann', 'paid')", "paid", wire.ErrStale.Error()},
+	} {
+		contents, err := os.ReadFile(create(t, test.script).Path)
+		must(t, errors.Join(err, os.WriteFile(db.Path, contents, 0o600), os.Chtimes(db.Path, time.Time{}, time.Unix(int64(i), 0))))
+		wantError(t, c.Read(t.Context(), query, discard{}), test.err)
+		if got := value(t, c, query.SQL); got != test.status {
+			t.Errorf("got %s, want %s", got, test.status)
+		}
+	}
+}
+
 func TestWALReadsAreCurrent(t *testing.T) {
 	db := create(t, "PRAGMA journal_mode = WAL", shop)
 	c := connect(t, db, servers.Reader)

@@ -6,6 +6,7 @@ import (
 
 	lib "modernc.org/sqlite/lib"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/wire"
 )
@@ -65,6 +66,7 @@ func (c *conn) change(statement *wire.Statement, rows wire.RowSink) (int64, erro
 		return 0, err
 	}
 	defer write.finalize()
+	before := lib.Xsqlite3_total_changes64(c.tls, c.db)
 	if err = c.stream(write, rows); errors.Is(err, wire.ErrEnough) {
 		// Rows are counted, and constraints checked, only at the statement's end.
 		for more := true; more; {
@@ -75,6 +77,10 @@ func (c *conn) change(statement *wire.Statement, rows wire.RowSink) (int64, erro
 		return 0, err
 	}
 	changed := lib.Xsqlite3_changes64(c.tls, c.db)
+	if statement.Target != nil && statement.Target.Kind == catalog.View {
+		// A view has no rows of its own, so those of its triggers count.
+		changed = lib.Xsqlite3_total_changes64(c.tls, c.db) - before
+	}
 	if changed > statement.RowBound {
 		return 0, &wire.BoundError{Changed: changed}
 	}

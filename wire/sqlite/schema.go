@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -49,9 +50,40 @@ func (c *conn) pinSchema() error {
 		return err
 	}
 	version := c.version.integer(0)
-	if version == c.schema.version {
+	if version == c.schema.version && !c.file.touched {
 		return nil
 	}
+	s, err := c.readSchema(version)
+	if err != nil {
+		return err
+	}
+	if c.file.touched {
+		if s.equal(c.schema) {
+			c.file.touched = false
+			return nil
+		}
+		// SQLite reads the schema again by itself only if the version differs.
+		c.schema.version = unread
+		if err := c.exec("PRAGMA writable_schema = RESET"); err != nil {
+			return err
+		}
+		c.file.touched = false
+	}
+	for _, o := range s.objects {
+		if o.virtual {
+			c.adoptVirtual(s, o)
+		}
+	}
+	// A virtual table compiles statements of its own at its first use, which the authorizer would deny.
+	_ = c.exec("SELECT 1 FROM json_each('[]'), json_tree('[]'), jsonb_each('[]'), jsonb_tree('[]')")
+	if err := c.call.Err(); err != nil {
+		return err
+	}
+	c.schema, c.sizes = s, sizes{}
+	return nil
+}
+
+func (c *conn) readSchema(version int64) (*schema, error) {
 	s := &schema{
 		version: version, byRoot: map[int32]*object{}, byVirtualTable: map[uintptr]*object{},
 		relations: map[string]*object{}, indexes: map[string]*object{}, triggers: map[string]*object{},
@@ -66,22 +98,14 @@ func (c *conn) pinSchema() error {
 			s.objects, names[fold(o.name)], s.byRoot[root] = append(s.objects, o), o, o
 		}
 	})
-	if err != nil {
-		return err
-	}
 	s.stamp = digestObjects(s.objects)
-	for _, o := range s.objects {
-		if o.virtual {
-			c.adoptVirtual(s, o)
-		}
-	}
-	// A virtual table compiles statements of its own at its first use, which the authorizer would deny.
-	_ = c.exec("SELECT 1 FROM json_each('[]'), json_tree('[]'), jsonb_each('[]'), jsonb_tree('[]')")
-	if err := c.call.Err(); err != nil {
-		return err
-	}
-	c.schema, c.sizes = s, sizes{}
-	return nil
+	return s, err
+}
+
+// equal reports whether the same objects are stored at the same pages.
+func (s *schema) equal(other *schema) bool {
+	return s.version == other.version && s.stamp == other.stamp &&
+		maps.EqualFunc(s.byRoot, other.byRoot, func(a, b *object) bool { return a.stamp == b.stamp })
 }
 
 func (c *conn) adoptVirtual(s *schema, table *object) {

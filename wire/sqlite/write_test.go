@@ -105,3 +105,17 @@ func TestDefinitions(t *testing.T) {
 		t.Errorf("changed %d, logged %s", changed, got)
 	}
 }
+
+func TestAWriteToAViewCountsItsTriggersRows(t *testing.T) {
+	db := create(t, shop, "CREATE TRIGGER rename INSTEAD OF UPDATE ON names BEGIN UPDATE customers SET name = new.label WHERE name = old.label; END")
+	c := connect(t, db, servers.Writer)
+	_, relations := loadCatalog(t, c)
+	write := statement(syntax.TierWrite, "UPDATE names SET label = label || '!'")
+	write.Target, write.RowBound = relations["names"], 2
+	_, err := c.Write(t.Context(), write, nil)
+	wantError(t, err, "would change 3 rows")
+	write.RowBound = 3
+	if changed, err := c.Write(t.Context(), write, nil); changed != 3 || db.Value(t, "SELECT min(name) FROM customers") != "Ann!" {
+		t.Errorf("changed %d rows, %v", changed, err)
+	}
+}
