@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -27,14 +28,27 @@ func encode(messages ...pgproto3.Message) string {
 // recording is a peer that says fixed bytes and keeps what it is sent.
 type recording struct {
 	net.Conn
-	says  io.Reader
+	says io.Reader
+	// pgconn says goodbye from another goroutine, after a failed login has returned.
+	mu    sync.Mutex
 	heard bytes.Buffer
 }
 
-func (r *recording) Read(p []byte) (int, error)  { return r.says.Read(p) }
-func (r *recording) Write(p []byte) (int, error) { return r.heard.Write(p) }
-func (*recording) Close() error                  { return nil }
-func (*recording) SetDeadline(time.Time) error   { return nil }
+func (r *recording) Write(p []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.heard.Write(p)
+}
+
+func (r *recording) text() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.heard.String()
+}
+
+func (r *recording) Read(p []byte) (int, error) { return r.says.Read(p) }
+func (*recording) Close() error                 { return nil }
+func (*recording) SetDeadline(time.Time) error  { return nil }
 
 func (r *recording) target() wire.Target {
 	return wire.Target{User: "u", Password: secret.New([]byte("marker")), Dial: func(context.Context) (net.Conn, error) { return r, nil }}
@@ -51,7 +65,7 @@ func TestAnUnverifiedServerGetsNoWeakPassword(t *testing.T) {
 			target := peer.target()
 			target.Local, target.Verified = test.local, test.verified
 			_, err := Connect(t.Context(), target)
-			heard := peer.heard.String()
+			heard := peer.text()
 			same(t, "password sent", strings.Contains(heard, "marker") || strings.Contains(heard, "md5"), test.local)
 			same(t, "remedy named", errors.Is(err, errWeakLogin), !test.local && test.says == request)
 		}
