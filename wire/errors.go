@@ -18,6 +18,8 @@ var (
 	ErrNoRollback     = errors.New("the write reached a table that cannot roll back")
 	ErrUnreadablePlan = errors.New("the plan could not be read")
 	ErrLoginRefused   = errors.New("the server refused the user or the password")
+	// ErrPartlyDone is joined to the failure of DDL that the server does not undo in full.
+	ErrPartlyDone = errors.New("part of it may have been kept, such as a dropped table or an invalid index: look before trying again")
 )
 
 // ServerError is an error from the database. Its message can quote stored

@@ -13,6 +13,8 @@ import (
 // catalogAttempts allows for an object that is dropped while its definition is printed.
 const catalogAttempts = 3
 
+const stateUntranslatable = "22P05"
+
 // One snapshot serves all the queries, so that the stamps describe exactly what was read.
 var beginSnapshot = step{sql: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"}
 
@@ -21,6 +23,7 @@ var relationKinds = map[string]catalog.RelationKind{
 }
 
 func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
+	commentEncoding := "pg_catalog.current_setting('client_encoding')"
 	for attempt := 1; ; attempt++ {
 		b := &builder{
 			Catalog: &catalog.Catalog{
@@ -28,17 +31,21 @@ func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 			},
 			relations: map[uint32]*catalog.Relation{}, types: map[uint32]userType{},
 		}
-		err := c.transact(ctx, ownTimeout, func(ctx context.Context) error { return c.readCatalog(ctx, b) })
+		err := c.transact(ctx, ownTimeout, func(ctx context.Context) error { return c.readCatalog(ctx, b, commentEncoding) })
 		if err == nil {
 			return b.finish(), nil
 		}
-		if attempt == catalogAttempts || !hasState(err, "XX000", "42P01", "42704", "40P01", "40001") {
+		if hasState(err, stateUntranslatable) {
+			// A comment with a byte that its encoding does not define must not cost the whole catalog.
+			commentEncoding = "'SQL_ASCII'"
+		}
+		if attempt == catalogAttempts || !hasState(err, stateUntranslatable, "XX000", "42P01", "42704", "40P01", "40001") {
 			return nil, err
 		}
 	}
 }
 
-func (c *conn) readCatalog(ctx context.Context, b *builder) error {
+func (c *conn) readCatalog(ctx context.Context, b *builder, commentEncoding string) error {
 	query := func(sql string, width int, each func(row)) step {
 		return step{sql: sql, width: width, each: func(r row) error { each(r); return nil }}
 	}
@@ -53,7 +60,7 @@ func (c *conn) readCatalog(ctx context.Context, b *builder) error {
 	err := c.exchange(ctx, beginSnapshot, query(searchPathSQL, 2, b.addSchema), c.pin(systemPath, ownTimeout, func(r row) error {
 		b.stamp.sessionPath = r.text(0)
 		return nil
-	}), noJIT, step{sql: "SET LOCAL quote_all_identifiers = off"},
+	}), noJIT,
 		query(schemaDigestSQL, 2, func(r row) { b.stamp.snapshot, b.stamp.digest = r.text(0), r.text(1) }))
 	if err != nil {
 		return err
@@ -64,7 +71,6 @@ func (c *conn) readCatalog(ctx context.Context, b *builder) error {
 		query(typesSQL, 6, b.addType),
 		query(relationsSQL, 8, b.addRelation),
 		about(columnsSQL, 10, b.addColumn),
-		about(commentsSQL, 3, addComment),
 		about(indexesSQL, 9, addKeyPart),
 		about(checksSQL, 3, func(relation *catalog.Relation, r row) {
 			relation.Checks = append(relation.Checks, catalog.Check{Expression: r.text(1), Unproven: r.flag(2)})
@@ -75,6 +81,8 @@ func (c *conn) readCatalog(ctx context.Context, b *builder) error {
 		about(policiesSQL, 2, func(relation *catalog.Relation, r row) {
 			relation.RowPolicies = append(relation.RowPolicies, r.text(1))
 		}),
+		step{sql: "SELECT pg_catalog.set_config('client_encoding', " + commentEncoding + ", true)"},
+		about(commentsSQL, 3, addComment),
 		rollback)
 }
 

@@ -66,13 +66,14 @@ const surveySQL = `SELECT pg_catalog.current_setting('server_version_num'), pg_c
 func (c *conn) survey(ctx context.Context, loginPID uint32) error {
 	var encoding string
 	var direct bool
-	err := c.exchange(ctx, step{sql: surveySQL, width: 4, each: func(r row) error {
+	// A standby refuses any query at the default isolation level, where that is serializable.
+	err := c.exchange(ctx, beginRead, step{sql: surveySQL, width: 4, each: func(r row) error {
 		c.version, encoding = int(r.number(0)), r.text(2)
 		c.server.Engine, c.server.Version = catalog.Postgres, r.text(1)
 		// A pooler makes up the process id that it gives at login.
 		direct = r.text(3) == strconv.FormatUint(uint64(loginPID), 10)
 		return nil
-	}})
+	}}, rollback)
 	if err != nil {
 		return err
 	}
@@ -80,7 +81,9 @@ func (c *conn) survey(ctx context.Context, loginPID uint32) error {
 		return fmt.Errorf("PostgreSQL %.20q is too old: version 13 or later is needed", c.server.Version)
 	}
 	// Not every version and operating system can notice a vanished client.
-	watches := c.version >= 140000 && c.exchange(ctx, step{sql: "SELECT " + watchClient}) == nil
+	watches := c.version >= 140000 && c.transact(ctx, connectTimeout, func(ctx context.Context) error {
+		return c.exchange(ctx, beginRead, step{sql: "SELECT " + watchClient}, rollback)
+	}) == nil
 	c.direct, c.settings = direct, settingsSQL(encoding, watches)
 	if c.lost {
 		return wire.ErrConnectionLost

@@ -47,7 +47,7 @@ func TestBehindPgBouncer(t *testing.T) {
 
 func TestOnAStandby(t *testing.T) {
 	primary := servers.Start(t, catalog.Postgres, servers.Options{Settings: []string{"synchronous_commit=on"}})
-	db := primary.Create(t, shop)
+	db := primary.Create(t, shop, "ALTER ROLE "+servers.Reader+" SET default_transaction_isolation = serializable")
 	replica := *db
 	replica.Server = primary.Standby(t).Server
 	c := connect(t, replica.Target(servers.Reader))

@@ -30,13 +30,23 @@ func TestValuesIgnoreTheDatabasesDefaults(t *testing.T) {
 	}
 }
 
-func TestSQLASCIIBytesArriveAsStored(t *testing.T) {
-	server, name := servers.Get(t, catalog.Postgres), servers.UniqueName("ascii")
-	server.Exec(t, "CREATE DATABASE "+name+" ENCODING SQL_ASCII LOCALE 'C' TEMPLATE template0")
-	t.Cleanup(func() { server.Exec(t, "DROP DATABASE "+name+" WITH (FORCE)") })
-	target := server.Target(servers.Reader)
-	target.Database = name
-	same(t, "cell", connect(t, target).rows(`SELECT E'caf\xe9'`), [][]string{{"caf\xe9"}})
+func TestEncodings(t *testing.T) {
+	server := servers.Get(t, catalog.Postgres)
+	for encoding, cell := range map[string]string{"SQL_ASCII": "caf\xe9", "WIN1252": "café"} {
+		target := server.Target(servers.Admin)
+		target.Database = servers.UniqueName("encoded")
+		server.Exec(t, "CREATE DATABASE "+target.Database+" ENCODING "+encoding+" LOCALE 'C' TEMPLATE template0")
+		t.Cleanup(func() { server.Exec(t, "DROP DATABASE "+target.Database+" WITH (FORCE)") })
+		c := connect(t, target)
+		// The comment is UTF-8 that was stored unconverted, and its last byte means nothing in WIN1252.
+		for _, sql := range []string{`CREATE TABLE "été" AS SELECT E'caf\xe9' AS a`, `COMMENT ON TABLE "été" IS E'\xe2\x80\x9d'`} {
+			_, err := c.Write(t.Context(), c.statement(sql), nil)
+			must(t, err)
+		}
+		c.reload()
+		same(t, "comment", c.relation("été").Comment, "”")
+		same(t, "cell", c.rows(`SELECT a FROM "été"`, "été"), [][]string{{cell}})
+	}
 }
 
 func TestColumnsNameTheirOrigin(t *testing.T) {

@@ -43,7 +43,7 @@ func settingsSQL(serverEncoding string, watchesClient bool) string {
 	for _, setting := range [][2]string{
 		{"search_path", "$1"}, {"statement_timeout", "$2"}, {"client_encoding", encoding},
 		{"standard_conforming_strings", "'on'"}, {"bytea_output", "'hex'"}, {"DateStyle", "'ISO'"},
-		{"IntervalStyle", "'postgres'"}, {"extra_float_digits", "'1'"},
+		{"IntervalStyle", "'postgres'"}, {"extra_float_digits", "'1'"}, {"quote_all_identifiers", "'off'"},
 	} {
 		calls = append(calls, "pg_catalog.set_config('"+setting[0]+"', "+setting[1]+", true)")
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -118,5 +119,19 @@ func (c *conn) writeAlone(ctx context.Context, statement wire.Statement) error {
 		}
 		defer c.cleanUp(ctx, step{sql: "RESET statement_timeout"})
 	}
-	return c.transact(ctx, timeout, func(ctx context.Context) error { return c.commit(ctx, step{sql: statement.SQL}) })
+	err := c.transact(ctx, timeout, func(ctx context.Context) error { return c.commit(ctx, step{sql: statement.SQL}) })
+	if err != nil && leavesRemains(statement, err) {
+		return errors.Join(err, wire.ErrPartlyDone)
+	}
+	return err
+}
+
+// leavesRemains reports whether a statement commits in stages, and failed on more than its form.
+func leavesRemains(statement wire.Statement, failure error) bool {
+	if server, ok := errors.AsType[*wire.ServerError](failure); ok && strings.HasPrefix(server.State, "42") {
+		return false
+	}
+	return slices.ContainsFunc(slices.Collect(syntax.Tokens(syntax.Postgres, statement.SQL)), func(token syntax.Token) bool {
+		return token.Kind == syntax.TokenWord && strings.EqualFold(token.Text, "concurrently")
+	})
 }

@@ -162,3 +162,32 @@ func TestDefinitionsHaveADepthLimit(t *testing.T) {
 	_, err := c.Definitions(t.Context(), c.statement("SELECT x FROM v9", "v9"))
 	wantError(t, err, wire.ErrTooDeep)
 }
+
+func TestQuotedIdentifiersMakeNothingStale(t *testing.T) {
+	db := create(t, shop)
+	db.Exec(t, "ALTER DATABASE "+db.Name+" SET quote_all_identifiers = on")
+	c := connect(t, db.Target(servers.Writer))
+	_, err := c.Write(t.Context(), c.statement("DELETE FROM customers WHERE id = 1", "customers"), nil)
+	must(t, err)
+	changed, err := c.Changed(t.Context(), c.catalog)
+	must(t, err)
+	same(t, "changed", changed, false)
+}
+
+func TestAFailedIndexThatRemainsIsReported(t *testing.T) {
+	db := create(t, "CREATE TABLE t AS VALUES (1), (1)")
+	c := connect(t, db.Target(servers.Admin))
+	for _, test := range []struct {
+		sql, state string
+		remains    bool
+	}{
+		{"CREATE UNIQUE INDEX i ON t (column1)", "23505", false},
+		{"CREATE UNIQUE INDEX CONCURRENTLY i ON t (absent)", "42703", false},
+		{"CREATE UNIQUE INDEX CONCURRENTLY i ON t (column1)", "23505", true},
+	} {
+		_, err := c.Write(t.Context(), c.statement(test.sql, "t"), nil)
+		wantState(t, err, test.state)
+		same(t, test.sql+" is reported", errors.Is(err, wire.ErrPartlyDone), test.remains)
+		same(t, test.sql+" remains", db.Value(t, "SELECT count(to_regclass('i'))") == "1", test.remains)
+	}
+}
