@@ -14,6 +14,7 @@ var errTooOld = errors.New("the server is too old: locksql needs MySQL 8.0 or Ma
 
 // Error numbers that steer us.
 const (
+	codeAccessDenied      = 1045
 	codeNoSuchDatabase    = 1049
 	codeShutdown          = 1053
 	codeTableDenied       = 1142
@@ -21,9 +22,12 @@ const (
 	codeNoSuchTable       = 1146
 	codePacketTooLarge    = 1153
 	codeDeadlock          = 1213
+	codeCutAggregate      = 1260
 	codeExplainDenied     = 1345
 	codeBrokenView        = 1356
+	codeNoDefiner         = 1449
 	codeConnectionKilled  = 1927
+	codeCutRecursion      = 1931
 	codeInteractionExpiry = 4031
 )
 
@@ -47,27 +51,28 @@ var states = map[string][]uint16{
 	"2BP01": {1553, 1701, 1828, 1829, 3730},                   // other objects depend on it
 	"3D000": {1046, codeNoSuchDatabase},                       // no such database
 	"40P01": {codeDeadlock},
-	"42501": {1044, 1045, codeTableDenied, codeColumnDenied, 1227, codeExplainDenied, 1370},
-	"42601": {1064, 1136, 1149, 1222, 1241, 1248, 1582},    // syntax
-	"42701": {1060},                                        // duplicate column
-	"42702": {1052},                                        // ambiguous column
-	"42703": {1054},                                        // no such column
-	"42704": {1091, 1176},                                  // no such index
-	"42710": {1007, 1061, 1826},                            // duplicate object
-	"42712": {1066},                                        // duplicate alias
-	"42803": {1055, 1056, 1111, 1140, 1463, 3029, 3065},    // grouping
-	"42883": {1305, 1630},                                  // no such function
-	"428C9": {1906, 3105},                                  // generated column
-	"42P01": {1051, 1109, codeNoSuchTable, codeBrokenView}, // no such table
-	"42P07": {1050},                                        // duplicate table
-	"42P21": {1267, 1270, 1271},                            // mixed collations
-	"0A000": {1093, 1235},                                  // not supported
-	"53100": {1021, 1114},                                  // disk full
-	"53200": {1037, 1038, 1041, 3170},                      // out of memory
-	"53300": {1040, 1203, 1226},                            // too many connections
-	"54001": {1116, 1436, 1473, 3636},                      // too complex
-	"57014": {1317},                                        // cancelled
-	"P0001": {1644},                                        // raised by a trigger or a routine
+	"42501": {1044, codeAccessDenied, codeTableDenied, codeColumnDenied, 1227, codeExplainDenied, 1370, codeNoDefiner},
+	"42601": {1064, 1136, 1149, 1222, 1241, 1248, 1582},       // syntax
+	"42701": {1060},                                           // duplicate column
+	"42702": {1052},                                           // ambiguous column
+	"42703": {1054},                                           // no such column
+	"42704": {1091, 1176},                                     // no such index
+	"42710": {1007, 1061, 1826},                               // duplicate object
+	"42712": {1066},                                           // duplicate alias
+	"42803": {1055, 1056, 1111, 1140, 1463, 3029, 3065},       // grouping
+	"42883": {1305, 1630},                                     // no such function
+	"428C9": {1906, 3105},                                     // generated column
+	"42P01": {1051, 1109, codeNoSuchTable, codeBrokenView},    // no such table
+	"42P07": {1050},                                           // duplicate table
+	"42P21": {1267, 1270, 1271},                               // mixed collations
+	"0A000": {1093, 1235},                                     // not supported
+	"53100": {1021, 1114},                                     // disk full
+	"53200": {1037, 1038, 1041, 3170},                         // out of memory
+	"53300": {1040, 1203, 1226},                               // too many connections
+	"54000": {1104, 1175, codeCutAggregate, codeCutRecursion}, // a limit that the server sets
+	"54001": {1116, 1436, 1473, 3636},                         // too complex
+	"57014": {1317},                                           // cancelled
+	"P0001": {1644},                                           // raised by a trigger or a routine
 }
 
 // translate turns the server's failure into the error that the gate expects; others pass unchanged.
@@ -130,7 +135,7 @@ func loginError(err error) error {
 	switch {
 	case !errors.As(err, &failure):
 		return err
-	case hasCode(err, 1045, 1698):
+	case hasCode(err, codeAccessDenied, 1698):
 		return wire.ErrLoginRefused
 	}
 	advice := cmp.Or(loginAdvice[failure.Code], fmt.Sprintf("the server refused the login with error %d", failure.Code))

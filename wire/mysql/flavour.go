@@ -52,4 +52,11 @@ var settings = []struct {
 	{catalog.MySQL, 80022, "optimizer_switch = 'hypergraph_optimizer=off'"},
 	// An agent's own EXPLAIN must not default to JSON, which can quote the values of rows read while planning.
 	{catalog.MySQL, 80032, "explain_format = 'TRADITIONAL'"},
+	// At the default, GROUP_CONCAT stops after 1 KiB. This is MariaDB's default.
+	{catalog.MySQL, 0, "group_concat_max_len = CAST(GREATEST(@@group_concat_max_len, 1048576) AS UNSIGNED)"},
+	// The warning of an incomplete result must find room among the others. This is MySQL's default.
+	{catalog.MariaDB, 0, "max_error_count = 1024"},
+	// With autocommit off, a serializable read would lock every row that it passes. Writes lock the same at both levels.
+	{catalog.MySQL, 0, "transaction_isolation = REPLACE(@@transaction_isolation, 'SERIALIZABLE', 'REPEATABLE-READ')"},
+	{catalog.MariaDB, 0, "tx_isolation = REPLACE(@@tx_isolation, 'SERIALIZABLE', 'REPEATABLE-READ')"},
 }

@@ -67,9 +67,14 @@ func hashDefinition(to hash.Hash, definition []byte) {
 
 func (g *glance) denied() bool { return hasCode(g.requests[0].err, codeTableDenied) }
 
+// isUnusable reports a relation that is missing, or a view that has lost its tables or its definer.
+func isUnusable(err error) bool {
+	return hasCode(err, codeNoSuchTable, codeNoSuchDatabase, codeBrokenView, codeNoDefiner, codeAccessDenied)
+}
+
 // sum digests what the glance saw. A relation that is missing or hidden has a sum too.
 func (g *glance) sum() (sum [sha256.Size]byte, err error) {
-	if !g.denied() && !hasCode(g.requests[0].err, codeNoSuchTable, codeNoSuchDatabase, codeBrokenView) {
+	if !g.denied() && !isUnusable(g.requests[0].err) {
 		err = firstFailure(g.requests)
 	}
 	if g.described != nil {
@@ -90,7 +95,7 @@ func quoteName(name catalog.Name) string {
 func (c *conn) learn(name catalog.Name) (fingerprint, error) {
 	var learnt fingerprint
 	lock := &request{sql: "SELECT 1 FROM " + quoteName(name) + " LIMIT 0"}
-	if err := c.run(lock); err != nil && !hasCode(lock.err, codeTableDenied, codeColumnDenied, codeNoSuchTable, codeNoSuchDatabase, codeBrokenView) {
+	if err := c.run(lock); err != nil && !hasCode(lock.err, codeTableDenied, codeColumnDenied) && !isUnusable(lock.err) {
 		return learnt, err
 	}
 	look := func() (sum [sha256.Size]byte, err error) {

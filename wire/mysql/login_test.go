@@ -108,8 +108,8 @@ func testHostileDefaults(t *testing.T, server *servers.Process) {
 	if server.Engine == catalog.MariaDB {
 		modes += ",ORACLE,EMPTY_STRING_IS_NULL"
 	}
-	server.Exec(t, "SET GLOBAL sql_mode = '"+modes+"', GLOBAL sql_select_limit = 1, GLOBAL completion_type = 'RELEASE',"+
-		" GLOBAL init_connect = 'SET NAMES gbk'")
+	server.Exec(t, "SET GLOBAL TRANSACTION ISOLATION LEVEL SERIALIZABLE", "SET GLOBAL sql_mode = '"+modes+"', GLOBAL sql_select_limit = 1,"+
+		" GLOBAL completion_type = 'RELEASE', GLOBAL init_connect = 'SET NAMES gbk'")
 	target := db.Target(servers.Writer)
 	target.TLS = server.TLSConfig(t)
 	folds := server.Engine == catalog.MariaDB
@@ -129,4 +129,9 @@ func testHostileDefaults(t *testing.T, server *servers.Process) {
 	must(t, err)
 	_, err = conn.write(conn.statement("UPDATE customers SET name = repeat('x', 41)", "customers"))
 	wantState(t, err, "22001")
+
+	// A read that took row locks would wait for this transaction.
+	db.Exec(t, "BEGIN", "UPDATE customers SET name = 'Di' WHERE id = 3")
+	defer db.Exec(t, "ROLLBACK")
+	conn.want("Cy", "SELECT name FROM customers WHERE id = 3", "customers")
 }

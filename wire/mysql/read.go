@@ -16,7 +16,7 @@ func (c *conn) Read(ctx context.Context, statement wire.Statement, rows wire.Row
 	query := &request{sql: statement.SQL, sink: rows}
 	started := time.Now()
 	err := c.call(ctx, statement.Timeout, func() error {
-		return c.runFresh(relations, []*request{query}, &request{sql: rollback})
+		return c.runFresh(relations, inFull(statement, query), &request{sql: rollback})
 	})
 	switch {
 	case query.command != 0 && query.err == nil && !query.hasRows && !c.broken:

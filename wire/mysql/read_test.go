@@ -231,3 +231,28 @@ func BenchmarkRead(b *testing.B) {
 		}
 	}
 }
+
+func TestAResultThatTheServerCutShortFails(t *testing.T) {
+	const deep = "WITH RECURSIVE s(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < 5000) SELECT count(*) AS n FROM s"
+	onBoth(t, func(t *testing.T, server *servers.Server) {
+		db := server.Create(t, numbers, "CREATE VIEW deep AS "+deep)
+		conn := open(t, db.Target(servers.Writer))
+		conn.want("1889", "SELECT length(group_concat(n)) FROM numbers", "numbers")
+		conn.want("NULL", "SELECT group_concat(n / 0) FROM numbers", "numbers")
+		wantLimit := func(_ any, err error) {
+			t.Helper()
+			if failure, ok := errors.AsType[*wire.ServerError](err); !ok || !strings.HasPrefix(failure.State, "54") {
+				t.Errorf("got %v", err)
+			}
+		}
+		wantLimit(conn.read(conn.statement(deep)))
+		if server.Engine == catalog.MariaDB {
+			// A hundred harmless warnings come first.
+			wantLimit(conn.read(conn.statement(strings.Replace(deep, "n < 5000", "n < 5000 AND (n > 100 OR n / 0 IS NULL)", 1))))
+		}
+		wantLimit(conn.read(conn.statement("SELECT n FROM deep", "deep")))
+		wantLimit(conn.read(conn.statement("SELECT length(GROUP_CONCAT(repeat('x', 5000))) FROM numbers", "numbers")))
+		wantLimit(conn.write(conn.statement("INSERT IGNORE INTO numbers "+deep, "numbers")))
+		wantValue(t, db, "SELECT count(*) FROM numbers", "500")
+	})
+}

@@ -48,7 +48,7 @@ func (c *conn) change(statement wire.Statement, rows wire.RowSink) (int64, error
 		return 0, err
 	}
 	write := &request{sql: statement.SQL, sink: rows}
-	if err := c.runChecked(statement, write); err != nil {
+	if err := c.runChecked(statement, inFull(statement, write)...); err != nil {
 		return 0, err
 	}
 	// With RETURNING, the rows are the only count.
@@ -59,10 +59,10 @@ func (c *conn) change(statement wire.Statement, rows wire.RowSink) (int64, error
 	return changed, nil
 }
 
-// runChecked runs step and then verifies the statement's relations and hash.
-func (c *conn) runChecked(statement wire.Statement, step *request) error {
+// runChecked runs steps and then verifies the statement's relations and hash.
+func (c *conn) runChecked(statement wire.Statement, steps ...*request) error {
 	relations := checked(statement)
-	if err := c.runFresh(relations, []*request{step}); err != nil || statement.Hash == "" {
+	if err := c.runFresh(relations, steps); err != nil || statement.Hash == "" {
 		return err
 	}
 	effects, err := c.effects(statement)
@@ -126,6 +126,10 @@ func (c *conn) alter(ctx context.Context, statement wire.Statement, rows wire.Ro
 		}
 	}
 	c.reset()
+	// MariaDB drops tables one by one, and drops a table before it makes its replacement.
+	if step.err != nil && errors.Is(c.bounded(cancelTimeout, func() error { return c.runFresh(checked(statement), nil) }), wire.ErrStale) {
+		err = errors.Join(err, wire.ErrPartlyDone)
+	}
 	if err != nil {
 		return 0, c.settle(err)
 	}

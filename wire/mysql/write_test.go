@@ -218,3 +218,29 @@ func TestCommandsLeaveNothingInTheSession(t *testing.T) {
 		wantValue(t, db, "SELECT count(*) FROM made", "0")
 	})
 }
+
+func TestFailedDDLSaysWhetherPartWasKept(t *testing.T) {
+	onBoth(t, func(t *testing.T, server *servers.Server) {
+		db := server.Create(t, shop, "CREATE TABLE spare (a int); CREATE TABLE orders (id int, FOREIGN KEY (id) REFERENCES customers (id))")
+		conn := open(t, db.Target(servers.Admin))
+		_, err := conn.write(conn.statement("DROP TABLE spare, customers", "spare", "customers"))
+		dropped := len(db.Query(t, "SHOW TABLES LIKE 'spare'")) == 0
+		if err == nil || errors.Is(err, wire.ErrPartlyDone) != dropped || dropped != (server.Engine == catalog.MariaDB) {
+			t.Errorf("got %v, and dropped is %t", err, dropped)
+		}
+	})
+}
+
+func TestAViewWithoutItsDefinerCanBeDropped(t *testing.T) {
+	onBoth(t, func(t *testing.T, server *servers.Server) {
+		db := server.Create(t, shop, "CREATE DEFINER = departed VIEW orphan AS SELECT id FROM customers")
+		for _, target := range []wire.Target{account(t, db, "SELECT ON DB.*"), account(t, db, "SELECT, SHOW VIEW ON DB.*"), db.Target(servers.Admin)} {
+			conn := open(t, target)
+			_, err := conn.read(conn.statement("SELECT id FROM orphan", "orphan"))
+			wantState(t, err, "42501")
+		}
+		conn := open(t, db.Target(servers.Admin))
+		_, err := conn.write(conn.statement("DROP VIEW orphan", "orphan"))
+		must(t, err)
+	})
+}
