@@ -20,7 +20,7 @@ func (s *scanner) char(at int) (c byte, next int) {
 	if at >= len(s.text) {
 		return 0, at
 	}
-	if c = s.text[at]; c < utf8.RuneSelf && c != '\\' {
+	if c = s.text[at]; c < utf8.RuneSelf && c != '\\' && c != '%' {
 		return c, at + 1
 	}
 	r, next := s.runeAt(at)
@@ -36,10 +36,13 @@ func (s *scanner) charBefore(at int) (c byte, start int) {
 	return toASCII(r), start
 }
 
-// runeAt reads JSON's \u escapes too.
+// runeAt reads JSON's \u escapes too, and the marks that a URL encodes.
 func (s *scanner) runeAt(at int) (r rune, next int) {
 	if r, ok := s.escape(at); ok {
 		return r, at + escapeSize
+	}
+	if r, next := s.percent(at); r != 0 {
+		return r, next
 	}
 	r, size := utf8.DecodeRune(s.text[at:])
 	return r, at + size
@@ -52,6 +55,13 @@ func (s *scanner) runeBefore(at int) (r rune, start int) {
 	if start = at - escapeSize; start >= s.floor && s.text[start] == '\\' {
 		if r, ok := s.escape(start); ok {
 			return r, start
+		}
+	}
+	for _, start := range [...]int{at - len("%40"), at - len("%2540")} {
+		if start >= s.floor && s.text[start] == '%' {
+			if r, next := s.percent(start); r != 0 && next == at {
+				return r, start
+			}
 		}
 	}
 	r, size := utf8.DecodeLastRune(s.text[s.floor:at])
@@ -69,6 +79,23 @@ func (s *scanner) escape(at int) (r rune, ok bool) {
 		r = r<<4 | rune(alnumValue(c))
 	}
 	return r, true
+}
+
+// percent reads a space or a mark that is URL-encoded, once or twice, and returns 0 for anything else.
+func (s *scanner) percent(at int) (r rune, next int) {
+	if !s.has(at, "%") {
+		return 0, at
+	}
+	if next = at + len("%40"); s.has(at, "%25") {
+		next += len("25")
+	}
+	if next > len(s.text) || !isHex(s.text[next-2]) || !isHex(s.text[next-1]) {
+		return 0, at
+	}
+	if c := byte(alnumValue(s.text[next-2])<<4 | alnumValue(s.text[next-1])); c < utf8.RuneSelf && !isAlnum(c) {
+		return rune(c), next
+	}
+	return 0, at
 }
 
 // alnumValue counts 0 to 9, then A as 10 and on.

@@ -51,8 +51,8 @@ func TestLabelledValues(t *testing.T) {
 		{"iban-bad-checksum", defaults, 0, 100},
 		{"phone-e164", defaults, 98, 0},
 		{"phone-international", defaults, 98, 0},
-		{"phone-national", defaults, 50, 0},
-		{"phone-national", defaults | looseBit, 55, 0},
+		{"phone-national", defaults, 65, 0},
+		{"phone-national", defaults | looseBit, 70, 0},
 		{"free-text", defaults, 88, 98},
 	} {
 		got := scoreFile(t, c.on, c.file)

@@ -1,6 +1,9 @@
 package pii
 
-import "unicode/utf8"
+import (
+	"bytes"
+	"unicode/utf8"
+)
 
 // cue is what a word says of a number next to it.
 type cue uint8
@@ -22,6 +25,12 @@ const (
 )
 
 func cueOf(word []byte) cue {
+	// These scripts put no space between words.
+	for _, phone := range [...]string{"电话", "手机", "電話", "携帯", "전화"} {
+		if len(word) > 0 && word[len(word)-1] >= utf8.RuneSelf && bytes.Contains(word, []byte(phone)) {
+			return phoneCue
+		}
+	}
 	var room [16]byte
 	if len(word) > len(room) {
 		return noCue
@@ -35,7 +44,8 @@ func cueOf(word []byte) cue {
 	case "phone", "phones", "phonenumber", "telephone", "tel", "mobile", "cell", "cellphone", "fax", "call", "dial",
 		"whatsapp", "gsm", "landline", "hotline", "msisdn", "tél", "téléphone", "portable", "appelez", "telefoon",
 		"telefoonnummer", "mobiel", "telefon", "telefonnummer", "handy", "mobil", "rufnummer", "teléfono", "telefono",
-		"móvil", "movil", "celular", "cellulare", "telefone", "telemóvel":
+		"móvil", "movil", "celular", "cellulare", "telefone", "telemóvel", "ph", "mob", "cel", "fon", "fone", "telf", "tlf", "tfn", "tfno", "puh",
+		"тел", "Тел", "телефон", "Телефон":
 		return phoneCue
 	case "contact", "reach", "ring", "text", "sms", "message", "messages", "voicemail", "answer", "answering",
 		"called", "calling", "calls", "office", "desk", "home", "work":
@@ -54,19 +64,20 @@ func inCueWord(c byte) bool { return isLetter(c) || c >= utf8.RuneSelf }
 
 // cueBefore reads the words that lead up to a number, the nearest first.
 func (s *scanner) cueBefore(at int) cue {
+	at = s.beforeLength(at)
 	floor := max(s.floor, at-cueReach)
 	adjacent := true
 	for range cueWords {
-		for ; at > floor && (!inCueWord(s.text[at-1]) || s.isGap(at)); at-- {
-			if isDigit(s.text[at-1]) {
-				return noCue
-			}
+		start, end := s.wordBefore(at, floor)
+		if start == end {
+			break
 		}
-		end := at
-		for at > floor && inCueWord(s.text[at-1]) && !s.isGap(at) {
-			at--
+		found := cueOf(s.text[start:end])
+		if found == noCue {
+			start += lastHump(s.text[start:end])
+			found = cueOf(s.text[start:end])
 		}
-		switch found := cueOf(s.text[at:end]); {
+		switch at = start; {
 		case found == noCue:
 			adjacent = false
 		case found == phoneCue && !adjacent:
@@ -78,10 +89,45 @@ func (s *scanner) cueBefore(at int) cue {
 	return noCue
 }
 
-// isGap reports whether the byte before at belongs to an odd space, a full-width mark or a \n.
-func (s *scanner) isGap(at int) bool {
-	c, _ := s.charBefore(runeStart(s.text, at))
-	return c != 0 && !isLetter(c)
+// beforeLength steps back over the s:10:" that PHP writes ahead of a string.
+func (s *scanner) beforeLength(at int) int {
+	for _, size := range [...]int{len(`;s:9:"`), len(`;s:10:"`)} {
+		if s.has(at-2, `:"`) && s.has(at-size, ";s:") {
+			return at - size
+		}
+	}
+	return at
+}
+
+// wordBefore finds no word if another number stands between, but the 2 of phone2 is none.
+func (s *scanner) wordBefore(at, floor int) (start, end int) {
+	for end = at; end > floor; end = start {
+		var c byte
+		if c, start = s.charBefore(end); c == 0 || isLetter(c) {
+			break
+		}
+		if earlier, _ := s.charBefore(start); isDigit(c) && !isLetter(earlier) {
+			return at, at
+		}
+	}
+	for start = end; start > floor; {
+		c, before := s.charBefore(start)
+		if c != 0 && !isLetter(c) {
+			break
+		}
+		start = before
+	}
+	return start, end
+}
+
+// lastHump returns where the last word of homePhone starts, and 0 for iPhone.
+func lastHump(word []byte) int {
+	for at := len(word) - 1; at >= 2; at-- {
+		if isUpper(word[at]) && !isUpper(word[at-1]) {
+			return at
+		}
+	}
+	return 0
 }
 
 // cueAfter reads the word that follows a number on its line, as in "555 0199 (fax)".

@@ -1,6 +1,7 @@
 package pii
 
 import (
+	"bytes"
 	"unicode"
 	"unicode/utf8"
 )
@@ -8,13 +9,19 @@ import (
 // email matches an address around the at sign between these offsets.
 func (s *scanner) email(sign, after int) match {
 	if s.on&emailBit != 0 {
-		if end := s.domainEnd(after); end > 0 {
+		if end := s.domainEnd(after); end > 0 && !isImageScale(s.text[after:end]) {
 			if start := s.localStart(sign); start < sign {
 				return match{start, end, emailBit}
 			}
 		}
 	}
 	return match{end: after}
+}
+
+// isImageScale reports whether a domain is the end of a name such as logo@2x.png.
+func isImageScale(domain []byte) bool {
+	format, scaled := bytes.CutPrefix(bytes.TrimLeft(domain, "0123456789."), []byte("x."))
+	return scaled && isDigit(domain[0]) && len(format) <= len("webp") && endsIn(format, "png", "jpg", "jpeg", "gif", "svg", "webp", "avif")
 }
 
 // withEnclosingEmail widens a match that stands in the local part of an address.
@@ -24,7 +31,7 @@ func (s *scanner) withEnclosingEmail(found match) match {
 		return found
 	}
 	sign := found.end
-	for sign < len(s.text) && s.atSignEnd(sign) == 0 {
+	for sign < len(s.text) {
 		r, next := s.runeAt(sign)
 		if !inLocalPart(r) {
 			break
@@ -32,23 +39,12 @@ func (s *scanner) withEnclosingEmail(found match) match {
 		sign = next
 	}
 	s.localEnd = sign
-	if after := s.atSignEnd(sign); after > 0 && sign-found.start < maxWord {
+	if c, after := s.char(sign); c == '@' && sign-found.start < maxWord {
 		if address := s.email(sign, after); address.by != 0 && address.start < found.end {
 			return match{min(found.start, address.start), address.end, found.by | emailBit}
 		}
 	}
 	return found
-}
-
-// atSignEnd returns the offset after an at sign, URL-encoded or not, or 0 if there is none here.
-func (s *scanner) atSignEnd(at int) int {
-	if c, next := s.char(at); c == '@' {
-		return next
-	}
-	if s.has(at, "%40") {
-		return at + len("%40")
-	}
-	return 0
 }
 
 func (s *scanner) localStart(sign int) int {

@@ -1,5 +1,7 @@
 package pii
 
+import "slices"
+
 // international matches a plus sign and a country code.
 func (s *scanner) international(at int, run *digitRun) match {
 	c, start := s.charBefore(at)
@@ -38,7 +40,7 @@ func (s *scanner) national(at int, run *digitRun, inCode bool) match {
 		start = at
 	}
 	by := s.on & phoneBit
-	if by == 0 || (inCode || !run.hasPhoneShape(bracketed)) && !s.calledPhone(start, run) {
+	if by == 0 || (inCode || !run.hasPhoneShape(bracketed) && !s.isGroupedAsPhone(at, run)) && !s.calledPhone(start, run) {
 		if by = s.on & looseBit; by == 0 || inCode || run.count < 2 || run.isDecimal() || !run.breaksWithin(9, 11) {
 			return match{}
 		}
@@ -60,10 +62,46 @@ func (r *digitRun) hasPhoneShape(bracketed bool) bool {
 		return first > 1 && !zipCode && (r.breaksWithin(9, 11) || r.count > 1 && first <= 5 && r.breaksWithin(12, 12))
 	case r.digits[0] == '1' && (r.shaped(0, 1, 3, 3, 4) || r.shaped(0, 3, 4, 4)): // North America, China
 		return true
+	case r.digits[0] == '8' && r.shaped(0, 1, 3, 3, 2, 2): // Russia
+		return true
 	case r.shaped(0, 2, 5, 4): // Brazil
 		return r.digits[2] == '9' && r.groups[2].separator == '-'
 	}
 	return r.shaped(0, 3, 3, 4)
+}
+
+// groupings are how countries with no trunk prefix space their numbers, less those that amounts and years share.
+var groupings = [...][]uint8{{2, 2, 2, 2}, {1, 2, 2, 2, 2}, {3, 2, 2, 2}, {2, 3, 2, 2}, {3, 3, 2, 2}, {2, 3, 4}, {2, 4, 4}, {5, 5}}
+
+// isGroupedAsPhone is weak evidence, so the number must stand apart from any other.
+func (s *scanner) isGroupedAsPhone(at int, run *digitRun) bool {
+	if run.count < 2 || run.digits[0] == '0' || !slices.ContainsFunc(groupings[:], func(sizes []uint8) bool { return len(sizes) == run.count && run.shaped(0, sizes...) }) {
+		return false
+	}
+	for _, group := range run.groups[1:run.count] {
+		if group.separator != ' ' {
+			return false
+		}
+	}
+	before, beforeAt := s.charBefore(at)
+	if earlier, _ := s.charBefore(beforeAt); isDigit(earlier) && before != ',' && before != ';' && before >= ' ' {
+		return false
+	}
+	digits := run.upTo(run.count - 1)
+	switch {
+	case run.count == 2: // India's mobiles, and not two round amounts.
+		return digits[0] >= '6' && string(digits[8:]) != "00"
+	case len(digits) == 8: // Not the sizes 36 38 40 42.
+		step := decimal(digits[2:4]) - decimal(digits[:2])
+		return decimal(digits[4:6])-decimal(digits[2:4]) != step || decimal(digits[6:])-decimal(digits[4:6]) != step
+	}
+	return true
+}
+
+// isVersion reports whether the run is like the 124.0.6367.179 of a browser.
+func (r *digitRun) isVersion() bool {
+	second := r.groups[1]
+	return r.count > 2 && second.size == 1 && r.digits[second.total-1] == '0' && second.separator == '.' && r.groups[2].separator == '.'
 }
 
 func (r *digitRun) isDecimal() bool {
@@ -84,11 +122,15 @@ func (r *digitRun) breaksWithin(least, most uint8) bool {
 // phoneEnd takes every group that follows: where one number ends and the next
 // starts cannot be told, and what stays clear must not depend on the first one's length.
 func (s *scanner) phoneEnd(run *digitRun) int {
-	end := run.groups[0].end
+	return s.extensionEnd(s.groupsEnd(run.groups[0].end))
+}
+
+// groupsEnd returns the end of the groups of digits that follow the one that ends here.
+func (s *scanner) groupsEnd(end int) int {
 	for separator, start := s.nextGroup(end); separator != 0; separator, start = s.nextGroup(end) {
 		end = s.digitsEnd(start)
 	}
-	return s.extensionEnd(end)
+	return end
 }
 
 // extensionEnd returns the end of "x12" or " ext. 12", or at itself.
@@ -105,7 +147,7 @@ func (s *scanner) extensionEnd(at int) int {
 
 // calledPhone reports whether the words around a number say that it is a phone's.
 func (s *scanner) calledPhone(start int, run *digitRun) bool {
-	if run.isDecimal() || !run.breaksWithin(shortestPhone, 15) {
+	if run.isDecimal() || run.isVersion() || !run.breaksWithin(shortestPhone, 15) {
 		return false
 	}
 	found := s.cueBefore(start)

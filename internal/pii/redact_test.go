@@ -1,6 +1,7 @@
 package pii
 
 import (
+	"os"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -89,6 +90,14 @@ func TestSecrets(t *testing.T) {
 		-----BEGIN CERTIFICATE-----`, "RANDOM", random))
 }
 
+func TestCellsAsApplicationsStoreThem(t *testing.T) {
+	cells, err := os.ReadFile("testdata/cells.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	checkMarked(t, defaults, strings.ReplaceAll(string(cells), "RANDOM", strings.Repeat("aB3", 14)))
+}
+
 func TestOptionalDetectors(t *testing.T) {
 	for on, cases := range map[Detectors]string{
 		belgianBit: "«85.07.30-033.28» «85073003328», «17073003384», 85073003329",
@@ -146,7 +155,7 @@ func TestKinds(t *testing.T) {
 var hiddenValues = []string{
 	"a@b.co", "tom@example.com", "nancy.o'neil+news@mail.example.org", "+32470123456", "+1 (415) 555-2671", "0470 12 34 56",
 	"(415) 555-2671", "GB29 NWBK 6016 1331 9268 19", "MT84 MALT 0110 0001 2345 MTLC AST0 01S", "4111 1111 1111 1111",
-	"378282246310005", "０４７０ １２ ３４ ５６", "ghp_" + strings.Repeat("aB3", 12),
+	"378282246310005", "612 34 56 78", "０４７０ １２ ３４ ５６", "ghp_" + strings.Repeat("aB3", 12),
 	"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0." + strings.Repeat("aB3", 400),
 }
 
@@ -188,6 +197,7 @@ func FuzzAppend(f *testing.F) {
 	for _, value := range hiddenValues {
 		f.Add("a "+value+`\u0040 1.2e3`, uint8(3), false)
 	}
+	f.Add(`a%20b%2540c.de {"pwd":\"x1234\"} ;secret=a b;s:5:"token";s:2:"`, uint8(3), false)
 	f.Add("\xbc\x90\xbc\x96", uint8(3), true)
 	f.Fuzz(func(t *testing.T, text string, limit uint8, cut bool) {
 		everyOne.Append(nil, []byte(text), catalog.KindFloat, cut, 0)

@@ -28,7 +28,7 @@ type match struct {
 var triggers = [256]bool{
 	'0': true, '1': true, '2': true, '3': true, '4': true, '5': true, '6': true, '7': true, '8': true, '9': true,
 	'@': true, '%': true, '\\': true, 0xD9: true, 0xDB: true, 0xEF: true,
-	'_': true, '-': true, '$': true, ':': true, 'B': true, 'G': true, 'I': true, 'J': true,
+	'_': true, '-': true, '$': true, ':': true, '=': true, 'B': true, 'G': true, 'I': true, 'J': true,
 }
 
 // next returns the next match. It finds all that start before end, and perhaps one more.
@@ -75,12 +75,18 @@ func (s *scanner) look(at int) match {
 		if s.on.Digits() {
 			return s.number(at)
 		}
+	case s.text[at] == '%' && next > at+1:
+		// In LIKE '%4012888888881881%', the sign encodes nothing.
+		if isDigit(s.text[at+1]) && s.on.Digits() {
+			if found := s.number(at + 1); found.by == cardBit {
+				return found
+			}
+		}
+		if c == '@' {
+			return s.email(at, next)
+		}
 	case c == '@':
 		return s.email(at, next)
-	case c == '%':
-		if after := s.atSignEnd(at); after > 0 {
-			return s.email(at, after)
-		}
 	case next == at+1 && s.on&secretBit != 0:
 		return s.secret(at)
 	}

@@ -5,6 +5,12 @@ import (
 	"strings"
 )
 
+const (
+	tokenMarks    = "._~+/=-"
+	hashMarks     = "$./+=,:-"
+	shortestDrawn = 16
+)
+
 // secret matches the well-known key format that the byte here belongs to.
 func (s *scanner) secret(at int) match {
 	switch s.text[at] {
@@ -16,10 +22,15 @@ func (s *scanner) secret(at int) match {
 	case '$':
 		return s.passwordHash(at)
 	case ':':
-		return s.urlPassword(at)
+		if found := s.afterColon(at); found.by != 0 {
+			return found
+		}
+		return s.setting(at)
+	case '=':
+		return s.setting(at)
 	case 'B':
 		if s.has(at, "Bearer ") {
-			return s.token(at+len("Bearer "), 20, "._~+/=-")
+			return s.token(at+len("Bearer "), 20, tokenMarks)
 		}
 	case 'G':
 		if s.has(at-1, "SG.") {
@@ -132,19 +143,18 @@ func (s *scanner) privateKey(start int) match {
 	return match{start, len(s.text) - len(rest), secretBit}
 }
 
-// passwordHash matches the crypt formats, Django's and PostgreSQL's.
+// passwordHash matches the crypt formats, WordPress's, Django's and PostgreSQL's.
 func (s *scanner) passwordHash(at int) match {
-	const marks = "$./+=,:-"
-	for _, scheme := range [...]string{"pbkdf2_sha256", "pbkdf2_sha1", "SCRAM-SHA-256"} {
+	for _, scheme := range [...]string{"pbkdf2_sha256", "pbkdf2_sha1", "bcrypt_sha256", "argon2", "SCRAM-SHA-256"} {
 		if start := at - len(scheme); start >= s.floor && s.has(start, scheme) {
-			return s.token(start, 48, marks+"_")
+			return s.token(start, 48, hashMarks+"_")
 		}
 	}
 	scheme, _, closed := bytes.Cut(s.text[at+1:min(len(s.text), at+16)], []byte("$"))
 	switch string(scheme) {
-	case "1", "2a", "2b", "2x", "2y", "5", "6", "7", "y", "P", "H", "S", "apr1", "argon2i", "argon2d", "argon2id", "scrypt", "pbkdf2", "pbkdf2-sha256", "pbkdf2-sha512":
+	case "1", "2a", "2b", "2x", "2y", "5", "6", "7", "y", "P", "H", "S", "wp", "apr1", "argon2i", "argon2d", "argon2id", "scrypt", "pbkdf2", "pbkdf2-sha256", "pbkdf2-sha512":
 		if closed {
-			found := s.token(at, 30, marks)
+			found := s.token(at, 30, hashMarks)
 			if found.by != 0 && s.has(found.end, ".") {
 				found.end++ // A hash may end in a dot.
 			}
@@ -154,12 +164,24 @@ func (s *scanner) passwordHash(at int) match {
 	return match{}
 }
 
-// urlPassword matches the user and the password of scheme://user:password@host.
-func (s *scanner) urlPassword(at int) match {
-	if !s.has(at, "://") {
-		return match{}
+// afterColon matches the secrets in URLs, and Werkzeug's password hashes.
+func (s *scanner) afterColon(at int) match {
+	const slack = "://hooks.slack.com/services/"
+	switch {
+	case s.has(at, slack):
+		return s.token(at+len(slack), 32, "/")
+	case s.has(at, "://"):
+		return s.urlPassword(at + len("://"))
+	case s.has(at, `:\/\/`):
+		return s.urlPassword(at + len(`:\/\/`))
+	case s.has(at-len("pbkdf2"), "pbkdf2:"), s.has(at-len("scrypt"), "scrypt:"):
+		return s.token(at-len("pbkdf2"), 48, hashMarks)
 	}
-	at += len("://")
+	return match{}
+}
+
+// urlPassword matches the user and the password of user:password@host.
+func (s *scanner) urlPassword(at int) match {
 	authority := s.text[at:min(len(s.text), at+maxWord)]
 	if end := bytes.IndexAny(authority, "/ \t\r\n\"<>"); end >= 0 {
 		authority = authority[:end]

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 )
@@ -40,8 +41,14 @@ func (t *table) byName(c *column) category {
 	owner := cmp.Or(h.owner, t.subject)
 	blind := values.count == 0
 	switch h.category {
-	case "", freeText:
+	case "":
+		return when(t.keepsSecretIn(c), secret)
+	case freeText:
 		return ""
+	case sensitive:
+		if t.pointsTo(isPatient) {
+			return sensitive
+		}
 	case anyName:
 		inPeople := t.subject == people && h.owner == unknown && !h.qualified
 		return when(h.owner == people || inPeople || owner != things && values.givenNames*2 > values.count, personName)
@@ -82,13 +89,31 @@ func (t *table) isKey(c *column) bool {
 	})
 }
 
+// keepsSecretIn reports whether a column is the key of a table such as api_keys.
+func (t *table) keepsSecretIn(c *column) bool {
+	words := splitName(c.name.Column)
+	isOther := func(word string) bool { return !slices.Contains([]string{"key", "hash", "hashed", "digest"}, word) }
+	return len(words) > 0 && !slices.ContainsFunc(words, isOther) && secret.fits(c.kind) &&
+		readName(strings.TrimSuffix(t.Table, "s"), catalog.KindText).category == secret
+}
+
 // locatesPeople reports whether a table has a street address, or a column that points to a person.
 func (t *table) locatesPeople() bool {
+	return t.pointsTo(lexicon().person.hasNoun) || slices.ContainsFunc(t.Columns, func(stored catalog.Column) bool {
+		return readName(stored.Name, declaredKind(stored)).category == streetAddress
+	})
+}
+
+// pointsTo reports whether a table has a column such as NOUN_id.
+func (t *table) pointsTo(isNoun func(string) bool) bool {
 	return slices.ContainsFunc(t.Columns, func(stored catalog.Column) bool {
 		words := splitName(stored.Name)
-		pointsToPerson := len(words) == 2 && slices.Contains(words, "id") && slices.ContainsFunc(words, lexicon().person.hasNoun)
-		return pointsToPerson || readName(stored.Name, declaredKind(stored)).category == streetAddress
+		return len(words) == 2 && slices.Contains(words, "id") && slices.ContainsFunc(words, isNoun)
 	})
+}
+
+func isPatient(word string) bool {
+	return word == "patient" || word == "paciente" || word == "paziente"
 }
 
 // byValues returns the category that most of a column's values look like.

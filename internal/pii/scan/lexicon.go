@@ -49,14 +49,14 @@ type wordSet map[string]bool
 type wordLists struct {
 	terms map[string]term
 	// longest is the length of the longest term.
-	longest                                                            int
-	about, person, thing, neutral, key, value, streetWords, givenNames wordSet
+	longest                                                                         int
+	about, person, thing, neutral, tableSuffix, key, value, streetWords, givenNames wordSet
 }
 
 var lexicon = sync.OnceValue(func() *wordLists {
 	l := &wordLists{terms: map[string]term{}}
 	sets := map[string]*wordSet{
-		"about": &l.about, "person": &l.person, "thing": &l.thing, "neutral": &l.neutral,
+		"about": &l.about, "person": &l.person, "thing": &l.thing, "neutral": &l.neutral, "table suffix": &l.tableSuffix,
 		"key": &l.key, "value": &l.value, "street word": &l.streetWords, "given name": &l.givenNames,
 	}
 	for _, set := range sets {

@@ -116,7 +116,8 @@ func readName(name string, kind catalog.TypeKind) (h hint) {
 	}
 	for _, word := range rest {
 		switch {
-		case l.about[word] && found.category != anyName && !found.category.includes(word):
+		case found.category.includes(word):
+		case l.about[word] && found.category != anyName:
 			return h
 		case l.thing.hasNoun(word) || l.about[word] && found.category == anyName:
 			h.owner = things
@@ -136,6 +137,8 @@ func (c category) includes(word string) bool {
 	switch word {
 	case "date", "dt", "datum", "fecha", "at", "on", "time":
 		return c == birthDate
+	case "status":
+		return c == sensitive
 	case "id":
 		return c == identity || c == emailAddress
 	}
@@ -164,6 +167,9 @@ func (c category) fits(kind catalog.TypeKind) bool {
 func subjectOf(relation *catalog.Relation) subject {
 	l := lexicon()
 	words := splitName(relation.Table)
+	if last := len(words) - 1; last > 0 && l.tableSuffix[words[last]] {
+		words = words[:last]
+	}
 	if len(words) > 0 {
 		switch last := words[len(words)-1]; {
 		case l.person.endsWithNoun(last):

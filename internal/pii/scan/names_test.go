@@ -2,6 +2,7 @@ package scan
 
 import (
 	"context"
+	"os"
 	"strings"
 	"testing"
 
@@ -10,25 +11,29 @@ import (
 	"github.com/locksql/locksql/wire"
 )
 
-// reasonByName scans a table that holds one column, written table.column[:type], and no row.
+// scanNames scans a table that has no row. A column is written name[:type].
+func scanNames(t *testing.T, table string, columns ...string) Result {
+	t.Helper()
+	relation := &catalog.Relation{Name: catalog.Name{Schema: "main", Table: table}, Kind: catalog.Table}
+	for _, column := range columns {
+		name, declared, _ := strings.Cut(column, ":")
+		relation.Columns = append(relation.Columns, catalog.Column{Name: name, Type: declared})
+	}
+	return run(t, Config{
+		Catalog: &catalog.Catalog{Engine: catalog.SQLite, Relations: []*catalog.Relation{relation}},
+		Rules:   pii.Rules{}.Compile(),
+		Read:    func(context.Context, wire.Statement, wire.RowSink) error { return nil },
+	})
+}
+
+// reasonByName scans one column, written [table.]name[:type].
 func reasonByName(t *testing.T, text string) string {
 	t.Helper()
-	name, declared, _ := strings.Cut(text, ":")
-	tableName, columnName, qualified := strings.Cut(name, ".")
+	table, column, qualified := strings.Cut(text, ".")
 	if !qualified {
-		tableName, columnName = "t", name
+		table, column = "t", text
 	}
-	stored := catalog.Column{Name: columnName, Type: declared}
-	result, err := Run(t.Context(), Config{
-		Catalog: &catalog.Catalog{Engine: catalog.SQLite, Relations: []*catalog.Relation{
-			{Name: catalog.Name{Schema: "main", Table: tableName}, Kind: catalog.Table, Columns: []catalog.Column{stored}},
-		}},
-		Rules: pii.Rules{}.Compile(),
-		Read:  func(context.Context, wire.Statement, wire.RowSink) error { return nil },
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	result := scanNames(t, table, column)
 	for _, finding := range append(result.Masks, result.Quasi...) {
 		return finding.Reason
 	}
@@ -66,6 +71,32 @@ func TestNames(t *testing.T) {
 		for name := range strings.FieldsSeq(names) {
 			if got := reasonByName(t, name); got != string(want) {
 				t.Errorf("%s: got %q, want %q", name, got, want)
+			}
+		}
+	}
+}
+
+func TestApplicationSchemas(t *testing.T) {
+	text, err := os.ReadFile("testdata/applications.txt")
+	must(t, err)
+	for line := range strings.Lines(string(text)) {
+		fields := strings.Fields(line)
+		if len(fields) == 0 || fields[0] == "#" {
+			continue
+		}
+		var columns []string
+		for _, field := range fields[1:] {
+			columns = append(columns, strings.TrimLeft(field, "!~"))
+		}
+		result, marks := scanNames(t, fields[0], columns...), map[string]string{}
+		for mark, findings := range map[string][]Finding{"!": result.Masks, "~": result.Quasi} {
+			for _, finding := range findings {
+				marks[finding.Column.Column] = mark
+			}
+		}
+		for i, column := range columns {
+			if name, _, _ := strings.Cut(column, ":"); marks[name]+column != fields[1+i] {
+				t.Errorf("%s: got %s, want %s", fields[0], marks[name]+column, fields[1+i])
 			}
 		}
 	}
