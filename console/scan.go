@@ -61,6 +61,10 @@ func (c *console) scan(ctx context.Context, which reach) (news bool, err error) 
 	c.fail(unsaved)
 	for _, s := range surveys {
 		if !masksAnswered || unsaved != nil && len(rules.Masks) > 0 {
+			// A column that was empty at its first scan is seen already.
+			if which == newColumns {
+				c.seen.forget(s.db, s.Masks)
+			}
 			s.Masks = nil
 		}
 		c.seen.add(s.db, s.schema, s.Failed, s.Quiet, s.Plains, s.Quasi, s.Masks)
@@ -160,7 +164,9 @@ func (c *console) reportScan(found scan.Result, masksAnswered bool) {
 		left(found.Masks, "the proposal got no answer")
 	}
 	left(found.Unreached, "the scan ran out of its "+scan.DefaultBudget.String())
-	left(found.Failed, "the database gave no sample")
+	for _, group := range scan.ByReason(found.Failed) {
+		left(group.Findings, group.Label)
+	}
 	if len(found.Quiet) > 0 && len(found.Masks)+len(found.Plains) == 0 {
 		c.screen.Say(ticket.Dim, "scanned "+terminal.Count(len(found.Quiet), "column")+": no rule to propose")
 	}

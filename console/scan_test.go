@@ -59,6 +59,28 @@ func TestUnansweredMasksStayRedactedUntilSkipped(t *testing.T) {
 	wantRows(t, project.Query(readEmail), masked)
 }
 
+func TestAColumnThatFillsUpIsRedactedUntilAnswered(t *testing.T) {
+	t.Parallel()
+	db := newShop(t)
+	db.Exec(t, "ALTER TABLE customers ADD extra text")
+	project := settledProject(t, db, "")
+	project.Console("--auto").Stop()
+	db.Exec(t, `UPDATE customers SET extra = '{"last_name":"Lee"}'`)
+	console := project.Launch("--auto")
+	console.Answer(drive.ScanPrompt, "")
+	wantText(t, console.Expect("Listening"), "1 column redacted until :review")
+	wantRows(t, project.Query("SELECT extra FROM customers"), masked)
+}
+
+func TestANameThatIsNotUTF8RedactsItsColumnAlone(t *testing.T) {
+	t.Parallel()
+	db := newShop(t)
+	db.Exec(t, "CREATE TABLE legacy (\"email_priv\xe9\" text)")
+	project := settledProject(t, db, "")
+	wantText(t, scanning(t, project).Expect("Listening"), "1 column redacted until :review", "not UTF-8")
+	wantRows(t, project.Query("SELECT country FROM customers"), `[["BE"]]`)
+}
+
 func TestANewColumnIsRedactedUntilReviewed(t *testing.T) {
 	t.Parallel()
 	db := newShop(t)
@@ -151,14 +173,16 @@ func TestADamagedMemoryOfTheScanMeansScanningAgain(t *testing.T) {
 	if len(stored) != 1 {
 		t.Fatalf("stored: %v", stored)
 	}
-	for content, cause := range map[string]string{`{"version":1,"data`: "cannot be read", `{"version":2}`: "format 2"} {
+	launchWith := func(content string) *drive.Console {
 		if err := os.WriteFile(stored[0], []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		console := project.Launch()
-		wantText(t, console.Expect(drive.ScanPrompt), cause, "email")
-		console.Stop()
+		return project.Launch()
 	}
+	console := launchWith(`{"version":1,"data`)
+	wantText(t, console.Expect(drive.ScanPrompt), "cannot be read", "email")
+	console.Stop()
+	wantExit(t, launchWith(`{"version":2}`), 3, "format 2")
 }
 
 func TestAProfileWithNoDatabaseScansThemAll(t *testing.T) {

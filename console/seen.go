@@ -42,7 +42,7 @@ func loadSeen(project files.Project, profile *policy.Profile) (*seenColumns, err
 	s := &seenColumns{
 		name:       []string{"seen", project.StateID() + "-" + profile.Name + ".json"},
 		oneCatalog: profile.Database == "" && profile.Engine.Dialect() == syntax.MySQL,
-		file:       seenFile{Version: seenFormat, Target: profile.Address(), Scopes: map[string]*scan.Seen{}},
+		file:       seenFile{Version: seenFormat, Target: targetOf(profile), Scopes: map[string]*scan.Seen{}},
 		unseen:     map[string]int{},
 		unreadable: map[string]*scan.Seen{},
 		counted:    map[string]*catalog.Catalog{},
@@ -56,15 +56,24 @@ func loadSeen(project files.Project, profile *policy.Profile) (*seenColumns, err
 		return s, err
 	}
 	var stored seenFile
-	switch err := json.Unmarshal(data, &stored); {
+	switch err := files.DecodeState(data, seenFormat, &stored); {
 	case err != nil:
 		return s, fmt.Errorf("%s cannot be read: %w", path, err)
-	case stored.Version != seenFormat:
-		return s, fmt.Errorf("%s is in format %d, and this locksql reads format %d", path, stored.Version, seenFormat)
 	case stored.Target == s.file.Target && stored.Scopes != nil:
 		s.file = stored
 	}
 	return s, nil
+}
+
+// targetOf includes the route, since every server is localhost to its own bastion.
+func targetOf(profile *policy.Profile) string {
+	switch {
+	case profile.UsesSSH():
+		return fmt.Sprintf("%s via %s port %d", profile.Address(), profile.SSH.Host, profile.SSH.Port)
+	case profile.ProxyCommand != nil:
+		return fmt.Sprintf("%s via %q", profile.Address(), profile.ProxyCommand)
+	}
+	return profile.Address()
 }
 
 func (s *seenColumns) save() error {
@@ -96,6 +105,13 @@ func (s *seenColumns) of(db string) *scan.Seen {
 }
 
 func (s *seenColumns) has(db string, column catalog.ColumnName) bool { return s.of(db).Has(column) }
+
+// forget makes columns new again, which redacts them.
+func (s *seenColumns) forget(db string, findings []scan.Finding) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.file.Scopes[s.scope(db)] = s.file.Scopes[s.scope(db)].Without(findings)
+}
 
 // add takes in the outcome of a scan: the columns that it settled, and those it cannot.
 func (s *seenColumns) add(db string, schema *catalog.Catalog, unreadable []scan.Finding, settled ...[]scan.Finding) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/isolation"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/session"
@@ -156,7 +157,10 @@ func (c *console) connect(ctx context.Context) (err error) {
 
 func (c *console) openGate(context.Context) error {
 	var err error
-	if c.seen, err = loadSeen(c.Project, c.profile()); err != nil {
+	// Scanning again would write over what a newer release stored.
+	if c.seen, err = loadSeen(c.Project, c.profile()); errors.Is(err, files.ErrNewer) {
+		return configError(fmt.Errorf("%w; remove it to scan every column again", err))
+	} else if err != nil {
 		c.screen.Say(ticket.Warning, err.Error()+"; every column is scanned again")
 	}
 	c.gate = proxy.New(proxy.Config{

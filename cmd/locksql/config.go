@@ -141,7 +141,7 @@ func confirmImport(cmd *cobra.Command, inputIsUsed bool) error {
 	}
 	_, _ = fmt.Fprint(cmd.OutOrStdout(), "Import these changes? [y/N] ")
 	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+	if !ticket.IsYes(strings.TrimSpace(answer)) {
 		return errors.New("nothing was written")
 	}
 	return nil

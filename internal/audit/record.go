@@ -7,6 +7,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/internal/ticket"
 )
 
 // Event is the kind of a record.
@@ -114,4 +115,12 @@ type Entry struct {
 	Seq  uint64    `json:"seq"`
 	Time time.Time `json:"ts"`
 	Record
+}
+
+// Sign notes who made a decision, and the hub's proof of it.
+func (r *Record) Sign(decision ticket.Decision) {
+	r.Approver, r.Facade, r.HubSig, r.DecidedBy = decision.Approver, decision.Facade, decision.Signature, "human"
+	if decision.AutoRule != "" {
+		r.DecidedBy = "auto:" + decision.AutoRule
+	}
 }

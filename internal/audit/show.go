@@ -68,6 +68,8 @@ func Select(path string, filter Filter, visit func(line []byte) error) (unreadab
 	err = scan(path, func(line rawLine) error {
 		found, ok := parseFrame(line.text)
 		switch {
+		case !ok && isNewerFormat(line.text):
+			return fmt.Errorf("%s:%d: %w", path, line.number, errNewerFormat)
 		case !ok:
 			unreadable++
 		case !m.matches(line.text, found):

@@ -5,10 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"path/filepath"
 	"time"
-
-	"github.com/locksql/locksql/internal/files"
 )
 
 // catchUp returns the link to follow when the file is not as this Log left it:
@@ -82,41 +79,4 @@ func isNewerFormat(line []byte) bool {
 		V int `json:"v"`
 	}
 	return bytes.HasPrefix(line, []byte(versionMark)) && json.Unmarshal(line, &versioned) == nil && versioned.V > formatVersion
-}
-
-// checkpoint names a record that reached the disk. A chain alone cannot show
-// that its end was cut off.
-type checkpoint struct {
-	Version int    `json:"version"`
-	Seq     uint64 `json:"seq"`
-	Hash    string `json:"hash"`
-}
-
-func checkpointPath(log string) files.Path {
-	return files.Path{Base: filepath.Dir(log), Name: filepath.Base(log) + ".head", Trusted: true}
-}
-
-// readCheckpoint returns the origin when the log has no checkpoint.
-func readCheckpoint(log string) (link, error) {
-	path := checkpointPath(log)
-	data, present, err := path.ReadIfPresent()
-	if !present {
-		return origin(), err
-	}
-	var saved checkpoint
-	if json.Unmarshal(data, &saved) != nil || saved.Version != formatVersion || len(saved.Hash) != hashSize {
-		return link{}, fmt.Errorf("%s is damaged or from a newer locksql; remove it to go on without it", path)
-	}
-	return link{seq: saved.Seq, hash: digest([]byte(saved.Hash))}, nil
-}
-
-func writeCheckpoint(log string, at link) error {
-	return checkpointPath(log).Update(0o600, func(old []byte) ([]byte, error) {
-		var saved checkpoint
-		if json.Unmarshal(old, &saved) == nil && saved.Seq > at.seq {
-			return old, nil
-		}
-		data, err := json.Marshal(checkpoint{Version: formatVersion, Seq: at.seq, Hash: string(at.hash[:])})
-		return append(data, '\n'), err
-	})
 }

@@ -163,3 +163,16 @@ func TestWriteAllOrNothing(t *testing.T) {
 		t.Errorf("left behind: %v", litter)
 	}
 }
+
+func TestUpdateKeepsAnEditThatIsSavedMeanwhile(t *testing.T) {
+	path, edits := files.Path{Base: t.TempDir(), Name: "rules"}, []string{"edited"}
+	err := path.Update(0o600, func(old []byte) (grown []byte, err error) {
+		if len(edits) > 0 {
+			err, edits = os.WriteFile(path.String(), []byte(edits[0]), 0o600), nil
+		}
+		return append(old, " and added"...), err
+	})
+	if got, _ := path.Read(); err != nil || string(got) != "edited and added" {
+		t.Errorf("%q, %v", got, err)
+	}
+}

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -26,21 +25,6 @@ type Node struct {
 type source struct {
 	name string
 	toml []byte
-}
-
-// ParseJSON reads a JSON document into the same nodes as ParseTOML.
-func ParseJSON(name string, data []byte) (Node, error) {
-	text, err := Text(data)
-	if err != nil {
-		return Node{}, fmt.Errorf("%s: %w", name, err)
-	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	var root any
-	if decoder.Decode(&root) != nil || len(bytes.TrimSpace(text[decoder.InputOffset():])) > 0 {
-		return Node{}, fmt.Errorf("%s: not one complete JSON document", name)
-	}
-	return Node{value: root, source: &source{name: name}}, nil
 }
 
 // Present reports whether the document holds the node.
@@ -189,15 +173,6 @@ func (n Node) Float() (float64, error) {
 func (n Node) IsText() bool {
 	_, ok := n.value.(string)
 	return ok
-}
-
-// CheckVersion fails unless the node, a file's format version, is absent or at most newest.
-func (n Node) CheckVersion(newest int64) error {
-	version, err := n.Int()
-	if err == nil && n.Present() && (version < 1 || version > newest) {
-		return n.Errorf("this locksql reads format %d, not %d; a newer format needs a newer locksql", newest, version)
-	}
-	return err
 }
 
 func scalar[T any](n Node, want string) (T, error) {

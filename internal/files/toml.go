@@ -7,19 +7,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
-
-// Text returns a text file as UTF-8, without its byte order mark.
-func Text(data []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return text, err
-}
 
 // ParseTOML reads the document that errors will call name. No error from it or
 // from its nodes quotes a value, which could be a secret in the wrong place.
@@ -45,26 +36,15 @@ func syntaxError(name string, text []byte, err error) error {
 		return fmt.Errorf("%s: not valid TOML", name)
 	}
 	row, column := located.Position()
-	var line []byte
-	if lines := bytes.SplitN(text, []byte("\n"), row+1); row <= len(lines) {
-		line = bytes.TrimSuffix(lines[row-1], []byte("\r"))
-	}
-	advice := `write key = "text", key = 123, key = true or [table], and close every quote and bracket`
+	advice := adviceOnSaving(text, row)
 	switch {
-	case !utf8.Valid(line) || bytes.ContainsRune(line, 0):
-		advice = "save the file as UTF-8"
-	case bytes.ContainsRune(line, '\r'):
-		advice = "end lines with LF or CRLF, not a lone CR"
-	case bytes.HasPrefix(line, []byte("```")):
-		advice = "remove the Markdown fence"
 	case strings.Contains(located.Error(), "already"):
 		advice = "this key or table is defined twice"
-	case bytes.ContainsAny(line, "“”‘’"):
-		advice = "use straight quotes, not typographic ones"
-	case bytes.ContainsAny(line, "\u00a0\u202f\u200b\ufeff"):
-		advice = "the line holds a no-break or invisible space; retype it"
+	case advice != "":
 	case strings.Contains(located.Error(), "escape"):
 		advice = "double each backslash, or use 'single quotes'"
+	default:
+		advice = `write key = "text", key = 123, key = true or [table], and close every quote and bracket`
 	}
 	return fmt.Errorf("%s:%d:%d: not valid TOML: %s", name, row, column, advice)
 }

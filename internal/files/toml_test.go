@@ -16,10 +16,7 @@ func readColumns(document string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	top, err := root.Fields("version", "mask")
-	if err == nil {
-		err = top["version"].CheckVersion(1)
-	}
+	top, err := root.Document("version", 1, "mask")
 	if err != nil {
 		return "", err
 	}
@@ -68,6 +65,7 @@ func TestTOMLErrorsNameThePlaceAndNoValue(t *testing.T) {
 		"[[mask]]\ncolumn = 'hunter2\xe9'":                          "UTF-8",
 		"version = 1\nversion = 1":                                  "f:2:1: not valid TOML: this key or table is defined twice",
 		"\n[[masks]]":                                               "f:2: masks: unknown key; did you mean mask?",
+		"Version = 2\nnew = 1":                                      "needs a newer locksql",
 		"version = 2":                                               "needs a newer locksql",
 		"mask = " + strings.Repeat("[", 2e5):                        "not valid TOML",
 		"mask = " + strings.Repeat("{a=", 1e5):                      "not valid TOML",
@@ -130,4 +128,17 @@ func FuzzTOML(f *testing.F) {
 			t.Errorf("unplaced or unsafe error %q", err)
 		}
 	})
+}
+
+func TestJSONErrorsNameTheLineAndNoValue(t *testing.T) {
+	for document, want := range map[string]string{
+		"{\n\"a\": \"hunter2\",\n}": "f:3: not one complete JSON document: look for a comment, a comma",
+		"```json\n{}\n```":          "f:1: not one complete JSON document: remove the Markdown fence",
+		"{\n“a”: 1}":                "f:2: not one complete JSON document: use straight quotes",
+		"":                          "f:1: not one complete JSON document",
+	} {
+		if _, err := files.ParseJSON("f", []byte(document)); err == nil || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q: %v", document, err)
+		}
+	}
 }

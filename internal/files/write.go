@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -30,8 +31,13 @@ func (p Path) Write(data []byte, mode fs.FileMode) error {
 	return next.commit()
 }
 
-// Update rewrites the file from its present content (nil when it is missing),
-// in turn with other locksql processes that update it.
+// errEdited ends an update of a file that something else keeps writing.
+var errEdited = errors.New("keeps changing while locksql adds to it; try again")
+
+// Update rewrites the file from its present content (nil when it is missing), in
+// turn with other locksql processes that update it. An editor takes no turn, so
+// an edit that is saved meanwhile makes change run again. A file that change
+// leaves as it was is not written.
 func (p Path) Update(mode fs.FileMode, change func(old []byte) ([]byte, error)) error {
 	dir, err := p.openDir(true)
 	if err != nil {
@@ -41,15 +47,35 @@ func (p Path) Update(mode fs.FileMode, change func(old []byte) ([]byte, error)) 
 	if err := Lock(int(dir.Fd())); err != nil {
 		return fmt.Errorf("%s: %w", p, err)
 	}
-	old, _, err := p.ReadIfPresent()
+	for range 3 {
+		if err = p.tryUpdate(mode, change); !errors.Is(err, errEdited) {
+			break
+		}
+	}
+	return err
+}
+
+func (p Path) tryUpdate(mode fs.FileMode, change func(old []byte) ([]byte, error)) error {
+	old, present, err := p.ReadIfPresent()
 	if err != nil {
 		return err
 	}
 	data, err := change(old)
+	if err != nil || present && bytes.Equal(data, old) {
+		return err
+	}
+	next, err := stage(Content{p, data, mode})
 	if err != nil {
 		return err
 	}
-	return p.Write(data, mode)
+	defer next.discard()
+	switch now, _, err := p.ReadIfPresent(); {
+	case err != nil:
+		return err
+	case !bytes.Equal(now, old):
+		return fmt.Errorf("%s %w", p, errEdited)
+	}
+	return next.commit()
 }
 
 // WriteAll writes every file or none, and keeps each file that it replaces as

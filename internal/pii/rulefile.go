@@ -19,7 +19,7 @@ version = 1
 `
 )
 
-var ruleKeys = []string{"version", string(MaskRule), string(AllowRule), string(PlainRule)}
+var ruleKeys = []string{string(MaskRule), string(AllowRule), string(PlainRule)}
 
 // ParseRules reads a rule file. An empty one holds no rule. Errors start with
 // ":LINE:", for the caller to put the file's path before.
@@ -33,11 +33,8 @@ func ParseRules(data []byte) (Rules, error) {
 
 // DecodeRules reads a rule set from a document, or from a part of one.
 func DecodeRules(root files.Node) (rules Rules, err error) {
-	fields, err := root.Fields(ruleKeys...)
+	fields, err := root.Document("version", ruleFormat, ruleKeys...)
 	if err != nil {
-		return Rules{}, err
-	}
-	if err := fields["version"].CheckVersion(ruleFormat); err != nil {
 		return Rules{}, err
 	}
 	for _, kind := range []RuleKind{MaskRule, AllowRule, PlainRule} {
@@ -113,18 +110,21 @@ func AppendRules(file []byte, additions Rules) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	missing := present.With(additions).Without(present)
+	if missing.Len() == 0 && len(file) > 0 {
+		return file, nil
+	}
 	if file, err = files.Text(file); err != nil {
 		return nil, err
 	}
 	// A file may spell a heading in any letter case, but in one only.
-	fields, _ := root.Fields(ruleKeys...)
+	fields, _ := root.Document("version", ruleFormat, ruleKeys...)
 	heading := func(kind RuleKind) string { return cmp.Or(fields[string(kind)].Key(), string(kind)) }
 	var tail strings.Builder
 	if len(file) == 0 {
 		tail.WriteString(ruleHeader)
 	}
-	missing := present.With(additions).Without(present)
-	if missing.Len() > 0 && len(file) > 0 && !bytes.HasSuffix(file, []byte("\n")) {
+	if len(file) > 0 && !bytes.HasSuffix(file, []byte("\n")) {
 		tail.WriteString("\n")
 	}
 	for _, mask := range missing.Masks {

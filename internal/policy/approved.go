@@ -36,7 +36,7 @@ func loadApproved(project files.Project, profile string) (policy *Policy, nameTy
 		return nil, false, err
 	}
 	var saved approvedFile
-	if err = json.Unmarshal(data, &saved); err == nil {
+	if err = files.DecodeState(data, approvedFormat, &saved); err == nil {
 		policy, err = saved.policy(profile)
 	}
 	if err != nil {
@@ -46,9 +46,6 @@ func loadApproved(project files.Project, profile string) (policy *Policy, nameTy
 }
 
 func (f *approvedFile) policy(name string) (*Policy, error) {
-	if f.Version != approvedFormat {
-		return nil, fmt.Errorf("it is in format %d, and this locksql reads format %d", f.Version, approvedFormat)
-	}
 	root, err := files.ParseJSON("profile", f.Profile)
 	if err != nil {
 		return nil, err

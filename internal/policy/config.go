@@ -73,11 +73,8 @@ func parseConfig(name string, data []byte) (map[string]*Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	top, err := root.Fields("version", "profiles")
+	top, err := root.Document("version", configFormat, "profiles")
 	if err != nil {
-		return nil, err
-	}
-	if err := top["version"].CheckVersion(configFormat); err != nil {
 		return nil, err
 	}
 	entries, err := profileEntries(top["profiles"])

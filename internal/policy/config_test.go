@@ -286,7 +286,7 @@ func FuzzConfig(f *testing.F) {
 		if err != nil {
 			return
 		}
-		rendered, err := renderConfig(profiles)
+		rendered, err := appendProfiles(nil, profiles)
 		must(t, err)
 		again, err := parseConfig("rendered", rendered)
 		if diff := cmp.Diff(profiles, again); err != nil || diff != "" {

@@ -7,10 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/files"
@@ -81,10 +78,15 @@ func (i *Import) mergeProfiles(file *sharedFile, names []string) (sets []string,
 	if err != nil {
 		return nil, err
 	}
-	merged, err := readConfig(path, i.source.read)
+	text, _, err := i.source.read(path)
 	if err != nil {
 		return nil, err
 	}
+	merged, err := parseConfig(path.String(), text)
+	if err != nil {
+		return nil, err
+	}
+	old := maps.Clone(merged)
 	// A project's new profile takes over from the user's of that name.
 	current, err := Load(i.options.Scope)
 	if err != nil {
@@ -114,9 +116,29 @@ func (i *Import) mergeProfiles(file *sharedFile, names []string) (sets []string,
 	if i.changed == nil {
 		return sets, nil
 	}
-	data, err := renderConfig(merged)
+	data, err := i.rewriteConfig(text, old, merged)
 	i.contents = append(i.contents, files.Content{Path: path, Data: data, Mode: settingsMode(path)})
 	return sets, cmp.Or(err, CheckConfig("the merged config", data))
+}
+
+// rewriteConfig keeps the user's text where profiles are only added.
+func (i *Import) rewriteConfig(text []byte, old, merged map[string]*Profile) ([]byte, error) {
+	text, err := files.Text(text)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(i.changed, func(name string) bool { return old[name] != nil }) {
+		added := maps.Clone(merged)
+		maps.DeleteFunc(added, func(name string, _ *Profile) bool { return old[name] != nil })
+		// Nothing can be added to an inline table of profiles.
+		if grown, err := appendProfiles(text, added); err == nil && CheckConfig("", grown) == nil {
+			return grown, nil
+		}
+	}
+	if bytes.Contains(text, []byte("#")) {
+		i.say(ticket.Warning, "config.toml is written anew, without its comments; they stay in config.toml.bak")
+	}
+	return appendProfiles(nil, merged)
 }
 
 func (i *Import) describeProfile(old, imported *Profile) {
@@ -209,39 +231,4 @@ func (i *Import) Apply(record func(audit.Record) error) error {
 	return files.WriteAll(i.contents, func() error {
 		return record(audit.Record{Event: audit.ConfigImport, Scope: scope, Profiles: i.changed, AllowLoosen: i.options.AllowLoosen})
 	})
-}
-
-// renderConfig leaves defaults out, so that they go on following `production`.
-func renderConfig(profiles map[string]*Profile) ([]byte, error) {
-	var out bytes.Buffer
-	fmt.Fprintf(&out, "version = %d\n", configFormat)
-	for _, name := range slices.Sorted(maps.Keys(profiles)) {
-		p, header := profiles[name], "profiles."+name
-		if strings.Contains(name, ".") {
-			header = "profiles." + strconv.Quote(name)
-		}
-		encoded := p.encode(func(k *key) bool { return !k.isDefault(p) })
-		for _, section := range []string{"", "ssh", "auto", "limits"} {
-			if section != "" && encoded[section] == nil {
-				continue
-			}
-			fmt.Fprintf(&out, "\n[%s]\n", strings.TrimSuffix(header+"."+section, "."))
-			if err := p.renderSection(&out, section); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return out.Bytes(), nil
-}
-
-// renderSection writes key by key, since the encoder would sort them.
-func (p *Profile) renderSection(out *bytes.Buffer, section string) error {
-	for _, k := range keys() {
-		if within, leaf := splitKey(k.name); within == section && p.has(&k) && !k.isDefault(p) {
-			if err := toml.NewEncoder(out).Encode(table{leaf: k.encoded(p)}); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

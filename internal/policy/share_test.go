@@ -79,7 +79,7 @@ func TestImportMerges(t *testing.T) {
 	if p.Profile.User != "bo" || p.Profile.ProxyCommand == nil || p.Profile.Limits.MaxRows != 5 || len(p.Rules.Masks) != 2 || p.Rules.Masks[0].Mode != "redact" {
 		t.Errorf("%+v", p)
 	}
-	if !strings.Contains(told, "conflict") || w.read("config.toml.bak") != config || !strings.Contains(w.read("config.toml"), "path = 'a.db'") ||
+	if !strings.Contains(told, "conflict") || !strings.Contains(told, "without its comments") || w.read("config.toml.bak") != config || !strings.Contains(w.read("config.toml"), "path = 'a.db'") ||
 		!strings.HasPrefix(w.read("pii/dev.toml"), "# mine") || w.read("pii/unused.toml") != "" {
 		t.Errorf("%s\n%s", told, w.read("config.toml"))
 	}
@@ -87,6 +87,22 @@ func TestImportMerges(t *testing.T) {
 	_, err = w.take(shared, ImportOptions{Replace: true, AllowLoosen: true})
 	if err != nil || strings.Contains(w.read("config.toml"), "a.db") || strings.Contains(w.read("pii/dev.toml"), "a.b.mine") {
 		t.Errorf("--replace: %v\n%s", err, w.read("config.toml"))
+	}
+}
+
+func TestImportingANewProfileKeepsTheUsersText(t *testing.T) {
+	for config, kept := range map[string]bool{
+		"# mine\n[profiles.file]\nengine = 'sqlite'\npath = 'a.db' # no line end": true,
+		"profiles = {file = {engine = 'sqlite', path = 'a.db'}}":                  false,
+	} {
+		w := newWorkspace(t, config, "")
+		_, err := w.take(sharedWith("", ""), ImportOptions{})
+		must(t, err)
+		merged, err := Load(w.project)
+		must(t, err)
+		if len(merged.Names()) != 2 || strings.HasPrefix(w.read("config.toml"), config) != kept {
+			t.Errorf("got:\n%s", w.read("config.toml"))
+		}
 	}
 }
 

@@ -27,16 +27,11 @@ func parseShared(name string, data []byte) (*sharedFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The format comes first: a newer file may well hold keys that are unknown here.
 	members, _ := root.Entries()
-	format := slices.IndexFunc(members, func(member files.Node) bool { return member.Key() == sharedFormatKey })
-	if format < 0 {
+	if !slices.ContainsFunc(members, func(member files.Node) bool { return strings.EqualFold(member.Key(), sharedFormatKey) }) {
 		return nil, root.Errorf("not a file of `locksql config export`: it has no %s", sharedFormatKey)
 	}
-	if err := members[format].CheckVersion(sharedFormat); err != nil {
-		return nil, err
-	}
-	top, err := root.Fields(sharedFormatKey, "profiles", sharedRulesKey)
+	top, err := root.Document(sharedFormatKey, sharedFormat, "profiles", sharedRulesKey)
 	if err != nil {
 		return nil, err
 	}

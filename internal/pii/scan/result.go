@@ -18,8 +18,8 @@ type Result struct {
 	Quasi []Finding
 	// Quiet columns were looked at, and there is nothing to ask about them.
 	Quiet []Finding
-	// Unreached columns are those that the budget left out, and Failed those whose
-	// sample the database refused or did not give in time. Both stay unseen.
+	// Unreached columns are those that the budget left out, and Failed those that
+	// cannot be judged, for the reason that each gives. Both stay unseen.
 	Unreached, Failed []Finding
 }
 
@@ -41,6 +41,7 @@ func (r *Result) add(c *column, proposePlain bool) {
 	case c.state == wanted:
 		r.Unreached = append(r.Unreached, finding)
 	case c.state == failed && !c.blanketed:
+		finding.Reason = "the database gave no sample"
 		r.Failed = append(r.Failed, finding)
 	case c.category.isQuasi() && !c.blanketed:
 		r.Quasi = append(r.Quasi, finding)

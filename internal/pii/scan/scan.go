@@ -9,6 +9,7 @@ import (
 	"errors"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/pii"
@@ -110,6 +111,10 @@ func survey(config Config, result *Result) (tables []*table) {
 				if !seen {
 					result.Quiet = append(result.Quiet, Finding{Column: name})
 				}
+				continue
+			}
+			if !utf8.ValidString(name.Schema + "." + name.Table + "." + name.Column) {
+				result.Failed = append(result.Failed, Finding{Column: name, Reason: "a rule cannot hold a name that is not UTF-8"})
 				continue
 			}
 			c := &column{name: name, kind: declaredKind(stored), seenBefore: seen, blanketed: ruling.Blanket}

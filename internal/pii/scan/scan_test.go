@@ -169,9 +169,6 @@ func TestLaterScans(t *testing.T) {
 	rules.Plains = []pii.Pattern{"main.t.zip"}
 	db.Exec(t, "ALTER TABLE t ADD COLUMN gone text", "UPDATE t SET later = 'ann@example.com'")
 	next(map[string]string{"t.later": "e-mail address, by its values", "t.gone": "quiet"})
-	if err := json.Unmarshal([]byte(`{"version":2}`), &seen); err == nil {
-		t.Error("a newer format was read")
-	}
 }
 
 func TestWhatIsNotSampledStaysUnseen(t *testing.T) {

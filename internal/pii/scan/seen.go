@@ -2,13 +2,10 @@ package scan
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 )
-
-const seenFormat = 1
 
 // Seen is the set of one database's columns that a scan has looked at. It never
 // changes and is shared freely; nil is the empty set. Store it as JSON.
@@ -44,6 +41,15 @@ func (s *Seen) With(lists ...[]Finding) *Seen {
 	return grown
 }
 
+// Without returns the set less these columns.
+func (s *Seen) Without(findings []Finding) *Seen {
+	rest := s.With()
+	for _, finding := range findings {
+		delete(rest.columns, finding.Column)
+	}
+	return rest
+}
+
 // Within returns the set less the columns that the catalog no longer has, so
 // that a column which comes back under an old name is scanned as new.
 func (s *Seen) Within(schema *catalog.Catalog) *Seen {
@@ -58,39 +64,33 @@ func (s *Seen) Within(schema *catalog.Catalog) *Seen {
 	return kept
 }
 
-type seenFile struct {
-	Version int `json:"version"`
-	// Empty goes by schema, table and column.
-	Empty map[string]map[string]map[string]bool `json:"columns"`
-}
+// storedSeen goes by schema, table and column, and holds true for one that had no values.
+type storedSeen map[string]map[string]map[string]bool
 
 // MarshalJSON writes names only.
 func (s *Seen) MarshalJSON() ([]byte, error) {
-	file := seenFile{Version: seenFormat, Empty: map[string]map[string]map[string]bool{}}
+	stored := storedSeen{}
 	for name, empty := range s.all() {
-		if file.Empty[name.Schema] == nil {
-			file.Empty[name.Schema] = map[string]map[string]bool{}
+		if stored[name.Schema] == nil {
+			stored[name.Schema] = map[string]map[string]bool{}
 		}
-		tables := file.Empty[name.Schema]
+		tables := stored[name.Schema]
 		if tables[name.Table] == nil {
 			tables[name.Table] = map[string]bool{}
 		}
 		tables[name.Table][name.Column] = empty
 	}
-	return json.Marshal(file)
+	return json.Marshal(stored)
 }
 
-// UnmarshalJSON refuses any format but its own.
+// UnmarshalJSON reads what MarshalJSON wrote. The file around it has the version.
 func (s *Seen) UnmarshalJSON(data []byte) error {
-	var file seenFile
-	if err := json.Unmarshal(data, &file); err != nil {
-		return fmt.Errorf("the list of scanned columns is damaged: %w", err)
-	}
-	if file.Version != seenFormat {
-		return fmt.Errorf("the list of scanned columns is in format %d, and this locksql reads format %d", file.Version, seenFormat)
+	var stored storedSeen
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return err
 	}
 	s.columns = map[catalog.ColumnName]bool{}
-	for schema, tables := range file.Empty {
+	for schema, tables := range stored {
 		for table, columns := range tables {
 			for column, empty := range columns {
 				s.columns[catalog.ColumnName{Schema: schema, Table: table, Column: column}] = empty

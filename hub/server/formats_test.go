@@ -1,0 +1,53 @@
+package server
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/locksql/locksql/hub/protocol"
+)
+
+// storedHub copies a folder that format 1 wrote, whose files are never edited.
+func storedHub(t *testing.T) Data {
+	data := Data(filepath.Join(t.TempDir(), "hub"))
+	must(0, errors.Join(data.Create(), os.CopyFS(string(data), os.DirFS("testdata/format1"))))
+	return data
+}
+
+func TestAStoredHubOpensWhole(t *testing.T) {
+	data := storedHub(t)
+	var states []State
+	must(0, data.Records(func(r *Record) error {
+		if states = append(states, r.State); r.Instance != "one" || !bytes.Contains(r.Ticket, []byte(r.ID)) || (r.Decision == nil) != (r.State == Pending) {
+			t.Errorf("%+v", r)
+		}
+		return nil
+	}))
+	if slices.Sort(states); !slices.Equal(states, []State{Approved, Denied, Pending}) {
+		t.Errorf("states %v", states)
+	}
+	if locks := must(data.Locks()); len(locks) != 2 || !locks["one"].Equal(protocol.Public(keyOf("one"))) {
+		t.Errorf("locks %v", locks)
+	}
+	pinned := must(os.ReadFile(data.PublicKeyFile()))
+	f := start(t, data)
+	f.expect("", f.decide(f.submit(), Verdict{Approved: true}))
+	if !bytes.Equal(pinned, must(os.ReadFile(data.PublicKeyFile()))) {
+		t.Error("the hub has another key than the one that consoles pinned")
+	}
+}
+
+func TestANewerHubIsRefused(t *testing.T) {
+	data := storedHub(t)
+	stored := must(openStore(data.database()))
+	must(stored.db.Exec("PRAGMA user_version = 2"))
+	must(0, errors.Join(stored.db.Close(), data.file("locks.json").Write([]byte(`{"version": 2, "locks": []}`), 0o600)))
+	_, storeErr := Open(data)
+	if _, locksErr := data.Locks(); !errors.Is(storeErr, errNewer) || !errors.Is(locksErr, errNewer) {
+		t.Errorf("%v; %v", storeErr, locksErr)
+	}
+}
