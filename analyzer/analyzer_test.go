@@ -120,6 +120,7 @@ func TestRefusalsSayWhereAndHow(t *testing.T) {
 		"SELECT id\nFROM ordrs":                           {refusal.Place{Line: 2, Col: 6, Token: "ordrs"}, "did you mean orders?"},
 		"SELECT orders.id FROM orders o":                  {refusal.Place{Line: 1, Col: 8, Token: "orders"}, "did you mean its alias o?"},
 		`SELECT 1 FROM orders WHERE memo = "Ann Smith"`:   {refusal.Place{Line: 1, Col: 35}, "write text in single quotes; double quotes are for names"},
+		`SELECT 1 FROM orders WHERE memo = "Metal"`:       {refusal.Place{Line: 1, Col: 35}, "write text in single quotes; double quotes are for names. As a name, did you mean total?"},
 		"SELECT 1 FROM v WHERE x = 'a'":                   {refusal.Place{Line: 1, Col: 23, Token: "x"}, "filter on customers.name in its own table"},
 		"SELECT 1 FROM orders LIMIT 900":                  {refusal.Place{Line: 1, Col: 28}, "use LIMIT 200 or less"},
 		"SELECT 1 FROM customers WHERE 'Ann' LIKE name  ": {refusal.Place{Line: 1, Col: 37, Token: "LIKE"}, refusal.New(refusal.MaskedFilter, "").Hint},

@@ -179,6 +179,22 @@ func (g collider) query(depth, width int) string {
 		g.sometimes(4, func() string { return " ORDER BY " + g.key(depth) })
 }
 
+// surrounded is a subquery in a query that has every name, all masked or all plain,
+// so that a name looked for at the wrong level shows.
+func (g collider) surrounded() string {
+	column := g.pick("x", "y")
+	var items []string
+	for _, name := range append([]string{"x", "y", "z", "w"}, madeUp[g.dialect]...) {
+		items = append(items, column+" AS "+g.quote(name))
+	}
+	inner := g.query(1, 1)
+	if !g.oneIn(3) {
+		g.plainness = 2
+		inner = "SELECT " + g.sometimes(3, func() string { return g.table() + "." }) + g.name() + " FROM " + g.from(1)
+	}
+	return "SELECT (" + inner + " LIMIT 1) FROM (SELECT " + strings.Join(items, ", ") + " FROM b) " + g.table()
+}
+
 // collisionScript makes three tables of three rows.
 func collisionScript() (script []string) {
 	for _, table := range []string{"a", "b", "c"} {
@@ -245,9 +261,8 @@ func TestCollidingNames(t *testing.T) {
 		for range *collisions {
 			g.plainness = 2 << g.IntN(6)
 			query := g.query(2, 1+g.IntN(3)) + " LIMIT 200"
-			if g.oneIn(3) {
-				// A name that the engine does not find inside may mean a masked column outside.
-				query = "SELECT (" + g.query(1, 1) + " LIMIT 1) FROM (SELECT y AS " + g.name() + " FROM b) " + g.table() + " LIMIT 200"
+			if g.oneIn(2) {
+				query = g.surrounded() + " LIMIT 200"
 			}
 			analysis, err := a.Analyze(query, false)
 			if verdict(analysis, err) == "E_POLICY" {

@@ -87,10 +87,14 @@ func (w *walker) unknownColumn(s *scope, e *syntax.Expr) *refusal.Refusal {
 			names = append(names, f.name)
 		}
 	}
-	if name.Quoted && len(e.Path) == 1 && w.sql[name.Span.Start] == '"' && refusal.Closest(name.Text, slices.Values(names)) == "" {
+	if name.Quoted && len(e.Path) == 1 && w.sql[name.Span.Start] == '"' {
 		// The text may be a value, which a refusal never repeats.
-		return refusal.New(refusal.UnknownName, "the name in double quotes is not a column").At(w.sql, name.Span.Start, "").
+		refused = refusal.New(refusal.UnknownName, "the name in double quotes is not a column").At(w.sql, name.Span.Start, "").
 			WithHint("write text in single quotes; double quotes are for names")
+		if near := refusal.Closest(name.Text, slices.Values(names)); near != "" {
+			return refused.WithHint("%s. As a name, did you mean %s?", refused.Hint, w.dialect.PasteName(near))
+		}
+		return refused
 	}
 	return w.suggest(refused, name.Text, names)
 }

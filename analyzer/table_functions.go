@@ -98,10 +98,13 @@ var (
 	arrayKeepers = []string{"coalesce", "min", "max", "percentile_cont", "percentile_disc"}
 )
 
+// postgresJSONTable is the first PostgreSQL in which JSON_TABLE is a keyword.
+const postgresJSONTable = 170000
+
 // tableCall analyses a function in FROM, whose arguments decide how many rows there are.
 func (w *walker) tableCall(s *scope, call *syntax.Expr) value {
 	var v value
-	if call.Name == "json_table" && len(call.Path) == 1 && !call.Path[0].Quoted && w.dialect == syntax.MySQL {
+	if call.Name == "json_table" && len(call.Path) == 1 && !call.Path[0].Quoted && (w.dialect == syntax.MySQL || w.catalog.Version >= postgresJSONTable && w.dialect == syntax.Postgres) {
 		v = w.apply(s, call, operation{growth: builtin.Widest})
 	} else {
 		v = w.expr(s, call)

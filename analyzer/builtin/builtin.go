@@ -75,9 +75,9 @@ type Function struct {
 	Growth Growth
 	// Total functions never fail, whatever the values.
 	Total bool
-	// Since is the first catalog.Catalog.Version that has it. On an older MySQL
-	// or MariaDB the same name would call a stored function.
-	Since int
+	// Since is the first catalog.Catalog.Version that has it, and Until, if set, the first
+	// that has it no more. On another MySQL or MariaDB the name would call a stored function.
+	Since, Until int
 	// Arity, if set, is the only number of arguments for which the name is built in.
 	Arity int
 	// Columns names the columns that it gives in FROM, with a space between
@@ -113,7 +113,7 @@ var tables = map[catalog.Engine]func() map[string]Function{
 // Lookup finds a lower-case name among the built-ins of one version of an engine.
 func Lookup(engine catalog.Engine, version int, name string) (Function, bool) {
 	function, found := tables[engine]()[name]
-	return function, found && function.Since <= version
+	return function, found && function.Since <= version && (function.Until == 0 || version < function.Until)
 }
 
 // Names lists the built-ins of every version of an engine.

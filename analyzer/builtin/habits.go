@@ -30,6 +30,7 @@ var habits = []struct {
 	{"median percentile percentile_cont", spellings{postgres: "percentile_cont(0.5) WITHIN GROUP (ORDER BY x)", mysql: rankedRows, sqlite: rankedRows}},
 	{"stddev stdev stddev_pop stddev_samp", spellings{postgres: "stddev(x)", mysql: "stddev_samp(x)", sqlite: "sqrt(avg(x * x) - avg(x) * avg(x))"}},
 	{"json_populate_record* jsonb_populate_record*", spellings{postgres: "jsonb_to_record(doc) or jsonb_to_recordset(doc) AS t(a int, b text)"}},
+	{"md5 sha sha1", spellings{mysql: "sha2(s, 256)"}},
 	{"rollup", spellings{mysql: "GROUP BY a, b WITH ROLLUP"}},
 	{"generate_series", spellings{mysql: "a recursive CTE", sqlite: "a recursive CTE"}},
 	{"json_extract", spellings{postgres: "doc -> 'key' or doc ->> 'key'"}},

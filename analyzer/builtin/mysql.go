@@ -3,7 +3,7 @@ package builtin
 // mysqlFamily is what MySQL 8.0 and MariaDB 10.3 share.
 var mysqlFamily = []group{
 	{Function{}, `cot crc32 conv log2 rand truncate bin oct bit_count ascii ord bit_length char_length character_length
-		field find_in_set instr locate position strcmp format isnull interval md5 sha sha1 sha2 uncompressed_length
+		field find_in_set instr locate position strcmp format isnull interval sha2 uncompressed_length
 		adddate addtime convert_tz curdate curtime date_add date_sub datediff day dayname dayofmonth dayofweek dayofyear extract
 		from_days get_format hour last_day localtime localtimestamp makedate maketime microsecond minute month monthname now
 		period_add period_diff quarter sec_to_time second str_to_date subdate subtime sysdate time time_to_sec timediff timestamp
@@ -38,6 +38,7 @@ var mysqlFamily = []group{
 }
 
 var mysql = []group{
+	{Function{Until: 90600}, `md5 sha sha1`},
 	{Function{}, `is_uuid uuid_to_bin bin_to_uuid regexp_like grouping json_storage_size
 		st_latitude st_longitude st_geohash st_latfromgeohash st_longfromgeohash st_pointfromgeohash st_isvalid st_makeenvelope
 		mbrcoveredby mbrcovers json_storage_free`},
@@ -52,7 +53,7 @@ var mysql = []group{
 }
 
 var mariadb = []group{
-	{Function{}, `chr lengthb json_exists column_check column_exists`},
+	{Function{}, `md5 sha sha1 chr lengthb json_exists column_check column_exists`},
 	{Function{Since: 100601}, `add_months`},
 	{Function{Since: 100700}, `json_equals`},
 	{Function{Since: 100800}, `crc32c`},
