@@ -33,7 +33,8 @@ type conn struct {
 	lost           bool
 	inTransaction  bool
 
-	version int
+	version  int
+	encoding string
 	// direct says that no pooler stands in between, so that the session is ours alone.
 	direct bool
 	// prepared names each text that the server has kept, and statements counts the names used.
@@ -64,11 +65,10 @@ const surveySQL = `SELECT pg_catalog.current_setting('server_version_num'), pg_c
 	pg_catalog.current_setting('server_encoding'), pg_catalog.pg_backend_pid()`
 
 func (c *conn) survey(ctx context.Context, loginPID uint32) error {
-	var encoding string
 	var direct bool
 	// A standby refuses any query at the default isolation level, where that is serializable.
 	err := c.exchange(ctx, beginRead, step{sql: surveySQL, width: 4, each: func(r row) error {
-		c.version, encoding = int(r.number(0)), r.text(2)
+		c.version, c.encoding = int(r.number(0)), r.text(2)
 		c.server.Engine, c.server.Version = catalog.Postgres, r.text(1)
 		// A pooler makes up the process id that it gives at login.
 		direct = r.text(3) == strconv.FormatUint(uint64(loginPID), 10)
@@ -84,7 +84,7 @@ func (c *conn) survey(ctx context.Context, loginPID uint32) error {
 	watches := c.version >= 140000 && c.transact(ctx, connectTimeout, func(ctx context.Context) error {
 		return c.exchange(ctx, beginRead, step{sql: "SELECT " + watchClient}, rollback)
 	}) == nil
-	c.direct, c.settings = direct, settingsSQL(encoding, watches)
+	c.direct, c.settings = direct, settingsSQL(c.encoding, watches)
 	if c.lost {
 		return wire.ErrConnectionLost
 	}

@@ -173,6 +173,9 @@ func (o *observations) record(statement wire.Statement) {
 // checked runs before, the statement's check and after, in one read-only
 // transaction and one round trip. If mayRepeat, it first bets on the short check.
 func (c *conn) checked(ctx context.Context, statement wire.Statement, mayRepeat bool, before, after []step) error {
+	if err := c.checkNames(statement); err != nil {
+		return err
+	}
 	var pathChanged bool
 	steps := make([]step, 0, 4+len(before)+len(after))
 	steps = append(append(steps, beginRead, c.pinFor(statement, &pathChanged)), before...)

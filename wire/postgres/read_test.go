@@ -46,6 +46,11 @@ func TestEncodings(t *testing.T) {
 		c.reload()
 		same(t, "comment", c.relation("été").Comment, "”")
 		same(t, "cell", c.rows(`SELECT a FROM "été"`, "été"), [][]string{{cell}})
+		// In UTF-8 both names are cut to the same, and the inner one is meant.
+		confusing := c.statement(strings.ReplaceAll(`SELECT (SELECT "_b" FROM (SELECT 1 AS "_a") i) FROM (SELECT a AS "_b" FROM "été") o`,
+			"_", strings.Repeat("é", 32)), "été")
+		wantState(t, c.Read(t.Context(), confusing, &sink{}), "42602")
+		wantState(t, c.Read(t.Context(), c.hashed(confusing), &sink{}), "42602")
 	}
 }
 

@@ -47,6 +47,9 @@ func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.Ro
 
 // hold opens a transaction, has the statement take its locks, and checks what it relies on.
 func (c *conn) hold(ctx context.Context, statement wire.Statement, begin step) error {
+	if err := c.checkNames(statement); err != nil {
+		return err
+	}
 	var pathChanged bool
 	steps := []step{begin, c.pinFor(statement, &pathChanged), abandonIdle, {sql: statement.SQL, phase: bindOnly}}
 	// A hash covers all that the check does, and lets an identical definition pass.
