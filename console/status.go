@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/console/screen"
+	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/rpc"
@@ -72,10 +73,10 @@ func (c *console) statusLines() []terminal.Line {
 		add(ticket.Normal, "grants are off")
 	} else {
 		budget := rpc.Budget{Statements: limits.GrantMaxStatements, Rows: limits.GrantMaxRows, Bytes: limits.GrantMaxBytes}
-		add(ticket.Normal, "a grant covers at most "+limits.GrantMaxDuration.String()+", "+budget.String())
+		add(ticket.Normal, "a grant covers at most "+policy.ShortDuration(limits.GrantMaxDuration)+", "+budget.String())
 	}
 	add(ticket.Normal, terminal.Count(c.gate.OpenPlans(), "open plan")+"; the connection closes after "+
-		(time.Duration(status.IdleTimeoutInS)*time.Second).String()+" more of idleness")
+		policy.ShortDuration(time.Duration(status.IdleTimeoutInS)*time.Second)+" more of idleness")
 	add(ticket.Normal, "rules: "+c.keeper.RuleFile())
 	if waiting := c.toReview(); waiting != "" {
 		add(ticket.Warning, "waiting for :review: "+waiting)

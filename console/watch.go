@@ -64,10 +64,10 @@ func (c *console) idleTime() time.Duration {
 func (c *console) checkClocks() {
 	limits := &c.profile().Limits
 	if c.timeLeft() <= 0 {
-		c.end(ending("it reached limits.max_session (" + limits.MaxSession.String() + ")"))
+		c.end(ending("it reached limits.max_session (" + policy.ShortDuration(limits.MaxSession) + ")"))
 		return
 	}
 	if c.idleTime() >= limits.IdleTimeout && c.session.Suspend("idle_timeout") {
-		c.screen.Say(ticket.Dim, "idle for "+limits.IdleTimeout.String()+": the database connection is closed until a request needs it")
+		c.screen.Say(ticket.Dim, "idle for "+policy.ShortDuration(limits.IdleTimeout)+": the database connection is closed until a request needs it")
 	}
 }

@@ -21,8 +21,8 @@ const (
 	checkpointEvery = 10 * time.Second
 )
 
-// ErrBroken is matched by the error of the third failed append in a row, and of those after it.
-var ErrBroken = errors.New("three writes in a row have failed")
+// errBroken is matched by the error of the third failed append in a row, and of those after it.
+var errBroken = errors.New("three writes in a row have failed")
 
 // Log appends to an audit file. It is safe for concurrent use, and several
 // processes may hold a Log on one file.
@@ -163,7 +163,7 @@ func (l *Log) outcome(err error) error {
 		return fmt.Errorf("audit log: %w", err)
 	}
 	l.breakOnce.Do(func() { close(l.broken) })
-	return fmt.Errorf("audit log: %w: %w", ErrBroken, err)
+	return fmt.Errorf("audit log: %w: %w", errBroken, err)
 }
 
 func (l *Log) checkpointIsDue() bool {

@@ -208,7 +208,7 @@ func TestThreeFailuresInARowBreakTheLog(t *testing.T) {
 	for _, failures := range []int{2, 3} {
 		must(t, errors.Join(os.Rename(path, path+".away"), os.Mkdir(path, 0o700)))
 		for i := 1; i <= failures; i++ {
-			if err := log.Append(typicalRun); err == nil || errors.Is(err, ErrBroken) != (i == 3) {
+			if err := log.Append(typicalRun); err == nil || errors.Is(err, errBroken) != (i == 3) {
 				t.Errorf("failure %d: %v", i, err)
 			}
 		}

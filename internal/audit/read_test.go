@@ -59,7 +59,7 @@ func TestSelect(t *testing.T) {
 }
 
 func TestAStatementCannotPoseAsAnotherEntry(t *testing.T) {
-	entry := Entry{Seq: 7, Time: time.Unix(0, 0), Record: Record{Event: Denied, Profile: "dev", SQL: "SELECT 1\n#8 approved", Reason: "no", Peer: &Peer{}}}
+	entry := Entry{Seq: 7, Time: time.Unix(0, 0), Record: Record{Event: Denied, Decision: "denied", Profile: "dev", SQL: "SELECT 1\n#8 approved", Reason: "no", Peer: &Peer{}}}
 	want := []string{"1970-01-01 00:00:00  #7  denied    dev  uid=0", "    | SELECT 1", "    | #8 approved", "    reason: no"}
 	if diff := cmp.Diff(want, entry.Lines(time.UTC)); diff != "" {
 		t.Error(diff)

@@ -125,7 +125,7 @@ func (e *Entry) appendFacts(head []byte) []byte {
 		uid, peer = strconv.Itoa(e.UID), *e.Peer
 	}
 	facts := []struct{ label, value string }{
-		{"", e.Decision}, {"", string(e.Code)}, {"", e.Class}, {"verdict=", e.Verdict}, {"", onlyIf(e.Unmasked, "UNMASKED")},
+		{"", onlyIf(e.Decision != string(e.Event), e.Decision)}, {"", string(e.Code)}, {"", e.Class}, {"verdict=", e.Verdict}, {"", onlyIf(e.Unmasked, "UNMASKED")},
 		{"rows=", number(e.Rows)}, {"affected=", number(e.Affected)}, {"", onlyIf(e.Truncated, "truncated")}, {"ms=", number(e.DurationMS)},
 		{"host=", onlyIf(e.Event == Login, e.Host)}, {"db=", e.DB}, {"db_user=", e.DBUser}, {"ssh=", e.SSHHost}, {"host_key=", e.SSHHostKey},
 		{"ticket=", e.Ticket}, {"grant=", e.Grant}, {"statements=", number(e.StatementsUsed)}, {"bytes=", number(e.BytesUsed)},

@@ -153,7 +153,7 @@ func (n Node) Int() (int64, error) {
 			return whole, nil
 		}
 	}
-	return scalar[int64](n, "a whole number, without quotes")
+	return scalar[int64](n, "a whole number, without quotes or a point")
 }
 
 // Float returns a finite or infinite number, whole or not, or 0 for an absent node.

@@ -174,7 +174,7 @@ func (s *scanner) afterColon(at int) match {
 		return s.urlPassword(at + len("://"))
 	case s.has(at, `:\/\/`):
 		return s.urlPassword(at + len(`:\/\/`))
-	case s.has(at-len("pbkdf2"), "pbkdf2:"), s.has(at-len("scrypt"), "scrypt:"):
+	case s.has(at-len("pbkdf2"), "pbkdf2:"), s.has(at-len("scrypt"), "scrypt:") && s.digitsEnd(at+1) > at+1:
 		return s.token(at-len("pbkdf2"), 48, hashMarks)
 	}
 	return match{}

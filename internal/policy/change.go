@@ -42,8 +42,8 @@ func (d Difference) Line() ticket.Line {
 	return ticket.Line{Text: "tightens  " + d.String()}
 }
 
-// Diff lists what differs, keys first.
-func Diff(from, to *Policy) []Difference {
+// diffPolicies lists what differs, keys first.
+func diffPolicies(from, to *Policy) []Difference {
 	return append(diffProfiles(&from.Profile, &to.Profile), diffRules(from.Rules, to.Rules)...)
 }
 
@@ -131,7 +131,7 @@ func changeBetween(from, to *Policy) *Change {
 	case from.Fingerprint == to.Fingerprint:
 		return nil
 	}
-	return &Change{From: from, To: to, Differences: Diff(from, to)}
+	return &Change{From: from, To: to, Differences: diffPolicies(from, to)}
 }
 
 // First reports whether this is the review of a whole policy.

@@ -154,7 +154,7 @@ func (p *Profile) conflict() (name, problem string) {
 	case p.Production && p.MaskedWrites == MaskedWritesLiterals:
 		return "masked_writes", "a production profile never writes literals into masked columns"
 	case p.Limits.IdleTimeout > p.Limits.MaxSession:
-		return "limits.idle_timeout", "it is longer than limits.max_session (" + shortDuration(p.Limits.MaxSession) + ")"
+		return "limits.idle_timeout", "it is longer than limits.max_session (" + ShortDuration(p.Limits.MaxSession) + ")"
 	}
 	return "", ""
 }

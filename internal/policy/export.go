@@ -53,7 +53,7 @@ func Export(options ExportOptions) (data []byte, warnings []string, err error) {
 		}
 		profiles[name] = p.encodeShared(options.IncludeUser)
 		if !options.NoRules && sets[p.RuleSet] == nil {
-			if sets[p.RuleSet], err = exportRules(options.Scope, p.RuleSet); err != nil {
+			if sets[p.RuleSet], err = exportRules(options.Scope, p); err != nil {
 				return nil, nil, err
 			}
 		}
@@ -102,18 +102,16 @@ func (p *Profile) encodeShared(includeUser bool) table {
 	return encoded
 }
 
-// exportRules gives a set the shape that its file has.
-func exportRules(scope files.Project, set string) (map[pii.RuleKind][]table, error) {
-	path, err := scope.RuleSet(set)
+// exportRules gives a profile's set the shape that its file has. Where this
+// account's console keeps a copy, that is the one which holds the scan's masks.
+func exportRules(scope files.Project, p *Profile) (map[pii.RuleKind][]table, error) {
+	proposed, err := (&source{project: scope, separated: true}).withRules(p)
 	if err != nil {
 		return nil, err
 	}
-	rules, err := readRules(path, files.Path.ReadIfPresent)
-	if err != nil {
-		return nil, err
-	}
+	rules := proposed.Rules
 	if err := checkSharedRules(rules); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("rule set %s: %w", p.RuleSet, err)
 	}
 	encoded := map[pii.RuleKind][]table{}
 	for _, rule := range rules.List() {

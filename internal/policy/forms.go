@@ -168,15 +168,15 @@ func durations(least, most time.Duration, canBeOff bool) form[time.Duration] {
 		case value >= least && value <= most, value == 0 && canBeOff:
 			return value, nil
 		case canBeOff:
-			return 0, node.Errorf("want 0 (off), or from %s to %s", shortDuration(least), shortDuration(most))
+			return 0, node.Errorf("want 0 (off), or from %s to %s", ShortDuration(least), ShortDuration(most))
 		}
-		return 0, node.Errorf("want from %s to %s", shortDuration(least), shortDuration(most))
+		return 0, node.Errorf("want from %s to %s", ShortDuration(least), ShortDuration(most))
 	}
-	return form[time.Duration]{read: read, encode: func(value time.Duration) any { return shortDuration(value) }}
+	return form[time.Duration]{read: read, encode: func(value time.Duration) any { return ShortDuration(value) }}
 }
 
-// shortDuration writes 1h for 1h0m0s.
-func shortDuration(value time.Duration) string {
+// ShortDuration writes 1h for 1h0m0s.
+func ShortDuration(value time.Duration) string {
 	if value == 0 {
 		return "0"
 	}

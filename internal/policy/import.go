@@ -222,7 +222,7 @@ func (i *Import) Apply(record func(audit.Record) error) error {
 		return err
 	}
 	if !i.source.unchanged() {
-		return ErrOutdated
+		return errOutdated
 	}
 	scope := "project"
 	if i.options.Scope.Root == "" {

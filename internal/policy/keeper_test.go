@@ -84,7 +84,7 @@ func TestOnlyWhatWasShownIsApproved(t *testing.T) {
 
 	w.write("config.toml", local+"tier = 'admin'")
 	k.Poll()
-	if err := k.Approve(shown, ""); !errors.Is(err, ErrOutdated) || k.InForce().Profile.Tier != syntax.TierRead {
+	if err := k.Approve(shown, ""); !errors.Is(err, errOutdated) || k.InForce().Profile.Tier != syntax.TierRead {
 		t.Fatalf("%v, tier %s", err, k.InForce().Profile.Tier)
 	}
 
@@ -195,7 +195,7 @@ func TestTheProductionName(t *testing.T) {
 	w := newWorkspace(t, local, "")
 	k := w.start()
 	w.write("config.toml", local+"production = true")
-	if !k.Poll().Applied.RepeatsStartChecks() || !k.MustTypeName() || !errors.Is(k.ConfirmName("prod"), ErrWrongName) || !w.open().MustTypeName() {
+	if !k.Poll().Applied.RepeatsStartChecks() || !k.MustTypeName() || !errors.Is(k.ConfirmName("prod"), errWrongName) || !w.open().MustTypeName() {
 		t.Fatal("turning production on does not ask for the name")
 	}
 	must(t, k.ConfirmName("dev"))
@@ -205,7 +205,7 @@ func TestTheProductionName(t *testing.T) {
 	}
 	w.write("config.toml", local)
 	leaving := k.Poll().Pending
-	if err := k.Approve(leaving, "y"); !errors.Is(err, ErrWrongName) || !k.InForce().Profile.Production {
+	if err := k.Approve(leaving, "y"); !errors.Is(err, errWrongName) || !k.InForce().Profile.Production {
 		t.Errorf("production was left without the name: %v", err)
 	}
 	must(t, k.Approve(leaving, "dev"))

@@ -204,7 +204,7 @@ func TestNoEditWidensAccessWithoutReview(t *testing.T) {
 					t.Fatalf("stored %+v (%v), in force %+v", stored, err, now)
 				}
 				if waiting := cmp.Or(k.Pending(), k.Refused()); waiting == nil && now.Fingerprint != k.proposed.Fingerprint || waiting != nil && !waiting.Loosens() {
-					t.Fatalf("a change is neither in force nor a loosening that waits: %v", Diff(now, k.proposed.Policy))
+					t.Fatalf("a change is neither in force nor a loosening that waits: %v", diffPolicies(now, k.proposed.Policy))
 				}
 			},
 		})
@@ -231,7 +231,7 @@ func TestEachKeyLoosensExactlyWhenItWidens(t *testing.T) {
 		}
 		for _, from := range policies {
 			for _, to := range policies {
-				differences := Diff(from, to)
+				differences := diffPolicies(from, to)
 				if anyLoosens(differences) != (widened(from, to) != nil) || (differences == nil) != (from.Fingerprint == to.Fingerprint) {
 					t.Errorf("%v: widens %v", differences, widened(from, to))
 				}

@@ -12,8 +12,8 @@ import (
 
 // Reasons why a decision has no effect.
 var (
-	ErrOutdated  = errors.New("the files changed after this was shown; review them again")
-	ErrWrongName = errors.New("that is not the profile's name")
+	errOutdated  = errors.New("the files changed after this was shown; review them again")
+	errWrongName = errors.New("that is not the profile's name")
 	errNoPolicy  = errors.New("no policy is approved yet")
 )
 
@@ -33,7 +33,7 @@ func (k *Keeper) undecided(shown *Change) (*Change, error) {
 			return change, nil
 		}
 	}
-	return nil, ErrOutdated
+	return nil, errOutdated
 }
 
 // Approve puts in force the change that was shown, and nothing else. Where the
@@ -46,7 +46,7 @@ func (k *Keeper) Approve(shown *Change, typedName string) error {
 		return err
 	}
 	if change.NeedsName() && !k.isName(typedName) {
-		return ErrWrongName
+		return errWrongName
 	}
 	if err := k.widen(change, change.To.Profile.Production, ""); err != nil {
 		return err
@@ -109,7 +109,7 @@ func (k *Keeper) ConfirmName(typedName string) error {
 		return errNoPolicy
 	}
 	if !k.isName(typedName) {
-		return ErrWrongName
+		return errWrongName
 	}
 	return k.widen(&Change{From: policy, To: policy}, policy.Profile.Production, "profile name typed")
 }
@@ -152,7 +152,7 @@ func (k *Keeper) add(rules pii.Rules, reason string) (*Change, error) {
 	k.source.seen = nil
 	if writeErr := k.source.appendRules(set, rules.With(k.seedFor(set))); writeErr != nil {
 		// Their absence from the file is not a request to remove them.
-		k.decline(Diff(grown, current))
+		k.decline(diffPolicies(grown, current))
 		err = errors.Join(err, fmt.Errorf("the rules are in force, but not in their file: %w", writeErr))
 	} else {
 		// This stands in until the next Poll reads the file.

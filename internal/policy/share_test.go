@@ -69,6 +69,15 @@ func TestASharedProfileArrivesWhole(t *testing.T) {
 	}
 }
 
+func TestAnExportHoldsTheMasksOfASeparatedConsole(t *testing.T) {
+	w := newWorkspace(t, local, rule("mask", "a.b.seed"))
+	w.separated = true
+	_, err := w.start().AddMask("a.b.scanned")
+	if shared := w.export(ExportOptions{}); err != nil || !strings.Contains(shared, "a.b.seed") || !strings.Contains(shared, "a.b.scanned") {
+		t.Errorf("%s%v", shared, err)
+	}
+}
+
 func TestImportMerges(t *testing.T) {
 	const config = "# mine\n" + local + "user = 'bo'\nproxy_command = ['nc']\n[profiles.file]\nengine = 'sqlite'\npath = 'a.db'\n"
 	w := newWorkspace(t, config, "# mine\n"+rule("mask", "a.b.c")+"mode = 'partial'\n"+rule("mask", "a.b.mine"))

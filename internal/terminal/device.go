@@ -9,7 +9,7 @@ import (
 // so it can be carried over a pipe. It escapes all text, is safe for concurrent
 // use, and never waits for the terminal outside Ask.
 type Device interface {
-	// Show queues a message. Past MaxQueued bytes, messages are counted and dropped.
+	// Show queues a message. Past maxQueued bytes, messages are counted and dropped.
 	Show(message Message)
 	// Ask returns the answer exactly as typed. Questions come up one at a time;
 	// ending ctx withdraws this one.
@@ -28,8 +28,8 @@ type Size struct{ Columns, Rows int }
 
 // Limits of a terminal, in bytes.
 const (
-	MaxQueued = 4 << 20
-	MaxAnswer = 64 << 10
+	maxQueued = 4 << 20
+	maxAnswer = 64 << 10
 )
 
 // Failures of Ask.

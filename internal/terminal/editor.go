@@ -21,7 +21,7 @@ type editor struct {
 }
 
 func (e *editor) insert(b byte) {
-	if len(e.line) == MaxAnswer {
+	if len(e.line) == maxAnswer {
 		e.overflow = true
 		return
 	}

@@ -140,9 +140,9 @@ func (t *Terminal) repaint() {
 // Show implements Device.
 func (t *Terminal) Show(message Message) {
 	// Urgent messages have room of their own, which routine ones cannot use up.
-	limit := MaxQueued / 2
+	limit := maxQueued / 2
 	if message.Urgent {
-		limit = MaxQueued
+		limit = maxQueued
 	}
 	size := message.size()
 	t.update(func() {

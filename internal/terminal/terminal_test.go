@@ -116,7 +116,7 @@ func TestSecretIsExactAndNeverShown(t *testing.T) {
 
 	answered = ask(t.Context(), device, AskSecret, "again")
 	human.Expect(`again\?`)
-	human.Type(strings.Repeat("Zq7", MaxAnswer))
+	human.Type(strings.Repeat("Zq7", maxAnswer))
 	if err := receive(t, answered).err; !errors.Is(err, ErrTooLong) {
 		t.Errorf("an endless secret gave %v", err)
 	}
@@ -197,7 +197,7 @@ func TestAStalledTerminalHoldsUpNobodyAndLosesNoQuestion(t *testing.T) {
 	device.mu.Unlock()
 	answered := ask(t.Context(), device, AskTicket, "still")
 	thaw()
-	if queued > MaxQueued {
+	if queued > maxQueued {
 		t.Errorf("%d bytes are queued", queued)
 	}
 	human.Expect(`(?s)messages not shown.*still\?`)
