@@ -256,3 +256,18 @@ func TestAResultThatTheServerCutShortFails(t *testing.T) {
 		wantValue(t, db, "SELECT count(*) FROM numbers", "500")
 	})
 }
+
+// The scan reads the start of any other kind as text, which the server refuses for a vector.
+func TestAVectorIsBinary(t *testing.T) {
+	db := servers.Get(t, catalog.MySQL).Create(t)
+	conn := open(t, db.Target(servers.Reader))
+	if conn.catalog.Version < 90000 {
+		t.Skip("needs MySQL 9")
+	}
+	db.Exec(t, "CREATE TABLE v (e vector(1)); INSERT INTO v VALUES (to_vector('[1]'))")
+	conn.reload()
+	if kind := conn.relation("v").Columns[0].Kind; kind != catalog.KindBinary {
+		t.Errorf("the kind is %v", kind)
+	}
+	conn.want("\x00\x00\x80\x3f", "SELECT e FROM v", "v")
+}

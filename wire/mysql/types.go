@@ -22,7 +22,7 @@ func typeKind(dataType, declared string) catalog.TypeKind {
 		return catalog.KindTemporal
 	case "char", "varchar", "tinytext", "text", "mediumtext", "longtext", "set":
 		return catalog.KindText
-	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "bit":
+	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "bit", "vector":
 		return catalog.KindBinary
 	case "json":
 		return catalog.KindJSON
