@@ -196,6 +196,10 @@ func (w *walker) unlisted(found *candidates, level *scope, e *syntax.Expr) {
 		w.refuseConfusable(src.fields, e)
 		switch {
 		case src.table == nil:
+		case w.dialect == syntax.SQLite && src.table.Kind == catalog.Foreign && slices.Contains(rowIDNames, lowerASCII(name)):
+			// It may be the key of any table, so it is masked until a rule allows it.
+			w.consider(found, &field{name: name, vague: true, value: w.classify(src.table, &catalog.Column{Name: "rowid"}, &value{traits: untraced})})
+			w.reach = min(w.reach, level.depth)
 		case w.dialect == syntax.SQLite && src.lineage.opaque && level.outer != nil && e.Kind == syntax.Column:
 			panic(w.refusal(refusal.MaskUncertain, e.Span, "%s may be a hidden column of %s", brief(name), src.name).WithHint("qualify it with an alias of its own table"))
 		case w.dialect == syntax.SQLite && src.table.Kind == catalog.Table && slices.Contains(rowIDNames, lowerASCII(name)):

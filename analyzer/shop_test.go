@@ -35,7 +35,7 @@ func shopRuling(name catalog.ColumnName) (ruling catalog.Ruling) {
 		ruling.Mask = "" // so that only lineage can mask a view's column
 	}
 	ruling.AllowExact = is("templates.email v_ruled.shown")
-	ruling.AllowWildcard = name.Table == "templates"
+	ruling.AllowWildcard = name.Table == "templates" || name.Table == "manuals"
 	ruling.Plain = is("*.country *.born orders.total orders.status leads.name events.kind profiles.extras profiles.tags profiles.home")
 	return ruling
 }

@@ -109,6 +109,14 @@ func (g *Gate) runFailure(p *plan, err error) error {
 		return err
 	}
 	g.tellHuman("the statement", err)
+	failure := p.wordFailure(err)
+	if worded, ok := errors.AsType[*rpc.Error](failure); ok && errors.Is(err, wire.ErrPartlyDone) {
+		worded.Message += "; " + wire.ErrPartlyDone.Error()
+	}
+	return failure
+}
+
+func (p *plan) wordFailure(err error) error {
 	if known := knownFailure("the statement", err); known != nil {
 		return known
 	}

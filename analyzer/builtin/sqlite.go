@@ -10,6 +10,7 @@ var sqlite = []group{
 	{Function{Growth: Widest}, `iif if likelihood soundex unhex unistr json_remove jsonb_remove`},
 	{Function{Growth: Joined}, `char json_extract jsonb_extract`},
 	{Function{Growth: Encoded}, `hex quote unistr_quote json_quote`},
+	{Function{}, `bm25`},
 	{Function{Growth: Dated}, `strftime`},
 	{Function{Growth: Nested}, `json jsonb json_array jsonb_array json_object jsonb_object json_insert jsonb_insert
 		json_replace jsonb_replace json_set jsonb_set json_patch jsonb_patch json_array_insert jsonb_array_insert`},

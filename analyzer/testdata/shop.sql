@@ -68,3 +68,7 @@ CREATE VIEW v_ruled AS SELECT id, country AS hush, email AS shown FROM leads WHE
 @sqlite CREATE VIEW v_printed AS SELECT c.id, c.name || ' <' || c.email || '>' AS label, substr(c.country, 1, 1) AS initial, strftime('%Y', c.born) AS born_in, date(c.born) AS utc, j.key AS tag, c.country IN ('BE', 'FR') AS near, current_date AS today FROM customers c, profiles p, json_each(p.extras) j /* a comment */ WHERE c.country GLOB '[A-Z]*'
 @postgres CREATE TABLE parcels (id SERIAL_KEY, phone place)
 @mysql,mariadb CREATE TABLE parcels (id SERIAL_KEY, phone date NOT NULL)
+@sqlite CREATE VIRTUAL TABLE pages USING fts5(words)
+@sqlite CREATE VIRTUAL TABLE manuals USING fts5(words)
+@sqlite INSERT INTO pages VALUES ('HIDDEN cat')
+@sqlite INSERT INTO manuals VALUES ('cat')

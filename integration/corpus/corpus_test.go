@@ -108,8 +108,31 @@ func compare(t *testing.T, gate *inprocess.Gate, db *servers.Database, query str
 	case slices.Equal(slices.Sorted(slices.Values(ours)), slices.Sorted(slices.Values(theirs))):
 		return "equal in another order"
 	}
+	if variesByConnection(t, db, query, theirs) {
+		return "equal in number, the engine's own rows vary"
+	}
 	t.Errorf("%s:\n got %.300q\nwant %.300q", query, ours[:min(5, len(ours))], theirs[:min(5, len(theirs))])
 	return "different"
+}
+
+// variesByConnection reports whether the engine disagrees with its first answer. MariaDB
+// breaks ties by memory address, which decides the rows that a LIMIT keeps.
+func variesByConnection(t *testing.T, db *servers.Database, query string, first []string) bool {
+	db.DB.SetMaxOpenConns(0)
+	defer db.DB.SetMaxOpenConns(1)
+	for range 40 {
+		// While the last connection is held, the query takes a new one.
+		held, err := db.DB.Conn(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer held.Close()
+		again := lines(db.Query(t, query), func(cell string) string { return cell })
+		if !slices.Equal(slices.Sorted(slices.Values(first)), slices.Sorted(slices.Values(again))) {
+			return true
+		}
+	}
+	return false
 }
 
 // excuse accepts a failure only for a string in double quotes, or where the engine fails too.

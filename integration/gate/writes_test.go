@@ -99,6 +99,15 @@ func TestATableThatCannotRollBackIsRefused(t *testing.T) {
 	}, catalog.MySQL, catalog.MariaDB)
 }
 
+func TestDDLThatFailsHalfWaySaysSo(t *testing.T) {
+	each(t, `tier = "ddl"`, func(t *testing.T, f *fixture) {
+		f.db.Exec(t, "CREATE TABLE twice (n integer)", "INSERT INTO twice VALUES (1), (1)")
+		if got, _ := f.approved("CREATE UNIQUE INDEX CONCURRENTLY once ON twice (n)"); !strings.Contains(got.all, "may have been kept") {
+			t.Error(got.all)
+		}
+	}, catalog.Postgres)
+}
+
 func TestDDL(t *testing.T) {
 	each(t, `tier = "admin"`, func(t *testing.T, f *fixture) {
 		got, _ := f.auto().approved("ALTER TABLE customers ADD added varchar(9)")
