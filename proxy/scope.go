@@ -138,9 +138,9 @@ func (g *Gate) grantTicket(ctx context.Context, caller ticket.Requester, params 
 func (g *Gate) describeScope(open *openTicket, l *lens, askedDuration time.Duration, params rpc.GrantParams) (*ticket.Ticket, error) {
 	s, profile := open.scope, l.profile()
 	canonical, err := rpc.Marshal(s)
-	duration := "duration: " + s.Duration
+	duration := "duration: " + policy.ShortDuration(s.duration)
 	if askedDuration > s.duration {
-		duration += fmt.Sprintf(" (asked %s)", askedDuration)
+		duration += fmt.Sprintf(" (asked %s)", policy.ShortDuration(askedDuration))
 	}
 	budget := "budget: " + strings.Join([]string{
 		clamped(s.Budget.Statements, params.Statements, "statements"), clamped(s.Budget.Rows, params.Rows, "rows"), clamped(s.Budget.Bytes, params.Bytes, "bytes"),

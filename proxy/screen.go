@@ -3,12 +3,15 @@ package proxy
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/rpc"
 )
@@ -59,7 +62,7 @@ func (g *Gate) completeTicket(t *ticket.Ticket, p *plan) {
 	}
 	if scope := promptScope(p); scope != nil {
 		t.Offers = append(t.Offers, ticket.Offer{Choice: ticket.ChoiceGrant,
-			Description: fmt.Sprintf("approve, and let this agent read %s for %s", strings.Join(scope.Tables, ", "), scope.Duration)})
+			Description: fmt.Sprintf("approve, and let this agent read %s for %s", strings.Join(scope.Tables, ", "), policy.ShortDuration(scope.duration))})
 	}
 	if len(p.typedNames()) > 0 {
 		t.Offers = append(t.Offers, ticket.Offer{Choice: ticket.ChoiceRetype, Description: "type the values again"})
@@ -89,7 +92,7 @@ func (g *Gate) facts(p *plan) []ticket.Line {
 		facts = append(facts, line(ticket.Normal, "%s: %s", verb, joinNames(a.Named)))
 	}
 	if a.Tier == syntax.TierRead && !a.Explain {
-		facts = append(facts, line(ticket.Normal, "returns at most %d rows", a.Limit))
+		facts = append(facts, line(ticket.Normal, "returns at most %s", terminal.Count(a.Limit, "row")))
 	}
 	facts = append(facts, writeFacts(p)...)
 	facts = append(facts, maskFacts(p)...)
@@ -121,7 +124,7 @@ func weightFacts(p *plan) []ticket.Line {
 func writeFacts(p *plan) (facts []ticket.Line) {
 	if write := p.analysis.Write; write != nil && p.weight != nil {
 		if write.WholeTable {
-			facts = append(facts, line(ticket.Danger, "whole table: %.0f rows", p.weight.Rows))
+			facts = append(facts, line(ticket.Danger, "whole table: %s", terminal.Count(int64(math.Round(p.weight.Rows)), "row")))
 		}
 		if p.exceeded > 0 {
 			facts = append(facts, line(ticket.Danger, "its last run would have changed %d rows, and was rolled back", p.exceeded))
@@ -159,7 +162,8 @@ func maskFacts(p *plan) (facts []ticket.Line) {
 	if p.unmask {
 		return append(facts, line(ticket.Danger, "PII: UNMASKED"))
 	}
-	return append(facts, line(ticket.Dim, "PII: masked (%d column rules; detectors: %s)", len(p.lens.policy.Rules.Masks), cmp.Or(p.lens.detectors.String(), "none")))
+	return append(facts, line(ticket.Dim, "PII: masked (%s; detectors: %s)",
+		terminal.Count(len(p.lens.policy.Rules.Masks), "column rule"), cmp.Or(p.lens.detectors.String(), "none")))
 }
 
 // warnings never refuse and never hold a value.

@@ -96,12 +96,12 @@ func parse(path files.Path, text []byte) (Locks, error) {
 	if err != nil {
 		return nil, err
 	}
-	top, err := document.Fields("version", "locks")
+	top, err := document.Document("version", version, "locks")
 	if err != nil {
 		return nil, err
 	}
 	entries, err := top["locks"].Entries()
-	if err = errors.Join(err, top["version"].CheckVersion(version)); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	locks := Locks{}

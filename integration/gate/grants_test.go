@@ -34,7 +34,7 @@ func TestAGrantCoversInertReadsOfItsTables(t *testing.T) {
 	each(t, writeTier, func(t *testing.T, f *fixture) {
 		got, shown := f.grant(rpc.GrantParams{Tables: []string{"customers"}, Duration: "48h", Budget: rpc.Budget{Statements: 2}}, yes)
 		f.want(got, "active")
-		holds(t, shown.whole(), "duration: 1h0m0s (asked 48h0m0s)", "2 statements, 10000 rows", "NeverAuto:true")
+		holds(t, shown.whole(), "duration: 1h (asked 48h)", "2 statements, 10000 rows", "NeverAuto:true")
 		f.want(f.askGrant(rpc.GrantParams{Ticket: shown.ID}, 0), "no_such_plan")
 
 		if got := f.wantRows(f.query(readCustomers), maskedCustomers); got.GrantLeft.Statements != 1 || got.GrantLeft.Rows != 9997 {

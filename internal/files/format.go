@@ -20,8 +20,8 @@ func checkFormat(version, newest int64) error {
 	return nil
 }
 
-// CheckVersion fails unless the node, a file's format version, is absent or at most newest.
-func (n Node) CheckVersion(newest int64) error {
+// checkVersion fails unless the node, a file's format version, is absent or at most newest.
+func (n Node) checkVersion(newest int64) error {
 	version, err := n.Int()
 	if err != nil || !n.Present() {
 		return err
@@ -40,7 +40,7 @@ func (n Node) Document(versionKey string, newest int64, known ...string) (map[st
 		if !strings.EqualFold(entry.key, versionKey) {
 			continue
 		}
-		if err := entry.CheckVersion(newest); err != nil {
+		if err := entry.checkVersion(newest); err != nil {
 			return nil, err
 		}
 	}

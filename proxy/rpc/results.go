@@ -110,7 +110,7 @@ func (s Summary) Text() string {
 		text.add("[the LIMIT was reached: there may be more rows]")
 	}
 	if s.CutCells > 0 {
-		text.add("[%d cells cut: longer than max_cell_chars]", s.CutCells)
+		text.add("[%s cut: longer than max_cell_chars]", terminal.Count(s.CutCells, "cell"))
 	}
 	if s.Affected != nil {
 		text.add("[%s affected]", terminal.Count(int(*s.Affected), "row"))

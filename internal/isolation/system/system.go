@@ -62,14 +62,13 @@ func Parse(data []byte) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	keys, err := root.Fields("version", "service_user", "client_group", "socket_dir", "allowed_uids", "x11")
+	keys, err := root.Document("version", format, "service_user", "client_group", "socket_dir", "allowed_uids", "x11")
 	if err != nil {
 		return Config{}, err
 	}
 	const name, nameForm = `[a-z_][a-z0-9_-]{0,31}`, "a name of lower-case letters, digits, _ and -"
 	config, x11 := Default(), "warn"
 	err = errors.Join(
-		keys["version"].CheckVersion(format),
 		readText(keys["service_user"], &config.ServiceUser, name, nameForm),
 		readText(keys["client_group"], &config.ClientGroup, name, nameForm),
 		readText(keys["socket_dir"], &config.SocketDir, `(/\w[\w.-]*)+/\w[\w.-]*`, "an absolute path, two levels deep or more, of letters, digits, _, . and -"),
