@@ -19,8 +19,6 @@ const (
 	sampleRows = 200
 	// sampleChars is how much of a value is looked at.
 	sampleChars = 4096
-
-	insufficientPrivilege = "42501"
 )
 
 // prefixes shortens a long value on the server. SQLite loads it whole in any case.
@@ -41,8 +39,8 @@ type sampler struct {
 func (s *sampler) sample(ctx context.Context, t *table) error {
 	columns := t.wanted()
 	err := s.sampleColumns(ctx, t, columns)
-	// An account may be granted some of a table's columns only.
-	if isDenied(err) && len(columns) > 1 {
+	// One column can fail the read: the account may lack it, or a value may be unreadable.
+	if _, refused := errors.AsType[*wire.ServerError](err); refused && len(columns) > 1 {
 		if _, err = s.read(ctx, t, nil, ""); err == nil {
 			for i := 0; i < len(columns) && !endsScan(ctx, err); i++ {
 				err = s.sampleColumns(ctx, t, columns[i:i+1])
@@ -56,11 +54,6 @@ func (s *sampler) sample(ctx context.Context, t *table) error {
 		c.state = failed
 	}
 	return nil
-}
-
-func isDenied(err error) bool {
-	var refusal *wire.ServerError
-	return errors.As(err, &refusal) && refusal.State == insufficientPrivilege
 }
 
 func endsScan(ctx context.Context, err error) bool {

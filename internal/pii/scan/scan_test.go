@@ -202,6 +202,15 @@ func TestColumnPrivileges(t *testing.T) {
 	expect(t, run(t, configFor(t, db.Target(user))), map[string]string{"t.open": "plain", "t.closed": "failed"})
 }
 
+func TestOneUnreadableColumnLeavesTheOthersSampled(t *testing.T) {
+	server := servers.Get(t, catalog.Postgres)
+	db := server.Create(t, "CREATE TABLE t (open text, broken text); INSERT INTO t VALUES ('a', 'b')",
+		`CREATE TYPE opaque AS ENUM ('x'); ALTER TABLE t ALTER broken TYPE opaque USING 'x';
+		CREATE FUNCTION spell(opaque) RETURNS text LANGUAGE sql AS 'SELECT (1 / (random() * 0)::int)::text';
+		CREATE CAST (opaque AS text) WITH FUNCTION spell(opaque)`)
+	expect(t, run(t, configFor(t, db.Target(servers.Reader))), map[string]string{"t.open": "plain", "t.broken": "failed"})
+}
+
 func TestGroups(t *testing.T) {
 	var findings []Finding
 	for _, name := range []string{"a phone x", "a email y", "b email y"} {
