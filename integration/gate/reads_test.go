@@ -72,7 +72,7 @@ func TestAProbeWaitsForTheHumanAndTellsNothingBefore(t *testing.T) {
 	each(t, "", func(t *testing.T, f *fixture) {
 		const probe = "SELECT id FROM customers WHERE note LIKE 'write%' LIMIT 5"
 		f.auto().wantRows(f.query(readCustomers), maskedCustomers)
-		lacks(t, f.want(f.plan(probe), "ok").all, "rows examined")
+		lacks(t, f.want(f.plan(probe), "ok").all, " examined")
 		f.want(f.query("EXPLAIN "+probe), "E_MASKED_FILTER")
 
 		got, shown := f.decide(f.query(probe), ticket.Decision{Approved: true, Choice: ticket.ChoicePlain})

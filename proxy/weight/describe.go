@@ -29,11 +29,18 @@ func summary(e *estimator, w Weight) string {
 	if more := len(e.reads) - maxListed; more > 0 {
 		parts = append(parts, count(float64(more))+" more")
 	}
-	parts = append(parts, "est. "+count(w.Examined)+" rows examined")
+	parts = append(parts, "est. "+countRows(w.Examined)+" examined")
 	if e.modifies {
-		parts = append(parts, "est. "+count(w.Rows)+" rows changed")
+		parts = append(parts, "est. "+countRows(w.Rows)+" changed")
 	}
 	return strings.Join(parts, " · ")
+}
+
+func countRows(rows float64) string {
+	if text := count(rows); text != "1" {
+		return text + " rows"
+	}
+	return "1 row"
 }
 
 func hint(e *estimator, relations []*catalog.Relation, warn float64) string {
