@@ -82,11 +82,22 @@ func (g *Gate) Describe(ctx context.Context, caller ticket.Requester, params rpc
 			// Its default is left out, being the value of many of its cells.
 			description.Masked = append(description.Masked, described.Name)
 		} else {
-			described.Default = g.scrubText(column.Default)
+			described.Default, described.Values = g.scrubText(column.Default), g.enumValues(column.Labels)
 		}
 		description.Columns = append(description.Columns, described)
 	}
 	return description, nil
+}
+
+func (g *Gate) enumValues(labels []string) (values []string) {
+	const most = 100
+	for _, label := range labels[:min(len(labels), most)] {
+		values = append(values, g.scrubText(label))
+	}
+	if len(labels) > most {
+		values = append(values, ellipsis)
+	}
+	return values
 }
 
 // catalogLens records a catalog read, and returns the list of relations, and any named table, as they are now.

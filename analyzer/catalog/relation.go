@@ -60,6 +60,8 @@ type Column struct {
 	// Invisible columns are left out of SELECT *.
 	Invisible bool
 	Comment   string
+	// Labels are the values of an enum whose Type does not spell them out.
+	Labels []string
 }
 
 // Index describes an index. A key part that is an expression appears as its text.

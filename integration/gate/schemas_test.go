@@ -61,6 +61,16 @@ func TestThousandsOfTablesAreListedAPageAtATime(t *testing.T) {
 	}, catalog.Postgres)
 }
 
+func TestDescribeFollowsAnEnumsValues(t *testing.T) {
+	each(t, "", func(t *testing.T, f *fixture) {
+		describe := func() string { return call(t.Context(), f, rpc.MethodDescribe, rpc.DescribeParams{Table: "films"}).all }
+		f.db.Exec(t, "CREATE TYPE rating AS ENUM ('G', 'R'); CREATE TABLE films (gone int, rated rating); ALTER TABLE films DROP gone")
+		holds(t, describe(), "values: G, R", `"values":["G","R"]`)
+		f.db.Exec(t, "ALTER TYPE rating ADD VALUE 'PG' BEFORE 'R'")
+		holds(t, describe(), "values: G, PG, R")
+	}, catalog.Postgres)
+}
+
 func TestSystemCatalogsPointToTheTools(t *testing.T) {
 	each(t, "", func(t *testing.T, f *fixture) {
 		f.want(f.query("SELECT column_name FROM information_schema.columns"), "E_SYSTEM_OBJECT", "tables", "describe")

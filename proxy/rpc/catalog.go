@@ -66,6 +66,7 @@ type Column struct {
 	Nullable   bool          `json:"nullable"`
 	PrimaryKey bool          `json:"primary_key,omitempty"`
 	Default    string        `json:"default,omitempty"`
+	Values     []string      `json:"values,omitempty"`
 	Class      catalog.Class `json:"class"`
 	Comment    string        `json:"comment,omitempty"`
 }
@@ -98,6 +99,9 @@ func (c Column) Cells() []string {
 	}
 	if c.Default != "" {
 		details = append(details, "default "+c.Default)
+	}
+	if len(c.Values) > 0 {
+		details = append(details, "values: "+strings.Join(c.Values, ", "))
 	}
 	if c.Comment != "" {
 		details = append(details, "comment: "+c.Comment)

@@ -83,6 +83,7 @@ func (c *conn) readCatalog(ctx context.Context, b *builder, commentEncoding stri
 		}),
 		step{sql: "SELECT pg_catalog.set_config('client_encoding', " + commentEncoding + ", true)"},
 		about(commentsSQL, 3, addComment),
+		about(labelsSQL, 3, addLabel),
 		rollback)
 }
 
@@ -169,6 +170,12 @@ func addComment(relation *catalog.Relation, r row) {
 		relation.Comment = r.text(2)
 	} else if column := columnNumbered(relation, number); column != nil {
 		column.Comment = r.text(2)
+	}
+}
+
+func addLabel(relation *catalog.Relation, r row) {
+	if column := columnNumbered(relation, int(r.number(1))); column != nil {
+		column.Labels = append(column.Labels, r.text(2))
 	}
 }
 

@@ -30,6 +30,7 @@ const (
 		(SELECT pg_catalog.sum(a.xmin::text::int8) FROM pg_attribute a WHERE a.attnum > 0 AND a.attrelid IN (SELECT oid FROM r)), ' ',
 		(SELECT pg_catalog.sum(d.xmin::text::int8) FROM pg_depend d WHERE d.refobjid IN (SELECT oid FROM r) AND ` + dependentsSQL + `), ' ',
 		(SELECT pg_catalog.sum(xmin::text::int8) FROM pg_description WHERE objoid >= 16384::oid), ' ',
+		(SELECT pg_catalog.sum(xmin::text::int8) FROM pg_enum), ' ',
 		(SELECT pg_catalog.sum(pg_catalog.hashtextextended(s::text, 0)) FROM (` + shadowedSQL + `) s), ' ',
 		(SELECT pg_catalog.sum(pg_catalog.hashtextextended(s::text, 0)) FROM (` + typesSQL + `) s))`
 
@@ -43,6 +44,8 @@ const (
 		WHERE a.attnum > 0 AND ` + userRelationsSQL + ` ORDER BY a.attrelid, a.attnum`
 
 	commentsSQL = `SELECT objoid, objsubid, description FROM pg_description WHERE classoid = 'pg_class'::regclass::oid AND objoid >= 16384::oid`
+
+	labelsSQL = `SELECT a.attrelid, a.attnum, e.enumlabel FROM pg_attribute a JOIN pg_enum e ON e.enumtypid = a.atttypid ORDER BY 1, 2, e.enumsortorder`
 
 	// One row for each key part. A partial index does not make its columns unique.
 	indexesSQL = `SELECT i.indrelid, c.relname, i.indisunique AND i.indpred IS NULL, i.indisprimary, k, i.indkey[k],
