@@ -43,6 +43,7 @@ type conn struct {
 	// settings is the query that opens every transaction.
 	settings string
 	seen     observations
+	kept     keptPlan
 }
 
 // Connect logs in, and learns what the server can do.

@@ -124,6 +124,11 @@ func (r *replies) handle(kind byte, body []byte) error {
 		if s.prepares != "" {
 			r.prepared[s.sql] = s.prepares
 		}
+		done = s.phase == keepOnly
+	case '3':
+		if s.phase != keepOnly {
+			return unexpected(kind)
+		}
 	case '2':
 		done = s.phase == bindOnly
 	case 't':

@@ -7,10 +7,27 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/wire"
 )
+
+const explainPrefix = "EXPLAIN (FORMAT JSON) "
+
+// keptPlan is the statement that the server holds under keptName.
+type keptPlan struct {
+	sql     string
+	catalog *catalog.Catalog
+	at      time.Time
+}
+
+// serves reports whether a statement was planned just now. Any later, a literal such as 'now' would be out of date.
+func (k keptPlan) serves(statement wire.Statement) bool {
+	return k.sql == statement.SQL && k.catalog == statement.Catalog && time.Since(k.at) < recentTime
+}
 
 // serialPlan makes every figure a total, and not one worker's share.
 var serialPlan = step{sql: "SET LOCAL max_parallel_workers_per_gather = 0", reused: true}
@@ -25,16 +42,12 @@ const sizesSQL = `SELECT n.nspname, c.relname, ` + estimateSQL + ` < 0 OR c.relp
 	WHERE c.relname = ANY ($1::name[]) AND c.relkind IN ('r', 'm', 'f') AND ($2::oid[] = '{}' OR c.oid = ANY ($2::oid[]))`
 
 func (c *conn) Explain(ctx context.Context, statement wire.Statement) (*wire.Node, error) {
-	var root *planNode
-	explain := step{sql: "EXPLAIN (FORMAT JSON) " + statement.SQL, width: 1, each: func(r row) (err error) {
-		root, err = readPlan(r[0].Data)
-		return err
-	}}
-	if err := c.checked(ctx, statement, true, []step{serialPlan, explain}, nil); err != nil {
-		return nil, err
+	root, err := c.explainKeeping(ctx, statement)
+	if err == nil && root.parallel() {
+		root, err = c.explain(ctx, statement, serialPlan, step{sql: explainPrefix + statement.SQL})
 	}
-	if root == nil {
-		return nil, fmt.Errorf("%w: the server gave none", wire.ErrUnreadablePlan)
+	if err != nil {
+		return nil, err
 	}
 	lowerGuesses(root, guessesIn(statement.SQL))
 	t := &translator{relations: statement.Relations}
@@ -46,6 +59,36 @@ func (c *conn) Explain(ctx context.Context, statement wire.Statement) (*wire.Nod
 		return nil, err
 	}
 	return t.translate(root)
+}
+
+// explainKeeping leaves a read's plan on the server, where the session is ours, so that it is planned only once.
+func (c *conn) explainKeeping(ctx context.Context, statement wire.Statement) (*planNode, error) {
+	c.kept = keptPlan{}
+	if !c.direct || statement.Tier != syntax.TierRead {
+		return c.explain(ctx, statement, step{sql: explainPrefix + statement.SQL})
+	}
+	root, err := c.explain(ctx, statement, step{sql: statement.SQL, phase: keepOnly}, step{sql: explainPrefix + "EXECUTE " + keptName, reused: true})
+	if err == nil {
+		c.kept = keptPlan{sql: statement.SQL, catalog: statement.Catalog, at: time.Now()}
+	}
+	return root, err
+}
+
+// explain runs steps, and reads the plan that the last one gives.
+func (c *conn) explain(ctx context.Context, statement wire.Statement, steps ...step) (root *planNode, err error) {
+	last := &steps[len(steps)-1]
+	last.width, last.each = 1, func(r row) (err error) {
+		root, err = readPlan(r[0].Data)
+		return err
+	}
+	if err = c.checked(ctx, statement, true, steps, nil); err == nil && root == nil {
+		err = fmt.Errorf("%w: the server gave none", wire.ErrUnreadablePlan)
+	}
+	return root, err
+}
+
+func (p *planNode) parallel() bool {
+	return p != nil && (strings.HasPrefix(p.Type, "Gather") || slices.ContainsFunc(p.Plans, (*planNode).parallel))
 }
 
 // measure fills in the sizes that a plan lacks. A table whose scans cost just what they did before has not grown.

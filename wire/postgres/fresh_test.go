@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"testing"
+	"time"
 
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/wire"
@@ -10,7 +11,7 @@ import (
 func TestMigrationsMakeAStatementStale(t *testing.T) {
 	db := create(t)
 	db.Exec(t, "ALTER DATABASE "+db.Name+" SET search_path = absent, early, public")
-	c := connect(t, db.Target(servers.Admin))
+	c, planned := connect(t, db.Target(servers.Admin)), connect(t, db.Target(servers.Admin))
 	for _, test := range []struct {
 		change string
 		// stale is for a statement checked against the catalog, and hashStale for one with a hash.
@@ -47,6 +48,9 @@ func TestMigrationsMakeAStatementStale(t *testing.T) {
 			statement.Calls = []string{"lower", "="}
 			hashed := c.hashed(statement)
 			must(t, c.Read(t.Context(), statement, &sink{}))
+			_, err := planned.Explain(t.Context(), statement)
+			must(t, err)
+			planned.kept.at = time.Now().Add(time.Hour)
 			db.Exec(t, test.change)
 
 			staleIf := map[bool]error{true: wire.ErrStale}
@@ -55,7 +59,8 @@ func TestMigrationsMakeAStatementStale(t *testing.T) {
 			if test.stale && got.columns != nil {
 				t.Error("a stale read reached its sink")
 			}
-			_, err := c.Explain(t.Context(), statement)
+			wantError(t, planned.Read(t.Context(), statement, &sink{}), staleIf[test.stale])
+			_, err = c.Explain(t.Context(), statement)
 			wantError(t, err, staleIf[test.stale])
 			_, err = c.Definitions(t.Context(), statement)
 			wantError(t, err, staleIf[test.stale])

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"testing"
+	"time"
 
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/proxy/weight"
@@ -57,6 +58,26 @@ CREATE TABLE unmeasured WITH (autovacuum_enabled = off) AS SELECT id FROM big`)
 		}
 	}
 	same(t, "rows after explaining writes", db.Value(t, "SELECT count(*) FROM big WHERE x = id"), "50000")
+}
+
+func TestAReadUsesOnlyAPlanJustMadeForIt(t *testing.T) {
+	c := connect(t, create(t).Target(servers.Reader))
+	// The server fixes 'now' as it parses.
+	const sql = "SELECT 'now'::timestamptz = now()"
+	for _, test := range []struct {
+		name, explained string
+		age             time.Duration
+		parsedAnew      string
+	}{
+		{"the same, at once", sql, -time.Hour, "f"},
+		{"the same, later", sql, time.Second, "t"},
+		{"another", "SELECT false", -time.Hour, "t"},
+	} {
+		_, err := c.Explain(t.Context(), c.statement(test.explained))
+		must(t, err)
+		c.kept.at = time.Now().Add(-test.age)
+		same(t, test.name, c.rows(sql), [][]string{{test.parsedAnew}})
+	}
 }
 
 func translated(text string) (*wire.Node, error) {

@@ -27,7 +27,7 @@ func (c *conn) read(ctx context.Context, statement wire.Statement, run step) err
 	}
 	// Losing the bet on an unmoved snapshot wastes a run, so it is made only just after a sight of it.
 	recent := time.Since(c.seen.seenAt) < recentTime
-	return c.checked(ctx, statement, recent, []step{{sql: statement.SQL, phase: bindOnly}}, []step{run})
+	return c.checked(ctx, statement, recent, []step{{sql: statement.SQL, phase: bindOnly, kept: c.kept.serves(statement)}}, []step{run})
 }
 
 // Describe implements wire.Describer.

@@ -20,9 +20,11 @@ const (
 	executeOnly
 	// describeOnly asks for the parameters and columns, which takes no planning.
 	describeOnly
+	// keepOnly parses the statement, in place of the one that the server knows as keptName.
+	keepOnly
 )
 
-const heldPortal = "held"
+const heldPortal, keptName = "held", "locksql_kept"
 
 // step is one statement in a pipeline.
 type step struct {
@@ -31,6 +33,8 @@ type step struct {
 	phase phase
 	// reused marks constant text, which a direct connection prepares once.
 	reused bool
+	// kept says that the text is that of the last keepOnly step.
+	kept bool
 	// each receives the rows of our own query, which has width columns.
 	width int
 	each  func(row) error
@@ -54,13 +58,18 @@ func (c *conn) appendStep(out []byte, s *step) []byte {
 		}
 		return appendMessage(appendMessage(out, 'P', "\x00", s.sql, "\x00", string(types)), 'D', "S\x00")
 	}
+	if s.phase == keepOnly {
+		return appendMessage(appendMessage(out, 'C', "S", keptName, "\x00"), 'P', keptName, "\x00", s.sql, "\x00\x00\x00")
+	}
 	portal := ""
 	if s.phase != whole {
 		portal = heldPortal
 	}
 	if s.phase != executeOnly {
 		name, known := "", false
-		if s.reused && c.direct {
+		if s.kept {
+			name, known = keptName, true
+		} else if s.reused && c.direct {
 			if name, known = c.prepared[s.sql]; !known {
 				c.statements++
 				name = "locksql" + strconv.Itoa(c.statements)
