@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"runtime"
 	"runtime/debug"
 
@@ -63,6 +64,7 @@ func mcpCommand() *cobra.Command {
 		// A relay has no work to share among threads, and keeps next to nothing between calls.
 		runtime.GOMAXPROCS(1)
 		debug.SetGCPercent(25)
+		mcp.Widen(os.Stdout)
 		return mcp.Serve(cmd.Context(), remote.client(), remote.profile, cmd.InOrStdin(), cmd.OutOrStdout())
 	}
 	return cmd

@@ -55,6 +55,13 @@ func (r *result) Row(cells []proxy.Cell, limit int) bool {
 	if size > limit {
 		return false
 	}
+	// Earlier cells keep the earlier block, so nothing is copied twice.
+	if cap(r.data)-len(r.data) < size-r.size {
+		r.data = make([]byte, 0, max(size-r.size, r.size/2))
+	}
+	if cap(r.cells)-len(r.cells) < len(cells) {
+		r.cells = slices.Grow(r.cells, len(r.cells)+len(cells))
+	}
 	for _, cell := range cells {
 		start := len(r.data)
 		r.data = append(r.data, cell.Data...)

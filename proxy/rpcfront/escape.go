@@ -3,8 +3,8 @@ package rpcfront
 import (
 	"bytes"
 	"encoding/binary"
-	"encoding/hex"
 	"fmt"
+	"math/bits"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -28,65 +28,65 @@ func isSafeInteger(text []byte) bool {
 	return len(digits) < len(maxSafeInteger) || len(digits) == len(maxSafeInteger) && string(digits) <= maxSafeInteger
 }
 
-// isPlain reports whether text is printable ASCII that neither rendering escapes.
-func isPlain(text []byte) bool {
+// plainLength measures the printable ASCII, which neither rendering escapes, that text starts with.
+func plainLength(text []byte) int {
 	if len(text) < 8 {
-		word := uint64(ones * 'a')
-		for _, c := range text {
-			word = word<<8 | uint64(c)
+		var word uint64 // its zeros end the run
+		for i, c := range text {
+			word |= uint64(c) << (8 * i)
 		}
-		return special(word) == 0
+		return bits.TrailingZeros64(special(word)) / 8
 	}
-	found := special(binary.LittleEndian.Uint64(text[len(text)-8:]))
-	for ; len(text) > 8; text = text[8:] {
-		found |= special(binary.LittleEndian.Uint64(text))
+	for at := 0; ; at += 8 {
+		last := at >= len(text)-8
+		if last {
+			at = len(text) - 8
+		}
+		if found := special(binary.LittleEndian.Uint64(text[at:])); found != 0 || last {
+			return at + bits.TrailingZeros64(found)/8
+		}
 	}
-	return found == 0
 }
 
 const ones, highs = 0x0101010101010101, 0x8080808080808080
 
-// special is not zero if one of eight bytes is a control, a quote, a backslash or beyond ASCII.
+// special sets the high bit of the first of eight bytes that is a control, a quote, a backslash
+// or beyond ASCII. Later bytes may be marked wrongly.
 func special(word uint64) uint64 {
 	return (word | (word + ones) | (word - ones*' ') | ((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones)) & highs
 }
 
-// appendQuoting appends text that has no control character as the inside of a JSON string.
-func appendQuoting(dst, text []byte) []byte {
-	start := 0
-	for i, c := range text {
-		if c == '"' || c == '\\' {
-			dst, start = append(append(dst, text[start:i]...), '\\'), i
-		}
-	}
-	return append(dst, text[start:]...)
-}
-
-// appendJSON appends any text as the inside of a JSON string that is safe to
-// print. A byte that is not UTF-8, which JSON cannot carry, is spelled \xNN.
-func appendJSON(dst, text []byte) []byte {
+// appendString appends any bytes so that they are safe to print: inside the JSON string text as a terminal
+// shows them, and to json as a string of their own. A byte that is not UTF-8, which JSON cannot carry, is spelled \xNN.
+func appendString(text, json, data []byte) (longerText, longerJSON []byte) {
 	var spare [16]byte
-	for len(text) > 0 {
-		char, size := utf8.DecodeRune(text)
+	json = append(json, '"')
+	for {
+		plain := plainLength(data)
+		text, json = append(text, data[:plain]...), append(json, data[:plain]...)
+		if data = data[plain:]; len(data) == 0 {
+			return text, append(json, '"')
+		}
+		char, size := utf8.DecodeRune(data)
+		if char == '"' || char == '\\' {
+			text, json, data = append(text, '\\', data[0]), append(json, '\\', data[0]), data[1:]
+			continue
+		}
+		shown := terminal.AppendEscape(spare[:0], data[:size])
+		if data = data[size:]; shown[0] != '\\' {
+			text, json = append(text, shown...), append(json, shown...)
+			continue
+		}
+		text = append(append(text, '\\'), shown...)
 		switch {
-		case char == '"', char == '\\':
-			dst = append(dst, '\\', byte(char))
-		case ' ' <= char && char <= '~':
-			dst = append(dst, byte(char))
-		case char == '\n':
-			dst = append(dst, `\n`...)
-		case char == '\t':
-			dst = append(dst, `\t`...)
-		case char == utf8.RuneError && size == 1:
-			dst = hex.AppendEncode(append(dst, `\\x`...), text[:1])
-		case terminal.AppendEscape(spare[:0], text[:size])[0] != '\\':
-			dst = append(dst, text[:size]...)
+		case char == '\n', char == '\t', char == '\r':
+			json = append(json, shown...)
+		case char == utf8.RuneError:
+			json = append(append(json, '\\'), shown...)
 		default:
 			for _, unit := range utf16.AppendRune(nil, char) {
-				dst = fmt.Appendf(dst, `\u%04x`, unit)
+				json = fmt.Appendf(json, `\u%04x`, unit)
 			}
 		}
-		text = text[size:]
 	}
-	return dst
 }

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/locksql/locksql/analyzer/catalog"
-	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/rpc"
 )
@@ -17,8 +16,8 @@ type rows struct {
 	// text is the TSV as the inside of a JSON string, and json the members that hold columns and rows.
 	text, json []byte
 	count      int
-	// escaped and binary are scratch space.
-	escaped, binary []byte
+	// binary is scratch space.
+	binary []byte
 }
 
 var rowsPool = sync.Pool{New: func() any { return new(rows) }}
@@ -37,7 +36,7 @@ func (r *rows) Columns(columns []proxy.Column) {
 		if i > 0 {
 			text, json = append(text, `\t`...), append(json, ',')
 		}
-		text, json = r.appendEscaped(text, json, []byte(column.Name))
+		text, json = appendString(text, json, []byte(column.Name))
 	}
 	r.text, r.json, r.count = append(text, `\n`...), append(json, `],"rows":[`...), 0
 }
@@ -62,11 +61,9 @@ func (r *rows) Row(cells []proxy.Cell, limit int) bool {
 			text, json = strconv.AppendBool(text, value), strconv.AppendBool(json, value)
 		case cell.Kind == catalog.KindBinary:
 			r.binary = proxy.AppendBinary(r.binary[:0], *cell)
-			text, json = r.appendEscaped(text, json, r.binary)
-		case isPlain(cell.Data):
-			text, json = append(text, cell.Data...), append(append(append(json, '"'), cell.Data...), '"')
+			text, json = appendString(text, json, r.binary)
 		default:
-			text, json = r.appendEscaped(text, json, cell.Data)
+			text, json = appendString(text, json, cell.Data)
 		}
 	}
 	text, json = append(text, `\n`...), append(json, ']')
@@ -87,11 +84,6 @@ func withRoom(buffer []byte) []byte {
 }
 
 func (r *rows) Size() int { return len(r.text) + len(r.json) }
-
-func (r *rows) appendEscaped(text, json, data []byte) (longerText, longerJSON []byte) {
-	r.escaped = terminal.AppendEscape(r.escaped[:0], data)
-	return appendQuoting(text, r.escaped), append(appendJSON(append(json, '"'), data), '"')
-}
 
 // finish gives all that follows rpc.ResultOpening.
 func (r *rows) finish(summary rpc.Summary) (net.Buffers, error) {

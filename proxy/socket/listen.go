@@ -19,6 +19,9 @@ import (
 // MaxConnections is how many clients one socket serves at once; more wait to be accepted.
 const MaxConnections = 256
 
+// SendBuffer lets a large answer leave in a few writes, where the default takes a wake-up for each part.
+const SendBuffer = 1 << 20
+
 const acceptBackoff = 50 * time.Millisecond
 
 // ErrInUse says that another console serves the profile.
@@ -118,6 +121,7 @@ func (l *Listener) Serve(ctx context.Context, handle func(ctx context.Context, c
 			defer func() { _ = conn.Close(); <-slots }()
 			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 			if peer, err := peerOf(conn); err == nil && l.admit(peer) {
+				_ = conn.SetWriteBuffer(SendBuffer) // the system may grant less, which is only slower
 				handle(ctx, conn, peer)
 			}
 		})
