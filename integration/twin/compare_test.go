@@ -50,16 +50,13 @@ func (p twins) compare(count, enoughLeaks int, next func() statement) *tally {
 			ask(next(), true)
 		}
 		if p.how.writing && !p.how.approving {
-			for _, table := range relationsOf(p.a.db.Engine) {
-				if table.rows > 0 {
-					ask(statement{sql: "SELECT * FROM " + table.name}, false)
-				}
+			for _, table := range storedTables(p.a.db.Engine) {
+				ask(statement{sql: "SELECT * FROM " + table.name}, false)
 			}
 		}
 		if p.how.writing {
-			for _, s := range []*side{p.a, p.b} {
-				s.db.Exec(s.t, s.world.fill(s.db.Engine))
-			}
+			p.a.refill()
+			p.b.refill()
 		}
 		for _, check := range checks {
 			check()
@@ -72,6 +69,9 @@ var blamesSQL = []string{"E_UNSUPPORTED_SYNTAX", "E_UNKNOWN_NAME", "E_INVALID_SQ
 
 var figure = regexp.MustCompile(`[0-9.]+`)
 
+// cutCount matches the number of cut cells. In a plan it follows the digits of the estimates.
+var cutCount = regexp.MustCompile(`"cut_cells":\d+,|\[\d+ cells? cut[^]]*\] `)
+
 func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
 	if counted {
 		total.count(s, a)
@@ -83,7 +83,7 @@ func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
 		leak("the masked value " + secret + " was shown")
 		return
 	}
-	if a.outcome == "E_POLICY" || a.outcome == "E_MASK_UNCERTAIN" && strings.Contains(a.rest, "was dropped") {
+	if a.outcome == "E_POLICY" || a.outcome == "E_MASK_UNCERTAIN" && strings.Contains(a.rest, "was dropped") && !p.a.mislabels(s.sql) {
 		leak("the analysis failed, or its columns were not the engine's")
 	}
 	// Only PostgreSQL looks for mistakes in a CTE that nothing reads.
@@ -104,12 +104,15 @@ func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
 	if a.outcome == "E_COST" && b.outcome == "E_COST" && strings.Contains(a.rest, "too heavy") && strings.Contains(b.rest, "too heavy") {
 		a.estimates, b.estimates, a.rest, b.rest = a.rest, b.rest, "", "" // only an inert statement is told why
 	}
+	isPlan := strings.HasPrefix(s.sql, "EXPLAIN")
+	if isPlan {
+		a.rest, b.rest = cutCount.ReplaceAllString(a.rest, ""), cutCount.ReplaceAllString(b.rest, "")
+	}
 	if a.outcome != b.outcome || a.rest != b.rest {
 		leak("the answers differ")
 		return
 	}
 	// The estimates of an inert statement follow the sizes of values and of partitions, and no more is promised of them.
-	isPlan := strings.HasPrefix(s.sql, "EXPLAIN")
 	switch sameRows := slices.Equal(a.rows, b.rows); {
 	case !sameRows && !isPlan:
 		leak("the rows differ")

@@ -5,9 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/inprocess"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
@@ -110,6 +112,31 @@ func (s *side) send(sql string) (await func() answer) {
 		<-done
 		return got
 	}
+}
+
+// refill undoes the writes. Left to PostgreSQL, each twin would be vacuumed and measured at another moment.
+func (s *side) refill() {
+	s.db.Exec(s.t, s.world.fill(s.db.Engine))
+	if s.db.Engine == catalog.Postgres {
+		s.db.Exec(s.t, "VACUUM (FULL, ANALYZE) "+joinEach(storedTables(s.db.Engine), func(r relation) string { return r.name }))
+	}
+}
+
+// mislabels reports whether the engine gives two columns an alias that the statement
+// gives once, as MariaDB can when a column is selected twice and grouped by.
+func (s *side) mislabels(sql string) bool {
+	rows, err := s.db.DB.Query(sql)
+	if err != nil {
+		return false
+	}
+	defer rows.Close()
+	labels, _ := rows.Columns()
+	for i, label := range labels {
+		if slices.Index(labels, label) < i && len(regexp.MustCompile(`\b`+regexp.QuoteMeta(label)+`\b`).FindAllString(sql, 2)) == 1 {
+			return s.db.Engine == catalog.MariaDB
+		}
+	}
+	return false
 }
 
 // answer is everything that the agent learns of one statement.

@@ -97,7 +97,7 @@ func (w world) cell(table string, c column, row int) string {
 // fill is a script that puts every table back to this world's rows.
 func (w world) fill(engine catalog.Engine) string {
 	var script strings.Builder
-	tables := slices.DeleteFunc(relationsOf(engine), func(r relation) bool { return r.rows == 0 })
+	tables := storedTables(engine)
 	script.WriteString("BEGIN;\n")
 	for _, table := range slices.Backward(tables) {
 		fmt.Fprintf(&script, "DELETE FROM %s;\n", table.name)
@@ -111,6 +111,10 @@ func (w world) fill(engine catalog.Engine) string {
 		fmt.Fprintf(&script, "INSERT INTO %s (%s) VALUES %s;\n", table.name, names(stored), strings.Join(rows, ", "))
 	}
 	return script.String() + "COMMIT;\n"
+}
+
+func storedTables(engine catalog.Engine) []relation {
+	return slices.DeleteFunc(relationsOf(engine), func(r relation) bool { return r.rows == 0 })
 }
 
 // secrets lists, in lower case, the masked values that no statement holds, as text and as hexadecimal.
