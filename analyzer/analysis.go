@@ -103,7 +103,7 @@ type Placeholder struct {
 	Span syntax.Span
 }
 
-// Write describes an INSERT, UPDATE or DELETE.
+// Write describes an INSERT, UPDATE, DELETE or MERGE.
 type Write struct {
 	Target *catalog.Relation
 	// WholeTable marks an UPDATE or DELETE that nothing narrows.

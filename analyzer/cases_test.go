@@ -49,6 +49,9 @@ func checkCase(db *servers.Database, schema *catalog.Catalog, text, want string)
 		options, text = strings.Fields(list[1:]), rest
 	}
 	has := func(option string) bool { return slices.Contains(options, option) }
+	if has("pg17") && schema.Version < 170000 {
+		return nil
+	}
 	config.WriteDenylist, config.MaskedWriteLiterals, config.References = has("denylist"), has("literals"), !has("no-references")
 	config.Detectors, config.DigitDetectors = !has("no-detectors"), !has("no-detectors") && !has("no-digits")
 	if has("read-tier") {

@@ -32,16 +32,13 @@ type cascade struct {
 	deletes bool
 }
 
-func (x *writer) constraints(verb string) {
+func (x *writer) constraints() {
 	t := x.target.table
 	if t.Kind != catalog.Table {
 		x.suspect(t.Table + " (a write through a view)")
 		return
 	}
-	change{
-		walker: x.walker, table: t, assigned: x.assigned, followed: map[cascade]bool{},
-		inserts: verb != "UPDATE" && verb != "DELETE", deletes: verb == "DELETE" || x.node.Replace,
-	}.follow()
+	change{walker: x.walker, table: t, assigned: x.assigned, inserts: x.inserts, deletes: x.deletes, followed: map[cascade]bool{}}.follow()
 }
 
 func (c change) follow() {

@@ -9,37 +9,54 @@ import (
 
 const previewRows = 5
 
-// scopeOfChange says which rows an UPDATE or DELETE will change.
+// scopeOfChange says which stored rows a write will change.
 func (x *writer) scopeOfChange(ctes *withList) {
 	node, write := x.node, x.result.Write
 	write.WholeTable = node.Limit == nil && (node.Where == nil || x.alwaysTrue(node.Where))
-	if x.impure {
-		return
+	where := ""
+	if node.Where != nil {
+		where = " WHERE " + x.text(node.Where.Span)
 	}
 	filter := ""
-	if node.Where != nil {
-		filter = " WHERE " + x.text(node.Where.Span)
+	switch {
+	case node.Branches != nil:
+		filter, write.WholeTable = x.mergeFilter(), write.WholeTable && x.changesEveryMatch()
+	case node.Target == nil:
+		filter, write.WholeTable = x.joinedFilter(where), write.WholeTable && !slices.ContainsFunc(node.From, x.narrows)
+	case len(node.From) > 0:
+		filter = "EXISTS (SELECT 1 FROM " + x.text(node.FromSpan) + where + ")"
 	}
-	if len(node.From) > 0 {
-		filter = " WHERE EXISTS (SELECT 1 FROM " + x.text(node.FromSpan) + filter + ")"
+	if filter != "" {
+		where = " WHERE " + filter
 	}
-	// The full name cannot be mistaken for a CTE's.
-	t, quote := x.target.table, x.dialect.QuoteName
-	target := quote(t.Schema) + "." + quote(t.Table)
-	if node.Target.Only {
-		target = "ONLY " + target
+	if x.impure || len(node.From) > 0 && filter == "" {
+		return
 	}
-	if len(node.Target.Partitions) > 0 {
-		target = x.text(node.Target.Span)
-	} else if node.Target.Alias.Text != "" {
-		target += " AS " + quote(x.target.name)
-	}
-	rows := " FROM " + target + filter
+	rows := " FROM " + x.targetText() + where
 	if node.Limit != nil {
 		rows = " FROM (SELECT *" + rows + " " + x.text(node.TailSpan) + ") AS locksql_p"
 	}
 	write.CountSQL = x.underCTEs(ctes, "SELECT COUNT(*)"+rows)
 	write.PreviewSQL = x.underCTEs(ctes, "SELECT *"+rows+" LIMIT "+strconv.Itoa(previewRows))
+}
+
+// targetText names the written table in full, which cannot be mistaken for a CTE.
+func (x *writer) targetText() string {
+	t, written, quote := x.target.table, x.node.Target, x.dialect.QuoteName
+	text := quote(t.Schema) + "." + quote(t.Table)
+	if written == nil {
+		return text
+	}
+	if len(written.Partitions) > 0 {
+		return x.text(written.Span)
+	}
+	if written.Only {
+		text = "ONLY " + text
+	}
+	if written.Alias.Text != "" {
+		text += " AS " + quote(x.target.name)
+	}
+	return text
 }
 
 // alwaysTrue reports whether a filter plainly narrows nothing: it reads no row and

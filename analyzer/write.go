@@ -1,6 +1,8 @@
 package analyzer
 
 import (
+	"cmp"
+
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
 )
@@ -8,7 +10,7 @@ import (
 // affectedRows is where MySQL's upserts steer: a row that already held the new values counts differently.
 const affectedRows = "count of affected rows"
 
-// writer analyses an INSERT, UPDATE or DELETE.
+// writer analyses an INSERT, UPDATE, DELETE or MERGE.
 type writer struct {
 	*walker
 	node   *syntax.Write
@@ -16,15 +18,12 @@ type writer struct {
 	// offered is the name of the row that an upsert was given.
 	offered string
 	// assigned names the columns that are set in stored rows.
-	assigned []string
+	assigned         []string
+	inserts, deletes bool
 }
 
 func (w *walker) write(top scope, statement *syntax.Statement) {
 	node := statement.Write
-	if node.Target == nil {
-		panic(w.refusal(refusal.UnsupportedSyntax, statement.Span, "a write may name one table only").
-			WithHint("write to one table, and read the others in a subquery: WHERE id IN (SELECT ...)"))
-	}
 	// Unmasking shows returned rows; it never lets a masked value be stored elsewhere.
 	s := scope{denylist: w.config.WriteDenylist}
 	if node.With != nil {
@@ -33,19 +32,23 @@ func (w *walker) write(top scope, statement *syntax.Statement) {
 	filter := s
 	filter.exempt = true
 	from := fromClause{walker: w, base: &filter}
-	x := &writer{walker: w, node: node, target: from.relationItem(node.Target), offered: "excluded"}
-	if alias := node.Target.Alias.Text; alias != "" {
-		x.target.name = alias
+	x := &writer{walker: w, node: node, offered: "excluded", deletes: statement.Verb == "DELETE" || node.Replace}
+	if node.Target != nil {
+		x.target = from.relationItem(node.Target)
+		x.target.name = cmp.Or(node.Target.Alias.Text, x.target.name)
+	}
+	joined := from.items(rowset{}, node.From)
+	if node.Target == nil {
+		x.target = x.writtenSource(&scope{rows: joined}, statement.Span)
 	}
 	w.result.Write = &Write{Target: x.target.table.Relation}
 
-	inserts := statement.Verb != "UPDATE" && statement.Verb != "DELETE"
-	if inserts {
+	onlyInserts := statement.Verb == "INSERT" || statement.Verb == "REPLACE"
+	if onlyInserts {
 		x.insert(s)
 	}
-	s.rows = rowsOf(x.target)
-	if len(node.From) > 0 {
-		s.rows = s.rows.beside(from.items(rowset{}, node.From))
+	if s.rows = joined; node.Target != nil {
+		s.rows = rowsOf(x.target).beside(joined)
 	}
 	filter.rows = s.rows
 	from.finish(&filter)
@@ -54,11 +57,15 @@ func (w *walker) write(top scope, statement *syntax.Statement) {
 	for _, upsert := range node.Upserts {
 		x.upsert(s, upsert)
 	}
-	x.constraints(statement.Verb)
+	if node.Branches != nil {
+		x.merge(s, joined)
+		s.rows = joined.beside(rowsOf(x.target)) // the order of RETURNING *
+	}
+	x.constraints()
 	if len(node.Returning) > 0 {
 		x.returning(s, top.exempt)
 	}
-	if !inserts {
+	if !onlyInserts {
 		x.scopeOfChange(s.ctes)
 	}
 }
@@ -102,6 +109,7 @@ func (x *writer) insertColumns() (columns []*field) {
 }
 
 func (x *writer) insert(s scope) {
+	x.inserts = true
 	if x.dialect == syntax.MySQL && x.node.Replace {
 		row := x.anyOf(x.target.fields)
 		x.steer(&row.value, affectedRows)

@@ -24,7 +24,7 @@ var postgres = []group{
 		enum_first enum_last`},
 	{Function{Since: 150000}, `regexp_count regexp_instr regexp_like`},
 	{Function{Since: 160000}, `erf erfc random_normal date_add date_subtract pg_input_is_valid`},
-	{Function{Since: 170000}, `to_bin to_oct uuid_extract_timestamp uuid_extract_version json_exists unicode_assigned`},
+	{Function{Since: 170000}, `to_bin to_oct uuid_extract_timestamp uuid_extract_version json_exists unicode_assigned merge_action`},
 	{Function{Since: 180000}, `crc32 crc32c gamma lgamma`},
 	{Function{Growth: Widest, Total: true}, `btrim initcap reverse greatest least`},
 	{Function{Growth: Widest}, `split_part to_ascii unistr text set_bit set_byte decode convert_from parse_ident

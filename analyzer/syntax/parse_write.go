@@ -3,9 +3,6 @@ package syntax
 import "github.com/locksql/locksql/analyzer/refusal"
 
 func (p *parser) write(with *With) *Write {
-	if p.is("MERGE") {
-		panic(p.refuse(refusal.UnsupportedSyntax, "MERGE is not supported").WithHint("use INSERT ... ON CONFLICT, or UPDATE ... FROM"))
-	}
 	verb := p.tok.key
 	w := &Write{With: with, Replace: verb == "REPLACE"}
 	p.advance()
@@ -16,6 +13,8 @@ func (p *parser) write(with *With) *Write {
 		p.update(w)
 	case "DELETE":
 		p.delete(w)
+	case "MERGE":
+		p.merge(w)
 	default:
 		p.insert(w)
 	}
@@ -49,10 +48,7 @@ func (p *parser) insert(w *Write) {
 	if !p.atQuery() && (p.dialect != MySQL || !p.acceptAll("(", ")")) {
 		w.Columns = p.optionalNames()
 	}
-	if p.dialect == Postgres && p.accept("OVERRIDING") {
-		p.expectAny("SYSTEM USER")
-		p.expect("VALUE")
-	}
+	p.overriding()
 	switch start := p.here(); {
 	case p.acceptAll("DEFAULT", "VALUES"):
 	case p.dialect == MySQL && p.acceptAny("VALUES VALUE"):
@@ -73,6 +69,13 @@ func (p *parser) insert(w *Write) {
 	}
 	for p.is("ON") {
 		w.Upserts = append(w.Upserts, p.upsert())
+	}
+}
+
+func (p *parser) overriding() {
+	if p.dialect == Postgres && p.accept("OVERRIDING") {
+		p.expectAny("SYSTEM USER")
+		p.expect("VALUE")
 	}
 }
 

@@ -193,6 +193,12 @@ func (p *printer) write(w *Write) {
 	p.set(w.Set)
 	p.from(w.From)
 	p.clause("where", w.Where)
+	for _, b := range w.Branches {
+		p.put("(", [...]string{Matched: "matched", OnlyInSource: "source", OnlyInTarget: "target"}[b.When], b.Verb)
+		p.clause("and", b.Condition)
+		p.write(&b.Action)
+		p.put(")")
+	}
 	p.clause("order", w.OrderBy...)
 	p.clause("limit", w.Limit)
 	p.items("returning", w.Returning)

@@ -173,7 +173,7 @@ type Source struct {
 	Enclosed bool
 }
 
-// Write is an INSERT, REPLACE, UPDATE or DELETE of one table.
+// Write is an INSERT, REPLACE, UPDATE, DELETE or MERGE.
 type Write struct {
 	With *With
 	// Target is a FromTable source. It is nil for MySQL's UPDATE a JOIN b and
@@ -195,7 +195,7 @@ type Write struct {
 	Upserts    []*Upsert
 
 	Set []Assignment
-	// From is UPDATE's FROM or DELETE's USING.
+	// From is UPDATE's FROM, or the USING of DELETE and MERGE. Where is also MERGE's ON.
 	From      []*Source
 	FromSpan  Span
 	Where     *Expr
@@ -204,7 +204,28 @@ type Write struct {
 	Returning []Item
 	// TailSpan covers ORDER BY and LIMIT, keywords included.
 	TailSpan Span
+	Branches []*Branch
 }
+
+// Branch is one WHEN of a MERGE.
+type Branch struct {
+	When      Pairing
+	Condition *Expr
+	// Verb is INSERT, UPDATE, DELETE, or DO for DO NOTHING.
+	Verb string
+	// Action holds its Set, or its Columns and Rows.
+	Action Write
+}
+
+// Pairing says which sides of a MERGE have a row.
+type Pairing uint8
+
+// The pairings.
+const (
+	Matched Pairing = iota
+	OnlyInSource
+	OnlyInTarget
+)
 
 // Assignment sets Columns to Value: a Row or a Subquery when there are several.
 type Assignment struct {

@@ -26,6 +26,38 @@ func TestAWriteShowsWhatItMatchesToTheHumanAlone(t *testing.T) {
 	})
 }
 
+func TestAWriteOverAJoinShowsEachChangedRowOnce(t *testing.T) {
+	each(t, writeTier, func(t *testing.T, f *fixture) {
+		got, shown := f.approved("UPDATE orders o RIGHT JOIN customers c ON c.id = o.customer_id SET c.country = 'NL' WHERE o.total < 25")
+		f.want(got, "ok", `"affected":1`)
+		holds(t, shown.whole(), "rows that match now: 1", "hidden-ann", ".customers")
+		f.wantStored("SELECT sum(id) FROM customers WHERE country = 'NL'", "1")
+
+		got, shown = f.approved("DELETE o FROM customers c LEFT JOIN orders o ON c.id = o.customer_id WHERE c.id > 1")
+		f.want(got, "ok", `"affected":1`)
+		holds(t, shown.whole(), "rows that match now: 1")
+		f.wantStored("SELECT sum(id) FROM orders", "3")
+	}, catalog.MySQL, catalog.MariaDB)
+}
+
+func TestMergeShowsTheRowsThatItChangesAndKeepsItsBound(t *testing.T) {
+	each(t, writeTier, func(t *testing.T, f *fixture) {
+		f.db.Analyze(t)
+		got, shown := f.approved(`MERGE INTO orders o USING (VALUES (1), (2), (4)) s (id) ON o.id = s.id
+			WHEN MATCHED AND total = 10 THEN DO NOTHING WHEN MATCHED THEN UPDATE SET total = 0 WHEN NOT MATCHED THEN INSERT VALUES (id, 3, 5)`)
+		f.want(got, "ok", `"affected":2`)
+		holds(t, shown.whole(), "rows that match now: 1")
+		f.wantStored("SELECT sum(total) FROM orders", "45")
+
+		pending := f.query("MERGE INTO orders o USING customers c ON c.id = customer_id WHEN MATCHED AND country = 'FR' THEN DELETE")
+		shown = f.next()
+		f.db.Exec(t, "INSERT INTO orders SELECT i, 3, 0 FROM generate_series(100, 599) i")
+		shown.answer <- yes
+		f.want(f.run(pending.Ticket, time.Minute), "stale")
+		f.wantStored("SELECT count(*) FROM orders", "504")
+	}, catalog.Postgres)
+}
+
 func TestAWritePastItsBoundIsRolledBackAndAskedAgain(t *testing.T) {
 	each(t, writeTier, func(t *testing.T, f *fixture) {
 		f.db.Analyze(t)

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// write is an INSERT, UPDATE, DELETE or upsert on one of the stored tables.
+// write is an INSERT, UPDATE, DELETE, upsert or MERGE on one of the stored tables.
 func (g *generator) write() string {
 	table := pick(g, slices.DeleteFunc(slices.Clone(g.relations), func(r relation) bool { return r.rows == 0 && r.name != "v" })...)
 	s := scope{columns: qualified(table.name, table.columns), depth: g.IntN(2)}
@@ -18,6 +18,8 @@ func (g *generator) write() string {
 		return joinEach(targets, func(c column) string { return c.name + " = " + g.stored(s, table, c, row) })
 	}
 	switch roll := g.IntN(100); {
+	case roll < 15 && !g.on("sqlite"):
+		return g.joinedWrite(table, s, targets, row)
 	case roll < 50:
 		return "UPDATE " + g.lenient() + table.name + " SET " + assignments() + g.where(s, row) + g.returning(s, "postgres,sqlite")
 	case roll < 62:
@@ -45,6 +47,28 @@ func (g *generator) write() string {
 	}
 	values := joinEach(targets, func(c column) string { return g.stored(scope{depth: s.depth}, table, c, row) })
 	return fmt.Sprintf("%sINTO %s (id, %s) VALUES (%d, %s)%s", verb, table.name, names(targets), id, values, upsert) + g.returning(s, "postgres,sqlite,mariadb")
+}
+
+// joinedWrite pairs each row of a table with at most one of another.
+func (g *generator) joinedWrite(table relation, own scope, targets []column, row int) string {
+	from, other := g.table(scope{})
+	if len(other.key) == 0 {
+		return g.write()
+	}
+	both := scope{columns: slices.Concat(own.columns, other.columns), depth: own.depth}
+	on := fmt.Sprintf(" ON %s.id + %d = %s", table.name, pick(g, 0, 0, 3), other.key[0])
+	set := func(qualifier string) string {
+		return " SET " + joinEach(targets, func(c column) string { return qualifier + c.name + " = " + g.stored(both, table, c, row) })
+	}
+	if !g.on("postgres") {
+		join := table.name + pick(g, " JOIN ", " LEFT JOIN ") + from + on
+		where := fmt.Sprintf(" WHERE %s.id = %d", table.name, row) + pick(g, "", " AND "+g.condition(both, 0).sql)
+		return pick(g, "UPDATE "+join+set(table.name+"."), "DELETE "+table.name+" FROM "+join) + where
+	}
+	values := joinEach(targets, func(c column) string { return g.stored(other, table, c, row) })
+	return fmt.Sprintf("MERGE INTO %s USING %s%s WHEN MATCHED AND %s THEN %s", table.name, from, on,
+		pick(g, fmt.Sprintf("%s.id = %d", table.name, row), g.condition(both, 0).sql), pick(g, "UPDATE"+set(""), "DELETE")) +
+		pick(g, "", fmt.Sprintf(" WHEN NOT MATCHED THEN INSERT (id, %s) VALUES (%s + %d, %s)", names(targets), other.key[0], 200*(1+g.IntN(1000)), values))
 }
 
 // lenient turns a broken constraint from an error into a smaller count.

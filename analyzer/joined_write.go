@@ -1,0 +1,72 @@
+package analyzer
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+// This file follows MySQL's UPDATE and DELETE over a join, which may change one of its tables.
+
+// writtenSource finds that table.
+func (x *writer) writtenSource(s *scope, at syntax.Span) source {
+	var written []*source
+	for _, name := range x.node.Deleted {
+		written = append(written, x.resolveSource(s, name))
+	}
+	for _, assignment := range x.node.Set {
+		written = append(written, x.sourceOf(s, assignment.Columns[0]))
+	}
+	switch written = slices.Compact(written); {
+	case len(written) > 1:
+		panic(x.refusal(refusal.UnsupportedSyntax, at, "a write may change one table only").WithHint("send one statement for each table"))
+	case written[0].table == nil:
+		panic(x.refusal(refusal.InvalidSQL, at, "%s is not a table, so it cannot be changed", brief(written[0].name)))
+	}
+	return *written[0]
+}
+
+func (x *writer) sourceOf(s *scope, column syntax.Path) (found *source) {
+	name := column.Last()
+	for src := range x.sourcesNamed(s, column[:len(column)-1]) {
+		if x.fieldNamed(src.fields, name.Text) == nil {
+			continue
+		}
+		if found != nil {
+			panic(x.refusal(refusal.InvalidSQL, name.Span, "several columns are called %s", brief(name.Text)).WithHint("qualify it with its table"))
+		}
+		found = src
+	}
+	if found == nil {
+		panic(x.unknownColumn(s, &syntax.Expr{Kind: syntax.Column, Span: name.Span, Path: column}))
+	}
+	return found
+}
+
+// joinedFilter picks each changed row once, by its primary key. It is empty where it cannot.
+func (x *writer) joinedFilter(where string) string {
+	indexes := x.target.table.Indexes
+	primary := slices.IndexFunc(indexes, func(index catalog.Index) bool { return index.Primary })
+	if primary < 0 || x.node.Limit != nil {
+		return ""
+	}
+	var outer, inner []string
+	for _, name := range indexes[primary].Columns {
+		quoted := x.dialect.QuoteName(name)
+		outer, inner = append(outer, quoted), append(inner, x.dialect.QuoteName(x.target.name)+"."+quoted)
+	}
+	return "(" + strings.Join(outer, ", ") + ") IN (SELECT " + strings.Join(inner, ", ") + " FROM " + x.text(x.node.FromSpan) + where + ")"
+}
+
+// narrows reports whether an item of FROM holds an inner join with a condition that can fail.
+func (w *walker) narrows(item *syntax.Source) bool {
+	if item.Kind != syntax.FromJoin {
+		return false
+	}
+	conditional := item.Natural || len(item.Using) > 0 || item.On != nil && !w.alwaysTrue(item.On)
+	return conditional && item.Join == syntax.InnerJoin ||
+		item.Join != syntax.RightJoin && w.narrows(item.Left) || item.Join != syntax.LeftJoin && w.narrows(item.Right)
+}

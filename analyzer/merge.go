@@ -1,0 +1,75 @@
+package analyzer
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+// merge analyses the branches of a MERGE, each of which sees only the sides that it has a row of.
+func (x *writer) merge(s scope, joined rowset) {
+	whole := x.node
+	sees := [...]rowset{syntax.Matched: s.rows, syntax.OnlyInSource: joined, syntax.OnlyInTarget: rowsOf(x.target)}
+	for _, branch := range whole.Branches {
+		s.rows, x.node = sees[branch.When], &branch.Action
+		if branch.Condition != nil {
+			filter := s.in(inWhere, aliasesHidden)
+			filter.exempt = true
+			x.condition(filter, branch.Condition)
+		}
+		switch branch.Verb {
+		case "INSERT":
+			x.insert(s)
+		case "UPDATE":
+			x.assign(s.in(inStore, aliasesHidden), branch.Action.Set)
+		case "DELETE":
+			x.deletes = true
+		}
+	}
+	x.node = whole
+}
+
+// mergeFilter picks the target's rows that a MERGE updates or deletes. It is empty if there can be none.
+func (x *writer) mergeFilter() string {
+	var picks []string
+	partner := "EXISTS (SELECT 1 FROM " + x.text(x.node.FromSpan) + " WHERE (" + x.text(x.node.Where.Span) + ")"
+	if acts := x.branchActs(syntax.Matched); acts != "" {
+		picks = append(picks, partner+" AND "+acts+")")
+	}
+	if acts := x.branchActs(syntax.OnlyInTarget); acts != "" {
+		picks = append(picks, "NOT "+partner+") AND "+acts)
+	}
+	return strings.Join(picks, " OR ")
+}
+
+// branchActs says in SQL whether the first branch that takes a row changes it. It is empty if none would.
+func (x *writer) branchActs(when syntax.Pairing) string {
+	cases, acts := "CASE", false
+	for _, branch := range x.node.Branches {
+		if branch.When != when {
+			continue
+		}
+		condition, outcome := "true", "false"
+		if branch.Condition != nil {
+			condition = x.text(branch.Condition.Span)
+		}
+		if branch.Verb != "DO" {
+			outcome, acts = "true", true
+		}
+		cases += " WHEN (" + condition + ") THEN " + outcome
+	}
+	if !acts {
+		return ""
+	}
+	return cases + " END"
+}
+
+// changesEveryMatch reports whether nothing but ON narrows what a MERGE changes.
+func (x *writer) changesEveryMatch() bool {
+	branches := x.node.Branches
+	first := slices.IndexFunc(branches, func(b *syntax.Branch) bool {
+		return b.When == syntax.Matched && (b.Verb == "DO" || b.Condition == nil || x.alwaysTrue(b.Condition))
+	})
+	return first >= 0 && branches[first].Verb != "DO"
+}
