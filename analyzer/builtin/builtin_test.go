@@ -14,7 +14,7 @@ import (
 // postgresKeywords are calls that PostgreSQL's grammar handles itself, with no entry in pg_proc.
 const postgresKeywords = `coalesce nullif greatest least trim grouping xmlconcat localtime localtimestamp current_date current_time
 	current_timestamp current_role current_catalog user system_user json_array json_arrayagg json_objectagg json_exists json_query
-	json_value json_serialize json_scalar`
+	json_value json_serialize json_scalar merge_action`
 
 func version(t *testing.T, db *servers.Database) int {
 	if db.Engine == catalog.Postgres {

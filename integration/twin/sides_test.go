@@ -126,7 +126,7 @@ func (s *side) refill() {
 // gives once, as MariaDB can when a column is selected twice and grouped by.
 func (s *side) mislabels(sql string) bool {
 	rows, err := s.db.DB.Query(sql)
-	if err != nil {
+	if err != nil || rows.Err() != nil {
 		return false
 	}
 	defer rows.Close()

@@ -78,10 +78,10 @@ func appendString(text, json, data []byte) (longerText, longerJSON []byte) {
 			continue
 		}
 		text = append(append(text, '\\'), shown...)
-		switch {
-		case char == '\n', char == '\t', char == '\r':
+		switch char {
+		case '\n', '\t', '\r':
 			json = append(json, shown...)
-		case char == utf8.RuneError:
+		case utf8.RuneError:
 			json = append(append(json, '\\'), shown...)
 		default:
 			for _, unit := range utf16.AppendRune(nil, char) {
