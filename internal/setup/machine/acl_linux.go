@@ -3,10 +3,13 @@ package machine
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
+	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/isolation/system"
 )
 
@@ -28,12 +31,12 @@ type aclEntry struct {
 // readACL returns a file's entries as they take effect: with the mask applied, and left out.
 func readACL(path string) ([]aclEntry, error) {
 	var stat unix.Stat_t
-	if err := unix.Lstat(path, &stat); err != nil {
+	if err := unix.Stat(path, &stat); err != nil {
 		return nil, err
 	}
 	mode, data := rights(stat.Mode), make([]byte, 64<<10)
 	mask := mode >> 3 & 7
-	size, err := unix.Lgetxattr(path, aclAttribute, data)
+	size, err := unix.Getxattr(path, aclAttribute, data)
 	if err != nil {
 		return []aclEntry{{tagOwner, mode >> 6 & 7, noID}, {tagOwningGroup, mask, noID}, {tagOther, mode & 7, noID}}, nil
 	}
@@ -63,7 +66,18 @@ func listedRights(path string, uid int) (rights, bool) {
 
 // setRights replaces the console account's entry; no rights remove it.
 func setRights(path string, accounts system.Accounts, granted rights) error {
-	entries, err := readACL(path)
+	// An ACL carries the mode. Were a folder swapped for a link between the read and
+	// the write, root would give an agent's mode to any file: so hold one file for both.
+	held, err := os.OpenFile(path, unix.O_PATH|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	handle := fmt.Sprintf("/proc/self/fd/%d", held.Fd())
+	if reached, err := os.Readlink(handle); err != nil || reached != path {
+		return cmp.Or(err, fmt.Errorf("a folder above %s %w", path, files.ErrLink))
+	}
+	entries, err := readACL(handle)
 	if err != nil {
 		return err
 	}
@@ -85,5 +99,5 @@ func setRights(path string, accounts system.Accounts, granted rights) error {
 	if err != nil {
 		return err
 	}
-	return unix.Lsetxattr(path, aclAttribute, data, 0)
+	return unix.Setxattr(handle, aclAttribute, data, 0)
 }
