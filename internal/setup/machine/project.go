@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -146,12 +148,19 @@ func openToClients(accounts system.Accounts, path string, want rights) bool {
 	return open && (path == filepath.Dir(path) || openToClients(accounts, filepath.Dir(path), search))
 }
 
-// HowToHide says how to give a SQLite file to the console account.
+// HowToHide says how to give a SQLite file to the console account, without losing it or another.
 func HowToHide(accounts system.Accounts, database string) string {
-	target := filepath.Join(homes, accounts.ServiceUser, filepath.Base(database))
+	home := filepath.Join(homes, accounts.ServiceUser)
 	if account, err := user.Lookup(accounts.ServiceUser); err == nil {
-		target = filepath.Join(account.HomeDir, filepath.Base(database))
+		home = filepath.Clean(account.HomeDir)
 	}
-	return fmt.Sprintf("With no program using it, run `sudo %s`, put that path in the profile, and delete the original",
+	if strings.HasPrefix(database, home+"/") {
+		return fmt.Sprintf("Run `sudo %s` and `sudo %s`",
+			isolation.ShellLine("chown", "-R", accounts.ServiceUser, home), isolation.ShellLine("chmod", "0700", home))
+	}
+	// Projects often give their databases the same name.
+	sum := sha256.Sum256([]byte(database))
+	target := filepath.Join(home, fmt.Sprintf("%x-%s", sum[:4], filepath.Base(database)))
+	return fmt.Sprintf("Once no program uses it and no -wal file is left beside it, run `sudo %s`, put that path in the profile, and delete the original",
 		isolation.ShellLine("install", "-o", accounts.ServiceUser, "-m", "0600", database, target))
 }
