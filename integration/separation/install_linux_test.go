@@ -80,3 +80,49 @@ func TestDoctorFindsWhatUndoesSeparation(t *testing.T) {
 		s.do("root", "locksql", "doctor", "--fix", "--yes").want(0, "✓ console account")
 	})
 }
+
+func TestInstallTakesNothingOfOthers(t *testing.T) {
+	inSandbox(t, func(s sandbox) {
+		install := []string{downloaded, "install", "--user", "alice", "--trust-binary"}
+		s.shell("root", "umask 077; echo private >/run/private").want(0)
+		s.shell("alice", "ln -sf /run/private ~/bin/lox").want(0)
+		s.do("root", install...).want(3, "lox is a symbolic link")
+		s.shell("alice", "rm ~/bin/lox").want(0)
+
+		s.shell("root", `mkdir /etc/locksql /var/shared; touch /var/shared/data; echo 'socket_dir = "/var/shared"' >/etc/locksql/system.toml`).want(0)
+		s.do("root", install...).want(3, "/var/shared holds other files")
+		s.shell("root", "rm /var/shared/data").want(0)
+		s.separate()
+		console := s.console().StartUp("a")
+		s.do("root", install...).want(0, "nothing to do")
+		console.Stop()
+		s.shell("root", "touch /var/shared/data; locksql uninstall; test -e /var/shared/data").want(0)
+	})
+}
+
+func TestAFailedRunCanBeUndoneOrFinished(t *testing.T) {
+	inSandbox(t, func(s sandbox) {
+		const state = "cat /etc/passwd /etc/group"
+		failWithout := func(tool string) {
+			s.shell("root", "tool=$(readlink -f $(command -v "+tool+")); mount --bind /bin/false $tool; trap 'umount $tool' EXIT; "+
+				downloaded+" install --user alice --trust-binary").want(1, tool+" failed")
+		}
+		before := s.shell("root", state).want(0).text
+		failWithout("gpasswd")
+		s.do("root", "locksql", "uninstall").want(0, "Removed")
+		if after := s.shell("root", state).want(0).text; after != before {
+			s.Errorf("before:\n%s\nafter:\n%s", before, after)
+		}
+		failWithout("chown")
+		s.do("root", "locksql", "install", "--user", "alice").want(0)
+		s.do("locksql", "touch", "/home/locksql/new").want(0)
+
+		s.separate()
+		s.shell("root", "mount -o remount,ro /home").want(0)
+		s.do("root", "locksql", "uninstall", "--project", project).want(1, "read-only")
+		s.shell("root", "mount -o remount,rw /home").want(0)
+		s.do("root", "locksql", "uninstall", "--project", project).want(0)
+		s.do("root", "test", "-e", "/run/locksql").want(1)
+		s.do("root", "stat", "-c", "%a %U", "/home/alice", "/home/locksql").want(0, "700 alice\n700 root")
+	})
+}

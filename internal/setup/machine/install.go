@@ -4,15 +4,19 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/user"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
+	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/isolation"
 	"github.com/locksql/locksql/internal/isolation/system"
 )
@@ -37,6 +41,10 @@ func (i Installation) Plan() (plan Plan, err error) {
 	} else if err != nil {
 		return plan, fmt.Errorf("%w; repair or remove %s", err, system.File)
 	}
+	if missing {
+		// First, so that uninstall finds what an install that failed has made.
+		plan.do("write "+system.File, func() error { return writePublic(system.File, []byte(config.Text()), 0o644) })
+	}
 	if err := i.planPrograms(&plan); err != nil {
 		return plan, err
 	}
@@ -46,11 +54,19 @@ func (i Installation) Plan() (plan Plan, err error) {
 	if err := system.Guarded(filepath.Dir(config.SocketDir), 0); err != nil {
 		return plan, fmt.Errorf("the sockets have no safe place: %w; choose another socket_dir in %s", err, system.File)
 	}
-	planSocketDir(&plan, config)
-	if missing {
-		plan.do("write "+system.File, func() error { return writePublic(system.File, []byte(config.Text()), 0o644) })
+	if !onlyForSockets(config.SocketDir) {
+		return plan, fmt.Errorf("%s holds other files, and the sockets need a folder of their own; choose another socket_dir in %s", config.SocketDir, system.File)
 	}
+	planSocketDir(&plan, config)
 	return plan, nil
+}
+
+// onlyForSockets reports whether install may take dir over, and uninstall delete it.
+func onlyForSockets(dir string) bool {
+	// What a console makes there starts with a project's ID, or is being written.
+	ours := regexp.MustCompile(`^([0-9a-f]{8}|user)[-.]|^\.\w+\.tmp$`)
+	entries, _ := os.ReadDir(dir) // it may be missing; root, which applies the plan, can read it
+	return dir == system.Default().SocketDir || !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return !ours.MatchString(entry.Name()) })
 }
 
 func (i Installation) planPrograms(plan *Plan) error {
@@ -67,7 +83,7 @@ func (i Installation) planPrograms(plan *Plan) error {
 	}
 	for _, file := range [][2]string{{"locksql", self}, {"lox", filepath.Join(filepath.Dir(self), "lox")}} {
 		name, source := file[0], file[1]
-		program, err := os.ReadFile(source)
+		program, err := readProgram(source)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
@@ -83,6 +99,18 @@ func (i Installation) planPrograms(plan *Plan) error {
 		plan.do("copy "+source+" to "+target, func() error { return writePublic(target, program, 0o755) })
 	}
 	return nil
+}
+
+// readProgram follows no link, since every account can read the copy.
+func readProgram(path string) ([]byte, error) {
+	file, err := os.OpenFile(path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	if errors.Is(err, unix.ELOOP) {
+		return nil, fmt.Errorf("%s %w", path, files.ErrLink)
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(file)
 }
 
 func (i Installation) planAccounts(plan *Plan, config system.Config) error {
@@ -102,10 +130,15 @@ func (i Installation) planAccounts(plan *Plan, config system.Config) error {
 		plan.NewAccount = config.ServiceUser
 		plan.call(addAccount(config.ServiceUser, home)...)
 		planHome(plan, config, home)
-	} else if isMember(console) {
-		plan.call(leave(config.ServiceUser, config.ClientGroup)...)
-	} else if _, err := os.Stat(console.HomeDir); errors.Is(err, fs.ErrNotExist) {
-		planHome(plan, config, console.HomeDir)
+	} else {
+		if isMember(console) {
+			plan.call(leave(config.ServiceUser, config.ClientGroup)...)
+		}
+		_, err := os.Stat(console.HomeDir)
+		stillRoots := console.Name == accountLabel && system.Guarded(console.HomeDir, 0) == nil
+		if errors.Is(err, fs.ErrNotExist) || stillRoots && console.HomeDir == filepath.Join(homes, config.ServiceUser) {
+			planHome(plan, config, console.HomeDir)
+		}
 	}
 	for _, name := range i.Users {
 		account, err := user.Lookup(name)

@@ -29,8 +29,12 @@ func (r Removal) Plan() (plan Plan, err error) {
 		return plan, err
 	}
 	accounts, _ := config.Resolve()
+	// Before the account goes: macOS finds its entries by name, and a second run could not learn its uid.
+	if r.Project.Root != "" && accounts.ConsoleUID != 0 {
+		plan.do("take back the access to "+r.Project.Root, func() error { return closeProject(accounts, r.Project) })
+	}
 	if console, err := user.Lookup(config.ServiceUser); err == nil && console.Name == accountLabel {
-		// First, because it fails while a console runs.
+		// Before its files go, because it fails while a console runs.
 		plan.call(removeAccount(config.ServiceUser)...)
 		switch {
 		case !ownedBy(console.HomeDir, accounts.ConsoleUID):
@@ -40,10 +44,7 @@ func (r Removal) Plan() (plan Plan, err error) {
 			plan.call("chown", "-R", "0:0", console.HomeDir) // the next account may get the same uid
 		}
 	}
-	if r.Project.Root != "" && accounts.ConsoleUID != 0 {
-		plan.do("take back the access to "+r.Project.Root, func() error { return closeProject(accounts, r.Project) })
-	}
-	if accounts.ConsoleUID != 0 && ownedBy(config.SocketDir, accounts.ConsoleUID) {
+	if accounts.ConsoleUID != 0 && ownedBy(config.SocketDir, accounts.ConsoleUID) && onlyForSockets(config.SocketDir) {
 		plan.call("rm", "-rf", config.SocketDir)
 	}
 	if _, err := user.LookupGroup(config.ClientGroup); err == nil && config.ClientGroup == system.Default().ClientGroup {
