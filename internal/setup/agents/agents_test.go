@@ -38,6 +38,8 @@ func TestMergesKeepWhatIsThere(t *testing.T) {
 		{"claude", ".mcp.json", "", "{\n  \"mcpServers\": {\n" + entry},
 		{"claude", ".mcp.json", "{\n  \"z\": 1e400, // why\n}\n", "{\n  \"z\": 1e400, // why\n  \"mcpServers\": {\n" + entry},
 		{"claude", ".mcp.json", crlf("\ufeff{\n  \"mcpServers\": {\n    \"b\": {}\n  }\n}\n"), crlf("{\n  \"mcpServers\": {\n    \"b\": {},\n" + entry)},
+		{"claude", ".mcp.json", "{} // end", "{\n  \"mcpServers\": {\n" + strings.TrimSuffix(entry, "\n") + " // end\n"},
+		{"claude", ".claude/skills/locksql/SKILL.md", "", ""},
 		{"claude", ".mcp.json", `{"mcpServers":{"locksql":"mine"}}`, `{"mcpServers":{"locksql":"mine"}}`},
 		{"claude", ".claude/skills/locksql/SKILL.md", "mine", "mine"},
 		{"codex", ".codex/config.toml", "model = 'x' # mine", "model = 'x' # mine\n\n" + table},
@@ -78,6 +80,41 @@ func TestLinksAreFollowedOnlyInsideTheProject(t *testing.T) {
 		if text, _ := os.ReadFile(target); (err == nil) != inside || (len(text) > 0) != inside {
 			t.Errorf("inside %v: %v, %d bytes", inside, err, len(text))
 		}
+	}
+}
+
+func TestANewFileGoesThroughALinkedFolder(t *testing.T) {
+	claude, _ := Named([]string{"claude"})
+	for _, inside := range []bool{true, false} {
+		project, _ := files.ProjectAt(t.TempDir())
+		target := filepath.Join(map[bool]string{true: project.Root, false: t.TempDir()}[inside], "dotfiles")
+		if os.Mkdir(target, 0o700) != nil || os.Symlink(target, filepath.Join(project.Root, ".claude")) != nil {
+			t.Fatal("cannot make the link")
+		}
+		_, err := claude[0].Wire(Entry{Project: project})
+		if _, missing := os.Stat(filepath.Join(target, "skills/locksql/SKILL.md")); (err == nil) != inside || (missing == nil) != inside {
+			t.Errorf("inside %v: %v, %v", inside, err, missing)
+		}
+	}
+}
+
+func TestWhatAClientSavesMeanwhileStays(t *testing.T) {
+	home, saves := site{root: t.TempDir()}, []string{"a", "ab", "abc"}
+	save := func() {
+		if len(saves) > 0 {
+			if err := os.WriteFile(filepath.Join(home.root, "file"), []byte(saves[0]), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			saves = saves[1:]
+		}
+	}
+	save()
+	_, err := home.apply("file", func(old []byte, _ bool) ([]byte, error) {
+		save()
+		return append(old, '+'), nil
+	})
+	if got, _ := home.locate("file").Read(); err != nil || string(got) != "abc+" {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

@@ -26,6 +26,10 @@ func parseJSON(text []byte) (hujson.Value, error) {
 	}
 	root, err := hujson.Parse(text)
 	if err != nil {
+		// The parser wants a line end after a last comment.
+		if ended, err := hujson.Parse(slices.Concat(text, likeLinesOf(text, "\n"))); err == nil {
+			return ended, nil
+		}
 		// The parser's message goes on to quote the text, where other servers keep their tokens.
 		place, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), ":")
 		return root, errors.New("not valid JSON at " + place)

@@ -43,12 +43,17 @@ func (s site) mode() fs.FileMode {
 	return 0o644
 }
 
-// locate follows a link that stays in the site, as AGENTS.md often is.
+// locate follows links that stay in the site, as AGENTS.md and ~/.claude often are. The file may be yet to make.
 func (s site) locate(name string) files.Path {
-	if target, err := filepath.EvalSymlinks(filepath.Join(s.root, name)); err == nil {
-		if inside, err := filepath.Rel(s.root, target); err == nil && filepath.IsLocal(inside) {
-			name = inside
+	for known, rest := name, ""; known != "."; known, rest = filepath.Dir(known), filepath.Join(filepath.Base(known), rest) {
+		target, err := filepath.EvalSymlinks(filepath.Join(s.root, known))
+		if err != nil {
+			continue
 		}
+		if inside, err := filepath.Rel(s.root, target); err == nil && filepath.IsLocal(inside) {
+			name = filepath.Join(inside, rest)
+		}
+		break
 	}
 	return files.Path{Base: s.root, Name: name}
 }
@@ -58,20 +63,33 @@ type edit func(old []byte, present bool) ([]byte, error)
 
 func (s site) apply(name string, change edit) (Outcome, error) {
 	path := s.locate(name)
-	text, present, err := path.ReadIfPresent()
+	next := func(old []byte) ([]byte, error) {
+		text, err := files.Text(old)
+		if err == nil {
+			text, err = change(text, old != nil)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s is left as it is: %w", path, err)
+		}
+		return text, nil
+	}
+	old, present, err := path.ReadIfPresent()
 	if err != nil {
 		return Kept, err
 	}
-	if text, err = files.Text(text); err == nil {
-		text, err = change(text, present)
+	if text, err := next(old); text == nil {
+		return Kept, err
 	}
-	switch {
-	case err != nil:
-		return Kept, fmt.Errorf("%s is left as it is: %w", path, err)
-	case text == nil:
-		return Kept, nil
-	case present:
-		return Updated, path.Write(text, s.mode())
+	outcome := Created
+	if present {
+		outcome = Updated
 	}
-	return Created, path.Write(text, s.mode())
+	// A running client rewrites its own file, and what it saves meanwhile must stay.
+	return outcome, path.Update(s.mode(), func(old []byte) ([]byte, error) {
+		text, err := next(old)
+		if text == nil {
+			return old, err
+		}
+		return text, nil
+	})
 }
