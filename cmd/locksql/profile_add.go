@@ -71,7 +71,11 @@ func profileAddCommand() *cobra.Command {
 		case !isTerminal(cmd.InOrStdin()):
 			return usageError(errors.New("there is no terminal to ask on: pass --non-interactive and the flags"))
 		default:
-			if draft, err = setup.Wizard(dialog, draft); err != nil {
+			taken, err := setup.ProfileNames(project)
+			if err != nil {
+				return err
+			}
+			if draft, err = setup.Wizard(dialog, draft, taken); err != nil {
 				return err
 			}
 		}

@@ -61,8 +61,8 @@ func (d Draft) text() string {
 
 // Check applies the console's own rules. Its error names a flag, and quotes no value.
 func (d Draft) Check() error {
-	if err := (Draft{Name: d.Name, Engine: string(catalog.SQLite), Path: "/any"}).load(); err != nil {
-		return fmt.Errorf("%w: --profile: %w", ErrInvalid, cause(err))
+	if err := checkName(d.Name); err != nil {
+		return fmt.Errorf("%w: --profile: %w", ErrInvalid, err)
 	}
 	if strings.EqualFold(d.Credentials, string(policy.CredentialsCommand)) {
 		return fmt.Errorf("%w: --credentials: a command goes in the config file, as password_command", ErrInvalid)
@@ -79,6 +79,19 @@ func (d Draft) Check() error {
 		return fmt.Errorf("%w: %s: %w", ErrInvalid, flag(key[1]), cause(err))
 	}
 	return fmt.Errorf("%w: %w", ErrInvalid, cause(err))
+}
+
+func checkName(name string) error {
+	return cause(Draft{Name: name, Engine: string(catalog.SQLite), Path: "/any"}.load())
+}
+
+// freeName is the name offered for a new profile. taken is in lower case.
+func freeName(taken []string) string {
+	name := DefaultName
+	for n := 2; slices.Contains(taken, name); n++ {
+		name = DefaultName + strconv.Itoa(n)
+	}
+	return name
 }
 
 func (d Draft) load() error { return policy.CheckConfig("draft", []byte(d.text())) }
@@ -112,6 +125,22 @@ func AddProfile(project files.Project, draft Draft) (files.Path, error) {
 		text = agents.Append(text, draft.text())
 		return text, policy.CheckConfig(path.String(), text)
 	})
+}
+
+// ProfileNames lists, in lower case, the profiles of the project's own config, and fails if that does not load.
+func ProfileNames(project files.Project) ([]string, error) {
+	path, err := project.Config()
+	if err != nil {
+		return nil, err
+	}
+	text, _, err := path.ReadIfPresent()
+	if err == nil {
+		err = policy.CheckConfig(path.String(), text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return profileNames(text), nil
 }
 
 // profileNames lists, in lower case, the profiles of a config that is known to load.

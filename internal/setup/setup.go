@@ -81,23 +81,16 @@ func prepareMachine(ctx context.Context, dialog *Dialog) error {
 }
 
 func ensureProfile(dialog *Dialog, project files.Project) error {
-	path, err := project.Config()
-	if err != nil {
-		return err
-	}
-	text, _, err := path.ReadIfPresent()
-	if err == nil {
-		err = policy.CheckConfig(path.String(), text)
-	}
-	if err != nil || len(profileNames(text)) > 0 {
+	if names, err := ProfileNames(project); err != nil || len(names) > 0 {
 		return err
 	}
 	dialog.Say("\nThe database. Its password is never asked here: only the console gets it.")
-	draft, err := Wizard(dialog, Draft{})
+	draft, err := Wizard(dialog, Draft{}, nil)
 	if err != nil {
 		return err
 	}
-	if _, err = AddProfile(project, draft); err == nil {
+	path, err := AddProfile(project, draft)
+	if err == nil {
 		dialog.Say("Added the profile %s to %s", draft.Name, path)
 	}
 	return err

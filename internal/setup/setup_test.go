@@ -70,12 +70,20 @@ func TestAdopt(t *testing.T) {
 func TestTheWizardStartsAgainAfterARefusal(t *testing.T) {
 	answers := "\n\n\n\n\n\n" + "prod\ny\noracle\nMariaDB\ndb.test\n\nr\napp\n\nvault\ndatabase/creds/ro\n"
 	var shown strings.Builder
-	got, err := Wizard(NewDialog(strings.NewReader(answers), &shown), Draft{Engine: "mysql", Port: "x"})
+	got, err := Wizard(NewDialog(strings.NewReader(answers), &shown), Draft{Engine: "mysql", Port: "x"}, nil)
 	want := Draft{Name: "prod", Production: true, Engine: "mariadb", Host: "db.test", User: "r", Database: "app", TLS: "verify-full", Credentials: "vault", VaultPath: "database/creds/ro"}
 	if err != nil || got != want || !strings.Contains(shown.String(), "--port") {
 		t.Errorf("%+v, %v\n%s", got, err, &shown)
 	}
-	if _, err := Wizard(NewDialog(strings.NewReader("dev\n"), io.Discard), Draft{}); err == nil {
+	if _, err := Wizard(NewDialog(strings.NewReader("dev\n"), io.Discard), Draft{}, nil); err == nil {
 		t.Error("the end of the input gave a profile")
+	}
+}
+
+func TestTheWizardSettlesTheNameFirst(t *testing.T) {
+	dialog := NewDialog(strings.NewReader("my db\nDEV\n\nn\n"), io.Discard)
+	got, err := Wizard(dialog, Draft{Name: "dev", Engine: "sqlite", Path: "a.db"}, []string{"dev"})
+	if want := (Draft{Name: "dev2", Engine: "sqlite", Path: "a.db"}); err != nil || got != want {
+		t.Errorf("%+v, %v", got, err)
 	}
 }

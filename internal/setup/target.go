@@ -98,9 +98,9 @@ func Adopt(dialog *Dialog, project files.Project, draft Draft) (name string, err
 	if err != nil {
 		return "", err
 	}
-	taken := map[string]bool{}
+	var taken []string
 	for _, other := range config.Names() {
-		taken[strings.ToLower(other)] = true
+		taken = append(taken, strings.ToLower(other))
 		profile, err := config.Profile(other)
 		switch {
 		case err != nil || !draft.reaches(project, profile):
@@ -113,12 +113,7 @@ func Adopt(dialog *Dialog, project files.Project, draft Draft) (name string, err
 	if name != "" {
 		return name, nil
 	}
-	if draft.Name == "" {
-		draft.Name = DefaultName
-		for n := 2; taken[draft.Name]; n++ {
-			draft.Name = DefaultName + strconv.Itoa(n)
-		}
-	}
+	draft.Name = cmp.Or(draft.Name, freeName(taken))
 	path, err := AddProfile(project, draft)
 	if err == nil {
 		dialog.Say("Added the profile %s to %s", draft.Name, path)

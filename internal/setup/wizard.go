@@ -1,14 +1,18 @@
 package setup
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/policy"
 )
 
 // Wizard asks for what given lacks, and for everything again when the checks
 // refuse the result. It never asks for a secret.
-func Wizard(dialog *Dialog, given Draft) (Draft, error) {
+func Wizard(dialog *Dialog, given Draft, taken []string) (Draft, error) {
 	for {
+		given.Name = askName(dialog, given.Name, taken)
 		draft := complete(dialog, given)
 		if dialog.Err != nil {
 			return draft, dialog.Err
@@ -19,6 +23,23 @@ func Wizard(dialog *Dialog, given Draft) (Draft, error) {
 		}
 		dialog.Say("%v\nOnce more, from the start.", err)
 		given = Draft{}
+	}
+}
+
+// askName settles the name first, so that the other answers are not typed in vain.
+func askName(dialog *Dialog, name string, taken []string) string {
+	for ; ; name = "" {
+		if name == "" {
+			name = dialog.Ask("Profile name", freeName(taken))
+		}
+		switch err := checkName(name); {
+		case err != nil:
+			dialog.Say("%v", err)
+		case slices.Contains(taken, strings.ToLower(name)):
+			dialog.Say("the project already has a profile of that name")
+		default:
+			return name
+		}
 	}
 }
 
@@ -33,7 +54,6 @@ func complete(dialog *Dialog, draft Draft) Draft {
 			*into = dialog.Choose(question, choices...)
 		}
 	}
-	ask(&draft.Name, "Profile name", DefaultName)
 	draft.Production = draft.Production || dialog.Confirm("Is it production, where each approval takes its name?", false)
 	choose(&draft.Engine, "Engine", string(catalog.Postgres), string(catalog.MySQL), string(catalog.MariaDB), string(catalog.SQLite))
 	if draft.IsFile() {
