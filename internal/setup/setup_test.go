@@ -3,6 +3,7 @@ package setup
 import (
 	"errors"
 	"io"
+	"os"
 	"strings"
 	"testing"
 
@@ -85,5 +86,24 @@ func TestTheWizardSettlesTheNameFirst(t *testing.T) {
 	got, err := Wizard(dialog, Draft{Name: "dev", Engine: "sqlite", Path: "a.db"}, []string{"dev"})
 	if want := (Draft{Name: "dev2", Engine: "sqlite", Path: "a.db"}); err != nil || got != want {
 		t.Errorf("%+v, %v", got, err)
+	}
+}
+
+func TestProductionIsKnownByItsOtherNames(t *testing.T) {
+	project, _ := files.ProjectAt(newProject(t).Root)
+	if os.WriteFile(project.Root+"/live.db", nil, 0o600) != nil || os.Symlink("live.db", project.Root+"/current.db") != nil {
+		t.Fatal("cannot make the link")
+	}
+	for target, live := range map[string]Draft{
+		project.Root + "/current.db": {Name: "file", Engine: "sqlite", Path: "current.db", Production: true},
+		"postgres://r@localhost/x":   {Name: "tunnel", Engine: "postgres", Host: "127.0.0.1", Production: true},
+	} {
+		if _, err := AddProfile(project, live); err != nil {
+			t.Fatal(err)
+		}
+		draft, _ := ParseTarget(project, target)
+		if name, err := Adopt(NewDialog(strings.NewReader(""), io.Discard), project, draft); err == nil || !strings.Contains(err.Error(), "production profile "+live.Name) {
+			t.Errorf("%s: %q, %v", target, name, err)
+		}
 	}
 }

@@ -123,9 +123,13 @@ func Adopt(dialog *Dialog, project files.Project, draft Draft) (name string, err
 
 func (d Draft) reaches(project files.Project, profile *policy.Profile) bool {
 	if d.IsFile() {
-		return profile.Path == d.Path || profile.Path == filepath.Join(project.Root, d.Path)
+		path, _ := filepath.EvalSymlinks(profile.Path)
+		return path == d.Path || path == filepath.Join(project.Root, d.Path)
 	}
 	port := cmp.Or(d.Port, strconv.Itoa(policy.UsualPort(catalog.Engine(d.Engine))))
 	sameDatabase := profile.Database == d.Database || profile.Database == "" || d.Database == ""
-	return strings.EqualFold(profile.Host, d.Host) && strconv.Itoa(profile.Port) == port && sameDatabase && !profile.UsesSSH() && profile.ProxyCommand == nil
+	sameHost := strings.EqualFold(profile.Host, d.Host) || isLoopback(profile.Host) && isLoopback(d.Host)
+	return sameHost && strconv.Itoa(profile.Port) == port && sameDatabase && !profile.UsesSSH() && profile.ProxyCommand == nil
 }
+
+func isLoopback(host string) bool { return host == "127.0.0.1" || strings.EqualFold(host, "localhost") }
