@@ -70,6 +70,10 @@ func TestDoctorFindsWhatUndoesSeparation(t *testing.T) {
 		s.shell("alice", "ln -s /tmp .locksql/pii; locksql doctor").want(1, "a link or a special file")
 		s.shell("alice", "rm .locksql/pii; sed -i 's|/usr/local/bin|/gone|' .mcp.json; locksql doctor").want(0, "▲ agent wiring")
 
+		s.do("root", "chown", "root", database).want(0)
+		s.do("locksql", "locksql", "doctor", "--project", project).want(1, "✗ database file (dev): "+database+": permission denied")
+		s.shell("alice", "locksql profile add --non-interactive --profile gone --engine sqlite --path gone.db; locksql doctor").want(0, "▲ database file (gone)")
+
 		s.shell("root", "chmod 0755 /home/locksql; chmod 0644 "+database).want(0)
 		s.do("alice", "locksql", "doctor").want(1, "✗ database file (dev)")
 		s.do("root", "locksql", "doctor", "--project", project).want(1, "✗ database file (dev)")

@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/isolation"
@@ -51,12 +53,14 @@ func (e *exam) seesConsoleFiles() bool { return !e.separated || e.asConsole() }
 
 func (e *exam) checkFile(profile *policy.Profile) {
 	name := "database file (" + profile.Name + ")"
-	_, err := os.Stat(profile.Path)
+	err := unix.Access(profile.Path, unix.R_OK)
 	switch {
 	case e.separated && machine.Exposed(e.accounts, profile.Path):
 		e.add(Fail, name, "an agent can open "+profile.Path+" without locksql", machine.HowToHide(e.accounts, profile.Path), nil)
 	case err != nil && e.seesConsoleFiles():
-		e.add(Fail, name, err.Error(), "correct the profile's path", nil)
+		e.add(Fail, name, profile.Path+": "+err.Error(), "correct the profile's path, or let this account read the file", nil)
+	case errors.Is(err, os.ErrNotExist):
+		e.add(Warn, name, profile.Path+": "+err.Error(), "correct the profile's path; for one that starts with ~/, run doctor as "+e.accounts.ServiceUser, nil)
 	case e.separated:
 		e.pass(name, "no agent can open "+profile.Path)
 	default:
