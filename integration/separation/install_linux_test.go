@@ -35,6 +35,10 @@ func TestUninstallUndoesInstall(t *testing.T) {
 func TestSetupLeadsToAConsole(t *testing.T) {
 	inSandbox(t, func(s sandbox) {
 		s.shell("alice", "touch shop.db").want(0)
+		s.shell("alice", "mkdir ~/refusing; ln -s /bin/false ~/refusing/sudo").want(0)
+		refused := s.login("alice", s.as("alice", "PATH=/home/alice/refusing", downloaded, "setup"))
+		refused.Answer(`with sudo\? \[y/N\]`, "y")
+		refused.Expect("(?s)exit status 1.*An administrator")
 		// With no sudo in PATH, it hands the command to an administrator.
 		first := s.login("alice", s.as("alice", "PATH=/nowhere", downloaded, "setup"))
 		first.Expect(downloaded + " install --user alice --trust-binary")
@@ -53,6 +57,10 @@ func TestSetupLeadsToAConsole(t *testing.T) {
 		s.do("locksql", "locksql", "doctor", "--project", project).want(1, "✗ database file (dev)")
 		s.do("alice", downloaded, "doctor").want(1, "✗ binary")
 		s.do("carol", "locksql", "doctor").want(1, "✗ client access")
+		// sudo has a PATH of its own.
+		s.shell("root", "chown alice /usr/local/bin/locksql").want(0)
+		s.do("alice", downloaded, "console").want(3, "`sudo "+downloaded+" install --trust-binary`")
+		s.shell("root", "chown root /usr/local/bin/locksql").want(0)
 
 		bare := s.as("locksql", "locksql")
 		bare.Dir = project

@@ -92,7 +92,8 @@ func Program() (string, error) {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("the console must run a program that only root can change: run `sudo locksql install --trust-binary` to copy it to %s", installed)
+	return "", fmt.Errorf("the console must run a program that only root can change: run `sudo %s install --trust-binary` to copy it to %s",
+		ShellLine(filepath.Join(filepath.Dir(self), "locksql")), installed)
 }
 
 // ShellLine writes a command so that a shell reads the same words back.

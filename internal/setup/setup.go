@@ -3,6 +3,7 @@ package setup
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"runtime"
@@ -65,12 +66,13 @@ func prepareMachine(ctx context.Context, dialog *Dialog) error {
 		dialog.Say("  %s", step.Text)
 	}
 	install := []string{self, "install", "--user", system.Self(), "--trust-binary"}
+	byHand := "An administrator does it by running, as root:\n\n  " + isolation.ShellLine(install...)
 	if _, err := exec.LookPath("sudo"); err != nil || runtime.GOOS == "darwin" || !dialog.Confirm("Do it now with sudo?", false) {
-		dialog.Say("An administrator does it by running, as root:\n\n  %s\n", isolation.ShellLine(install...))
+		dialog.Say("%s\n", byHand)
 		return dialog.Err
 	}
 	if err := machine.Sudo(ctx, install...); err != nil {
-		return err
+		return fmt.Errorf("%w\n%s", err, byHand)
 	}
 	if plan.NewAccount != "" && dialog.Confirm("Give "+plan.NewAccount+" a login password now? Do not reuse your own.", true) {
 		if err := machine.Sudo(ctx, "passwd", plan.NewAccount); err != nil {
