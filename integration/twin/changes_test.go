@@ -98,6 +98,9 @@ func (g *generator) stored(s scope, table relation, c column, row int) string {
 
 func (g *generator) where(s scope, row int) string {
 	byKey := " WHERE id = " + strconv.Itoa(row)
+	if g.chance(10) {
+		return byKey + " AND " + g.guess(s, row).sql
+	}
 	return pick(g, byKey, byKey, byKey+" AND "+g.condition(s, 0).sql, " WHERE id < 9 AND "+g.condition(s, 1).sql)
 }
 

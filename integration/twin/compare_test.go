@@ -97,7 +97,8 @@ func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
 	if p.how.approving && (p.how.writing || s.reveals) {
 		return
 	}
-	if !s.ordered {
+	// A collation that ignores case leaves the order of GUESS and guess open.
+	if !s.ordered || p.a.db.Engine != catalog.Postgres && slices.EqualFunc(a.rows, b.rows, strings.EqualFold) {
 		slices.Sort(a.rows)
 		slices.Sort(b.rows)
 	}

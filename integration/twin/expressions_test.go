@@ -154,8 +154,28 @@ func (g *generator) condition(s scope, size int) term {
 		// The uses of a masked column that a human may approve.
 		left := g.column(s, k, 90)
 		return term{left.sql + " = " + pick(g, "'"+maskedValues[k][0][0]+"'", g.column(s, k, 90).sql), left.class}
+	case roll < 60 && g.daring > 0:
+		return g.guess(s, 1+g.IntN(8))
 	}
 	return g.form(s, "bool", size)
+}
+
+// guess compares an unvetted column with what one twin holds in a row of it.
+func (g *generator) guess(s scope, row int) term {
+	var guesses []string
+	for _, table := range storedTables(g.engine) {
+		for _, c := range s.columns {
+			same := func(own column) bool { return own.name == c.name && own.kind == c.kind && own.class == unvetted }
+			if c.class == unvetted && c.kind != document && slices.ContainsFunc(table.columns, same) {
+				name, value := g.name(s, c).sql, original.cell(table.name, c, row)
+				guesses = append(guesses, name+" = "+value, "coalesce("+value+", NULL) = "+name)
+			}
+		}
+	}
+	if guesses == nil {
+		return g.form(s, "bool", 0)
+	}
+	return term{pick(g, guesses...), unvetted}
 }
 
 func (s scope) inner() scope { return scope{columns: s.columns, depth: s.depth - 1} }
