@@ -108,6 +108,8 @@ func (t *translator) attach(n *wire.Node, p *planNode) (inputs []*planNode, err 
 			return nil, err
 		}
 		switch {
+		case stopsAtFirstRow(p, sub):
+			n.Once = append(n.Once, &wire.Node{Op: wire.OpLimit, Rows: 1, Children: []*wire.Node{child}})
 		case sub.Relationship == "InitPlan":
 			n.Once = append(n.Once, child)
 		case sub.Relationship != "SubPlan":
@@ -119,6 +121,12 @@ func (t *translator) attach(n *wire.Node, p *planNode) (inputs []*planNode, err 
 		}
 	}
 	return inputs, nil
+}
+
+// stopsAtFirstRow tells an EXISTS by its cost: any other subquery that runs once is paid for in full.
+// Below the limit, a cost can also go missing when the planner removes a node.
+func stopsAtFirstRow(p, sub *planNode) bool {
+	return p.Type == "Limit" && sub.Relationship == "InitPlan" && p.Startup < sub.Total
 }
 
 // noteHashed finds the subqueries that conditions read from a hash table, filled once.
@@ -182,7 +190,7 @@ func skipped(limit, input *planNode) float64 {
 	// The limit's costs include those of its own subqueries.
 	paid := limit.Startup - input.Startup
 	for _, sub := range limit.Plans {
-		if sub.Relationship == "InitPlan" {
+		if sub.Relationship == "InitPlan" && !stopsAtFirstRow(limit, sub) {
 			paid -= sub.Total
 		}
 	}
