@@ -44,6 +44,9 @@ func (c *conn) explain(ctx context.Context, statement wire.Statement, form expla
 		if form.extraColumn > at+6 {
 			found.percent = r.figure(at + 6)
 		}
+		// A key of constants is measured; any other gets the index's average.
+		found.halved = c.version < c.flavour.halvesKeysBefore && strings.HasPrefix(found.access, "ref") &&
+			slices.ContainsFunc(strings.Split(r.text(at+4), ","), func(part string) bool { return part != "const" })
 		steps = append(steps, found)
 	}}
 	body := []*request{explain}

@@ -17,6 +17,8 @@ type flavour struct {
 	limitTime func(time.Duration) string
 	// The plans are tabular: MariaDB's JSON plan is not valid JSON once a literal holds a quote.
 	explain, briefExplain explainForm
+	// halvesKeysBefore is the version up to which InnoDB halves its rows per key, to make indexes look better.
+	halvesKeysBefore int
 }
 
 // explainForm is a way to ask for a plan, and the places of its type and Extra columns.
@@ -37,6 +39,7 @@ var (
 		engine: catalog.MariaDB, oldest: 100600, readOnly: "tx_read_only",
 		limitTime: func(d time.Duration) string { return fmt.Sprintf("max_statement_time = %f", d.Seconds()) },
 		explain:   explainForm{"EXPLAIN EXTENDED ", 3, 10}, briefExplain: explainForm{"EXPLAIN ", 3, 9},
+		halvesKeysBefore: 110000,
 	}
 )
 

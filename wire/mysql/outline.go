@@ -15,14 +15,18 @@ import (
 // aggregation and the tables behind aliases. Whatever is missing from it only makes a plan heavier.
 type outline struct {
 	relations []*catalog.Relation
-	// aliases maps an alias to its table's name.
+	// aliases maps an alias to its table's name, or to none if it stands for several.
 	aliases map[string]string
 	// top is the statement's own query. blocks holds every SELECT, and hasViews says that the plan has more.
 	top      *queryOutline
 	blocks   []*queryOutline
 	hasViews bool
-	// equates says that some join may have an equality to hash on.
-	equates     bool
+	// equal holds the groups of expressions that equalities tie together, and hidesEqualities says that the server has more.
+	equal           [][]*syntax.Expr
+	equalities      int
+	hidesEqualities bool
+	// innerLimit says that a subquery, an arm or a view has a LIMIT.
+	innerLimit  bool
 	write       bool
 	target      catalog.Name
 	literalRows int
@@ -35,11 +39,16 @@ type queryOutline struct {
 	gathers, oneRow, hasArms bool
 	// groups says that it has GROUP BY or DISTINCT.
 	groups bool
+	// looksAhead says that a window or HAVING may need any number of rows to give the first.
+	looksAhead bool
+	// merges says that the server may fold it into the query that reads it.
+	merges bool
 	// outermost says that every column that it names is of its own tables.
 	outermost bool
 	// plain says that it reads only stored tables, so that conditions holds all that filters them.
 	plain             bool
 	tables            []string
+	stored            map[string]*catalog.Relation
 	conditions        []*syntax.Expr
 	filtersBySubquery bool
 }
@@ -74,7 +83,18 @@ func outlineOf(statement wire.Statement) *outline {
 	}
 	o.top = o.visitQuery(query)
 	o.top.outermost = true
+	o.innerLimit = slices.ContainsFunc(o.blocks, func(q *queryOutline) bool { return !q.outermost && q.limit != wire.Unknown }) ||
+		o.hasViews && slices.ContainsFunc(o.relations, definesLimit)
 	return o
+}
+
+func definesLimit(view *catalog.Relation) bool {
+	for token := range syntax.Tokens(syntax.MySQL, view.Definition) {
+		if token.Kind == syntax.TokenWord && strings.EqualFold(token.Text, "limit") {
+			return true
+		}
+	}
+	return false
 }
 
 // subqueryReading finds a SELECT of the plan in the text, by the tables that it
@@ -84,7 +104,7 @@ func (o *outline) subqueryReading(steps []step) (found *queryOutline) {
 		if !q.mayBe(steps) {
 			continue
 		}
-		if found != nil || o.hasViews || !q.plain {
+		if found != nil || o.hasViews || !q.plain || q.merges {
 			return nil
 		}
 		found = q
@@ -108,7 +128,7 @@ func (o *outline) reduces(steps []step) (oneRow, groups bool) {
 }
 
 func (o *outline) query(query *syntax.Query) *queryOutline {
-	q := &queryOutline{limit: wire.Unknown, hasArms: query.Arms != nil}
+	q := &queryOutline{limit: wire.Unknown, hasArms: query.Arms != nil, stored: map[string]*catalog.Relation{}}
 	if limit := number(query.Limit); limit != wire.Unknown && !query.WithTies {
 		q.limit = limit + max(number(query.Offset), 0)
 	}
@@ -127,7 +147,8 @@ func (o *outline) query(query *syntax.Query) *queryOutline {
 		return e.Kind == syntax.Call && !isWindow(e) && slices.Contains(aggregates, e.Name)
 	})
 	q.groups = block.Distinct || block.GroupBy != nil
-	q.gathers = q.oneRow || q.groups || block.Having != nil || holdsAny(outputs, isWindow)
+	q.looksAhead = block.Having != nil || holdsAny(outputs, isWindow)
+	q.gathers = q.oneRow || q.groups || q.looksAhead
 	q.plain = query.With == nil
 	q.addCondition(block.Where)
 	for _, source := range block.From {
@@ -145,8 +166,12 @@ func (o *outline) addSource(q *queryOutline, source *syntax.Source) {
 		o.addSource(q, source.Right)
 	case syntax.FromTable:
 		relation := o.named(source.Name.Last().Text)
-		q.plain = q.plain && relation != nil && relation.Kind == catalog.Table
-		q.tables = append(q.tables, cmp.Or(source.Alias.Text, source.Name.Last().Text))
+		name := cmp.Or(source.Alias.Text, source.Name.Last().Text)
+		if q.tables = append(q.tables, name); relation != nil && relation.Kind == catalog.Table {
+			q.stored[name] = relation
+		} else {
+			q.plain = false
+		}
 	default:
 		q.plain = false
 	}
@@ -155,7 +180,7 @@ func (o *outline) addSource(q *queryOutline, source *syntax.Source) {
 func (o *outline) visitQuery(query *syntax.Query) *queryOutline {
 	if query.With != nil {
 		for _, cte := range query.With.CTEs {
-			o.visitQuery(cte.Query)
+			o.visitDerived(cte.Query)
 		}
 	}
 	for _, arm := range query.Arms {
@@ -176,26 +201,35 @@ func (o *outline) visitQuery(query *syntax.Query) *queryOutline {
 	return q
 }
 
+func (o *outline) visitDerived(query *syntax.Query) {
+	q := o.visitQuery(query)
+	q.merges = q.limit == wire.Unknown && !q.gathers
+}
+
 func (o *outline) visitSource(source *syntax.Source) {
 	switch source.Kind {
 	case syntax.FromJoin:
-		o.equates = o.equates || source.Natural || source.Using != nil
+		o.hidesEqualities = o.hidesEqualities || source.Natural || source.Using != nil
 		o.visitSource(source.Left)
 		o.visitSource(source.Right)
 		o.visitExpr(source.On)
 	case syntax.FromQuery:
-		o.visitQuery(source.Query)
+		o.visitDerived(source.Query)
 	case syntax.FromTable:
 		if slices.ContainsFunc(o.relations, func(r *catalog.Relation) bool {
 			return r.Kind == catalog.View && strings.EqualFold(r.Table, source.Name.Last().Text)
 		}) {
-			o.hasViews, o.equates = true, true
+			o.hasViews, o.hidesEqualities = true, true
 		}
 		if source.Alias.Text != "" {
 			if o.aliases == nil {
 				o.aliases = map[string]string{}
 			}
-			o.aliases[source.Alias.Text] = source.Name.Last().Text
+			table := source.Name.Last().Text
+			if other, taken := o.aliases[source.Alias.Text]; taken && other != table {
+				table = ""
+			}
+			o.aliases[source.Alias.Text] = table
 		}
 	}
 }
@@ -207,8 +241,10 @@ func (o *outline) visitExpr(root *syntax.Expr) {
 				q.limit = 1
 			}
 		}
-		o.equates = o.equates || e.Query != nil && e.Kind != syntax.Subquery && e.Kind != syntax.Exists ||
-			isEquality(e) && holds(e.Args[0], isColumn) && holds(e.Args[1], isColumn)
+		o.hidesEqualities = o.hidesEqualities || e.Query != nil && e.Kind != syntax.Subquery && e.Kind != syntax.Exists
+		if isEquality(e) && holds(e.Args[0], isColumn) && holds(e.Args[1], isColumn) {
+			o.equate(e.Args[0], e.Args[1])
+		}
 		return false
 	})
 }

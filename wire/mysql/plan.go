@@ -20,6 +20,8 @@ type step struct {
 	role, table, access, key, extra string
 	// percent is the share of rows that pass the step's conditions.
 	rows, percent float64
+	// halved says that InnoDB would have given half its true figure for rows.
+	halved bool
 }
 
 func (s step) says(note string) bool { return strings.Contains(s.extra, note) }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/proxy/weight"
 	"github.com/locksql/locksql/wire"
@@ -15,8 +16,11 @@ CREATE TABLE big (id int PRIMARY KEY, n int, loose int, tag varchar(9), KEY (n),
 INSERT INTO big SELECT a.n * 500 + b.n, b.n, b.n, concat('t', a.n % 2) FROM numbers a, numbers b WHERE a.n < 60;
 CREATE TABLE small (id int PRIMARY KEY, loose int);
 INSERT INTO small SELECT n, n FROM numbers WHERE n < 20;
+CREATE TABLE dense (n int, KEY (n));
+INSERT INTO dense SELECT n % 20 FROM big WHERE id < 2000;
 CREATE VIEW totals AS SELECT loose, count(*) AS total FROM big GROUP BY loose;
-CREATE VIEW renamed AS SELECT inside.id, inside.loose FROM big inside`
+CREATE VIEW renamed AS SELECT inside.id, inside.loose FROM big inside;
+CREATE VIEW negative AS SELECT id FROM big inside WHERE loose < 0 ORDER BY id LIMIT 5`
 
 // Of 30,000 rows in big, 2,000 may be examined quietly and 5,000 at most.
 var verdicts = map[weight.Verdict][]string{
@@ -43,6 +47,13 @@ var verdicts = map[weight.Verdict][]string{
 		"WITH latest AS (SELECT * FROM big ORDER BY id DESC LIMIT 100) SELECT loose, count(*) FROM latest GROUP BY loose LIMIT 5",
 		"SELECT * FROM small WHERE id IN (SELECT loose FROM big WHERE id < 10) LIMIT 5",
 		"SELECT id, EXISTS (SELECT 1 FROM big b WHERE b.tag = concat('t', s.id)) FROM small s LIMIT 20",
+		"SELECT * FROM big WHERE 50 < id ORDER BY id LIMIT 5",
+		"SELECT * FROM big WHERE n IS NOT NULL ORDER BY n DESC LIMIT 5",
+		"SELECT * FROM numbers x LEFT JOIN big b ON b.n = x.n ORDER BY x.n % 7 LIMIT 5",
+		"SELECT STRAIGHT_JOIN sum(b.loose) FROM big a JOIN big b ON b.n = a.n WHERE a.id < 100 AND a.loose = 7 LIMIT 1",
+		"SELECT count(*) FROM small a JOIN small b ON b.loose = a.loose JOIN small c ON c.loose = b.loose LIMIT 1",
+		"SELECT STRAIGHT_JOIN count(*) FROM small a, small c, small b WHERE b.loose = a.loose AND c.loose = b.loose LIMIT 1",
+		"SELECT count(*) FROM (SELECT loose AS k FROM small a) d JOIN small b ON b.loose = d.k JOIN small c ON c.loose = k LIMIT 1",
 		"UPDATE big SET loose = 0 WHERE id = 7",
 		"DELETE FROM big WHERE n = 3",
 		"INSERT INTO small VALUES (100, 1), (101, (SELECT loose FROM big WHERE id = 1))",
@@ -76,6 +87,23 @@ var verdicts = map[weight.Verdict][]string{
 		"SELECT * FROM (SELECT loose FROM big LIMIT 1) a, (SELECT sum(loose) FROM big) b LIMIT 1",
 		"SELECT * FROM (SELECT loose FROM big LIMIT 1) a, totals LIMIT 1",
 		"SELECT (SELECT id FROM big b WHERE b.loose = s.loose LIMIT 1) FROM small s LIMIT 1",
+		// The server counts only the rows that it hopes the LIMIT will need.
+		"SELECT id, sum(loose) OVER () FROM big ORDER BY id LIMIT 5",
+		"SELECT * FROM negative LIMIT 5",
+		"(SELECT id FROM big WHERE loose < 0 ORDER BY id LIMIT 5) UNION ALL (SELECT id FROM small) LIMIT 50",
+		"SELECT (SELECT id FROM big WHERE loose < 0 ORDER BY id LIMIT 1), (SELECT id FROM big WHERE loose < -1 ORDER BY id LIMIT 1) LIMIT 1",
+		"WITH a AS (SELECT * FROM big), b AS (SELECT * FROM a WHERE loose < 0 ORDER BY id LIMIT 5) SELECT * FROM b LIMIT 5",
+		"SELECT b.* FROM small s, big b WHERE s.id = 1 AND b.loose < 0 ORDER BY b.id LIMIT 5",
+		"SELECT t.* FROM big t WHERE loose < (SELECT min(t.id) FROM small t) ORDER BY id LIMIT 5",
+		"UPDATE big SET n = 0 WHERE id > 5 AND loose < 0 ORDER BY id LIMIT 5",
+		// The key does not settle these joins, so the LIMIT may never be reached.
+		"SELECT * FROM big b LEFT JOIN numbers x ON x.n = b.loose WHERE x.n IS NULL LIMIT 5",
+		"SELECT * FROM big a LEFT JOIN big b ON b.n = a.loose WHERE b.n IS NULL LIMIT 5",
+		"SELECT STRAIGHT_JOIN * FROM big a JOIN big b ON b.id = a.n AND b.loose = a.id LIMIT 5",
+		// An equality elsewhere gives this join nothing to hash on.
+		"SELECT STRAIGHT_JOIN count(*) FROM numbers a JOIN numbers b ON b.n + 0 < a.n JOIN small s ON s.id = b.n AND s.loose < 0 LIMIT 1",
+		// Each key has 100 rows, of which MariaDB reports 50.
+		"SELECT STRAIGHT_JOIN count(*) FROM numbers x JOIN dense d ON d.n = x.n % 20 WHERE x.n < 60 LIMIT 1",
 		"UPDATE big SET n = 0 WHERE loose = 7",
 		"DELETE FROM big",
 		"INSERT INTO small SELECT id + 100, loose FROM big",
@@ -89,8 +117,8 @@ func TestPlansAreWeighedAsTheyRun(t *testing.T) {
 		conn := open(t, db.Target(servers.Writer))
 		for want, statements := range verdicts {
 			for _, sql := range statements {
-				tables := []string{"big", "small", "numbers"}
-				for _, view := range []string{"totals", "renamed"} {
+				tables := []string{"big", "small", "dense", "numbers"}
+				for _, view := range []string{"totals", "renamed", "negative"} {
 					if strings.Contains(sql, view) {
 						tables = append(tables, view)
 					}
@@ -127,6 +155,16 @@ func stepsOf(text string) (steps []step) {
 		})
 	}
 	return steps
+}
+
+func TestAStoredExistsReadsEveryRow(t *testing.T) {
+	tables := []*catalog.Relation{{Name: catalog.Name{Table: "a"}, Kind: catalog.Table}, {Name: catalog.Name{Table: "b"}, Kind: catalog.Table}}
+	shape := outlineOf(wire.Statement{SQL: "SELECT * FROM a WHERE EXISTS (SELECT 1 FROM b WHERE b.n = a.n) LIMIT 5", Relations: tables})
+	plan, err := readPlan(stepsOf("1,PRIMARY,a,ALL,5\n1,PRIMARY,<subquery2>,eq_ref,1\n2,MATERIALIZED,b,index,9000"), shape)
+	must(t, err)
+	if got := weight.Weigh(plan, weight.Facts{}, weight.Limits{}); got.Examined != 9010 {
+		t.Errorf("got %+v", got)
+	}
 }
 
 func TestUnknownPlansAreUnreadable(t *testing.T) {

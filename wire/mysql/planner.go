@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +15,9 @@ var accessOps = map[string]wire.Op{
 	"ref_or_null": wire.OpLookup, "range": wire.OpLookup, "index_merge": wire.OpLookup, "fulltext": wire.OpLookup,
 	"unique_subquery": wire.OpLookup, "index_subquery": wire.OpLookup,
 }
+
+// keptByEquality is MySQL's own rule of thumb, in percent. MariaDB has none, and expects every row to match.
+const keptByEquality = 10
 
 // planner builds nodes from units, and keeps the first thing that it could not read.
 type planner struct {
@@ -48,7 +52,13 @@ func (p *planner) subquery(u *unit) *wire.Node {
 	if len(u.blocks) > 1 {
 		return p.unit(u, nil)
 	}
-	return p.unit(u, p.subqueryReading(u.blocks[0].steps))
+	query := p.subqueryReading(u.blocks[0].steps)
+	if query != nil && u.blocks[0].steps[0].role == "MATERIALIZED" {
+		// An EXISTS that the server stores no longer stops at its first row.
+		whole := *query
+		whole.limit, query = wire.Unknown, &whole
+	}
+	return p.unit(u, query)
 }
 
 // unit builds a query. Without its outline, no LIMIT of it is known.
@@ -85,16 +95,21 @@ func (p *planner) block(b *block, query *queryOutline) *wire.Node {
 	var node, last *wire.Node
 	var sorts, gathers bool
 	before := map[int]*wire.Node{}
+	var earlier []step
 	for _, s := range b.steps {
 		sorts, gathers = sorts || s.says("Using filesort"), gathers || s.says("Using temporary") && !s.says("Table function")
 		if s.role == "INSERT" || s.role == "REPLACE" || s.table == "" && s.rows == wire.Unknown {
 			continue
 		}
-		table := p.table(s, query, node == nil, len(b.steps) == 1)
+		table := p.table(s, earlier, query, len(b.steps) == 1)
 		if len(b.dependents) > 0 {
 			before[s.source()] = last
 		}
-		node, last = p.join(node, table, s), table
+		node, last, earlier = p.join(node, table, s, earlier), table, append(earlier, s)
+		// With no temporary table, the server sorts the first table and joins the others as rows are wanted.
+		if s.says("Using filesort") && !gathers && len(earlier) == 1 && !looksUpRow(s) && len(b.steps) > 1 && !slices.ContainsFunc(b.steps, usesJoinBuffer) {
+			node, sorts = above(wire.OpSort, node), false
+		}
 	}
 	if node == nil {
 		node = &wire.Node{Op: wire.OpPass, Rows: 1}
@@ -128,7 +143,11 @@ func (p *planner) block(b *block, query *queryOutline) *wire.Node {
 	return node
 }
 
-func (p *planner) table(s step, query *queryOutline, first, alone bool) *wire.Node {
+func usesJoinBuffer(s step) bool { return s.says("join buffer") }
+
+func (p *planner) table(s step, earlier []step, query *queryOutline, alone bool) *wire.Node {
+	// Rows that are read while planning come before the table that drives the join.
+	first := !slices.ContainsFunc(earlier, func(s step) bool { return !looksUpRow(s) })
 	// MariaDB writes "ref|filter" and "hash_ALL", and no type for a DELETE of every row.
 	access, _, _ := strings.Cut(strings.TrimPrefix(s.access, "hash_"), "|")
 	op, known := accessOps[access]
@@ -147,11 +166,14 @@ func (p *planner) table(s step, query *queryOutline, first, alone bool) *wire.No
 	}
 	node := &wire.Node{Op: op, Examined: s.rows}
 	relation := p.relation(s.table)
+	if query != nil {
+		relation = cmp.Or(query.stored[s.table], relation)
+	}
 	if relation != nil {
 		node.Relation = relation.Name
 	}
 	node.Filtered = s.says("Using where") || s.says("Using index condition") || s.says("Range checked")
-	if node.Filtered && query != nil && (first || op == wire.OpLookup) && query.keyDecides(s, relation) {
+	if node.Filtered && query != nil && (first || op == wire.OpLookup) && query.keyDecides(s, earlier) {
 		node.Filtered = false
 	}
 	node.Unmeasured = node.Filtered
@@ -163,9 +185,15 @@ func (p *planner) table(s step, query *queryOutline, first, alone bool) *wire.No
 		}
 		node.Examined = 1
 	}
-	// For an ordered scan under a LIMIT, the server counts only the rows that it hopes to need.
-	if op == wire.OpIndexScan && first && query != nil && query.limit != wire.Unknown && (node.Filtered || !alone) {
+	if first && p.countsHopefully(s, op, query) && (node.Filtered || !alone || query != nil && query.looksAhead) {
 		node.Examined = max(node.Examined, p.storedRows(relation))
+	}
+	if s.halved && relation != nil && !relation.NoRollback {
+		node.Examined *= 2
+	}
+	// A write's row bound follows its estimate, so that is left high.
+	if first && s.percent == 100 && node.Filtered && !p.write && query != nil && query.picksValue(s) {
+		s.percent = keptByEquality
 	}
 	if node.Rows = node.Examined; s.percent != wire.Unknown {
 		node.Rows *= min(s.percent, 100) / 100
@@ -173,13 +201,23 @@ func (p *planner) table(s step, query *queryOutline, first, alone bool) *wire.No
 	return node
 }
 
+// countsHopefully reports whether the server may have counted only the rows that it hopes a LIMIT will need.
+// It does so for an ordered scan, and MariaDB also for the range of a write.
+func (p *planner) countsHopefully(s step, op wire.Op, query *queryOutline) bool {
+	if query == nil {
+		return op == wire.OpIndexScan && p.innerLimit
+	}
+	return query.limit != wire.Unknown && (op == wire.OpIndexScan || p.write && s.rows == query.limit && s.access == "range")
+}
+
 // join adds the next table to those before it.
-func (p *planner) join(before, table *wire.Node, s step) *wire.Node {
+func (p *planner) join(before, table *wire.Node, s step, earlier []step) *wire.Node {
 	if before == nil {
 		return table
 	}
 	// MySQL also calls it a hash join when there is nothing to hash on. Its row count for a real one is a fixed share of all pairs.
-	if strings.HasPrefix(s.access, "hash_") || s.says("hash join") && table.Filtered && p.equates {
+	equates := usesJoinBuffer(s) && table.Filtered && p.joinsByEquality(s, earlier)
+	if strings.HasPrefix(s.access, "hash_") || s.says("hash join") && equates {
 		return &wire.Node{Op: wire.OpJoin, Rows: max(before.Rows, table.Examined), Children: []*wire.Node{before, table}}
 	}
 	unconditional := (table.Op == wire.OpScan || table.Op == wire.OpIndexScan) && !table.Filtered
@@ -187,8 +225,13 @@ func (p *planner) join(before, table *wire.Node, s step) *wire.Node {
 		table, unconditional = above(wire.OpLimit, table), false
 		table.Rows = 1
 	}
+	rows := min(max(before.Rows, 1)*max(table.Rows, 0), mostRows)
+	if equates && table.Op != wire.OpLookup {
+		// MariaDB compares every pair, and also expects to keep them all.
+		rows = min(rows, max(before.Rows, table.Examined))
+	}
 	return &wire.Node{
-		Op: wire.OpLoop, Rows: min(max(before.Rows, 1)*max(table.Rows, 0), mostRows), Children: []*wire.Node{before, table},
+		Op: wire.OpLoop, Rows: rows, Children: []*wire.Node{before, table},
 		Cartesian: unconditional && before.Rows > 1 && table.Rows > 1,
 	}
 }
