@@ -54,6 +54,9 @@ type request struct {
 	each  func(row)
 	width int
 
+	// sequence is the number of the reply's first frame, which follows the command's last.
+	sequence uint8
+
 	ok      packet.OK
 	hasRows bool
 	rows    int64
@@ -96,6 +99,7 @@ func (l *link) exchange(requests ...*request) error {
 			r.command = packet.ComQuery
 		}
 		l.out.Command(r.command, r.sql)
+		r.sequence = l.out.Sequence
 	}
 	if l.out.Pending() > maxInlineWrite {
 		written := make(chan struct{})
@@ -150,7 +154,7 @@ func (l *link) bounded(limit time.Duration, work func() error) error {
 
 // readReply reads every result of r. Only CALL gives several, and its first rows alone are kept.
 func (l *link) readReply(r *request) error {
-	l.in.Sequence = 1
+	l.in.Sequence = r.sequence
 	for {
 		failure := l.readResult(r)
 		var refused *packet.Failure

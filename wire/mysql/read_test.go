@@ -78,6 +78,18 @@ func TestHugeCellsCostNoMemory(t *testing.T) {
 	})
 }
 
+func TestAStatementMayFillAFrame(t *testing.T) {
+	onBoth(t, func(t *testing.T, server *servers.Server) {
+		conn := open(t, server.Create(t).Target(servers.Reader))
+		// With the command's byte, these are the longest payload of one frame and the shortest of two.
+		for _, size := range []int{1<<24 - 3, 1<<24 - 2} {
+			if got, err := conn.read(conn.statement("SELECT" + strings.Repeat(" ", size-7) + "1")); err != nil || got.String() != "1" {
+				t.Errorf("%d bytes: got %v, %v", size, got, err)
+			}
+		}
+	})
+}
+
 func TestReadsCannotWrite(t *testing.T) {
 	onBoth(t, func(t *testing.T, server *servers.Server) {
 		db := server.Create(t, shop, `CREATE FUNCTION wipe() RETURNS int DETERMINISTIC MODIFIES SQL DATA
