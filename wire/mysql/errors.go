@@ -26,6 +26,7 @@ const (
 	codeExplainDenied     = 1345
 	codeBrokenView        = 1356
 	codeNoDefiner         = 1449
+	codePasswordExpired   = 1820
 	codeConnectionKilled  = 1927
 	codeCutRecursion      = 1931
 	codeInteractionExpiry = 4031

@@ -24,6 +24,12 @@ func TestRefusedLogins(t *testing.T) {
 		target.Password = secret.New([]byte("wrong"))
 		_, err := Connect(t.Context(), target)
 		wantError(t, err, wire.ErrLoginRefused)
+
+		target = account(t, server.Create(t), "SELECT ON DB.*")
+		server.Exec(t, "ALTER USER "+target.User+" PASSWORD EXPIRE")
+		if _, err := Connect(t.Context(), target); err == nil || !strings.Contains(err.Error(), "has expired") {
+			t.Errorf("got %v", err)
+		}
 	})
 }
 

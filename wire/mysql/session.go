@@ -43,13 +43,18 @@ type session struct {
 func (c *conn) start() error {
 	var modes []string
 	// The LIMIT overrides any sql_select_limit, and SET NAMES any init_connect.
-	err := c.run(&request{sql: "SET NAMES utf8mb4"}, &request{
+	identify := &request{
 		sql:   "SELECT @@version, @@sql_mode, @@lower_case_table_names, " + identitySQL + " LIMIT 1",
 		width: 4,
 		each: func(r row) {
 			c.versionText, modes, c.foldsNames, c.identity = r.text(0), strings.Split(r.text(1), ","), r.text(2) != "0", r.text(3)
 		},
-	})
+	}
+	err := c.run(&request{sql: "SET NAMES utf8mb4"}, identify)
+	if hasCode(identify.err, codePasswordExpired) {
+		// MariaDB lets such an account in, and refuses its queries.
+		return loginError(identify.err)
+	}
 	if err != nil {
 		return err
 	}
