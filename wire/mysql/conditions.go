@@ -133,10 +133,11 @@ func (o *outline) joinsByEquality(s step, earlier []step) bool {
 
 // mayOwn is false only for a column that is clearly another table's: a merged subquery gives its tables' columns new names.
 func (o *outline) mayOwn(table string, column *syntax.Expr) bool {
-	if len(column.Path) > 1 {
-		return strings.EqualFold(qualifier(column), table) || o.relation(qualifier(column)) == nil
-	}
 	relation := o.relation(table)
+	if len(column.Path) > 1 {
+		// A stored subquery, which the plan calls <derivedN>, may have been given a table's name.
+		return strings.EqualFold(qualifier(column), table) || o.relation(qualifier(column)) == nil || strings.HasPrefix(table, "<")
+	}
 	return relation == nil || hasColumn(relation, column) ||
 		!slices.ContainsFunc(o.relations, func(other *catalog.Relation) bool { return hasColumn(other, column) })
 }

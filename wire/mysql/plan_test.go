@@ -167,6 +167,15 @@ func TestAStoredExistsReadsEveryRow(t *testing.T) {
 	}
 }
 
+func TestASubqueryNamedAsATableIsHashed(t *testing.T) {
+	tables := []*catalog.Relation{{Name: catalog.Name{Table: "a"}, Kind: catalog.Table}, {Name: catalog.Name{Table: "b"}, Kind: catalog.Table}}
+	shape := outlineOf(wire.Statement{SQL: "SELECT * FROM (SELECT n FROM a LIMIT 50) a JOIN b ON b.n = a.n", Relations: tables})
+	plan, err := readPlan(stepsOf("1,PRIMARY,<derived2>,ALL,50\n1,PRIMARY,b,ALL,90,10,Using where; Using join buffer (hash join)\n2,DERIVED,a,ALL,50"), shape)
+	if err != nil || plan.Op != wire.OpJoin {
+		t.Errorf("got %+v, %v", plan, err)
+	}
+}
+
 func TestUnknownPlansAreUnreadable(t *testing.T) {
 	for _, text := range []string{"", "1,SIMPLE,t,quantum,1", "1,PUSHED SELECT", "1,DEPENDENT SUBQUERY,t,ALL,1", ",UNION RESULT"} {
 		if _, err := readPlan(stepsOf(text), &outline{}); !errors.Is(err, wire.ErrUnreadablePlan) {
