@@ -38,7 +38,13 @@ func (x *writer) constraints() {
 		x.suspect(t.Table + " (a write through a view)")
 		return
 	}
-	change{walker: x.walker, table: t, assigned: x.assigned, inserts: x.inserts, deletes: x.deletes, followed: map[cascade]bool{}}.follow()
+	if x.inserts || x.deletes {
+		change{walker: x.walker, table: t, inserts: x.inserts, deletes: x.deletes, followed: map[cascade]bool{}}.follow()
+	}
+	// A column that one SET supplies keeps its hidden value under another.
+	for _, assigned := range x.sets {
+		change{walker: x.walker, table: t, assigned: assigned, followed: map[cascade]bool{}}.follow()
+	}
 }
 
 func (c change) follow() {

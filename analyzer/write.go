@@ -17,8 +17,8 @@ type writer struct {
 	target source
 	// offered is the name of the row that an upsert was given.
 	offered string
-	// assigned names the columns that are set in stored rows.
-	assigned         []string
+	// sets holds the columns of each SET. A stored row gets one of them at most.
+	sets             [][]string
 	inserts, deletes bool
 }
 
@@ -150,6 +150,7 @@ func (x *writer) insert(s scope) {
 }
 
 func (x *writer) assign(s *scope, assignments []syntax.Assignment) {
+	var assigned []string
 	for _, assignment := range assignments {
 		e := assignment.Value
 		for _, subscript := range assignment.Subscripts {
@@ -173,7 +174,7 @@ func (x *writer) assign(s *scope, assignments []syntax.Assignment) {
 			if x.dialect == syntax.MySQL && len(x.node.Upserts) > 0 {
 				x.steer(&column.value, affectedRows)
 			}
-			x.assigned = append(x.assigned, column.name)
+			assigned = append(assigned, column.name)
 			if e.Kind == syntax.Default {
 				x.copiesDefault(s, column, e.Span)
 			}
@@ -189,6 +190,9 @@ func (x *writer) assign(s *scope, assignments []syntax.Assignment) {
 				x.storeExpr(s, column, e)
 			}
 		}
+	}
+	if assigned != nil {
+		x.sets = append(x.sets, assigned)
 	}
 }
 
