@@ -1,6 +1,7 @@
 package analyzer
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -61,12 +62,22 @@ func (x *writer) joinedFilter(where string) string {
 	return "(" + strings.Join(outer, ", ") + ") IN (SELECT " + strings.Join(inner, ", ") + " FROM " + x.text(x.node.FromSpan) + where + ")"
 }
 
-// narrows reports whether an item of FROM holds an inner join with a condition that can fail.
-func (w *walker) narrows(item *syntax.Source) bool {
+// narrows reports whether an item of FROM holds a join whose condition can leave rows of the target out.
+func (x *writer) narrows(item *syntax.Source) bool {
 	if item.Kind != syntax.FromJoin {
 		return false
 	}
-	conditional := item.Natural || len(item.Using) > 0 || item.On != nil && !w.alwaysTrue(item.On)
-	return conditional && item.Join == syntax.InnerJoin ||
-		item.Join != syntax.RightJoin && w.narrows(item.Left) || item.Join != syntax.LeftJoin && w.narrows(item.Right)
+	conditional := item.Natural || len(item.Using) > 0 || item.On != nil && !x.alwaysTrue(item.On)
+	// The optional side of an outer join matters only to a target that is on it.
+	left := item.Join != syntax.RightJoin || x.holdsTarget(item.Left)
+	right := item.Join != syntax.LeftJoin || x.holdsTarget(item.Right)
+	return conditional && left && right || left && x.narrows(item.Left) || right && x.narrows(item.Right)
+}
+
+func (x *writer) holdsTarget(item *syntax.Source) bool {
+	x.spend(1)
+	if item.Kind == syntax.FromJoin {
+		return x.holdsTarget(item.Left) || x.holdsTarget(item.Right)
+	}
+	return item.Kind == syntax.FromTable && cmp.Or(item.Alias.Text, item.Name.Last().Text) == x.target.name
 }

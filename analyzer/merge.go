@@ -65,11 +65,17 @@ func (x *writer) branchActs(when syntax.Pairing) string {
 	return cases + " END"
 }
 
-// changesEveryMatch reports whether nothing but ON narrows what a MERGE changes.
-func (x *writer) changesEveryMatch() bool {
+// mergesWholeTable reports whether a MERGE changes each row of the target, whichever way ON pairs it.
+func (x *writer) mergesWholeTable() bool {
+	allMatch := x.alwaysTrue(x.node.Where)
+	noneMatch := !allMatch && readsNoRow(x.node.Where)
+	return (noneMatch || x.changesEvery(syntax.Matched)) && (allMatch || x.changesEvery(syntax.OnlyInTarget))
+}
+
+func (x *writer) changesEvery(when syntax.Pairing) bool {
 	branches := x.node.Branches
 	first := slices.IndexFunc(branches, func(b *syntax.Branch) bool {
-		return b.When == syntax.Matched && (b.Verb == "DO" || b.Condition == nil || x.alwaysTrue(b.Condition))
+		return b.When == when && (b.Verb == "DO" || b.Condition == nil || x.alwaysTrue(b.Condition))
 	})
 	return first >= 0 && branches[first].Verb != "DO"
 }

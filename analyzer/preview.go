@@ -20,7 +20,7 @@ func (x *writer) scopeOfChange(ctes *withList) {
 	filter := ""
 	switch {
 	case node.Branches != nil:
-		filter, write.WholeTable = x.mergeFilter(), write.WholeTable && x.changesEveryMatch()
+		filter, write.WholeTable = x.mergeFilter(), x.mergesWholeTable()
 	case node.Target == nil:
 		filter, write.WholeTable = x.joinedFilter(where), write.WholeTable && !slices.ContainsFunc(node.From, x.narrows)
 	case len(node.From) > 0:
