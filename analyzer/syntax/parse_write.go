@@ -157,6 +157,10 @@ func (p *parser) update(w *Write) {
 
 func (p *parser) delete(w *Write) {
 	first := p.index
+	// MariaDB's DELETE HISTORY purges a table's past rows, and would read here as a table's name.
+	if p.dialect == MySQL && listed(p.tok.key, "HISTORY QUICK") {
+		panic(p.refuse(refusal.UnsupportedSyntax, "DELETE %s is not supported", p.tok.key).WithHint("if it names a table, put it in backticks"))
+	}
 	if p.dialect != MySQL || p.is("FROM") {
 		p.expect("FROM")
 		w.Target = p.target()
