@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/ticket"
@@ -25,8 +26,10 @@ func (g *Gate) Outline(ctx context.Context, call Call, db, sql string, declared 
 		}
 	}
 	// A number can stand wherever a parameter can, and values change no mask.
-	sample := syntax.Replace(sql, parameters, func(int) string { return " 1 " })
-	tidied := syntax.Tidy(dialect, sample, profile.Limits.MaxRows)
+	sample := func(value string) syntax.Tidied {
+		return syntax.Tidy(dialect, syntax.Replace(sql, parameters, func(int) string { return value }), profile.Limits.MaxRows)
+	}
+	tidied := sample(" 1 ")
 	if tidied.Browse != nil {
 		_, err = g.browse(ctx, call, db, tidied.Browse)
 		return declared, err
@@ -38,6 +41,11 @@ func (g *Gate) Outline(ctx context.Context, call Call, db, sql string, declared 
 	}
 	var p *plan
 	if err == nil {
+		p, err = g.analyze(ctx, l, call.Caller, params)
+	}
+	// A masked column may be given NULL. The values that come are judged when they are bound.
+	if refused, ok := errors.AsType[*refusal.Refusal](err); ok && refused.Code == refusal.MaskedWrite {
+		params.SQL = sample(" NULL ").SQL
 		p, err = g.analyze(ctx, l, call.Caller, params)
 	}
 	if err != nil {

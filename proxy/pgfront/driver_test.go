@@ -30,7 +30,7 @@ func TestFront(t *testing.T) {
 		}{
 			{"reads", testReads}, {"types", types[server.Engine]}, {"refusals", testRefusals}, {"session", testSession}, {"tickets", testTickets},
 			{"psql", testPsql}, {"pgbench", testPgbench}, {"node", testNode}, {"messages", testMessages}, {"garbage", testGarbage},
-			{"start-up", testStartUp}, {"flushed write", testFlushedWrite}, {"migration", testMigration},
+			{"start-up", testStartUp}, {"flushed write", testFlushedWrite}, {"bound writes", testBoundWrites}, {"migration", testMigration},
 		} {
 			t.Run(test.name, func(t *testing.T) { test.run(t, f) })
 		}
@@ -222,6 +222,24 @@ func testTickets(t *testing.T, f *front) {
 	wantParts(t, f.console.Decide("y"), "'it''s')")
 	expect("INSERT 0 1", "1")
 	f.db.Exec(t, "DELETE FROM orders WHERE id = 900")
+}
+
+func testBoundWrites(t *testing.T, f *front) {
+	done, s := make(chan string), f.open(t, prepared)
+	approve := func(tag, write string, args ...any) {
+		t.Helper()
+		go func() { done <- ask(t.Context(), s.Conn, write, args...) }()
+		f.console.Decide("y")
+		wantParts(t, <-done, tag)
+	}
+	const erase = "UPDATE customers SET born = $1 WHERE id = $2"
+	approve("UPDATE 1", erase, nil, 2)
+	s.want("42501 refused [E_MASKED_WRITE]…", erase, "2000-01-01", 2)
+	s.want("42501 refused [E_MASKED_WRITE]…", "UPDATE customers SET note = name WHERE id = $1", 2)
+	if f.db.Engine == catalog.Postgres {
+		approve("MERGE 1", `MERGE INTO orders o USING (VALUES ($1::int)) s (id) ON o.id = s.id
+			WHEN MATCHED THEN UPDATE SET word = $2 WHEN NOT MATCHED THEN INSERT (id, word) VALUES (s.id, $2)`, 1, "w")
+	}
 }
 
 func testMigration(t *testing.T, f *front) {
