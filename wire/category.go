@@ -11,7 +11,7 @@ func (e *ServerError) Category() string {
 // categories is keyed by SQLSTATE, or by its two-character class.
 var categories = map[string]string{
 	"0A":    "the database does not support this feature",
-	"21":    "a subquery gave more than one row or column where one is needed",
+	"21":    "a subquery gave several rows or columns where one is needed, or a write met one row twice",
 	"22":    "a value does not fit its use",
 	"22001": "a string is too long for its type",
 	"22003": "a number is out of range",

@@ -37,6 +37,10 @@ func TestAWriteOverAJoinShowsEachChangedRowOnce(t *testing.T) {
 		f.want(got, "ok", `"affected":1`)
 		holds(t, shown.whole(), "rows that match now: 1")
 		f.wantStored("SELECT sum(id) FROM orders", "3")
+
+		if f.db.Engine == catalog.MySQL {
+			f.want(f.query("UPDATE orders o JOIN customers c ON c.id = o.customer_id SET total = 0 LIMIT 1"), "E_INVALID_SQL")
+		}
 	}, catalog.MySQL, catalog.MariaDB)
 }
 

@@ -53,7 +53,7 @@ var states = map[string][]uint16{
 	"3D000": {1046, codeNoSuchDatabase},                       // no such database
 	"40P01": {codeDeadlock},
 	"42501": {1044, codeAccessDenied, codeTableDenied, codeColumnDenied, 1227, codeExplainDenied, 1370, codeNoDefiner},
-	"42601": {1064, 1136, 1149, 1222, 1241, 1248, 1582},       // syntax
+	"42601": {1064, 1136, 1149, 1221, 1222, 1241, 1248, 1582}, // syntax
 	"42701": {1060},                                           // duplicate column
 	"42702": {1052},                                           // ambiguous column
 	"42703": {1054},                                           // no such column
