@@ -71,8 +71,8 @@ func (c *client) browse(ctx context.Context, sql string, r *result) (answered bo
 	}
 	if err == nil {
 		r.summary.Truncated = !proxy.WriteText(r, headings, rows, maxListing)
-		for i := range r.cells {
-			r.cells[i].Null = len(r.cells[i].Data) == 0
+		for i, start := 0, 0; i < len(r.cells); i++ {
+			r.cells[i].null, start = r.cells[i].end == start, r.cells[i].end
 		}
 	}
 	return true, err

@@ -3,6 +3,7 @@ package pgfront
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -100,7 +101,7 @@ func (c *client) run(ctx context.Context, p *portal, batched bool) error {
 			return err
 		}
 		// An error would say that the write had failed.
-		r.rows = nil
+		r.rowEnds = nil
 		c.notice("the write was committed, but its rows cannot be sent: " + err.Error())
 	}
 	for _, message := range native.Notices(r.summary, r.nulled) {
@@ -157,22 +158,23 @@ func (c *client) sendColumns(columns []column, formats []int16) {
 // sendRows sends the next maxRows rows of a portal, or all if it is zero.
 func (c *client) sendRows(p *portal, maxRows int) {
 	r := p.result
-	rows := r.rows[p.sent:]
-	suspended := maxRows > 0 && len(rows) > maxRows
+	rows := len(r.rowEnds) - p.sent
+	suspended := maxRows > 0 && rows > maxRows
 	if suspended {
-		rows = rows[:maxRows]
+		rows = maxRows
 	}
-	var message pgproto3.DataRow
-	for _, message.Values = range rows {
-		c.send(&message)
+	for part := range slices.Chunk(r.messages(p.sent, p.sent+rows), bufferSize) {
+		if c.out = append(c.out, part...); len(c.out) > bufferSize {
+			c.flush()
+		}
 	}
-	switch p.sent += len(rows); {
+	switch p.sent += rows; {
 	case suspended:
 		c.send(&pgproto3.PortalSuspended{})
 	case r.tag == "":
 		c.send(&pgproto3.EmptyQueryResponse{})
 	case r.tag == selectTag:
-		c.send(&pgproto3.CommandComplete{CommandTag: strconv.AppendInt([]byte(selectTag+" "), int64(len(rows)), 10)})
+		c.send(&pgproto3.CommandComplete{CommandTag: strconv.AppendInt([]byte(selectTag+" "), int64(rows), 10)})
 	default:
 		c.send(&pgproto3.CommandComplete{CommandTag: []byte(r.tag)})
 	}

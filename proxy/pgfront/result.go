@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/locksql/locksql/analyzer/catalog"
@@ -27,15 +28,22 @@ type column struct {
 // they count only once the statement has succeeded.
 type result struct {
 	columns []proxy.Column
-	cells   []proxy.Cell
+	cells   []heldCell
 	data    []byte
 	size    int
 
 	summary rpc.Summary
 	tag     string
-	// rows is what encode makes of the cells, and nulled how many did not fit their type.
-	rows   [][][]byte
-	nulled int
+	// encode turns data into messages. rowEnds says where each ends, and nulled how many cells did not fit their type.
+	rowEnds []int
+	nulled  int
+}
+
+// heldCell is a proxy.Cell whose value ends at an offset of the data. With no pointer, it costs the collector nothing.
+type heldCell struct {
+	end                 int
+	kind                catalog.TypeKind
+	null, redacted, cut bool
 }
 
 func (r *result) Columns(columns []proxy.Column) {
@@ -55,21 +63,21 @@ func (r *result) Row(cells []proxy.Cell, limit int) bool {
 	if size > limit {
 		return false
 	}
-	// Earlier cells keep the earlier block, so nothing is copied twice.
-	if cap(r.data)-len(r.data) < size-r.size {
-		r.data = make([]byte, 0, max(size-r.size, r.size/2))
-	}
-	if cap(r.cells)-len(r.cells) < len(cells) {
-		r.cells = slices.Grow(r.cells, len(r.cells)+len(cells))
-	}
+	r.data, r.cells = withRoom(r.data, size-r.size), withRoom(r.cells, len(cells))
 	for _, cell := range cells {
-		start := len(r.data)
 		r.data = append(r.data, cell.Data...)
-		cell.Data = slices.Clip(r.data[start:])
-		r.cells = append(r.cells, cell)
+		r.cells = append(r.cells, heldCell{len(r.data), cell.Kind, cell.Null, cell.Redacted, cell.Cut})
 	}
-	r.size, r.rows = size, append(r.rows, nil)
+	r.size, r.rowEnds = size, append(r.rowEnds, 0)
 	return true
+}
+
+// withRoom doubles a slice that is too full; append's smaller steps would leave more garbage.
+func withRoom[T any](items []T, more int) []T {
+	if cap(items)-len(items) >= more {
+		return items
+	}
+	return slices.Grow(items, len(items)+more)
 }
 
 // storageTypes gives SQLite's kinds of value a type.
@@ -108,10 +116,10 @@ func (r *result) commonKind(column int) catalog.TypeKind {
 	common := catalog.KindUnknown
 	for i := column; i < len(r.cells); i += len(r.columns) {
 		switch cell := r.cells[i]; {
-		case cell.Null || cell.Kind == common:
+		case cell.null || cell.kind == common:
 		case common == catalog.KindUnknown:
-			common = cell.Kind
-		case isNumber(common) && isNumber(cell.Kind):
+			common = cell.kind
+		case isNumber(common) && isNumber(cell.kind):
 			common = catalog.KindFloat
 		default:
 			return catalog.KindText
@@ -124,7 +132,7 @@ func (r *result) commonKind(column int) catalog.TypeKind {
 var errChangedResult = newError("0A000", "the statement's columns are no longer those that were described: prepare it again")
 
 // encode writes the cells as the types and in the formats that the client expects.
-func (r *result) encode(columns []column, formats []int16) error {
+func (r *result) encode(columns []column, formats []int16) (err error) {
 	now := r.describe(false)
 	if !slices.EqualFunc(columns, now, func(told, found column) bool { return readsAs(found, told) }) {
 		return errChangedResult
@@ -132,22 +140,36 @@ func (r *result) encode(columns []column, formats []int16) error {
 	if !validFormats(formats, len(columns)) && len(columns) > 0 {
 		return newError("08P01", "the format codes do not fit the statement")
 	}
-	values := make([][]byte, len(r.cells))
-	for i := range r.cells {
-		at, cell := i%len(columns), &r.cells[i]
-		if native.Fit(columns[at].kind, cell) {
-			r.nulled++
+	messages, start := make([]byte, 0, r.size), 0
+	message := pgproto3.DataRow{Values: make([][]byte, len(columns))}
+	for row := range r.rowEnds {
+		for i, held := range r.cells[row*len(columns) : (row+1)*len(columns)] {
+			cell := proxy.Cell{Data: r.data[start:held.end:held.end], Kind: held.kind, Null: held.null, Redacted: held.redacted, Cut: held.cut}
+			if start = held.end; native.Fit(columns[i].kind, &cell) {
+				r.nulled++
+			}
+			if message.Values[i], err = encodeCell(&cell, columns[i], now[i].typeID == 0, formatAt(formats, i)); err != nil {
+				return err
+			}
 		}
-		var err error
-		if values[i], err = encodeCell(cell, columns[at], now[at].typeID == 0, formatAt(formats, at)); err != nil {
+		if messages, err = message.Encode(messages); err != nil {
 			return err
 		}
+		r.rowEnds[row] = len(messages)
 	}
-	for i := range r.rows {
-		r.rows[i] = values[i*len(columns) : (i+1)*len(columns)]
-	}
-	r.cells = nil
+	r.data, r.cells = messages, nil
 	return nil
+}
+
+// messages returns the encoded rows from one up to another.
+func (r *result) messages(from, to int) []byte {
+	offset := func(row int) int {
+		if row == 0 {
+			return 0
+		}
+		return r.rowEnds[row-1]
+	}
+	return r.data[offset(from):offset(to)]
 }
 
 // readsAs reports whether a column can be sent as it was described. A literal in a
