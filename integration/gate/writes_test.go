@@ -38,7 +38,8 @@ func TestAWriteOverAJoinShowsEachChangedRowOnce(t *testing.T) {
 		holds(t, shown.whole(), "rows that match now: 1")
 		f.wantStored("SELECT sum(id) FROM orders", "3")
 
-		if f.db.Engine == catalog.MySQL {
+		// MySQL 8.0 and MariaDB take a LIMIT here.
+		if f.db.Engine == catalog.MySQL && !strings.HasPrefix(f.db.Value(t, "SELECT version()"), "8.0.") {
 			f.want(f.query("UPDATE orders o JOIN customers c ON c.id = o.customer_id SET total = 0 LIMIT 1"), "E_INVALID_SQL")
 		}
 	}, catalog.MySQL, catalog.MariaDB)
