@@ -63,21 +63,13 @@ func (r *result) Row(cells []proxy.Cell, limit int) bool {
 	if size > limit {
 		return false
 	}
-	r.data, r.cells = withRoom(r.data, size-r.size), withRoom(r.cells, len(cells))
+	r.data, r.cells = rpc.WithRoom(r.data, size-r.size), rpc.WithRoom(r.cells, len(cells))
 	for _, cell := range cells {
 		r.data = append(r.data, cell.Data...)
 		r.cells = append(r.cells, heldCell{len(r.data), cell.Kind, cell.Null, cell.Redacted, cell.Cut})
 	}
 	r.size, r.rowEnds = size, append(r.rowEnds, 0)
 	return true
-}
-
-// withRoom doubles a slice that is too full; append's smaller steps would leave more garbage.
-func withRoom[T any](items []T, more int) []T {
-	if cap(items)-len(items) >= more {
-		return items
-	}
-	return slices.Grow(items, len(items)+more)
 }
 
 // storageTypes gives SQLite's kinds of value a type.

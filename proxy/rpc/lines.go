@@ -27,10 +27,7 @@ func ReadLine(dst []byte, reader *bufio.Reader, limit int) ([]byte, error) {
 	for size := 0; ; {
 		chunk, err := reader.ReadSlice('\n')
 		if size += len(chunk); size <= limit {
-			if len(chunk) > cap(dst)-len(dst) {
-				dst = slices.Grow(dst, len(dst)+len(chunk)) // append's smaller steps would leave more garbage
-			}
-			dst = append(dst, chunk...)
+			dst = append(WithRoom(dst, len(chunk)), chunk...)
 		}
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):
@@ -40,6 +37,14 @@ func ReadLine(dst []byte, reader *bufio.Reader, limit int) ([]byte, error) {
 			return dst, err
 		}
 	}
+}
+
+// WithRoom doubles a slice that is too full; append's smaller steps would leave more garbage.
+func WithRoom[T any](items []T, more int) []T {
+	if cap(items)-len(items) >= more {
+		return items
+	}
+	return slices.Grow(items, len(items)+more)
 }
 
 // LineHandler answers one line. The next is not read until it returns or calls readOn,
