@@ -137,11 +137,7 @@ func (w *walker) reference(s *scope, on *subject, change *syntax.Change) {
 	if t := w.find(change.Other); t != nil {
 		other = w.lineage(t).fields
 		w.relations.add(t.Relation)
-		for _, index := range t.Indexes {
-			if index.Primary {
-				keys = index.Columns
-			}
-		}
+		keys = t.PrimaryKey()
 	} else if !w.sameTable(change.Other.Last().Text, on.name.Table) {
 		w.resolve(change.Other)
 	}

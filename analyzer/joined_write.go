@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
 )
@@ -49,13 +48,12 @@ func (x *writer) sourceOf(s *scope, column syntax.Path) (found *source) {
 
 // joinedFilter picks each changed row once, by its primary key. It is empty where it cannot.
 func (x *writer) joinedFilter(where string) string {
-	indexes := x.target.table.Indexes
-	primary := slices.IndexFunc(indexes, func(index catalog.Index) bool { return index.Primary })
-	if primary < 0 || x.node.Limit != nil {
+	key := x.target.table.PrimaryKey()
+	if key == nil || x.node.Limit != nil {
 		return ""
 	}
 	var outer, inner []string
-	for _, name := range indexes[primary].Columns {
+	for _, name := range key {
 		quoted := x.dialect.QuoteName(name)
 		outer, inner = append(outer, quoted), append(inner, x.dialect.QuoteName(x.target.name)+"."+quoted)
 	}

@@ -58,12 +58,9 @@ func (g *Gate) Describe(ctx context.Context, caller ticket.Requester, params rpc
 		Notice: rpc.Notice, DB: l.db, Table: l.pasteName(relation.Name, true), Kind: relation.Kind,
 		Comment: g.scrubText(relation.Comment), EstimatedRows: relation.EstimatedRows, Columns: []rpc.Column{},
 	}
-	var primaryKey []string
+	primaryKey := relation.PrimaryKey()
 	for _, index := range relation.Indexes {
 		description.Indexes = append(description.Indexes, rpc.Index{Name: index.Name, Columns: paste(index.Columns), Unique: index.Unique, Primary: index.Primary})
-		if index.Primary {
-			primaryKey = index.Columns
-		}
 	}
 	for _, key := range relation.ForeignKeys {
 		targets := make([]string, len(key.TargetColumns))

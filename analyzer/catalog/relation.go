@@ -112,3 +112,13 @@ const (
 func (r *Relation) ColumnName(column string) ColumnName {
 	return ColumnName{Schema: r.Schema, Table: r.Table, Column: column}
 }
+
+// PrimaryKey lists the columns of the primary key, or none. The caller must not change them.
+func (r *Relation) PrimaryKey() []string {
+	for _, index := range r.Indexes {
+		if index.Primary {
+			return index.Columns
+		}
+	}
+	return nil
+}

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -233,10 +232,7 @@ func addPartitionKey(relation *catalog.Relation, r row) {
 
 func (b *builder) finish() *catalog.Catalog {
 	for _, relation := range b.Relations {
-		var key []string
-		if i := slices.IndexFunc(relation.Indexes, func(index catalog.Index) bool { return index.Primary }); i >= 0 {
-			key = relation.Indexes[i].Columns
-		}
+		key := relation.PrimaryKey()
 		for i := range relation.Columns {
 			column := &relation.Columns[i]
 			column.GeneratedKey = column.GeneratedKey && len(key) == 1 && key[0] == column.Name

@@ -215,10 +215,8 @@ func resolveForeignKeys(relations []*catalog.Relation) {
 
 // referenced spells the named columns as the target does; no names mean its primary key.
 func referenced(target *catalog.Relation, names []string) (columns []string) {
-	for _, index := range target.Indexes {
-		if index.Primary && len(names) == 0 {
-			return index.Columns
-		}
+	if len(names) == 0 {
+		return target.PrimaryKey()
 	}
 	for _, name := range names {
 		for _, column := range target.Columns {

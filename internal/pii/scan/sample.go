@@ -78,12 +78,9 @@ func (s *sampler) sampleColumns(ctx context.Context, t *table, columns []*column
 }
 
 func (s *sampler) newestFirst(t *table) string {
-	primary := slices.IndexFunc(t.Indexes, func(index catalog.Index) bool { return index.Primary })
-	var key []string
+	key := slices.Clone(t.PrimaryKey())
 	if generated := slices.IndexFunc(t.Columns, func(c catalog.Column) bool { return c.GeneratedKey }); generated >= 0 {
 		key = []string{t.Columns[generated].Name}
-	} else if primary >= 0 {
-		key = slices.Clone(t.Indexes[primary].Columns)
 	}
 	if len(key) == 0 {
 		return ""
