@@ -272,17 +272,22 @@ func serve(t *testing.T, network, address string, cmd *exec.Cmd) (stop func()) {
 	defer output.Close()
 	cmd.Stdout, cmd.Stderr = output, output
 	check(t, cmd.Start())
-	stop = sync.OnceFunc(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	kill := sync.OnceFunc(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
 	t.Cleanup(func() {
-		if stop(); t.Failed() {
+		if kill(); t.Failed() {
 			t.Logf("%s printed:\n%.3000s", cmd.Path, must(os.ReadFile(output.Name()))(t))
 		}
 	})
-	eventually(t, address+" listens", func() bool {
+	listens := func() bool {
 		conn, err := net.Dial(network, address)
 		return err == nil && conn.Close() == nil
-	})
-	return stop
+	}
+	eventually(t, address+" listens", listens)
+	return func() {
+		kill()
+		// A server under unshare dies a moment after it.
+		eventually(t, address+" is closed", func() bool { return !listens() })
+	}
 }
 
 func eventually(t *testing.T, what string, holds func() bool) {
