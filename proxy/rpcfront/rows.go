@@ -2,6 +2,7 @@ package rpcfront
 
 import (
 	"net"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -41,8 +42,7 @@ func (r *rows) Columns(columns []proxy.Column) {
 }
 
 func (r *rows) Row(cells []proxy.Cell, limit int) bool {
-	const usualRow = 1 << 10
-	text, json := rpc.WithRoom(r.text, usualRow), rpc.WithRoom(r.json, usualRow)
+	text, json := withRoom(r.text), withRoom(r.json)
 	if r.count > 0 {
 		json = append(json, ',')
 	}
@@ -73,6 +73,14 @@ func (r *rows) Row(cells []proxy.Cell, limit int) bool {
 	r.text, r.json = text, json
 	r.count++
 	return true
+}
+
+// withRoom doubles a buffer that is nearly full; append's smaller steps would leave more garbage.
+func withRoom(buffer []byte) []byte {
+	if cap(buffer)-len(buffer) > 1<<10 {
+		return buffer
+	}
+	return slices.Grow(buffer, len(buffer)+4<<10)
 }
 
 func (r *rows) Size() int { return len(r.text) + len(r.json) }
