@@ -43,8 +43,8 @@ type Catalog struct {
 	Shadowed map[string]bool
 	// Types maps a user-defined type's name to its kind, for casts.
 	Types map[string]TypeKind
-	// Stamp is the engine's own note of the state that it read, to notice change.
-	Stamp string
+	// Fingerprint is the engine's own note of the state that it read, to notice change.
+	Fingerprint string
 }
 
 // Name identifies a relation, in the catalog's own spelling.

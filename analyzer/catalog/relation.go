@@ -37,8 +37,8 @@ type Relation struct {
 	EstimatedRows int64
 	// NoRollback marks a table whose storage cannot undo a write.
 	NoRollback bool
-	// Stamp is the engine's own digest of this definition, to notice change.
-	Stamp string
+	// Fingerprint is the engine's own digest of this definition, to notice change.
+	Fingerprint string
 }
 
 // Column describes one column of a relation.

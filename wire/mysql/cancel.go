@@ -18,8 +18,8 @@ const (
 	killInterval = 100 * time.Millisecond
 )
 
-// watched runs body with the server's timeout set, and stops it on the server if ctx ends or it overruns.
-func (c *conn) watched(ctx context.Context, timeout time.Duration, body func() error) error {
+// withTimeout runs body with the server's timeout set, and stops it on the server if ctx ends or it overruns.
+func (c *conn) withTimeout(ctx context.Context, timeout time.Duration, body func() error) error {
 	if c.broken {
 		return wire.ErrConnectionLost
 	}
@@ -47,7 +47,7 @@ func (c *conn) watched(ctx context.Context, timeout time.Duration, body func() e
 	close(finished)
 	<-killed
 	// A kill that came late must not hit the next statement.
-	_ = c.bounded(cancelTimeout, func() error { return c.exchange(&request{sql: "DO 0"}) })
+	_ = c.closeAfter(cancelTimeout, func() error { return c.exchange(&request{sql: "DO 0"}) })
 	if errors.Is(err, wire.ErrOutcomeUnknown) {
 		return err
 	}
@@ -66,7 +66,7 @@ func (c *conn) kill(finished <-chan struct{}) {
 	target.Database = ""
 	killer, err := login(ctx, target)
 	if err == nil {
-		err = killer.within(ctx, func() error { return c.killThrough(killer, finished) })
+		err = killer.closeIfDone(ctx, func() error { return c.killThrough(killer, finished) })
 		_ = killer.Close()
 	}
 	if err != nil {

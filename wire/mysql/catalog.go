@@ -58,17 +58,17 @@ func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	found.Stamp = digest(stampsOf(found.Relations)...)
+	found.Fingerprint = digest(fingerprintsOf(found.Relations)...)
 	return found, nil
 }
 
 // Changed reads the catalog again: neither server keeps a counter that every change moves.
 func (c *conn) Changed(ctx context.Context, known *catalog.Catalog) (bool, error) {
 	current, err := c.Catalog(ctx)
-	return err == nil && current.Stamp != known.Stamp, err
+	return err == nil && current.Fingerprint != known.Fingerprint, err
 }
 
-// PartChanged lists the relations, and glances at those of part.
+// PartChanged lists the relations, and checks the definitions of those in part.
 func (c *conn) PartChanged(ctx context.Context, known *catalog.Catalog, part []*catalog.Relation) (bool, error) {
 	was, is := map[catalog.Name]bool{}, map[catalog.Name]bool{}
 	for _, relation := range known.Relations {
@@ -87,7 +87,7 @@ func (c *conn) PartChanged(ctx context.Context, known *catalog.Catalog, part []*
 				}, "TABLE_TYPE"))
 			}
 		}
-		return c.runFresh(part, lists, &request{sql: rollback})
+		return c.runVerified(part, lists, c.lastRequests()...)
 	})
 	if errors.Is(err, wire.ErrStale) {
 		return true, nil

@@ -12,7 +12,7 @@ import (
 // maxEqualities bounds the work of grouping them, which is quadratic.
 const maxEqualities = 1000
 
-func (q *queryOutline) addCondition(condition *syntax.Expr) {
+func (q *queryShape) addCondition(condition *syntax.Expr) {
 	switch {
 	case condition == nil:
 	case condition.Kind == syntax.And:
@@ -26,7 +26,7 @@ func (q *queryOutline) addCondition(condition *syntax.Expr) {
 
 // keyDecides reports whether the step's key, or a join still to come, settles
 // every condition on its table. The servers say "Using where" even then.
-func (q *queryOutline) keyDecides(s step, earlier []step) bool {
+func (q *queryShape) keyDecides(s step, earlier []step) bool {
 	relation := q.stored[s.table]
 	if !q.plain || q.filtersBySubquery || relation == nil || s.says("Not exists") {
 		return false
@@ -63,7 +63,7 @@ func (q *queryOutline) keyDecides(s step, earlier []step) bool {
 }
 
 // columnOf returns a test for the columns of a step's table.
-func (q *queryOutline) columnOf(s step) func(*syntax.Expr) bool {
+func (q *queryShape) columnOf(s step) func(*syntax.Expr) bool {
 	return func(e *syntax.Expr) bool {
 		if !isColumn(e) || len(e.Path) > 1 {
 			return isColumn(e) && strings.EqualFold(qualifier(e), s.table)
@@ -73,7 +73,7 @@ func (q *queryOutline) columnOf(s step) func(*syntax.Expr) bool {
 }
 
 // conditionsOn lists the conditions that name a step's table, with its side of a comparison first.
-func (q *queryOutline) conditionsOn(s step) (found []*syntax.Expr) {
+func (q *queryShape) conditionsOn(s step) (found []*syntax.Expr) {
 	owns := q.columnOf(s)
 	for _, e := range q.conditions {
 		if !holds(e, owns) {
@@ -90,7 +90,7 @@ func (q *queryOutline) conditionsOn(s step) (found []*syntax.Expr) {
 var mirrors = map[string]string{"=": "=", "<=>": "<=>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 // picksValue reports whether a condition sets a column of the step's table to a constant, with no index to measure it by.
-func (q *queryOutline) picksValue(s step) bool {
+func (q *queryShape) picksValue(s step) bool {
 	relation := q.stored[s.table]
 	return relation != nil && slices.ContainsFunc(q.conditionsOn(s), func(e *syntax.Expr) bool {
 		return isEquality(e) && isColumn(e.Args[0]) && !holds(e.Args[1], isColumn) && e.Args[1].Query == nil &&
@@ -106,7 +106,7 @@ func bounds(e *syntax.Expr, column string) bool {
 }
 
 // equate notes that two expressions are equal. The servers also join on what follows from several equalities.
-func (o *outline) equate(a, b *syntax.Expr) {
+func (o *statementShape) equate(a, b *syntax.Expr) {
 	if o.equalities++; o.equalities > maxEqualities {
 		return
 	}
@@ -122,7 +122,7 @@ func (o *outline) equate(a, b *syntax.Expr) {
 }
 
 // joinsByEquality reports whether an equality may tie a step's table to an earlier one.
-func (o *outline) joinsByEquality(s step, earlier []step) bool {
+func (o *statementShape) joinsByEquality(s step, earlier []step) bool {
 	return o.hidesEqualities || slices.ContainsFunc(o.equal, func(group []*syntax.Expr) bool {
 		reads := func(s step) bool {
 			return holdsAny(group, func(e *syntax.Expr) bool { return isColumn(e) && o.mayOwn(s.table, e) })
@@ -132,7 +132,7 @@ func (o *outline) joinsByEquality(s step, earlier []step) bool {
 }
 
 // mayOwn is false only for a column that is clearly another table's: a merged subquery gives its tables' columns new names.
-func (o *outline) mayOwn(table string, column *syntax.Expr) bool {
+func (o *statementShape) mayOwn(table string, column *syntax.Expr) bool {
 	relation := o.relation(table)
 	if len(column.Path) > 1 {
 		// A stored subquery, which the plan calls <derivedN>, may have been given a table's name.

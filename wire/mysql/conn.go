@@ -22,7 +22,7 @@ type conn struct {
 	target wire.Target
 	session
 	// known remembers, for each relation, the last definition that this connection verified.
-	known map[catalog.Name]fingerprint
+	known map[catalog.Name]knownDefinition
 }
 
 // Connect logs in and pins the session. The target's password must outlive the
@@ -34,8 +34,8 @@ func Connect(ctx context.Context, target wire.Target) (wire.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{link: link, target: target, known: map[catalog.Name]fingerprint{}}
-	if err := link.within(ctx, c.start); err != nil {
+	c := &conn{link: link, target: target, known: map[catalog.Name]knownDefinition{}}
+	if err := link.closeIfDone(ctx, c.start); err != nil {
 		_ = c.Close()
 		return nil, fmt.Errorf("setting up the session: %w", err)
 	}
@@ -54,14 +54,17 @@ func (c *conn) Server() wire.Server {
 
 // call runs body under the timeout and ctx, and leaves no transaction open.
 func (c *conn) call(ctx context.Context, timeout time.Duration, body func() error) error {
-	return c.settle(c.watched(ctx, timeout, body))
+	return c.endCall(c.withTimeout(ctx, timeout, body))
 }
 
-// settle rolls back whatever is open after work that ended with err.
-func (c *conn) settle(err error) error {
-	if !c.settled && !c.broken {
+// lastRequests end a call in the round trip that does its work.
+func (c *conn) lastRequests() []*request { return []*request{{sql: rollback}} }
+
+// endCall rolls back whatever is open after work that ended with err.
+func (c *conn) endCall(err error) error {
+	if !c.idle && !c.broken {
 		end := &request{sql: rollback}
-		if c.bounded(cancelTimeout, func() error { return c.run(end) }) != nil {
+		if c.closeAfter(cancelTimeout, func() error { return c.run(end) }) != nil {
 			c.abandon()
 		}
 	}
@@ -77,7 +80,7 @@ func (l *link) Close() error {
 	}
 	// Without a goodbye the server logs an aborted connection.
 	l.out.Command(packet.ComQuit, "")
-	_ = l.bounded(time.Second, func() error { return l.out.Flush(l.stream) })
+	_ = l.closeAfter(time.Second, func() error { return l.out.Flush(l.stream) })
 	l.abandon()
 	return nil
 }

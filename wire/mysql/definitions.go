@@ -18,22 +18,22 @@ func (c *conn) Definitions(ctx context.Context, statement wire.Statement) (wire.
 	var found wire.Definitions
 	relations := reliedOn(statement)
 	err := c.call(ctx, statement.Timeout, func() error {
-		glances, err := c.survey(relations)
+		checks, err := c.prepareChecks(relations)
 		if err != nil {
 			return err
 		}
-		if err := c.exchange(glances.appendRequests(nil)...); err != nil {
+		if err := c.exchange(checks.appendRequests(nil)...); err != nil {
 			return err
 		}
-		stamps, err := c.stamps(glances)
+		fingerprints, err := c.fingerprints(checks)
 		if err != nil {
 			return err
 		}
-		if statement.Catalog != nil && !slices.Equal(stamps, stampsOf(relations)) {
+		if statement.Catalog != nil && !slices.Equal(fingerprints, fingerprintsOf(relations)) {
 			return wire.ErrStale
 		}
 		effects, err := c.effects(statement)
-		found.Hash = hashOf(stamps, effects)
+		found.Hash = hashOf(fingerprints, effects)
 		for _, effect := range effects {
 			found.Effects = append(found.Effects, effect.name)
 		}
@@ -42,16 +42,16 @@ func (c *conn) Definitions(ctx context.Context, statement wire.Statement) (wire.
 	return found, err
 }
 
-func stampsOf(relations []*catalog.Relation) []string {
-	stamps := make([]string, len(relations))
+func fingerprintsOf(relations []*catalog.Relation) []string {
+	fingerprints := make([]string, len(relations))
 	for i, relation := range relations {
-		stamps[i] = relation.Stamp
+		fingerprints[i] = relation.Fingerprint
 	}
-	return stamps
+	return fingerprints
 }
 
-func hashOf(stamps []string, effects []effect) string {
-	parts := slices.Clone(stamps)
+func hashOf(fingerprints []string, effects []effect) string {
+	parts := slices.Clone(fingerprints)
 	for _, effect := range effects {
 		parts = append(parts, digest(effect.name, effect.definition))
 	}

@@ -232,7 +232,7 @@ func (d *describer) finish() []*catalog.Relation {
 			})
 		}
 		slices.SortFunc(relation.Checks, func(a, b catalog.Check) int { return strings.Compare(a.Expression, b.Expression) })
-		relation.Stamp = stamp(*relation)
+		relation.Fingerprint = fingerprint(*relation)
 		relations = append(relations, relation)
 	}
 	return relations
@@ -257,8 +257,8 @@ func addKey(key keyName, parts []keyPart) {
 	}
 }
 
-// stamp digests all that the catalog says of a relation, its size aside.
-func stamp(relation catalog.Relation) string {
+// fingerprint digests all that the catalog says of a relation, its size aside.
+func fingerprint(relation catalog.Relation) string {
 	relation.EstimatedRows = 0
 	return digest(fmt.Sprintf("%#v", relation))
 }

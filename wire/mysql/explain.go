@@ -62,7 +62,7 @@ func (c *conn) explain(ctx context.Context, statement wire.Statement, form expla
 		body = append(body, &request{sql: "SHOW SESSION STATUS LIKE 'Last_query_cost'", width: 2, each: func(r row) { cost = r.figure(1) }})
 	}
 	err := c.call(ctx, statement.Timeout, func() error {
-		return c.runFresh(checked(statement), body, &request{sql: rollback})
+		return c.runVerified(relationsToVerify(statement), body, c.lastRequests()...)
 	})
 	var refused *wire.ServerError
 	if errors.As(err, &refused) && !c.broken && hasCode(explain.err, codeExplainDenied) {
@@ -72,7 +72,7 @@ func (c *conn) explain(ctx context.Context, statement wire.Statement, form expla
 	if err != nil {
 		return nil, nil, err
 	}
-	root, err := readPlan(steps, outlineOf(statement))
+	root, err := readPlan(steps, shapeOf(statement))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -12,9 +12,9 @@ import (
 // stoppable names what a server may end early with only a warning, and so with a wrong result.
 var stoppable = []string{"recursive", "group_concat", "json_arrayagg", "json_objectagg"}
 
-// inFull returns the requests that run a statement as step, and fail it if the server cut its work short.
+// failingIfCut returns the requests that run a statement as step, and fail it if the server cut its work short.
 // Later commands clear the warnings, so they are asked for in advance wherever one of these may come.
-func inFull(statement wire.Statement, step *request) []*request {
+func failingIfCut(statement wire.Statement, step *request) []*request {
 	text := strings.ToLower(statement.SQL)
 	if !slices.ContainsFunc(stoppable, func(word string) bool { return strings.Contains(text, word) }) &&
 		!slices.ContainsFunc(statement.Relations, func(r *catalog.Relation) bool { return r.Kind == catalog.View }) {

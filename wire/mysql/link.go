@@ -39,9 +39,9 @@ type link struct {
 	id        uint32
 	encrypted bool
 	broken    bool
-	// settled says that the last request ended its transaction.
-	settled bool
-	cells   []wire.Cell
+	// idle says that the last request ended its transaction.
+	idle  bool
+	cells []wire.Cell
 }
 
 // request is one command and, after an exchange, its outcome.
@@ -121,7 +121,7 @@ func (l *link) exchange(requests ...*request) error {
 		}
 	}
 	last := requests[len(requests)-1]
-	l.settled = last.err == nil && (last.sql == rollback || last.sql == commit)
+	l.idle = last.err == nil && (last.sql == rollback || last.sql == commit)
 	return nil
 }
 
@@ -135,8 +135,8 @@ func (l *link) abandon() {
 	_ = l.socket.Close()
 }
 
-// within drops the link if ctx ends during work.
-func (l *link) within(ctx context.Context, work func() error) error {
+// closeIfDone drops the link if ctx ends during work.
+func (l *link) closeIfDone(ctx context.Context, work func() error) error {
 	stop := context.AfterFunc(ctx, func() { _ = l.socket.Close() })
 	err := work()
 	if !stop() {
@@ -145,11 +145,11 @@ func (l *link) within(ctx context.Context, work func() error) error {
 	return err
 }
 
-// bounded drops the link if work outlasts limit.
-func (l *link) bounded(limit time.Duration, work func() error) error {
+// closeAfter drops the link if work outlasts limit.
+func (l *link) closeAfter(limit time.Duration, work func() error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
-	return l.within(ctx, work)
+	return l.closeIfDone(ctx, work)
 }
 
 // readReply reads every result of r. Only CALL gives several, and its first rows alone are kept.

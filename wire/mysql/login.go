@@ -21,7 +21,7 @@ func login(ctx context.Context, target wire.Target) (*link, error) {
 		return nil, err
 	}
 	l := &link{socket: socket, stream: socket, in: packet.NewReader(socket)}
-	if err := l.within(ctx, func() error { return l.handshake(ctx, target) }); err != nil {
+	if err := l.closeIfDone(ctx, func() error { return l.handshake(ctx, target) }); err != nil {
 		l.abandon()
 		return nil, loginError(err)
 	}

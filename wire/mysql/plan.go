@@ -67,12 +67,12 @@ var roles = map[string]role{
 }
 
 // readPlan turns the tabular plan into the neutral tree.
-func readPlan(steps []step, shape *outline) (*wire.Node, error) {
+func readPlan(steps []step, shape *statementShape) (*wire.Node, error) {
 	independent, err := nest(steps)
 	if err != nil {
 		return nil, err
 	}
-	planner := planner{outline: shape, resultRows: map[int]float64{}, reduced: map[int]bool{}}
+	planner := planner{statementShape: shape, resultRows: map[int]float64{}, reduced: map[int]bool{}}
 	// A stored result comes after the query that reads it, and is needed before.
 	var once []*wire.Node
 	for _, u := range slices.Backward(independent[1:]) {

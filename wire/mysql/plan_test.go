@@ -96,7 +96,7 @@ var verdicts = map[weight.Verdict][]string{
 		"SELECT b.* FROM small s, big b WHERE s.id = 1 AND b.loose < 0 ORDER BY b.id LIMIT 5",
 		"SELECT t.* FROM big t WHERE loose < (SELECT min(t.id) FROM small t) ORDER BY id LIMIT 5",
 		"UPDATE big SET n = 0 WHERE id > 5 AND loose < 0 ORDER BY id LIMIT 5",
-		// The key does not settle these joins, so the LIMIT may never be reached.
+		// The key does not endCall these joins, so the LIMIT may never be reached.
 		"SELECT * FROM big b LEFT JOIN numbers x ON x.n = b.loose WHERE x.n IS NULL LIMIT 5",
 		"SELECT * FROM big a LEFT JOIN big b ON b.n = a.loose WHERE b.n IS NULL LIMIT 5",
 		"SELECT STRAIGHT_JOIN * FROM big a JOIN big b ON b.id = a.n AND b.loose = a.id LIMIT 5",
@@ -159,7 +159,7 @@ func stepsOf(text string) (steps []step) {
 
 func TestAStoredExistsReadsEveryRow(t *testing.T) {
 	tables := []*catalog.Relation{{Name: catalog.Name{Table: "a"}, Kind: catalog.Table}, {Name: catalog.Name{Table: "b"}, Kind: catalog.Table}}
-	shape := outlineOf(wire.Statement{SQL: "SELECT * FROM a WHERE EXISTS (SELECT 1 FROM b WHERE b.n = a.n) LIMIT 5", Relations: tables})
+	shape := shapeOf(wire.Statement{SQL: "SELECT * FROM a WHERE EXISTS (SELECT 1 FROM b WHERE b.n = a.n) LIMIT 5", Relations: tables})
 	plan, err := readPlan(stepsOf("1,PRIMARY,a,ALL,5\n1,PRIMARY,<subquery2>,eq_ref,1\n2,MATERIALIZED,b,index,9000"), shape)
 	must(t, err)
 	if got := weight.Weigh(plan, weight.Facts{}, weight.Limits{}); got.Examined != 9010 {
@@ -169,7 +169,7 @@ func TestAStoredExistsReadsEveryRow(t *testing.T) {
 
 func TestASubqueryNamedAsATableIsHashed(t *testing.T) {
 	tables := []*catalog.Relation{{Name: catalog.Name{Table: "a"}, Kind: catalog.Table}, {Name: catalog.Name{Table: "b"}, Kind: catalog.Table}}
-	shape := outlineOf(wire.Statement{SQL: "SELECT * FROM (SELECT n FROM a LIMIT 50) a JOIN b ON b.n = a.n", Relations: tables})
+	shape := shapeOf(wire.Statement{SQL: "SELECT * FROM (SELECT n FROM a LIMIT 50) a JOIN b ON b.n = a.n", Relations: tables})
 	plan, err := readPlan(stepsOf("1,PRIMARY,<derived2>,ALL,50\n1,PRIMARY,b,ALL,90,10,Using where; Using join buffer (hash join)\n2,DERIVED,a,ALL,50"), shape)
 	if err != nil || plan.Op != wire.OpJoin {
 		t.Errorf("got %+v, %v", plan, err)
@@ -178,7 +178,7 @@ func TestASubqueryNamedAsATableIsHashed(t *testing.T) {
 
 func TestUnknownPlansAreUnreadable(t *testing.T) {
 	for _, text := range []string{"", "1,SIMPLE,t,quantum,1", "1,PUSHED SELECT", "1,DEPENDENT SUBQUERY,t,ALL,1", ",UNION RESULT"} {
-		if _, err := readPlan(stepsOf(text), &outline{}); !errors.Is(err, wire.ErrUnreadablePlan) {
+		if _, err := readPlan(stepsOf(text), &statementShape{}); !errors.Is(err, wire.ErrUnreadablePlan) {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}
@@ -187,7 +187,7 @@ func TestUnknownPlansAreUnreadable(t *testing.T) {
 func FuzzPlan(f *testing.F) {
 	f.Add("1,PRIMARY,t,ALL,9,10,Using where\n1,PRIMARY,<derived4>,ref,2\n4,LATERAL DERIVED,u,index,5\n" +
 		"2,DEPENDENT SUBQUERY,u,ALL,1e30,100,hash join\n3,DEPENDENT UNION\n,UNION RESULT,<union2>\n5,UNION,v,range,3")
-	shape := outlineOf(wire.Statement{SQL: "SELECT count(*) FROM t, (SELECT 1 FROM u LIMIT 2) d WHERE a = b LIMIT 5"})
+	shape := shapeOf(wire.Statement{SQL: "SELECT count(*) FROM t, (SELECT 1 FROM u LIMIT 2) d WHERE a = b LIMIT 5"})
 	f.Fuzz(func(t *testing.T, text string) {
 		if plan, err := readPlan(stepsOf(text), shape); err == nil {
 			if got := weight.Weigh(plan, weight.Facts{}, weight.Limits{Warn: 10, Refuse: 100}); !(got.Examined >= 0) {

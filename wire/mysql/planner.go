@@ -21,7 +21,7 @@ const keptByEquality = 10
 
 // planner builds nodes from units, and keeps the first thing that it could not read.
 type planner struct {
-	*outline
+	*statementShape
 	// resultRows holds, by the id of its first SELECT, the size of each result that is stored once.
 	resultRows map[int]float64
 	// reduced marks the results that are aggregated, which the servers size as if they were not.
@@ -61,8 +61,8 @@ func (p *planner) subquery(u *unit) *wire.Node {
 	return p.unit(u, query)
 }
 
-// unit builds a query. Without its outline, no LIMIT of it is known.
-func (p *planner) unit(u *unit, query *queryOutline) *wire.Node {
+// unit builds a query. Without its statementShape, no LIMIT of it is known.
+func (p *planner) unit(u *unit, query *queryShape) *wire.Node {
 	var node *wire.Node
 	if len(u.blocks) == 1 && (query == nil || !query.hasArms) {
 		node = p.block(u.blocks[0], query)
@@ -91,7 +91,7 @@ func (p *planner) unit(u *unit, query *queryOutline) *wire.Node {
 	return node
 }
 
-func (p *planner) block(b *block, query *queryOutline) *wire.Node {
+func (p *planner) block(b *block, query *queryShape) *wire.Node {
 	var node, last *wire.Node
 	var sorts, gathers bool
 	before := map[int]*wire.Node{}
@@ -145,7 +145,7 @@ func (p *planner) block(b *block, query *queryOutline) *wire.Node {
 
 func usesJoinBuffer(s step) bool { return s.says("join buffer") }
 
-func (p *planner) table(s step, earlier []step, query *queryOutline, alone bool) *wire.Node {
+func (p *planner) table(s step, earlier []step, query *queryShape, alone bool) *wire.Node {
 	// Rows that are read while planning come before the table that drives the join.
 	first := !slices.ContainsFunc(earlier, func(s step) bool { return !looksUpRow(s) })
 	// MariaDB writes "ref|filter" and "hash_ALL", and no type for a DELETE of every row.
@@ -203,7 +203,7 @@ func (p *planner) table(s step, earlier []step, query *queryOutline, alone bool)
 
 // countsHopefully reports whether the server may have counted only the rows that it hopes a LIMIT will need.
 // It does so for an ordered scan, and MariaDB also for the range of a write.
-func (p *planner) countsHopefully(s step, op wire.Op, query *queryOutline) bool {
+func (p *planner) countsHopefully(s step, op wire.Op, query *queryShape) bool {
 	if query == nil {
 		return op == wire.OpIndexScan && p.innerLimit
 	}

@@ -9,20 +9,20 @@ import (
 
 // Read takes one round trip, once the connection has seen the statement's relations and timeout.
 func (c *conn) Read(ctx context.Context, statement wire.Statement, rows wire.RowSink) error {
-	relations := checked(statement)
-	if statement.Hash != "" && statement.Hash != hashOf(stampsOf(relations), nil) {
+	relations := relationsToVerify(statement)
+	if statement.Hash != "" && statement.Hash != hashOf(fingerprintsOf(relations), nil) {
 		return wire.ErrStale
 	}
 	query := &request{sql: statement.SQL, sink: rows}
 	started := time.Now()
 	err := c.call(ctx, statement.Timeout, func() error {
-		return c.runFresh(relations, inFull(statement, query), &request{sql: rollback})
+		return c.runVerified(relations, failingIfCut(statement, query), c.lastRequests()...)
 	})
 	switch {
 	case query.command != 0 && query.err == nil && !query.hasRows && !c.broken:
 		// Whatever it was, it may have changed the session.
 		c.reset()
-		return c.settle(&wire.ServerError{State: "25006", Message: "the statement is not a query"})
+		return c.endCall(&wire.ServerError{State: "25006", Message: "the statement is not a query"})
 	case err == nil && statement.Timeout > 0 && time.Since(started) >= statement.Timeout:
 		// Some functions answer a timeout with a made-up value in place of an error.
 		return wire.ErrTimeout

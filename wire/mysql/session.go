@@ -69,12 +69,12 @@ func (c *conn) start() error {
 	}
 	c.versionText = fmt.Sprintf("%d.%d.%d", major, minor, patch)
 	c.sqlMode = strings.Join(slices.DeleteFunc(modes, func(mode string) bool { return !slices.Contains(keptModes, mode) }), ",")
-	return c.pin()
+	return c.applySettings()
 }
 
-// pin sets the session and reads it back. With autocommit off, every statement
+// applySettings sets the session and reads it back. With autocommit off, every statement
 // opens a read-only transaction that holds its metadata locks until we end it.
-func (c *conn) pin() error {
+func (c *conn) applySettings() error {
 	assignments := "sql_mode = '" + c.sqlMode + "', autocommit = 0, completion_type = 'NO_CHAIN', " +
 		"sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, sql_quote_show_create = 1"
 	for _, setting := range settings {
@@ -101,7 +101,7 @@ func (c *conn) pin() error {
 // reset drops whatever a statement may have left in the session, such as a
 // temporary table that hides a real one.
 func (c *conn) reset() {
-	err := c.bounded(cancelTimeout, func() error {
+	err := c.closeAfter(cancelTimeout, func() error {
 		if err := c.run(&request{command: packet.ComResetConnection}); err != nil {
 			return err
 		}
@@ -110,7 +110,7 @@ func (c *conn) reset() {
 				return err
 			}
 		}
-		return c.pin()
+		return c.applySettings()
 	})
 	if err != nil {
 		c.abandon()

@@ -28,15 +28,15 @@ func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.Ro
 		return 0, wire.ErrNoRollback
 	}
 	var changed int64
-	err := c.watched(ctx, statement.Timeout, func() (err error) {
+	err := c.withTimeout(ctx, statement.Timeout, func() (err error) {
 		changed, err = c.change(statement, rows)
 		return err
 	})
 	if err != nil {
-		return 0, c.settle(c.undo(err))
+		return 0, c.endCall(c.undo(err))
 	}
 	if err := c.commit(); err != nil {
-		return 0, c.settle(err)
+		return 0, c.endCall(err)
 	}
 	return changed, nil
 }
@@ -48,7 +48,7 @@ func (c *conn) change(statement wire.Statement, rows wire.RowSink) (int64, error
 		return 0, err
 	}
 	write := &request{sql: statement.SQL, sink: rows}
-	if err := c.runChecked(statement, inFull(statement, write)...); err != nil {
+	if err := c.runChecked(statement, failingIfCut(statement, write)...); err != nil {
 		return 0, err
 	}
 	// With RETURNING, the rows are the only count.
@@ -61,12 +61,12 @@ func (c *conn) change(statement wire.Statement, rows wire.RowSink) (int64, error
 
 // runChecked runs steps and then verifies the statement's relations and hash.
 func (c *conn) runChecked(statement wire.Statement, steps ...*request) error {
-	relations := checked(statement)
-	if err := c.runFresh(relations, steps); err != nil || statement.Hash == "" {
+	relations := relationsToVerify(statement)
+	if err := c.runVerified(relations, steps); err != nil || statement.Hash == "" {
 		return err
 	}
 	effects, err := c.effects(statement)
-	if err == nil && hashOf(stampsOf(relations), effects) != statement.Hash {
+	if err == nil && hashOf(fingerprintsOf(relations), effects) != statement.Hash {
 		return wire.ErrStale
 	}
 	return err
@@ -75,7 +75,7 @@ func (c *conn) runChecked(statement wire.Statement, steps ...*request) error {
 // undo rolls back a write that failed with cause.
 func (c *conn) undo(cause error) error {
 	end := &request{sql: rollback}
-	if c.bounded(endTimeout, func() error { return c.run(end) }) == nil && end.ok.Warnings > 0 {
+	if c.closeAfter(endTimeout, func() error { return c.run(end) }) == nil && end.ok.Warnings > 0 {
 		// A trigger or a routine wrote to a table that kept the change.
 		return wire.ErrNoRollback
 	}
@@ -87,7 +87,7 @@ func (c *conn) commit() error {
 		return wire.ErrConnectionLost
 	}
 	end := &request{sql: commit}
-	err := c.bounded(endTimeout, func() error { return c.run(end) })
+	err := c.closeAfter(endTimeout, func() error { return c.run(end) })
 	// A cluster refuses a commit as a deadlock; any other failure may have come after it took effect.
 	if err == nil || hasCode(end.err, codeDeadlock) {
 		return err
@@ -105,7 +105,7 @@ func (c *conn) outcomeUnknown(cause error) error {
 func (c *conn) alter(ctx context.Context, statement wire.Statement, rows wire.RowSink) (int64, error) {
 	step := &request{sql: statement.SQL, sink: rows}
 	var done bool
-	err := c.watched(ctx, statement.Timeout, func() error {
+	err := c.withTimeout(ctx, statement.Timeout, func() error {
 		if err := c.runChecked(statement, &request{sql: "SET SESSION TRANSACTION READ WRITE"}); err != nil {
 			return err
 		}
@@ -127,11 +127,11 @@ func (c *conn) alter(ctx context.Context, statement wire.Statement, rows wire.Ro
 	}
 	c.reset()
 	// MariaDB drops tables one by one, and drops a table before it makes its replacement.
-	if step.err != nil && errors.Is(c.bounded(cancelTimeout, func() error { return c.runFresh(checked(statement), nil) }), wire.ErrStale) {
+	if step.err != nil && errors.Is(c.closeAfter(cancelTimeout, func() error { return c.runVerified(relationsToVerify(statement), nil) }), wire.ErrStale) {
 		err = errors.Join(err, wire.ErrPartlyDone)
 	}
 	if err != nil {
-		return 0, c.settle(err)
+		return 0, c.endCall(err)
 	}
 	return int64(step.ok.Affected), nil
 }

@@ -32,8 +32,8 @@ func (c *conn) watch(ctx context.Context) *watch {
 	return w
 }
 
-// hurry stops the exchange unless it ends soon.
-func (w *watch) hurry() { w.timer = time.AfterFunc(drainTime, w.interrupt) }
+// cancelSoon stops the exchange unless it ends soon.
+func (w *watch) cancelSoon() { w.timer = time.AfterFunc(drainTime, w.interrupt) }
 
 // end waits for a request that is under way, which would else hit the next statement.
 func (w *watch) end() {

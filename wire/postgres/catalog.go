@@ -14,9 +14,6 @@ const catalogAttempts = 3
 
 const stateUntranslatable = "22P05"
 
-// One snapshot serves all the queries, so that the stamps describe exactly what was read.
-var beginSnapshot = step{sql: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"}
-
 var relationKinds = map[string]catalog.RelationKind{
 	"r": catalog.Table, "p": catalog.Table, "v": catalog.View, "m": catalog.MaterializedView, "f": catalog.Foreign,
 }
@@ -56,16 +53,16 @@ func (c *conn) readCatalog(ctx context.Context, b *builder, commentEncoding stri
 			}
 		})
 	}
-	err := c.exchange(ctx, beginSnapshot, query(searchPathSQL, 2, b.addSchema), c.pin(systemPath, ownTimeout, func(r row) error {
-		b.stamp.sessionPath = r.text(0)
+	err := c.exchange(ctx, beginSnapshot, query(searchPathSQL, 2, b.addSchema), c.settingsStep(systemPath, ownTimeout, func(r row) error {
+		b.fingerprint.sessionPath = r.text(0)
 		return nil
 	}), noJIT,
-		query(schemaDigestSQL, 2, func(r row) { b.stamp.snapshot, b.stamp.digest = r.text(0), r.text(1) }))
+		query(schemaDigestSQL, 2, func(r row) { b.fingerprint.snapshot, b.fingerprint.digest = r.text(0), r.text(1) }))
 	if err != nil {
 		return err
 	}
-	b.stamp.pinnedPath = pinnedPath(b.SearchPath)
-	return c.exchange(ctx, c.pin(b.stamp.pinnedPath, ownTimeout, nil),
+	b.fingerprint.pinnedPath = pinnedPath(b.SearchPath)
+	return c.exchange(ctx, c.settingsStep(b.fingerprint.pinnedPath, ownTimeout, nil),
 		query(shadowedSQL, 1, func(r row) { b.Shadowed[r.text(0)] = true }),
 		query(typesSQL, 6, b.addType),
 		query(relationsSQL, 8, b.addRelation),
@@ -89,9 +86,9 @@ func (c *conn) readCatalog(ctx context.Context, b *builder, commentEncoding stri
 // builder assembles a catalog from the rows of its queries.
 type builder struct {
 	*catalog.Catalog
-	stamp     catalogStamp
-	relations map[uint32]*catalog.Relation
-	types     map[uint32]userType
+	fingerprint catalogFingerprint
+	relations   map[uint32]*catalog.Relation
+	types       map[uint32]userType
 }
 
 // userType is a type outside the built-in table. A domain has a base, and no kind of its own.
@@ -140,17 +137,17 @@ func (b *builder) addRelation(r row) {
 	relation := &catalog.Relation{
 		Name: catalog.Name{Schema: r.text(1), Table: r.text(2)}, Kind: relationKinds[r.text(3)],
 		IsPartition: r.flag(4), EstimatedRows: int64(r.number(5)),
-		Definition: strings.TrimSuffix(strings.TrimSpace(r.text(6)), ";"),
-		Stamp:      relationStamp{oid: r.text(0), digest: r.text(7)}.String(),
+		Definition:  strings.TrimSuffix(strings.TrimSpace(r.text(6)), ";"),
+		Fingerprint: relationFingerprint{oid: r.text(0), digest: r.text(7)}.String(),
 	}
 	b.relations[r.oid(0)], b.Relations = relation, append(b.Relations, relation)
 }
 
 func (b *builder) addColumn(relation *catalog.Relation, r row) {
 	if r.flag(2) {
-		stamp := stampOf(relation)
-		stamp.dropped += " " + r.text(1)
-		relation.Stamp = stamp.String()
+		fingerprint := fingerprintOf(relation)
+		fingerprint.dropped += " " + r.text(1)
+		relation.Fingerprint = fingerprint.String()
 		return
 	}
 	column := catalog.Column{Name: r.text(3), Kind: b.kind(r.oid(4)), Type: r.text(5), Nullable: !r.flag(6)}
@@ -248,6 +245,6 @@ func (b *builder) finish() *catalog.Catalog {
 			b.Types[t.name] = kind
 		}
 	}
-	b.Stamp = b.stamp.String()
+	b.Fingerprint = b.fingerprint.String()
 	return b.Catalog
 }

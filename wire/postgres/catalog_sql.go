@@ -1,7 +1,7 @@
 package postgres
 
 // These run under the user's search path, so that definitions name things as the
-// user would, and with the same care as the queries in fresh.go.
+// user would, and with the same care as the queries in verify.go.
 
 // userRelationsSQL picks the user's tables and views c.
 const userRelationsSQL = `c.oid >= 16384::oid AND c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't'

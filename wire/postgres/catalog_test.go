@@ -42,7 +42,7 @@ ANALYZE customers`)
 
 	invoice := c.relation("Invoice")
 	same(t, "Invoice", *invoice, catalog.Relation{
-		Name: catalog.Name{Schema: "public", Table: "Invoice"}, Kind: catalog.Table, Comment: "bills", EstimatedRows: -1, Stamp: invoice.Stamp,
+		Name: catalog.Name{Schema: "public", Table: "Invoice"}, Kind: catalog.Table, Comment: "bills", EstimatedRows: -1, Fingerprint: invoice.Fingerprint,
 		Columns: []catalog.Column{
 			{Name: "id", Type: "integer", Kind: catalog.KindInteger, GeneratedKey: true},
 			{Name: "payerId", Type: "integer", Kind: catalog.KindInteger},
@@ -109,7 +109,7 @@ func BenchmarkCatalogOf5000Tables(b *testing.B) {
 	})
 	b.Run("compare after a commit", func(b *testing.B) {
 		for b.Loop() {
-			c.seen.about(c.catalog).all = false
+			c.verified.forCatalog(c.catalog).all = false
 			_, err := c.Changed(b.Context(), c.catalog)
 			must(b, err)
 		}

@@ -42,7 +42,7 @@ type conn struct {
 	statements int
 	// settings is the query that opens every transaction.
 	settings string
-	seen     observations
+	verified verifiedState
 	kept     keptPlan
 }
 
@@ -55,20 +55,20 @@ func Connect(ctx context.Context, target wire.Target) (wire.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.survey(ctx, pid); err != nil {
+	if err := c.identify(ctx, pid); err != nil {
 		_ = c.Close()
 		return nil, err
 	}
 	return c, nil
 }
 
-const surveySQL = `SELECT pg_catalog.current_setting('server_version_num'), pg_catalog.current_setting('server_version'),
+const identifySQL = `SELECT pg_catalog.current_setting('server_version_num'), pg_catalog.current_setting('server_version'),
 	pg_catalog.current_setting('server_encoding'), pg_catalog.pg_backend_pid()`
 
-func (c *conn) survey(ctx context.Context, loginPID uint32) error {
+func (c *conn) identify(ctx context.Context, loginPID uint32) error {
 	var direct bool
 	// A standby refuses any query at the default isolation level, where that is serializable.
-	err := c.exchange(ctx, beginRead, step{sql: surveySQL, width: 4, each: func(r row) error {
+	err := c.exchange(ctx, beginRead, step{sql: identifySQL, width: 4, each: func(r row) error {
 		c.version, c.encoding = int(r.number(0)), r.text(2)
 		c.server.Engine, c.server.Version = catalog.Postgres, r.text(1)
 		// A pooler makes up the process id that it gives at login.

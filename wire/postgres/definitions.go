@@ -30,7 +30,7 @@ type object struct{ class, id string }
 func (c *conn) Definitions(ctx context.Context, statement wire.Statement) (definitions wire.Definitions, err error) {
 	err = c.transact(ctx, ownTimeout, func(ctx context.Context) error {
 		var pathChanged bool
-		if err := c.exchange(ctx, beginRead, c.pinFor(statement, &pathChanged)); err != nil {
+		if err := c.exchange(ctx, beginRead, c.settingsFor(statement, &pathChanged)); err != nil {
 			return err
 		}
 		if definitions, err = c.define(ctx, statement); err != nil || statement.Catalog == nil {
@@ -39,7 +39,7 @@ func (c *conn) Definitions(ctx context.Context, statement wire.Statement) (defin
 		// The hash will stand in for this check, so it must describe what was analysed.
 		return c.exchange(ctx, c.newCheck(statement, false, &pathChanged).step, rollback)
 	})
-	return definitions, c.staleOr(ctx, statement, err)
+	return definitions, c.staleIfChanged(ctx, statement, err)
 }
 
 // checkHash fails with ErrStale unless the statement's definitions are still those of its hash.

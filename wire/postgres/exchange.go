@@ -205,6 +205,6 @@ func (c *conn) ownRow(width int) ([]wire.Cell, []int) {
 func (r *replies) halt(err error) {
 	if err != nil {
 		r.halted = err
-		r.watch.hurry()
+		r.watch.cancelSoon()
 	}
 }

@@ -49,7 +49,7 @@ func (c *conn) Explain(ctx context.Context, statement wire.Statement) (*wire.Nod
 	if err != nil {
 		return nil, err
 	}
-	lowerGuesses(root, guessesIn(statement.SQL))
+	lowerDefaultSizes(root, defaultSizeTest(statement.SQL))
 	t := &translator{relations: statement.Relations}
 	node, err := t.translate(root)
 	if err != nil || len(t.unsized) == 0 {
@@ -81,7 +81,7 @@ func (c *conn) explain(ctx context.Context, statement wire.Statement, steps ...s
 		root, err = readPlan(r[0].Data)
 		return err
 	}
-	if err = c.checked(ctx, statement, true, steps, nil); err == nil && root == nil {
+	if err = c.runVerified(ctx, statement, true, steps, nil); err == nil && root == nil {
 		err = fmt.Errorf("%w: the server gave none", wire.ErrUnreadablePlan)
 	}
 	return root, err
@@ -95,7 +95,7 @@ func (p *planNode) parallel() bool {
 func (c *conn) measure(ctx context.Context, t *translator, known *catalog.Catalog) error {
 	remembered := map[*catalog.Relation]tableSize{}
 	if known != nil {
-		remembered = c.seen.about(known).sizes
+		remembered = c.verified.forCatalog(known).sizes
 	}
 	t.sizes = map[string]tableSize{}
 	for table, cost := range t.unsized {
@@ -141,7 +141,7 @@ func (c *conn) sizes(ctx context.Context, names []string, among []*catalog.Relat
 	var oids []string
 	for _, relation := range among {
 		if slices.Contains(names, relation.Table) {
-			oids = append(oids, stampOf(relation).oid)
+			oids = append(oids, fingerprintOf(relation).oid)
 		}
 	}
 	sizes := map[string]tableSize{}

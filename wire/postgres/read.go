@@ -19,20 +19,20 @@ func (c *conn) Read(ctx context.Context, statement wire.Statement, rows wire.Row
 func (c *conn) read(ctx context.Context, statement wire.Statement, run step) error {
 	if statement.Hash != "" {
 		return c.transact(ctx, timeoutOf(statement), func(ctx context.Context) error {
-			if err := c.hold(ctx, statement, beginRead); err != nil {
+			if err := c.lockAndVerify(ctx, statement, beginRead); err != nil {
 				return err
 			}
 			return c.exchange(ctx, run, rollback)
 		})
 	}
 	// Losing the bet on an unmoved snapshot wastes a run, so it is made only just after a sight of it.
-	recent := time.Since(c.seen.seenAt) < recentTime
-	return c.checked(ctx, statement, recent, []step{{sql: statement.SQL, phase: bindOnly, kept: c.kept.serves(statement)}}, []step{run})
+	recent := time.Since(c.verified.seenAt) < recentTime
+	return c.runVerified(ctx, statement, recent, []step{{sql: statement.SQL, phase: bindOnly, kept: c.kept.serves(statement)}}, []step{run})
 }
 
 // Describe implements wire.Describer.
 func (c *conn) Describe(ctx context.Context, statement wire.Statement, declared []uint32, columns wire.RowSink) ([]uint32, error) {
 	describe := step{sql: statement.SQL, phase: describeOnly, parameters: &declared, result: &result{sink: columns, relations: statement.Relations}}
-	err := c.checked(ctx, statement, false, []step{describe}, nil)
+	err := c.runVerified(ctx, statement, false, []step{describe}, nil)
 	return declared, err
 }

@@ -179,8 +179,8 @@ func BenchmarkGuardedRead(b *testing.B) {
 			statement.Calls, c.direct = []string{"="}, !test.pooled
 			b.ReportAllocs()
 			for b.Loop() {
-				if c.seen.movedAt = (time.Time{}); test.busy {
-					c.seen.movedAt = time.Now()
+				if c.verified.changedAt = (time.Time{}); test.busy {
+					c.verified.changedAt = time.Now()
 				}
 				_, err := c.Explain(b.Context(), statement)
 				must(b, err)

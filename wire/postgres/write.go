@@ -27,7 +27,7 @@ func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.Ro
 	}
 	// The checks around the statement have time of their own.
 	err = c.transact(ctx, timeoutOf(statement)+ownTimeout, func(ctx context.Context) error {
-		if err := c.hold(ctx, statement, beginWrite); err != nil {
+		if err := c.lockAndVerify(ctx, statement, beginWrite); err != nil {
 			return err
 		}
 		if changed, err = c.change(ctx, statement, rows); err != nil {
@@ -37,7 +37,7 @@ func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.Ro
 	})
 	// A procedure may have got far before it met such a statement, and must not run again.
 	if hasState(err, stateNeedsNoTransaction) && statement.Tier >= syntax.TierDDL && statement.Verb != "CALL" {
-		err = c.writeAlone(ctx, statement)
+		err = c.writeWithoutTransaction(ctx, statement)
 	}
 	if err != nil {
 		return 0, err
@@ -45,13 +45,13 @@ func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.Ro
 	return changed, nil
 }
 
-// hold opens a transaction, has the statement take its locks, and checks what it relies on.
-func (c *conn) hold(ctx context.Context, statement wire.Statement, begin step) error {
+// lockAndVerify opens a transaction, has the statement take its locks, and checks what it relies on.
+func (c *conn) lockAndVerify(ctx context.Context, statement wire.Statement, begin step) error {
 	if err := c.checkNames(statement); err != nil {
 		return err
 	}
 	var pathChanged bool
-	steps := []step{begin, c.pinFor(statement, &pathChanged), abandonIdle, {sql: statement.SQL, phase: bindOnly}}
+	steps := []step{begin, c.settingsFor(statement, &pathChanged), abandonIdle, {sql: statement.SQL, phase: bindOnly}}
 	// A hash covers all that the check does, and lets an identical definition pass.
 	k := &check{passed: true}
 	if statement.Catalog != nil && statement.Hash == "" {
@@ -64,7 +64,7 @@ func (c *conn) hold(ctx context.Context, statement wire.Statement, begin step) e
 		if failure := c.exchange(ctx, rollback); failure != nil {
 			return failure
 		}
-		return c.staleOr(ctx, statement, err)
+		return c.staleIfChanged(ctx, statement, err)
 	case err != nil:
 		return err
 	case pathChanged:
@@ -112,9 +112,9 @@ func (c *conn) commit(ctx context.Context, last step) error {
 	return err
 }
 
-// writeAlone runs a statement that allows no transaction around it, and has just passed its checks.
+// writeWithoutTransaction runs a statement that allows no transaction around it, and has just passed its checks.
 // A setting would have to be the session's, so behind a pooler only our own cancel request times it out.
-func (c *conn) writeAlone(ctx context.Context, statement wire.Statement) error {
+func (c *conn) writeWithoutTransaction(ctx context.Context, statement wire.Statement) error {
 	timeout := timeoutOf(statement)
 	if c.direct {
 		if err := c.exchange(ctx, step{sql: "SET statement_timeout = " + milliseconds(timeout)}); err != nil {
@@ -123,14 +123,14 @@ func (c *conn) writeAlone(ctx context.Context, statement wire.Statement) error {
 		defer c.cleanUp(ctx, step{sql: "RESET statement_timeout"})
 	}
 	err := c.transact(ctx, timeout, func(ctx context.Context) error { return c.commit(ctx, step{sql: statement.SQL}) })
-	if err != nil && leavesRemains(statement, err) {
+	if err != nil && mayLeaveRemains(statement, err) {
 		return errors.Join(err, wire.ErrPartlyDone)
 	}
 	return err
 }
 
-// leavesRemains reports whether a statement commits in stages, and failed on more than its form.
-func leavesRemains(statement wire.Statement, failure error) bool {
+// mayLeaveRemains reports whether a statement commits in stages, and failed on more than its form.
+func mayLeaveRemains(statement wire.Statement, failure error) bool {
 	if server, ok := errors.AsType[*wire.ServerError](failure); ok && strings.HasPrefix(server.State, "42") {
 		return false
 	}

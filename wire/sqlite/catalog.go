@@ -45,7 +45,7 @@ func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 			}
 			result.Relations = append(result.Relations, relation)
 		}
-		result.Stamp = c.schema.stamp
+		result.Fingerprint = c.schema.fingerprint
 		return c.call.Err()
 	})
 	if err != nil {
@@ -56,7 +56,7 @@ func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 }
 
 func (c *conn) relation(o *object, strict bool) (*catalog.Relation, error) {
-	r := &catalog.Relation{Name: o.relationName(), Kind: catalog.Table, EstimatedRows: -1, Stamp: o.stamp}
+	r := &catalog.Relation{Name: o.relationName(), Kind: catalog.Table, EstimatedRows: -1, Fingerprint: o.fingerprint}
 	key, err := c.readColumns(r, o, strict)
 	switch {
 	case o.kind == "view":

@@ -66,7 +66,7 @@ func TestCatalog(t *testing.T) {
 			Columns: []catalog.Column{{Name: "body", Nullable: true}, {Name: "docs", Nullable: true, Invisible: true}, {Name: "rank", Nullable: true, Invisible: true}},
 		},
 	} {
-		if diff := cmp.Diff(want, got[want.Table], cmpopts.IgnoreFields(catalog.Relation{}, "Stamp")); diff != "" {
+		if diff := cmp.Diff(want, got[want.Table], cmpopts.IgnoreFields(catalog.Relation{}, "Fingerprint")); diff != "" {
 			t.Error(want.Table, diff)
 		}
 	}

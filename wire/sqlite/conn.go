@@ -125,8 +125,8 @@ func (c *conn) awaitLock(_ *libc.TLS, _ uintptr, tries int32) int32 {
 	return 1
 }
 
-// bounded runs work, and interrupts it when ctx ends or a positive timeout passes.
-func (c *conn) bounded(ctx context.Context, timeout time.Duration, work func() error) error {
+// withTimeout runs work, and interrupts it when ctx ends or a positive timeout passes.
+func (c *conn) withTimeout(ctx context.Context, timeout time.Duration, work func() error) error {
 	if c.db == 0 {
 		return wire.ErrConnectionLost
 	}
@@ -171,7 +171,7 @@ func interruptUntil(db uintptr, done <-chan struct{}) {
 
 // reading runs work in a read transaction, with c.schema up to date.
 func (c *conn) reading(ctx context.Context, timeout time.Duration, work func() error) error {
-	return c.bounded(ctx, timeout, func() error {
+	return c.withTimeout(ctx, timeout, func() error {
 		defer c.version.reset()
 		if err := c.pinSchema(); err != nil {
 			return err
@@ -185,7 +185,7 @@ func (c *conn) Server() wire.Server {
 }
 
 func (c *conn) Databases(ctx context.Context) ([]string, error) {
-	if err := c.bounded(ctx, 0, func() error { return nil }); err != nil {
+	if err := c.withTimeout(ctx, 0, func() error { return nil }); err != nil {
 		return nil, err
 	}
 	return []string{mainSchema}, nil

@@ -33,8 +33,8 @@ func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.Ro
 	if c.readOnly {
 		return 0, failure(readOnlyState, "the connection is read-only")
 	}
-	defer c.tidyUp(statement.Tier)
-	err = c.bounded(ctx, statement.Timeout, func() error {
+	defer c.endWrite(statement.Tier)
+	err = c.withTimeout(ctx, statement.Timeout, func() error {
 		// VACUUM is atomic by itself, and refuses to run in a transaction.
 		standalone := statement.Tier == syntax.TierAdmin && statement.Verb == "VACUUM"
 		if !standalone {
@@ -87,8 +87,8 @@ func (c *conn) change(statement *wire.Statement, rows wire.RowSink) (int64, erro
 	return changed, nil
 }
 
-// tidyUp rolls back a write that did not commit. It runs once no interrupt can come.
-func (c *conn) tidyUp(tier syntax.Tier) {
+// endWrite rolls back a write that did not commit. It runs once no interrupt can come.
+func (c *conn) endWrite(tier syntax.Tier) {
 	if c.db == 0 {
 		return
 	}

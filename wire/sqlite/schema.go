@@ -21,8 +21,8 @@ const unread = -1 << 40
 
 // schema is sqlite_schema as of one version. Its maps are keyed by folded name.
 type schema struct {
-	version int64
-	stamp   string
+	version     int64
+	fingerprint string
 	// objects are sorted by name, and leave out SQLite's own tables.
 	objects                      []*object
 	relations, indexes, triggers map[string]*object
@@ -33,7 +33,7 @@ type schema struct {
 }
 
 type object struct {
-	kind, name, sql, stamp string
+	kind, name, sql, fingerprint string
 	// table is the name of the table that an index or a trigger belongs to, and otherwise the object's own.
 	table string
 	// A shadow table holds a virtual table's data under other column names, out of reach of its mask rules.
@@ -93,19 +93,19 @@ func (c *conn) readSchema(version int64) (*schema, error) {
 		WHERE tbl_name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name, type`, func(row cursor) {
 		o := &object{kind: row.text(0), name: row.text(1), table: row.text(2), sql: row.text(3)}
 		root := int32(row.integer(4))
-		o.stamp, o.virtual = digest(o.name, o.sql), o.kind == "table" && root == 0
+		o.fingerprint, o.virtual = digest(o.name, o.sql), o.kind == "table" && root == 0
 		if names := byKind[o.kind]; names != nil {
 			s.objects, names[fold(o.name)], s.byRoot[root] = append(s.objects, o), o, o
 		}
 	})
-	s.stamp = digestObjects(s.objects)
+	s.fingerprint = digestObjects(s.objects)
 	return s, err
 }
 
 // equal reports whether the same objects are stored at the same pages.
 func (s *schema) equal(other *schema) bool {
-	return s.version == other.version && s.stamp == other.stamp &&
-		maps.EqualFunc(s.byRoot, other.byRoot, func(a, b *object) bool { return a.stamp == b.stamp })
+	return s.version == other.version && s.fingerprint == other.fingerprint &&
+		maps.EqualFunc(s.byRoot, other.byRoot, func(a, b *object) bool { return a.fingerprint == b.fingerprint })
 }
 
 func (c *conn) adoptVirtual(s *schema, table *object) {
@@ -128,12 +128,12 @@ func (c *conn) adoptVirtual(s *schema, table *object) {
 
 // checkCurrent fails if the statement was analysed against definitions that have changed.
 func (s *schema) checkCurrent(statement *wire.Statement) error {
-	if statement.Catalog == nil || statement.Catalog.Stamp == s.stamp {
+	if statement.Catalog == nil || statement.Catalog.Fingerprint == s.fingerprint {
 		return nil
 	}
 	changed := func(relation *catalog.Relation) bool {
 		o := s.relations[fold(relation.Table)]
-		return o == nil || o.shadow || o.stamp != relation.Stamp
+		return o == nil || o.shadow || o.fingerprint != relation.Fingerprint
 	}
 	if slices.ContainsFunc(statement.Relations, changed) || statement.Target != nil && changed(statement.Target) {
 		return wire.ErrStale
@@ -143,7 +143,7 @@ func (s *schema) checkCurrent(statement *wire.Statement) error {
 
 func (c *conn) Changed(ctx context.Context, known *catalog.Catalog) (changed bool, err error) {
 	err = c.reading(ctx, 0, func() error {
-		changed = known.Stamp != c.schema.stamp
+		changed = known.Fingerprint != c.schema.fingerprint
 		return nil
 	})
 	return changed, err
@@ -158,12 +158,12 @@ func digest(parts ...string) string {
 }
 
 func digestObjects(objects []*object) string {
-	stamps := make([]string, len(objects))
+	fingerprints := make([]string, len(objects))
 	for i, o := range objects {
-		stamps[i] = o.stamp
+		fingerprints[i] = o.fingerprint
 	}
-	slices.Sort(stamps)
-	return digest(stamps...)
+	slices.Sort(fingerprints)
+	return digest(fingerprints...)
 }
 
 // fold lowers ASCII letters alone, as SQLite does to compare names.

@@ -49,17 +49,17 @@ const checkSQL = `SELECT ` + snapshotSQL + `,
 		OR EXISTS (SELECT FROM pg_operator p WHERE p.oprname = n AND ` + userCodeSQL + ` OFFSET 0))`
 
 const (
-	// calmTime is how long after seeing a commit we expect more, and check in full at once.
-	calmTime = 250 * time.Millisecond
+	// busyTime is how long after seeing a commit we expect more, and check in full at once.
+	busyTime = 250 * time.Millisecond
 	// recentTime is how old a sight of the snapshot may be for a read to bet on it.
 	recentTime = 20 * time.Millisecond
 )
 
-// errMoved says that something committed, so that the short check proves nothing.
-var errMoved = errors.New("the snapshot moved")
+// errSnapshotChanged says that something committed, so that the short check proves nothing.
+var errSnapshotChanged = errors.New("the snapshot moved")
 
-// observations is what this connection knows to be true of a catalog under one snapshot.
-type observations struct {
+// verifiedState is what this connection knows to be true of a catalog under one snapshot.
+type verifiedState struct {
 	catalog  *catalog.Catalog
 	snapshot string
 	// all says that the whole catalog holds; otherwise relations and calls do.
@@ -67,30 +67,30 @@ type observations struct {
 	relations map[*catalog.Relation]bool
 	calls     map[string]bool
 
-	seenAt, movedAt time.Time
+	seenAt, changedAt time.Time
 	// sizes outlives the snapshot.
 	sizes map[*catalog.Relation]tableSize
 }
 
-// about starts from what a catalog says of itself, when it is new to this connection.
-func (o *observations) about(known *catalog.Catalog) *observations {
+// forCatalog starts from what a catalog says of itself, when it is new to this connection.
+func (o *verifiedState) forCatalog(known *catalog.Catalog) *verifiedState {
 	if o.catalog != known {
-		*o = observations{
-			catalog: known, snapshot: readStamp(known).snapshot, all: true,
+		*o = verifiedState{
+			catalog: known, snapshot: parseFingerprint(known).snapshot, all: true,
 			relations: map[*catalog.Relation]bool{}, calls: map[string]bool{}, sizes: map[*catalog.Relation]tableSize{},
 		}
 	}
 	return o
 }
 
-// see notes the current snapshot, and reports whether it is the one already known.
-func (o *observations) see(snapshot []byte) bool {
+// noteSnapshot notes the current snapshot, and reports whether it is the one already known.
+func (o *verifiedState) noteSnapshot(snapshot []byte) bool {
 	now := time.Now()
 	same := len(snapshot) > 0 && string(snapshot) == o.snapshot
 	if !same {
 		// One commit in a long pause does not make a busy server.
-		if now.Sub(o.seenAt) < calmTime {
-			o.movedAt = now
+		if now.Sub(o.seenAt) < busyTime {
+			o.changedAt = now
 		}
 		o.snapshot, o.all = string(snapshot), false
 		clear(o.relations)
@@ -100,9 +100,9 @@ func (o *observations) see(snapshot []byte) bool {
 	return same
 }
 
-// vouchFor reports whether a statement needs no more than an unmoved snapshot, and is likely to find one.
-func (o *observations) vouchFor(statement wire.Statement) bool {
-	if o.snapshot == "" || time.Since(o.movedAt) < calmTime {
+// allowsShortCheck reports whether a statement needs no more than an unmoved snapshot, and is likely to find one.
+func (o *verifiedState) allowsShortCheck(statement wire.Statement) bool {
+	if o.snapshot == "" || time.Since(o.changedAt) < busyTime {
 		return false
 	}
 	if o.all {
@@ -128,15 +128,15 @@ type check struct {
 	passed bool
 }
 
-// newCheck asks only for the snapshot if short, and then fails with errMoved rather than ErrStale.
+// newCheck asks only for the snapshot if short, and then fails with errSnapshotChanged rather than ErrStale.
 func (c *conn) newCheck(statement wire.Statement, short bool, pathChanged *bool) *check {
-	seen, k := c.seen.about(statement.Catalog), &check{}
+	seen, k := c.verified.forCatalog(statement.Catalog), &check{}
 	var oids, digests, names []string
 	k.step = step{sql: "SELECT " + snapshotSQL, reused: true, width: 1}
 	if !short {
 		for _, relation := range statement.Relations {
-			stamp := stampOf(relation)
-			oids, digests = append(oids, stamp.oid), append(digests, stamp.digest)
+			fingerprint := fingerprintOf(relation)
+			oids, digests = append(oids, fingerprint.oid), append(digests, fingerprint.digest)
 		}
 		for _, name := range statement.Calls {
 			if !statement.Catalog.Shadowed[name] {
@@ -146,12 +146,12 @@ func (c *conn) newCheck(statement wire.Statement, short bool, pathChanged *bool)
 		k.step = step{sql: checkSQL, reused: true, width: 3, args: []string{array(oids), array(names)}}
 	}
 	k.each = func(r row) error {
-		same := seen.see(r[0].Data)
+		same := seen.noteSnapshot(r[0].Data)
 		switch {
 		case *pathChanged || !short && (r.text(1) != strings.Join(digests, " ") || r.flag(2)):
 			return wire.ErrStale
 		case short && !same:
-			return errMoved
+			return errSnapshotChanged
 		case !short:
 			seen.record(statement)
 		}
@@ -161,7 +161,7 @@ func (c *conn) newCheck(statement wire.Statement, short bool, pathChanged *bool)
 	return k
 }
 
-func (o *observations) record(statement wire.Statement) {
+func (o *verifiedState) record(statement wire.Statement) {
 	for _, relation := range statement.Relations {
 		o.relations[relation] = true
 	}
@@ -170,41 +170,41 @@ func (o *observations) record(statement wire.Statement) {
 	}
 }
 
-// checked runs before, the statement's check and after, in one read-only
+// runVerified runs before, the statement's check and after, in one read-only
 // transaction and one round trip. If mayRepeat, it first bets on the short check.
-func (c *conn) checked(ctx context.Context, statement wire.Statement, mayRepeat bool, before, after []step) error {
+func (c *conn) runVerified(ctx context.Context, statement wire.Statement, mayRepeat bool, before, after []step) error {
 	if err := c.checkNames(statement); err != nil {
 		return err
 	}
 	var pathChanged bool
 	steps := make([]step, 0, 4+len(before)+len(after))
-	steps = append(append(steps, beginRead, c.pinFor(statement, &pathChanged)), before...)
+	steps = append(append(steps, beginRead, c.settingsFor(statement, &pathChanged)), before...)
 	k := &check{passed: true}
 	if statement.Catalog != nil {
-		k = c.newCheck(statement, mayRepeat && c.seen.about(statement.Catalog).vouchFor(statement), &pathChanged)
+		k = c.newCheck(statement, mayRepeat && c.verified.forCatalog(statement.Catalog).allowsShortCheck(statement), &pathChanged)
 		steps = append(steps, k.step)
 	}
 	steps = append(append(steps, after...), rollback)
 	err := c.transact(ctx, timeoutOf(statement), func(ctx context.Context) error { return c.exchange(ctx, steps...) })
 	switch {
-	case errors.Is(err, errMoved) && !c.lost:
-		return c.checked(ctx, statement, false, before, after)
+	case errors.Is(err, errSnapshotChanged) && !c.lost:
+		return c.runVerified(ctx, statement, false, before, after)
 	case k.passed:
 		return err
 	case err == nil:
 		return c.lose(errMalformed)
 	}
-	return c.staleOr(ctx, statement, err)
+	return c.staleIfChanged(ctx, statement, err)
 }
 
-// staleOr finds out whether the server rejected a statement because the schema has changed.
-func (c *conn) staleOr(ctx context.Context, statement wire.Statement, failure error) error {
+// staleIfChanged finds out whether the server rejected a statement because the schema has changed.
+func (c *conn) staleIfChanged(ctx context.Context, statement wire.Statement, failure error) error {
 	if !hasState(failure) || statement.Catalog == nil {
 		return failure
 	}
 	var pathChanged bool
 	err := c.transact(ctx, timeoutOf(statement), func(ctx context.Context) error {
-		return c.exchange(ctx, beginRead, c.pinFor(statement, &pathChanged), c.newCheck(statement, false, &pathChanged).step, rollback)
+		return c.exchange(ctx, beginRead, c.settingsFor(statement, &pathChanged), c.newCheck(statement, false, &pathChanged).step, rollback)
 	})
 	if err == nil || hasState(err) {
 		return failure
@@ -213,25 +213,25 @@ func (c *conn) staleOr(ctx context.Context, statement wire.Statement, failure er
 }
 
 func (c *conn) Changed(ctx context.Context, known *catalog.Catalog) (bool, error) {
-	stamp, seen := readStamp(known), c.seen.about(known)
+	fingerprint, seen := parseFingerprint(known), c.verified.forCatalog(known)
 	unchanged := false
-	pin := c.pin(systemPath, ownTimeout, func(r row) error {
-		if r.text(0) != stamp.sessionPath {
+	pin := c.settingsStep(systemPath, ownTimeout, func(r row) error {
+		if r.text(0) != fingerprint.sessionPath {
 			return wire.ErrStale
 		}
 		return nil
 	})
 	err := c.transact(ctx, ownTimeout, func(ctx context.Context) error {
 		err := c.exchange(ctx, beginRead, pin, step{sql: "SELECT " + snapshotSQL, reused: true, width: 1, each: func(r row) error {
-			unchanged = seen.see(r[0].Data) && seen.all
+			unchanged = seen.noteSnapshot(r[0].Data) && seen.all
 			return nil
 		}})
 		if err != nil || unchanged {
 			return err
 		}
 		return c.exchange(ctx, noJIT, step{sql: schemaDigestSQL, reused: true, width: 2, each: func(r row) error {
-			seen.see(r[0].Data)
-			unchanged = r.text(1) == stamp.digest
+			seen.noteSnapshot(r[0].Data)
+			unchanged = r.text(1) == fingerprint.digest
 			seen.all = unchanged
 			return nil
 		}}, rollback)

@@ -11,32 +11,32 @@ import (
 	"github.com/locksql/locksql/wire"
 )
 
-// A statement is followed, in its own transaction, by a glance at each relation
+// A statement is followed, in its own transaction, by a definitionCheck at each relation
 // that it relies on. The transaction still holds the statement's metadata
-// locks, so the glance sees the very definitions that the statement used.
+// locks, so the definitionCheck sees the very definitions that the statement used.
 //
-// A glance is SHOW CREATE TABLE, many times cheaper than information_schema. Its
-// text means nothing to us: a fingerprint ties it to a stamp of the catalog.
+// A definitionCheck is SHOW CREATE TABLE, many times cheaper than information_schema. Its
+// text means nothing to us: a knownDefinition ties it to a fingerprint of the catalog.
 
-// fingerprint says which stamp a relation has while a glance gives this sum.
-type fingerprint struct {
+// knownDefinition says which fingerprint a relation has while a definitionCheck gives this sum.
+type knownDefinition struct {
 	sum [sha256.Size]byte
-	// stamp is empty for a relation that does not exist.
-	stamp string
-	// denied says that the account may not SHOW CREATE it, so a glance reads information_schema.
+	// fingerprint is empty for a relation that does not exist.
+	fingerprint string
+	// denied says that the account may not SHOW CREATE it, so a definitionCheck reads information_schema.
 	denied bool
 }
 
-type glance struct {
+type definitionCheck struct {
 	name     catalog.Name
 	requests []*request
 	hash     hash.Hash
-	// described takes the rows of a glance at information_schema.
+	// described takes the rows of a definitionCheck at information_schema.
 	described *describer
 }
 
-func (c *conn) glanceAt(name catalog.Name, denied bool) *glance {
-	g := &glance{name: name, hash: sha256.New()}
+func (c *conn) newCheck(name catalog.Name, denied bool) *definitionCheck {
+	g := &definitionCheck{name: name, hash: sha256.New()}
 	if denied {
 		g.described = c.describer(name.Schema, name.Table)
 		g.requests = g.described.queries()
@@ -65,21 +65,21 @@ func hashDefinition(to hash.Hash, definition []byte) {
 	to.Write(definition)
 }
 
-func (g *glance) denied() bool { return hasCode(g.requests[0].err, codeTableDenied) }
+func (g *definitionCheck) denied() bool { return hasCode(g.requests[0].err, codeTableDenied) }
 
 // isUnusable reports a relation that is missing, or a view that has lost its tables or its definer.
 func isUnusable(err error) bool {
 	return hasCode(err, codeNoSuchTable, codeNoSuchDatabase, codeBrokenView, codeNoDefiner, codeAccessDenied)
 }
 
-// sum digests what the glance saw. A relation that is missing or hidden has a sum too.
-func (g *glance) sum() (sum [sha256.Size]byte, err error) {
+// sum digests what the definitionCheck saw. A relation that is missing or hidden has a sum too.
+func (g *definitionCheck) sum() (sum [sha256.Size]byte, err error) {
 	if !g.denied() && !isUnusable(g.requests[0].err) {
 		err = firstFailure(g.requests)
 	}
 	if g.described != nil {
 		for _, relation := range g.described.finish() {
-			g.hash.Write([]byte(relation.Stamp))
+			g.hash.Write([]byte(relation.Fingerprint))
 		}
 	}
 	g.hash.Sum(sum[:0])
@@ -91,80 +91,80 @@ func quoteName(name catalog.Name) string {
 }
 
 // learn fingerprints a relation under its metadata lock. One that is missing, or
-// that the account may only write, takes no lock, so two glances must also agree.
-func (c *conn) learn(name catalog.Name) (fingerprint, error) {
-	var learnt fingerprint
+// that the account may only write, takes no lock, so two checks must also agree.
+func (c *conn) readDefinition(name catalog.Name) (knownDefinition, error) {
+	var found knownDefinition
 	lock := &request{sql: "SELECT 1 FROM " + quoteName(name) + " LIMIT 0"}
 	if err := c.run(lock); err != nil && !hasCode(lock.err, codeTableDenied, codeColumnDenied) && !isUnusable(lock.err) {
-		return learnt, err
+		return found, err
 	}
 	look := func() (sum [sha256.Size]byte, err error) {
 		for {
-			g := c.glanceAt(name, learnt.denied)
+			g := c.newCheck(name, found.denied)
 			if err := c.exchange(g.requests...); err != nil {
 				return sum, err
 			}
-			if learnt.denied || !g.denied() {
+			if found.denied || !g.denied() {
 				return g.sum()
 			}
-			learnt.denied = true
+			found.denied = true
 		}
 	}
 	before, err := look()
 	if err != nil {
-		return learnt, err
+		return found, err
 	}
 	relations, err := c.describe(c.describer(name.Schema, name.Table))
 	if err != nil {
-		return learnt, err
+		return found, err
 	}
-	if learnt.sum, err = look(); err != nil {
-		return learnt, err
+	if found.sum, err = look(); err != nil {
+		return found, err
 	}
-	if learnt.sum != before {
-		return learnt, wire.ErrStale
+	if found.sum != before {
+		return found, wire.ErrStale
 	}
 	if len(relations) == 1 {
-		learnt.stamp = relations[0].Stamp
+		found.fingerprint = relations[0].Fingerprint
 	}
-	if len(c.known) >= maxFingerprints {
+	if len(c.known) >= maxKnownDefinitions {
 		clear(c.known)
 	}
-	c.known[name] = learnt
-	return learnt, nil
+	c.known[name] = found
+	return found, nil
 }
 
-const maxFingerprints = 100_000
+const maxKnownDefinitions = 100_000
 
-// survey is a glance at each of some relations.
-type survey []*glance
+// checkList is a definitionCheck at each of some relations.
+type checkList []*definitionCheck
 
-// survey fingerprints the relations that are new to the connection, and prepares a glance at each.
-func (c *conn) survey(relations []*catalog.Relation) (survey, error) {
-	glances := make(survey, len(relations))
+// checkList fingerprints the relations that are new to the connection, and prepares a definitionCheck at each.
+func (c *conn) prepareChecks(relations []*catalog.Relation) (checkList, error) {
+	checks := make(checkList, len(relations))
 	for i, relation := range relations {
 		known, found := c.known[relation.Name]
-		if !found || known.stamp != relation.Stamp {
+		if !found || known.fingerprint != relation.Fingerprint {
 			var err error
-			if known, err = c.learn(relation.Name); err != nil {
+			if known, err = c.readDefinition(relation.Name); err != nil {
 				return nil, err
 			}
 		}
-		glances[i] = c.glanceAt(relation.Name, known.denied)
+		checks[i] = c.newCheck(relation.Name, known.denied)
 	}
-	return glances, nil
+	return checks, nil
 }
 
-func (s survey) appendRequests(to []*request) []*request {
+func (s checkList) appendRequests(to []*request) []*request {
 	for _, g := range s {
 		to = append(to, g.requests...)
 	}
 	return to
 }
 
-// stamps returns the stamp that each relation had at its glance.
-func (c *conn) stamps(s survey) ([]string, error) {
-	stamps := make([]string, len(s))
+// fingerprints returns the fingerprint that each relation had at its definitionCheck.
+func (c *conn) fingerprints(s checkList) ([]string, error) {
+	fingerprints := make([]string, len(s))
 	for i, g := range s {
 		sum, err := g.sum()
 		if err != nil {
@@ -173,20 +173,20 @@ func (c *conn) stamps(s survey) ([]string, error) {
 		known := c.known[g.name]
 		// The text can change in ways that the catalog does not record, such as a new row format.
 		if known.sum != sum {
-			if known, err = c.learn(g.name); err != nil {
+			if known, err = c.readDefinition(g.name); err != nil {
 				return nil, err
 			}
 			if known.sum != sum {
 				return nil, wire.ErrStale
 			}
 		}
-		stamps[i] = known.stamp
+		fingerprints[i] = known.fingerprint
 	}
-	return stamps, nil
+	return fingerprints, nil
 }
 
 // checked lists the relations whose definitions must hold for statement.
-func checked(statement wire.Statement) []*catalog.Relation {
+func relationsToVerify(statement wire.Statement) []*catalog.Relation {
 	if statement.Catalog == nil && statement.Hash == "" {
 		return nil
 	}
@@ -200,27 +200,27 @@ func reliedOn(statement wire.Statement) []*catalog.Relation {
 	return append(slices.Clone(statement.Relations), statement.Target)
 }
 
-// runFresh sends body and then the glances in one round trip. ErrStale comes
+// runVerified sends body and then the checks in one round trip. ErrStale comes
 // before any failure of body, which a changed definition may well have caused.
-func (c *conn) runFresh(relations []*catalog.Relation, body []*request, last ...*request) error {
-	glances, err := c.survey(relations)
+func (c *conn) runVerified(relations []*catalog.Relation, body []*request, last ...*request) error {
+	checks, err := c.prepareChecks(relations)
 	if err != nil {
 		return err
 	}
 	for _, relation := range relations {
-		if c.known[relation.Name].stamp != relation.Stamp {
+		if c.known[relation.Name].fingerprint != relation.Fingerprint {
 			return wire.ErrStale
 		}
 	}
-	if err := c.exchange(append(glances.appendRequests(body), last...)...); err != nil {
+	if err := c.exchange(append(checks.appendRequests(body), last...)...); err != nil {
 		return err
 	}
-	stamps, err := c.stamps(glances)
+	fingerprints, err := c.fingerprints(checks)
 	if err != nil {
 		return err
 	}
 	for i, relation := range relations {
-		if stamps[i] != relation.Stamp {
+		if fingerprints[i] != relation.Fingerprint {
 			return wire.ErrStale
 		}
 	}

@@ -13,15 +13,15 @@ import (
 // each row's JSON members, would be refused on any table of some size.
 const setRows = 10
 
-// lowerGuesses counts every set that the planner could not size as setRows. It
+// lowerDefaultSizes counts every set that the planner could not size as setRows. It
 // returns the factor by which the node's own rows fell.
-func lowerGuesses(p *planNode, isGuess func(rows float64) bool) float64 {
+func lowerDefaultSizes(p *planNode, isDefault func(rows float64) bool) float64 {
 	if p == nil {
 		return 1
 	}
 	factor, first := 1.0, (*planNode)(nil)
 	for _, sub := range p.Plans {
-		if fell := lowerGuesses(sub, isGuess); sub != nil && sub.Subplan == "" {
+		if fell := lowerDefaultSizes(sub, isDefault); sub != nil && sub.Subplan == "" {
 			if factor *= fell; first == nil {
 				first = sub
 			}
@@ -30,13 +30,13 @@ func lowerGuesses(p *planNode, isGuess func(rows float64) bool) float64 {
 	rows := p.Rows * factor
 	switch {
 	case p.Type == "Function Scan":
-		if p.Function != "unnest" && isGuess(p.Rows) {
+		if p.Function != "unnest" && isDefault(p.Rows) {
 			rows = setRows
 		}
 	case first == nil:
 		return 1
 	case p.Type == "ProjectSet":
-		if isGuess(math.Round(rows / first.Rows)) {
+		if isDefault(math.Round(rows / first.Rows)) {
 			rows = first.Rows * setRows
 		}
 	case p.Type == "Nested Loop":
@@ -53,8 +53,8 @@ func lowerGuesses(p *planNode, isGuess func(rows float64) bool) float64 {
 	return max(p.Rows, 1) / before
 }
 
-// guessesIn returns a test of whether a set's size in a statement's plan is a guess.
-func guessesIn(sql string) func(rows float64) bool {
+// defaultSizeTest returns a test of whether a set's size in a statement's plan is a guess.
+func defaultSizeTest(sql string) func(rows float64) bool {
 	counted := sync.OnceValue(func() bool { return hasCountedSeries(sql) })
 	return func(rows float64) bool { return (rows == 100 || rows == 1000) && !counted() }
 }

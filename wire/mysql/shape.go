@@ -11,15 +11,15 @@ import (
 	"github.com/locksql/locksql/wire"
 )
 
-// outline is what the plan leaves out and the statement's text tells: limits,
+// statementShape is what the plan leaves out and the statement's text tells: limits,
 // aggregation and the tables behind aliases. Whatever is missing from it only makes a plan heavier.
-type outline struct {
+type statementShape struct {
 	relations []*catalog.Relation
 	// aliases maps an alias to its table's name, or to none if it stands for several.
 	aliases map[string]string
 	// top is the statement's own query. blocks holds every SELECT, and hasViews says that the plan has more.
-	top      *queryOutline
-	blocks   []*queryOutline
+	top      *queryShape
+	blocks   []*queryShape
 	hasViews bool
 	// equal holds the groups of expressions that equalities tie together, and hidesEqualities says that the server has more.
 	equal           [][]*syntax.Expr
@@ -32,7 +32,7 @@ type outline struct {
 	literalRows int
 }
 
-type queryOutline struct {
+type queryShape struct {
 	// limit includes the offset, and is wire.Unknown when there is none.
 	limit float64
 	// gathers says that it reads all its input first, and oneRow that it then gives a single row.
@@ -58,8 +58,8 @@ var aggregates = []string{
 	"st_collect", "std", "stddev", "stddev_pop", "stddev_samp", "sum", "var_pop", "var_samp", "variance",
 }
 
-func outlineOf(statement wire.Statement) *outline {
-	o := &outline{relations: reliedOn(statement), write: statement.Tier > syntax.TierRead}
+func shapeOf(statement wire.Statement) *statementShape {
+	o := &statementShape{relations: reliedOn(statement), write: statement.Tier > syntax.TierRead}
 	if statement.Target != nil {
 		o.target = statement.Target.Name
 	}
@@ -83,7 +83,7 @@ func outlineOf(statement wire.Statement) *outline {
 	}
 	o.top = o.visitQuery(query)
 	o.top.outermost = true
-	o.innerLimit = slices.ContainsFunc(o.blocks, func(q *queryOutline) bool { return !q.outermost && q.limit != wire.Unknown }) ||
+	o.innerLimit = slices.ContainsFunc(o.blocks, func(q *queryShape) bool { return !q.outermost && q.limit != wire.Unknown }) ||
 		o.hasViews && slices.ContainsFunc(o.relations, definesLimit)
 	return o
 }
@@ -99,7 +99,7 @@ func definesLimit(view *catalog.Relation) bool {
 
 // subqueryReading finds a SELECT of the plan in the text, by the tables that it
 // reads. It gives nil unless only one can be meant.
-func (o *outline) subqueryReading(steps []step) (found *queryOutline) {
+func (o *statementShape) subqueryReading(steps []step) (found *queryShape) {
 	for _, q := range o.blocks {
 		if !q.mayBe(steps) {
 			continue
@@ -112,12 +112,12 @@ func (o *outline) subqueryReading(steps []step) (found *queryOutline) {
 	return found
 }
 
-func (q *queryOutline) mayBe(steps []step) bool {
+func (q *queryShape) mayBe(steps []step) bool {
 	return !q.outermost && len(q.tables) == len(steps) && !slices.ContainsFunc(steps, func(s step) bool { return !slices.Contains(q.tables, s.table) })
 }
 
 // reduces reports what holds of every subquery that a SELECT of the plan may be.
-func (o *outline) reduces(steps []step) (oneRow, groups bool) {
+func (o *statementShape) reduces(steps []step) (oneRow, groups bool) {
 	found, oneRow, groups := false, true, true
 	for _, q := range o.blocks {
 		if q.mayBe(steps) {
@@ -127,8 +127,8 @@ func (o *outline) reduces(steps []step) (oneRow, groups bool) {
 	return found && oneRow, found && groups
 }
 
-func (o *outline) query(query *syntax.Query) *queryOutline {
-	q := &queryOutline{limit: wire.Unknown, hasArms: query.Arms != nil, stored: map[string]*catalog.Relation{}}
+func (o *statementShape) query(query *syntax.Query) *queryShape {
+	q := &queryShape{limit: wire.Unknown, hasArms: query.Arms != nil, stored: map[string]*catalog.Relation{}}
 	if limit := number(query.Limit); limit != wire.Unknown && !query.WithTies {
 		q.limit = limit + max(number(query.Offset), 0)
 	}
@@ -158,7 +158,7 @@ func (o *outline) query(query *syntax.Query) *queryOutline {
 	return q
 }
 
-func (o *outline) addSource(q *queryOutline, source *syntax.Source) {
+func (o *statementShape) addSource(q *queryShape, source *syntax.Source) {
 	switch source.Kind {
 	case syntax.FromJoin:
 		q.addCondition(source.On)
@@ -177,7 +177,7 @@ func (o *outline) addSource(q *queryOutline, source *syntax.Source) {
 	}
 }
 
-func (o *outline) visitQuery(query *syntax.Query) *queryOutline {
+func (o *statementShape) visitQuery(query *syntax.Query) *queryShape {
 	if query.With != nil {
 		for _, cte := range query.With.CTEs {
 			o.visitDerived(cte.Query)
@@ -201,12 +201,12 @@ func (o *outline) visitQuery(query *syntax.Query) *queryOutline {
 	return q
 }
 
-func (o *outline) visitDerived(query *syntax.Query) {
+func (o *statementShape) visitDerived(query *syntax.Query) {
 	q := o.visitQuery(query)
 	q.merges = q.limit == wire.Unknown && !q.gathers
 }
 
-func (o *outline) visitSource(source *syntax.Source) {
+func (o *statementShape) visitSource(source *syntax.Source) {
 	switch source.Kind {
 	case syntax.FromJoin:
 		o.hidesEqualities = o.hidesEqualities || source.Natural || source.Using != nil
@@ -234,7 +234,7 @@ func (o *outline) visitSource(source *syntax.Source) {
 	}
 }
 
-func (o *outline) visitExpr(root *syntax.Expr) {
+func (o *statementShape) visitExpr(root *syntax.Expr) {
 	holds(root, func(e *syntax.Expr) bool {
 		if e.Query != nil {
 			if q := o.visitQuery(e.Query); e.Kind == syntax.Exists && q.limit == wire.Unknown {
@@ -250,14 +250,14 @@ func (o *outline) visitExpr(root *syntax.Expr) {
 }
 
 // relation finds what the plan calls name, or nil for a derived table or an alias inside a view.
-func (o *outline) relation(name string) *catalog.Relation {
+func (o *statementShape) relation(name string) *catalog.Relation {
 	if table, found := o.aliases[name]; found {
 		name = table
 	}
 	return o.named(name)
 }
 
-func (o *outline) named(table string) *catalog.Relation {
+func (o *statementShape) named(table string) *catalog.Relation {
 	for _, same := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold} {
 		for _, relation := range o.relations {
 			if same(relation.Table, table) {
@@ -269,7 +269,7 @@ func (o *outline) named(table string) *catalog.Relation {
 }
 
 // storedRows takes a table that it cannot name to be the statement's largest.
-func (o *outline) storedRows(relation *catalog.Relation) (rows float64) {
+func (o *statementShape) storedRows(relation *catalog.Relation) (rows float64) {
 	for _, candidate := range o.relations {
 		if candidate == relation || relation == nil || relation.Kind == catalog.View {
 			rows = max(rows, float64(candidate.EstimatedRows))

@@ -21,6 +21,8 @@ var (
 	beginRead  = step{sql: "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY", reused: true}
 	beginWrite = step{sql: "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE"}
 	rollback   = step{sql: "ROLLBACK", reused: true}
+	// beginSnapshot gives all queries one snapshot, so that a catalog's fingerprints describe exactly what was read.
+	beginSnapshot = step{sql: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"}
 	// noJIT keeps the server from spending seconds on compiling a catalog query.
 	noJIT = step{sql: "SET LOCAL jit = off"}
 )
@@ -53,21 +55,21 @@ func settingsSQL(serverEncoding string, watchesClient bool) string {
 	return "SELECT pg_catalog.current_schemas(false), pg_catalog.num_nulls(" + strings.Join(calls, ", ") + ")"
 }
 
-// pin is the step that applies the settings. each, if set, receives the search path that it replaced.
-func (c *conn) pin(path string, timeout time.Duration, each func(row) error) step {
+// settingsStep is the step that applies the settings. each, if set, receives the search path that it replaced.
+func (c *conn) settingsStep(path string, timeout time.Duration, each func(row) error) step {
 	return step{sql: c.settings, reused: true, args: []string{path, milliseconds(timeout)}, width: 2, each: each}
 }
 
-// pinFor applies a statement's settings. Names resolve along the path that it was analysed with.
-func (c *conn) pinFor(statement wire.Statement, pathChanged *bool) step {
+// settingsFor applies a statement's settings. Names resolve along the path that it was analysed with.
+func (c *conn) settingsFor(statement wire.Statement, pathChanged *bool) step {
 	if statement.Catalog == nil {
 		return step{
 			sql:  strings.Replace(c.settings, "$1", "COALESCE(NULLIF($1, ''), pg_catalog.current_setting('search_path'))", 1),
 			args: []string{"", milliseconds(timeoutOf(statement))},
 		}
 	}
-	known := readStamp(statement.Catalog)
-	return c.pin(known.pinnedPath, timeoutOf(statement), func(r row) error {
+	known := parseFingerprint(statement.Catalog)
+	return c.settingsStep(known.pinnedPath, timeoutOf(statement), func(r row) error {
 		*pathChanged = string(r[0].Data) != known.sessionPath
 		return nil
 	})
@@ -127,7 +129,7 @@ func (c *conn) cleanUp(ctx context.Context, last step) {
 // inspect runs our own queries in one read-only transaction.
 func (c *conn) inspect(ctx context.Context, queries ...step) error {
 	return c.transact(ctx, ownTimeout, func(ctx context.Context) error {
-		return c.exchange(ctx, slices.Concat([]step{beginRead, c.pin(systemPath, ownTimeout, nil), noJIT}, queries, []step{rollback})...)
+		return c.exchange(ctx, slices.Concat([]step{beginRead, c.settingsStep(systemPath, ownTimeout, nil), noJIT}, queries, []step{rollback})...)
 	})
 }
 

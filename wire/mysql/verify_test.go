@@ -119,7 +119,7 @@ func TestARacingMigrationNeverPasses(t *testing.T) {
 	})
 }
 
-// The check is sound only if a migration cannot land between a statement and the glance behind it.
+// The check is sound only if a migration cannot land between a statement and the definitionCheck behind it.
 func TestAStatementLocksItsDefinitions(t *testing.T) {
 	onBoth(t, func(t *testing.T, server *servers.Server) {
 		db := server.Create(t, shop, "SET lock_wait_timeout = 1")

@@ -101,7 +101,7 @@ func TestNoReadSeesATableItWasNotAnalysedFor(t *testing.T) {
 	stale := 0
 	for len(done) == 0 {
 		var got sink
-		c.seen.movedAt = c.seen.movedAt.Add(-calmTime) // always bet on the short check
+		c.verified.changedAt = c.verified.changedAt.Add(-busyTime) // always bet on the short check
 		if err := c.Read(t.Context(), statement, &got); err != nil {
 			wantError(t, err, wire.ErrStale)
 			stale++

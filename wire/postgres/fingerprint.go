@@ -7,45 +7,45 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 )
 
-// catalogStamp is what Catalog.Stamp holds.
-type catalogStamp struct {
+// catalogFingerprint is what Catalog.Fingerprint holds.
+type catalogFingerprint struct {
 	// snapshot is the one that the catalog was read under, and digest sums up all of it.
 	snapshot, digest string
 	// sessionPath is the search path as the server printed it, and pinnedPath as we set it.
 	sessionPath, pinnedPath string
 }
 
-func (s catalogStamp) String() string {
+func (s catalogFingerprint) String() string {
 	return strings.Join([]string{s.snapshot, s.digest, s.sessionPath, s.pinnedPath}, "\x00")
 }
 
-func readStamp(known *catalog.Catalog) (s catalogStamp) {
-	rest := known.Stamp
+func parseFingerprint(known *catalog.Catalog) (s catalogFingerprint) {
+	rest := known.Fingerprint
 	s.snapshot, rest, _ = strings.Cut(rest, "\x00")
 	s.digest, rest, _ = strings.Cut(rest, "\x00")
 	s.sessionPath, s.pinnedPath, _ = strings.Cut(rest, "\x00")
 	return s
 }
 
-// relationStamp is what Relation.Stamp holds.
-type relationStamp struct {
+// relationFingerprint is what Relation.Fingerprint holds.
+type relationFingerprint struct {
 	oid, digest string
 	// dropped lists the numbers of the dropped columns, which shift those after them.
 	dropped string
 }
 
-func (s relationStamp) String() string { return s.oid + "/" + s.digest + "/" + s.dropped }
+func (s relationFingerprint) String() string { return s.oid + "/" + s.digest + "/" + s.dropped }
 
-func stampOf(relation *catalog.Relation) (s relationStamp) {
-	oid, rest, _ := strings.Cut(relation.Stamp, "/")
+func fingerprintOf(relation *catalog.Relation) (s relationFingerprint) {
+	oid, rest, _ := strings.Cut(relation.Fingerprint, "/")
 	digest, dropped, _ := strings.Cut(rest, "/")
-	return relationStamp{oid, digest, dropped}
+	return relationFingerprint{oid, digest, dropped}
 }
 
 // columnNumbered finds a column by the server's number for it.
 func columnNumbered(relation *catalog.Relation, number int) *catalog.Column {
 	index := number - 1
-	for text := range strings.FieldsSeq(stampOf(relation).dropped) {
+	for text := range strings.FieldsSeq(fingerprintOf(relation).dropped) {
 		if dropped, _ := strconv.Atoi(text); dropped < number {
 			index--
 		}
@@ -62,7 +62,7 @@ func origin(relations []*catalog.Relation, f field) (*catalog.Relation, *catalog
 		return nil, nil
 	}
 	for _, relation := range relations {
-		if parseOID(stampOf(relation).oid) == f.table {
+		if parseOID(fingerprintOf(relation).oid) == f.table {
 			return relation, columnNumbered(relation, f.attribute)
 		}
 	}
