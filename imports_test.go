@@ -20,6 +20,9 @@ var bans = []struct {
 	{"analyzer", "it is pure", []string{"wire", "proxy", "internal/", "console", "hub"}},
 	{"wire", "engines know no policy", []string{"analyzer$", "proxy", "internal/policy", "internal/pii", "internal/audit", "console", "hub"}},
 	{"proxy$", "the gate knows neither its front ends nor its approvers", []string{"proxy/.*front", "mcp", "console", "hub"}},
+	{"internal/", "it is what the others share", []string{"proxy", "mcp", "console", "hub", "setup", "cmd", "integration"}},
+	{"internal/", "it takes only the analyzer's vocabulary", []string{"analyzer$"}},
+	{"internal/(audit|files|pii$|policy|secret|system|terminal)", "only the session and the scan reach a database", []string{"wire"}},
 	{"internal/ticket", "it is a leaf", []string{"analyzer", "wire", "proxy", "internal/policy", "console", "hub"}},
 }
 

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/locksql/locksql/console/isolation"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/isolation"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/session"
 	"github.com/locksql/locksql/internal/terminal"

@@ -7,11 +7,11 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/console"
+	"github.com/locksql/locksql/console/isolation"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/isolation"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/terminal/termtest"
 )

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/locksql/locksql/console"
+	"github.com/locksql/locksql/console/isolation"
 	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/isolation"
 	"github.com/locksql/locksql/internal/secret"
 )
 

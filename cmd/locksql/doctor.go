@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/locksql/locksql/internal/doctor"
-	"github.com/locksql/locksql/internal/setup"
+	"github.com/locksql/locksql/setup"
+	"github.com/locksql/locksql/setup/doctor"
 )
 
 type diagnosis struct {

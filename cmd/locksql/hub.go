@@ -18,7 +18,7 @@ import (
 	"github.com/locksql/locksql/hub/client"
 	"github.com/locksql/locksql/hub/link"
 	"github.com/locksql/locksql/hub/protocol"
-	"github.com/locksql/locksql/internal/isolation/system"
+	"github.com/locksql/locksql/internal/system"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 )

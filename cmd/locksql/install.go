@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/setup/machine"
+	"github.com/locksql/locksql/setup/machine"
 )
 
 func installCommand() *cobra.Command {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
-	"github.com/locksql/locksql/internal/setup"
 	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/setup"
 )
 
 type addedProfile struct {

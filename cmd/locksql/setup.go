@@ -9,15 +9,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/locksql/locksql/console"
+	"github.com/locksql/locksql/console/isolation"
 	"github.com/locksql/locksql/console/screen"
 	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/isolation"
-	"github.com/locksql/locksql/internal/isolation/system"
-	"github.com/locksql/locksql/internal/setup"
-	"github.com/locksql/locksql/internal/setup/agents"
+	"github.com/locksql/locksql/internal/system"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/setup"
+	"github.com/locksql/locksql/setup/agents"
 )
 
 // newProjectFlag adds --project to a command that may create the project.

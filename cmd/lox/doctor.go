@@ -11,11 +11,11 @@ import (
 
 	"github.com/locksql/locksql/hub/desk"
 	"github.com/locksql/locksql/hub/workspace"
-	"github.com/locksql/locksql/internal/doctor"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/version"
+	"github.com/locksql/locksql/setup/doctor"
 )
 
 // versionWait is how long locksql has to print its version.

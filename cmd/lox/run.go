@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/locksql/locksql/console/isolation"
 	"github.com/locksql/locksql/hub/desk"
 	"github.com/locksql/locksql/hub/supervisor"
 	"github.com/locksql/locksql/hub/workspace"
-	"github.com/locksql/locksql/internal/isolation"
-	"github.com/locksql/locksql/internal/isolation/system"
+	"github.com/locksql/locksql/internal/system"
 	"github.com/locksql/locksql/internal/terminal"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/locksql/locksql/internal/isolation"
-	"github.com/locksql/locksql/internal/isolation/system"
+	"github.com/locksql/locksql/console/isolation"
 	"github.com/locksql/locksql/internal/secret"
+	"github.com/locksql/locksql/internal/system"
 	"github.com/locksql/locksql/internal/terminal"
 )
 

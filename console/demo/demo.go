@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 
 	"github.com/locksql/locksql/console"
+	"github.com/locksql/locksql/console/isolation"
 	"github.com/locksql/locksql/console/screen"
-	"github.com/locksql/locksql/internal/isolation"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/proxy"
 )

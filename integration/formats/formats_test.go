@@ -15,8 +15,8 @@ import (
 	"github.com/locksql/locksql/hub/workspace"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/isolation/system"
 	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/system"
 )
 
 var profiles = []string{"prod", "dev", "file"}

@@ -5,8 +5,8 @@ import (
 	"os"
 
 	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/isolation/system"
 	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/system"
 	"github.com/locksql/locksql/wire/dial"
 )
 

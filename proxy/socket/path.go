@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/isolation/system"
+	"github.com/locksql/locksql/internal/system"
 )
 
 // maxPath is the longest socket path that both Linux and macOS accept.

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/locksql/locksql/internal/isolation"
-	"github.com/locksql/locksql/internal/isolation/system"
-	"github.com/locksql/locksql/internal/setup/machine"
+	"github.com/locksql/locksql/console/isolation"
+	"github.com/locksql/locksql/internal/system"
 	"github.com/locksql/locksql/proxy/socket"
+	"github.com/locksql/locksql/setup/machine"
 )
 
 // patience bounds each check that waits for another process.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/locksql/locksql/internal/isolation/system"
+	"github.com/locksql/locksql/internal/system"
 )
 
 func TestHidingLosesNoDatabase(t *testing.T) {

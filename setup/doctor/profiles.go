@@ -10,13 +10,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/console/isolation"
 	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/isolation"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/session"
-	"github.com/locksql/locksql/internal/setup/machine"
 	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/proxy/socket"
+	"github.com/locksql/locksql/setup/machine"
 )
 
 func (e *exam) checkProfiles(ctx context.Context) {

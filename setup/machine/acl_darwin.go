@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/locksql/locksql/internal/isolation/system"
+	"github.com/locksql/locksql/internal/system"
 )
 
 // listedRights reads the entry as ls words it: "list" and "search" on a folder, "read" on a file.

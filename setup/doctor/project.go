@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/locksql/locksql/internal/isolation"
-	"github.com/locksql/locksql/internal/isolation/system"
-	"github.com/locksql/locksql/internal/setup/agents"
-	"github.com/locksql/locksql/internal/setup/machine"
+	"github.com/locksql/locksql/console/isolation"
+	"github.com/locksql/locksql/internal/system"
+	"github.com/locksql/locksql/setup/agents"
+	"github.com/locksql/locksql/setup/machine"
 )
 
 func (e *exam) checkProject() {

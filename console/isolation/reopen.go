@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/isolation/system"
+	"github.com/locksql/locksql/internal/system"
 )
 
 // InstallDir is where `locksql install` puts programs that root did not own.

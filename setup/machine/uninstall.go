@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/isolation/system"
+	"github.com/locksql/locksql/internal/system"
 )
 
 // Removal is what `locksql uninstall` was asked for.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/isolation/system"
 	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/system"
 )
 
 var schemes = map[string]catalog.Engine{"postgres": catalog.Postgres, "postgresql": catalog.Postgres, "mysql": catalog.MySQL, "mariadb": catalog.MariaDB}

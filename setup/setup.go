@@ -8,12 +8,12 @@ import (
 	"os/exec"
 	"runtime"
 
+	"github.com/locksql/locksql/console/isolation"
 	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/isolation"
-	"github.com/locksql/locksql/internal/isolation/system"
 	"github.com/locksql/locksql/internal/policy"
-	"github.com/locksql/locksql/internal/setup/agents"
-	"github.com/locksql/locksql/internal/setup/machine"
+	"github.com/locksql/locksql/internal/system"
+	"github.com/locksql/locksql/setup/agents"
+	"github.com/locksql/locksql/setup/machine"
 )
 
 // Run does whatever the machine and the project still lack, from the agent's account.

@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/isolation/system"
-	"github.com/locksql/locksql/internal/setup/agents"
+	"github.com/locksql/locksql/internal/system"
 	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/setup/agents"
 )
 
 // Status is how a check came out.

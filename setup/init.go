@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/setup/agents"
+	"github.com/locksql/locksql/setup/agents"
 )
 
 const exampleConfig = configHead + `

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/locksql/locksql/internal/isolation/system"
+	"github.com/locksql/locksql/internal/system"
 )
 
 // Display is the kind of graphical session around a terminal.

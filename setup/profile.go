@@ -13,7 +13,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
-	"github.com/locksql/locksql/internal/setup/agents"
+	"github.com/locksql/locksql/setup/agents"
 )
 
 // DefaultName is the name of a profile that was given none.

@@ -9,7 +9,7 @@ import (
 	"os/exec"
 	"strings"
 
-	"github.com/locksql/locksql/internal/isolation"
+	"github.com/locksql/locksql/console/isolation"
 )
 
 // adminPath is where the tools are taken from: the caller's PATH may be the agent's.
