@@ -33,6 +33,8 @@ type Options struct {
 	// Instance is the console's name there.
 	Approver ticket.Approver
 	Instance string
+	// HubModes delivers the mode that the hub sets, true for auto: once at first, then at each change.
+	HubModes <-chan bool
 	// Brief puts the first scan as one question.
 	Brief bool
 	// Listening, if set, is called once clients can connect. It must not block.

@@ -27,6 +27,7 @@ const sameUserNotice = "same user: the agent's account can read and type into th
 func (c *console) serve(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{
 		c.chooseProfile, c.openPolicy, c.reviewAtStart, c.confirmProduction, c.connect, c.openGate, c.scanAtStart,
+		c.followHubMode,
 	} {
 		if err := errors.Join(step(ctx), ctx.Err()); err != nil {
 			return err

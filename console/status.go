@@ -33,7 +33,7 @@ func (c *console) statusRow() []terminal.Span {
 	add(profile.Production, terminal.Alarm, " PRODUCTION ")
 	add(!c.Isolation.Separated, terminal.Red, "SAME USER")
 	add(true, terminal.Plain, "tier "+profile.Tier.String())
-	add(c.Instance == "" && !switches.Auto, terminal.Plain, "mode manual")
+	add(!switches.Auto, terminal.Plain, "mode manual")
 	add(switches.Auto, terminal.Yellow, "mode AUTO")
 	add(switches.Unmask, terminal.Red, "unmask allowed")
 	add(switches.ShowResults, terminal.Yellow, "results clear")

@@ -49,7 +49,11 @@ func (c *console) set(t *toggle, on bool) error {
 			tone = ticket.Danger
 		}
 	}
-	err := c.record(audit.Record{Event: t.event, Decision: to.name, DecidedBy: "human"})
+	record := audit.Record{Event: t.event, Decision: to.name, DecidedBy: "human"}
+	if t == &autoMode && c.HubModes != nil {
+		record.Reason = "following the hub"
+	}
+	err := c.record(record)
 	if err != nil && on {
 		return err
 	}
@@ -61,11 +65,34 @@ func (c *console) set(t *toggle, on bool) error {
 	return err
 }
 
+// followHubMode keeps the console in the mode that its hub sets. It waits for the first, so that no read comes before it.
+func (c *console) followHubMode(ctx context.Context) error {
+	if c.HubModes == nil {
+		return nil
+	}
+	applyNext := func() {
+		select {
+		case auto := <-c.HubModes:
+			if auto != c.isOn(&autoMode) {
+				c.fail(c.set(&autoMode, auto))
+			}
+		case <-ctx.Done():
+		}
+	}
+	applyNext()
+	c.spawn(func() {
+		for ctx.Err() == nil {
+			applyNext()
+		}
+	})
+	return nil
+}
+
 // flip turns a switch over, but never on while one of the console's own questions waits.
 func (c *console) flip(t *toggle, asking bool) error {
 	switch on := !c.isOn(t); {
 	case t == &autoMode && c.Instance != "":
-		c.tell(ticket.Normal, "the hub decides for this console: switch the mode there")
+		c.tell(ticket.Normal, "the hub sets this console's mode: switch it there")
 	case on && asking:
 		c.tell(ticket.Normal, "answer the question first")
 	default:

@@ -85,7 +85,7 @@ func (h *hubOptions) runConsole(ctx context.Context, device terminal.Device, opt
 	}
 	approver := client.Start(config)
 	defer approver.Close()
-	options.Approver, options.Instance = approver, h.instance
+	options.Approver, options.Instance, options.HubModes = approver, h.instance, approver.Modes()
 	if err = console.Run(ctx, device, options); err == nil && h.supervised && ctx.Err() != nil {
 		return exitCode(exitFailed) // lox starts again a console that a signal ended
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/locksql/locksql/hub/desk"
+	"github.com/locksql/locksql/hub/operator"
 	"github.com/locksql/locksql/hub/workspace"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
@@ -94,7 +94,7 @@ func checkLocks(project files.Project) doctor.Check {
 
 func checkHub(ctx context.Context, project files.Project) doctor.Check {
 	check := doctor.Check{Name: "hub", Status: doctor.Warn, Fix: "start `lox run`; only its own account can see the hub"}
-	hub, err := desk.Find(project)
+	hub, err := operator.Find(project)
 	if err != nil {
 		check.Detail = "this account reaches none"
 		return check

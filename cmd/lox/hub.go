@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/locksql/locksql/hub/desk"
+	"github.com/locksql/locksql/hub/operator"
 	"github.com/locksql/locksql/hub/protocol"
 	"github.com/locksql/locksql/hub/server"
 	"github.com/locksql/locksql/internal/files"
@@ -41,7 +41,7 @@ func hubCommand() *cobra.Command {
 	flags.StringVar(&o.key, "tls-key", "", "its private key")
 	flags.StringVar(&o.socket, "socket", "", "the deciding socket (default: where lox approve looks)")
 	flags.BoolVar(&o.plainHTTP, "plain-http", false, "serve a private network without TLS")
-	flags.BoolVar(&o.manual, "manual", false, "let no rule approve")
+	flags.BoolVar(&o.manual, "manual", false, "keep every console in manual mode: every statement asks")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	cmd.MarkFlagsMutuallyExclusive("tls-cert", "plain-http")
 	cmd.RunE = o.withData(o.serve)
@@ -139,17 +139,18 @@ func (o *hubOptions) serve(cmd *cobra.Command, data server.Data, _ []string) err
 		return err
 	}
 	defer hub.Close()
-	hub.Auto.Store(!o.manual)
+	hub.SetAuto(!o.manual)
 	listener, url, err := o.listen()
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	facade, err := server.ListenFacade(cmp.Or(o.socket, desk.FacadePath(socket.OwnPlace(), files.Project{})))
+	path := cmp.Or(o.socket, operator.SocketPath(socket.OwnPlace(), files.Project{}))
+	decisions, err := socket.Listen(path, socket.SameUser())
 	if err != nil {
 		return err
 	}
-	defer facade.Close()
+	defer decisions.Close()
 	mode := "auto"
 	if o.manual {
 		mode = "manual"
@@ -159,6 +160,6 @@ func (o *hubOptions) serve(cmd *cobra.Command, data server.Data, _ []string) err
 	servers.Go(func() error {
 		return hub.ServeLocks(ctx, listener, func(err error) { say(cmd.ErrOrStderr(), "%v", err) })
 	})
-	servers.Go(func() error { return facade.Serve(ctx, hub, func(string) protocol.Raw { return nil }) })
+	servers.Go(func() error { return hub.ServeDecisions(ctx, decisions, func(string) []byte { return nil }) })
 	return servers.Wait()
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/locksql/locksql/console/isolation"
-	"github.com/locksql/locksql/hub/desk"
+	"github.com/locksql/locksql/hub/operator"
 	"github.com/locksql/locksql/hub/supervisor"
 	"github.com/locksql/locksql/hub/workspace"
 	"github.com/locksql/locksql/internal/system"
@@ -82,7 +82,7 @@ func attachCommand() *cobra.Command {
 		if _, err := locks.Profile(args[0]); err != nil {
 			return usageError{err}
 		}
-		hub, err := desk.Find(project)
+		hub, err := operator.Find(project)
 		if err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/locksql/locksql/hub/desk"
+	"github.com/locksql/locksql/hub/operator"
 	"github.com/locksql/locksql/hub/protocol"
 	"github.com/locksql/locksql/hub/server"
 	"github.com/locksql/locksql/internal/files"
@@ -23,18 +23,18 @@ import (
 const summaryWidth = 60
 
 // hubFlags adds the flags that select a running hub, and returns how to reach it.
-func hubFlags(cmd *cobra.Command) func() (*desk.Remote, error) {
+func hubFlags(cmd *cobra.Command) func() (*operator.Remote, error) {
 	findProject := projectFlag(cmd)
 	path := cmd.Flags().String("socket", "", "the hub's deciding socket (default: the project's lox run, else lox hub)")
-	return func() (*desk.Remote, error) {
+	return func() (*operator.Remote, error) {
 		if *path != "" {
-			return desk.Dial(*path)
+			return operator.Dial(*path)
 		}
 		project, err := findProject()
 		if err != nil {
 			return nil, err
 		}
-		return desk.Find(project, files.Project{})
+		return operator.Find(project, files.Project{})
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 const (
 	// A connection's ticket, and its approval, last less than their risk allows.
 	connectWait, connectApproval = 10 * time.Minute, 5 * time.Minute
-	// ruleApproval is short, since the human may leave auto mode. In it, a renewal asks nobody.
+	// ruleApproval is how long an approval lasts that a rule of another kind of hub gave. Ours has no rules.
 	ruleApproval = 5 * time.Minute
 	// maxOpen is how many tickets are remembered. The oldest unused approval makes room.
 	maxOpen = 1024
@@ -36,15 +36,10 @@ type request struct {
 	approval *protocol.Decision
 	// spent marks an approval that was found too old, kept for the renewal to name.
 	spent bool
-	// consumed says that the hub needs no word of the use.
-	consumed bool
 }
 
 // Decide implements ticket.Approver.
 func (a *Approver) Decide(ctx context.Context, t *ticket.Ticket) (decision ticket.Decision, err error) {
-	if t.RuleOnly && !a.inline.Load() {
-		return decision, ticket.ErrNoRule
-	}
 	r, exact, err := a.translate(t)
 	if err != nil {
 		return decision, err
@@ -56,8 +51,8 @@ func (a *Approver) Decide(ctx context.Context, t *ticket.Ticket) (decision ticke
 	a.remember(r)
 	ctx, cancel := context.WithTimeoutCause(ctx, r.signed.Deadline().Sub(a.now()), ticket.ErrRenew)
 	defer cancel()
-	answer, err := a.submit(ctx, r, wire, t.RuleOnly)
-	if err == nil && answer == nil {
+	var answer protocol.Raw
+	if err = a.submit(ctx, wire); err == nil {
 		a.config.Waiting(t, exact)
 		answer, err = a.await(ctx, r)
 	}
@@ -69,7 +64,7 @@ func (a *Approver) Decide(ctx context.Context, t *ticket.Ticket) (decision ticke
 		delete(a.open, t.ID)
 		a.mu.Unlock()
 	}
-	if err != nil && !errors.Is(err, ticket.ErrRenew) && !errors.Is(err, ticket.ErrNoRule) {
+	if err != nil && !errors.Is(err, ticket.ErrRenew) {
 		a.notify(t.ID, "withdraw")
 	}
 	return decision, err
@@ -100,25 +95,13 @@ func (r *request) lapsed(now time.Time) bool {
 	return now.Sub(r.approval.At.Time) > life
 }
 
-// submit hands a ticket to the hub, and returns a rule's decision if the reply holds one.
-func (a *Approver) submit(ctx context.Context, r *request, wire []byte, ruleOnly bool) (protocol.Raw, error) {
-	target := "/v1/tickets"
-	if ruleOnly {
-		target += "?" + protocol.WantRule
-	} else if a.inline.Load() {
-		target += "?" + protocol.WantDecision
+func (a *Approver) submit(ctx context.Context, wire []byte) error {
+	err := a.post(ctx, "/v1/tickets", wire)
+	refusal, answered := errors.AsType[*protocol.Error](err)
+	if answered && refusal.Code == "expired" {
+		return ticket.ErrRenew
 	}
-	reply, err := post[protocol.Submitted](ctx, a, target, wire)
-	if refusal, answered := errors.AsType[*protocol.Error](err); answered {
-		switch refusal.Code {
-		case "expired":
-			return nil, ticket.ErrRenew
-		case protocol.NeedsHuman:
-			return nil, ticket.ErrNoRule
-		}
-	}
-	r.consumed = reply.Consumed
-	return reply.Decision, err
+	return err
 }
 
 // await returns what the hub offers as a ticket's decision. A hub says nothing of an expiry,
@@ -188,9 +171,7 @@ func (a *Approver) Spend(t *ticket.Ticket) error {
 	if hash, _, err := planHash(t, r); err != nil || hash != r.approval.PlanHash || policyHash(t) != r.signed.PolicyFP {
 		return errors.New("the plan is not the one that was approved")
 	}
-	if !r.consumed {
-		a.notify(t.ID, "consumed")
-	}
+	a.notify(t.ID, "consumed")
 	return nil
 }
 

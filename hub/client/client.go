@@ -13,9 +13,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/locksql/locksql/hub/protocol"
@@ -24,8 +22,8 @@ import (
 
 const (
 	pollWait = 30 * time.Second
-	// patience is how long the hub has to answer, beyond a poll's wait.
-	patience               = 10 * time.Second
+	// replyTimeout is how long the hub has to answer, beyond a poll's wait.
+	replyTimeout           = 10 * time.Second
 	firstPause, lastPause  = 250 * time.Millisecond, 15 * time.Second
 	maxNotices, closeGrace = 1024, 2 * time.Second
 )
@@ -53,8 +51,9 @@ type Approver struct {
 	transport *http.Transport
 	stop      context.CancelFunc
 	workers   sync.WaitGroup
-	// inline says that the hub takes protocol.WantDecision.
-	inline atomic.Bool
+	// auto is the hub's mode as last sent on modes. Only poll uses it.
+	auto, modeKnown bool
+	modes           chan bool
 	// notices are the paths of calls whose answer nothing waits for, and unsent counts them.
 	notices chan string
 	unsent  sync.WaitGroup
@@ -70,9 +69,11 @@ type Approver struct {
 // Start begins to listen to a hub, which may be down.
 func Start(config Config) *Approver {
 	a := &Approver{
-		config: config, keyID: protocol.KeyID(protocol.Public(config.Key)), notices: make(chan string, maxNotices), now: time.Now, open: map[string]*request{},
+		config: config, keyID: protocol.KeyID(protocol.Public(config.Key)), now: time.Now,
+		modes: make(chan bool, 1), notices: make(chan string, maxNotices), open: map[string]*request{},
 		transport: &http.Transport{
-			DialContext: (&net.Dialer{Timeout: patience}).DialContext, TLSClientConfig: &tls.Config{RootCAs: config.Roots, MinVersion: tls.VersionTLS12},
+			DialContext:        (&net.Dialer{Timeout: replyTimeout}).DialContext,
+			TLSClientConfig:    &tls.Config{RootCAs: config.Roots, MinVersion: tls.VersionTLS12},
 			DisableCompression: true, MaxIdleConnsPerHost: 8, IdleConnTimeout: protocol.MaxWait,
 		},
 	}
@@ -93,33 +94,42 @@ func (a *Approver) Close() {
 	a.transport.CloseIdleConnections()
 }
 
-// call follows no redirect, and uses no proxy.
-func call[R any](ctx context.Context, a *Approver, method, target string, body []byte, wait time.Duration) (none R, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, wait+patience)
-	defer cancel()
+func (a *Approver) newRequest(ctx context.Context, method, target string, body []byte) (*http.Request, error) {
 	request, err := http.NewRequestWithContext(ctx, method, a.config.URL+target, bytes.NewReader(body))
 	if err != nil {
-		return none, err
+		return nil, err
 	}
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
 	protocol.SignRequest(request, body, a.config.Instance, a.config.Key, time.Now())
-	return protocol.Exchange[R](a.transport, request)
+	return request, nil
+}
+
+// call follows no redirect, and uses no proxy.
+func (a *Approver) call(ctx context.Context, method, target string, body []byte, reply any) error {
+	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
+	defer cancel()
+	request, err := a.newRequest(ctx, method, target, body)
+	if err == nil {
+		_, err = protocol.Exchange(a.transport, request, reply)
+	}
+	return err
 }
 
 // post sends the same bytes until the hub takes or refuses them, or ctx ends.
-func post[R any](ctx context.Context, a *Approver, target string, body []byte) (R, error) {
+func (a *Approver) post(ctx context.Context, target string, body []byte) error {
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {
-		reply, err := call[R](ctx, a, http.MethodPost, target, body, 0)
-		if refusal, answered := errors.AsType[*protocol.Error](err); err == nil || answered && refusal.Status < http.StatusInternalServerError {
-			return reply, err
+		err := a.call(ctx, http.MethodPost, target, body, nil)
+		refusal, answered := errors.AsType[*protocol.Error](err)
+		if err == nil || answered && refusal.Status < http.StatusInternalServerError {
+			return err
 		}
 		if ctx.Err() == nil {
 			a.report(err)
 		}
 		if !sleep(ctx, pause) {
-			return reply, context.Cause(ctx)
+			return context.Cause(ctx)
 		}
 	}
 }
@@ -165,13 +175,14 @@ func (a *Approver) notify(id, verb string) {
 
 func (a *Approver) deliver(ctx context.Context) {
 	for path := range a.notices {
-		_, _ = post[struct{}](ctx, a, path, nil) // a refusal means that the ticket has ended there already
+		_ = a.post(ctx, path, nil) // a refusal means that the ticket has ended there already
 		a.unsent.Done()
 	}
 }
 
 func (a *Approver) greet(ctx context.Context) error {
-	hello, err := call[protocol.Hello](ctx, a, http.MethodGet, "/v1/hello", nil, 0)
+	var hello protocol.Hello
+	err := a.call(ctx, http.MethodGet, "/v1/hello", nil, &hello)
 	switch pinned := protocol.KeyID(a.config.HubKey); {
 	case err != nil:
 		return err
@@ -180,6 +191,5 @@ func (a *Approver) greet(ctx context.Context) error {
 	case hello.HubKeyID != "" && hello.HubKeyID != pinned:
 		return fmt.Errorf("its key is not %s, which --hub-key-file pins", pinned)
 	}
-	a.inline.Store(strings.HasSuffix(hello.Version, protocol.InlineMark))
 	return nil
 }

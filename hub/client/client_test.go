@@ -33,7 +33,7 @@ func connect(t testing.TB, human func(*server.Hub, *server.Waiting)) *Approver {
 	must(0, data.Create())
 	must(0, data.ChangeLocks(func(locks server.Locks) error { locks["dev"] = protocol.Public(lockKey); return nil }))
 	hub, listener := must(server.Open(data)), must(net.Listen("tcp", "127.0.0.1:0"))
-	hub.Auto.Store(true)
+	hub.SetAuto(true)
 	ctx, stop := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = hub.ServeLocks(ctx, listener, func(err error) { t.Error(err) }) })
@@ -43,8 +43,8 @@ func connect(t testing.TB, human func(*server.Hub, *server.Waiting)) *Approver {
 		Waiting: func(asked *ticket.Ticket, _ []byte) { human(hub, must(hub.Pending("dev", asked.ID))) },
 	})
 	t.Cleanup(func() { approver.Close(); stop(); serving.Wait(); _ = hub.Close() })
-	for !approver.inline.Load() {
-		time.Sleep(time.Millisecond)
+	if !<-approver.Modes() {
+		t.Fatal("the hub's auto mode did not arrive")
 	}
 	return approver
 }
@@ -61,7 +61,7 @@ func TestAnApprovalIsSpentOnceOnItsOwnPlanAndInTime(t *testing.T) {
 	var renews *protocol.Renewal
 	a := connect(t, func(hub *server.Hub, w *server.Waiting) {
 		renews = w.Ticket.Renews
-		must(hub.Decide("dev", w.Ticket.ID, server.Verdict{Approved: true, Facade: server.Terminal}))
+		must(0, hub.Decide("dev", w.Ticket.ID, server.Verdict{Approved: true}))
 	})
 	approved := func(renews string) *ticket.Ticket {
 		asked := newTicket(ticket.KindWrite)
@@ -141,27 +141,6 @@ func TestAddresses(t *testing.T) {
 	}
 }
 
-func BenchmarkRuleApproval(b *testing.B) {
-	a := connect(b, nil)
-	b.ReportAllocs()
-	for b.Loop() {
-		asked := newTicket(ticket.KindRead)
-		must(a.Decide(b.Context(), asked))
-		must(0, a.Spend(asked))
-	}
-}
-
-func TestARulesApprovalDoesNotOutlastTheModeThatGaveIt(t *testing.T) {
-	a := connect(t, nil)
-	asked := newTicket(ticket.KindWrite)
-	asked.NeverAuto = false
-	must(a.Decide(t.Context(), asked))
-	a.open[asked.ID].approval.At = protocol.At(time.Now().Add(-6 * time.Minute))
-	if err := a.Spend(asked); !errors.Is(err, ticket.ErrRenew) {
-		t.Errorf("six minutes later: %v", err)
-	}
-}
-
 func TestUnusedApprovalsAreBounded(t *testing.T) {
 	a := &Approver{open: map[string]*request{}, now: time.Now}
 	for range 2 * maxOpen {
@@ -185,21 +164,43 @@ func TestATicketExpiresWhileTheMachineSleeps(t *testing.T) {
 	}
 }
 
-func TestARuleOnlyTicketNeverReachesTheHuman(t *testing.T) {
-	a := connect(t, func(*server.Hub, *server.Waiting) { t.Fatal("the human was asked") })
-	decide := func(kind ticket.Kind) (ticket.Decision, error) {
-		asked := newTicket(kind)
-		asked.RuleOnly = true
-		return a.Decide(t.Context(), asked)
+func TestTheModeFollowsTheHubWhileTheLockIsPinned(t *testing.T) {
+	data := server.Data(filepath.Join(t.TempDir(), "hub"))
+	must(0, data.Create())
+	must(0, data.ChangeLocks(func(locks server.Locks) error { locks["dev"] = protocol.Public(lockKey); return nil }))
+	hub, listener := must(server.Open(data)), must(net.Listen("tcp", "127.0.0.1:0"))
+	ctx, stop := context.WithCancel(t.Context())
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = hub.ServeLocks(ctx, listener, func(err error) { t.Error(err) }) })
+	a := Start(Config{
+		URL: "http://" + listener.Addr().String(), HubKey: must(protocol.ReadHubKey(data.PublicKeyFile())),
+		Instance: "dev", Key: lockKey, Say: func(ticket.Tone, string) {},
+	})
+	t.Cleanup(func() { a.Close(); stop(); serving.Wait(); _ = hub.Close() })
+	pin := func(change func(server.Locks)) {
+		must(0, data.ChangeLocks(func(locks server.Locks) error { change(locks); return nil }))
 	}
-	if decision := must(decide(ticket.KindRead)); !decision.Approved {
-		t.Errorf("a read: %+v", decision)
-	}
-	if _, err := decide(ticket.KindWrite); !errors.Is(err, ticket.ErrNoRule) {
-		t.Errorf("a write: %v", err)
-	}
-	a.inline.Store(false)
-	if _, err := decide(ticket.KindRead); !errors.Is(err, ticket.ErrNoRule) {
-		t.Errorf("under a hub that would queue it: %v", err)
+	for _, step := range []struct {
+		name string
+		do   func()
+		auto bool
+	}{
+		{"at first", func() {}, false},
+		{"switched on", func() { hub.SetAuto(true) }, true},
+		{"switched off", func() { hub.SetAuto(false) }, false},
+		{"switched on again", func() { hub.SetAuto(true) }, true},
+		{"unpinned", func() { pin(func(locks server.Locks) { clear(locks) }) }, false},
+		{"pinned again", func() { pin(func(locks server.Locks) { locks["dev"] = protocol.Public(lockKey) }) }, true},
+		{"the hub stopped", stop, false},
+	} {
+		step.do()
+		select {
+		case auto := <-a.Modes():
+			if auto != step.auto {
+				t.Fatalf("%s: auto is %v", step.name, auto)
+			}
+		case <-time.After(pollWait / 2):
+			t.Fatalf("%s: no mode came", step.name)
+		}
 	}
 }

@@ -123,8 +123,9 @@ func (r *Report) compare(log, profile string, decisions map[string]*signed) erro
 }
 
 func keptFor(entry *audit.Entry) time.Duration {
+	// The first release's hub approved reads by rule, and kept those decisions for a week.
 	if entry.DecidedBy == "auto:profile:read" {
-		return server.KeepRoutine - protocol.MaxSkew
+		return 7*24*time.Hour - protocol.MaxSkew
 	}
 	return server.Keep - protocol.RiskWrite.TTL()
 }

@@ -29,16 +29,6 @@ const (
 	MaxWait = time.Minute
 )
 
-// WantDecision is a query that asks the hub to put a rule's decision in its reply
-// to the ticket, which saves a read two round trips. Only a hub whose Hello says so is sent it.
-const WantDecision = "decision=inline"
-
-// WantRule is WantDecision, and has the hub answer NeedsHuman in place of queueing the ticket.
-const WantRule = "decision=rule"
-
-// NeedsHuman is the Error.Code for a ticket that no rule may approve.
-const NeedsHuman = "needs_human"
-
 // Raw is a signed object, carried byte for byte.
 type Raw = json.RawMessage
 
@@ -51,23 +41,10 @@ type Hello struct {
 	HubKeyID       string `json:"hub_key_id,omitempty"`
 }
 
-// InlineMark ends the Hello.Version of a hub that takes WantDecision. It is no
-// member of its own, since other locks refuse members that they do not know.
-const InlineMark = "+inline"
-
-// Submitted is the reply to a ticket. Decision and Consumed answer WantDecision.
-type Submitted struct {
-	Ticket   string `json:"ticket"`
-	Created  bool   `json:"created"`
-	Decision Raw    `json:"decision,omitempty"`
-	Consumed bool   `json:"consumed,omitempty"`
-}
-
 // Decisions is the reply to a poll.
 type Decisions struct {
 	Decisions []Delivery `json:"decisions"`
 	Cursor    int64      `json:"cursor"`
-	Requests  []Raw      `json:"requests,omitempty"`
 }
 
 // Delivery is one decision in a poll.
@@ -106,22 +83,23 @@ func requestMessage(r *http.Request, target string, body []byte) []byte {
 	}, "\n"))
 }
 
-// Exchange sends a request and decodes the reply, which may be empty. A refusal is an *Error.
-func Exchange[R any](transport http.RoundTripper, request *http.Request) (reply R, err error) {
+// Exchange sends a request, decodes the reply's body unless reply is nil, and returns its header.
+// A refusal is an *Error.
+func Exchange(transport http.RoundTripper, request *http.Request, reply any) (http.Header, error) {
 	response, err := transport.RoundTrip(request)
 	if err != nil {
-		return reply, err
+		return nil, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
-	switch {
-	case err != nil, response.StatusCode == http.StatusNoContent:
-		return reply, err
-	case response.StatusCode/100 != 2:
-		refusal := &Error{Status: response.StatusCode, Code: strconv.Itoa(response.StatusCode), Message: http.StatusText(response.StatusCode)}
+	status := response.StatusCode
+	if err == nil && status/100 != 2 {
+		refusal := &Error{Status: status, Code: strconv.Itoa(status), Message: http.StatusText(status)}
 		_ = json.Unmarshal(body[:min(len(body), MaxLine)], refusal) // a proxy's own page says no more than its status
-		return reply, refusal
+		return nil, refusal
 	}
-	err = json.Unmarshal(body, &reply)
-	return reply, err
+	if err == nil && reply != nil {
+		err = json.Unmarshal(body, reply)
+	}
+	return response.Header, err
 }

@@ -26,5 +26,5 @@ func (t *Ticket) Exactly(text []byte) (*ticket.Ticket, error) {
 
 // IsStatement tells a ticket whose plan hash stands for an Exact from a grant or a connection.
 func (t *Ticket) IsStatement() bool {
-	return t.Source.Lock == LockType && t.Kind != KindConnect && t.Risk != RiskGrant
+	return t.Kind != KindConnect && t.Risk != RiskGrant
 }

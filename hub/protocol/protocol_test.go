@@ -5,6 +5,8 @@ import (
 	"crypto/ed25519"
 	"encoding/json"
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -116,6 +118,23 @@ func TestAKeyFileAsEditorsSaveIt(t *testing.T) {
 	}
 }
 
+func TestOnlyTheHubsAnswerToThisPollTurnsAutoModeOn(t *testing.T) {
+	newPoll := func() *http.Request {
+		poll := httptest.NewRequest(http.MethodGet, "/v1/decisions", nil)
+		SignRequest(poll, nil, "dev", testKey, noon)
+		return poll
+	}
+	hub, hubKey, _ := ed25519.GenerateKey(nil)
+	poll := newPoll()
+	for value, want := range map[string]bool{
+		SignAuto(poll, hubKey): true, SignAuto(newPoll(), hubKey): false, SignAuto(poll, testKey): false, "auto": false, "": false,
+	} {
+		if got := SaysAuto(poll, http.Header{HeaderAuto: {value}}, hub); got != want {
+			t.Errorf("%q: auto is %v", value, got)
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(must(sample().Sign(testKey)))
 	f.Add([]byte(`{"at":"2027-01-02T12:00:00Z","rule":{"by":"auto"},"reveal":[[{}]]}`))
@@ -123,8 +142,7 @@ func FuzzParse(f *testing.F) {
 		if parsed, err := ParseTicket(wire); err == nil && parsed.Verify(Public(testKey)) == nil && !bytes.Equal(must(sample().Sign(testKey)), wire) {
 			t.Errorf("a second ticket verifies: %s", wire)
 		}
-		_, badDecision := ParseDecision(wire, Public(testKey))
-		if _, badRequest := ParseHubRequest(wire, Public(testKey), noon); badDecision == nil || badRequest == nil {
+		if _, err := ParseDecision(wire, Public(testKey)); err == nil {
 			t.Errorf("it verifies unsigned: %s", wire)
 		}
 	})

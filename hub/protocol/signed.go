@@ -21,10 +21,10 @@ import (
 type purpose string
 
 const (
-	forTicket     purpose = "lockkit/ticket/v1"
-	forDecision   purpose = "lockkit/decision/v1"
-	forRequest    purpose = "lockkit/request/v1"
-	forHubRequest purpose = "lockkit/hub-request/v1"
+	forTicket   purpose = "lockkit/ticket/v1"
+	forDecision purpose = "lockkit/decision/v1"
+	forRequest  purpose = "lockkit/request/v1"
+	forAutoMode purpose = "locksql/auto-mode/v1"
 )
 
 // errSignature refuses a message that the expected key did not sign.

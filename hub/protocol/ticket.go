@@ -46,7 +46,6 @@ const (
 	RiskProdWrite Risk = "prod-write"
 	RiskGrant     Risk = "grant"
 	RiskUnlock    Risk = "unlock"
-	RiskPolicy    Risk = "policy-loosen"
 )
 
 // TTL bounds the wait for a decision and, apart from it, an approval's age.
@@ -56,7 +55,7 @@ func (r Risk) TTL() time.Duration {
 		return time.Hour
 	case RiskProdWrite, RiskGrant, RiskUnlock:
 		return 4 * time.Hour
-	case RiskWrite, RiskPolicy:
+	case RiskWrite:
 		return 24 * time.Hour
 	}
 	return 0
@@ -65,15 +64,15 @@ func (r Risk) TTL() time.Duration {
 func (r Risk) kinds() []Kind {
 	switch r {
 	case RiskRead, RiskReadPII:
-		return []Kind{KindRead, KindConnect, "action", "endpoint"}
+		return []Kind{KindRead, KindConnect}
 	case RiskWrite, RiskProdWrite:
-		return []Kind{KindWrite, KindDDL, KindConnect, "action", "endpoint"}
+		return []Kind{KindWrite, KindDDL, KindConnect}
 	case RiskGrant:
 		return []Kind{KindRead}
 	case RiskUnlock:
 		return []Kind{KindConnect}
 	}
-	return []Kind{"policy"}
+	return nil
 }
 
 // Ticket is a lock's signed request for a decision. It is stored, so it holds no literal.
@@ -102,7 +101,6 @@ type Flags struct {
 	NeverAuto  bool   `json:"never_auto"`
 	Production bool   `json:"production"`
 	Retype     string `json:"retype"`
-	Unconfined bool   `json:"unconfined,omitempty"`
 }
 
 // PII names the kinds of personal data that a ticket touches.
@@ -161,8 +159,6 @@ type Subject struct {
 	Endpoint   string `json:"endpoint,omitempty"`
 	Profile    string `json:"profile,omitempty"`
 	SecretTo   string `json:"secret_to,omitempty"`
-	Target     string `json:"target,omitempty"`
-	Verb       string `json:"verb,omitempty"`
 }
 
 // Sign checks the ticket, signs it, and returns its wire form.
@@ -204,9 +200,6 @@ func (t *Ticket) Deadline() time.Time {
 // WantsSecret reports whether an approval must carry a secret.
 func (t *Ticket) WantsSecret() bool { return t.Subject != nil && t.Subject.SecretTo != "" }
 
-// NeedsHuman reports whether no rule may approve the ticket.
-func (t *Ticket) NeedsHuman() bool { return t.V < 2 || t.Flags.NeverAuto || t.Flags.Retype != "" }
-
 func (t *Ticket) check() error {
 	switch {
 	case t.V != 1 && t.V != 2:
@@ -232,11 +225,9 @@ func (t *Ticket) checkSubject() error {
 	switch {
 	case s != nil && *s == Subject{}:
 		return errors.New("the subject is empty")
-	case t.Kind == "action", t.Kind == "endpoint":
-		return nil
 	case t.Kind != KindConnect:
-		if s != nil && *s != (Subject{Profile: s.Profile, Target: s.Target}) {
-			return errors.New("this kind of subject holds only a profile and a target")
+		if s != nil && *s != (Subject{Profile: s.Profile}) {
+			return errors.New("this kind of subject holds only a profile")
 		}
 		return nil
 	case s == nil || s.Profile == "" || s.Endpoint == "" || s.Endpoint != Endpoint(s.Endpoint) ||
@@ -262,7 +253,7 @@ func (r *Renewal) check() error {
 func (t *Ticket) checkSizes() error {
 	texts := append([]string{t.Workspace, t.Source.Lock, t.Requester.Agent, t.Requester.Session, t.Flags.Retype, t.Screen.Header, t.Screen.Note}, t.PII.Touched...)
 	if s := t.Subject; s != nil {
-		texts = append(texts, s.Profile, s.Endpoint, s.Credential, s.Target, s.Verb)
+		texts = append(texts, s.Profile, s.Endpoint, s.Credential)
 	}
 	lines := slices.Concat(t.Screen.Body, t.Screen.Warnings)
 	if len(lines) > maxLines || len(t.PII.Touched) > maxTouched || anyLonger(texts, MaxText) || anyLonger(lines, MaxLine) {

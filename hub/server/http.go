@@ -1,11 +1,13 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http"
 	"strconv"
@@ -45,29 +47,35 @@ func serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 	return nil
 }
 
-// noContent is the reply of a call that has nothing to say.
-type noContent struct{}
+// reply is the answer to a call. The zero value is 204 No Content.
+type reply struct {
+	status int
+	header http.Header
+	body   any
+}
 
-func (noContent) status() int { return http.StatusNoContent }
+func ok(body any) reply { return reply{status: http.StatusOK, body: body} }
 
-// answer makes a handler of a function of the request's body.
-func answer[R any](call func(r *http.Request, body []byte) (R, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		var reply R
-		body, err := readBody(w, r)
-		if err == nil {
-			reply, err = call(r, body)
-		}
-		if err == nil {
-			write(w, http.StatusOK, reply)
-			return
-		}
-		refusal, worded := errors.AsType[*protocol.Error](err)
-		if !worded {
-			refusal = &protocol.Error{Status: http.StatusInternalServerError, Code: "internal", Message: err.Error()}
-		}
-		write(w, refusal.Status, refusal)
+// handler answers a request, given its body.
+type handler func(r *http.Request, body []byte) (reply, error)
+
+func (call handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var answer reply
+	body, err := readBody(w, r)
+	if err == nil {
+		answer, err = call(r, body)
 	}
+	if err != nil {
+		refusal := &protocol.Error{Status: http.StatusInternalServerError, Code: "internal", Message: err.Error()}
+		errors.As(err, &refusal)
+		answer = reply{status: refusal.Status, body: refusal}
+	}
+	maps.Copy(w.Header(), answer.header)
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(cmp.Or(answer.status, http.StatusNoContent))
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)    // signed objects travel byte for byte
+	_ = encoder.Encode(answer.body) // the peer has left, or the status takes no body
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
@@ -80,17 +88,6 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 		return nil, refuse(http.StatusRequestEntityTooLarge, "too_large", "the body must come whole, and be at most 1 MiB")
 	}
 	return body, nil
-}
-
-func write(w http.ResponseWriter, status int, reply any) {
-	if special, ok := reply.(interface{ status() int }); ok {
-		status = special.status()
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false) // signed objects travel byte for byte
-	_ = encoder.Encode(reply)    // the peer has left, or the status takes no body
 }
 
 // polling reads a poll's cursor, and returns a context that ends with its wait.
@@ -107,6 +104,6 @@ func polling(r *http.Request) (ctx context.Context, cancel func(), since int64, 
 	return ctx, cancel, numbers[0], nil
 }
 
-func notFound(*http.Request, []byte) (noContent, error) {
-	return noContent{}, refuse(http.StatusNotFound, "not_found", "there is no such call or request")
+func notFound(*http.Request, []byte) (reply, error) {
+	return reply{}, refuse(http.StatusNotFound, "not_found", "there is no such call")
 }

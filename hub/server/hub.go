@@ -1,5 +1,5 @@
 // Package server is the hub: it takes tickets from locks, keeps them in SQLite,
-// and signs what a rule or a human decides.
+// and signs what the human decides.
 package server
 
 import (
@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -26,9 +27,6 @@ const (
 
 // Hub serves the locks of one data folder. It is safe for concurrent use.
 type Hub struct {
-	// Auto lets rules approve the tickets that come from now on.
-	Auto atomic.Bool
-
 	data   Data
 	claim  *os.File
 	key    ed25519.PrivateKey
@@ -41,7 +39,8 @@ type Hub struct {
 	// pending is in order of arrival.
 	pending []*Waiting
 	seq     int64
-	// version counts the changes of pending, and changed is closed at the next one.
+	auto    bool
+	// version counts the changes of pending and auto, and changed is closed at the next one.
 	version int64
 	changed chan struct{}
 }
@@ -106,6 +105,21 @@ func (h *Hub) resume() (err error) {
 // Close gives up the data folder. Stop serving first.
 func (h *Hub) Close() error { return errors.Join(h.store.db.Close(), h.claim.Close()) }
 
+// Auto reports whether the hub's consoles are told to be in auto mode.
+func (h *Hub) Auto() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.auto
+}
+
+// SetAuto tells every console its mode. Each console applies its own auto rules: the hub approves nothing by itself.
+func (h *Hub) SetAuto(auto bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.auto = auto
+	h.wake()
+}
+
 // Sweep reads the locks again, and ends the tickets that expired or lost their lock.
 func (h *Hub) Sweep() error {
 	// Under the lock, so that an older reading never replaces a newer one.
@@ -115,7 +129,10 @@ func (h *Hub) Sweep() error {
 	if err != nil {
 		locks = Locks{} // a file that cannot be read admits nobody
 	}
-	h.locks.Store(&locks)
+	old := h.locks.Swap(&locks)
+	if old != nil && !reflect.DeepEqual(*old, locks) {
+		h.wake() // a console that lost its place must leave auto mode
+	}
 	failures := []error{err}
 	for _, w := range slices.Clone(h.pending) {
 		if time.Now().After(w.Ticket.Deadline()) {
@@ -127,8 +144,8 @@ func (h *Hub) Sweep() error {
 	return errors.Join(failures...)
 }
 
-// tend sweeps and prunes until ctx ends, and reports each trouble once.
-func (h *Hub) tend(ctx context.Context, report func(error)) {
+// maintain sweeps and prunes until ctx ends, and reports each trouble once.
+func (h *Hub) maintain(ctx context.Context, report func(error)) {
 	sweep, prune := time.NewTicker(sweepInterval), time.NewTicker(pruneInterval)
 	defer sweep.Stop()
 	defer prune.Stop()
@@ -155,10 +172,10 @@ func (h *Hub) tend(ctx context.Context, report func(error)) {
 func (h *Hub) end(w *Waiting, state State) error {
 	record := w.record
 	record.State = state
-	return h.leave(w, &record)
+	return h.dequeue(w, &record)
 }
 
-func (h *Hub) leave(w *Waiting, record *Record) error {
+func (h *Hub) dequeue(w *Waiting, record *Record) error {
 	if err := h.save(record); err != nil {
 		return err
 	}

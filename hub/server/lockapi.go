@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"crypto/ed25519"
+	"errors"
 	"net"
 	"net/http"
 	"strconv"
@@ -21,20 +22,19 @@ func (h *Hub) ServeLocks(ctx context.Context, listener net.Listener, report func
 	defer tending.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	tending.Go(func() { h.tend(ctx, report) })
+	tending.Go(func() { h.maintain(ctx, report) })
 
 	routes := http.NewServeMux()
-	routes.Handle("/", answer(notFound))
-	routes.Handle("GET /v1/hello", answer(func(*http.Request, []byte) (protocol.Hello, error) {
-		return protocol.Hello{Name: "lockhub", Version: "lox " + version.Current + protocol.InlineMark, API: 1, TicketVersions: []int{1, 2}, HubKeyID: h.keyID}, nil
+	routes.Handle("/", handler(notFound))
+	routes.Handle("GET /v1/hello", handler(h.hello))
+	routes.Handle("POST /v1/tickets", h.signed(h.postTicket))
+	routes.Handle("GET /v1/decisions", h.signed(h.getDecisions))
+	routes.Handle("POST /v1/tickets/{id}/withdraw", h.signed(func(r *http.Request, from lock, _ []byte) (reply, error) {
+		return reply{}, h.withdraw(from.instance, r.PathValue("id"))
 	}))
-	routes.Handle("POST /v1/tickets", signed(h, h.postTicket))
-	routes.Handle("GET /v1/decisions", signed(h, h.getDecisions))
-	for verb, act := range map[string]func(instance, id string) error{"withdraw": h.withdraw, "consumed": h.consume} {
-		routes.Handle("POST /v1/tickets/{id}/"+verb, signed(h, func(r *http.Request, from lock, _ []byte) (noContent, error) {
-			return noContent{}, act(from.instance, r.PathValue("id"))
-		}))
-	}
+	routes.Handle("POST /v1/tickets/{id}/consumed", h.signed(func(r *http.Request, from lock, _ []byte) (reply, error) {
+		return reply{}, h.consume(from.instance, r.PathValue("id"))
+	}))
 	return serve(ctx, listener, routes)
 }
 
@@ -44,21 +44,22 @@ type lock struct {
 	key      ed25519.PublicKey
 }
 
-func signed[R any](h *Hub, call func(r *http.Request, from lock, body []byte) (R, error)) http.Handler {
-	return answer(func(r *http.Request, body []byte) (none R, _ error) {
+// signed lets only a pinned lock make a call.
+func (h *Hub) signed(call func(r *http.Request, from lock, body []byte) (reply, error)) handler {
+	return func(r *http.Request, body []byte) (reply, error) {
 		instance, nonce := r.Header.Get(protocol.HeaderInstance), r.Header.Get(protocol.HeaderNonce)
 		key, now := (*h.locks.Load())[instance], time.Now()
 		seconds, err := strconv.ParseInt(r.Header.Get(protocol.HeaderTime), 10, 64)
 		switch {
 		case key == nil || err != nil || !isNonce(nonce) || protocol.VerifyRequest(r, body, key) != nil:
-			return none, refuse(http.StatusUnauthorized, "unauthorized", "no lock of this name and key is pinned here")
+			return reply{}, refuse(http.StatusUnauthorized, "unauthorized", "no lock of this name and key is pinned here")
 		case now.Sub(time.Unix(seconds, 0)).Abs() > protocol.MaxSkew:
-			return none, refuse(http.StatusUnauthorized, "clock_skew", "the clocks differ by more than a minute")
+			return reply{}, refuse(http.StatusUnauthorized, "clock_skew", "the clocks differ by more than a minute")
 		case !h.nonces.spend(instance+" "+nonce, now):
-			return none, refuse(http.StatusUnauthorized, "replay", "the nonce was used before")
+			return reply{}, refuse(http.StatusUnauthorized, "replay", "the nonce was used before")
 		}
 		return call(r, lock{instance, key}, body)
-	})
+	}
 }
 
 func isNonce(text string) bool {
@@ -84,48 +85,58 @@ func (n *nonces) spend(nonce string, now time.Time) bool {
 	return fresh
 }
 
-type submitted struct{ protocol.Submitted }
-
-func (s submitted) status() int {
-	if s.Created {
-		return http.StatusCreated
-	}
-	return http.StatusOK
+func (h *Hub) hello(*http.Request, []byte) (reply, error) {
+	name := "lox " + version.Current
+	return ok(protocol.Hello{Name: "lockhub", Version: name, API: 1, TicketVersions: []int{2}, HubKeyID: h.keyID}), nil
 }
 
-func (h *Hub) postTicket(r *http.Request, from lock, body []byte) (submitted, error) {
+func (h *Hub) postTicket(_ *http.Request, from lock, body []byte) (reply, error) {
 	t, err := protocol.ParseTicket(body)
-	if err == nil && t.Source.Instance != from.instance {
-		return submitted{}, refuse(http.StatusForbidden, "forbidden", "the ticket names another lock")
-	}
-	if err == nil {
+	switch {
+	case err != nil:
+	case t.Source.Instance != from.instance:
+		return reply{}, refuse(http.StatusForbidden, "forbidden", "the ticket names another lock")
+	case t.V != 2 || t.Source.Lock != protocol.LockType || t.Flags.Retype != "":
+		err = errors.New("this hub takes only the version 2 tickets of locksql")
+	default:
 		err = t.Verify(from.key)
 	}
 	if err != nil {
-		return submitted{}, refuse(http.StatusBadRequest, "bad_ticket", "%v", err)
+		return reply{}, refuse(http.StatusBadRequest, "bad_ticket", "%v", err)
 	}
-	reply, err := h.submit(t, body, r.URL.RawQuery)
-	return submitted{reply}, err
+	created, err := h.submit(t, body)
+	answer := ok(map[string]any{"ticket": t.ID, "created": created})
+	if created {
+		answer.status = http.StatusCreated
+	}
+	return answer, err
 }
 
-func (h *Hub) getDecisions(r *http.Request, from lock, _ []byte) (page protocol.Decisions, err error) {
+// getDecisions waits until the lock has a decision to fetch, or is not in the mode that it should be in.
+func (h *Hub) getDecisions(r *http.Request, from lock, _ []byte) (reply, error) {
 	ctx, cancel, since, err := polling(r)
 	if err != nil {
-		return page, err
+		return reply{}, err
 	}
 	defer cancel()
+	lockIsAuto := r.Header.Get(protocol.HeaderMode) == "auto"
 	for {
 		h.mu.Lock()
-		page, err = h.store.decisions(from.instance, since)
-		changed := h.changed
+		page, err := h.store.decisions(from.instance, since)
+		auto, changed := h.auto, h.changed
+		pinned := from.key.Equal((*h.locks.Load())[from.instance])
 		h.mu.Unlock()
-		if err != nil || len(page.Decisions) > 0 {
-			return page, err
+		auto = auto && pinned
+		if err != nil || len(page.Decisions) > 0 || auto != lockIsAuto || ctx.Err() != nil {
+			answer := ok(page)
+			if auto {
+				answer.header = http.Header{protocol.HeaderAuto: {protocol.SignAuto(r, h.key)}}
+			}
+			return answer, err
 		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			return page, nil
 		}
 	}
 }

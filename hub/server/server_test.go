@@ -81,7 +81,7 @@ func (f *fixture) expect(code string, err error) {
 }
 
 func send(request *http.Request) error {
-	_, err := protocol.Exchange[struct{}](http.DefaultTransport, request)
+	_, err := protocol.Exchange(http.DefaultTransport, request, nil)
 	return err
 }
 
@@ -96,14 +96,14 @@ func (f *fixture) submit(changes ...func(*protocol.Ticket)) string {
 	return id
 }
 
-func (f *fixture) poll(instance string, since int64) protocol.Decisions {
-	return must(protocol.Exchange[protocol.Decisions](http.DefaultTransport, f.request(instance, fmt.Sprint("GET /v1/decisions?since=", since), nil, time.Now())))
+func (f *fixture) poll(instance string, since int64) (page protocol.Decisions) {
+	request := f.request(instance, fmt.Sprint("GET /v1/decisions?since=", since), nil, time.Now())
+	must(protocol.Exchange(http.DefaultTransport, request, &page))
+	return page
 }
 
 func (f *fixture) decide(id string, verdict Verdict) error {
-	verdict.Facade = Terminal
-	_, err := f.Decide("one", id, verdict)
-	return err
+	return f.Decide("one", id, verdict)
 }
 
 func TestOnlyAPinnedLockGetsThroughAndItCannotDecide(t *testing.T) {
@@ -141,22 +141,30 @@ func TestOnlyAPinnedLockGetsThroughAndItCannotDecide(t *testing.T) {
 	f.expect("too_many_pending", f.call("one", "POST /v1/tickets", wire))
 }
 
-func TestWhatAutoModeLeavesToTheHuman(t *testing.T) {
+func TestTheHubApprovesNothingByItself(t *testing.T) {
 	f := start(t, "")
-	f.submit()
-	f.Auto.Store(true)
-	approved := f.submit()
-	neverAuto := f.submit(func(t *protocol.Ticket) { t.Flags.NeverAuto = true })
-	retype := f.submit(func(t *protocol.Ticket) { t.Flags.Production, t.Flags.Retype = true, "one" })
-	f.submit(func(t *protocol.Ticket) { t.V, t.Kind = 1, "" })
-	f.submit(func(t *protocol.Ticket) { t.Source.Lock = "lockhttp" })
-	if page := f.poll("one", 0); len(page.Decisions) != 1 || page.Decisions[0].Ticket != approved || len(f.poll("two", 0).Decisions) > 0 {
+	f.SetAuto(true)
+	id := f.submit()
+	if page := f.poll("one", 0); len(page.Decisions) > 0 {
 		t.Errorf("decided: %+v", page)
 	}
-	f.expect("needs_human", f.decide(neverAuto, Verdict{Approved: true, Rule: "mine"}))
-	f.expect("bad_request", f.decide(neverAuto, Verdict{Approved: true, Secret: &protocol.Sealed{}}))
-	f.expect("retype", f.decide(retype, Verdict{Approved: true}))
-	f.expect("", f.decide(retype, Verdict{Approved: true, Retype: "one"}))
+	f.expect("bad_request", f.decide(id, Verdict{Approved: true, Secret: &protocol.Sealed{}}))
+	f.expect("", f.decide(id, Verdict{Approved: true}))
+	if len(f.poll("one", 0).Decisions) != 1 || len(f.poll("two", 0).Decisions) > 0 {
+		t.Error("the decision did not reach its own lock alone")
+	}
+}
+
+func TestTicketsOfOtherProgramsAreRefused(t *testing.T) {
+	f := start(t, "")
+	for _, change := range []func(*protocol.Ticket){
+		func(t *protocol.Ticket) { t.Flags.Production, t.Flags.Retype = true, "one" },
+		func(t *protocol.Ticket) { t.V, t.Kind = 1, "" },
+		func(t *protocol.Ticket) { t.Source.Lock = "lockhttp" },
+	} {
+		_, wire := newTicket("one", change)
+		f.expect("bad_ticket", f.call("one", "POST /v1/tickets", wire))
+	}
 }
 
 func TestARestartLosesNothing(t *testing.T) {
@@ -209,9 +217,8 @@ func TestADecisionThatCannotBeStoredIsNotMade(t *testing.T) {
 	id := f.submit()
 	must(f.store.db.Exec("PRAGMA query_only = true"))
 	f.expect("audit_down", f.decide(id, Verdict{Approved: true}))
-	f.Auto.Store(true)
 	_, wire := newTicket("one")
-	f.expect("audit_down", f.call("one", "POST /v1/tickets?"+protocol.WantDecision, wire))
+	f.expect("audit_down", f.call("one", "POST /v1/tickets", wire))
 	if pending, _, _ := f.Queue(); len(pending) != 1 || len(f.poll("one", 0).Decisions) > 0 {
 		t.Error("a decision got out")
 	}

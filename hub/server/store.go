@@ -26,23 +26,21 @@ const (
 	Consumed    State = "consumed"
 )
 
-// How long tickets are kept: reads that a rule approved, and all the others.
-const (
-	KeepRoutine = 7 * 24 * time.Hour
-	Keep        = 90 * 24 * time.Hour
-)
+// Keep is how long tickets are kept.
+const Keep = 90 * 24 * time.Hour
 
 const (
 	storeVersion = 1
 	pageSize     = 100
-	schema       = `
+	// Nothing reads the column routine, which the stored format requires.
+	schema = `
 CREATE TABLE tickets (
 	id TEXT PRIMARY KEY, instance TEXT NOT NULL, state TEXT NOT NULL, updated INTEGER NOT NULL,
 	routine INTEGER NOT NULL, seq INTEGER NOT NULL, ticket BLOB NOT NULL, decision BLOB
 ) STRICT;
 CREATE INDEX undelivered ON tickets (instance, seq) WHERE state <> 'consumed';
 PRAGMA user_version = 1;`
-	columns = "id, instance, state, updated, routine, seq, ticket, decision"
+	columns = "id, instance, state, updated, seq, ticket, decision"
 )
 
 var errNewer = errors.New("a newer lox wrote it")
@@ -52,26 +50,19 @@ type Record struct {
 	ID, Instance string
 	State        State
 	Updated      time.Time
-	// Routine marks a masked read that a rule approved. Its record is not synced.
-	Routine bool
 	// Seq numbers the decision, if there is one.
 	Seq              int64
 	Ticket, Decision []byte
 }
 
 // store is the hub's SQLite file. Its users take turns.
-type store struct {
-	db        *sql.DB
-	put, byID *sql.Stmt
-	synced    bool
-}
+type store struct{ db *sql.DB }
 
 func openDatabase(path, options string) (*sql.DB, int, error) {
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", OmitHost: true, Path: path, RawQuery: "_pragma=busy_timeout(5000)&" + options}).String())
 	if err != nil {
 		return nil, 0, err
 	}
-	// The synchronous setting belongs to a connection.
 	db.SetMaxOpenConns(1)
 	var version int
 	if err = db.QueryRow("PRAGMA user_version").Scan(&version); err == nil && version > storeVersion {
@@ -88,50 +79,32 @@ func openStore(path string) (*store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &store{db: db, synced: true}
 	if version == 0 {
-		_, err = db.Exec("BEGIN;" + schema + "COMMIT")
+		if _, err = db.Exec("BEGIN;" + schema + "COMMIT"); err != nil {
+			return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
+		}
 	}
-	if err == nil {
-		s.put, err = db.Prepare("INSERT INTO tickets (" + columns + ") VALUES (?, ?, ?, ?, ?, ?, ?, ?) " +
-			"ON CONFLICT DO UPDATE SET state = excluded.state, updated = excluded.updated, seq = excluded.seq, decision = excluded.decision")
-	}
-	if err == nil {
-		s.byID, err = db.Prepare("SELECT " + columns + " FROM tickets WHERE id = ?")
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
-	}
-	return s, nil
+	return &store{db}, nil
 }
 
-// save outlives a crash of the hub and, unless the record is routine, of the machine.
+// save returns once the record is synced.
 func (s *store) save(r *Record) error {
-	if s.synced == r.Routine {
-		level := "FULL"
-		if r.Routine {
-			level = "NORMAL"
-		}
-		if _, err := s.db.Exec("PRAGMA synchronous = " + level); err != nil {
-			return err
-		}
-		s.synced = !r.Routine
-	}
-	_, err := s.put.Exec(r.ID, r.Instance, string(r.State), r.Updated.UnixMilli(), r.Routine, r.Seq, r.Ticket, r.Decision)
+	_, err := s.db.Exec("REPLACE INTO tickets ("+columns+", routine) VALUES (?, ?, ?, ?, ?, ?, ?, false)",
+		r.ID, r.Instance, string(r.State), r.Updated.UnixMilli(), r.Seq, r.Ticket, r.Decision)
 	return err
 }
 
 func scanRecord(scan func(...any) error) (*Record, error) {
 	var r Record
 	var updated int64
-	err := scan(&r.ID, &r.Instance, &r.State, &updated, &r.Routine, &r.Seq, &r.Ticket, &r.Decision)
+	err := scan(&r.ID, &r.Instance, &r.State, &updated, &r.Seq, &r.Ticket, &r.Decision)
 	r.Updated = time.UnixMilli(updated)
 	return &r, err
 }
 
 // find returns nil for an unknown ticket.
 func (s *store) find(id string) (*Record, error) {
-	r, err := scanRecord(s.byID.QueryRow(id).Scan)
+	r, err := scanRecord(s.db.QueryRow("SELECT "+columns+" FROM tickets WHERE id = ?", id).Scan)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	}
@@ -172,7 +145,7 @@ func (s *store) lastSeq() (seq int64, err error) {
 }
 
 func (s *store) prune(now time.Time) error {
-	_, err := s.db.Exec("DELETE FROM tickets WHERE updated < iif(routine, ?, ?)", now.Add(-KeepRoutine).UnixMilli(), now.Add(-Keep).UnixMilli())
+	_, err := s.db.Exec("DELETE FROM tickets WHERE updated < ?", now.Add(-Keep).UnixMilli())
 	return err
 }
 

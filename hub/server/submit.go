@@ -8,76 +8,36 @@ import (
 	"github.com/locksql/locksql/hub/protocol"
 )
 
-// rule names the rule that approves a ticket, if any. A locksql console marks
-// never_auto all that its profile's auto rules do not allow.
-func (h *Hub) rule(t *protocol.Ticket) string {
-	if !h.Auto.Load() || t.NeedsHuman() || t.WantsSecret() || t.Source.Lock != protocol.LockType {
-		return ""
-	}
-	switch t.Kind {
-	case protocol.KindRead, protocol.KindWrite, protocol.KindDDL, protocol.KindConnect:
-		return "profile:" + string(t.Kind)
-	}
-	return ""
-}
-
-// submit takes a verified ticket, and the query that it came with. With the
-// decision in the reply, a read that a rule approves costs one unsynced write.
-func (h *Hub) submit(t *protocol.Ticket, wire []byte, query string) (protocol.Submitted, error) {
-	inline := query == protocol.WantDecision || query == protocol.WantRule
+// submit queues a verified ticket. Sending the same bytes again is harmless, and creates nothing.
+func (h *Hub) submit(t *protocol.Ticket, wire []byte) (created bool, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	record, err := h.store.find(t.ID)
-	created, rule := record == nil, h.rule(t)
+	instance, now := t.Source.Instance, time.Now()
+	known, err := h.store.find(t.ID)
 	switch {
-	case err != nil:
-	case created && query == protocol.WantRule && rule == "":
-		err = refuse(http.StatusConflict, protocol.NeedsHuman, "no rule approves this ticket")
-	case created:
-		record = &Record{ID: t.ID, Instance: t.Source.Instance, State: Pending, Ticket: wire}
-		err = h.admit(record, t, rule, inline)
-	case !bytes.Equal(record.Ticket, wire):
-		err = refuse(http.StatusConflict, "conflict", "another ticket has this id")
-	}
-	if err != nil {
-		return protocol.Submitted{}, err
-	}
-	reply := protocol.Submitted{Ticket: t.ID, Created: created}
-	if inline {
-		reply.Decision, reply.Consumed = record.Decision, record.State == Consumed
-	}
-	return reply, nil
-}
-
-func (h *Hub) admit(record *Record, t *protocol.Ticket, rule string, inline bool) error {
-	if now := time.Now(); t.Created.After(now.Add(protocol.MaxSkew)) {
-		return refuse(http.StatusBadRequest, "bad_ticket", "the ticket is dated in the future")
-	} else if now.After(t.Deadline()) {
-		return refuse(http.StatusGone, "expired", "the ticket has expired")
-	}
-	if rule != "" {
-		if err := h.sign(record, t, Verdict{Approved: true, Facade: Terminal, Rule: rule}); err != nil {
-			return err
-		}
-		if record.Routine = t.Kind == protocol.KindRead && t.Risk == protocol.RiskRead; record.Routine && inline {
-			record.State = Consumed
-		}
-	} else if h.countPending(record.Instance) >= maxPending {
-		return refuse(http.StatusTooManyRequests, "too_many_pending", "%d tickets of this lock wait for a decision", maxPending)
+	case err != nil, known != nil && bytes.Equal(known.Ticket, wire):
+		return false, err
+	case known != nil:
+		return false, refuse(http.StatusConflict, "conflict", "another ticket has this id")
+	case t.Created.After(now.Add(protocol.MaxSkew)):
+		return false, refuse(http.StatusBadRequest, "bad_ticket", "the ticket is dated in the future")
+	case now.After(t.Deadline()):
+		return false, refuse(http.StatusGone, "expired", "the ticket has expired")
+	case h.countPending(instance) >= maxPending:
+		return false, refuse(http.StatusTooManyRequests, "too_many_pending", "%d tickets of this lock wait", maxPending)
 	}
 	if t.Renews != nil {
-		if err := h.retire(record.Instance, t.Renews.Of); err != nil {
-			return err
+		if err := h.retire(instance, t.Renews.Of); err != nil {
+			return false, err
 		}
 	}
-	if err := h.save(record); err != nil || record.State == Consumed {
-		return err
+	record := Record{ID: t.ID, Instance: instance, State: Pending, Ticket: wire}
+	if err := h.save(&record); err != nil {
+		return false, err
 	}
-	if record.State == Pending {
-		h.pending = append(h.pending, &Waiting{Ticket: t, record: *record, done: make(chan struct{})})
-	}
+	h.pending = append(h.pending, &Waiting{Ticket: t, record: record, done: make(chan struct{})})
 	h.wake()
-	return nil
+	return true, nil
 }
 
 func (h *Hub) countPending(instance string) (count int) {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/console/screen"
-	"github.com/locksql/locksql/hub/desk"
 	"github.com/locksql/locksql/hub/link"
+	"github.com/locksql/locksql/hub/operator"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/socket"
@@ -23,11 +23,11 @@ const (
 	nameWait = 10 * time.Second
 )
 
-func attachPath(facade string) string { return facade + "-attach" }
+func attachPath(hubSocket string) string { return hubSocket + "-attach" }
 
 // Attach lends device to one console of a running lox, until the human detaches or ctx ends.
-func Attach(ctx context.Context, device terminal.Device, hub *desk.Remote, name string) error {
-	conn, err := desk.DialOwn(attachPath(hub.Path))
+func Attach(ctx context.Context, device terminal.Device, hub *operator.Remote, name string) error {
+	conn, err := operator.DialOwn(attachPath(hub.Path))
 	if err != nil {
 		return err
 	}

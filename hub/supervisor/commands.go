@@ -144,20 +144,22 @@ func (s *supervisor) startDeclared(names []string) error {
 	return nil
 }
 
-// flipMode never widens while a console's own question waits.
+// flipMode never turns auto mode on while a console's own question waits.
 func (s *supervisor) flipMode(asking bool) {
-	if auto := !s.hub.Auto.Load(); auto && asking {
+	auto := !s.hub.Auto()
+	if auto && asking {
 		s.tell(ticket.Normal, "answer the question first")
-	} else {
-		s.fail(s.setMode(auto))
+		return
 	}
+	s.fail(s.setMode(auto))
 }
 
 // setMode turns auto mode on only once that is audited, and off whatever happens.
+// Each console then records the change for its own profile, and says when it has taken effect.
 func (s *supervisor) setMode(auto bool) error {
-	name, tone, meaning := "manual", ticket.Normal, "every statement asks"
+	name := "manual"
 	if auto {
-		name, tone, meaning = "auto", ticket.Warning, "what a profile's auto rules allow runs with no question"
+		name = "auto"
 	}
 	err := s.audit.AppendSynced(audit.Record{Event: audit.Mode, Decision: name, DecidedBy: "human", Reason: "lox run in " + s.Project.Root})
 	if err != nil {
@@ -165,8 +167,7 @@ func (s *supervisor) setMode(auto bool) error {
 			return err
 		}
 	}
-	s.hub.Auto.Store(auto)
-	s.tell(tone, name+" mode: "+meaning+"; Shift+Tab switches")
+	s.hub.SetAuto(auto)
 	s.redraw()
 	return err
 }
@@ -177,12 +178,12 @@ func (s *supervisor) redraw() {
 	defer s.drawing.Unlock()
 	row := []terminal.Span{terminal.Bold.Span("lox")}
 	add := func(gap string, span terminal.Span) { row = append(row, terminal.Dim.Span(gap), span) }
-	sameUser := terminal.Red.Span("SAME USER")
+	sameUser, autoMode := terminal.Red.Span("SAME USER"), terminal.Yellow.Span("mode AUTO")
 	if !s.Separated {
 		add(" · ", sameUser)
 	}
-	if s.hub.Auto.Load() {
-		add(" · ", terminal.Yellow.Span("mode AUTO"))
+	if s.hub.Auto() {
+		add(" · ", autoMode)
 	} else {
 		add(" · ", terminal.Plain.Span("mode manual"))
 	}
@@ -196,7 +197,8 @@ func (s *supervisor) redraw() {
 			add(" ", terminal.Cyan.Span("attached"))
 		}
 		for _, span := range v.status {
-			if span != sameUser && slices.Contains([]terminal.Style{terminal.Yellow, terminal.Red, terminal.Alarm}, span.Style) {
+			stressed := slices.Contains([]terminal.Style{terminal.Yellow, terminal.Red, terminal.Alarm}, span.Style)
+			if stressed && span != sameUser && span != autoMode {
 				add(" ", span)
 			}
 		}

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/locksql/locksql/console/screen"
-	"github.com/locksql/locksql/hub/desk"
+	"github.com/locksql/locksql/hub/operator"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 )
@@ -51,7 +51,7 @@ type view struct {
 
 func newLock(owner *supervisor, name, profile string, labelWidth int) *lock {
 	label := fmt.Sprintf("%-*s ", labelWidth, terminal.Clip(name, maxLabel))
-	l := &lock{owner: owner, name: name, main: desk.Labelled{Device: owner.device, Label: label}, view: view{profile: profile, state: stopped}}
+	l := &lock{owner: owner, name: name, main: operator.Labelled{Device: owner.device, Label: label}, view: view{profile: profile, state: stopped}}
 	l.view.moveTo(l.main, false)
 	return l
 }

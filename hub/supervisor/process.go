@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/locksql/locksql/hub/desk"
 	"github.com/locksql/locksql/hub/link"
+	"github.com/locksql/locksql/hub/operator"
 	"github.com/locksql/locksql/hub/server"
 	"github.com/locksql/locksql/internal/command"
 	"github.com/locksql/locksql/internal/terminal"
@@ -127,12 +127,11 @@ func (l *lock) settle(ctx context.Context, id string, exact []byte) {
 	go func() {
 		select {
 		case <-waiting.Done():
-			withdraw(desk.ErrGone)
+			withdraw(operator.ErrGone)
 		case <-ctx.Done():
 		}
 	}()
-	desk.Settle(ctx, l.main, waiting.Ticket, exact, func(verdict server.Verdict) error {
-		_, err := s.hub.Decide(l.name, id, verdict)
-		return err
+	operator.Settle(ctx, l.main, waiting.Ticket, exact, func(verdict server.Verdict) error {
+		return s.hub.Decide(l.name, id, verdict)
 	})
 }

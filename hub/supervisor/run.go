@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/console/screen"
-	"github.com/locksql/locksql/hub/desk"
+	"github.com/locksql/locksql/hub/operator"
 	"github.com/locksql/locksql/hub/protocol"
 	"github.com/locksql/locksql/hub/server"
 	"github.com/locksql/locksql/hub/workspace"
@@ -96,12 +96,12 @@ func (s *supervisor) serve(declared workspace.Locks) error {
 	}
 	defer listener.Close()
 	s.url = "http://" + listener.Addr().String()
-	path := desk.FacadePath(s.Place, s.Project)
-	facade, err := server.ListenFacade(path)
+	path := operator.SocketPath(s.Place, s.Project)
+	decisions, err := socket.Listen(path, socket.SameUser())
 	if err != nil {
 		return err
 	}
-	defer facade.Close()
+	defer decisions.Close()
 	attachments, err := socket.Listen(attachPath(path), socket.SameUser())
 	if err != nil {
 		return err
@@ -114,7 +114,7 @@ func (s *supervisor) serve(declared workspace.Locks) error {
 	serving, stop := context.WithCancel(context.Background())
 	defer stop()
 	servers.Go(func() { s.end(s.hub.ServeLocks(serving, listener, s.fail)) })
-	servers.Go(func() { s.end(facade.Serve(serving, s.hub, s.exactOf)) })
+	servers.Go(func() { s.end(s.hub.ServeDecisions(serving, decisions, s.exactOf)) })
 
 	s.screen.Show(terminal.Line{Spans: []terminal.Span{terminal.Bold.Span("lox " + version.Current), terminal.Plain.Span(" · " + s.Project.Root)}})
 	if err := errors.Join(s.setMode(!s.Manual), s.declare(declared)); err != nil {
@@ -201,7 +201,7 @@ func (s *supervisor) checkAnyLeft() {
 }
 
 // exactOf waits a moment, since the hub lists a ticket just before its console offers it.
-func (s *supervisor) exactOf(id string) protocol.Raw {
+func (s *supervisor) exactOf(id string) []byte {
 	const tries, pause = 100, 20 * time.Millisecond
 	for range tries {
 		if exact, offered := s.exact.Load(id); offered {

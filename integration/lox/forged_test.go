@@ -15,7 +15,6 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/hub/protocol"
-	"github.com/locksql/locksql/internal/ticket"
 )
 
 // playedHub speaks only lockhub's own API, and delivers whatever the test gives it.
@@ -23,14 +22,13 @@ type playedHub struct {
 	key     ed25519.PrivateKey
 	tickets chan *protocol.Ticket
 	pages   chan protocol.Decisions
-	answers chan string
 	// expired makes the next ticket one that has expired.
 	expired chan bool
 }
 
 func playHub(t *testing.T, s shop) *playedHub {
 	_, key, _ := ed25519.GenerateKey(nil)
-	h := &playedHub{key, make(chan *protocol.Ticket, 8), make(chan protocol.Decisions), make(chan string, 8), make(chan bool, 1)}
+	h := &playedHub{key, make(chan *protocol.Ticket, 8), make(chan protocol.Decisions), make(chan bool, 1)}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /v1/hello", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, `{"name":"lockhub","version":"v0.12.0","api":1,"ticket_versions":[1,2]}`)
@@ -47,8 +45,11 @@ func playHub(t *testing.T, s shop) *playedHub {
 			_, _ = io.WriteString(w, `{"created":true}`)
 		}
 	})
-	routes.HandleFunc("POST /v1/requests/{id}/answer", func(_ http.ResponseWriter, r *http.Request) { h.answers <- string(must(io.ReadAll(r.Body))) })
 	routes.HandleFunc("GET /v1/decisions", func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Get("wait") == "0" {
+			_, _ = io.WriteString(w, `{"decisions":[],"cursor":0}`)
+			return
+		}
 		select {
 		case page := <-h.pages:
 			page.Cursor = must(strconv.ParseInt(r.URL.Query().Get("since"), 10, 64)) + 1
@@ -135,15 +136,4 @@ func TestBadDecisionsRunNothing(t *testing.T) {
 	hub.deliver(expired.ID, must(hub.approval(expired).Sign(hub.key)))
 	want(t, s.resume(expired.ID), "no_such_plan", "")
 	s.wrote(1)
-
-	for kind, code := range map[string]string{"reveal": "facade_refused", "renew": "not_renewable"} {
-		request := protocol.HubRequest{
-			V: 1, ID: ticket.NewID(), Kind: kind, Ticket: renewed.ID, Instance: "far", KeyID: renewed.Source.KeyID,
-			Facade: "tty", At: protocol.At(time.Now()), HubKeyID: protocol.KeyID(protocol.Public(hub.key)),
-		}
-		hub.pages <- protocol.Decisions{Requests: []protocol.Raw{must(request.Sign(stranger)), must(request.Sign(hub.key))}}
-		if got := <-hub.answers; got != `{"error":"`+code+`"}` {
-			t.Errorf("%s is answered %s", kind, got)
-		}
-	}
 }

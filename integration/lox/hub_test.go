@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/locksql/locksql/analyzer/catalog"
-	"github.com/locksql/locksql/hub/desk"
+	"github.com/locksql/locksql/hub/operator"
 	"github.com/locksql/locksql/hub/server"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
@@ -53,7 +53,7 @@ func (a *apart) awaitQueued(id string) {
 }
 
 func (a *apart) approve(id string) error {
-	return must(desk.Dial(a.Home+"/hub")).Decide(a.t.Context(), "far", id, server.Verdict{Approved: true, Facade: server.Terminal})
+	return must(operator.Dial(a.Home+"/hub")).Decide(a.t.Context(), "far", id, server.Verdict{Approved: true})
 }
 
 func TestKillingTheHubAtEachStepRunsAWriteOnce(t *testing.T) {
@@ -170,15 +170,17 @@ func TestAHubOverTLS(t *testing.T) {
 func TestAuditVerifyFindsWhatTheHubDidNotSign(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, catalog.SQLite)
-	lox := s.run()
-	want(t, s.CLI("query", read), "ok", rows)
+	lox := s.run("--manual")
+	pending := want(t, s.Query(read), "pending", "")
+	lox.Decide("y")
+	want(t, s.resume(pending.Ticket), "ok", rows)
 	lox.Stop()
 	entries := s.Audit()
 	genuine := entries[slices.IndexFunc(entries, func(e audit.Entry) bool { return e.Event == audit.Approved })].Record
-	invented, byHand, denied := genuine, genuine, genuine
-	invented.Ticket, byHand.DecidedBy, denied.Event = "01JBDN0Z0000000000000000AB", "human", audit.Denied
+	invented, byRule, denied := genuine, genuine, genuine
+	invented.Ticket, byRule.DecidedBy, denied.Event = "01JBDN0Z0000000000000000AB", "auto:profile:write", audit.Denied
 	log := must(audit.Open(s.Home + "/state/locksql/audit.log"))
-	must(0, errors.Join(log.Append(genuine), log.Append(invented), log.Append(byHand), log.Append(denied), log.Close()))
+	must(0, errors.Join(log.Append(genuine), log.Append(invented), log.Append(byRule), log.Append(denied), log.Close()))
 	finds := func(parts ...string) {
 		output, err := s.Command("lox", "audit", "verify").Output()
 		if holds(t, string(output), parts...); err == nil {

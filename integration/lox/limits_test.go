@@ -9,16 +9,16 @@ import (
 func TestTheHumansLimitsStopNoReadThatARuleApproves(t *testing.T) {
 	t.Parallel()
 	for _, key := range []string{"limits.tickets_per_window", "limits.max_pending"} {
-		s := newShop(t, catalog.SQLite, key+" = 1", "limits.auto_tickets_per_window = 4")
+		s := newShop(t, catalog.SQLite, key+" = 1", "limits.auto_tickets_per_window = 2")
 		lox := s.run()
 		want(t, s.Query(write), "pending", "")
 		lox.Expect("Approve")
 		holds(t, want(t, s.Query(write), "failed", "").JSON, key)
-		want(t, s.CLI("query", read), "ok", rows)
-		want(t, s.CLI("query", read), "ok", rows)
+		for range 4 {
+			want(t, s.CLI("query", read), "ok", rows)
+		}
 		lox.Press(shiftTab)
 		lox.Expect("manual mode")
-		holds(t, want(t, s.CLI("query", read), "failed", "").JSON, key)
-		holds(t, want(t, s.CLI("query", read), "failed", "").JSON, "limits.auto_tickets_per_window")
+		holds(t, want(t, s.Query(write), "failed", "").JSON, key)
 	}
 }

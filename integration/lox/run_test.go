@@ -60,7 +60,7 @@ func TestThreeEnginesThroughOneMCPServer(t *testing.T) {
 			t.Errorf("the hub stores %q", private)
 		}
 	}
-	holds(t, s.lox("audit", "verify"), "signed decisions: 7; records that match one: 7;")
+	holds(t, s.lox("audit", "verify"), "signed decisions: 3; records that match one: 3;")
 	lox.Press("\x03")
 	if code := lox.Wait(); code != 0 || strings.Count(s.AuditText(), `"event":"logout"`) != 3 {
 		t.Errorf("lox ended with %d, and the log:\n%s", code, s.AuditText())

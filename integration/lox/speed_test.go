@@ -14,7 +14,7 @@ import (
 func BenchmarkAutoRead(b *testing.B) {
 	for _, engine := range []catalog.Engine{catalog.SQLite, catalog.Postgres} {
 		b.Run(string(engine), func(b *testing.B) {
-			alone, underLox := newShop(b, engine), newShop(b, engine, "limits.auto_tickets_per_window = 100000")
+			alone, underLox := newShop(b, engine), newShop(b, engine)
 			alone.Console("--auto")
 			underLox.run()
 			agents, took := [2]*drive.Agent{alone.MCP(), underLox.MCP()}, [2][]time.Duration{}

@@ -110,7 +110,8 @@ func (s *Session) logInAgain(ctx context.Context, needsTicket bool) (*login, err
 		ask = s.askThroughHub
 		// The ticket that carries the password is the approval too.
 		needsTicket = needsTicket && (profile.Engine == catalog.SQLite || profile.Credentials != policy.CredentialsAsk)
-	} else if s.config.Auto() && profile.Auto.Connect == policy.RuleAuto {
+	}
+	if s.config.Auto() && profile.Auto.Connect == policy.RuleAuto {
 		needsTicket = false
 	}
 	if needsTicket {

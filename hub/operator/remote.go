@@ -1,4 +1,4 @@
-package desk
+package operator
 
 import (
 	"bytes"
@@ -20,15 +20,15 @@ import (
 )
 
 const (
-	queueWait = 30 * time.Second
-	patience  = 10 * time.Second
+	queueWait    = 30 * time.Second
+	replyTimeout = 10 * time.Second
 )
 
 // errNoHub says that nothing of this account's answers.
 var errNoHub = errors.New("no hub of this account is running here: start `lox run` or `lox hub`, and use the account that runs it")
 
-// FacadePath is the deciding socket of a project's `lox run` or, with the zero project, of `lox hub`.
-func FacadePath(place socket.Place, project files.Project) string {
+// SocketPath is the deciding socket of a project's `lox run` or, with the zero project, of `lox hub`.
+func SocketPath(place socket.Place, project files.Project) string {
 	return filepath.Join(place.Dir, project.ID()+".hub")
 }
 
@@ -66,7 +66,7 @@ func Find(projects ...files.Project) (*Remote, error) {
 	failure := errNoHub
 	for _, project := range projects {
 		for _, place := range socket.Places() {
-			remote, err := Dial(FacadePath(place, project))
+			remote, err := Dial(SocketPath(place, project))
 			if err == nil {
 				return remote, nil
 			}
@@ -78,20 +78,14 @@ func Find(projects ...files.Project) (*Remote, error) {
 	return nil, failure
 }
 
-func call[R any](ctx context.Context, r *Remote, method, target string, body any) (none R, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, queueWait+patience)
+func (r *Remote) call(ctx context.Context, method, target string, body []byte, reply any) error {
+	ctx, cancel := context.WithTimeout(ctx, queueWait+replyTimeout)
 	defer cancel()
-	var text bytes.Buffer
-	if body != nil {
-		if err := json.NewEncoder(&text).Encode(body); err != nil {
-			return none, err
-		}
+	request, err := http.NewRequestWithContext(ctx, method, "http://hub"+target, bytes.NewReader(body))
+	if err == nil {
+		_, err = protocol.Exchange(r.transport, request, reply)
 	}
-	request, err := http.NewRequestWithContext(ctx, method, "http://hub"+target, &text)
-	if err != nil {
-		return none, err
-	}
-	return protocol.Exchange[R](r.transport, request)
+	return err
 }
 
 func ticketPath(instance, id, verb string) string {
@@ -99,24 +93,27 @@ func ticketPath(instance, id, verb string) string {
 }
 
 // Queue lists the pending tickets, and waits a while for a change if since is their version.
-func (r *Remote) Queue(ctx context.Context, since int64) (server.Queue, error) {
-	return call[server.Queue](ctx, r, http.MethodGet, fmt.Sprintf("/v1/queue?since=%d&wait=%.0f", since, queueWait.Seconds()), nil)
+func (r *Remote) Queue(ctx context.Context, since int64) (queue server.Queue, err error) {
+	err = r.call(ctx, http.MethodGet, fmt.Sprintf("/v1/queue?since=%d&wait=%.0f", since, queueWait.Seconds()), nil, &queue)
+	return queue, err
 }
 
 // Decide passes on the human's verdict.
 func (r *Remote) Decide(ctx context.Context, instance, id string, verdict server.Verdict) error {
-	_, err := call[server.Decided](ctx, r, http.MethodPost, ticketPath(instance, id, "decide"), verdict)
-	return err
+	body, err := json.Marshal(verdict)
+	if err != nil {
+		return err
+	}
+	return r.call(ctx, http.MethodPost, ticketPath(instance, id, "decide"), body, nil)
 }
 
-// Withdraw takes a ticket back; its agent is told as of a denial.
+// Withdraw takes a ticket back; its agent reads a denial.
 func (r *Remote) Withdraw(ctx context.Context, instance, id string) error {
-	_, err := call[server.Told](ctx, r, http.MethodPost, ticketPath(instance, id, "withdraw"), server.Withdrawal{Facade: server.Terminal, Via: "lox withdraw"})
-	return err
+	return r.call(ctx, http.MethodPost, ticketPath(instance, id, "withdraw"), nil, nil)
 }
 
 // exact returns nil where the hub's process does not have the ticket's protocol.Exact.
-func (r *Remote) exact(ctx context.Context, instance, id string) []byte {
-	exact, _ := call[[]byte](ctx, r, http.MethodGet, ticketPath(instance, id, "exact"), nil)
+func (r *Remote) exact(ctx context.Context, instance, id string) (exact []byte) {
+	_ = r.call(ctx, http.MethodGet, ticketPath(instance, id, "exact"), nil, &exact)
 	return exact
 }

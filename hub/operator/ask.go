@@ -1,6 +1,6 @@
-// Package desk is the human's side of a hub: it puts a signed ticket on the
+// Package operator is the human's side of a hub: it puts a signed ticket on the
 // console's own screen, and reaches a running hub's deciding socket.
-package desk
+package operator
 
 import (
 	"cmp"
@@ -29,12 +29,9 @@ func ask(ctx context.Context, device terminal.Device, signed *protocol.Ticket, e
 	if err != nil {
 		return verdict, err
 	}
-	verdict = server.Verdict{Approved: decision.Approved, Facade: server.Terminal, Reason: decision.Reason}
+	verdict = server.Verdict{Approved: decision.Approved, Reason: decision.Reason}
 	if decision.Choice != "" {
 		verdict.Reason = protocol.Chosen + string(decision.Choice)
-	}
-	if shown.Production {
-		verdict.Retype = shown.Profile
 	}
 	if decision.Approved && signed.WantsSecret() {
 		secret, err := human.AskSecret(ctx, cmp.Or(signed.Screen.Note, "Secret for "+signed.Subject.Endpoint+":"))
@@ -54,7 +51,7 @@ func stored(signed *protocol.Ticket) *ticket.Ticket {
 		ID: signed.ID, Kind: ticket.Kind(signed.Kind), Profile: signed.Source.Instance, Production: signed.Flags.Production,
 		Unmasked: signed.Risk == protocol.RiskReadPII, Header: signed.Screen.Header, Warnings: signed.Screen.Warnings,
 	}
-	if signed.Subject != nil && signed.Subject.Profile != "" && signed.Flags.Retype == "" {
+	if signed.Subject != nil && signed.Subject.Profile != "" {
 		t.Profile = signed.Subject.Profile
 	}
 	for _, text := range signed.Screen.Body {

@@ -1,4 +1,4 @@
-package desk
+package operator
 
 import (
 	"context"
@@ -72,7 +72,7 @@ func Settle(ctx context.Context, device terminal.Device, signed *protocol.Ticket
 		return
 	case err != nil:
 		human.Say(ticket.Danger, "ticket "+signed.ID+" is denied: "+err.Error())
-		verdict = server.Verdict{Facade: server.Terminal, Reason: err.Error()}
+		verdict = server.Verdict{Reason: err.Error()}
 	}
 	if err := decide(verdict); err != nil {
 		human.Reply(screen.Notice(ticket.Danger, "your answer to ticket "+signed.ID+" did not count: "+err.Error()))
