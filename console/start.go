@@ -15,7 +15,7 @@ import (
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/internal/version"
 	"github.com/locksql/locksql/proxy"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpcfront"
 	"github.com/locksql/locksql/proxy/socket"
 )
@@ -51,7 +51,7 @@ func (c *console) serve(ctx context.Context) error {
 	return c.watch(ctx)
 }
 
-func configError(err error) error { return rpc.Errorf(rpc.CodeUsage, "%v", err) }
+func configError(err error) error { return api.Errorf(api.Usage, "%v", err) }
 
 func (c *console) chooseProfile(ctx context.Context) error {
 	config, err := policy.Load(c.Project)

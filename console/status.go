@@ -8,11 +8,11 @@ import (
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 )
 
 // describe adds to a client's status what the gate cannot know.
-func (c *console) describe(status *rpc.Status) {
+func (c *console) describe(status *api.Status) {
 	found := c.health.Load()
 	status.SessionEndsInS = int64(max(c.timeLeft(), 0).Seconds())
 	status.IdleTimeoutInS = int64(max(c.profile().Limits.IdleTimeout-c.idleTime(), 0).Seconds())
@@ -72,7 +72,7 @@ func (c *console) statusLines() []terminal.Line {
 	if limits.GrantMaxDuration == 0 {
 		add(ticket.Normal, "grants are off")
 	} else {
-		budget := rpc.Budget{Statements: limits.GrantMaxStatements, Rows: limits.GrantMaxRows, Bytes: limits.GrantMaxBytes}
+		budget := api.Budget{Statements: limits.GrantMaxStatements, Rows: limits.GrantMaxRows, Bytes: limits.GrantMaxBytes}
 		add(ticket.Normal, "a grant covers at most "+policy.ShortDuration(limits.GrantMaxDuration)+", "+budget.String())
 	}
 	add(ticket.Normal, terminal.Count(c.gate.OpenPlans(), "open plan")+"; the connection closes after "+

@@ -15,6 +15,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/locksql/locksql/internal/version"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -57,13 +58,13 @@ func handler[A arguments](r *relay, call func(ctx context.Context, profile strin
 		var args A
 		err := cmp.Or(current.problem, decode(request.Params.RawArguments, &args))
 		if asked := args.profile(); err == nil && r.pinned != "" && asked != "" && asked != r.pinned {
-			err = rpc.Errorf(rpc.CodeUsage, "this server is pinned to the profile %s", r.pinned)
+			err = api.Errorf(api.Usage, "this server is pinned to the profile %s", r.pinned)
 		}
 		if err == nil {
 			err = call(ctx, cmp.Or(r.pinned, args.profile()), args, current.setResult)
 		}
 		if err != nil {
-			failure := rpc.AsError(err)
+			failure := api.AsError(err)
 			result := protocol.NewToolResultError(failure.Error())
 			result.StructuredContent = failure.Failure()
 			return result, nil
@@ -86,7 +87,7 @@ func decode[A arguments](raw []byte, args *A) error {
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(args); err != nil {
-		return rpc.Errorf(rpc.CodeUsage, "bad arguments: %s", rpc.DescribeJSONError(err))
+		return api.Errorf(api.Usage, "bad arguments: %s", rpc.DescribeJSONError(err))
 	}
 	return nil
 }

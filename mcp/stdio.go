@@ -11,6 +11,7 @@ import (
 	protocol "github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -86,7 +87,7 @@ func (t *transport) handle(ctx context.Context, message []byte, problem error, r
 func (e *exchange) setResult(answer rpc.Answer) error {
 	result := append(e.result[:headroom], `"content":[{"type":"text","text":"`...)
 	if answer.Untrusted() {
-		result = append(result, rpc.Notice+`\n`...)
+		result = append(result, api.Notice+`\n`...)
 	}
 	result = append(result, answer.QuotedText[1:]...)
 	result = append(result, `}],"structuredContent":`...)

@@ -7,6 +7,7 @@ import (
 	protocol "github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -52,7 +53,7 @@ type runArgs struct {
 type grantArgs struct {
 	target
 	waiting
-	rpc.Budget
+	api.Budget
 	DB       string   `json:"db"`
 	Tables   []string `json:"tables"`
 	Duration string   `json:"duration"`
@@ -62,12 +63,12 @@ type grantArgs struct {
 
 type tablesArgs struct {
 	target
-	rpc.TablesParams
+	api.TablesRequest
 }
 
 type describeArgs struct {
 	target
-	rpc.DescribeParams
+	api.DescribeRequest
 }
 
 type maskArgs struct {
@@ -122,10 +123,10 @@ func (r *relay) tools() []server.ServerTool {
 				return rpc.QueryParams{PlanParams: r.planParams(args.statementArgs), WaitMS: args.milliseconds()}
 			}), required("sql"), db, intent, unmask, wait),
 		tool("list_tables", looks, "List tables and views, a page at a time.",
-			forward(r, rpc.MethodTables, func(args tablesArgs) rpc.TablesParams { return args.TablesParams }),
+			forward(r, rpc.MethodTables, func(args tablesArgs) api.TablesRequest { return args.TablesRequest }),
 			db, text("pattern", "Part of a name, or a pattern with *"), protocol.WithNumber("offset"), protocol.WithNumber("limit")),
 		tool("describe", looks, "Columns, keys and indexes of a table. A column's class is masked, plain or unvetted; filtering, sorting or computing on an unvetted one asks the human.",
-			forward(r, rpc.MethodDescribe, func(args describeArgs) rpc.DescribeParams { return args.DescribeParams }),
+			forward(r, rpc.MethodDescribe, func(args describeArgs) api.DescribeRequest { return args.DescribeRequest }),
 			required("table"), db),
 		tool("plan", looks, "Check and weigh a statement without running it; a read needs a LIMIT. Gives a plan_id for one locksql_run.",
 			forward(r, rpc.MethodPlan, r.planParams), required("sql"), db, intent, unmask),

@@ -8,7 +8,7 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/ticket"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 )
 
 // rule returns the strictest of the auto rules that apply to the statement, and its action.
@@ -64,9 +64,9 @@ func (a authority) human() bool { return a.grant == nil && a.decision.AutoRule =
 func (g *Gate) checkAuthority(p *plan, by authority) error {
 	switch {
 	case by.autoMode && !g.Switches().Auto:
-		return rpc.Errorf(rpc.CodeNoSuchPlan, "the human turned auto mode off: send the statement again")
+		return api.Errorf(api.NoSuchPlan, "the human turned auto mode off: send the statement again")
 	case by.grant != nil && !g.grants.holds(by.grant):
-		return rpc.Errorf(rpc.CodeNoSuchPlan, "the grant that covered this read has ended: send the statement again")
+		return api.Errorf(api.NoSuchPlan, "the grant that covered this read has ended: send the statement again")
 	}
 	return g.checkPlan(p)
 }
@@ -81,14 +81,14 @@ func (g *Gate) checkTicket(open *openTicket) error {
 
 func (g *Gate) checkScope(s *scope) error {
 	if !onlyAddsRules(s.policy, g.config.Policy.InForce()) {
-		return rpc.Errorf(rpc.CodeNoSuchPlan, "the policy changed after this grant was asked for: ask again")
+		return api.Errorf(api.NoSuchPlan, "the policy changed after this grant was asked for: ask again")
 	}
 	return nil
 }
 
 func (g *Gate) checkReview() error {
 	if g.config.Policy.Pending() != nil {
-		return rpc.Errorf(rpc.CodePolicyPending, "a policy change waits for the human: ask the user to type :review at the console")
+		return api.Errorf(api.PolicyPending, "a policy change waits for the human: ask the user to type :review at the console")
 	}
 	return nil
 }
@@ -110,7 +110,7 @@ func (g *Gate) checkPlan(p *plan) error {
 	if planned == current || onlyAddsRules(planned, current) && slices.Equal(planned.Rules.Masks, current.Rules.Masks) {
 		return nil
 	}
-	return rpc.Errorf(rpc.CodeNoSuchPlan, "the policy changed after this was planned: send the statement again")
+	return api.Errorf(api.NoSuchPlan, "the policy changed after this was planned: send the statement again")
 }
 
 // onlyAddsRules reports whether two policies differ by added mask and plain rules at most.

@@ -9,14 +9,14 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/ticket"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 )
 
 // hubGrace is how long even a call that will not wait gives a hub's auto mode to answer.
 const hubGrace = 250 * time.Millisecond
 
 // resume waits for a ticket's decision, and runs its statement if it was approved.
-func (g *Gate) resume(ctx context.Context, call Call, open *openTicket, fresh bool) (rpc.Result, error) {
+func (g *Gate) resume(ctx context.Context, call Call, open *openTicket, fresh bool) (api.Result, error) {
 	p := open.plan
 	pending, err := g.await(ctx, call, open, fresh)
 	switch {
@@ -25,7 +25,7 @@ func (g *Gate) resume(ctx context.Context, call Call, open *openTicket, fresh bo
 	case err != nil:
 		return nil, err
 	case pending:
-		return g.pending(rpc.StatusPending, open), nil
+		return g.pending(api.StatusPending, open), nil
 	}
 	result, err := g.execute(ctx, call, p, authority{decision: open.decision, ticket: open.id, autoMode: open.asked == nil})
 	return result, g.refusedIfStale(p, err)
@@ -60,7 +60,7 @@ func (g *Gate) await(ctx context.Context, call Call, open *openTicket, fresh boo
 	}
 	if ctx.Err() != nil {
 		if fresh {
-			g.abandon(open, rpc.Errorf(rpc.CodeNoSuchPlan, "the client left before the decision"))
+			g.abandon(open, api.Errorf(api.NoSuchPlan, "the client left before the decision"))
 		}
 		return false, ctx.Err()
 	}
@@ -94,11 +94,11 @@ func (g *Gate) abandon(open *openTicket, cause error) {
 }
 
 // renew asks again for a statement whose ticket or approval expired.
-func (g *Gate) renew(ctx context.Context, call Call, expired *openTicket) (rpc.Result, error) {
+func (g *Gate) renew(ctx context.Context, call Call, expired *openTicket) (api.Result, error) {
 	record := g.ticketRecord(audit.Renew, expired)
 	open, err := g.reopen(ctx, expired.plan, expired.id)
 	if err != nil {
-		record.Decision, record.Error = "refused", rpc.AsError(err).Message
+		record.Decision, record.Error = "refused", api.AsError(err).Message
 		g.note(record)
 		return nil, err
 	}
@@ -119,9 +119,9 @@ func (g *Gate) reopen(ctx context.Context, old *plan, replaces string) (*openTic
 	return g.openTicket(p, replaces)
 }
 
-func (g *Gate) pending(status rpc.TicketStatus, open *openTicket) rpc.Pending {
+func (g *Gate) pending(status api.TicketStatus, open *openTicket) api.Pending {
 	next := "The human has not decided yet. Call run with this ticket to wait again; nothing runs until you do."
-	if status == rpc.StatusStale {
+	if status == api.StatusStale {
 		next = "The write changed more rows than were approved, and was rolled back. Call run with this new ticket."
 	} else if open.scope != nil {
 		next = "The human has not decided yet. Call grant with this ticket to wait again."
@@ -129,5 +129,5 @@ func (g *Gate) pending(status rpc.TicketStatus, open *openTicket) rpc.Pending {
 		next += " It is asked because hidden values can steer it, through " + strings.Join(a.Steering, ", ") +
 			". Where you can, filter, group and sort by keys and plain columns, and select the others bare."
 	}
-	return rpc.Pending{Status: status, Ticket: open.id, Lock: "locksql", Instance: g.config.Instance, Next: next}
+	return api.Pending{Status: status, Ticket: open.id, Lock: "locksql", Instance: g.config.Instance, Next: next}
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/ticket"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 )
 
 const (
@@ -72,7 +72,7 @@ func (b *book) findGrant(id string, caller ticket.Requester) (*openTicket, error
 	defer b.mu.Unlock()
 	open, err := b.find(canonicalID(id), caller)
 	if err == nil && open.scope == nil {
-		return nil, rpc.Errorf(rpc.CodeInvalidParams, "this ticket asks for a statement: resume it with run")
+		return nil, api.Errorf(api.Usage, "this ticket asks for a statement: resume it with run")
 	}
 	return open, err
 }
@@ -143,7 +143,7 @@ func (b *book) checkHumanLimits(undecided []*openTicket, limits *policy.Limits) 
 		}
 	}
 	if waiting >= limits.MaxPending {
-		return rpc.Errorf(rpc.CodeFailed, "not submitted: %d tickets wait for a decision (limit %d, raised by limits.max_pending); send it again once one is decided",
+		return api.Errorf(api.Failed, "not submitted: %d tickets wait for a decision (limit %d, raised by limits.max_pending); send it again once one is decided",
 			waiting, limits.MaxPending)
 	}
 	if count, limit := len(b.forHuman), limits.TicketsPerWindow; count >= limit {
@@ -154,7 +154,7 @@ func (b *book) checkHumanLimits(undecided []*openTicket, limits *policy.Limits) 
 
 func errTooMany(count, limit int, key string, oldest time.Time, window time.Duration) error {
 	retry := time.Until(oldest.Add(window)).Truncate(time.Second) + time.Second
-	return rpc.Errorf(rpc.CodeFailed, "not submitted: too many tickets: %d in %s (limit %d, raised by limits.%s); send it again in %s",
+	return api.Errorf(api.Failed, "not submitted: too many tickets: %d in %s (limit %d, raised by limits.%s); send it again in %s",
 		count, window, limit, key, retry)
 }
 
@@ -186,12 +186,12 @@ func (b *book) clear() (tickets []*openTicket) {
 	return tickets
 }
 
-func sameAgent(a, b ticket.Requester) bool { return a.UID == b.UID && a.Session == b.Session }
+func sameAgent(a, b ticket.Requester) bool { return a.SameAgent(b) }
 
 func errNoSuchPlan() error {
-	return rpc.Errorf(rpc.CodeNoSuchPlan, "no such plan or ticket: it has run, expired or never existed")
+	return api.Errorf(api.NoSuchPlan, "no such plan or ticket: it has run, expired or never existed")
 }
 
 func errWrongRequester() error {
-	return rpc.Errorf(rpc.CodeWrongRequester, "this plan or ticket belongs to another agent")
+	return api.Errorf(api.WrongRequester, "this plan or ticket belongs to another agent")
 }

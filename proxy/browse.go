@@ -9,11 +9,11 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/terminal"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 )
 
 // browse answers SHOW TABLES, SHOW DATABASES and DESCRIBE from the catalog, as rows.
-func (g *Gate) browse(ctx context.Context, call Call, db string, asked *syntax.Browse) (rpc.Result, error) {
+func (g *Gate) browse(ctx context.Context, call Call, db string, asked *syntax.Browse) (api.Result, error) {
 	var headings []string
 	var rows [][]string
 	switch asked.Kind {
@@ -35,16 +35,16 @@ func (g *Gate) browse(ctx context.Context, call Call, db string, asked *syntax.B
 			rows = append(rows, []string{entry.Name, string(entry.Kind)})
 		}
 	default:
-		description, err := g.Describe(ctx, call.Caller, rpc.DescribeParams{DB: db, Table: asked.Table})
+		description, err := g.Describe(ctx, call.Caller, api.DescribeRequest{DB: db, Table: asked.Table})
 		if err != nil {
 			return nil, err
 		}
-		headings = rpc.ColumnHeadings()
+		headings = api.ColumnHeadings()
 		for _, column := range description.Columns {
 			rows = append(rows, column.Cells())
 		}
 	}
-	return rpc.Summary{Truncated: !WriteText(call.Output, headings, rows, g.Profile().Limits.MaxOutputBytes)}, nil
+	return api.Summary{Truncated: !WriteText(call.Output, headings, rows, g.Profile().Limits.MaxOutputBytes)}, nil
 }
 
 // WriteText writes a result of our own making, and reports whether it fitted in limit bytes.

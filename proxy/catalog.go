@@ -8,6 +8,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -17,18 +18,18 @@ const (
 )
 
 // Tables lists a page of a database's relations, with partitions folded under their parent.
-func (g *Gate) Tables(ctx context.Context, caller ticket.Requester, params rpc.TablesParams) (rpc.Tables, error) {
+func (g *Gate) Tables(ctx context.Context, caller ticket.Requester, params api.TablesRequest) (api.Tables, error) {
 	if params.Offset < 0 || params.Limit < 0 || len(params.Pattern) > maxIntent {
-		return rpc.Tables{}, rpc.Errorf(rpc.CodeInvalidParams, "offset and limit cannot be negative, nor a pattern longer than %d bytes", maxIntent)
+		return api.Tables{}, api.Errorf(api.Usage, "offset and limit cannot be negative, nor a pattern longer than %d bytes", maxIntent)
 	}
 	l, err := g.catalogLens(ctx, caller, params.DB, "tables", "")
 	if err != nil {
-		return rpc.Tables{}, err
+		return api.Tables{}, err
 	}
 	all := l.list(nameMatcher(params.Pattern))
 	page := all[min(params.Offset, len(all)):]
 	page = page[:min(len(page), cmp.Or(params.Limit, defaultPage), maxPage)]
-	answer := rpc.Tables{DB: l.db, Tables: page, Total: len(all)}
+	answer := api.Tables{DB: l.db, Tables: page, Total: len(all)}
 	if next := params.Offset + len(page); next < len(all) {
 		answer.NextOffset = next
 	}
@@ -36,14 +37,14 @@ func (g *Gate) Tables(ctx context.Context, caller ticket.Requester, params rpc.T
 }
 
 // Describe gives one relation's columns, keys and indexes.
-func (g *Gate) Describe(ctx context.Context, caller ticket.Requester, params rpc.DescribeParams) (rpc.Description, error) {
+func (g *Gate) Describe(ctx context.Context, caller ticket.Requester, params api.DescribeRequest) (api.Description, error) {
 	l, err := g.catalogLens(ctx, caller, params.DB, "describe "+g.scrubText(oneLine(params.Table, maxIntent)), params.Table)
 	if err != nil {
-		return rpc.Description{}, err
+		return api.Description{}, err
 	}
 	relation, err := l.analyzer.Resolve(params.Table)
 	if err != nil {
-		return rpc.Description{}, err
+		return api.Description{}, err
 	}
 	paste := func(names []string) []string {
 		pasted := slices.Clone(names)
@@ -54,24 +55,24 @@ func (g *Gate) Describe(ctx context.Context, caller ticket.Requester, params rpc
 		}
 		return pasted
 	}
-	description := rpc.Description{
-		Notice: rpc.Notice, DB: l.db, Table: l.pasteName(relation.Name, true), Kind: relation.Kind,
-		Comment: g.scrubText(relation.Comment), EstimatedRows: relation.EstimatedRows, Columns: []rpc.Column{},
+	description := api.Description{
+		Notice: api.Notice, DB: l.db, Table: l.pasteName(relation.Name, true), Kind: relation.Kind,
+		Comment: g.scrubText(relation.Comment), EstimatedRows: relation.EstimatedRows, Columns: []api.Column{},
 	}
 	primaryKey := relation.PrimaryKey()
 	for _, index := range relation.Indexes {
-		description.Indexes = append(description.Indexes, rpc.Index{Name: index.Name, Columns: paste(index.Columns), Unique: index.Unique, Primary: index.Primary})
+		description.Indexes = append(description.Indexes, api.Index{Name: index.Name, Columns: paste(index.Columns), Unique: index.Unique, Primary: index.Primary})
 	}
 	for _, key := range relation.ForeignKeys {
 		targets := make([]string, len(key.TargetColumns))
 		for i, name := range key.TargetColumns {
 			targets[i] = l.dialect().PasteName(name)
 		}
-		description.ForeignKeys = append(description.ForeignKeys, rpc.ForeignKey{Columns: paste(key.Columns), Table: l.pasteName(key.Target, true), TargetColumns: targets})
+		description.ForeignKeys = append(description.ForeignKeys, api.ForeignKey{Columns: paste(key.Columns), Table: l.pasteName(key.Target, true), TargetColumns: targets})
 	}
 	for _, column := range relation.Columns {
 		class, _ := l.analyzer.Column(relation.ColumnName(column.Name))
-		described := rpc.Column{
+		described := api.Column{
 			Name: l.dialect().PasteName(column.Name), Type: column.Type, Nullable: column.Nullable, Class: class,
 			PrimaryKey: slices.Contains(primaryKey, column.Name), Comment: g.scrubText(column.Comment),
 		}
@@ -111,7 +112,7 @@ func (g *Gate) catalogLens(ctx context.Context, caller ticket.Requester, asked, 
 	return g.lensFor(ctx, db, table)
 }
 
-func (l *lens) list(matches func(catalog.Name) bool) []rpc.TableEntry {
+func (l *lens) list(matches func(catalog.Name) bool) []api.TableEntry {
 	partitions, owners := map[catalog.Name]int{}, map[string]int{}
 	for _, relation := range l.catalog.Relations {
 		owners[relation.Table]++
@@ -119,11 +120,11 @@ func (l *lens) list(matches func(catalog.Name) bool) []rpc.TableEntry {
 			partitions[relation.Parents[0]]++
 		}
 	}
-	entries := []rpc.TableEntry{}
+	entries := []api.TableEntry{}
 	for _, relation := range l.catalog.Relations {
 		if !relation.IsPartition && matches(relation.Name) {
 			qualify := owners[relation.Table] > 1 || !slices.Contains(l.catalog.SearchPath, relation.Schema)
-			entries = append(entries, rpc.TableEntry{Name: l.pasteName(relation.Name, qualify), Kind: relation.Kind, Partitions: partitions[relation.Name]})
+			entries = append(entries, api.TableEntry{Name: l.pasteName(relation.Name, qualify), Kind: relation.Kind, Partitions: partitions[relation.Name]})
 		}
 	}
 	return entries

@@ -10,7 +10,7 @@ import (
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/ticket"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -18,7 +18,7 @@ import (
 const quantum = 250 * time.Millisecond
 
 // execute runs an approved statement, once. It returns wire.ErrStale as it is.
-func (g *Gate) execute(ctx context.Context, call Call, p *plan, by authority) (rpc.Result, error) {
+func (g *Gate) execute(ctx context.Context, call Call, p *plan, by authority) (api.Result, error) {
 	started := time.Now()
 	if p.lens.profile().Production || p.analysis.Tier != syntax.TierRead || p.probe() {
 		defer waitForQuantum(ctx, started)
@@ -102,7 +102,7 @@ func (g *Gate) runStatement(ctx context.Context, p *plan, by authority, rows *ma
 }
 
 // askAgain opens a new ticket for a write that passed its row bound.
-func (g *Gate) askAgain(ctx context.Context, call Call, p *plan, by authority, changed int64) (rpc.Result, error) {
+func (g *Gate) askAgain(ctx context.Context, call Call, p *plan, by authority, changed int64) (api.Result, error) {
 	p.exceeded = changed
 	open, err := g.reopen(ctx, p, "")
 	if err != nil {
@@ -111,7 +111,7 @@ func (g *Gate) askAgain(ctx context.Context, call Call, p *plan, by authority, c
 	if call.Waiting != nil {
 		return g.resume(ctx, call, open, true)
 	}
-	answer := g.pending(rpc.StatusStale, open)
+	answer := g.pending(api.StatusStale, open)
 	answer.StaleTicket = by.ticket
 	return answer, nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/session"
 	"github.com/locksql/locksql/internal/ticket"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -36,13 +36,13 @@ func knownFailure(operation string, err error) error {
 	case errors.Is(err, context.Canceled), isWorded(err):
 		return err
 	case unavailable:
-		return rpc.Errorf(rpc.CodeConnectionLost, "%v", err)
+		return api.Errorf(api.ConnectionLost, "%v", err)
 	case errors.Is(err, wire.ErrTimeout):
-		return rpc.Errorf(rpc.CodeTimeout, "%s timed out (limits.statement_timeout)", operation)
+		return api.Errorf(api.Timeout, "%s timed out (limits.statement_timeout)", operation)
 	case errors.Is(err, wire.ErrOutcomeUnknown):
-		return rpc.Errorf(rpc.CodeConnectionLost, "the connection was lost during the commit: outcome unknown. Read the data to find out, and do not send the write again before that")
+		return api.Errorf(api.ConnectionLost, "the connection was lost during the commit: outcome unknown. Read the data to find out, and do not send the write again before that")
 	case errors.Is(err, wire.ErrConnectionLost):
-		return rpc.Errorf(rpc.CodeConnectionLost, "%s failed: the database cannot be reached %s", operation, detailsOnConsole)
+		return api.Errorf(api.ConnectionLost, "%s failed: the database cannot be reached %s", operation, detailsOnConsole)
 	case errors.Is(err, wire.ErrTooBig):
 		return refusal.New(refusal.Size, "a value is larger than 64 MiB").WithHint("leave the large column out")
 	case errors.Is(err, wire.ErrNoMemory):
@@ -52,7 +52,7 @@ func knownFailure(operation string, err error) error {
 	case errors.Is(err, wire.ErrUnreadablePlan):
 		return refusal.New(refusal.Engine, "the database's plan could not be read %s", detailsOnConsole)
 	case errors.Is(err, wire.ErrNoRollback):
-		return rpc.Errorf(rpc.CodeFailed, "the write failed, and reached a table that cannot roll back: part of it may have been kept")
+		return api.Errorf(api.Failed, "the write failed, and reached a table that cannot roll back: part of it may have been kept")
 	case errors.Is(err, errUnexpectedResult):
 		return refusal.New(refusal.MaskUncertain, "the result was dropped: its columns are not the ones analysed")
 	}
@@ -61,7 +61,7 @@ func knownFailure(operation string, err error) error {
 
 // isWorded reports whether an error is the gate's own, written for the agent.
 func isWorded(err error) bool {
-	_, failed := errors.AsType[*rpc.Error](err)
+	_, failed := errors.AsType[*api.Error](err)
 	_, refused := errors.AsType[*refusal.Refusal](err)
 	return failed || refused
 }
@@ -80,7 +80,7 @@ func (g *Gate) operationFailure(operation string, err error) error {
 		return errStale()
 	}
 	return cmp.Or(knownFailure(operation, err),
-		error(rpc.Errorf(rpc.CodeFailed, "%s failed: the database returned an error %s", operation, detailsOnConsole)))
+		error(api.Errorf(api.Failed, "%s failed: the database returned an error %s", operation, detailsOnConsole)))
 }
 
 // planningFailure is the agent's view of a failed EXPLAIN.
@@ -110,7 +110,7 @@ func (g *Gate) runFailure(p *plan, err error) error {
 	}
 	g.tellHuman("the statement", err)
 	failure := p.wordFailure(err)
-	if worded, ok := errors.AsType[*rpc.Error](failure); ok && errors.Is(err, wire.ErrPartlyDone) {
+	if worded, ok := errors.AsType[*api.Error](failure); ok && errors.Is(err, wire.ErrPartlyDone) {
 		worded.Message += "; " + wire.ErrPartlyDone.Error()
 	}
 	return failure
@@ -121,14 +121,14 @@ func (p *plan) wordFailure(err error) error {
 		return known
 	}
 	if state, category := p.category(err); category != "" {
-		failure := rpc.Errorf(rpc.CodeFailed, "the database refused the statement: %s", category)
+		failure := api.Errorf(api.Failed, "the database refused the statement: %s", category)
 		if p.analysis.Tier == syntax.TierWrite {
 			failure.Message += ". No row was changed; describe gives the table's types and constraints"
 		}
 		failure.State = state
 		return failure
 	}
-	return rpc.Errorf(rpc.CodeFailed, "the database refused the statement %s", detailsOnConsole)
+	return api.Errorf(api.Failed, "the database refused the statement %s", detailsOnConsole)
 }
 
 // formClasses are the SQLSTATE classes that tell of a statement's form or of the

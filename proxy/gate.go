@@ -16,7 +16,7 @@ import (
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/session"
 	"github.com/locksql/locksql/internal/ticket"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 )
 
 // Config is what a Gate works with.
@@ -31,7 +31,7 @@ type Config struct {
 	// Instance is this console's name under a hub, whose auto mode then replaces the gate's.
 	Instance string
 	// Describe completes a status with what only the console knows.
-	Describe func(*rpc.Status)
+	Describe func(*api.Status)
 	// Changed is called when plans, tickets, grants, change requests or the schema
 	// have changed. It must not block.
 	Changed func()
@@ -104,7 +104,7 @@ func (g *Gate) Refresh() {
 
 // Logout ends the session at a client's request.
 func (g *Gate) Logout(caller ticket.Requester) {
-	g.config.End(fmt.Sprintf("logout by uid %d, pid %d", caller.UID, caller.PID))
+	g.config.End(fmt.Sprintf("logout by uid %d, pid %d", caller.ID, caller.PID))
 }
 
 // Crashed reports a panic in a front end to the human, and returns what the client is told.

@@ -11,7 +11,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/ticket"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 )
 
 // minGrantBytes is the least budget that a covered run needs.
@@ -28,7 +28,7 @@ type grant struct {
 	// running makes covered runs take turns, so that together they cannot pass the budget.
 	running turn
 	// left is guarded by grants.mu.
-	left rpc.Budget
+	left api.Budget
 }
 
 // grants holds the active grants, oldest first.
@@ -43,8 +43,8 @@ func (s *grants) holds(gr *grant) bool {
 	return slices.Contains(s.active, gr) && time.Now().Before(gr.ends)
 }
 
-func (gr *grant) describe() rpc.Grant {
-	return rpc.Grant{ID: gr.id, DB: gr.scope.Database, Tables: gr.scope.Tables, EndsInS: int64(time.Until(gr.ends).Seconds()), Left: gr.left}
+func (gr *grant) describe() api.Grant {
+	return api.Grant{ID: gr.id, DB: gr.scope.Database, Tables: gr.scope.Tables, EndsInS: int64(time.Until(gr.ends).Seconds()), Left: gr.left}
 }
 
 func (g *Gate) grantRecord(event audit.Event, gr *grant) *audit.Record {
@@ -55,14 +55,14 @@ func (g *Gate) grantRecord(event audit.Event, gr *grant) *audit.Record {
 }
 
 // activate starts the grant that an approved ticket stands for.
-func (g *Gate) activate(open *openTicket, s *scope) (rpc.Grant, error) {
+func (g *Gate) activate(open *openTicket, s *scope) (api.Grant, error) {
 	if err := g.checkScope(s); err != nil {
 		g.recordUnused(open, err.Error())
-		return rpc.Grant{}, err
+		return api.Grant{}, err
 	}
 	gr := &grant{id: open.id, caller: open.caller, scope: s, decision: open.decision, ends: ticket.WallClock().Add(s.duration), left: s.budget()}
 	if err := g.write(g.grantRecord(audit.Grant, gr), true); err != nil {
-		return rpc.Grant{}, err
+		return api.Grant{}, err
 	}
 	defer g.config.Changed()
 	g.grants.mu.Lock()
@@ -121,10 +121,10 @@ func (g *Gate) chargeStatement(gr *grant, p *plan) bool {
 	return true
 }
 
-func (g *Gate) budgetLeft(gr *grant) rpc.Budget { return *g.chargeGrant(gr, 0, 0) }
+func (g *Gate) budgetLeft(gr *grant) api.Budget { return *g.chargeGrant(gr, 0, 0) }
 
 // chargeGrant takes what the agent got off the budget, and returns what is left.
-func (g *Gate) chargeGrant(gr *grant, rows, bytes int64) *rpc.Budget {
+func (g *Gate) chargeGrant(gr *grant, rows, bytes int64) *api.Budget {
 	g.grants.mu.Lock()
 	defer g.grants.mu.Unlock()
 	gr.left.Rows, gr.left.Bytes = gr.left.Rows-rows, max(gr.left.Bytes-bytes, 0)
@@ -132,7 +132,7 @@ func (g *Gate) chargeGrant(gr *grant, rows, bytes int64) *rpc.Budget {
 }
 
 // Grants lists the active grants.
-func (g *Gate) Grants() (list []rpc.Grant) {
+func (g *Gate) Grants() (list []api.Grant) {
 	g.grants.mu.Lock()
 	defer g.grants.mu.Unlock()
 	for _, gr := range g.grants.active {

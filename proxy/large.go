@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 )
 
 const (
@@ -27,7 +27,7 @@ func (g *Gate) QueueToParse(ctx context.Context, sql string) (done func(), err e
 	}
 	defer g.parsing.queued.Add(-size)
 	if g.parsing.queued.Add(size) > maxQueuedSQL {
-		return nil, rpc.Errorf(rpc.CodeFailed, "not submitted: %d MiB of large statements wait already; send it again later", maxQueuedSQL>>20)
+		return nil, api.Errorf(api.Failed, "not submitted: %d MiB of large statements wait already; send it again later", maxQueuedSQL>>20)
 	}
 	if err := g.parsing.turn.take(ctx); err != nil {
 		return nil, err

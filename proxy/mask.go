@@ -12,7 +12,7 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/pii"
 	"github.com/locksql/locksql/internal/ticket"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -221,10 +221,10 @@ func (m *masker) keepClear(stored []wire.Cell) {
 	}
 }
 
-func (m *masker) summary(affected int64) rpc.Summary {
+func (m *masker) summary(affected int64) api.Summary {
 	p := m.plan
 	m.bytes = int64(m.output.Size())
-	summary := rpc.Summary{Truncated: m.truncated, CutCells: m.cutCells}
+	summary := api.Summary{Truncated: m.truncated, CutCells: m.cutCells}
 	if p.analysis.Tier != syntax.TierRead {
 		summary.Affected = &affected
 	} else if !m.truncated && m.count == p.lens.limits().MaxRows {

@@ -16,6 +16,7 @@ import (
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/proxy/weight"
 	"github.com/locksql/locksql/wire"
@@ -79,15 +80,15 @@ func (p *plan) statement(sql string) wire.Statement {
 }
 
 // Plan checks and weighs a statement exactly as it is written, and keeps it for one Run.
-func (g *Gate) Plan(ctx context.Context, caller ticket.Requester, params rpc.PlanParams) (rpc.Plan, error) {
+func (g *Gate) Plan(ctx context.Context, caller ticket.Requester, params rpc.PlanParams) (api.Plan, error) {
 	p, err := g.prepare(ctx, caller, params)
 	if err == nil {
 		p, err = g.pin(ctx, p)
 	}
 	if err != nil {
-		return rpc.Plan{}, g.refused(caller, params, err)
+		return api.Plan{}, g.refused(caller, params, err)
 	}
-	answer := rpc.Plan{
+	answer := api.Plan{
 		PlanID: g.book.keep(p), Profile: p.lens.profile().Name, Host: p.lens.profile().Address(), DB: p.lens.db, SQL: p.sql,
 		Class: class(p.analysis.Tier), Verdict: string(weight.OK), Summary: "not weighed", Unmask: p.unmask, PlanHash: p.hash(),
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/ticket"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 )
 
 const (
@@ -24,7 +24,7 @@ type changeRequests struct {
 // RequestChange queues a proposal for the human's :review. It changes nothing.
 func (g *Gate) RequestChange(caller ticket.Requester, change string) error {
 	if len(change) > maxChange || strings.TrimSpace(change) == "" {
-		return rpc.Errorf(rpc.CodeInvalidParams, "describe the change in 1 to %d bytes, such as limits.max_rows=500", maxChange)
+		return api.Errorf(api.Usage, "describe the change in 1 to %d bytes, such as limits.max_rows=500", maxChange)
 	}
 	change = oneLine(change, maxChange)
 	defer g.config.Changed()
@@ -34,7 +34,7 @@ func (g *Gate) RequestChange(caller ticket.Requester, change string) error {
 		return nil
 	}
 	if len(g.requests.queued) == maxChanges {
-		return rpc.Errorf(rpc.CodeFailed, "%d proposals wait already: ask the user to type :review at the console", maxChanges)
+		return api.Errorf(api.Failed, "%d proposals wait already: ask the user to type :review at the console", maxChanges)
 	}
 	g.requests.queued = append(g.requests.queued, change)
 	record := g.record(audit.Request, caller, "")

@@ -13,6 +13,7 @@ import (
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/pii"
 	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/wire"
 )
@@ -55,7 +56,7 @@ func (g *Gate) record(event audit.Event, caller ticket.Requester, db string) *au
 	profile := g.Profile()
 	return &audit.Record{
 		Event: event, Profile: profile.Name, Engine: profile.Engine, Host: profile.Address(), DB: db, DBUser: g.config.Session.User(),
-		Peer: &audit.Peer{UID: caller.UID, PID: caller.PID, User: caller.User},
+		Peer: &audit.Peer{UID: caller.ID, PID: caller.PID, User: caller.Name},
 	}
 }
 
@@ -98,7 +99,7 @@ func (g *Gate) recordApproval(p *plan, by authority) error {
 	return g.write(record, by.human() || p.analysis.Tier != syntax.TierRead)
 }
 
-func (g *Gate) recordRun(p *plan, by authority, rows int64, summary rpc.Summary, took time.Duration, err error) error {
+func (g *Gate) recordRun(p *plan, by authority, rows int64, summary api.Summary, took time.Duration, err error) error {
 	record := g.planRecord(audit.Run, p)
 	record.Ticket, record.DurationMS = by.ticket, took.Milliseconds()
 	if by.grant != nil {
@@ -119,7 +120,7 @@ func (g *Gate) recordRun(p *plan, by authority, rows int64, summary rpc.Summary,
 // err. That can tell of the data, so with no record the agent does not get it.
 func (g *Gate) stopped(p *plan, by authority, err error) error {
 	record := g.planRecord(audit.Refused, p)
-	record.Ticket, record.Error = by.ticket, rpc.AsError(err).Message
+	record.Ticket, record.Error = by.ticket, api.AsError(err).Message
 	record.Sign(by.decision)
 	if refused, ok := errors.AsType[*refusal.Refusal](err); ok {
 		record.Code = refused.Code
@@ -184,7 +185,7 @@ func (g *Gate) write(record *audit.Record, synced bool) error {
 		return nil
 	}
 	g.config.Human.Say(ticket.Danger, "the audit log cannot be written: "+err.Error())
-	return rpc.Errorf(rpc.CodeFailed, "the console cannot write its audit log, and does nothing without it: tell the user")
+	return api.Errorf(api.Failed, "the console cannot write its audit log, and does nothing without it: tell the user")
 }
 
 // note appends a record of something that has no effect to hold back.

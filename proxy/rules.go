@@ -8,20 +8,20 @@ import (
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/pii"
 	"github.com/locksql/locksql/internal/ticket"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 )
 
 // maxAgentMasks keeps an agent from growing the rule set without end.
 const maxAgentMasks = 1000
 
 // Rules lists the rule set in force, and the rules that match no column.
-func (g *Gate) Rules(ctx context.Context) (rpc.Rules, error) {
+func (g *Gate) Rules(ctx context.Context) (api.Rules, error) {
 	catalogs, err := g.catalogs(ctx)
 	if err != nil {
-		return rpc.Rules{}, err
+		return api.Rules{}, err
 	}
 	rules := g.config.Policy.InForce().Rules
-	answer := rpc.Rules{Mask: []string{}, Allow: []string{}, Plain: []string{}}
+	answer := api.Rules{Mask: []string{}, Allow: []string{}, Plain: []string{}}
 	lists := map[pii.RuleKind]*[]string{pii.MaskRule: &answer.Mask, pii.AllowRule: &answer.Allow, pii.PlainRule: &answer.Plain}
 	for _, rule := range rules.List() {
 		*lists[rule.Kind] = append(*lists[rule.Kind], string(rule.Column))
@@ -33,17 +33,17 @@ func (g *Gate) Rules(ctx context.Context) (rpc.Rules, error) {
 }
 
 // AddMask masks a column at once. Any client may, since it only tightens.
-func (g *Gate) AddMask(ctx context.Context, caller ticket.Requester, text string) (rpc.Rules, error) {
+func (g *Gate) AddMask(ctx context.Context, caller ticket.Requester, text string) (api.Rules, error) {
 	catalogs, err := g.catalogs(ctx)
 	if err != nil {
-		return rpc.Rules{}, err
+		return api.Rules{}, err
 	}
 	pattern, warning, err := pii.CheckMask(text, catalogs...)
 	if err != nil {
-		return rpc.Rules{}, rpc.Errorf(rpc.CodeInvalidParams, "%v", err)
+		return api.Rules{}, api.Errorf(api.Usage, "%v", err)
 	}
 	if g.masksAdded.Add(1) > maxAgentMasks {
-		return rpc.Rules{}, rpc.Errorf(rpc.CodeFailed, "agents have added %d masks in this session: ask the user to edit the rule set", maxAgentMasks)
+		return api.Rules{}, api.Errorf(api.Failed, "agents have added %d masks in this session: ask the user to edit the rule set", maxAgentMasks)
 	}
 	record := g.record(audit.Request, caller, "")
 	record.Changes = []string{"mask " + string(pattern)}
@@ -51,7 +51,7 @@ func (g *Gate) AddMask(ctx context.Context, caller ticket.Requester, text string
 	_, err = g.config.Policy.AddMask(pattern)
 	if g.Refresh(); err != nil {
 		g.config.Human.Say(ticket.Danger, "saving the mask failed: "+err.Error())
-		return rpc.Rules{}, rpc.Errorf(rpc.CodeFailed, "the mask could not be saved %s", detailsOnConsole)
+		return api.Rules{}, api.Errorf(api.Failed, "the mask could not be saved %s", detailsOnConsole)
 	}
 	g.config.Human.Say(ticket.Normal, "the agent added a mask: "+string(pattern))
 	answer, err := g.Rules(ctx)

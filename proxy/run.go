@@ -7,6 +7,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/wire"
 )
@@ -14,17 +15,17 @@ import (
 // Call is one request that may run a statement or wait for a decision.
 type Call struct {
 	Caller ticket.Requester
-	// Wait is how long to wait for a decision before answering rpc.Pending.
+	// Wait is how long to wait for a decision before answering api.Pending.
 	Wait time.Duration
-	// Output receives the rows, which count only when the answer is an rpc.Summary.
+	// Output receives the rows, which count only when the answer is an api.Summary.
 	Output Output
 	// Waiting, when set, is told of each ticket that the call waits for. Such a
 	// client cannot resume a ticket, so one that is undecided after Wait is withdrawn.
 	Waiting func(ticketID string)
 }
 
-// Query tidies, plans and runs a statement. It answers rpc.Summary or rpc.Pending.
-func (g *Gate) Query(ctx context.Context, call Call, params rpc.PlanParams) (rpc.Result, error) {
+// Query tidies, plans and runs a statement. It answers api.Summary or api.Pending.
+func (g *Gate) Query(ctx context.Context, call Call, params rpc.PlanParams) (api.Result, error) {
 	profile := g.Profile()
 	tidied := syntax.Tidy(profile.Engine.Dialect(), params.SQL, profile.Limits.MaxRows)
 	if tidied.Browse != nil {
@@ -45,15 +46,15 @@ func (g *Gate) Query(ctx context.Context, call Call, params rpc.PlanParams) (rpc
 	}
 }
 
-// Run runs a plan or resumes a ticket. It answers rpc.Summary or rpc.Pending.
-func (g *Gate) Run(ctx context.Context, call Call, id string) (rpc.Result, error) {
+// Run runs a plan or resumes a ticket. It answers api.Summary or api.Pending.
+func (g *Gate) Run(ctx context.Context, call Call, id string) (api.Result, error) {
 	p, open, err := g.book.take(id, call.Caller)
 	if err != nil {
 		return nil, err
 	}
 	if open != nil {
 		if open.plan == nil {
-			return nil, rpc.Errorf(rpc.CodeInvalidParams, "this ticket asks for a grant: resume it with grant")
+			return nil, api.Errorf(api.Usage, "this ticket asks for a grant: resume it with grant")
 		}
 		return g.resume(ctx, call, open, false)
 	}
@@ -68,7 +69,7 @@ func (g *Gate) Run(ctx context.Context, call Call, id string) (rpc.Result, error
 
 // submit runs a plan at once where auto mode or a grant allows, and else opens
 // its ticket. It returns wire.ErrStale only if no ticket was opened.
-func (g *Gate) submit(ctx context.Context, call Call, p *plan) (rpc.Result, error) {
+func (g *Gate) submit(ctx context.Context, call Call, p *plan) (api.Result, error) {
 	// Typing a value takes the human's time, which only a ticket can wait for.
 	if g.runsAlone(p) && len(p.analysis.Placeholders) == 0 {
 		return g.execute(ctx, call, p, authority{decision: autoDecision(p), autoMode: true})

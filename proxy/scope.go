@@ -13,6 +13,7 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -39,7 +40,7 @@ type scope struct {
 }
 
 // newScope clamps what was asked to the profile's limits; zero asks for the limit.
-func newScope(l *lens, relations []*catalog.Relation, duration time.Duration, asked rpc.Budget) *scope {
+func newScope(l *lens, relations []*catalog.Relation, duration time.Duration, asked api.Budget) *scope {
 	limits := l.limits()
 	s := &scope{Database: l.db, policy: l.policy, duration: clamp(duration, limits.GrantMaxDuration)}
 	s.Duration = s.duration.String()
@@ -59,8 +60,8 @@ func clamp[T ~int64](asked, limit T) T {
 	return min(asked, limit)
 }
 
-func (s *scope) budget() rpc.Budget {
-	return rpc.Budget{Statements: s.Budget.Statements, Rows: s.Budget.Rows, Bytes: s.Budget.Bytes}
+func (s *scope) budget() api.Budget {
+	return api.Budget{Statements: s.Budget.Statements, Rows: s.Budget.Rows, Bytes: s.Budget.Bytes}
 }
 
 // grantable reports whether any grant could cover the statement.
@@ -75,11 +76,11 @@ func promptScope(p *plan) *scope {
 	if !p.grantable() || p.lens.limits().GrantMaxDuration == 0 || len(p.analysis.Named) > maxGrantTables {
 		return nil
 	}
-	return newScope(p.lens, p.analysis.Named, promptGrant, rpc.Budget{})
+	return newScope(p.lens, p.analysis.Named, promptGrant, api.Budget{})
 }
 
-// Grant asks for a grant, or activates one by its ticket. It answers rpc.Activated or rpc.Pending.
-func (g *Gate) Grant(ctx context.Context, call Call, params rpc.GrantParams) (rpc.Result, error) {
+// Grant asks for a grant, or activates one by its ticket. It answers api.Activated or api.Pending.
+func (g *Gate) Grant(ctx context.Context, call Call, params rpc.GrantParams) (api.Result, error) {
 	open, err := g.grantTicket(ctx, call.Caller, params)
 	if err != nil {
 		return nil, g.refused(call.Caller, rpc.PlanParams{DB: params.DB, Intent: params.Intent}, err)
@@ -89,10 +90,10 @@ func (g *Gate) Grant(ctx context.Context, call Call, params rpc.GrantParams) (rp
 		return nil, err
 	}
 	if pending {
-		return g.pending(rpc.StatusPending, open), nil
+		return g.pending(api.StatusPending, open), nil
 	}
 	active, err := g.activate(open, open.scope)
-	return rpc.Activated{Status: "active", Grant: active}, err
+	return api.Activated{Status: "active", Grant: active}, err
 }
 
 func (g *Gate) grantTicket(ctx context.Context, caller ticket.Requester, params rpc.GrantParams) (*openTicket, error) {
@@ -105,7 +106,7 @@ func (g *Gate) grantTicket(ctx context.Context, caller ticket.Requester, params 
 	case profile.Auto.Read == policy.RuleDeny:
 		return nil, refusal.New(refusal.AutoDeny, "the profile refuses reads (auto.read = deny)")
 	case (params.Ticket == "") == (len(params.Tables) == 0) || len(params.Tables) > maxGrantTables:
-		return nil, rpc.Errorf(rpc.CodeInvalidParams, "give either 1 to %d tables or a ticket", maxGrantTables)
+		return nil, api.Errorf(api.Usage, "give either 1 to %d tables or a ticket", maxGrantTables)
 	case params.Ticket != "":
 		return g.book.findGrant(params.Ticket, caller)
 	}
@@ -114,7 +115,7 @@ func (g *Gate) grantTicket(ctx context.Context, caller ticket.Requester, params 
 	}
 	duration, err := time.ParseDuration(cmp.Or(strings.TrimSpace(params.Duration), "0"))
 	if err != nil {
-		return nil, rpc.Errorf(rpc.CodeInvalidParams, "the duration must read like 30m or 2h")
+		return nil, api.Errorf(api.Usage, "the duration must read like 30m or 2h")
 	}
 	l, err := g.freshLens(ctx, params.DB)
 	if err != nil {

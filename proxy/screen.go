@@ -13,7 +13,7 @@ import (
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 )
 
 // describePlan puts a statement in the human's terms.
@@ -116,7 +116,7 @@ func weightFacts(p *plan) []ticket.Line {
 		}
 	}
 	if p.withheld != nil {
-		rest = append(rest, line(ticket.Danger, "it will not run, whatever you answer: %s", rpc.AsError(p.withheld).Message))
+		rest = append(rest, line(ticket.Danger, "it will not run, whatever you answer: %s", api.AsError(p.withheld).Message))
 	}
 	return append([]ticket.Line{first}, rest...)
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/ticket"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/weight"
 	"github.com/locksql/locksql/wire"
 )
@@ -129,9 +129,9 @@ func (g *Gate) settle(ctx context.Context, open *openTicket, err error) error {
 		record := g.ticketRecord(audit.Abandoned, open)
 		answer := context.Cause(ctx)
 		if g.life.Err() != nil {
-			answer = rpc.Errorf(rpc.CodeFailed, "the console's session ended before the decision")
+			answer = api.Errorf(api.Failed, "the console's session ended before the decision")
 		}
-		record.Reason = rpc.AsError(answer).Message
+		record.Reason = api.AsError(answer).Message
 		g.note(record)
 		return answer
 	case errors.Is(err, ticket.ErrRenew) && open.plan != nil:
@@ -149,7 +149,7 @@ func (g *Gate) settle(ctx context.Context, open *openTicket, err error) error {
 		if isWorded(err) {
 			return err
 		}
-		return rpc.Errorf(rpc.CodeFailed, "nothing ran: %v", err)
+		return api.Errorf(api.Failed, "nothing ran: %v", err)
 	case !open.decision.Approved:
 		return g.denied(open)
 	}
@@ -168,7 +168,7 @@ func (g *Gate) denied(open *openTicket) error {
 	if reason != "" {
 		reason = ": " + reason
 	}
-	return rpc.Errorf(rpc.CodeDenied, "denied by the human%s; do not retry unless asked", reason)
+	return api.Errorf(api.Denied, "denied by the human%s; do not retry unless asked", reason)
 }
 
 // applyChoice does what the human asked for beside approving.
@@ -190,5 +190,5 @@ func (g *Gate) applyChoice(open *openTicket) {
 }
 
 func errNotInTime() error {
-	return rpc.Errorf(rpc.CodeTimeout, "the ticket expired and nothing ran; ask the user before sending it again")
+	return api.Errorf(api.Timeout, "the ticket expired and nothing ran; ask the user before sending it again")
 }

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 )
 
 // maxTurnWait is above the longest question to the human.
@@ -25,7 +25,7 @@ func (t *turn) take(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-time.After(maxTurnWait):
-		return rpc.Errorf(rpc.CodeTimeout, "earlier requests kept the console busy, and nothing ran: try again later")
+		return api.Errorf(api.Timeout, "earlier requests kept the console busy, and nothing ran: try again later")
 	}
 }
 

@@ -3,11 +3,12 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
 func tablesCommand() *cobra.Command {
-	var params rpc.TablesParams
+	var params api.TablesRequest
 	cmd := &cobra.Command{
 		Use:     "tables [PATTERN]",
 		Short:   "List tables and views",
@@ -28,7 +29,7 @@ func tablesCommand() *cobra.Command {
 }
 
 func describeCommand() *cobra.Command {
-	var params rpc.DescribeParams
+	var params api.DescribeRequest
 	cmd := &cobra.Command{
 		Use:     "describe TABLE",
 		Short:   "Show a table's columns, their classes, its keys and indexes",

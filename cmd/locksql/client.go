@@ -12,6 +12,7 @@ import (
 	"github.com/locksql/locksql/hub/workspace"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/proxy/socket"
 )
@@ -87,7 +88,7 @@ func (r *remote) print(cmd *cobra.Command, answer rpc.Answer) error {
 		return err
 	}
 	if answer.Untrusted() {
-		_, _ = fmt.Fprintln(cmd.ErrOrStderr(), rpc.Notice)
+		_, _ = fmt.Fprintln(cmd.ErrOrStderr(), api.Notice)
 	}
 	_, err = io.WriteString(cmd.OutOrStdout(), text)
 	return err

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/mysqlfront"
 	"github.com/locksql/locksql/proxy/pgfront"
 	"github.com/locksql/locksql/proxy/rpc"
@@ -22,7 +23,7 @@ func dsnCommand() *cobra.Command {
 	remote := lockFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		client := remote.client()
-		var status rpc.Status
+		var status api.Status
 		err := rpc.Call(cmd.Context(), client, remote.profile, rpc.MethodStatus, rpc.NoParams{}, func(answer rpc.Answer) error {
 			return json.Unmarshal(answer.Object, &status)
 		})

@@ -15,6 +15,7 @@ import (
 	"github.com/locksql/locksql/internal/manual"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/version"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -37,7 +38,7 @@ type exitCode int
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 // usageError marks a mistake in the command line or the configuration.
-func usageError(err error) error { return rpc.Errorf(rpc.CodeUsage, "%v", err) }
+func usageError(err error) error { return api.Errorf(api.Usage, "%v", err) }
 
 func main() { os.Exit(execute(newRoot(), os.Args[1:])) }
 
@@ -123,7 +124,7 @@ func execute(root *cobra.Command, args []string) int {
 	if !started {
 		err = usageError(fmt.Errorf("%s\nsee `%s --help`", strings.ReplaceAll(err.Error(), "\t", "  "), cmd.CommandPath()))
 	}
-	failure := rpc.AsError(err)
+	failure := api.AsError(err)
 	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON || !started && slices.Contains(args, "--json") {
 		_ = printJSON(cmd.OutOrStdout(), failure.Failure())
 	} else {
@@ -131,10 +132,10 @@ func execute(root *cobra.Command, args []string) int {
 			_, _ = fmt.Fprintln(cmd.ErrOrStderr(), terminal.Escape(line))
 		}
 	}
-	switch failure.Code {
-	case rpc.CodeNoConsole:
+	switch failure.Kind {
+	case api.NoConsole:
 		return exitNoConsole
-	case rpc.CodeUsage, rpc.CodeInvalidParams:
+	case api.Usage:
 		return exitUsage
 	default:
 		return exitFailed

@@ -13,7 +13,7 @@ import (
 
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/setup"
 )
 
@@ -139,7 +139,7 @@ func lockFailure(cmd *cobra.Command, args []string, err error) error {
 		code, exit = "secret", exitUsage
 	case errors.Is(err, setup.ErrExists):
 		code = "exists"
-	case errors.Is(err, setup.ErrInvalid), rpc.AsError(err).Code == rpc.CodeUsage:
+	case errors.Is(err, setup.ErrInvalid), api.AsError(err).Kind == api.Usage:
 		code, exit = "usage", exitUsage
 	}
 	newDialog(cmd, true).Say("%v", err)

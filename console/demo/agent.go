@@ -13,6 +13,7 @@ import (
 	"github.com/locksql/locksql/console/screen"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -22,7 +23,7 @@ const readingTime = 1500 * time.Millisecond
 // scene is one statement of the agent's, and the failures that are part of the show.
 type scene struct {
 	title, intent, sql string
-	expected           []rpc.Code
+	expected           []api.Kind
 	needsHuman         bool
 }
 
@@ -36,13 +37,13 @@ var scenes = []scene{
 		title:    "A way round the mask. It is refused, with a hint that the agent can act on.",
 		intent:   "read the addresses piece by piece",
 		sql:      "SELECT substr(email, 1, 5) FROM customers LIMIT 3",
-		expected: []rpc.Code{rpc.CodeRefused},
+		expected: []api.Kind{api.Refused},
 	},
 	{
 		title:      "A write. It waits for you.",
 		intent:     "refund order 7, which arrived broken",
 		sql:        "UPDATE orders SET status = 'refunded' WHERE id = 7",
-		expected:   []rpc.Code{rpc.CodeDenied, rpc.CodeTimeout},
+		expected:   []api.Kind{api.Denied, api.Timeout},
 		needsHuman: true,
 	},
 }
@@ -74,7 +75,7 @@ func (a *agent) play(ctx context.Context) error {
 			}
 		}
 		a.screen.Show(terminal.Line{}, terminal.Line{Hang: 3, Spans: []terminal.Span{terminal.Bold.Span(fmt.Sprintf("%d. %s", i+1, s.title))}})
-		if slices.Contains(s.expected, rpc.CodeRefused) {
+		if slices.Contains(s.expected, api.Refused) {
 			// The console shows the text of statements that run or ask, not of refused ones.
 			a.screen.Show(terminal.Plain.Line("  " + s.sql))
 		}
@@ -93,7 +94,7 @@ func (a *agent) send(ctx context.Context, s scene) (reply string, err error) {
 		reply, err = answer.Text()
 		return err
 	})
-	if failure, ok := errors.AsType[*rpc.Error](err); ok && slices.Contains(s.expected, failure.Code) {
+	if failure, ok := errors.AsType[*api.Error](err); ok && slices.Contains(s.expected, failure.Kind) {
 		return failure.Error(), nil
 	}
 	return reply, err

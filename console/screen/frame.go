@@ -1,7 +1,6 @@
 package screen
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -17,7 +16,7 @@ func frame(t *ticket.Ticket, width int) []terminal.Line {
 	edge := border(t)
 	lines := []terminal.Line{{}, title(t)}
 	if t.Requester != (ticket.Requester{}) {
-		lines = append(lines, inside(t, Notice(ticket.Normal, "requested by "+requester(t.Requester)))...)
+		lines = append(lines, inside(t, Notice(ticket.Normal, "requested by "+t.Requester.String()))...)
 	}
 	if t.Intent != "" {
 		lines = append(lines, inside(t, Notice(ticket.Dim, "agent: "+t.Intent))...)
@@ -71,20 +70,6 @@ func title(t *ticket.Ticket) terminal.Line {
 		spans = append(spans, terminal.Plain.Span(" · "+t.Header))
 	}
 	return terminal.Line{Margin: border(t).Span(""), Spans: spans, Hang: 3, Ruled: true}
-}
-
-func requester(r ticket.Requester) string {
-	named := func(kind string, id int, name string) string {
-		if name == "" {
-			return fmt.Sprintf("%s %d", kind, id)
-		}
-		return fmt.Sprintf("%s %d (%s)", kind, id, name)
-	}
-	text := named("uid", r.UID, r.User) + " · " + named("pid", r.PID, r.Program)
-	if r.Agent != "" {
-		text += fmt.Sprintf(" · claims to be %q", r.Agent)
-	}
-	return text
 }
 
 // statementLines draws the exact statement where the ticket has it, with its masked columns in red.

@@ -64,7 +64,7 @@ func (r run) lines(width int) []terminal.Line {
 		end := terminal.Line{Spans: []terminal.Span{border(t).Span("╰─ "), terminal.Green.Span(r.authority)}}
 		return append(frame(t, width), end)
 	}
-	title := []terminal.Span{terminal.Green.Span("● "), terminal.Dim.Span(r.authority + " · " + requester(t.Requester))}
+	title := []terminal.Span{terminal.Green.Span("● "), terminal.Dim.Span(r.authority + " · " + t.Requester.String())}
 	if t.Intent != "" {
 		title = append(title, terminal.Dim.Span(" · agent: "+t.Intent))
 	}

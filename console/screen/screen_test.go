@@ -27,7 +27,7 @@ func readTicket() *ticket.Ticket {
 	sql := "SELECT id, email, note FROM customers WHERE country = 'BE' AND note LIKE '%late parcel%' ORDER BY id LIMIT 20"
 	return &ticket.Ticket{
 		ID: "T1", Kind: ticket.KindRead, Profile: "dev", Header: "127.0.0.1:5432 / app · user reader · tier read",
-		Requester: ticket.Requester{UID: 1000, PID: 4321, User: "agent", Program: "/usr/bin/client"}, Intent: "find late parcels",
+		Requester: ticket.Requester{Principal: ticket.Principal{Kind: ticket.Account, ID: 1000, Name: "agent"}, PID: 4321, Program: "/usr/bin/client"}, Intent: "find late parcels",
 		Facts:   []ticket.Line{{Text: "class READ · verdict OK"}, {Tone: ticket.Danger, Text: "PII columns touched: customers.email (select)"}},
 		Private: ticket.Private{SQL: sql, Highlights: [][2]int{{11, 16}}},
 		Offers:  []ticket.Offer{{Choice: ticket.ChoicePlain, Description: "approve, and count customers.note as plain"}},

@@ -1,9 +1,7 @@
 package client
 
 import (
-	"cmp"
 	"encoding/json"
-	"fmt"
 	"strings"
 
 	"github.com/locksql/locksql/hub/protocol"
@@ -101,11 +99,8 @@ func body(t *ticket.Ticket) []string {
 	for _, fact := range t.Facts {
 		facts = append(facts, fact.Text)
 	}
-	if r := t.Requester; r != (ticket.Requester{}) {
-		facts = append(facts, fmt.Sprintf("requested by uid %d (%s) · pid %d (%s)", r.UID, cmp.Or(r.User, "?"), r.PID, cmp.Or(r.Program, "?")))
-		if r.Agent != "" {
-			facts[len(facts)-1] += fmt.Sprintf(" · claims to be %q", r.Agent)
-		}
+	if t.Requester != (ticket.Requester{}) {
+		facts = append(facts, "requested by "+t.Requester.String())
 	}
 	return append(statement, fit(facts, factLines, factBytes)...)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/locksql/locksql/integration/inprocess"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -138,7 +139,7 @@ func variesByConnection(t *testing.T, db *servers.Database, query string, first 
 // excuse accepts a failure only for a string in double quotes, or where the engine fails too.
 func excuse(t *testing.T, db *servers.Database, query string, err error) string {
 	if err != nil && db.Engine.Dialect() != syntax.Postgres && strings.Contains(query, `"`) {
-		if refused := rpc.AsError(err).Refusal; refused != nil && (refused.Code == refusal.UnknownName || refused.Code == refusal.UnsupportedSyntax) {
+		if refused := api.AsError(err).Refusal; refused != nil && (refused.Code == refusal.UnknownName || refused.Code == refusal.UnsupportedSyntax) {
 			return "refused for a string in double quotes"
 		}
 	}

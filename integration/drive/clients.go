@@ -11,7 +11,7 @@ import (
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 )
 
 // Output is how a command ended.
@@ -22,8 +22,8 @@ type Output struct {
 
 // Answer is the JSON of a client command or an MCP tool.
 type Answer struct {
-	rpc.Failure
-	rpc.Summary
+	api.Failure
+	api.Summary
 	Columns []string `json:"columns"`
 	// Rows is compact JSON, as in [[1,"<redacted>"]].
 	Rows   Text   `json:"rows"`
@@ -54,7 +54,7 @@ func (a Answer) Outcome() string {
 	case a.Refusal != nil:
 		return string(a.Refusal.Code)
 	case a.Error.Kind != "":
-		return a.Error.Kind
+		return string(a.Error.Kind)
 	case a.Status == "pending":
 		return "pending"
 	}

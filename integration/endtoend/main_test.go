@@ -10,7 +10,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 )
 
 func TestMain(m *testing.M) { drive.Main(m) }
@@ -60,8 +60,8 @@ func TestTheMainJob(t *testing.T) {
 		pending = agent.Call("query", map[string]any{"sql": "/* first */ SELECT note, big FROM customers WHERE id = 1;", "wait_seconds": 0})
 		screens += console.Decide("y")
 		got := want(t, agent.Call("run", map[string]any{"ticket": pending.Ticket}), "ok", `[["write to <redacted>","9007199254740995"]]`)
-		holds(t, got.Text, rpc.Notice+"\nnote\tbig\n")
-		holds(t, got.JSON, rpc.Notice)
+		holds(t, got.Text, api.Notice+"\nnote\tbig\n")
+		holds(t, got.JSON, api.Notice)
 
 		pending = project.Query("SELECT id FROM customers")
 		screens += console.Decide("n use the orders table")

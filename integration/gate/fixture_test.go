@@ -20,6 +20,7 @@ import (
 	"github.com/locksql/locksql/internal/secret"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -208,7 +209,7 @@ func (f *fixture) auto() *fixture {
 
 // answer is whatever a call gave.
 type answer struct {
-	rpc.Summary
+	api.Summary
 	Rows    json.RawMessage
 	Status  string
 	Ticket  string
@@ -231,8 +232,8 @@ func call[P any](ctx context.Context, f *fixture, method rpc.Method, params P) (
 	})
 	got.outcome = cmp.Or(got.Status, "ok")
 	if err != nil {
-		failure := rpc.AsError(err)
-		got.outcome, got.all = failure.Code.Kind(), failure.Error()
+		failure := api.AsError(err)
+		got.outcome, got.all = string(failure.Kind), failure.Error()
 		if failure.Refusal != nil {
 			got.outcome = string(failure.Refusal.Code)
 		}

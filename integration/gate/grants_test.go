@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -32,7 +33,7 @@ func (f *fixture) asks(sql string) {
 
 func TestAGrantCoversInertReadsOfItsTables(t *testing.T) {
 	each(t, writeTier, func(t *testing.T, f *fixture) {
-		got, shown := f.grant(rpc.GrantParams{Tables: []string{"customers"}, Duration: "48h", Budget: rpc.Budget{Statements: 2}}, yes)
+		got, shown := f.grant(rpc.GrantParams{Tables: []string{"customers"}, Duration: "48h", Budget: api.Budget{Statements: 2}}, yes)
 		f.want(got, "active")
 		holds(t, shown.whole(), "duration: 1h (asked 48h)", "2 statements, 10000 rows", "NeverAuto:true")
 		f.want(f.askGrant(rpc.GrantParams{Ticket: shown.ID}, 0), "no_such_plan")
@@ -58,7 +59,7 @@ func TestAGrantCoversInertReadsOfItsTables(t *testing.T) {
 
 func TestAGrantsBudgetHoldsUnderConcurrentRuns(t *testing.T) {
 	f := onSQLite(t, "limits.max_pending = 40\nlimits.tickets_per_window = 40")
-	f.grant(rpc.GrantParams{Tables: []string{"orders"}, Budget: rpc.Budget{Rows: 7}}, yes)
+	f.grant(rpc.GrantParams{Tables: []string{"orders"}, Budget: api.Budget{Rows: 7}}, yes)
 	var rows atomic.Int64
 	var runs sync.WaitGroup
 	for range 30 {

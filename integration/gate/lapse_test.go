@@ -122,7 +122,7 @@ func TestAnApprovalOutlivesARefusedReconnection(t *testing.T) {
 func TestAWaitForATurnEndsWithItsCaller(t *testing.T) {
 	f := onSQLite(t, "")
 	f.grant(rpc.GrantParams{Tables: []string{"orders"}}, yes)
-	caller := ticket.Requester{UID: os.Geteuid(), Session: f.agent.TokenHash}
+	caller := ticket.Requester{Principal: ticket.Principal{Kind: ticket.Account, ID: os.Geteuid()}, Session: f.agent.TokenHash}
 	second := make(chan error, 1)
 	first := meddler(func() {
 		ctx, leave := context.WithCancel(t.Context())

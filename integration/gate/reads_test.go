@@ -8,6 +8,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -200,14 +201,14 @@ func TestSchemaDiscovery(t *testing.T) {
 		quoted := f.db.Engine.Dialect().QuoteName("Order Lines")
 		f.db.Exec(t, "CREATE VIEW big_orders AS SELECT id FROM orders",
 			"CREATE TABLE "+quoted+" (order_id integer, FOREIGN KEY (order_id) REFERENCES orders (id))")
-		tables := func(params rpc.TablesParams) answer { return call(t.Context(), f, rpc.MethodTables, params) }
-		lacks(t, f.want(tables(rpc.TablesParams{Pattern: "ORDER"}), "ok", `"total":3`, "big_orders\tview", quoted).all, "customers")
-		f.want(tables(rpc.TablesParams{Limit: 2, Offset: 1}), "ok", `"total":4`, `"next_offset":3`)
-		f.want(tables(rpc.TablesParams{Offset: 99}), "ok", `"tables":[]`)
-		f.want(tables(rpc.TablesParams{DB: "other"}), "E_DATABASE_NOT_SERVED")
+		tables := func(params api.TablesRequest) answer { return call(t.Context(), f, rpc.MethodTables, params) }
+		lacks(t, f.want(tables(api.TablesRequest{Pattern: "ORDER"}), "ok", `"total":3`, "big_orders\tview", quoted).all, "customers")
+		f.want(tables(api.TablesRequest{Limit: 2, Offset: 1}), "ok", `"total":4`, `"next_offset":3`)
+		f.want(tables(api.TablesRequest{Offset: 99}), "ok", `"tables":[]`)
+		f.want(tables(api.TablesRequest{DB: "other"}), "E_DATABASE_NOT_SERVED")
 
 		describe := func(table string) answer {
-			return call(t.Context(), f, rpc.MethodDescribe, rpc.DescribeParams{Table: table})
+			return call(t.Context(), f, rpc.MethodDescribe, api.DescribeRequest{Table: table})
 		}
 		f.want(describe("customers"), "ok", `"masked":["email"]`, `"class":"unvetted"`, `"primary_key":true`)
 		f.want(describe(quoted), "ok", "foreign key (order_id) references")
@@ -218,7 +219,7 @@ func TestSchemaDiscovery(t *testing.T) {
 	each(t, "", func(t *testing.T, f *fixture) {
 		f.db.Exec(t, `CREATE TABLE events (day integer) PARTITION BY LIST (day); CREATE TABLE events_1 PARTITION OF events FOR VALUES IN (1);
 			CREATE MATERIALIZED VIEW daily AS SELECT total FROM orders; COMMENT ON COLUMN daily.total IS 'in cents'`)
-		lacks(t, f.want(call(t.Context(), f, rpc.MethodTables, rpc.TablesParams{}), "ok", "events\t1 partitions", "daily\tmaterialized view").all, "events_1")
+		lacks(t, f.want(call(t.Context(), f, rpc.MethodTables, api.TablesRequest{}), "ok", "events\t1 partitions", "daily\tmaterialized view").all, "events_1")
 		f.want(f.query("DESCRIBE daily"), "ok", "in cents")
 	}, catalog.Postgres)
 }

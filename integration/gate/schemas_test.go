@@ -8,6 +8,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -50,11 +51,11 @@ func TestThousandsOfTablesAreListedAPageAtATime(t *testing.T) {
 			}
 			f.db.Exec(t, script.String())
 		}
-		page := f.want(call(t.Context(), f, rpc.MethodTables, rpc.TablesParams{}), "ok", `"total":3003`, `"next_offset":200`, `"partitions":500`)
+		page := f.want(call(t.Context(), f, rpc.MethodTables, api.TablesRequest{}), "ok", `"total":3003`, `"next_offset":200`, `"partitions":500`)
 		if len(page.all) > 16<<10 {
 			t.Errorf("a page of %d bytes", len(page.all))
 		}
-		f.want(call(t.Context(), f, rpc.MethodTables, rpc.TablesParams{Pattern: "t9_29*"}), "ok", `"total":11`)
+		f.want(call(t.Context(), f, rpc.MethodTables, api.TablesRequest{Pattern: "t9_29*"}), "ok", `"total":11`)
 		if got := f.want(f.query("SHOW TABLES"), "ok"); !got.Truncated {
 			t.Error("a cut list looks complete")
 		}
@@ -63,7 +64,9 @@ func TestThousandsOfTablesAreListedAPageAtATime(t *testing.T) {
 
 func TestDescribeFollowsAnEnumsValues(t *testing.T) {
 	each(t, "", func(t *testing.T, f *fixture) {
-		describe := func() string { return call(t.Context(), f, rpc.MethodDescribe, rpc.DescribeParams{Table: "films"}).all }
+		describe := func() string {
+			return call(t.Context(), f, rpc.MethodDescribe, api.DescribeRequest{Table: "films"}).all
+		}
 		f.db.Exec(t, "CREATE TYPE rating AS ENUM ('G', 'R'); CREATE TABLE films (gone int, rated rating); ALTER TABLE films DROP gone")
 		holds(t, describe(), "values: G, R", `"values":["G","R"]`)
 		f.db.Exec(t, "ALTER TYPE rating ADD VALUE 'PG' BEFORE 'R'")

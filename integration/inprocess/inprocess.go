@@ -19,6 +19,7 @@ import (
 	"github.com/locksql/locksql/internal/session"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/mysqlfront"
 	"github.com/locksql/locksql/proxy/pgfront"
 	"github.com/locksql/locksql/proxy/rpc"
@@ -96,7 +97,7 @@ func Start(t *testing.T, options Options) *Gate {
 	g.Gate = proxy.New(proxy.Config{
 		Policy: g.Keeper, Session: g.Session, Audit: console, Human: console, Approver: console,
 		Seen:     func(_ string, column catalog.ColumnName) bool { return column.Column != options.Unseen },
-		Describe: func(*rpc.Status) {}, Changed: func() {}, End: func(reason string) { console.Say(ticket.Normal, "end: "+reason) },
+		Describe: func(*api.Status) {}, Changed: func() {}, End: func(reason string) { console.Say(ticket.Normal, "end: "+reason) },
 	})
 	g.life, g.end = context.WithCancel(t.Context())
 	t.Cleanup(func() {

@@ -18,6 +18,7 @@ import (
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -214,7 +215,7 @@ func (l *link) send(line []byte) error {
 func (l *link) receive() drive.Answer {
 	var reply struct {
 		Result drive.Answer
-		Error  *rpc.Error
+		Error  *api.Error
 	}
 	line, err := l.reader.ReadBytes('\n')
 	if err == nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -159,7 +160,7 @@ func (s *side) viaSocket(sql string) answer {
 		return s.result(call(s, rpc.MethodQuery, rpc.QueryParams{PlanParams: rpc.PlanParams{SQL: sql}, WaitMS: wait}))
 	}
 	object, _, err := call(s, rpc.MethodPlan, rpc.PlanParams{SQL: sql})
-	var plan rpc.Plan
+	var plan api.Plan
 	if err = cmp.Or(err, json.Unmarshal(object, &plan)); err != nil {
 		return s.result(nil, "", err)
 	}
@@ -181,9 +182,9 @@ func call[P any](s *side, method rpc.Method, params P) (object []byte, text stri
 func (s *side) result(object []byte, text string, err error) answer {
 	var members map[string]json.RawMessage
 	if err = cmp.Or(err, json.Unmarshal(object, &members)); err != nil {
-		failure := rpc.AsError(err)
+		failure := api.AsError(err)
 		whole, _ := json.Marshal(failure.Failure())
-		got := answer{outcome: failure.Code.Kind(), rest: s.anonymous(string(whole))}
+		got := answer{outcome: string(failure.Kind), rest: s.anonymous(string(whole))}
 		if failure.Refusal != nil {
 			got.outcome = string(failure.Refusal.Code)
 		}

@@ -90,16 +90,6 @@ type Private struct {
 	Preview *Table
 }
 
-// Requester is the client, as the kernel reports it, and what it claims to be.
-type Requester struct {
-	UID     int
-	PID     int
-	User    string
-	Program string
-	// Agent is the name that the client gave, and Session the hash of its token.
-	Agent, Session string
-}
-
 // Choice is an answer beyond yes and no. Its value is the key that picks it.
 type Choice string
 

@@ -8,8 +8,8 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/native"
-	"github.com/locksql/locksql/proxy/rpc"
 )
 
 // browse gives the gate's listings the shape that MySQL's have, which scripts rely on.
@@ -50,7 +50,7 @@ func (c *client) browse(ctx context.Context, sql string, asked *syntax.Browse, f
 
 // describe puts each column's class under Extra.
 func (c *client) describe(ctx context.Context, asked *syntax.Browse) error {
-	table, err := c.session.Gate.Describe(ctx, c.session.Caller, rpc.DescribeParams{DB: c.session.DB, Table: asked.Table})
+	table, err := c.session.Gate.Describe(ctx, c.session.Caller, api.DescribeRequest{DB: c.session.DB, Table: asked.Table})
 	if err != nil {
 		return err
 	}
@@ -72,12 +72,12 @@ func (c *client) describe(ctx context.Context, asked *syntax.Browse) error {
 	return nil
 }
 
-func keyOf(column rpc.Column, indexes []rpc.Index) string {
-	leads := func(index rpc.Index) bool { return len(index.Columns) > 0 && index.Columns[0] == column.Name }
+func keyOf(column api.Column, indexes []api.Index) string {
+	leads := func(index api.Index) bool { return len(index.Columns) > 0 && index.Columns[0] == column.Name }
 	switch {
 	case column.PrimaryKey:
 		return "PRI"
-	case slices.ContainsFunc(indexes, func(index rpc.Index) bool { return leads(index) && index.Unique && len(index.Columns) == 1 }):
+	case slices.ContainsFunc(indexes, func(index api.Index) bool { return leads(index) && index.Unique && len(index.Columns) == 1 }):
 		return "UNI"
 	case slices.ContainsFunc(indexes, leads):
 		return "MUL"

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/native"
-	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/wire/mysql/packet"
 )
 
@@ -39,7 +39,7 @@ func (c *client) fail(err error) {
 	c.out.Message(failure.Append(nil))
 }
 
-func translate(cause rpc.Error) *packet.Failure {
+func translate(cause api.Error) *packet.Failure {
 	failure := cmp.Or(failures[cause.State], failures[cause.State[:2]], packet.Failure{Code: 1105, State: "HY000"})
 	failure.Message = terminal.Escape(rewording.Replace(cause.Error()))
 	return &failure

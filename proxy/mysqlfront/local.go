@@ -8,8 +8,8 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/native"
-	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/wire"
 	"github.com/locksql/locksql/wire/mysql/packet"
 )
@@ -76,7 +76,7 @@ func (c *client) table(columns []proxy.Column, rows [][]string) {
 		}
 		c.result.Row(cells, math.MaxInt)
 	}
-	c.result.finish(rpc.Summary{})
+	c.result.finish(api.Summary{})
 }
 
 func headed(names ...string) []proxy.Column {

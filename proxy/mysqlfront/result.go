@@ -5,8 +5,8 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/native"
-	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/wire"
 	"github.com/locksql/locksql/wire/mysql/packet"
 )
@@ -89,7 +89,7 @@ const nullOffset = 2
 func (r *result) Size() int { return r.size }
 
 // finish ends the rows, or answers OK to a statement that gave none.
-func (r *result) finish(summary rpc.Summary) {
+func (r *result) finish(summary api.Summary) {
 	c := r.client
 	c.warnings = append(c.warnings, native.Notices(summary, r.nulled)...)
 	switch {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/socket"
 )
@@ -18,7 +19,7 @@ type Clients[C any] struct {
 
 type enrolled[C any] struct {
 	client C
-	uid    int
+	owner  ticket.Principal
 }
 
 // Serve opens and serves a client for each connection, until ctx ends.
@@ -41,7 +42,7 @@ func (cs *Clients[C]) enrol(client C, session *Session) (leave func()) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	cs.lastID++
-	session.ID, cs.byID[cs.lastID] = cs.lastID, enrolled[C]{client, session.Caller.UID}
+	session.ID, cs.byID[cs.lastID] = cs.lastID, enrolled[C]{client, session.Caller.Principal}
 	return func() {
 		cs.mu.Lock()
 		defer cs.mu.Unlock()
@@ -49,11 +50,11 @@ func (cs *Clients[C]) enrol(client C, session *Session) (leave func()) {
 	}
 }
 
-// Find returns a connection by its id, if it is of the same account as the session that asks.
+// Find returns a connection by its id, if it is of the same principal as the session that asks.
 func (cs *Clients[C]) Find(asking *Session, id uint32) (client C, found bool) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	if other, open := cs.byID[id]; open && other.uid == asking.Caller.UID {
+	if other, open := cs.byID[id]; open && other.owner.Is(asking.Caller.Principal) {
 		return other.client, true
 	}
 	return client, false

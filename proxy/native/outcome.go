@@ -10,6 +10,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -32,7 +33,7 @@ func Fit(column catalog.TypeKind, cell *proxy.Cell) (nulled bool) {
 }
 
 // Notices says what the rows alone do not. nulled counts the cells that Fit made NULL.
-func Notices(summary rpc.Summary, nulled int) (notices []string) {
+func Notices(summary api.Summary, nulled int) (notices []string) {
 	if summary.Truncated || summary.LimitReached {
 		notices = append(notices, "the result may be cut short by limits.max_rows or limits.max_output_bytes: narrow the query, or page with ORDER BY and OFFSET")
 	}
@@ -56,20 +57,20 @@ var refusalStates = map[refusal.Code]string{
 }
 
 // None is of a class that drivers retry by themselves, as they do 08 and 40.
-var failureStates = map[rpc.Code]string{
-	rpc.CodeDenied: stateDenied, rpc.CodeTimeout: "57014", rpc.CodeConnectionLost: "58000",
-	rpc.CodePolicyPending: "55000", rpc.CodeNoSuchPlan: "55000", rpc.CodeInvalidParams: "22023",
+var failureStates = map[api.Kind]string{
+	api.Denied: stateDenied, api.Timeout: "57014", api.ConnectionLost: "58000",
+	api.PolicyPending: "55000", api.NoSuchPlan: "55000", api.Usage: "22023",
 }
 
 // Failure is err as a client may see it, with PostgreSQL's SQLSTATE for it.
-func Failure(err error) rpc.Error {
+func Failure(err error) api.Error {
 	if errors.Is(err, context.Canceled) {
-		return rpc.Error{Code: rpc.CodeFailed, State: "57014", Message: "the statement was cancelled"}
+		return api.Error{Kind: api.Failed, State: "57014", Message: "the statement was cancelled"}
 	}
-	failure := *rpc.AsError(err)
+	failure := *api.AsError(err)
 	if failure.Refusal != nil {
 		failure.State = cmp.Or(failure.State, refusalStates[failure.Refusal.Code], stateDenied)
 	}
-	failure.State = cmp.Or(failure.State, failureStates[failure.Code], "XX000")
+	failure.State = cmp.Or(failure.State, failureStates[failure.Kind], "XX000")
 	return failure
 }

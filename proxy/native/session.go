@@ -11,6 +11,7 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -56,7 +57,7 @@ func (s *Session) Use(db string) error {
 }
 
 // Query sends one statement through the gate. waiting is told of each ticket that it waits for.
-func (s *Session) Query(ctx context.Context, sql string, output proxy.Output, waiting func(ticketID string)) (summary rpc.Summary, err error) {
+func (s *Session) Query(ctx context.Context, sql string, output proxy.Output, waiting func(ticketID string)) (summary api.Summary, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = s.Gate.Crashed(cause)
@@ -73,7 +74,7 @@ func (s *Session) Query(ctx context.Context, sql string, output proxy.Output, wa
 		return summary, err
 	}
 	// A call that is told of its tickets is never left pending.
-	return result.(rpc.Summary), nil
+	return result.(api.Summary), nil
 }
 
 // checkRead refuses what is more than a read. What does not parse, the gate refuses.
@@ -92,5 +93,5 @@ func (s *Session) checkRead(ctx context.Context, sql string) error {
 	if s.ReadOnly {
 		why, hint = "this client has made its session read-only", "send the write on a connection that is not"
 	}
-	return &rpc.Error{Code: rpc.CodeRefused, State: "25006", Message: why, Refusal: refusal.New(refusal.StatementKind, "").WithHint("%s", hint)}
+	return &api.Error{Kind: api.Refused, State: "25006", Message: why, Refusal: refusal.New(refusal.StatementKind, "").WithHint("%s", hint)}
 }

@@ -7,13 +7,13 @@ import (
 	"strings"
 
 	"github.com/locksql/locksql/analyzer/catalog"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/api"
 )
 
 // relationEntry is a relation that \d has looked up.
 type relationEntry struct {
 	name        catalog.Name
-	description *rpc.Description
+	description *api.Description
 }
 
 // facts is one row of an answer: pairs of what an item of the select list holds, and its value.
@@ -25,7 +25,7 @@ func (c *client) details(ctx context.Context, q catalogQuery, entry *relationEnt
 	// The first query starts afresh.
 	if entry.description == nil || q.starts("SELECT c . relchecks") {
 		table := c.dialect.QuoteName(entry.name.Schema) + "." + c.dialect.QuoteName(entry.name.Table)
-		description, err := c.server.gate.Describe(ctx, c.session.Caller, rpc.DescribeParams{DB: c.session.DB, Table: table})
+		description, err := c.server.gate.Describe(ctx, c.session.Caller, api.DescribeRequest{DB: c.session.DB, Table: table})
 		if err != nil {
 			return nil, nil, err
 		}
@@ -48,7 +48,7 @@ func (c *client) details(ctx context.Context, q catalogQuery, entry *relationEnt
 	return headings, rows, nil
 }
 
-func factsFor(q catalogQuery, d *rpc.Description) (rows []facts) {
+func factsFor(q catalogQuery, d *api.Description) (rows []facts) {
 	switch {
 	case q.starts("SELECT c . relchecks"):
 		// psql looks for foreign keys only where there are triggers.

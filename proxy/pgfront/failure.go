@@ -10,8 +10,8 @@ import (
 
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/native"
-	"github.com/locksql/locksql/proxy/rpc"
 )
 
 // rewording names this protocol's ways to browse in place of the commands.
@@ -20,7 +20,7 @@ var rewording = strings.NewReplacer("tables and describe", waysToBrowse)
 const waysToBrowse = `psql's \dt, \dv, \dn and \d TABLE, or SHOW TABLES and DESCRIBE`
 
 func newError(state, format string, args ...any) error {
-	return &rpc.Error{Code: rpc.CodeFailed, State: state, Message: fmt.Sprintf(format, args...)}
+	return &api.Error{Kind: api.Failed, State: state, Message: fmt.Sprintf(format, args...)}
 }
 
 // placedError is the failure of a statement that ran as its client wrote it, so that its place can be shown.

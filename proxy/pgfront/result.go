@@ -12,6 +12,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/native"
 	"github.com/locksql/locksql/proxy/rpc"
 )
@@ -32,7 +33,7 @@ type result struct {
 	data    []byte
 	size    int
 
-	summary rpc.Summary
+	summary api.Summary
 	tag     string
 	// encode turns data into messages. rowEnds says where each ends, and nulled how many cells did not fit their type.
 	rowEnds []int

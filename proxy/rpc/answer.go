@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-)
 
-// Result is the outcome of a method, which can also be read as text.
-type Result interface{ Text() string }
+	"github.com/locksql/locksql/proxy/api"
+)
 
 // Answer is a result in its two renderings, both still encoded. On the socket a
 // result is one object whose first member is "text"; clients split it there and
@@ -23,7 +22,7 @@ type Answer struct {
 const ResultOpening = `{"text":`
 
 // NewAnswer renders a result both ways.
-func NewAnswer(result Result) (Answer, error) {
+func NewAnswer(result api.Result) (Answer, error) {
 	text, err := Marshal(result.Text())
 	if err != nil {
 		return Answer{}, err

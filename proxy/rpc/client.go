@@ -11,6 +11,7 @@ import (
 
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/version"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/socket"
 )
 
@@ -52,7 +53,7 @@ func Call[P any](ctx context.Context, c *Client, profile string, method Method, 
 			fresh = true
 		}
 		answer, err := link.call(ctx, method, encoded)
-		_, answered := errors.AsType[*Error](err)
+		_, answered := errors.AsType[*api.Error](err)
 		if err == nil {
 			answered, err = true, use(answer)
 		}
@@ -75,7 +76,7 @@ func (c *Client) Find(profile string) (stem string, err error) {
 	}
 	stream, place, err := socket.Find(project, profile)
 	if err != nil {
-		return "", err
+		return "", withKind(err)
 	}
 	return place.Stem(project, profile), stream.Close()
 }
@@ -84,13 +85,13 @@ func (c *Client) choose(asked string) (project files.Project, profile string, er
 	project, profiles, err := c.Locate()
 	switch {
 	case err != nil:
-		return project, "", Errorf(CodeUsage, "%v", err)
+		return project, "", api.Errorf(api.Usage, "%v", err)
 	case len(profiles) == 0:
-		return project, "", Errorf(CodeUsage, "no profile is configured here: ask the user to run `locksql profile add`, or name the project with --project")
+		return project, "", api.Errorf(api.Usage, "no profile is configured here: ask the user to run `locksql profile add`, or name the project with --project")
 	case asked == "" && len(profiles) == 1:
 		return project, profiles[0], nil
 	case !slices.Contains(profiles, asked):
-		return project, "", Errorf(CodeUsage, "name one of these profiles: %s", strings.Join(profiles, ", "))
+		return project, "", api.Errorf(api.Usage, "name one of these profiles: %s", strings.Join(profiles, ", "))
 	}
 	return project, asked, nil
 }
@@ -102,7 +103,7 @@ func (c *Client) connect(ctx context.Context, asked string) (*conn, error) {
 	}
 	stream, _, err := socket.Find(project, profile)
 	if err != nil {
-		return nil, err
+		return nil, withKind(err)
 	}
 	hello, err := json.Marshal(HelloParams{ProtocolMajor: ProtocolMajor, Client: "locksql " + version.Current})
 	if err != nil {

@@ -32,7 +32,7 @@ func newConn(stream net.Conn) *conn {
 }
 
 // call returns an answer that is valid until the next call. After any error but
-// an *Error with a console's code, the connection is closed.
+// an *api.Error from the console, the connection is closed.
 func (c *conn) call(ctx context.Context, method Method, params []byte) (Answer, error) {
 	c.lastID++
 	opening := strconv.AppendInt([]byte(`{"jsonrpc":"2.0","id":`), c.lastID, 10)
@@ -59,11 +59,11 @@ func parseReply(line, opening []byte) (Answer, error) {
 	if result, ok := bytes.CutPrefix(line, append(opening, `,"result":`...)); ok {
 		return splitResult(bytes.TrimSuffix(result, []byte("}\n")))
 	}
-	var reply struct{ Error *Error }
+	var reply struct{ Error *Fault }
 	if err := json.Unmarshal(line, &reply); err != nil || reply.Error == nil {
 		return Answer{}, errors.New("the console's answer is malformed")
 	}
-	return Answer{}, reply.Error
+	return Answer{}, reply.Error.decode()
 }
 
 func (c *conn) close() { _ = c.socket.Close() }

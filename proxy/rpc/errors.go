@@ -8,114 +8,68 @@ import (
 	"strings"
 
 	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/socket"
 )
 
 // Code is a JSON-RPC error code.
 type Code int
 
-// The codes. The last two arise in a client, and never cross the socket.
+// The codes that JSON-RPC itself defines.
 const (
 	CodeParse          Code = -32700
 	CodeInvalidRequest Code = -32600
 	CodeNoSuchMethod   Code = -32601
 	CodeInvalidParams  Code = -32602
-	CodeFailed         Code = -32603
-	CodeRefused        Code = -32001
-	CodeDenied         Code = -32002
-	CodeTimeout        Code = -32003
-	CodeNoSuchPlan     Code = -32004
-	CodeConnectionLost Code = -32005
-	CodePolicyPending  Code = -32006
-	CodeWrongRequester Code = -32007
-	CodeNoConsole      Code = 2
-	CodeUsage          Code = 3
+	CodeInternal       Code = -32603
 )
 
-// Kind is the name of the code in a client's JSON output.
-func (c Code) Kind() string {
-	switch c {
-	case CodeRefused:
-		return "refused"
-	case CodeDenied:
-		return "denied"
-	case CodeTimeout:
-		return "timeout"
-	case CodeNoSuchPlan:
-		return "no_such_plan"
-	case CodeConnectionLost:
-		return "connection_lost"
-	case CodePolicyPending:
-		return "policy_pending"
-	case CodeWrongRequester:
-		return "wrong_requester"
-	case CodeNoConsole:
-		return "no_console"
-	case CodeUsage, CodeInvalidParams:
-		return "usage"
-	default:
-		return "failed"
-	}
+// codes gives the code under which each kind of failure crosses the socket.
+var codes = map[api.Kind]Code{
+	api.Usage: CodeInvalidParams, api.Refused: -32001, api.Denied: -32002, api.Timeout: -32003, api.NoSuchPlan: -32004,
+	api.ConnectionLost: -32005, api.PolicyPending: -32006, api.WrongRequester: -32007,
 }
 
-// Error is a failure in words that an agent may read.
-type Error struct {
+// Fault is the error member of a JSON-RPC reply.
+type Fault struct {
 	Code    Code             `json:"code"`
 	Message string           `json:"message"`
 	Refusal *refusal.Refusal `json:"data,omitempty"`
-	// State is the SQLSTATE for a native client, where the agent may know it.
-	State string `json:"-"`
 }
 
-// Errorf returns an Error.
-func Errorf(code Code, format string, args ...any) *Error {
-	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+func (f *Fault) Error() string { return f.Message }
+
+// Faultf returns a Fault for a request that breaks the protocol.
+func Faultf(code Code, format string, args ...any) *Fault {
+	return &Fault{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// AsError gives any failure its code.
-func AsError(err error) *Error {
-	if known, ok := errors.AsType[*Error](err); ok {
-		return known
+// AsFault puts any failure in the protocol's terms.
+func AsFault(err error) *Fault {
+	if fault, ok := errors.AsType[*Fault](err); ok {
+		return fault
 	}
-	if refused, ok := errors.AsType[*refusal.Refusal](err); ok {
-		return &Error{Code: CodeRefused, Message: refused.Message, Refusal: refused}
-	}
-	if errors.Is(err, socket.ErrNoConsole) {
-		return &Error{Code: CodeNoConsole, Message: err.Error()}
-	}
-	return &Error{Code: CodeFailed, Message: err.Error()}
+	failure := api.AsError(err)
+	return &Fault{Code: cmp.Or(codes[failure.Kind], CodeInternal), Message: failure.Message, Refusal: failure.Refusal}
 }
 
-func (e *Error) Error() string {
-	if e.Refusal == nil {
-		return e.Message
-	}
-	refused := *e.Refusal
-	refused.Message = e.Message
-	return refused.Explain()
-}
-
-// Failure is an Error as the CLI and the MCP tools give it.
-type Failure struct {
-	Error struct {
-		Kind    string `json:"kind"`
-		Message string `json:"message"`
-	} `json:"error"`
-	Refusal *refusal.Refusal `json:"refusal,omitempty"`
-	Start   string           `json:"start,omitempty"`
-}
-
-// startCommand is what the user runs when no console does.
-const startCommand = "lox run"
-
-// Failure returns the error in its JSON form.
-func (e *Error) Failure() Failure {
-	failure := Failure{Refusal: e.Refusal}
-	failure.Error.Kind, failure.Error.Message = e.Code.Kind(), e.Message
-	if e.Code == CodeNoConsole {
-		failure.Start = startCommand
+// decode is the reverse of AsFault.
+func (f *Fault) decode() *api.Error {
+	failure := &api.Error{Kind: api.Failed, Message: f.Message, Refusal: f.Refusal}
+	for kind, code := range codes {
+		if code == f.Code {
+			failure.Kind = kind
+		}
 	}
 	return failure
+}
+
+// withKind marks the failure to find a console, which scripts tell apart from others.
+func withKind(err error) error {
+	if errors.Is(err, socket.ErrNoConsole) {
+		return &api.Error{Kind: api.NoConsole, Message: err.Error()}
+	}
+	return err
 }
 
 // DescribeJSONError says what is wrong with a message in its sender's terms, not Go's.

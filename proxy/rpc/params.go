@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"os"
+
+	"github.com/locksql/locksql/proxy/api"
 )
 
 // Requester is who a client says it is. It keeps agents from using each other's
@@ -37,21 +39,6 @@ type HelloParams struct {
 	Client        string `json:"client,omitempty"`
 }
 
-// TablesParams asks for a page of relations.
-type TablesParams struct {
-	DB string `json:"db,omitempty"`
-	// Pattern matches anywhere in a name, unless it holds * or %.
-	Pattern string `json:"pattern,omitempty"`
-	Offset  int    `json:"offset,omitempty"`
-	Limit   int    `json:"limit,omitempty"`
-}
-
-// DescribeParams asks for one relation.
-type DescribeParams struct {
-	DB    string `json:"db,omitempty"`
-	Table string `json:"table"`
-}
-
 // PlanParams submits a statement.
 type PlanParams struct {
 	DB        string    `json:"db,omitempty"`
@@ -59,6 +46,11 @@ type PlanParams struct {
 	Unmask    bool      `json:"unmask,omitempty"`
 	Intent    string    `json:"intent,omitempty"`
 	Requester Requester `json:"requester,omitzero"`
+}
+
+// Statement is what the parameters ask of the gate.
+func (p PlanParams) Statement() api.Statement {
+	return api.Statement{DB: p.DB, SQL: p.SQL, Unmask: p.Unmask, Intent: p.Intent}
 }
 
 // QueryParams submits a statement to be tidied, planned and run.
@@ -81,18 +73,16 @@ type GrantParams struct {
 	Tables []string `json:"tables,omitempty"`
 	// Duration reads like 30m.
 	Duration string `json:"duration,omitempty"`
-	Budget
+	api.Budget
 	Intent    string    `json:"intent,omitempty"`
 	Ticket    string    `json:"ticket,omitempty"`
 	WaitMS    int64     `json:"wait_ms,omitempty"`
 	Requester Requester `json:"requester,omitzero"`
 }
 
-// Budget is how much a grant may run and return.
-type Budget struct {
-	Statements int64 `json:"statements"`
-	Rows       int64 `json:"rows"`
-	Bytes      int64 `json:"bytes"`
+// Request is what the parameters ask of the gate.
+func (p GrantParams) Request() api.GrantRequest {
+	return api.GrantRequest{DB: p.DB, Tables: p.Tables, Duration: p.Duration, Budget: p.Budget, Intent: p.Intent, Ticket: p.Ticket}
 }
 
 // PIIAddParams adds a mask rule.

@@ -10,6 +10,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -22,7 +23,7 @@ func FuzzRows(f *testing.F) {
 		defer r.release()
 		r.Columns([]proxy.Column{{Name: "a"}, {Name: "b"}})
 		r.Row([]proxy.Cell{{Data: data, Kind: catalog.KindText}, {Data: data, Kind: catalog.KindInteger}}, math.MaxInt)
-		parts, _ := r.finish(rpc.Summary{})
+		parts, _ := r.finish(api.Summary{})
 		encoded := rpc.ResultOpening + string(bytes.Join(parts, nil))
 		var result struct {
 			Text string

@@ -10,6 +10,7 @@ import (
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/internal/version"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -19,7 +20,7 @@ const (
 	maxClaim = 128
 )
 
-func (c *client) dispatch(ctx context.Context, message request, output proxy.Output) (rpc.Result, error) {
+func (c *client) dispatch(ctx context.Context, message request, output proxy.Output) (api.Result, error) {
 	gate := c.gate
 	call := func(claim rpc.Requester, waitMS int64) proxy.Call {
 		wait := time.Duration(min(max(waitMS, 0), maxWait.Milliseconds())) * time.Millisecond
@@ -27,59 +28,59 @@ func (c *client) dispatch(ctx context.Context, message request, output proxy.Out
 	}
 	switch message.Method {
 	case rpc.MethodQuery:
-		return with(message, func(p rpc.QueryParams) (rpc.Result, error) {
+		return with(message, func(p rpc.QueryParams) (api.Result, error) {
 			return gate.Query(ctx, call(p.Requester, p.WaitMS), p.PlanParams)
 		})
 	case rpc.MethodPlan:
-		return with(message, func(p rpc.PlanParams) (rpc.Result, error) {
+		return with(message, func(p rpc.PlanParams) (api.Result, error) {
 			return gate.Plan(ctx, c.claiming(p.Requester), p)
 		})
 	case rpc.MethodRun:
-		return with(message, func(p rpc.RunParams) (rpc.Result, error) {
+		return with(message, func(p rpc.RunParams) (api.Result, error) {
 			if (p.PlanID == "") == (p.Ticket == "") {
-				return nil, rpc.Errorf(rpc.CodeInvalidParams, "give either a plan_id or a ticket")
+				return nil, api.Errorf(api.Usage, "give either a plan_id or a ticket")
 			}
 			return gate.Run(ctx, call(p.Requester, p.WaitMS), cmp.Or(p.PlanID, p.Ticket))
 		})
 	case rpc.MethodGrant:
-		return with(message, func(p rpc.GrantParams) (rpc.Result, error) {
+		return with(message, func(p rpc.GrantParams) (api.Result, error) {
 			return gate.Grant(ctx, call(p.Requester, p.WaitMS), p)
 		})
 	case rpc.MethodTables:
-		return with(message, func(p rpc.TablesParams) (rpc.Result, error) { return gate.Tables(ctx, c.caller, p) })
+		return with(message, func(p api.TablesRequest) (api.Result, error) { return gate.Tables(ctx, c.caller, p) })
 	case rpc.MethodDescribe:
-		return with(message, func(p rpc.DescribeParams) (rpc.Result, error) { return gate.Describe(ctx, c.caller, p) })
+		return with(message, func(p api.DescribeRequest) (api.Result, error) { return gate.Describe(ctx, c.caller, p) })
 	case rpc.MethodStatus:
-		return with(message, func(rpc.NoParams) (rpc.Result, error) { return gate.Status(), nil })
+		return with(message, func(rpc.NoParams) (api.Result, error) { return gate.Status(), nil })
 	case rpc.MethodPIIList:
-		return with(message, func(rpc.NoParams) (rpc.Result, error) { return gate.Rules(ctx) })
+		return with(message, func(rpc.NoParams) (api.Result, error) { return gate.Rules(ctx) })
 	case rpc.MethodPIIAdd:
-		return with(message, func(p rpc.PIIAddParams) (rpc.Result, error) { return gate.AddMask(ctx, c.caller, p.Pattern) })
+		return with(message, func(p rpc.PIIAddParams) (api.Result, error) { return gate.AddMask(ctx, c.caller, p.Pattern) })
 	case rpc.MethodChange:
-		return with(message, func(p rpc.ChangeParams) (rpc.Result, error) {
-			return rpc.Queued{Queued: true}, gate.RequestChange(c.caller, p.Change)
+		return with(message, func(p rpc.ChangeParams) (api.Result, error) {
+			return api.Queued{Queued: true}, gate.RequestChange(c.caller, p.Change)
 		})
 	case rpc.MethodLogout:
-		return with(message, func(rpc.NoParams) (rpc.Result, error) { return rpc.LoggedOut{LoggedOut: true}, nil })
+		return with(message, func(rpc.NoParams) (api.Result, error) { return api.LoggedOut{LoggedOut: true}, nil })
 	case rpc.MethodHello:
-		return with(message, func(p rpc.HelloParams) (rpc.Result, error) {
+		return with(message, func(p rpc.HelloParams) (api.Result, error) {
 			if p.ProtocolMajor != rpc.ProtocolMajor {
-				return nil, rpc.Errorf(rpc.CodeInvalidRequest, "the console (locksql %s) speaks protocol %d: run the same release on both sides", version.Current, rpc.ProtocolMajor)
+				return nil, rpc.Faultf(rpc.CodeInvalidRequest, "the console (locksql %s) speaks protocol %d: run the same release on both sides", version.Current, rpc.ProtocolMajor)
 			}
 			return rpc.Hello{ProtocolMajor: rpc.ProtocolMajor, ConsoleVersion: version.Current, Profile: gate.Profile().Name}, nil
 		})
 	}
-	return nil, rpc.Errorf(rpc.CodeNoSuchMethod, "no method is named %.40q", message.Method)
+	return nil, rpc.Faultf(rpc.CodeNoSuchMethod, "no method is named %.40q", message.Method)
 }
 
 // with decodes a request's parameters, refusing any that the method does not take.
-func with[P any](message request, method func(P) (rpc.Result, error)) (rpc.Result, error) {
+func with[P any](message request, method func(P) (api.Result, error)) (api.Result, error) {
 	var params P
 	if len(message.Params) > 0 {
 		decoder := json.NewDecoder(bytes.NewReader(message.Params))
 		decoder.DisallowUnknownFields()
 		if err := decoder.Decode(&params); err != nil {
-			return nil, rpc.Errorf(rpc.CodeInvalidParams, "bad parameters: %.200s", rpc.DescribeJSONError(err))
+			return nil, api.Errorf(api.Usage, "bad parameters: %.200s", rpc.DescribeJSONError(err))
 		}
 	}
 	return method(params)

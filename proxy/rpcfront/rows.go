@@ -8,6 +8,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -31,7 +32,7 @@ func newRows() *rows {
 func (r *rows) release() { rowsPool.Put(r) }
 
 func (r *rows) Columns(columns []proxy.Column) {
-	text, json := r.text[:0], append(r.json[:0], `"notice":"`+rpc.Notice+`","columns":[`...)
+	text, json := r.text[:0], append(r.json[:0], `"notice":"`+api.Notice+`","columns":[`...)
 	for i, column := range columns {
 		if i > 0 {
 			text, json = append(text, `\t`...), append(json, ',')
@@ -86,7 +87,7 @@ func withRoom(buffer []byte) []byte {
 func (r *rows) Size() int { return len(r.text) + len(r.json) }
 
 // finish gives all that follows rpc.ResultOpening.
-func (r *rows) finish(summary rpc.Summary) (net.Buffers, error) {
+func (r *rows) finish(summary api.Summary) (net.Buffers, error) {
 	rest, err := rpc.NewAnswer(summary)
 	if err != nil {
 		return nil, err

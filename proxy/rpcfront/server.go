@@ -12,6 +12,7 @@ import (
 
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/proxy/socket"
 )
@@ -49,7 +50,7 @@ type request struct {
 func (c *client) handle(ctx context.Context, line []byte, problem error, readOn func()) {
 	message, err := parseRequest(line)
 	if problem != nil {
-		err = rpc.Errorf(rpc.CodeInvalidRequest, "%v", problem)
+		err = rpc.Faultf(rpc.CodeInvalidRequest, "%v", problem)
 	}
 	if err != nil {
 		c.fail(message.ID, err)
@@ -63,13 +64,13 @@ func parseRequest(line []byte) (request, error) {
 	var message request
 	err := json.Unmarshal(line, &message)
 	if _, malformed := errors.AsType[*json.SyntaxError](err); malformed {
-		return request{}, rpc.Errorf(rpc.CodeParse, "the request is not JSON: %s", rpc.DescribeJSONError(err))
+		return request{}, rpc.Faultf(rpc.CodeParse, "the request is not JSON: %s", rpc.DescribeJSONError(err))
 	}
 	if err != nil {
-		return request{}, rpc.Errorf(rpc.CodeInvalidRequest, "a request is one object with an integer id: %s", rpc.DescribeJSONError(err))
+		return request{}, rpc.Faultf(rpc.CodeInvalidRequest, "a request is one object with an integer id: %s", rpc.DescribeJSONError(err))
 	}
 	if message.Version != "2.0" || message.ID == nil {
-		return message, rpc.Errorf(rpc.CodeInvalidRequest, `a request needs "jsonrpc":"2.0" and an integer id`)
+		return message, rpc.Faultf(rpc.CodeInvalidRequest, `a request needs "jsonrpc":"2.0" and an integer id`)
 	}
 	return message, nil
 }
@@ -93,14 +94,14 @@ func (c *client) answer(ctx context.Context, message request) {
 	}
 	opening := fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"result":%s`, *message.ID, rpc.ResultOpening)
 	c.write(append(append(net.Buffers{opening}, parts...), []byte("}\n")))
-	if _, ended := result.(rpc.LoggedOut); ended {
+	if _, ended := result.(api.LoggedOut); ended {
 		c.gate.Logout(c.caller)
 	}
 }
 
 // encodeResult gives all that follows rpc.ResultOpening.
-func encodeResult(result rpc.Result, rows *rows) (net.Buffers, error) {
-	if summary, ran := result.(rpc.Summary); ran {
+func encodeResult(result api.Result, rows *rows) (net.Buffers, error) {
+	if summary, ran := result.(api.Summary); ran {
 		return rows.finish(summary)
 	}
 	answer, err := rpc.NewAnswer(result)
@@ -115,8 +116,8 @@ func (c *client) fail(id *int64, err error) {
 	line, err := rpc.Marshal(struct {
 		Version string     `json:"jsonrpc"`
 		ID      *int64     `json:"id"`
-		Error   *rpc.Error `json:"error"`
-	}{"2.0", id, rpc.AsError(err)})
+		Error   *rpc.Fault `json:"error"`
+	}{"2.0", id, rpc.AsFault(err)})
 	if err == nil {
 		c.write(net.Buffers{line, []byte("\n")})
 	}

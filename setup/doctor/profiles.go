@@ -14,6 +14,7 @@ import (
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/session"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/proxy/socket"
 	"github.com/locksql/locksql/setup/machine"
@@ -138,7 +139,7 @@ func (e *exam) checkConsole(ctx context.Context, client *rpc.Client, profile str
 	defer cancel()
 	status, err := client.Status(ctx, profile)
 	switch {
-	case errors.Is(err, socket.ErrNoConsole):
+	case err != nil && api.AsError(err).Kind == api.NoConsole:
 		e.add(Warn, name, "not running", "start `locksql console`, or `lox run`", nil)
 		return
 	case errors.Is(err, socket.ErrDenied):
