@@ -34,6 +34,11 @@ type Analysis struct {
 	Verb string
 	// Explain marks EXPLAIN SELECT, whose result is the engine's plan and has no Outputs.
 	Explain bool
+	// Run is the text that the engine gets. It is the statement's own, but for the sort keys, index hints
+	// and EXPLAIN options that keep hidden values from showing.
+	Run string
+	// Access holds the limits that the engine must run it under.
+	Access catalog.Access
 	// Limit and Offset are the top-level ones of a read.
 	Limit, Offset int64
 	Outputs       []Output

@@ -54,7 +54,7 @@ func (a *Analyzer) Analyze(sql string, unmask bool) (*Analysis, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &walker{Analyzer: a, sql: sql, result: &Analysis{Tier: statement.Tier, Verb: statement.Verb, Explain: statement.Explain}}
+	w := &walker{Analyzer: a, sql: sql, result: &Analysis{Tier: statement.Tier, Verb: statement.Verb, Explain: statement.Explain, Run: sql}}
 	if refused := attempt(func() { w.statement(statement, unmask) }); refused != nil {
 		return nil, refused
 	}

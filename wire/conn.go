@@ -104,6 +104,8 @@ type Statement struct {
 	Target *catalog.Relation
 	// Calls lists the functions and operators used.
 	Calls []string
+	// Access limits how the engine may reach the rows.
+	Access catalog.Access
 	// Costed asks Explain for Node.Cost, which takes one more query on MySQL.
 	Costed bool
 	// Cascade marks DDL with CASCADE.

@@ -74,6 +74,12 @@ type Index struct {
 	// Excludes marks an index that is not Unique, yet refuses a row because of
 	// another: a partial unique index, or an exclusion constraint.
 	Excludes bool
+	// Clustered says that the table's own rows are stored in this index's order.
+	Clustered bool
+	// HoldsMore says that the index stores other columns beside its key, as INCLUDE asks.
+	HoldsMore bool
+	// Disabled marks an index that the planner does not use and a hint cannot name.
+	Disabled bool
 }
 
 // Check is a condition that a written row must meet: a CHECK constraint, or a row policy's.

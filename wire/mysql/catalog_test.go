@@ -39,7 +39,7 @@ func TestCatalog(t *testing.T) {
 				{Name: "hidden", Kind: catalog.KindTemporal, Nullable: true, Invisible: true},
 			},
 			Indexes: []catalog.Index{
-				{Name: "PRIMARY", Columns: []string{"id"}, Unique: true, Primary: true},
+				{Name: "PRIMARY", Columns: []string{"id"}, Unique: true, Primary: true, Clustered: true},
 				{Name: "pair", Columns: []string{"customer", "total"}, Unique: true},
 			},
 			ForeignKeys: []catalog.ForeignKey{

@@ -46,7 +46,9 @@ type keyName struct {
 type keyPart struct {
 	column string
 	unique bool
-	target catalog.ColumnName
+	// disabled is MySQL's INVISIBLE and MariaDB's IGNORED.
+	disabled bool
+	target   catalog.ColumnName
 }
 
 func (s *session) describer(schema, table string) *describer {
@@ -107,7 +109,10 @@ func (d *describer) part(view, more string, add func(*catalog.Relation, row), co
 }
 
 func (d *describer) queries() []*request {
-	indexPart := "COLUMN_NAME"
+	indexPart, disabled := "COLUMN_NAME", "IGNORED = 'YES'"
+	if d.session.flavour == mysqlFlavour {
+		disabled = "IS_VISIBLE = 'NO'"
+	}
 	if d.session.flavour == mysqlFlavour && d.session.version >= 80013 {
 		indexPart = "COALESCE(COLUMN_NAME, EXPRESSION)"
 	}
@@ -117,8 +122,9 @@ func (d *describer) queries() []*request {
 			"IS_NULLABLE", "COLUMN_DEFAULT", "EXTRA", "GENERATION_EXPRESSION", "COLUMN_COMMENT"),
 		d.part("VIEWS", "", func(view *catalog.Relation, r row) { view.Definition = r.text(0) }, "VIEW_DEFINITION"),
 		d.part("STATISTICS", "", func(relation *catalog.Relation, r row) {
-			d.addKeyPart(keyName{relation, r.text(0), false}, r, keyPart{column: r.text(2), unique: r.text(3) == "0"})
-		}, "INDEX_NAME", "SEQ_IN_INDEX", indexPart, "NON_UNIQUE"),
+			part := keyPart{column: r.text(2), unique: r.text(3) == "0", disabled: r.text(4) == "1"}
+			d.addKeyPart(keyName{relation, r.text(0), false}, r, part)
+		}, "INDEX_NAME", "SEQ_IN_INDEX", indexPart, "NON_UNIQUE", disabled),
 		d.part("KEY_COLUMN_USAGE", " AND REFERENCED_TABLE_NAME IS NOT NULL", func(relation *catalog.Relation, r row) {
 			target := catalog.ColumnName{Schema: r.text(3), Table: r.text(4), Column: r.text(5)}
 			d.addKeyPart(keyName{relation, r.text(0), true}, r, keyPart{column: r.text(2), target: target})
@@ -231,11 +237,26 @@ func (d *describer) finish() []*catalog.Relation {
 				return index.Primary && slices.Equal(index.Columns, []string{column.Name})
 			})
 		}
+		markClusteringKeys(relation)
 		slices.SortFunc(relation.Checks, func(a, b catalog.Check) int { return strings.Compare(a.Expression, b.Expression) })
 		relation.Fingerprint = fingerprint(*relation)
 		relations = append(relations, relation)
 	}
 	return relations
+}
+
+// markClusteringKeys follows InnoDB, which stores a table that has no primary key in the order of a
+// unique key that cannot be NULL. The catalog does not say which of several.
+func markClusteringKeys(relation *catalog.Relation) {
+	if relation.PrimaryKey() != nil {
+		return
+	}
+	for i := range relation.Indexes {
+		index := &relation.Indexes[i]
+		index.Clustered = index.Unique && !slices.ContainsFunc(relation.Columns, func(column catalog.Column) bool {
+			return column.Nullable && slices.Contains(index.Columns, column.Name)
+		})
+	}
 }
 
 func addKey(key keyName, parts []keyPart) {
@@ -250,6 +271,7 @@ func addKey(key keyName, parts []keyPart) {
 		return
 	}
 	index := catalog.Index{Name: key.name, Columns: columns, Unique: first.unique, Primary: key.name == "PRIMARY"}
+	index.Clustered, index.Disabled = index.Primary, first.disabled
 	if index.Primary {
 		relation.Indexes = slices.Insert(relation.Indexes, 0, index)
 	} else {

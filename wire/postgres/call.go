@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/wire"
 )
@@ -69,10 +70,27 @@ func (c *conn) settingsFor(statement wire.Statement, pathChanged *bool) step {
 		}
 	}
 	known := parseFingerprint(statement.Catalog)
-	return c.settingsStep(known.pinnedPath, timeoutOf(statement), func(r row) error {
+	settings := c.settingsStep(known.pinnedPath, timeoutOf(statement), func(r row) error {
 		*pathChanged = string(r[0].Data) != known.sessionPath
 		return nil
 	})
+	if limits := accessSettings(statement.Access); limits != "" {
+		settings.sql = strings.TrimSuffix(settings.sql, ")") + limits + ")"
+	}
+	return settings
+}
+
+// accessSettings gives the further arguments of settingsSQL that limit the planner.
+func accessSettings(access catalog.Access) string {
+	const set = ", pg_catalog.set_config"
+	switch {
+	case access.NoIndexScans:
+		// The planner still takes a disabled kind of scan when every other kind is disabled too.
+		return set + "('enable_indexscan', 'off', true)" + set + "('enable_seqscan', 'on', true)"
+	case access.NoIndexOnlyScans:
+		return set + "('enable_indexonlyscan', 'off', true)"
+	}
+	return ""
 }
 
 // pinnedPath puts the system's objects before the schemas, and a pooled session's temporary tables after them.

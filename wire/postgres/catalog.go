@@ -67,7 +67,7 @@ func (c *conn) readCatalog(ctx context.Context, b *builder, commentEncoding stri
 		query(typesSQL, 6, b.addType),
 		query(relationsSQL, 8, b.addRelation),
 		about(columnsSQL, 10, b.addColumn),
-		about(indexesSQL, 9, addKeyPart),
+		about(indexesSQL, 11, addKeyPart),
 		about(checksSQL, 3, func(relation *catalog.Relation, r row) {
 			relation.Checks = append(relation.Checks, catalog.Check{Expression: r.text(1), Unproven: r.flag(2)})
 		}),
@@ -179,6 +179,7 @@ func addKeyPart(relation *catalog.Relation, r row) {
 	if r.number(4) == 0 || len(relation.Indexes) == 0 {
 		relation.Indexes = append(relation.Indexes, catalog.Index{
 			Name: r.text(1), Unique: r.flag(2), Primary: r.flag(3), Predicate: r.text(7), Excludes: r.flag(8),
+			Clustered: r.flag(9), HoldsMore: r.flag(10),
 		})
 	}
 	part := r.text(6)

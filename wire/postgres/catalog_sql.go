@@ -50,7 +50,8 @@ const (
 	// One row for each key part. A partial index does not make its columns unique.
 	indexesSQL = `SELECT i.indrelid, c.relname, i.indisunique AND i.indpred IS NULL, i.indisprimary, k, i.indkey[k],
 		CASE WHEN i.indkey[k] = 0 THEN pg_catalog.pg_get_indexdef(i.indexrelid, k + 1, true) END,
-		pg_catalog.pg_get_expr(i.indpred, i.indrelid), i.indisexclusion OR i.indisunique AND i.indpred IS NOT NULL
+		pg_catalog.pg_get_expr(i.indpred, i.indrelid), i.indisexclusion OR i.indisunique AND i.indpred IS NOT NULL,
+		i.indisclustered, i.indnatts > i.indnkeyatts
 		FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid, pg_catalog.generate_series(0, i.indnkeyatts - 1) k
 		WHERE i.indrelid >= 16384::oid AND i.indisvalid AND c.relnamespace <> 'pg_toast'::regnamespace::oid ORDER BY i.indrelid, c.relname, k`
 

@@ -55,7 +55,7 @@ ANALYZE customers`)
 		},
 		Indexes: []catalog.Index{
 			{Name: "Invoice_pkey", Columns: []string{"id"}, Unique: true, Primary: true},
-			{Name: "partial", Columns: []string{"total", "lower(mail::text)"}, Predicate: "((total)::integer > 0)", Excludes: true},
+			{Name: "partial", Columns: []string{"total", "lower(mail::text)"}, Predicate: "((total)::integer > 0)", Excludes: true, HoldsMore: true},
 		},
 		ForeignKeys: []catalog.ForeignKey{{Columns: []string{"payerId"}, Target: c.relation("customers").Name, TargetColumns: []string{"id"}}},
 		RowPolicies: []string{`("payerId" = 1)`},

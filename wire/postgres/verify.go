@@ -31,6 +31,7 @@ const digestSQL = `pg_catalog.hashtextextended(pg_catalog.concat_ws(' ', ` + ide
 	(SELECT pg_catalog.sum(a.xmin::text::int8) FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0),
 	(SELECT pg_catalog.sum(d.xmin::text::int8) FROM pg_depend d WHERE d.refobjid = c.oid AND ` + dependentsSQL + `),
 	(SELECT pg_catalog.sum(i.xmin::text::int8) FROM pg_inherits i WHERE i.inhrelid = c.oid),
+	(SELECT pg_catalog.sum(i.indisvalid::int + 2 * i.indisclustered::int) FROM pg_index i WHERE i.indrelid = c.oid),
 	(SELECT pg_catalog.sum(o.oid::int8) FROM pg_class o WHERE o.relname = c.relname
 		AND o.relnamespace = ANY (ARRAY(SELECT n.oid FROM pg_namespace n WHERE n.nspname = ANY (pg_catalog.current_schemas(false))
 			AND n.oid <> pg_catalog.pg_my_temp_schema())))), 0)`

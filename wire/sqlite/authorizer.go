@@ -6,6 +6,7 @@ import (
 	"modernc.org/libc"
 	lib "modernc.org/sqlite/lib"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 )
 
@@ -38,7 +39,10 @@ var tierOfAction = map[int32]syntax.Tier{
 }
 
 // compile prepares a caller's statement under the authorizer.
-func (c *conn) compile(sql string, tier syntax.Tier, reached *reach) (cursor, error) {
+func (c *conn) compile(sql string, tier syntax.Tier, access catalog.Access, reached *reach) (cursor, error) {
+	if err := c.limitAccess(access); err != nil {
+		return cursor{}, err
+	}
 	// Foreign keys are off for DDL: under them DROP TABLE would first delete
 	// every row, and cascade into tables that the statement does not name.
 	if enforce := tier <= syntax.TierWrite; enforce != c.foreignKeys {

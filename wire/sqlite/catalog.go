@@ -31,15 +31,18 @@ func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 		Database: mainSchema, SearchPath: []string{mainSchema}, FoldsTableNames: true,
 	}
 	err := c.reading(ctx, 0, func() error {
-		strict := map[string]bool{}
-		if err := c.each("PRAGMA main.table_list", func(row cursor) { strict[row.text(1)] = row.integer(5) != 0 }); err != nil {
+		options := map[string]tableOptions{}
+		err := c.each("PRAGMA main.table_list", func(row cursor) {
+			options[row.text(1)] = tableOptions{withoutRowID: row.integer(4) != 0, strict: row.integer(5) != 0}
+		})
+		if err != nil {
 			return err
 		}
 		for _, o := range c.schema.objects {
 			if c.schema.relations[fold(o.name)] != o || o.shadow {
 				continue
 			}
-			relation, err := c.relation(o, strict[o.name])
+			relation, err := c.relation(o, options[o.name])
 			if err != nil {
 				return err
 			}
@@ -55,9 +58,11 @@ func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 	return result, nil
 }
 
-func (c *conn) relation(o *object, strict bool) (*catalog.Relation, error) {
+type tableOptions struct{ withoutRowID, strict bool }
+
+func (c *conn) relation(o *object, options tableOptions) (*catalog.Relation, error) {
 	r := &catalog.Relation{Name: o.relationName(), Kind: catalog.Table, EstimatedRows: -1, Fingerprint: o.fingerprint}
-	key, err := c.readColumns(r, o, strict)
+	key, err := c.readColumns(r, o, options.strict)
 	switch {
 	case o.kind == "view":
 		// A broken view is listed with no columns, and one that cannot be cut out with no definition.
@@ -69,7 +74,7 @@ func (c *conn) relation(o *object, strict bool) (*catalog.Relation, error) {
 		return r, nil
 	}
 	r.EstimatedRows, r.Checks = int64(c.tableSize(o)), checksOf(o)
-	return r, errors.Join(err, c.readIndexes(r, key), c.readForeignKeys(r))
+	return r, errors.Join(err, c.readIndexes(r, key, options.withoutRowID), c.readForeignKeys(r))
 }
 
 // checksOf gives the whole CREATE, which is no expression, for what cannot be followed:
@@ -122,10 +127,11 @@ func (c *conn) readColumns(r *catalog.Relation, o *object, strict bool) (key []i
 	return key, err
 }
 
-func (c *conn) readIndexes(r *catalog.Relation, key []int) error {
+func (c *conn) readIndexes(r *catalog.Relation, key []int, withoutRowID bool) error {
 	err := c.each(pragma("index_list", r.Table), func(row cursor) {
 		unique, partial := row.integer(2) != 0, row.integer(4) != 0
 		index := catalog.Index{Name: row.text(1), Unique: unique && !partial, Excludes: unique && partial, Primary: row.text(3) == "pk"}
+		index.Clustered = index.Primary && withoutRowID
 		if o := c.schema.indexes[fold(index.Name)]; o != nil && partial {
 			predicate, _ := syntax.SQLiteIndexPredicate(o.sql)
 			index.Predicate = cmp.Or(predicate, o.sql)
@@ -147,7 +153,8 @@ func (c *conn) readIndexes(r *catalog.Relation, key []int) error {
 	if len(key) == 1 && !slices.ContainsFunc(r.Indexes, func(index catalog.Index) bool { return index.Primary }) {
 		column := &r.Columns[key[0]]
 		column.Kind, column.GeneratedKey, column.Nullable = catalog.KindInteger, true, false
-		r.Indexes = slices.Insert(r.Indexes, 0, catalog.Index{Name: "rowid", Columns: []string{column.Name}, Unique: true, Primary: true})
+		rowID := catalog.Index{Name: "rowid", Columns: []string{column.Name}, Unique: true, Primary: true, Clustered: true}
+		r.Indexes = slices.Insert(r.Indexes, 0, rowID)
 	}
 	return err
 }

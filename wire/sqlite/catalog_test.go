@@ -36,7 +36,7 @@ func TestCatalog(t *testing.T) {
 				{Name: "customer_id", Type: "INT", Nullable: true}, {Name: "total", Type: "REAL", Nullable: true},
 			},
 			Indexes: []catalog.Index{
-				{Name: "rowid", Columns: []string{"id"}, Unique: true, Primary: true}, {Name: "orders_customer", Columns: []string{"customer_id"}},
+				{Name: "rowid", Columns: []string{"id"}, Unique: true, Primary: true, Clustered: true}, {Name: "orders_customer", Columns: []string{"customer_id"}},
 			},
 			ForeignKeys: []catalog.ForeignKey{{Columns: []string{"customer_id"}, Target: name("customers"), TargetColumns: []string{"id"}}},
 		},
@@ -47,7 +47,7 @@ func TestCatalog(t *testing.T) {
 				{Name: "c", Type: "ANY", Nullable: true}, {Name: "D", Type: "TEXT", Nullable: true, Generated: "lower(b)"},
 			},
 			Indexes: []catalog.Index{
-				{Name: `sqlite_autoindex_Odd "one_1`, Columns: []string{"b", "a"}, Unique: true, Primary: true},
+				{Name: `sqlite_autoindex_Odd "one_1`, Columns: []string{"b", "a"}, Unique: true, Primary: true, Clustered: true},
 				{Name: "part(", Columns: []string{"a", "substr(b, 1, 2)"}, Predicate: "a > 0", Excludes: true},
 			},
 			ForeignKeys: []catalog.ForeignKey{{Columns: []string{"b"}, Target: name("customers"), TargetColumns: []string{"email"}}},

@@ -35,6 +35,8 @@ type conn struct {
 	readOnly bool
 	// foreignKeys says that they are enforced at present.
 	foreignKeys bool
+	// access holds the limits that are in force.
+	access catalog.Access
 	// version reads the schema's counter. Left unfinished, it holds a read transaction open.
 	version cursor
 	schema  *schema

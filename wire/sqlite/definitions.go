@@ -72,7 +72,7 @@ func (c *conn) Definitions(ctx context.Context, statement wire.Statement) (defin
 			return err
 		}
 		reached := newReach()
-		compiled, err := c.compile(statement.SQL, statement.Tier, reached)
+		compiled, err := c.compile(statement.SQL, statement.Tier, statement.Access, reached)
 		if err == nil {
 			compiled.finalize()
 			definitions = reached.definitions(c.schema, &statement)
@@ -88,10 +88,10 @@ func (c *conn) compileCurrent(statement *wire.Statement, tier syntax.Tier) (curs
 		return cursor{}, err
 	}
 	if statement.Hash == "" {
-		return c.compile(statement.SQL, tier, nil)
+		return c.compile(statement.SQL, tier, statement.Access, nil)
 	}
 	reached := newReach()
-	compiled, err := c.compile(statement.SQL, tier, reached)
+	compiled, err := c.compile(statement.SQL, tier, statement.Access, reached)
 	if err == nil && reached.definitions(c.schema, statement).Hash != statement.Hash {
 		compiled.finalize()
 		return cursor{}, wire.ErrStale

@@ -16,7 +16,7 @@ func (c *conn) Explain(ctx context.Context, statement wire.Statement) (root *wir
 		if err := c.schema.checkCurrent(&statement); err != nil {
 			return err
 		}
-		compiled, err := c.compile("EXPLAIN QUERY PLAN "+statement.SQL, statement.Tier, nil)
+		compiled, err := c.compile("EXPLAIN QUERY PLAN "+statement.SQL, statement.Tier, statement.Access, nil)
 		if err != nil {
 			return err
 		}

@@ -98,6 +98,13 @@ func (c *conn) readSchema(version int64) (*schema, error) {
 			s.objects, names[fold(o.name)], s.byRoot[root] = append(s.objects, o), o, o
 		}
 	})
+	// A table's indexes decide the order of its rows, so they are part of its definition.
+	for _, o := range s.objects {
+		table := s.relations[fold(o.table)]
+		if o.kind == "index" && table != nil {
+			table.fingerprint = digest(table.fingerprint, o.fingerprint)
+		}
+	}
 	s.fingerprint = digestObjects(s.objects)
 	return s, err
 }
