@@ -9,26 +9,19 @@ import (
 	"github.com/locksql/locksql/integration/servers"
 )
 
-// Node returns the output of a script that may require one npm package, given as
-// name@version. The package is installed once, in the user's cache.
+// Node returns the output of a script that requires an npm package from scripts/test-packages.json.
+// `make tools` installs those; tests run side by side, and so install nothing.
 func Node(t testing.TB, npmPackage, script string, args ...string) string {
 	t.Helper()
-	if _, err := exec.LookPath("npm"); err != nil {
-		servers.Missing(t, "Node.js and npm")
-	}
-	run := func(command *exec.Cmd) string {
-		t.Helper()
-		output, err := command.CombinedOutput()
-		if err != nil {
-			t.Fatalf("%s: %v\n%s", command.Path, err, output)
-		}
-		return string(output)
-	}
-	dir := filepath.Join(must(os.UserCacheDir())(t), "locksql", "npm", npmPackage)
-	if _, err := os.Stat(filepath.Join(dir, "package-lock.json")); err != nil {
-		run(exec.CommandContext(t.Context(), "npm", "install", "--ignore-scripts", "--prefix", dir, npmPackage))
+	dir := filepath.Join(must(os.UserCacheDir())(t), "locksql", "node")
+	if _, err := os.Stat(filepath.Join(dir, "installed.json")); err != nil {
+		servers.Missing(t, "the npm package "+npmPackage)
 	}
 	node := exec.CommandContext(t.Context(), "node", append([]string{"--eval", script}, args...)...)
 	node.Dir = dir
-	return run(node)
+	output, err := node.CombinedOutput()
+	if err != nil {
+		t.Fatalf("node: %v\n%s", err, output)
+	}
+	return string(output)
 }
