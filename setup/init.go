@@ -47,6 +47,9 @@ func Wire(dialog *Dialog, entry agents.Entry, chosen []agents.Agent) (failures e
 		}
 		if err == nil {
 			dialog.Say("%s: %s", agent.Title, agent.Note(entry))
+			if err := agent.Stale(entry.Project); err != nil {
+				dialog.Say("▲ %v: delete that entry, and run this again", err)
+			}
 		}
 		failures = errors.Join(failures, err)
 	}

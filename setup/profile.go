@@ -29,7 +29,7 @@ var (
 type Draft struct {
 	Name, Engine, Path              string
 	Host, Port, User, Database, TLS string
-	Credentials, VaultPath          string
+	TLSCA, Credentials, VaultPath   string
 	Production                      bool
 }
 
@@ -44,7 +44,7 @@ func (d Draft) text() string {
 	text := "[profiles." + name + "]\n"
 	for _, pair := range [][2]string{
 		{"engine", strings.ToLower(d.Engine)}, {"path", d.Path}, {"host", d.Host}, {"port", d.Port}, {"user", d.User}, {"database", d.Database},
-		{"tls", d.TLS}, {"credentials", d.Credentials}, {"vault_path", d.VaultPath},
+		{"tls", d.TLS}, {"tls_ca", d.TLSCA}, {"credentials", d.Credentials}, {"vault_path", d.VaultPath},
 	} {
 		key, value := pair[0], strings.TrimSpace(pair[1])
 		if number, err := strconv.Atoi(value); key == "port" && err == nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func TestURLs(t *testing.T) {
@@ -23,10 +24,51 @@ func TestURLs(t *testing.T) {
 	}
 	for _, url := range []string{
 		"postgres://r:hunter2@h/a", "postgres://:hunter2@h", "postgres://r:hunter2 x@h", "postgres://h/a?password=hunter2",
+		"postgres://r:@hunter2@h/a", "jdbc:mysql://h/a?pass=hunter2", "mysql://h/a?sslmode=hunter2", "postgres://a,b/hunter2",
 		"postgres://h/a?hunter2", "postgres://r:hunter2#@h", "oracle://hunter2", "r:hunter2@tcp(h)/a", "host=h password=hunter2", "setup_test.go", ".",
 	} {
 		if _, err := ParseTarget(files.Project{}, url); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", url, err)
+		}
+	}
+}
+
+func TestURLsAsHostsAndFrameworksPrintThem(t *testing.T) {
+	for url, want := range map[string]string{
+		"postgresql://r@h/app?sslmode=require&channel_binding=require":         "postgres h app verify-full",
+		"postgresql://r@localhost/app?sslmode=require&channel_binding=require": "postgres localhost app require",
+		"postgresql://r@h/app?schema=public&pgbouncer=true&connect_timeout=10": "postgres h app",
+		"postgres://r@h/app?options=endpoint%3Dep-1&sslrootcert=system":        "postgres h app verify-full",
+		"postgres://r@h/app?sslmode=verify-ca&sslrootcert=/etc/ca.pem":         "postgres h app verify-ca /etc/ca.pem",
+		"postgres://r@h/app/":                                     "postgres h app",
+		"postgres://r@h?dbname=app":                               "postgres h app",
+		"postgresql+psycopg2://r@h/app":                           "postgres h app",
+		"jdbc:postgresql://h/app?user=r&ssl=true&sslmode=require": "postgres h app require",
+		`export DATABASE_URL="postgis://r@h/app"`:                 "postgres h app",
+		"psql 'postgresql://r@h/app?sslmode=no-verify'":           "postgres h app require",
+		"mysql://r:@h/app?ssl-mode=REQUIRED":                      "mysql h app require",
+		"mysql2://r@h/app?reconnect=true&sslaccept=strict":        "mysql h app verify-full",
+		`mysql://r@h/app?ssl={"rejectUnauthorized":true}`:         "mysql h app verify-full",
+		"mysql://r@tcp(h)/app?parseTime=true":                     "mysql h app",
+		"jdbc:mysql://h/app?user=r&useSSL=false&serverTimezone=Z": "mysql h app disable",
+		"mariadb+pymysql://r@/app?unix_socket=/run/m.sock":        "mariadb /run/m.sock app",
+	} {
+		d, err := ParseTarget(files.Project{}, url)
+		got := strings.TrimSpace(strings.Join([]string{d.Engine, d.Host, d.Database, d.TLS, d.TLSCA}, " "))
+		d.Name = "dev"
+		if err = errors.Join(err, d.Check()); err != nil || got != want || d.User != "r" {
+			t.Errorf("%s: %q as %q, %v", url, got, d.User, err)
+		}
+	}
+	project := newProject(t)
+	t.Chdir(project.Root)
+	testkit.NoError(t, os.WriteFile("my app.db", nil, 0o600))
+	for _, url := range []string{
+		"sqlite:///my app.db", "sqlite:///" + project.Root + "/my app.db", "sqlite://" + project.Root + "/my%20app.db",
+		"sqlite+aiosqlite:///./my app.db", "sqlite3:my app.db", "jdbc:sqlite:my app.db", "file:./my app.db?cache=shared",
+	} {
+		if d, err := ParseTarget(project, url); err != nil || !strings.HasSuffix(d.Path, "my app.db") {
+			t.Errorf("%s: %+v, %v", url, d, err)
 		}
 	}
 }

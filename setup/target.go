@@ -2,60 +2,50 @@ package setup
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
-	"github.com/locksql/locksql/internal/system"
 )
-
-var schemes = map[string]catalog.Engine{"postgres": catalog.Postgres, "postgresql": catalog.Postgres, "mysql": catalog.MySQL, "mariadb": catalog.MariaDB}
 
 // ParseTarget reads a SQLite file's name or a database URL. No error quotes a URL.
 func ParseTarget(project files.Project, target string) (Draft, error) {
 	target = strings.TrimSpace(target)
-	if files.HoldsSecret(target) {
+	// Frameworks write an empty password as user:@host.
+	if files.HoldsSecret(regexp.MustCompile(`(//[^/:@]*):@([^@]*)$`).ReplaceAllString(target, "$1@$2")) {
 		return Draft{}, files.ErrSecret
 	}
-	scheme, rest, isURL := strings.Cut(target, "://")
-	if !isURL {
-		return fileDraft(project, target)
+	engine, rest := splitURL(target)
+	switch {
+	case engine == catalog.SQLite:
+		return fileDraft(project, sqlitePath(rest))
+	case engine != "":
+		return serverDraft(engine, rest)
+	case strings.Contains(target, "://"):
+		return Draft{}, errBadURL
 	}
-	if scheme = strings.ToLower(scheme); scheme == "sqlite" || scheme == "file" {
-		return fileDraft(project, rest)
+	return fileDraft(project, target)
+}
+
+// sqlitePath reads what follows the scheme in a SQLite URL. Tools disagree on whether
+// sqlite:///name starts at the root or here, so it is taken as the one that exists.
+func sqlitePath(rest string) string {
+	path, _, _ := strings.Cut(strings.TrimPrefix(rest, "//"), "?")
+	if unescaped, err := url.PathUnescape(path); err == nil && !isSQLite(path) {
+		path = unescaped
 	}
-	address, err := url.Parse(target)
-	if err != nil || schemes[scheme] == "" || address.Fragment != "" {
-		return Draft{}, errors.New("want a SQLite file, or a URL such as postgres://USER@HOST:PORT/DATABASE, mysql://… or mariadb://…")
+	if relative := strings.TrimPrefix(path, "/"); !isSQLite(path) && isSQLite(relative) {
+		return relative
 	}
-	if _, given := address.User.Password(); given {
-		return Draft{}, files.ErrSecret
-	}
-	draft := Draft{
-		Engine: string(schemes[scheme]), Host: cmp.Or(address.Hostname(), "127.0.0.1"), Port: address.Port(),
-		User: cmp.Or(address.User.Username(), system.Self()), Database: strings.TrimPrefix(address.Path, "/"),
-	}
-	options, err := url.ParseQuery(address.RawQuery)
-	fields := map[string]*string{"sslmode": &draft.TLS, "tls": &draft.TLS, "host": &draft.Host, "socket": &draft.Host, "port": &draft.Port, "user": &draft.User}
-	for name := range options {
-		if field := fields[name]; field != nil {
-			*field = options.Get(name)
-		} else {
-			err = errors.ErrUnsupported
-		}
-	}
-	if err != nil {
-		return Draft{}, errors.New("after the ?, a URL takes only sslmode, tls, host, socket, port and user; the rest goes in the profile")
-	}
-	return draft, nil
+	return path
 }
 
 func fileDraft(project files.Project, name string) (Draft, error) {

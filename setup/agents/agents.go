@@ -25,6 +25,8 @@ type Agent struct {
 	Name, Title string
 	// inProject and inHome are its files for one project, and for every folder.
 	inProject, inHome fileNames
+	// homeVariable names a folder that holds the agent's files in place of homeFolder, which is "" for the home itself.
+	homeVariable, homeFolder string
 	// head opens a guide of locksql's own. Without one, the guide is the user's and gets a section.
 	head string
 	// root is how an entry with no path names the project; empty where the client starts servers in it.
@@ -42,15 +44,15 @@ func All() []Agent {
 	const claudeSkill = ".claude/skills/locksql/SKILL.md"
 	return []Agent{
 		{
-			Name: "claude", Title: "Claude Code",
+			Name: "claude", Title: "Claude Code", homeVariable: "CLAUDE_CONFIG_DIR", homeFolder: ".claude/",
 			inProject: fileNames{".mcp.json", claudeSkill}, inHome: fileNames{".claude.json", claudeSkill},
 			head: "---\nname: locksql\ndescription: " + purpose + "\n---\n\n",
 			note: `accept the locksql server when it asks. To be asked only at the console, add "mcp__locksql" to permissions.allow in .claude/settings.json.`,
 		},
 		{
-			Name: "codex", Title: "Codex",
+			Name: "codex", Title: "Codex", homeVariable: "CODEX_HOME", homeFolder: ".codex/",
 			inProject: fileNames{".codex/config.toml", "AGENTS.md"}, inHome: fileNames{".codex/config.toml", ".codex/AGENTS.md"},
-			note: "it reads .codex/config.toml only in a project that you trust. Otherwise, add this to ~/.codex/config.toml:",
+			note: "it reads .codex/config.toml only in a project that you trust.",
 		},
 		{
 			Name: "cursor", Title: "Cursor", root: "${workspaceFolder}",
@@ -59,7 +61,7 @@ func All() []Agent {
 			note: "switch the locksql server on in its MCP settings.",
 		},
 		{
-			Name: "gemini", Title: "Gemini CLI", timeout: timeoutSeconds * 1000,
+			Name: "gemini", Title: "Gemini CLI", homeVariable: "GEMINI_CLI_HOME", timeout: timeoutSeconds * 1000,
 			inProject: fileNames{".gemini/settings.json", "GEMINI.md"}, inHome: fileNames{".gemini/settings.json", ".gemini/GEMINI.md"},
 			note: "/mcp shows the server once you trust the folder.",
 		},
@@ -85,7 +87,7 @@ func Named(names []string) ([]Agent, error) {
 	return slices.DeleteFunc(All(), func(agent Agent) bool { return !asked[agent.Name] }), nil
 }
 
-// Installed lists the agents that have a program in PATH or a folder in the home.
+// Installed lists the agents that have a program in PATH or a folder of their own.
 func Installed() []Agent {
 	return slices.DeleteFunc(All(), func(agent Agent) bool {
 		_, noProgram := exec.LookPath(agent.Name)
@@ -93,7 +95,7 @@ func Installed() []Agent {
 		if noFolder == nil {
 			_, noFolder = os.Stat(folder)
 		}
-		return noProgram != nil && noFolder != nil
+		return noProgram != nil && noFolder != nil && os.Getenv(agent.homeVariable) == ""
 	})
 }
 
@@ -139,7 +141,8 @@ func (a Agent) Note(entry Entry) string {
 	case entry.Project.Root == "":
 		return "restart it."
 	case a.usesTOML():
-		return a.note + "\n\n" + entry.server(a).toml()
+		home, _ := a.siteFor(files.Project{})
+		return a.note + " Otherwise, add this to " + home.label(home.servers) + ":\n\n" + entry.server(a).toml()
 	}
 	return a.note
 }

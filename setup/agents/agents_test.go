@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // wire runs one agent's wiring over a project that holds one file, and returns that file.
@@ -132,4 +134,49 @@ func FuzzAddJSON(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestVariablesMoveTheAccountsFiles(t *testing.T) {
+	for _, c := range []struct{ agent, variable, servers, guide string }{
+		{"codex", "CODEX_HOME", "config.toml", "AGENTS.md"},
+		{"claude", "CLAUDE_CONFIG_DIR", ".claude.json", "skills/locksql/SKILL.md"},
+		{"gemini", "GEMINI_CLI_HOME", ".gemini/settings.json", ".gemini/GEMINI.md"},
+	} {
+		home, moved := t.TempDir(), filepath.Join(t.TempDir(), "not yet")
+		t.Setenv("HOME", home)
+		t.Setenv("PATH", "")
+		t.Setenv(c.variable, moved)
+		isIt := func(a Agent) bool { return a.Name == c.agent }
+		if !slices.ContainsFunc(Unwired(files.Project{}), isIt) {
+			t.Errorf("%s is not found", c.agent)
+		}
+		changes := testkit.Get(testkit.Must(Named([]string{c.agent}))[0].Wire(Entry{Program: "locksql"}))(t)
+		for i, name := range []string{c.servers, c.guide} {
+			path := filepath.Join(moved, name)
+			testkit.Contains(t, string(testkit.Get(os.ReadFile(path))(t)), "locksql")
+			testkit.Contains(t, changes[i].File, path)
+		}
+		if len(testkit.Must(os.ReadDir(home))) > 0 || slices.ContainsFunc(Unwired(files.Project{}), isIt) {
+			t.Errorf("%s: the home was written, or the entry is not found again", c.agent)
+		}
+	}
+}
+
+func TestCodexGetsTheRuntimeFolder(t *testing.T) {
+	codex, program := testkit.Must(Named([]string{"codex"}))[0], testkit.Must(os.Executable())
+	t.Setenv(runtimeVariable, "/run/mine")
+	for want, portable := range map[string]bool{
+		`env.LOCKSQL_RUNTIME_DIR = "/run/mine"`: false, `env_vars = ["LOCKSQL_RUNTIME_DIR"]`: true,
+	} {
+		project := testkit.Must(files.ProjectAt(t.TempDir()))
+		testkit.NoError(t, files.Path{Base: project.Root, Name: ".locksql/config.toml"}.Write(nil, 0o644))
+		testkit.Must(codex.Wire(Entry{Program: program, Project: project, Portable: portable}))
+		testkit.Contains(t, string(testkit.Must(os.ReadFile(project.Root+"/.codex/config.toml"))), want)
+		testkit.NoError(t, codex.Stale(project))
+		t.Setenv(runtimeVariable, "/run/other")
+		if err := codex.Stale(project); (err == nil) != portable {
+			t.Errorf("after the folder moved: %v", err)
+		}
+		t.Setenv(runtimeVariable, "/run/mine")
+	}
 }

@@ -16,6 +16,9 @@ import (
 // timeoutSeconds outlasts the console's wait for a decision.
 const timeoutSeconds = 600
 
+// runtimeVariable moves the sockets, so the MCP server must get it as the console does.
+const runtimeVariable = "LOCKSQL_RUNTIME_DIR"
+
 // Entry says how an agent starts the MCP server. It holds absolute paths,
 // since clients change the working directory and strip the environment.
 type Entry struct {
@@ -42,17 +45,23 @@ func NewEntry(project files.Project) (Entry, error) {
 type server struct {
 	Command string            `json:"command" toml:"command"`
 	Args    []string          `json:"args" toml:"args"`
-	Env     map[string]string `json:"env,omitempty" toml:"-"`
-	Timeout int               `json:"timeout,omitempty" toml:"-"`
+	Env     map[string]string `json:"env,omitempty" toml:"env"`
+	// EnvVars names the variables that Codex passes on from its own environment.
+	EnvVars []string `json:"-" toml:"env_vars"`
+	Timeout int      `json:"timeout,omitempty" toml:"-"`
 }
 
 func (e Entry) server(agent Agent) server {
 	s, root := server{Command: "locksql", Args: []string{"mcp"}, Timeout: agent.timeout}, agent.root
 	if !e.Portable {
 		s.Command, root = e.Program, cmp.Or(e.Project.Root, root)
-		if dir := os.Getenv("LOCKSQL_RUNTIME_DIR"); filepath.IsAbs(dir) {
-			s.Env = map[string]string{"LOCKSQL_RUNTIME_DIR": dir}
-		}
+	}
+	switch dir := os.Getenv(runtimeVariable); {
+	case !filepath.IsAbs(dir):
+	case e.Portable:
+		s.EnvVars = []string{runtimeVariable}
+	default:
+		s.Env = map[string]string{runtimeVariable: dir}
 	}
 	if root != "" {
 		s.Args = append(s.Args, "--project", root)
@@ -70,6 +79,11 @@ func (s server) check(project files.Project) error {
 			return fmt.Errorf("is for the project %s", s.Args[at])
 		}
 	}
+	// An entry with no path is a team's, and cannot hold one machine's folder.
+	dir, passedOn := os.Getenv(runtimeVariable), slices.Contains(s.EnvVars, runtimeVariable)
+	if filepath.IsAbs(dir) && filepath.IsAbs(s.Command) && s.Env[runtimeVariable] != dir && !passedOn {
+		return fmt.Errorf("does not set %s to %s", runtimeVariable, dir)
+	}
 	return nil
 }
 
@@ -79,6 +93,9 @@ func (s server) toml() string {
 		args[i] = Quote(arg)
 	}
 	text := fmt.Sprintf("[mcp_servers.locksql]\ncommand = %s\nargs = [%s]\ntool_timeout_sec = %d\n", Quote(s.Command), strings.Join(args, ", "), timeoutSeconds)
+	for _, name := range s.EnvVars {
+		text += "env_vars = [" + Quote(name) + "]\n"
+	}
 	for name, value := range s.Env {
 		text += fmt.Sprintf("env.%s = %s\n", name, Quote(value))
 	}

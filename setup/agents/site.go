@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/locksql/locksql/internal/files"
 )
@@ -12,32 +13,35 @@ import (
 // site is the folder that holds an agent's files: a project's root, or the home.
 type site struct {
 	fileNames
-	root   string
-	isHome bool
+	root string
+	// shownAs is how the user knows the root of the account's files, and is empty for a project.
+	shownAs string
 }
 
 func (a Agent) siteFor(project files.Project) (site, error) {
 	if project.Root != "" {
 		return site{fileNames: a.inProject, root: project.Root}, nil
 	}
-	home, err := os.UserHomeDir()
-	if err == nil {
-		home, err = filepath.EvalSymlinks(home)
+	s := site{fileNames: a.inHome, shownAs: "~"}
+	root, err := os.UserHomeDir()
+	if moved := os.Getenv(a.homeVariable); moved != "" {
+		s.servers, s.guide = strings.TrimPrefix(s.servers, a.homeFolder), strings.TrimPrefix(s.guide, a.homeFolder)
+		root, err = filepath.Abs(moved)
+		s.shownAs = root
 	}
-	return site{fileNames: a.inHome, root: home, isHome: true}, err
+	s.root = root
+	if resolved, err := filepath.EvalSymlinks(root); err == nil {
+		s.root = resolved
+	}
+	return s, err
 }
 
 // label names a file to the user.
-func (s site) label(name string) string {
-	if s.isHome {
-		return "~/" + name
-	}
-	return name
-}
+func (s site) label(name string) string { return filepath.Join(s.shownAs, name) }
 
 // mode is that of a new file. In the home, clients go on to keep their logins in it.
 func (s site) mode() fs.FileMode {
-	if s.isHome {
+	if s.shownAs != "" {
 		return 0o600
 	}
 	return 0o644
