@@ -38,6 +38,7 @@ func (c *console) serve(ctx context.Context) error {
 		return err
 	}
 	defer listener.Close()
+	listener.OnTrouble(c.fail)
 	c.spawn(func() { rpcfront.Serve(ctx, listener, c.gate) })
 	closeNative, err := c.serveNative(ctx)
 	if err != nil {

@@ -151,15 +151,15 @@ func (o *hubOptions) serve(cmd *cobra.Command, data server.Data, _ []string) err
 		return err
 	}
 	defer decisions.Close()
+	report := func(err error) { say(cmd.ErrOrStderr(), "%v", err) }
+	decisions.OnTrouble(report)
 	mode := "auto"
 	if o.manual {
 		mode = "manual"
 	}
 	say(cmd.OutOrStdout(), "Listening on %s in %s mode; `lox approve` decides the tickets, as can any process of this account", url, mode)
 	servers, ctx := errgroup.WithContext(cmd.Context())
-	servers.Go(func() error {
-		return hub.ServeLocks(ctx, listener, func(err error) { say(cmd.ErrOrStderr(), "%v", err) })
-	})
+	servers.Go(func() error { return hub.ServeLocks(ctx, listener, report) })
 	servers.Go(func() error { return hub.ServeDecisions(ctx, decisions, func(string) []byte { return nil }) })
 	return servers.Wait()
 }

@@ -60,21 +60,30 @@ func (r *Remote) settle(ctx context.Context, device terminal.Device, item server
 	})
 }
 
-// Settle asks the human, and hands the verdict to decide. A ticket that cannot be put to the human is denied.
+// Settle asks the human, and hands the verdict to decide. It asks again while the hub cannot store the answer,
+// as on a full disk. A ticket that cannot be put to the human is denied.
 func Settle(ctx context.Context, device terminal.Device, signed *protocol.Ticket, exact []byte, decide func(server.Verdict) error) {
-	human := screen.New(device)
-	verdict, err := ask(ctx, device, signed, exact)
-	switch {
-	case errors.Is(err, ErrGone):
-		human.Say(ticket.Dim, "ticket "+signed.ID+" was decided elsewhere, withdrawn or expired")
-		return
-	case ctx.Err() != nil && err != nil, errors.Is(err, terminal.ErrClosed):
-		return
-	case err != nil:
-		human.Say(ticket.Danger, "ticket "+signed.ID+" is denied: "+err.Error())
-		verdict = server.Verdict{Reason: err.Error()}
-	}
-	if err := decide(verdict); err != nil {
-		human.Reply(screen.Notice(ticket.Danger, "your answer to ticket "+signed.ID+" did not count: "+err.Error()))
+	human, name := screen.New(device), "ticket "+signed.ID
+	for {
+		verdict, askErr := ask(ctx, device, signed, exact)
+		switch {
+		case errors.Is(askErr, ErrGone):
+			human.Say(ticket.Dim, name+" was decided elsewhere, withdrawn or expired")
+			return
+		case ctx.Err() != nil && askErr != nil, errors.Is(askErr, terminal.ErrClosed):
+			return
+		case askErr != nil:
+			human.Say(ticket.Danger, name+" is denied: "+askErr.Error())
+			verdict = server.Verdict{Reason: askErr.Error()}
+		}
+		err := decide(verdict)
+		if err == nil {
+			return
+		}
+		human.Reply(screen.Notice(ticket.Danger, "your answer to "+name+" did not count: "+err.Error()))
+		// Where the ticket has ended, so has ctx, or it will in a moment.
+		if askErr != nil || ctx.Err() != nil {
+			return
+		}
 	}
 }

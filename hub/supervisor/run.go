@@ -102,6 +102,7 @@ func (s *supervisor) serve(declared workspace.Locks) error {
 		return err
 	}
 	defer decisions.Close()
+	decisions.OnTrouble(s.fail)
 	attachments, err := socket.Listen(attachPath(path), socket.SameUser())
 	if err != nil {
 		return err

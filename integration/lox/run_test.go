@@ -1,6 +1,7 @@
 package lox
 
 import (
+	"database/sql"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -237,4 +238,32 @@ func TestWhatLoxRefuses(t *testing.T) {
 	if _, err := os.Stat(s.Home + "/state/locksql/hub/one.key"); err == nil || strings.Contains(s.Read(".lockfamily/locks.toml"), "one") {
 		t.Error("the lock or its key is still there")
 	}
+}
+
+func TestAnAnswerThatCouldNotBeStoredIsAskedAgain(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, catalog.SQLite)
+	lox := s.run()
+	pending := want(t, s.Query(write), "pending", "")
+	store := must(sql.Open("sqlite", must(filepath.Glob(s.Home + "/state/locksql/lox/*/hub.db"))[0]+"?_pragma=busy_timeout(5000)"))
+	defer store.Close()
+	must(store.Exec(`CREATE TRIGGER full BEFORE INSERT ON tickets WHEN new.state <> 'pending'
+		BEGIN SELECT raise(ABORT, 'the disk is full'); END`))
+	lox.Decide("y")
+	lox.Expect("did not count.*the disk is full")
+	must(store.Exec("DROP TRIGGER full"))
+	holds(t, lox.Decide("y"), write)
+	want(t, s.resume(pending.Ticket), "ok", "")
+	s.wrote(1)
+}
+
+func TestLoxListensAgainWhenItsSocketsAreRemoved(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, catalog.SQLite)
+	s.run()
+	must(0, os.RemoveAll(s.Home+"/locksql"))
+	eventually(t, "the console answers", func() bool { return s.Query(read).Outcome() == "ok" })
+	eventually(t, "the hub answers", func() bool { return s.Command("lox", "tickets").Run() == nil })
+	eventually(t, "lox can be attached to", func() bool { return len(must(filepath.Glob(s.Home+"/locksql/*.hub-attach"))) == 1 })
+	s.onTerminal("attach", "sql-dev").Expect("attached to sql-dev")
 }

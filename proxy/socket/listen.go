@@ -7,13 +7,11 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/locksql/locksql/internal/files"
 )
 
 // MaxConnections is how many clients one socket serves at once; more wait to be accepted.
@@ -41,11 +39,19 @@ func SameUser() Access {
 	return Access{Mode: 0o600, Admit: func(peer Peer) bool { return peer.UID == uid }}
 }
 
-// Listener is a socket that only admitted peers get through.
+// Listener is a socket that only admitted peers get through. It listens again if its files are removed.
 type Listener struct {
-	listener *net.UnixListener
-	lock     *os.File
-	admit    func(Peer) bool
+	path    string
+	access  Access
+	current atomic.Pointer[net.UnixListener]
+
+	mu   sync.Mutex
+	lock *os.File
+	// dir, lockFile and socketFile are the files as this listener found or made them.
+	dir, lockFile, socketFile fs.FileInfo
+	link                      string
+	report                    func(error)
+	closed                    bool
 }
 
 // Listen claims path, replacing a socket that a dead console left behind.
@@ -53,18 +59,13 @@ func Listen(path string, access Access) (*Listener, error) {
 	if err := checkLength(path); err != nil {
 		return nil, err
 	}
-	if err := ensureOwnDir(filepath.Dir(path)); err != nil {
+	l := &Listener{path: path, access: access}
+	if err := l.makeFiles(); err != nil {
+		_ = l.lock.Close() // it may not have got that far
 		return nil, err
 	}
-	lock, err := files.Claim(path+".lock", ErrInUse)
-	if err != nil {
-		return nil, err
-	}
-	listener, err := bind(path, access.Mode)
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
-	return &Listener{listener: listener, lock: lock, admit: access.Admit}, nil
+	go l.watch()
+	return l, nil
 }
 
 // ensureOwnDir refuses a directory in which another account could swap the socket.
@@ -82,19 +83,33 @@ func ensureOwnDir(dir string) error {
 	return nil
 }
 
-func bind(path string, mode fs.FileMode) (*net.UnixListener, error) {
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+// Accept returns the next admitted client, for a server that accepts by itself in place of Serve.
+func (l *Listener) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.acceptAny()
+		if err != nil {
+			return nil, err
+		}
+		if peer, err := peerOf(conn); err == nil && l.access.Admit(peer) {
+			return conn, nil
+		}
+		_ = conn.Close()
 	}
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
-	if err != nil {
-		return nil, err
-	}
-	if err := os.Chmod(path, mode); err != nil {
-		return nil, errors.Join(err, listener.Close())
-	}
-	return listener, nil
 }
+
+// acceptAny moves on to the new socket after a repair.
+func (l *Listener) acceptAny() (*net.UnixConn, error) {
+	for {
+		listener := l.current.Load()
+		conn, err := listener.AcceptUnix()
+		if err == nil || listener == l.current.Load() {
+			return conn, err
+		}
+	}
+}
+
+// Addr implements net.Listener.
+func (l *Listener) Addr() net.Addr { return l.current.Load().Addr() }
 
 // Serve calls handle for each admitted client, and closes the connection when
 // handle returns or ctx ends. It returns once ctx has ended, or the listener is
@@ -104,11 +119,11 @@ func (l *Listener) Serve(ctx context.Context, handle func(ctx context.Context, c
 	defer handlers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	context.AfterFunc(ctx, func() { _ = l.listener.Close() })
+	context.AfterFunc(ctx, l.stop)
 
 	slots := make(chan struct{}, MaxConnections)
 	for {
-		conn, err := l.listener.AcceptUnix()
+		conn, err := l.acceptAny()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
@@ -120,7 +135,7 @@ func (l *Listener) Serve(ctx context.Context, handle func(ctx context.Context, c
 		handlers.Go(func() {
 			defer func() { _ = conn.Close(); <-slots }()
 			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-			if peer, err := peerOf(conn); err == nil && l.admit(peer) {
+			if peer, err := peerOf(conn); err == nil && l.access.Admit(peer) {
 				_ = conn.SetWriteBuffer(SendBuffer) // the system may grant less, which is only slower
 				handle(ctx, conn, peer)
 			}
@@ -128,29 +143,19 @@ func (l *Listener) Serve(ctx context.Context, handle func(ctx context.Context, c
 	}
 }
 
+// stop removes the socket, but keeps the claim on it.
+func (l *Listener) stop() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.closed && isAt(l.path, l.socketFile) {
+		_ = os.Remove(l.path)
+	}
+	l.closed = true
+	_ = l.current.Load().Close()
+}
+
 // Close removes the socket and gives up the claim on it.
 func (l *Listener) Close() error {
-	_ = l.listener.Close() // Serve may have closed it already
+	l.stop()
 	return l.lock.Close()
-}
-
-// Admitted returns the listener for a server that accepts by itself, in place of Serve.
-func (l *Listener) Admitted() net.Listener { return admitted{l.listener, l.admit} }
-
-type admitted struct {
-	*net.UnixListener
-	admit func(Peer) bool
-}
-
-func (a admitted) Accept() (net.Conn, error) {
-	for {
-		conn, err := a.AcceptUnix()
-		if err != nil {
-			return nil, err
-		}
-		if peer, err := peerOf(conn); err == nil && a.admit(peer) {
-			return conn, nil
-		}
-		_ = conn.Close()
-	}
 }
