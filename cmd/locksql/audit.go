@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -39,7 +40,7 @@ func auditVerifyCommand() *cobra.Command {
 		Example: "  locksql audit verify\n  locksql audit verify --log audit.log.1 --log audit.log",
 		Args:    cobra.NoArgs,
 	}
-	paths := cmd.Flags().StringArray("log", nil, "the audit log; repeat for a rotated one, oldest file first (default: this account's)")
+	paths := cmd.Flags().StringArray("log", nil, "the audit log; repeat for rotated files kept elsewhere, oldest first (default: this account's)")
 	expect := cmd.Flags().String("expect", "", "a hash that an earlier run printed, which must still be in the chain")
 	asJSON := cmd.Flags().Bool("json", false, "print one line of JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -50,12 +51,15 @@ func auditVerifyCommand() *cobra.Command {
 			}
 			*paths = []string{path}
 		}
+		if len(*paths) == 1 {
+			*paths = audit.Files((*paths)[0])
+		}
 		report, err := audit.Verify(strings.ToLower(strings.TrimSpace(*expect)), *paths...)
 		if err != nil {
 			return err
 		}
 		if *asJSON {
-			err = printJSON(cmd.OutOrStdout(), report)
+			err = terminal.PrintJSON(cmd.OutOrStdout(), report)
 		} else {
 			printReport(cmd.OutOrStdout(), report)
 		}
@@ -106,7 +110,7 @@ func auditShowCommand() *cobra.Command {
 	cmd.Flags().Var(moment{&filter.Since}, "since", "from this time on: "+momentForms)
 	cmd.Flags().Var(moment{&filter.Until}, "until", "before this time")
 	cmd.Flags().IntVar(&filter.Last, "last", 0, "only the last so many")
-	asJSON := cmd.Flags().Bool("json", false, "print each record as it is stored")
+	asJSON := cmd.Flags().Bool("json", false, "print each record as a line of JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		for _, name := range *events {
 			event := audit.Event(strings.ToLower(strings.TrimSpace(name)))
@@ -133,7 +137,7 @@ func showRecords(cmd *cobra.Command, path string, filter audit.Filter, asJSON bo
 	var damaged int64
 	unreadable, err := audit.Select(path, filter, func(line []byte) error {
 		if asJSON {
-			_, _ = out.Write(line)
+			_, _ = out.Write(terminal.AppendEscapeJSON(out.AvailableBuffer(), bytes.TrimSpace(line)))
 			return out.WriteByte('\n')
 		}
 		entry, decodeErr := audit.ParseEntry(line)

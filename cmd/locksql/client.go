@@ -12,6 +12,7 @@ import (
 	"github.com/locksql/locksql/hub/workspace"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/proxy/socket"
@@ -80,7 +81,7 @@ func (r *remote) locate() (files.Project, []string, error) {
 
 func (r *remote) print(cmd *cobra.Command, answer rpc.Answer) error {
 	if r.asJSON {
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s\n", answer.Object)
+		_, err := cmd.OutOrStdout().Write(append(terminal.AppendEscapeJSON(nil, answer.Object), '\n'))
 		return err
 	}
 	text, err := answer.Text()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/setup"
 	"github.com/locksql/locksql/setup/doctor"
 )
@@ -61,7 +62,7 @@ func doctorCommand() *cobra.Command {
 func (d *diagnosis) print(cmd *cobra.Command, asJSON bool) (err error) {
 	if asJSON {
 		doctor.Print(cmd.ErrOrStderr(), d.Checks)
-		err = printJSON(cmd.OutOrStdout(), d)
+		err = terminal.PrintJSON(cmd.OutOrStdout(), d)
 	} else {
 		doctor.Print(cmd.OutOrStdout(), d.Checks)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -16,7 +15,6 @@ import (
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/version"
 	"github.com/locksql/locksql/proxy/api"
-	"github.com/locksql/locksql/proxy/rpc"
 )
 
 // The exit codes.
@@ -126,7 +124,7 @@ func execute(root *cobra.Command, args []string) int {
 	}
 	failure := api.AsError(err)
 	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON || !started && slices.Contains(args, "--json") {
-		_ = printJSON(cmd.OutOrStdout(), failure.Failure())
+		_ = terminal.PrintJSON(cmd.OutOrStdout(), failure.Failure())
 	} else {
 		for line := range strings.SplitSeq(failure.Error(), "\n") {
 			_, _ = fmt.Fprintln(cmd.ErrOrStderr(), terminal.Escape(line))
@@ -140,12 +138,4 @@ func execute(root *cobra.Command, args []string) int {
 	default:
 		return exitFailed
 	}
-}
-
-func printJSON[T any](out io.Writer, value T) error {
-	line, err := rpc.Marshal(value)
-	if err == nil {
-		_, err = out.Write(append(line, '\n'))
-	}
-	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/terminal"
 )
 
 func profileCommand() *cobra.Command {
@@ -44,7 +45,7 @@ func profileRulesCommand() *cobra.Command {
 			return usageError(err)
 		}
 		if target.asJSON {
-			return printJSON(cmd.OutOrStdout(), map[string][]profileRules{"profiles": all})
+			return terminal.PrintJSON(cmd.OutOrStdout(), map[string][]profileRules{"profiles": all})
 		}
 		for _, rules := range all {
 			name := rules.Profile

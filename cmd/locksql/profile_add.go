@@ -13,6 +13,7 @@ import (
 
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/setup"
 )
@@ -91,7 +92,7 @@ func profileAddCommand() *cobra.Command {
 		if !draft.IsFile() {
 			added.Credentials = strings.ToLower(cmp.Or(strings.TrimSpace(draft.Credentials), string(policy.CredentialsAsk)))
 		}
-		return printJSON(cmd.OutOrStdout(), added)
+		return terminal.PrintJSON(cmd.OutOrStdout(), added)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return lockFailure(cmd, args, add(args)) }
 	return cmd
@@ -144,7 +145,7 @@ func lockFailure(cmd *cobra.Command, args []string, err error) error {
 	}
 	newDialog(cmd, true).Say("%v", err)
 	if slices.Contains(args, "--json") || slices.Contains(args, "--json=true") {
-		_ = printJSON(cmd.OutOrStdout(), struct {
+		_ = terminal.PrintJSON(cmd.OutOrStdout(), struct {
 			Lock  string `json:"lock"`
 			Code  string `json:"code"`
 			Error string `json:"error"`

@@ -11,6 +11,7 @@ import (
 	"github.com/locksql/locksql/hub/protocol"
 	"github.com/locksql/locksql/hub/server"
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/terminal"
 )
 
 func auditCommand() *cobra.Command {
@@ -43,7 +44,7 @@ func auditCommand() *cobra.Command {
 			return err
 		}
 		if *asJSON {
-			err = printJSON(cmd, report)
+			err = terminal.PrintJSON(cmd.OutOrStdout(), report)
 		} else {
 			say(cmd.OutOrStdout(), "%s", report)
 		}

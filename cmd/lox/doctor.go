@@ -38,7 +38,7 @@ func doctorCommand() *cobra.Command {
 		ctx := cmd.Context()
 		checks := append(doctor.Run(ctx, doctor.Options{Project: project}), checkProgram(ctx), checkLocks(project), checkHub(ctx, project))
 		if *asJSON {
-			err = printJSON(cmd, struct {
+			err = terminal.PrintJSON(cmd.OutOrStdout(), struct {
 				OK     bool           `json:"ok"`
 				Checks []doctor.Check `json:"checks"`
 			}{doctor.OK(checks), checks})

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -80,7 +79,7 @@ func ticketsCommand() *cobra.Command {
 		}
 		queue.Tickets = slices.DeleteFunc(queue.Tickets, func(item server.Item) bool { return *only != "" && item.Instance != *only })
 		if *asJSON {
-			return printJSON(cmd, queue)
+			return terminal.PrintJSON(cmd.OutOrStdout(), queue)
 		}
 		if len(queue.Tickets) == 0 {
 			say(cmd.OutOrStdout(), "no ticket is pending")
@@ -108,12 +107,6 @@ func summary(t *protocol.Ticket) string {
 		lines = lines[:gap]
 	}
 	return terminal.Clip(strings.Join(strings.Fields(strings.Join(lines, " ")), " "), summaryWidth)
-}
-
-func printJSON[T any](cmd *cobra.Command, value T) error {
-	encoder := json.NewEncoder(cmd.OutOrStdout())
-	encoder.SetEscapeHTML(false) // signed objects stay byte for byte
-	return encoder.Encode(value)
 }
 
 func withdrawCommand() *cobra.Command {

@@ -94,14 +94,16 @@ func read(r *server.Record, key ed25519.PublicKey) (*signed, error) {
 }
 
 func (r *Report) compare(log, profile string, decisions map[string]*signed) error {
-	chain, err := audit.Verify("", log)
+	paths := audit.Files(log)
+	chain, err := audit.Verify("", paths...)
 	if err != nil {
 		return err
 	}
 	for _, finding := range chain.Problems {
 		r.problem("%s", finding)
 	}
-	_, err = audit.Select(log, audit.Filter{Profile: profile, Events: []audit.Event{audit.Approved, audit.Denied, audit.Grant}}, func(line []byte) error {
+	decided := audit.Filter{Profile: profile, Events: []audit.Event{audit.Approved, audit.Denied, audit.Grant}}
+	return audit.SelectAll(paths, decided, func(line []byte) error {
 		entry, err := audit.ParseEntry(line)
 		if err != nil {
 			return err
@@ -119,7 +121,6 @@ func (r *Report) compare(log, profile string, decisions map[string]*signed) erro
 		}
 		return nil
 	})
-	return err
 }
 
 func keptFor(entry *audit.Entry) time.Duration {

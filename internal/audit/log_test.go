@@ -1,6 +1,8 @@
 package audit
 
 import (
+	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +15,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func must(t testing.TB, err error) {
@@ -279,4 +282,34 @@ func BenchmarkAppend(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
+}
+
+func TestFilesFindsTheRotatedOnes(t *testing.T) {
+	path := writeLog(t, typicalRun)
+	must(t, errors.Join(os.Rename(path, path+".old-chain"), os.Remove(path+".head")))
+	time.Sleep(2 * time.Millisecond) // records are dated to the millisecond
+	check := func(when string, ok bool, records int64) *Report {
+		t.Helper()
+		report := verify(t, Files(path)...)
+		if report.OK != ok || report.Records != records {
+			t.Errorf("%s: %v gives %+v", when, Files(path), report)
+		}
+		return report
+	}
+	appendTo(t, path, typicalRun, typicalRun)
+	check("with another chain beside it", true, 2)
+
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	testkit.Must(packer.Write(testkit.Must(os.ReadFile(path))))
+	log := open(t, path)
+	must(t, errors.Join(packer.Close(), os.WriteFile(path+".2.gz", packed.Bytes(), 0o600), os.Remove(path)))
+	check("before the next write", true, 2)
+	must(t, os.WriteFile(path, nil, 0o600))
+	check("with an empty new file", true, 2)
+	must(t, errors.Join(log.Append(typicalRun), os.Rename(path, path+"-20270101"), log.Append(typicalRun)))
+	check("after two rotations", true, 6) // each new file opens with a recovered record
+
+	must(t, errors.Join(os.Remove(path+".2.gz"), os.Remove(path+".old-chain")))
+	testkit.Contains(t, check("without the oldest", false, 4).Problems[0].Text, "records 1 to 2", "--log")
 }

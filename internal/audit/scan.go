@@ -3,12 +3,14 @@ package audit
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 )
 
 // rawLine is one line of a log. Its text is only valid during the visit.
@@ -24,13 +26,19 @@ type rawLine struct {
 func scan(path string, visit func(rawLine) error) error {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("there is no audit log at %s: each account has its own, so run this as the console's", path)
+		return fmt.Errorf("there is no audit log at %s: each account has its own, so run this as the console's or use --log", path)
 	}
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	reader := bufio.NewReaderSize(file, maxLine)
+	var source io.Reader = file
+	if strings.HasSuffix(path, ".gz") { // as logrotate leaves it
+		if source, err = gzip.NewReader(file); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	reader := bufio.NewReaderSize(source, maxLine)
 	for number := int64(1); ; number++ {
 		line := rawLine{number: number}
 		text, err := reader.ReadSlice('\n')

@@ -47,7 +47,7 @@ func Verify(anchor string, paths ...string) (*Report, error) {
 	if v.checkpoint, err = readCheckpoint(paths[len(paths)-1]); err != nil {
 		return nil, err
 	}
-	for _, v.path = range paths {
+	for _, v.path = range withoutUnwritten(paths) {
 		if err := scan(v.path, v.visit); err != nil {
 			return nil, err
 		}
@@ -109,6 +109,9 @@ func (v *verifier) check(number int64, found frame) {
 	case follows(v.previous) || follows(v.highest):
 	case found.seq == v.highest.seq+1:
 		v.problem(number, "record %d does not follow the one before it: one of them was rewritten", found.seq)
+	case found.seq > v.highest.seq && v.highest.seq == 0:
+		v.problem(number, "%s missing before this line; if the log was rotated, name each file with --log, oldest first",
+			recordRange(1, found.seq-1))
 	case found.seq > v.highest.seq:
 		v.problem(number, "%s missing before this line", recordRange(v.highest.seq+1, found.seq-1))
 	default:

@@ -3,7 +3,11 @@
 package terminal
 
 import (
+	"bytes"
+	"encoding/json"
+	"io"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -44,6 +48,34 @@ func AppendEscape[T string | []byte](dst []byte, text T) []byte {
 		}
 		text = text[size:]
 	}
+}
+
+// AppendEscapeJSON appends one line of JSON, with \u escapes for what Escape would make visible. Its value stays the same.
+func AppendEscapeJSON(dst, line []byte) []byte {
+	for {
+		safe := safePrefix(line)
+		dst, line = append(dst, line[:safe]...), line[safe:]
+		if len(line) == 0 {
+			return dst
+		}
+		r, size := decode(line)
+		for _, unit := range utf16.AppendRune(nil, r) {
+			dst = appendHex(append(dst, `\u`...), rune(unit), 4)
+		}
+		line = line[size:]
+	}
+}
+
+// PrintJSON writes a value as one line of JSON that is safe to show.
+func PrintJSON(out io.Writer, value any) error {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := out.Write(append(AppendEscapeJSON(nil, bytes.TrimSpace(line.Bytes())), '\n'))
+	return err
 }
 
 // safePrefix returns how many leading bytes need no escape.

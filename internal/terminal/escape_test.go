@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"unicode"
@@ -46,5 +47,17 @@ func BenchmarkAppendEscape(b *testing.B) {
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
 		out = AppendEscape(out[:0], text)
+	}
+}
+
+func TestJSONIsSafeToShowAndKeepsItsValue(t *testing.T) {
+	const text = "a\u009b31m\u202e\x7f\x1b\U000e0041<é>\\\""
+	var line strings.Builder
+	var back string
+	if err := PrintJSON(&line, text); err != nil || json.Unmarshal([]byte(line.String()), &back) != nil || back != text {
+		t.Errorf("%q reads back as %q: %v", line.String(), back, err)
+	}
+	if want := `"a\u009b31m\u202e\u007f\u001b\udb40\udc41<é>\\\""` + "\n"; line.String() != want {
+		t.Errorf("got %s, want %s", line.String(), want)
 	}
 }
