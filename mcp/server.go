@@ -3,11 +3,9 @@
 package mcp
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"io"
 	"time"
 
@@ -63,6 +61,7 @@ func handler[A arguments](r *relay, call func(ctx context.Context, profile strin
 		if err == nil {
 			err = call(ctx, cmp.Or(r.pinned, args.profile()), args, current.setResult)
 		}
+		current.cancelled = ctx.Err() != nil
 		if err != nil {
 			failure := api.AsError(err)
 			result := protocol.NewToolResultError(failure.Error())
@@ -78,18 +77,6 @@ func forward[A arguments, P any](r *relay, method rpc.Method, params func(A) P) 
 	return handler(r, func(ctx context.Context, profile string, args A, use func(rpc.Answer) error) error {
 		return rpc.Call(ctx, r.client, profile, method, params(args), use)
 	})
-}
-
-func decode[A arguments](raw []byte, args *A) error {
-	if len(raw) == 0 {
-		return nil
-	}
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(args); err != nil {
-		return api.Errorf(api.Usage, "bad arguments: %s", rpc.DescribeJSONError(err))
-	}
-	return nil
 }
 
 // reportProgress keeps a client from giving up on a long call, until stop is called.

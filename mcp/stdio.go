@@ -35,6 +35,10 @@ type exchange struct {
 	// readOn is for a tool to call: by then mcp-go knows the call, and a cancellation cannot overtake it.
 	readOn func()
 	result []byte
+	// cancelled says that the call was stopped, by the client or by the end of its input.
+	cancelled bool
+	// notifications holds the acknowledgement of a subscriptions/listen, which goes out before its result.
+	notifications chan protocol.JSONRPCNotification
 }
 
 type exchangeKey struct{}
@@ -49,7 +53,7 @@ var placeholder = []byte(`"content":[]`)
 const headroom = 256
 
 func (t *transport) serve(ctx context.Context, in io.Reader) error {
-	return rpc.ServeLines(t.server.WithContext(ctx, session{}), in, maxCalls, t.handle)
+	return rpc.ServeLines(ctx, in, maxCalls, t.handle)
 }
 
 func (t *transport) handle(ctx context.Context, message []byte, problem error, readOn func()) {
@@ -60,9 +64,13 @@ func (t *transport) handle(ctx context.Context, message []byte, problem error, r
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
 	current := &exchange{transport: t, problem: problem, readOn: readOn, result: append((*buffer)[:0], make([]byte, headroom)...)}
-	response := t.server.HandleMessage(context.WithValue(ctx, exchangeKey{}, current), message)
+	response := t.server.HandleMessage(t.server.WithContext(context.WithValue(ctx, exchangeKey{}, current), current), message)
 	*buffer = current.result
-	if response == nil {
+	if len(current.notifications) > 0 {
+		t.send(<-current.notifications)
+	}
+	// A client expects no reply to a request that it has cancelled.
+	if response == nil || current.cancelled && ctx.Err() == nil {
 		return
 	}
 	encoded, err := json.Marshal(response)
@@ -107,11 +115,15 @@ func (t *transport) write(line []byte) {
 	_, _ = t.out.Write(line) // a client that is gone closes our input too
 }
 
-// session is the one client. Having one lets mcp-go route cancellations.
-type session struct{}
+// An exchange is also mcp-go's session, always under the same id, which lets it route cancellations.
 
-func (session) Initialize()       {}
-func (session) Initialized() bool { return true }
-func (session) SessionID() string { return "stdio" }
+func (*exchange) Initialize()       {}
+func (*exchange) Initialized() bool { return true }
+func (*exchange) SessionID() string { return "stdio" }
 
-func (session) NotificationChannel() chan<- protocol.JSONRPCNotification { return nil }
+func (e *exchange) NotificationChannel() chan<- protocol.JSONRPCNotification {
+	if e.notifications == nil {
+		e.notifications = make(chan protocol.JSONRPCNotification, 1)
+	}
+	return e.notifications
+}

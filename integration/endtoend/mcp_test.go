@@ -14,13 +14,14 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
 // rawAgent speaks to `locksql mcp` line by line.
 type rawAgent struct {
 	t   *testing.T
-	in  io.Writer
+	in  io.WriteCloser
 	out *bufio.Reader
 }
 
@@ -32,7 +33,8 @@ func startRaw(t *testing.T, project *drive.Project, flags ...string) *rawAgent {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if err := errors.Join(in.Close(), cmd.Wait()); err != nil {
+		_ = in.Close()
+		if err := cmd.Wait(); err != nil {
 			t.Errorf("at the end of its input: %v", err)
 		}
 	})
@@ -61,6 +63,12 @@ func (a *rawAgent) exchange(line, part string) string {
 	a.t.Helper()
 	a.send(line)
 	return a.expect(part)
+}
+
+// finish ends the server's input, and returns all that it still writes.
+func (a *rawAgent) finish() string {
+	testkit.NoError(a.t, a.in.Close())
+	return string(testkit.Get(io.ReadAll(a.out))(a.t))
 }
 
 func toolCall(id, tool, arguments string) string {
@@ -98,7 +106,13 @@ func TestCallsThatWaitBlockNoOther(t *testing.T) {
 	agent.expect(`"progressToken":"slow"`)
 
 	for id := 1; id <= waiting; id++ {
-		agent.exchange(fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`, id), fmt.Sprintf(`"id":%d,`, id))
+		agent.send(fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`, id))
+	}
+	testkit.Eventually(t, "every ticket is withdrawn", func() bool {
+		return strings.Count(project.AuditText(), `"event":"abandoned"`) == waiting
+	})
+	if replies := agent.finish(); strings.Contains(replies, `"id"`) {
+		t.Errorf("cancelled calls were answered: %s", replies)
 	}
 	console.Stop()
 	if log := project.AuditText(); strings.Count(log, `"event":"abandoned"`) != waiting || strings.Contains(log, `"event":"run"`) {
@@ -112,12 +126,12 @@ func TestACancellationCannotOvertakeItsCall(t *testing.T) {
 	project.Console()
 	agent := startRaw(t, project)
 	for id := 1; id <= 10; id++ {
-		call := toolCall(strconv.Itoa(id), "query", `{"wait_seconds":5,"sql":"SELECT 1","intent":"`+strings.Repeat("slow to decode ", 100_000)+`"}`)
+		call := toolCall(strconv.Itoa(id), "query", `{"wait_seconds":1,"sql":"SELECT 1","intent":"`+strings.Repeat("slow to decode ", 100_000)+`"}`)
 		cancel := fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`, id)
-		if answer := agent.exchange(call+"\n"+cancel, fmt.Sprintf(`"id":%d,`, id)); strings.Contains(answer, "pending") {
-			t.Fatalf("the call went on: %s", answer)
-		}
+		agent.send(call + "\n" + cancel)
 	}
+	// A call that went on would be answered before this one.
+	agent.exchange(toolCall("99", "query", `{"wait_seconds":"2","sql":"SELECT 2"}`), `"id":99,`)
 }
 
 func TestAClientThatSkipsTheHandshake(t *testing.T) {
@@ -136,6 +150,11 @@ func TestAClientThatSkipsTheHandshake(t *testing.T) {
 	agent.exchange(`{"jsonrpc":"2.0","id":1,"method":"server/discover","params":{`+meta+`}}`, `"2026-07-28"`)
 	answer := agent.exchange(toolCall("2", "query", `{"sql":"SELECT email FROM customers WHERE id = 1"},`+meta), `"rows":[["<redacted>"]]`)
 	holds(t, answer, `"resultType":"complete"`)
+
+	const listen = `{"jsonrpc":"2.0","id":3,"method":"subscriptions/listen","params":{"notifications":{"toolsListChanged":true},`
+	acknowledgement := agent.exchange(listen+meta+`}}`, "notifications/subscriptions/acknowledged")
+	testkit.Contains(t, acknowledgement, `"notifications":{}`, `subscriptionId":3`)
+	agent.expect(`"id":3,"result"`)
 }
 
 func TestTheOfficialTypeScriptClient(t *testing.T) {
@@ -155,4 +174,29 @@ const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio
 	project.Console("--auto")
 	got := drive.Node(t, "@modelcontextprotocol/sdk@1.32.3", script, drive.Binary(t, "locksql"), project.Dir, project.Home)
 	holds(t, got, `10 [["<redacted>","9007199254740995"]] true E_TIER`)
+}
+
+func TestRunFindsTheProfileOfATicket(t *testing.T) {
+	t.Parallel()
+	keys := drive.Profile(servers.Get(t, catalog.SQLite).Create(t, shop), servers.Reader)
+	project := drive.NewProject(t, keys+"[profiles.other]\n"+keys+"[profiles.stopped]\n"+keys)
+	project.Env = append(project.Env, "LEA_AGENT_TOKEN=one")
+	want(t, project.CLI("run", "01JGKXM6V3S1Q8Z4T0B7N5C2WD"), "no_console", "")
+	project.Console("--profile", "dev")
+	console := project.Console("--profile", "other")
+
+	pending := project.Query("SELECT 1", "--profile", "other")
+	want(t, project.CLI("run", "--wait", "0s", pending.Ticket), "pending", "")
+	console.Decide("y")
+	want(t, project.MCP().Call("run", map[string]any{"ticket": pending.Ticket}), "ok", "[[1]]")
+	want(t, project.CLI("run", pending.Ticket), "no_such_plan", "")
+
+	plan := project.CLI("plan", "--profile", "other", "SELECT 2 LIMIT 1")
+	pending = want(t, project.CLI("run", "--wait", "0s", plan.PlanID), "pending", "")
+	console.Decide("n not now")
+	holds(t, want(t, project.CLI("run", pending.Ticket), "denied", "").JSON, "not now")
+
+	pending = project.CLI("grant", "--profile", "other", "--wait", "0s", "customers")
+	console.Decide("y")
+	want(t, project.CLI("grant", pending.Ticket), "ok", "")
 }

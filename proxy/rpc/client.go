@@ -35,12 +35,23 @@ type Client struct {
 }
 
 // Call sends one request to a profile's console, and hands the answer to use,
-// which must not keep it. An empty profile means the only one.
+// which must not keep it. An empty profile means the only one, or the one that knows the plan or ticket.
 func Call[P any](ctx context.Context, c *Client, profile string, method Method, params P, use func(Answer) error) error {
 	encoded, err := json.Marshal(params)
 	if err != nil {
 		return err
 	}
+	if named, ok := any(params).(resumer); ok && named.resumes() && profile == "" {
+		if _, profiles, err := c.Locate(); err == nil && len(profiles) > 1 {
+			return callOwner(ctx, profiles, func(ctx context.Context, profile string) error {
+				return c.call(ctx, profile, method, encoded, use)
+			})
+		}
+	}
+	return c.call(ctx, profile, method, encoded, use)
+}
+
+func (c *Client) call(ctx context.Context, profile string, method Method, encoded []byte, use func(Answer) error) (err error) {
 	for {
 		if err := ctx.Err(); err != nil {
 			return err
