@@ -31,6 +31,8 @@ var categories = map[string]string{
 	"23505": "a unique key would be duplicated",
 	"23514": "a CHECK constraint is violated",
 	"23P01": "an exclusion constraint is violated",
+	"25001": "it cannot run inside a transaction",
+	"25P02": "the transaction is aborted; roll it back",
 	"25006": "the transaction is read-only",
 	"40":    "it conflicted with another transaction; try again",
 	"42":    "the statement is not valid for this database",

@@ -1,5 +1,10 @@
-// Package wire is the one interface to a database, and what its back ends
-// share. Engine differences stay in the sub-packages.
+// Package wire is the one interface to a database, and what its back ends share.
+// Engine differences stay in the sub-packages.
+//
+// A Runner takes a Statement: SQL, with the relations that its analysis relied on. Every engine
+// locks those relations, checks that their definitions are unchanged, and only then lets a row
+// reach the RowSink or a change be kept. On a Conn each call is a transaction of its own, and
+// Begin gives a Tx whose calls share one. Plans come back as a tree of Nodes, alike for all engines.
 package wire
 
 import (
@@ -14,33 +19,74 @@ import (
 	"github.com/locksql/locksql/internal/secret"
 )
 
-// Conn is a connection to one database, used by one goroutine at a time. No
-// transaction or lock outlives a call. When ctx ends, the statement is stopped
-// on the server too. After ErrConnectionLost or ErrOutcomeUnknown it is only closed.
+// Runner runs statements: a Conn, on which each call is a transaction of its own, or a Tx.
+// When ctx ends, the statement is stopped on the server too.
+type Runner interface {
+	// Catalog reads the whole schema.
+	Catalog(ctx context.Context) (*catalog.Catalog, error)
+	// Explain plans a read or a write without running it.
+	Explain(ctx context.Context, statement Statement) (*Node, error)
+	// Definitions digests everything that the statement resolves to.
+	Definitions(ctx context.Context, statement Statement) (Definitions, error)
+	Describer
+	// Read runs a query read-only and streams its rows. It finds ErrStale before anything reaches
+	// the sink. Any other error can follow some rows, which are then not the whole result.
+	Read(ctx context.Context, statement Statement, rows RowSink) error
+	// Exec runs a write, DDL or admin statement, which a Conn also commits. A write past statement.RowBound,
+	// or whose sink fails with anything but ErrEnough, is never kept. Rows count only if it returns nil.
+	Exec(ctx context.Context, statement Statement, rows RowSink) (WriteResult, error)
+}
+
+// Describer answers a native client that asks what a statement takes and returns before it runs it.
+type Describer interface {
+	// Describe gives a statement's columns to the sink, without planning or running it.
+	// Its $n parameters have the declared PostgreSQL types, zero where the client left
+	// one open; the answer fills in those that the engine can work out.
+	Describe(ctx context.Context, statement Statement, declared []uint32, columns RowSink) ([]uint32, error)
+}
+
+// Conn is a connection to one database, used by one goroutine at a time. No transaction or lock
+// outlives a call, but for Begin. After ErrConnectionLost or ErrOutcomeUnknown it is only closed.
 type Conn interface {
+	Runner
+	// Write is Exec, for callers that want only the affected rows.
+	Write(ctx context.Context, statement Statement, rows RowSink) (int64, error)
+	// Begin starts a transaction that spans calls.
+	Begin(ctx context.Context, options TxOptions) (*Tx, error)
+	// Ping fails with ErrConnectionLost unless the server answers within PingTimeout.
+	Ping(ctx context.Context) error
 	Server() Server
 	// Databases lists the user databases that the account can see.
 	Databases(ctx context.Context) ([]string, error)
-	// Catalog reads the whole schema.
-	Catalog(ctx context.Context) (*catalog.Catalog, error)
 	// Changed reports whether anything in known, from any connection, is out of date.
 	Changed(ctx context.Context, known *catalog.Catalog) (bool, error)
 	// Privileges lists what the account can do beyond reading.
 	Privileges(ctx context.Context) ([]Privilege, error)
 	// ReadOnlyAccountSQL returns statements that create an account fit for tier read.
 	ReadOnlyAccountSQL() string
-	// Explain plans a read or a write without running it.
-	Explain(ctx context.Context, statement Statement) (*Node, error)
-	// Definitions digests everything that the statement resolves to.
-	Definitions(ctx context.Context, statement Statement) (Definitions, error)
-	// Read runs a query read-only and streams its rows. The rows count only if
-	// it returns nil: ErrStale may be found after they have passed.
-	Read(ctx context.Context, statement Statement, rows RowSink) error
-	// Write runs a write, DDL or admin statement, commits it, and returns the
-	// rows it changed. A write past statement.RowBound, or whose sink fails with
-	// anything but ErrEnough, is rolled back.
-	Write(ctx context.Context, statement Statement, rows RowSink) (int64, error)
 	Close() error
+}
+
+// PingTimeout is how long Ping waits for an answer.
+const PingTimeout = 5 * time.Second
+
+// WriteResult is what the server says of a write that it accepted.
+type WriteResult struct {
+	// Affected is the engine's own count, in which a row counts even if it already held the new values.
+	// MySQL counts twice a row that REPLACE or an upsert overwrote, while Matched counts it once in a longer list.
+	Affected, Matched int64
+	// Changed leaves out the rows that an UPDATE on MySQL or MariaDB found with the new values
+	// already. It therefore tells about the old values, hidden ones included.
+	Changed int64
+	// InsertID is MySQL's: the first key that AUTO_INCREMENT generated, or zero.
+	InsertID uint64
+	// Warnings is how many warnings MySQL raised.
+	Warnings int
+}
+
+// RowsAffected is the result of an engine that gives one count.
+func RowsAffected(rows int64) WriteResult {
+	return WriteResult{Affected: rows, Matched: rows, Changed: rows}
 }
 
 // PartChecker is a Conn whose Changed is costly.
@@ -83,6 +129,11 @@ type Server struct {
 	Encrypted bool
 	// NoSecret says that the login succeeded with no password or certificate.
 	NoSecret bool
+	// TransactionalDDL says that a Tx can hold DDL.
+	TransactionalDDL bool
+	// Settings holds, under the engine's own names, the values that statements run with and that a native
+	// client is told or asks for at login, such as TimeZone or sql_mode. SQLite has none. It is never changed.
+	Settings map[string]string
 }
 
 // Statement is SQL, with what must still hold when it runs.

@@ -22,6 +22,15 @@ var (
 	ErrPartlyDone = errors.New("part of it may have been kept, such as a dropped table or an invalid index: look before trying again")
 )
 
+// The SQLSTATEs that mean something to the engines' callers.
+const (
+	StateNotInTx  = "25001"
+	StateReadOnly = "25006"
+)
+
+// ErrReadOnly answers a write on a connection or in a transaction that was opened read-only.
+var ErrReadOnly = &ServerError{State: StateReadOnly, Message: "the connection is read-only"}
+
 // ServerError is an error from the database. Its message can quote stored
 // values, so it is for the human alone and Error leaves it out.
 type ServerError struct {
@@ -31,6 +40,14 @@ type ServerError struct {
 }
 
 func (e *ServerError) Error() string { return "database error " + e.State }
+
+// StateOf returns the SQLSTATE of the server's error in err, or "".
+func StateOf(err error) string {
+	if server, ok := errors.AsType[*ServerError](err); ok {
+		return server.State
+	}
+	return ""
+}
 
 // ForHuman words a failure with the server's own message, which the agent never gets.
 func ForHuman(err error) string {

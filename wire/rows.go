@@ -12,7 +12,9 @@ const MaxCell = 64 << 10
 // ErrEnough, from a RowSink, ends the rows early without failing the statement.
 var ErrEnough = errors.New("enough rows")
 
-// RowSink receives a result as it streams.
+// RowSink receives a result as it streams. While it blocks, the server waits and the statement's
+// timeout runs on, so it must return when the call's context ends. After it fails it is not
+// called again, the statement is stopped on the server, and the call returns its error.
 type RowSink interface {
 	// Columns comes once, before any row, for a statement that returns rows.
 	Columns(columns []Column) error

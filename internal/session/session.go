@@ -53,8 +53,10 @@ type Session struct {
 	// attempt is the login under way, which every waiting request shares.
 	attempt *attempt
 	// idle says that the next login needs a connect ticket.
-	idle  bool
-	slots chan struct{}
+	idle bool
+
+	// slots counts the connections in use, and holds those of them that a transaction or a stream keeps.
+	slots, holds semaphore
 
 	// sources is used by one login at a time.
 	sources sources

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/locksql/locksql/internal/policy"
@@ -17,7 +18,7 @@ const maxQueue = 2 * time.Minute
 // lost, the work is done once more on a new one.
 func (s *Session) Read(ctx context.Context, db string, work func(wire.Conn) error) error {
 	worked, err := s.use(ctx, db, work)
-	if worked && errors.Is(err, wire.ErrConnectionLost) && !errors.Is(err, wire.ErrTimeout) && ctx.Err() == nil {
+	if worked && worthRepeating(ctx, err) {
 		_, err = s.use(ctx, db, work)
 	}
 	return err
@@ -26,14 +27,11 @@ func (s *Session) Read(ctx context.Context, db string, work func(wire.Conn) erro
 // Write lends a connection for work that is never repeated.
 func (s *Session) Write(ctx context.Context, db string, work func(wire.Conn) error) error {
 	// A connection that died while the human decided must not cost the approval.
-	err := s.Read(ctx, db, func(conn wire.Conn) error {
-		_, err := conn.Databases(ctx)
+	lent, err := s.borrowAnswering(ctx, db, func(conn wire.Conn) error { return conn.Ping(ctx) })
+	if err != nil {
 		return err
-	})
-	if err == nil {
-		_, err = s.use(ctx, db, work)
 	}
-	return err
+	return lent.run(work)
 }
 
 // Connect logs in again if the session is suspended.
@@ -48,22 +46,52 @@ func (s *Session) Connect(ctx context.Context) error {
 
 // use reports whether it got as far as the work.
 func (s *Session) use(ctx context.Context, db string, work func(wire.Conn) error) (worked bool, err error) {
-	s.touch()
-	defer s.touch()
-	profile, err := s.profileServed()
+	lent, err := s.borrow(ctx, db)
 	if err != nil {
 		return false, err
 	}
-	wanted := purposeOf(profile, db)
-	current, conn, release, err := s.borrow(ctx, wanted)
-	if err != nil {
-		return false, err
+	return true, lent.run(work)
+}
+
+// borrowAnswering returns a connection on which first has succeeded. It tries a new one if the first was lost.
+func (s *Session) borrowAnswering(ctx context.Context, db string, first func(wire.Conn) error) (loan, error) {
+	for retried := false; ; retried = true {
+		lent, err := s.borrow(ctx, db)
+		if err != nil {
+			return lent, err
+		}
+		if err = first(lent.conn); err == nil {
+			return lent, nil
+		}
+		lent.giveBack(err)
+		if retried || !worthRepeating(ctx, err) {
+			return lent, err
+		}
 	}
-	defer release()
+}
+
+// loan is a connection that was taken from the pool.
+type loan struct {
+	session  *Session
+	login    *login
+	purpose  purpose
+	conn     wire.Conn
+	freeSlot func()
+}
+
+// run does work on the connection, and gives it back.
+func (l loan) run(work func(wire.Conn) error) (err error) {
 	// Should the work panic, the connection is in no known state.
 	err = wire.ErrConnectionLost
-	defer func() { current.giveBack(wanted, conn, err) }()
-	return true, work(conn)
+	defer func() { l.giveBack(err) }()
+	return work(l.conn)
+}
+
+// giveBack ends a loan whose outcome was err.
+func (l loan) giveBack(err error) {
+	l.login.giveBack(l.purpose, l.conn, err)
+	l.freeSlot()
+	l.session.touch()
 }
 
 // profileServed fails once the profile names another database. The console then ends
@@ -79,54 +107,69 @@ func (s *Session) profileServed() (*policy.Profile, error) {
 	return profile, nil
 }
 
-// borrow returns a connection, and what frees its place in the pool.
-func (s *Session) borrow(ctx context.Context, wanted purpose) (*login, wire.Conn, func(), error) {
+// borrow waits for a place in the pool, and fills it with a connection.
+func (s *Session) borrow(ctx context.Context, db string) (loan, error) {
+	s.touch()
+	profile, err := s.profileServed()
+	if err != nil {
+		return loan{}, err
+	}
+	wanted, size := purposeOf(profile, db), profile.Limits.Connections
 	for retried := false; ; retried = true {
 		current, err := s.loggedIn(ctx)
 		if err != nil {
-			return nil, nil, nil, err
+			return loan{}, err
 		}
-		release, err := s.takeSlot(ctx)
+		freeSlot, err := s.slots.take(ctx, size)
 		if err != nil {
 			current.leave()
-			return nil, nil, nil, err
+			return loan{}, err
 		}
-		conn, err := current.take(ctx, wanted, s.config.Profile().Limits.Connections)
+		conn, err := current.take(ctx, wanted, size)
 		if err == nil {
-			return current, conn, release, nil
+			return loan{session: s, login: current, purpose: wanted, conn: conn, freeSlot: freeSlot}, nil
 		}
-		release()
+		freeSlot()
 		current.leave()
 		if ctx.Err() != nil {
-			return nil, nil, nil, ctx.Err()
+			return loan{}, ctx.Err()
 		}
 		// A refused secret has been rotated, and a broken route has to be opened again.
 		if retried || !errors.Is(err, wire.ErrLoginRefused) && !current.route.broken() {
-			return nil, nil, nil, fmt.Errorf("%w: %s", wire.ErrConnectionLost, wire.ForHuman(err))
+			return loan{}, fmt.Errorf("%w: %s", wire.ErrConnectionLost, wire.ForHuman(err))
 		}
 		s.discard(current, "it can open no more connections")
 	}
 }
 
-func (s *Session) takeSlot(ctx context.Context) (release func(), err error) {
+// semaphore counts places in the pool, whose number the policy can change.
+type semaphore struct {
+	mu     sync.Mutex
+	places chan struct{}
+}
+
+var errBusy = &UnavailableError{"every database connection stayed busy (limits.connections); try again later"}
+
+// take waits its turn for one of size places.
+func (s *semaphore) take(ctx context.Context, size int) (free func(), err error) {
 	s.mu.Lock()
-	if size := s.config.Profile().Limits.Connections; cap(s.slots) != size {
-		s.slots = make(chan struct{}, size)
+	if cap(s.places) != size {
+		s.places = make(chan struct{}, size)
 	}
-	slots := s.slots
+	places := s.places
 	s.mu.Unlock()
 	select {
-	case slots <- struct{}{}:
+	case places <- struct{}{}:
 	default:
 		select {
-		case slots <- struct{}{}:
+		case places <- struct{}{}:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-time.After(maxQueue):
-			return nil, &UnavailableError{"every database connection stayed busy (limits.connections); try again later"}
+			return nil, errBusy
 		}
 	}
-	return func() { <-slots }, nil
+	return func() { <-places }, nil
 }
 
 // UnavailableError says why there is no connection, in words fit for the agent.

@@ -15,7 +15,11 @@ import (
 	"github.com/locksql/locksql/wire/mysql/packet"
 )
 
-const connectTimeout = 10 * time.Second
+const (
+	connectTimeout = 10 * time.Second
+	// endTimeout bounds a commit or the rollback of a write.
+	endTimeout = time.Minute
+)
 
 type conn struct {
 	*link
@@ -23,6 +27,12 @@ type conn struct {
 	session
 	// known remembers, for each relation, the last definition that this connection verified.
 	known map[catalog.Name]knownDefinition
+	// tx is set while a wire.Tx is open.
+	tx *transaction
+	// inWriteMode says that the session may write until its transaction ends, and hasWritten that a write was sent.
+	inWriteMode, hasWritten bool
+	// callContext is the context of the call in progress.
+	callContext context.Context
 }
 
 // Connect logs in and pins the session. The target's password must outlive the
@@ -48,30 +58,70 @@ func (c *conn) Server() wire.Server {
 		Engine:    c.flavour.engine,
 		Version:   c.versionText,
 		Encrypted: c.encrypted,
+		Settings:  c.reported,
 		NoSecret:  len(c.target.Password.Reveal()) == 0 && !certificate,
 	}
 }
 
-// call runs body under the timeout and ctx, and leaves no transaction open.
+func (c *conn) Ping(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	ping := &request{command: packet.ComPing, endsCall: true}
+	return c.closeAfter(wire.PingTimeout, func() error { return c.run(ping) })
+}
+
+// call runs body under the timeout and ctx, and keeps nothing of what it did.
 func (c *conn) call(ctx context.Context, timeout time.Duration, body func() error) error {
 	return c.endCall(c.withTimeout(ctx, timeout, body))
 }
 
-// lastRequests end a call in the round trip that does its work.
-func (c *conn) lastRequests() []*request { return []*request{{sql: rollback}} }
+// lastRequests roll a call back: its own transaction, or its savepoint in a Tx.
+// A call that sends them with its work saves a round trip.
+func (c *conn) lastRequests() []*request {
+	switch {
+	case c.tx != nil:
+		return c.tx.undo
+	case c.inWriteMode:
+		return []*request{{sql: rollback}, {sql: c.readModeSQL(), endsCall: true}}
+	}
+	return []*request{{sql: rollback, endsCall: true}}
+}
 
-// endCall rolls back whatever is open after work that ended with err.
+// endCall rolls back whatever is still open after work that ended with err.
 func (c *conn) endCall(err error) error {
-	if !c.idle && !c.broken {
-		end := &request{sql: rollback}
-		if c.closeAfter(cancelTimeout, func() error { return c.run(end) }) != nil {
+	if c.idle && c.tx == nil {
+		return c.endCallWith(nil, err)
+	}
+	return c.endCallWith(c.lastRequests(), err)
+}
+
+// endCallWith is endCall for a caller that wants to see the replies to lastRequests.
+func (c *conn) endCallWith(last []*request, err error) error {
+	if c.tx != nil {
+		c.tx.undoCall()
+	} else {
+		if c.runToTheEnd(last...) != nil {
 			c.abandon()
 		}
+		c.inWriteMode, c.hasWritten = false, false
 	}
 	if c.broken && err != nil && !errors.Is(err, wire.ErrConnectionLost) && !errors.Is(err, wire.ErrOutcomeUnknown) {
 		return errors.Join(err, wire.ErrConnectionLost)
 	}
 	return err
+}
+
+// runToTheEnd runs requests that nothing may interrupt, such as a commit or a rollback.
+func (c *conn) runToTheEnd(requests ...*request) error {
+	if len(requests) == 0 {
+		return nil
+	}
+	limit := cancelTimeout
+	if c.inWriteMode {
+		limit = endTimeout
+	}
+	return c.closeAfter(limit, func() error { return c.run(requests...) })
 }
 
 func (l *link) Close() error {

@@ -49,21 +49,22 @@ func (c *conn) explain(ctx context.Context, statement wire.Statement, form expla
 			slices.ContainsFunc(strings.Split(r.text(at+4), ","), func(part string) bool { return part != "const" })
 		steps = append(steps, found)
 	}}
-	body := []*request{explain}
+	plan := pipeline{verify: relationsToVerify(statement), body: []*request{explain}}
 	if statement.Tier > syntax.TierRead {
 		if c.target.ReadOnly {
-			return nil, nil, errReadOnly
+			return nil, nil, wire.ErrReadOnly
 		}
 		// The server plans no write in a read-only transaction.
-		body = []*request{{sql: beginWrite}, explain}
+		plan.first = c.beginWrite()
 	}
 	cost := float64(wire.Unknown)
 	if statement.Costed {
-		body = append(body, &request{sql: "SHOW SESSION STATUS LIKE 'Last_query_cost'", width: 2, each: func(r row) { cost = r.figure(1) }})
+		plan.body = append(plan.body, &request{
+			sql: "SHOW SESSION STATUS LIKE 'Last_query_cost'", width: 2, each: func(r row) { cost = r.figure(1) },
+		})
 	}
-	err := c.call(ctx, statement.Timeout, func() error {
-		return c.runVerified(relationsToVerify(statement), body, c.lastRequests()...)
-	})
+	plan.last = c.lastRequests()
+	err := c.call(ctx, statement.Timeout, func() error { return c.runPipeline(plan) })
 	var refused *wire.ServerError
 	if errors.As(err, &refused) && !c.broken && hasCode(explain.err, codeExplainDenied) {
 		// The account may read a view whose plan it may not see.

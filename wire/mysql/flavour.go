@@ -19,6 +19,10 @@ type flavour struct {
 	explain, briefExplain explainForm
 	// halvesKeysBefore is the version up to which InnoDB halves its rows per key, to make indexes look better.
 	halvesKeysBefore int
+	// snapshotsMetadata says that information_schema is read in the transaction's snapshot, like any table.
+	snapshotsMetadata bool
+	// isolation names the variable that holds the isolation level.
+	isolation string
 }
 
 // explainForm is a way to ask for a plan, and the places of its type and Extra columns.
@@ -30,13 +34,14 @@ type explainForm struct {
 var (
 	mysqlFlavour = &flavour{
 		engine: catalog.MySQL, oldest: 80000, readOnly: "transaction_read_only",
+		isolation: "transaction_isolation", snapshotsMetadata: true,
 		limitTime: func(d time.Duration) string {
 			return fmt.Sprintf("max_execution_time = %d", (d + time.Millisecond - 1).Milliseconds())
 		},
 		explain: explainForm{"EXPLAIN FORMAT=TRADITIONAL ", 4, 11},
 	}
 	mariadbFlavour = &flavour{
-		engine: catalog.MariaDB, oldest: 100600, readOnly: "tx_read_only",
+		engine: catalog.MariaDB, oldest: 100600, readOnly: "tx_read_only", isolation: "tx_isolation",
 		limitTime: func(d time.Duration) string { return fmt.Sprintf("max_statement_time = %f", d.Seconds()) },
 		explain:   explainForm{"EXPLAIN EXTENDED ", 3, 10}, briefExplain: explainForm{"EXPLAIN ", 3, 9},
 		halvesKeysBefore: 110000,

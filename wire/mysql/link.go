@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/locksql/locksql/wire"
@@ -39,9 +40,13 @@ type link struct {
 	id        uint32
 	encrypted bool
 	broken    bool
-	// idle says that the last request ended its transaction.
-	idle  bool
-	cells []wire.Cell
+	// idle says that the last request left nothing of its call open.
+	idle bool
+	// rolledBack says that the server undid the whole transaction by itself.
+	rolledBack bool
+	// stopSoon is called when the rest of a result is not wanted.
+	stopSoon func()
+	cells    []wire.Cell
 }
 
 // request is one command and, after an exchange, its outcome.
@@ -53,9 +58,20 @@ type request struct {
 	sink  wire.RowSink
 	each  func(row)
 	width int
+	// toTheEnd lets the statement finish once the sink has had enough, as a write must.
+	toTheEnd bool
+	// endsCall says that nothing of the call is open after this request.
+	endsCall bool
 
+	outcome
+}
+
+type outcome struct {
 	// sequence is the number of the reply's first frame, which follows the command's last.
 	sequence uint8
+	// unwanted drops the reply's rows.
+	unwanted bool
+	answered bool
 
 	ok      packet.OK
 	hasRows bool
@@ -87,7 +103,10 @@ func firstFailure(requests []*request) error {
 }
 
 // exchange sends requests in one write and reads every reply. It fails only when the link is lost.
-func (l *link) exchange(requests ...*request) error {
+func (l *link) exchange(requests ...*request) error { return l.exchangeIf(requests, 0, nil) }
+
+// exchangeIf calls verdict after the first checks replies. If it fails, the rows of the others are dropped.
+func (l *link) exchangeIf(requests []*request, checks int, verdict func() error) error {
 	if l.broken {
 		return wire.ErrConnectionLost
 	}
@@ -99,7 +118,7 @@ func (l *link) exchange(requests ...*request) error {
 			r.command = packet.ComQuery
 		}
 		l.out.Command(r.command, r.sql)
-		r.sequence = l.out.Sequence
+		r.outcome = outcome{sequence: l.out.Sequence}
 	}
 	if l.out.Pending() > maxInlineWrite {
 		written := make(chan struct{})
@@ -112,16 +131,32 @@ func (l *link) exchange(requests ...*request) error {
 	} else if err := l.out.Flush(l.stream); err != nil {
 		return l.lose(err)
 	}
+	if err := l.readReplies(requests[:checks], false); err != nil {
+		return err
+	}
+	unwanted := verdict != nil && verdict() != nil
+	if err := l.readReplies(requests[checks:], unwanted); err != nil {
+		return err
+	}
+	// A kill can hit any request, so each of those that end the call must have passed.
+	last := requests[len(requests)-1]
+	l.idle = last.endsCall && last.err == nil &&
+		!slices.ContainsFunc(requests, func(r *request) bool { return r.sql == rollback && r.err != nil })
+	return nil
+}
+
+func (l *link) readReplies(requests []*request, unwanted bool) error {
 	for _, r := range requests {
+		r.unwanted = unwanted
 		if err := l.readReply(r); err != nil {
 			return l.lose(err)
 		}
 		if endsConnection(r.err) {
 			return l.lose(translate(r.err))
 		}
+		r.answered = true
+		l.rolledBack = l.rolledBack || r.err != nil && hasCode(r.err, codeDeadlock)
 	}
-	last := requests[len(requests)-1]
-	l.idle = last.err == nil && (last.sql == rollback || last.sql == commit)
 	return nil
 }
 

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/locksql/locksql/wire"
@@ -16,13 +17,15 @@ func (c *conn) Read(ctx context.Context, statement wire.Statement, rows wire.Row
 	query := &request{sql: statement.SQL, sink: rows}
 	started := time.Now()
 	err := c.call(ctx, statement.Timeout, func() error {
-		return c.runVerified(relations, failingIfCut(statement, query), c.lastRequests()...)
+		return c.runVerified(relations, c.undoable(failingIfCut(statement, query)), c.lastRequests()...)
 	})
 	switch {
-	case query.command != 0 && query.err == nil && !query.hasRows && !c.broken:
+	case errors.Is(err, wire.ErrEnough) && !c.broken:
+		return nil
+	case query.answered && query.err == nil && !query.hasRows && !c.broken:
 		// Whatever it was, it may have changed the session.
 		c.reset()
-		return c.endCall(&wire.ServerError{State: "25006", Message: "the statement is not a query"})
+		return c.endCall(&wire.ServerError{State: wire.StateReadOnly, Message: "the statement is not a query"})
 	case err == nil && statement.Timeout > 0 && time.Since(started) >= statement.Timeout:
 		// Some functions answer a timeout with a made-up value in place of an error.
 		return wire.ErrTimeout

@@ -28,7 +28,7 @@ func (l *link) readResult(r *request) error {
 		return fmt.Errorf("%w: a result of %d columns", packet.ErrMalformed, width)
 	}
 	sink := r.sink
-	if r.hasRows {
+	if r.hasRows || r.unwanted {
 		sink = nil
 	}
 	r.hasRows = true
@@ -38,7 +38,7 @@ func (l *link) readResult(r *request) error {
 	if err != nil {
 		return err
 	}
-	if sink != nil && !r.accept(sink.Columns(columns)) {
+	if sink != nil && !l.accept(r, sink.Columns(columns)) {
 		sink = nil
 	}
 	return l.readRows(r, sink)
@@ -87,9 +87,9 @@ func (l *link) readRows(r *request, sink wire.RowSink) error {
 		}
 		r.rows++
 		switch {
-		case sink != nil && !r.accept(sink.Row(l.cells)):
+		case sink != nil && !l.accept(r, sink.Row(l.cells)):
 			sink = nil
-		case r.each == nil:
+		case r.each == nil || r.unwanted:
 		case r.rows > maxOwnRows || slices.ContainsFunc(l.cells, func(cell wire.Cell) bool { return cell.Cut }):
 			return wire.ErrTooBig
 		default:
@@ -99,9 +99,13 @@ func (l *link) readRows(r *request, sink wire.RowSink) error {
 }
 
 // accept notes the sink's answer and reports whether it wants more.
-func (r *request) accept(err error) bool {
-	if err != nil && !errors.Is(err, wire.ErrEnough) {
+func (l *link) accept(r *request, err error) bool {
+	if err != nil && (!r.toTheEnd || !errors.Is(err, wire.ErrEnough)) {
 		r.err = err
+		// Killing a write could undo more than its own statement.
+		if !r.toTheEnd {
+			l.stopSoon()
+		}
 	}
 	return err == nil
 }

@@ -126,7 +126,8 @@ func oneRow(cells ...string) string {
 // sessionScript is what a server says up to the end of Connect.
 func sessionScript(version, readBack string) string {
 	ok := frames(1, 1, okReply)
-	return frames(0, 2, greeting, okReply) + ok + oneRow(version, "ANSI_QUOTES", "0", "host") + ok + ok + ok + ok + oneRow(readBack) + ok
+	return frames(0, 2, greeting, okReply) + ok + oneRow(version, "ANSI_QUOTES", "0", "host") +
+		oneRow(make([]string, 8)...) + ok + ok + ok + ok + oneRow(readBack) + ok
 }
 
 func TestASessionThatIsNotAsPinnedIsRefused(t *testing.T) {

@@ -37,6 +37,8 @@ type session struct {
 	foldsNames  bool
 	sqlMode     string
 	timeout     time.Duration
+	// reported is wire.Server's Settings.
+	reported map[string]string
 }
 
 // start identifies the server and pins the session.
@@ -69,12 +71,27 @@ func (c *conn) start() error {
 	}
 	c.versionText = fmt.Sprintf("%d.%d.%d", major, minor, patch)
 	c.sqlMode = strings.Join(slices.DeleteFunc(modes, func(mode string) bool { return !slices.Contains(keptModes, mode) }), ",")
-	return c.applySettings()
+	// This comes first, since applySettings lowers the isolation level for single statements.
+	return c.applySettings(c.readReported())
+}
+
+// readReported asks for the settings that drivers read when they connect.
+func (c *conn) readReported() *request {
+	names := []string{
+		c.flavour.isolation, "time_zone", "system_time_zone", "auto_increment_increment", "lower_case_table_names",
+		"max_allowed_packet", "character_set_server", "collation_server",
+	}
+	c.reported = map[string]string{"sql_mode": c.sqlMode}
+	return &request{sql: "SELECT @@" + strings.Join(names, ", @@") + " LIMIT 1", width: len(names), each: func(r row) {
+		for i, name := range names {
+			c.reported[name] = r.text(i)
+		}
+	}}
 }
 
 // applySettings sets the session and reads it back. With autocommit off, every statement
 // opens a read-only transaction that holds its metadata locks until we end it.
-func (c *conn) applySettings() error {
+func (c *conn) applySettings(first ...*request) error {
 	assignments := "sql_mode = '" + c.sqlMode + "', autocommit = 0, completion_type = 'NO_CHAIN', " +
 		"sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, sql_quote_show_create = 1"
 	for _, setting := range settings {
@@ -89,8 +106,9 @@ func (c *conn) applySettings() error {
 		each: func(r row) { pinned = r.text(0) == c.sqlMode+" utf8mb4 utf8mb4 utf8mb4 0 1" },
 	}
 	c.timeout = unknownTimeout
-	err := c.run(&request{sql: "SET NAMES utf8mb4"}, &request{sql: "SET SESSION " + assignments},
-		&request{sql: rollback}, &request{sql: "SET SESSION TRANSACTION READ ONLY"}, readBack, &request{sql: rollback})
+	err := c.run(append(first, &request{sql: "SET NAMES utf8mb4"}, &request{sql: "SET SESSION " + assignments},
+		&request{sql: rollback}, &request{sql: "SET SESSION TRANSACTION READ ONLY"}, readBack,
+		&request{sql: rollback, endsCall: true})...)
 	if err == nil && !pinned {
 		err = errors.New("the server did not keep the session's sql_mode, character set or read-only mode: " +
 			"connect to it directly, not through a proxy that rewrites them")
@@ -101,6 +119,7 @@ func (c *conn) applySettings() error {
 // reset drops whatever a statement may have left in the session, such as a
 // temporary table that hides a real one.
 func (c *conn) reset() {
+	c.rolledBack, c.inWriteMode = true, false
 	err := c.closeAfter(cancelTimeout, func() error {
 		if err := c.run(&request{command: packet.ComResetConnection}); err != nil {
 			return err

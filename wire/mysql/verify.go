@@ -2,7 +2,9 @@ package mysql
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
+	"errors"
 	"hash"
 	"slices"
 
@@ -11,43 +13,45 @@ import (
 	"github.com/locksql/locksql/wire"
 )
 
-// A statement is followed, in its own transaction, by a definitionCheck at each relation
-// that it relies on. The transaction still holds the statement's metadata
-// locks, so the definitionCheck sees the very definitions that the statement used.
+// In the same round trip as a statement, and ahead of it, we lock and check each relation that it relies
+// on. The transaction keeps those metadata locks, so the statement uses the very definitions that were checked.
 //
-// A definitionCheck is SHOW CREATE TABLE, many times cheaper than information_schema. Its
-// text means nothing to us: a knownDefinition ties it to a fingerprint of the catalog.
+// The check is SHOW CREATE TABLE, which is many times cheaper than information_schema. We do not parse its
+// text. Each connection remembers which fingerprint of the catalog a relation had when it gave that text.
 
-// knownDefinition says which fingerprint a relation has while a definitionCheck gives this sum.
+// knownDefinition says which fingerprint a relation has while its check gives this sum.
 type knownDefinition struct {
 	sum [sha256.Size]byte
 	// fingerprint is empty for a relation that does not exist.
 	fingerprint string
-	// denied says that the account may not SHOW CREATE it, so a definitionCheck reads information_schema.
+	// denied says that the account may not SHOW CREATE it, so its check reads information_schema.
 	denied bool
 }
 
+const maxKnownDefinitions = 100_000
+
+// definitionCheck reads one relation's definition.
 type definitionCheck struct {
 	name     catalog.Name
 	requests []*request
 	hash     hash.Hash
-	// described takes the rows of a definitionCheck at information_schema.
+	// described takes the rows of a check that reads information_schema.
 	described *describer
 }
 
 func (c *conn) newCheck(name catalog.Name, denied bool) *definitionCheck {
-	g := &definitionCheck{name: name, hash: sha256.New()}
+	check := &definitionCheck{name: name, hash: sha256.New()}
 	if denied {
-		g.described = c.describer(name.Schema, name.Table)
-		g.requests = g.described.queries()
-		return g
+		check.described = c.describer(name.Schema, name.Table)
+		check.requests = check.described.queries()
+		return check
 	}
-	g.requests = []*request{{
+	check.requests = []*request{{
 		sql:   "SHOW CREATE TABLE " + quoteName(name),
 		width: 2,
-		each:  func(r row) { hashDefinition(g.hash, r[1].Data) },
+		each:  func(r row) { hashDefinition(check.hash, r[1].Data) },
 	}}
-	return g
+	return check
 }
 
 // hashDefinition leaves out the table's next id, which every insert moves.
@@ -65,24 +69,24 @@ func hashDefinition(to hash.Hash, definition []byte) {
 	to.Write(definition)
 }
 
-func (g *definitionCheck) denied() bool { return hasCode(g.requests[0].err, codeTableDenied) }
+func (d *definitionCheck) denied() bool { return hasCode(d.requests[0].err, codeTableDenied) }
 
 // isUnusable reports a relation that is missing, or a view that has lost its tables or its definer.
 func isUnusable(err error) bool {
 	return hasCode(err, codeNoSuchTable, codeNoSuchDatabase, codeBrokenView, codeNoDefiner, codeAccessDenied)
 }
 
-// sum digests what the definitionCheck saw. A relation that is missing or hidden has a sum too.
-func (g *definitionCheck) sum() (sum [sha256.Size]byte, err error) {
-	if !g.denied() && !isUnusable(g.requests[0].err) {
-		err = firstFailure(g.requests)
+// sum digests what the check saw. A relation that is missing or hidden has a sum too.
+func (d *definitionCheck) sum() (sum [sha256.Size]byte, err error) {
+	if !d.denied() && !isUnusable(d.requests[0].err) {
+		err = firstFailure(d.requests)
 	}
-	if g.described != nil {
-		for _, relation := range g.described.finish() {
-			g.hash.Write([]byte(relation.Fingerprint))
+	if d.described != nil {
+		for _, relation := range d.described.finish() {
+			d.hash.Write([]byte(relation.Fingerprint))
 		}
 	}
-	g.hash.Sum(sum[:0])
+	d.hash.Sum(sum[:0])
 	return sum, err
 }
 
@@ -90,35 +94,47 @@ func quoteName(name catalog.Name) string {
 	return syntax.MySQL.QuoteName(name.Schema) + "." + syntax.MySQL.QuoteName(name.Table)
 }
 
-// learn fingerprints a relation under its metadata lock. One that is missing, or
-// that the account may only write, takes no lock, so two checks must also agree.
-func (c *conn) readDefinition(name catalog.Name) (knownDefinition, error) {
-	var found knownDefinition
-	lock := &request{sql: "SELECT 1 FROM " + quoteName(name) + " LIMIT 0"}
-	if err := c.run(lock); err != nil && !hasCode(lock.err, codeTableDenied, codeColumnDenied) && !isUnusable(lock.err) {
-		return found, err
+// lockRequest takes a relation's metadata lock. DO sends no result, and is never answered from a query cache.
+func lockRequest(name catalog.Name) *request {
+	return &request{sql: "DO (SELECT 1 FROM " + quoteName(name) + " LIMIT 0)"}
+}
+
+// lockFailure ignores a relation that the account cannot read: no statement can read it either.
+func lockFailure(lock *request) error {
+	if hasCode(lock.err, codeTableDenied, codeColumnDenied) || isUnusable(lock.err) {
+		return nil
 	}
-	look := func() (sum [sha256.Size]byte, err error) {
-		for {
-			g := c.newCheck(name, found.denied)
-			if err := c.exchange(g.requests...); err != nil {
-				return sum, err
-			}
-			if found.denied || !g.denied() {
-				return g.sum()
-			}
-			found.denied = true
+	return translate(lock.err)
+}
+
+// readDefinition learns a relation's fingerprint under its metadata lock. One that is missing,
+// or that the account may only write, takes no lock, so two checks must also agree.
+func (c *conn) readDefinition(name catalog.Name) (found knownDefinition, err error) {
+	lock := lockRequest(name)
+	requests := []*request{lock}
+	if c.tx == nil {
+		if c.hasWritten {
+			return found, wire.ErrStale
 		}
+		// In an older snapshot, MySQL's information_schema could describe an older definition.
+		requests = []*request{{sql: rollback}, lock}
 	}
-	before, err := look()
+	if err := cmp.Or(c.exchange(requests...), lockFailure(lock)); err != nil {
+		return found, err
+	}
+	before, err := c.sumOf(name, &found)
 	if err != nil {
 		return found, err
 	}
-	relations, err := c.describe(c.describer(name.Schema, name.Table))
+	var relations []*catalog.Relation
+	err = c.readMetadata(func(c *conn) (err error) {
+		relations, err = c.describe(c.describer(name.Schema, name.Table))
+		return err
+	})
 	if err != nil {
 		return found, err
 	}
-	if found.sum, err = look(); err != nil {
+	if found.sum, err = c.sumOf(name, &found); err != nil {
 		return found, err
 	}
 	if found.sum != before {
@@ -134,12 +150,23 @@ func (c *conn) readDefinition(name catalog.Name) (knownDefinition, error) {
 	return found, nil
 }
 
-const maxKnownDefinitions = 100_000
+// sumOf checks a relation by itself, and notes in found if SHOW CREATE is denied.
+func (c *conn) sumOf(name catalog.Name, found *knownDefinition) (sum [sha256.Size]byte, err error) {
+	for {
+		check := c.newCheck(name, found.denied)
+		if err := c.exchange(check.requests...); err != nil {
+			return sum, err
+		}
+		if found.denied || !check.denied() {
+			return check.sum()
+		}
+		found.denied = true
+	}
+}
 
-// checkList is a definitionCheck at each of some relations.
 type checkList []*definitionCheck
 
-// checkList fingerprints the relations that are new to the connection, and prepares a definitionCheck at each.
+// prepareChecks reads the definitions that are new to the connection, and returns a check for each relation.
 func (c *conn) prepareChecks(relations []*catalog.Relation) (checkList, error) {
 	checks := make(checkList, len(relations))
 	for i, relation := range relations {
@@ -155,25 +182,25 @@ func (c *conn) prepareChecks(relations []*catalog.Relation) (checkList, error) {
 	return checks, nil
 }
 
-func (s checkList) appendRequests(to []*request) []*request {
-	for _, g := range s {
-		to = append(to, g.requests...)
+func (l checkList) appendRequests(to []*request) []*request {
+	for _, check := range l {
+		to = append(to, check.requests...)
 	}
 	return to
 }
 
-// fingerprints returns the fingerprint that each relation had at its definitionCheck.
-func (c *conn) fingerprints(s checkList) ([]string, error) {
-	fingerprints := make([]string, len(s))
-	for i, g := range s {
-		sum, err := g.sum()
+// fingerprints returns the fingerprint that each relation had at its check.
+func (c *conn) fingerprints(checks checkList) ([]string, error) {
+	fingerprints := make([]string, len(checks))
+	for i, check := range checks {
+		sum, err := check.sum()
 		if err != nil {
 			return nil, err
 		}
-		known := c.known[g.name]
+		known := c.known[check.name]
 		// The text can change in ways that the catalog does not record, such as a new row format.
 		if known.sum != sum {
-			if known, err = c.readDefinition(g.name); err != nil {
+			if known, err = c.readDefinition(check.name); err != nil {
 				return nil, err
 			}
 			if known.sum != sum {
@@ -185,7 +212,22 @@ func (c *conn) fingerprints(s checkList) ([]string, error) {
 	return fingerprints, nil
 }
 
-// checked lists the relations whose definitions must hold for statement.
+// compare fails with ErrStale if a check did not see the known definition, which it then forgets.
+func (c *conn) compare(checks checkList) (stale error) {
+	for _, check := range checks {
+		sum, err := check.sum()
+		if err != nil {
+			return err
+		}
+		if sum != c.known[check.name].sum {
+			delete(c.known, check.name)
+			stale = wire.ErrStale
+		}
+	}
+	return stale
+}
+
+// relationsToVerify lists the relations whose definitions must hold for statement.
 func relationsToVerify(statement wire.Statement) []*catalog.Relation {
 	if statement.Catalog == nil && statement.Hash == "" {
 		return nil
@@ -200,29 +242,57 @@ func reliedOn(statement wire.Statement) []*catalog.Relation {
 	return append(slices.Clone(statement.Relations), statement.Target)
 }
 
-// runVerified sends body and then the checks in one round trip. ErrStale comes
-// before any failure of body, which a changed definition may well have caused.
+// pipeline is one round trip: first, then the locks and checks of the relations to verify, body, and last.
+// The server runs body even if a check fails, so it must change nothing. Its rows are then dropped.
+type pipeline struct {
+	first      []*request
+	verify     []*catalog.Relation
+	body, last []*request
+}
+
+// runVerified runs a pipeline that needs nothing first.
 func (c *conn) runVerified(relations []*catalog.Relation, body []*request, last ...*request) error {
-	checks, err := c.prepareChecks(relations)
-	if err != nil {
+	return c.runPipeline(pipeline{verify: relations, body: body, last: last})
+}
+
+// runPipeline tries twice, since a definition's text can change in ways that the catalog does not record.
+func (c *conn) runPipeline(p pipeline) error {
+	failedCheck, err := c.tryPipeline(p)
+	if errors.Is(failedCheck, wire.ErrStale) && err == nil {
+		failedCheck, err = c.tryPipeline(p)
+	}
+	if err := cmp.Or(err, failedCheck); err != nil {
 		return err
 	}
-	for _, relation := range relations {
+	return firstFailure(p.body)
+}
+
+func (c *conn) tryPipeline(p pipeline) (failedCheck, err error) {
+	checks, err := c.prepareChecks(p.verify)
+	if err != nil {
+		return nil, err
+	}
+	requests := make([]*request, 0, len(p.first)+2*len(checks)+len(p.body)+len(p.last))
+	requests = append(requests, p.first...)
+	for _, relation := range p.verify {
 		if c.known[relation.Name].fingerprint != relation.Fingerprint {
-			return wire.ErrStale
+			return nil, wire.ErrStale
 		}
+		requests = append(requests, lockRequest(relation.Name))
 	}
-	if err := c.exchange(append(checks.appendRequests(body), last...)...); err != nil {
-		return err
-	}
-	fingerprints, err := c.fingerprints(checks)
-	if err != nil {
-		return err
-	}
-	for i, relation := range relations {
-		if fingerprints[i] != relation.Fingerprint {
-			return wire.ErrStale
+	locks := requests[len(p.first):]
+	requests = checks.appendRequests(requests)
+	// The link calls this once it has read the replies before body's.
+	verdict := func() error {
+		failedCheck = firstFailure(p.first)
+		for _, lock := range locks {
+			failedCheck = cmp.Or(failedCheck, lockFailure(lock))
 		}
+		if failedCheck == nil {
+			failedCheck = c.compare(checks)
+		}
+		return failedCheck
 	}
-	return firstFailure(body)
+	err = c.exchangeIf(append(append(requests, p.body...), p.last...), len(requests), verdict)
+	return failedCheck, err
 }

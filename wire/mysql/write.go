@@ -4,82 +4,128 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/wire"
 )
 
-const (
-	beginWrite = "START TRANSACTION READ WRITE"
-	// endTimeout bounds a commit or the rollback of a write, which nothing may interrupt.
-	endTimeout = time.Minute
-)
-
-var errReadOnly = &wire.ServerError{State: "25006", Message: "the connection is read-only"}
-
 func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.RowSink) (int64, error) {
+	result, err := c.Exec(ctx, statement, rows)
+	return result.Affected, err
+}
+
+func (c *conn) Exec(ctx context.Context, statement wire.Statement, rows wire.RowSink) (wire.WriteResult, error) {
+	write := &request{sql: statement.SQL, sink: rows, toTheEnd: true}
+	var err error
 	switch {
 	case c.target.ReadOnly:
-		return 0, errReadOnly
+		err = wire.ErrReadOnly
+	case statement.Tier > syntax.TierWrite && c.tx != nil:
+		err = wire.ErrNotInTx // the server would commit the transaction first
 	case statement.Tier > syntax.TierWrite:
-		return c.alter(ctx, statement, rows)
+		err = c.endCall(c.alter(ctx, statement, write))
 	case statement.Target != nil && statement.Target.NoRollback:
-		return 0, wire.ErrNoRollback
+		err = wire.ErrNoRollback
+	default:
+		err = c.withTimeout(ctx, statement.Timeout, func() error { return c.change(statement, write) })
+		err = c.keepOrUndo(err)
 	}
-	var changed int64
-	err := c.withTimeout(ctx, statement.Timeout, func() (err error) {
-		changed, err = c.change(statement, rows)
+	if err != nil {
+		return wire.WriteResult{}, err
+	}
+	return writeResult(statement, write), nil
+}
+
+func writeResult(statement wire.Statement, write *request) wire.WriteResult {
+	result := wire.RowsAffected(int64(write.ok.Affected))
+	if statement.Tier == syntax.TierWrite {
+		// With RETURNING, the rows are the only count.
+		result = wire.RowsAffected(max(result.Affected, write.rows))
+	}
+	result.InsertID, result.Warnings = write.ok.InsertID, int(write.ok.Warnings)
+	// The server's summary starts with the rows matched and changed, or for an INSERT with the rows given.
+	if counts := write.ok.Counts(); len(counts) >= 2 {
+		result.Matched = counts[0]
+		if statement.Verb == "UPDATE" {
+			result.Changed = counts[1]
+		}
+	}
+	return result
+}
+
+// change runs a write up to its commit. It is checked again afterwards, under its own
+// locks, because an account that may only write to a table cannot lock it beforehand.
+func (c *conn) change(statement wire.Statement, write *request) error {
+	if err := c.beginAndVerify(statement); err != nil {
+		return err
+	}
+	c.hasWritten = true
+	relations := relationsToVerify(statement)
+	checks, err := c.prepareChecks(relations)
+	if err != nil {
+		return err
+	}
+	body := c.undoable(failingIfCut(statement, write))
+	if err := c.exchange(checks.appendRequests(body)...); err != nil {
+		return err
+	}
+	if err := c.compare(checks); err != nil {
+		return err
+	}
+	if err := firstFailure(body); err != nil {
+		return err
+	}
+	if affected := writeResult(statement, write).Affected; affected > statement.RowBound {
+		return &wire.BoundError{Changed: affected}
+	}
+	return c.checkHash(statement)
+}
+
+// beginAndVerify starts a transaction for a write, unless a Tx is open, and checks what the write relies on.
+func (c *conn) beginAndVerify(statement wire.Statement) error {
+	if err := c.runPipeline(pipeline{first: c.beginWrite(), verify: relationsToVerify(statement)}); err != nil {
+		return err
+	}
+	return c.checkHash(statement)
+}
+
+func (c *conn) beginWrite() []*request {
+	if c.tx != nil {
+		return nil
+	}
+	return c.beginRequests(wire.TxOptions{})
+}
+
+// checkHash fails with ErrStale unless what a write sets off is still what its hash covers.
+func (c *conn) checkHash(statement wire.Statement) error {
+	if statement.Hash == "" {
+		return nil
+	}
+	return c.readMetadata(func(c *conn) error {
+		effects, err := c.effects(statement)
+		if err == nil && hashOf(fingerprintsOf(reliedOn(statement)), effects) != statement.Hash {
+			return wire.ErrStale
+		}
 		return err
 	})
-	if err != nil {
-		return 0, c.endCall(c.undo(err))
-	}
-	if err := c.commit(); err != nil {
-		return 0, c.endCall(err)
-	}
-	return changed, nil
 }
 
-// change runs a write up to its commit. The check before it spares a known
-// mistake; the one after it, under the write's own locks, is the one that holds.
-func (c *conn) change(statement wire.Statement, rows wire.RowSink) (int64, error) {
-	if err := c.runChecked(statement, &request{sql: beginWrite}); err != nil {
-		return 0, err
+// keepOrUndo finishes a write whose outcome so far is failure.
+func (c *conn) keepOrUndo(failure error) error {
+	switch {
+	case failure == nil && c.tx == nil:
+		return c.endCall(c.commit())
+	case failure == nil:
+		c.tx.undo = nil
+		return nil
 	}
-	write := &request{sql: statement.SQL, sink: rows}
-	if err := c.runChecked(statement, failingIfCut(statement, write)...); err != nil {
-		return 0, err
-	}
-	// With RETURNING, the rows are the only count.
-	changed := max(int64(write.ok.Affected), write.rows)
-	if changed > statement.RowBound {
-		return 0, &wire.BoundError{Changed: changed}
-	}
-	return changed, nil
-}
-
-// runChecked runs steps and then verifies the statement's relations and hash.
-func (c *conn) runChecked(statement wire.Statement, steps ...*request) error {
-	relations := relationsToVerify(statement)
-	if err := c.runVerified(relations, steps); err != nil || statement.Hash == "" {
-		return err
-	}
-	effects, err := c.effects(statement)
-	if err == nil && hashOf(fingerprintsOf(relations), effects) != statement.Hash {
-		return wire.ErrStale
-	}
-	return err
-}
-
-// undo rolls back a write that failed with cause.
-func (c *conn) undo(cause error) error {
-	end := &request{sql: rollback}
-	if c.closeAfter(endTimeout, func() error { return c.run(end) }) == nil && end.ok.Warnings > 0 {
+	undo := c.lastRequests()
+	failure = c.endCallWith(undo, failure)
+	if len(undo) > 0 && undo[0].ok.Warnings > 0 {
 		// A trigger or a routine wrote to a table that kept the change.
 		return wire.ErrNoRollback
 	}
-	return cause
+	return failure
 }
 
 func (c *conn) commit() error {
@@ -87,11 +133,15 @@ func (c *conn) commit() error {
 		return wire.ErrConnectionLost
 	}
 	end := &request{sql: commit}
-	err := c.closeAfter(endTimeout, func() error { return c.run(end) })
-	// A cluster refuses a commit as a deadlock; any other failure may have come after it took effect.
-	if err == nil || hasCode(end.err, codeDeadlock) {
+	err := c.runToTheEnd(end, &request{sql: c.readModeSQL(), endsCall: true})
+	switch {
+	case end.answered && end.err == nil:
+		return nil
+	case hasCode(end.err, codeDeadlock): // how a cluster refuses a commit
+		c.idle = false
 		return err
 	}
+	// Any other failure may have come after the commit took effect.
 	return c.outcomeUnknown(err)
 }
 
@@ -102,21 +152,17 @@ func (c *conn) outcomeUnknown(cause error) error {
 }
 
 // alter runs DDL or an admin statement. These commit by themselves, so they are checked only before.
-func (c *conn) alter(ctx context.Context, statement wire.Statement, rows wire.RowSink) (int64, error) {
-	step := &request{sql: statement.SQL, sink: rows}
+func (c *conn) alter(ctx context.Context, statement wire.Statement, step *request) error {
 	var done bool
 	err := c.withTimeout(ctx, statement.Timeout, func() error {
-		if err := c.runChecked(statement, &request{sql: "SET SESSION TRANSACTION READ WRITE"}); err != nil {
+		if err := c.beginAndVerify(statement); err != nil {
 			return err
 		}
-		if err := c.run(&request{sql: rollback}); err != nil {
-			return err
-		}
-		err := c.run(step)
+		err := c.run(&request{sql: rollback}, step)
 		if errors.Is(err, wire.ErrConnectionLost) {
 			return c.outcomeUnknown(err)
 		}
-		done = err == nil
+		done = step.err == nil
 		return err
 	})
 	// A statement that ended before the cancellation reached it has happened.
@@ -126,12 +172,13 @@ func (c *conn) alter(ctx context.Context, statement wire.Statement, rows wire.Ro
 		}
 	}
 	c.reset()
+	if step.err == nil {
+		return err
+	}
 	// MariaDB drops tables one by one, and drops a table before it makes its replacement.
-	if step.err != nil && errors.Is(c.closeAfter(cancelTimeout, func() error { return c.runVerified(relationsToVerify(statement), nil) }), wire.ErrStale) {
-		err = errors.Join(err, wire.ErrPartlyDone)
+	recheck := c.closeAfter(cancelTimeout, func() error { return c.runVerified(relationsToVerify(statement), nil) })
+	if errors.Is(recheck, wire.ErrStale) {
+		return errors.Join(err, wire.ErrPartlyDone)
 	}
-	if err != nil {
-		return 0, c.endCall(err)
-	}
-	return int64(step.ok.Affected), nil
+	return err
 }

@@ -162,7 +162,8 @@ func TestAMigrationJustBeforeAWriteUndoesIt(t *testing.T) {
 	onBoth(t, func(t *testing.T, server *servers.Server) {
 		db := server.Create(t, shop)
 		migrate := func(net.Conn) { db.Exec(t, "ALTER TABLE customers ADD copy text AS (name)") }
-		conn := open(t, tapped(db.Target(servers.Writer), "SET name", migrate, nothing))
+		// An account that cannot read the table cannot lock it before the write.
+		conn := open(t, tapped(account(t, db, "UPDATE ON DB.customers"), "SET name", migrate, nothing))
 		_, err := conn.write(conn.statement("UPDATE customers SET name = 'x'", "customers"))
 		wantError(t, err, wire.ErrStale)
 		wantValue(t, db, namesSQL, "Ada,Bo,Cy")

@@ -19,11 +19,11 @@ const deadlineSlack = 500 * time.Millisecond
 
 // Under READ COMMITTED a check sees every migration that committed before it, whatever the server's default.
 var (
-	beginRead  = step{sql: "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY", reused: true}
-	beginWrite = step{sql: "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE"}
-	rollback   = step{sql: "ROLLBACK", reused: true}
+	beginRead  = step{sql: "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY", role: beginsRead, reused: true}
+	beginWrite = step{sql: "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE", role: beginsWrite}
+	rollback   = step{sql: "ROLLBACK", role: rollsBack, reused: true}
 	// beginSnapshot gives all queries one snapshot, so that a catalog's fingerprints describe exactly what was read.
-	beginSnapshot = step{sql: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"}
+	beginSnapshot = step{sql: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", role: beginsRead}
 	// noJIT keeps the server from spending seconds on compiling a catalog query.
 	noJIT = step{sql: "SET LOCAL jit = off"}
 )
@@ -124,13 +124,19 @@ func timed(ctx context.Context, timeout time.Duration, work func(context.Context
 	return err
 }
 
-// transact is timed, and leaves no transaction open.
+// transact runs one call under a deadline.
 func (c *conn) transact(ctx context.Context, timeout time.Duration, work func(context.Context) error) error {
-	err := timed(ctx, timeout, work)
-	if c.inTransaction && !c.lost {
-		if c.cleanUp(ctx, rollback); c.lost {
-			return errors.Join(err, wire.ErrConnectionLost)
-		}
+	return c.endCall(ctx, timed(ctx, timeout, work))
+}
+
+// endCall rolls back whatever a call that ended with err has left open: its transaction, or its savepoint in a Tx.
+func (c *conn) endCall(ctx context.Context, err error) error {
+	if c.lost || c.status == statusIdle || c.tx != nil && !c.tx.inSavepoint() {
+		return err
+	}
+	c.cleanUp(ctx, rollback)
+	if c.lost {
+		return errors.Join(err, wire.ErrConnectionLost)
 	}
 	return err
 }

@@ -20,6 +20,12 @@ const (
 	ownTimeout = time.Minute
 )
 
+// The statuses of a transaction that we tell apart.
+const (
+	statusIdle    = 'I'
+	statusAborted = 'E'
+)
+
 type conn struct {
 	target wire.Target
 	server wire.Server
@@ -31,7 +37,10 @@ type conn struct {
 	ownLimits      []int
 	cancelRequest  []byte
 	lost           bool
-	inTransaction  bool
+	// status is the transaction's, as the server last reported it.
+	status byte
+	// tx is set while a wire.Tx is open.
+	tx *transaction
 
 	version  int
 	encoding string
@@ -50,7 +59,7 @@ type conn struct {
 func Connect(ctx context.Context, target wire.Target) (wire.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	c := &conn{target: target, prepared: map[string]string{}}
+	c := &conn{target: target, status: statusIdle, prepared: map[string]string{}}
 	pid, err := c.login(ctx)
 	if err != nil {
 		return nil, err
@@ -71,6 +80,7 @@ func (c *conn) identify(ctx context.Context, loginPID uint32) error {
 	err := c.exchange(ctx, beginRead, step{sql: identifySQL, width: 4, each: func(r row) error {
 		c.version, c.encoding = int(r.number(0)), r.text(2)
 		c.server.Engine, c.server.Version = catalog.Postgres, r.text(1)
+		c.server.TransactionalDDL = true
 		// A pooler makes up the process id that it gives at login.
 		direct = r.text(3) == strconv.FormatUint(uint64(loginPID), 10)
 		return nil
@@ -93,6 +103,11 @@ func (c *conn) identify(ctx context.Context, loginPID uint32) error {
 }
 
 func (c *conn) Server() wire.Server { return c.server }
+
+func (c *conn) Ping(ctx context.Context) error {
+	defer time.AfterFunc(wire.PingTimeout, func() { _ = c.socket.Close() }).Stop()
+	return c.exchange(ctx)
+}
 
 func (c *conn) Close() error {
 	if c.lost {

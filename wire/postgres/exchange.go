@@ -28,6 +28,9 @@ func (c *conn) exchange(ctx context.Context, steps ...step) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	if c.tx != nil {
+		steps = c.tx.inSavepoints(steps)
+	}
 	out := c.out[:0]
 	for i := range steps {
 		if strings.IndexByte(steps[i].sql, 0) >= 0 {
@@ -94,7 +97,7 @@ func (r *replies) readAll() error {
 			return err
 		}
 		if kind == 'Z' && len(r.steps) == 0 && len(body) == 1 {
-			r.inTransaction = body[0] != 'I'
+			r.status = body[0]
 			return nil
 		}
 		if err := r.handle(kind, body); err != nil {
@@ -105,7 +108,7 @@ func (r *replies) readAll() error {
 
 func (r *replies) handle(kind byte, body []byte) error {
 	switch kind {
-	case 'N', 'S', 'A': // a notice, a setting or a notification
+	case 'N', 'S', 'A', '3': // a notice, a setting, a notification, or the answer to Close
 		return nil
 	case 'E':
 		failure, fatal := readError(body)
@@ -125,10 +128,6 @@ func (r *replies) handle(kind byte, body []byte) error {
 			r.prepared[s.sql] = s.prepares
 		}
 		done = s.phase == keepOnly
-	case '3':
-		if s.phase != keepOnly {
-			return unexpected(kind)
-		}
 	case '2':
 		done = s.phase == bindOnly
 	case 't':

@@ -49,9 +49,28 @@ func (c *conn) login(ctx context.Context) (pid uint32, err error) {
 		_ = c.socket.Close()
 		return 0, err
 	}
+	c.server.Settings = reportedSettings(session.ParameterStatuses)
 	c.in = newFramer(c.stream)
 	c.cancelRequest, err = (&pgproto3.CancelRequest{ProcessID: session.PID, SecretKey: session.SecretKey}).Encode(nil)
 	return session.PID, err
+}
+
+// reportedSettings picks what a client may be told from the settings that the server announced,
+// and corrects those that settingsSQL overrides.
+func reportedSettings(announced map[string]string) map[string]string {
+	_, dateOrder, _ := strings.Cut(announced["DateStyle"], ", ")
+	settings := map[string]string{
+		"DateStyle": "ISO, " + cmp.Or(dateOrder, "MDY"), "IntervalStyle": "postgres",
+		"client_encoding": "UTF8", "standard_conforming_strings": "on",
+	}
+	for _, name := range []string{
+		"TimeZone", "server_version", "server_encoding", "integer_datetimes", "in_hot_standby", "default_transaction_read_only",
+	} {
+		if value, found := announced[name]; found {
+			settings[name] = value
+		}
+	}
+	return settings
 }
 
 func (c *conn) loginConfig() (*pgconn.Config, error) {

@@ -17,7 +17,7 @@ func (c *conn) Read(ctx context.Context, statement wire.Statement, rows wire.Row
 }
 
 func (c *conn) read(ctx context.Context, statement wire.Statement, run step) error {
-	if statement.Hash != "" {
+	if statement.Hash != "" || c.keepsSnapshot() {
 		return c.transact(ctx, timeoutOf(statement), func(ctx context.Context) error {
 			if err := c.lockAndVerify(ctx, statement, beginRead); err != nil {
 				return err
@@ -25,12 +25,11 @@ func (c *conn) read(ctx context.Context, statement wire.Statement, run step) err
 			return c.exchange(ctx, run, rollback)
 		})
 	}
-	// Losing the bet on an unmoved snapshot wastes a run, so it is made only just after a sight of it.
+	// If the short check fails, the statement runs twice. So it is tried only when the snapshot was seen just now.
 	recent := time.Since(c.verified.seenAt) < recentTime
 	return c.runVerified(ctx, statement, recent, []step{{sql: statement.SQL, phase: bindOnly, kept: c.kept.serves(statement)}}, []step{run})
 }
 
-// Describe implements wire.Describer.
 func (c *conn) Describe(ctx context.Context, statement wire.Statement, declared []uint32, columns wire.RowSink) ([]uint32, error) {
 	describe := step{sql: statement.SQL, phase: describeOnly, parameters: &declared, result: &result{sink: columns, relations: statement.Relations}}
 	err := c.runVerified(ctx, statement, false, []step{describe}, nil)

@@ -94,7 +94,7 @@ var (
 
 func readFrom(ctx context.Context, says string) (*sink, error) {
 	peer := &recording{says: strings.NewReader(says)}
-	c := &conn{target: peer.target(), socket: peer, stream: peer, in: newFramer(peer)}
+	c := &conn{status: statusIdle, target: peer.target(), socket: peer, stream: peer, in: newFramer(peer)}
 	got := &sink{}
 	return got, c.Read(ctx, wire.Statement{SQL: "SELECT b"}, got)
 }

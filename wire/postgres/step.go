@@ -24,6 +24,15 @@ const (
 	keepOnly
 )
 
+// role marks the steps that begin and end a call. Inside a wire.Tx, a savepoint takes their place.
+type role uint8
+
+const (
+	beginsRead role = iota + 1
+	beginsWrite
+	rollsBack
+)
+
 const heldPortal, keptName = "held", "locksql_kept"
 
 // step is one statement in a pipeline.
@@ -31,6 +40,7 @@ type step struct {
 	sql   string
 	args  []string
 	phase phase
+	role  role
 	// reused marks constant text, which a direct connection prepares once.
 	reused bool
 	// kept says that the text is that of the last keepOnly step.
@@ -86,6 +96,9 @@ func (c *conn) appendStep(out []byte, s *step) []byte {
 	}
 	if s.phase != bindOnly {
 		out = appendMessage(out, 'E', portal, "\x00\x00\x00\x00\x00")
+	}
+	if s.phase == executeOnly && c.tx != nil {
+		out = appendMessage(out, 'C', "P", portal, "\x00")
 	}
 	return out
 }

@@ -14,8 +14,10 @@ import (
 // for what they call, functions are qualified and operators get exactly their own types.
 
 // snapshotSQL names the set of finished transactions: while it stays the same, nothing has
-// changed. A standby does not list those in progress, so there it tells only when none is.
-const snapshotSQL = `CASE WHEN NOT pg_catalog.pg_is_in_recovery()
+// changed. It is NULL where that does not hold: in a transaction that has made changes of its own,
+// and on a standby while any is in progress, since a standby does not list them.
+const snapshotSQL = `CASE WHEN pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL THEN NULL
+	WHEN NOT pg_catalog.pg_is_in_recovery()
 	OR pg_catalog.pg_snapshot_xmin(pg_catalog.pg_current_snapshot()) = pg_catalog.pg_snapshot_xmax(pg_catalog.pg_current_snapshot())
 	THEN pg_catalog.pg_current_snapshot()::text END`
 
@@ -182,7 +184,8 @@ func (c *conn) runVerified(ctx context.Context, statement wire.Statement, mayRep
 	steps = append(append(steps, beginRead, c.settingsFor(statement, &pathChanged)), before...)
 	k := &check{passed: true}
 	if statement.Catalog != nil {
-		k = c.newCheck(statement, mayRepeat && c.verified.forCatalog(statement.Catalog).allowsShortCheck(statement), &pathChanged)
+		short := mayRepeat && c.tx == nil && c.verified.forCatalog(statement.Catalog).allowsShortCheck(statement)
+		k = c.newCheck(statement, short, &pathChanged)
 		steps = append(steps, k.step)
 	}
 	steps = append(append(steps, after...), rollback)
@@ -190,6 +193,8 @@ func (c *conn) runVerified(ctx context.Context, statement wire.Statement, mayRep
 	switch {
 	case errors.Is(err, errSnapshotChanged) && !c.lost:
 		return c.runVerified(ctx, statement, false, before, after)
+	case k.passed && err == nil:
+		return c.verifyOutside(ctx, statement)
 	case k.passed:
 		return err
 	case err == nil:
@@ -203,14 +208,26 @@ func (c *conn) staleIfChanged(ctx context.Context, statement wire.Statement, fai
 	if !hasState(failure) || statement.Catalog == nil {
 		return failure
 	}
-	var pathChanged bool
-	err := c.transact(ctx, timeoutOf(statement), func(ctx context.Context) error {
-		return c.exchange(ctx, beginRead, c.settingsFor(statement, &pathChanged), c.newCheck(statement, false, &pathChanged).step, rollback)
-	})
-	if err == nil || hasState(err) {
-		return failure
+	statement.Hash = ""
+	if err := c.verify(ctx, statement); err != nil && !hasState(err) {
+		return err
 	}
-	return err
+	return failure
+}
+
+// verify makes a statement's checks in a call of their own.
+func (c *conn) verify(ctx context.Context, statement wire.Statement) error {
+	return c.transact(ctx, timeoutOf(statement), func(ctx context.Context) error {
+		var pathChanged bool
+		settings := c.settingsFor(statement, &pathChanged)
+		if statement.Hash == "" {
+			return c.exchange(ctx, beginRead, settings, c.newCheck(statement, false, &pathChanged).step, rollback)
+		}
+		if err := c.exchange(ctx, beginRead, settings); err != nil {
+			return err
+		}
+		return c.checkHash(ctx, statement)
+	})
 }
 
 func (c *conn) Changed(ctx context.Context, known *catalog.Catalog) (bool, error) {

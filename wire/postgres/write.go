@@ -7,56 +7,85 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/wire"
 )
 
-// stateNeedsNoTransaction is how the server turns down VACUUM and its like before doing anything.
-const stateNeedsNoTransaction = "25001"
+// checkDeferred runs deferred triggers now. In the commit they would run past the timeout and the last check.
+var checkDeferred = step{sql: "SET CONSTRAINTS ALL IMMEDIATE"}
 
-// abandonIdle frees the locks of a console that stalls or vanishes between two round trips.
-var abandonIdle = step{sql: "SET LOCAL idle_in_transaction_session_timeout = '30s'"}
+// writeLimitsSQL frees the locks of a console that stalls or vanishes between two round trips.
+const writeLimitsSQL = `SELECT pg_catalog.set_config('idle_in_transaction_session_timeout', $1, true)`
 
-func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.RowSink) (changed int64, err error) {
+func (c *conn) writeLimits(idle time.Duration) step {
+	return step{sql: writeLimitsSQL, reused: true, args: []string{milliseconds(idle)}}
+}
+
+func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.RowSink) (int64, error) {
+	result, err := c.Exec(ctx, statement, rows)
+	return result.Affected, err
+}
+
+func (c *conn) Exec(ctx context.Context, statement wire.Statement, rows wire.RowSink) (wire.WriteResult, error) {
 	switch {
 	case c.target.ReadOnly:
-		return 0, &wire.ServerError{State: "25006", Message: "the connection is read-only"}
+		return wire.WriteResult{}, wire.ErrReadOnly
 	case statement.Verb == "SET" && !c.direct:
-		return 0, &wire.ServerError{State: "0A000", Message: "behind a pooler, SET would reach other clients' sessions"}
+		const why = "behind a pooler, SET would reach other clients' sessions"
+		return wire.WriteResult{}, &wire.ServerError{State: "0A000", Message: why}
 	}
+	var affected int64
+	var started bool
 	// The checks around the statement have time of their own.
-	err = c.transact(ctx, timeoutOf(statement)+ownTimeout, func(ctx context.Context) error {
+	err := c.transact(ctx, timeoutOf(statement)+ownTimeout, func(ctx context.Context) (err error) {
+		if c.tx != nil && statement.Tier > syntax.TierWrite {
+			if err := c.tx.beforeDDL(ctx); err != nil {
+				return err
+			}
+		}
 		if err := c.lockAndVerify(ctx, statement, beginWrite); err != nil {
 			return err
 		}
-		if changed, err = c.change(ctx, statement, rows); err != nil {
+		started = true
+		affected, err = c.change(ctx, statement, rows)
+		if err != nil || c.tx != nil {
 			return err
 		}
 		return c.commit(ctx, step{sql: "COMMIT"})
 	})
-	// A procedure may have got far before it met such a statement, and must not run again.
-	if hasState(err, stateNeedsNoTransaction) && statement.Tier >= syntax.TierDDL && statement.Verb != "CALL" {
+	switch {
+	case c.tx != nil:
+		c.tx.failed = err != nil && (started || !errors.Is(err, wire.ErrStale))
+		c.tx.commitTimeout = timeoutOf(statement)
+	// The server turns down VACUUM and its like before doing anything. A procedure,
+	// though, may have got far before it met such a statement, and must not run again.
+	case hasState(err, wire.StateNotInTx) && statement.Tier >= syntax.TierDDL && statement.Verb != "CALL":
 		err = c.writeWithoutTransaction(ctx, statement)
 	}
 	if err != nil {
-		return 0, err
+		return wire.WriteResult{}, err
 	}
-	return changed, nil
+	return wire.RowsAffected(affected), nil
 }
 
-// lockAndVerify opens a transaction, has the statement take its locks, and checks what it relies on.
+// lockAndVerify begins a call, has the statement take its locks, and checks what it relies on.
 func (c *conn) lockAndVerify(ctx context.Context, statement wire.Statement, begin step) error {
 	if err := c.checkNames(statement); err != nil {
 		return err
 	}
 	var pathChanged bool
-	steps := []step{begin, c.settingsFor(statement, &pathChanged), abandonIdle, {sql: statement.SQL, phase: bindOnly}}
+	steps := []step{begin, c.settingsFor(statement, &pathChanged)}
+	if c.tx == nil {
+		steps = append(steps, c.writeLimits(wire.DefaultIdleTimeout))
+	}
+	steps = append(steps, step{sql: statement.SQL, phase: bindOnly})
 	// A hash covers all that the check does, and lets an identical definition pass.
-	k := &check{passed: true}
+	check := &check{passed: true}
 	if statement.Catalog != nil && statement.Hash == "" {
-		k = c.newCheck(statement, false, &pathChanged)
-		steps = append(steps, k.step)
+		check = c.newCheck(statement, false, &pathChanged)
+		steps = append(steps, check.step)
 	}
 	err := timed(ctx, timeoutOf(statement), func(ctx context.Context) error { return c.exchange(ctx, steps...) })
 	switch {
@@ -69,43 +98,53 @@ func (c *conn) lockAndVerify(ctx context.Context, statement wire.Statement, begi
 		return err
 	case pathChanged:
 		return wire.ErrStale
-	case !k.passed:
+	case !check.passed:
 		return c.lose(errMalformed)
 	}
-	return c.checkHash(ctx, statement)
+	if err := c.checkHash(ctx, statement); err != nil {
+		return err
+	}
+	return c.verifyOutside(ctx, statement)
 }
 
-// change runs the held statement, and finds what must keep it from being committed.
+// change runs the statement that lockAndVerify left bound, and finds what must keep it from being committed.
 func (c *conn) change(ctx context.Context, statement wire.Statement, rows wire.RowSink) (int64, error) {
 	var tag string
-	err := timed(ctx, timeoutOf(statement), func(ctx context.Context) error {
-		return c.exchange(ctx,
-			step{phase: executeOnly, tag: &tag, result: &result{sink: rows, relations: statement.Relations, toTheEnd: true}},
-			// Deferred triggers would else run in the commit, past the timeout and the last check.
-			step{sql: "SET CONSTRAINTS ALL IMMEDIATE"})
-	})
+	run := step{phase: executeOnly, tag: &tag, result: &result{sink: rows, relations: statement.Relations, toTheEnd: true}}
+	var steps []step
+	switch {
+	case c.tx == nil:
+		steps = []step{run, checkDeferred}
+	case statement.Tier == syntax.TierWrite:
+		// More than 64 subtransactions that write slow down every other session, so rows change outside the savepoint.
+		steps = []step{c.tx.release(), run}
+	default:
+		// Fingerprints sum the ids of the transactions that changed a definition, so each DDL needs an id of its own.
+		steps = []step{run, c.tx.release()}
+	}
+	err := timed(ctx, timeoutOf(statement), func(ctx context.Context) error { return c.exchange(ctx, steps...) })
 	if err != nil {
 		return 0, err
 	}
-	changed, err := strconv.ParseInt(tag[strings.LastIndexByte(tag, ' ')+1:], 10, 64)
+	affected, err := strconv.ParseInt(tag[strings.LastIndexByte(tag, ' ')+1:], 10, 64)
 	switch {
 	case statement.Tier != syntax.TierWrite:
-		return changed, nil
+		return affected, nil
 	case err != nil:
 		return 0, errors.New("rolled back: the server did not say how many rows the write changed")
-	case changed > statement.RowBound:
-		return 0, &wire.BoundError{Changed: changed}
+	case affected > statement.RowBound:
+		return 0, &wire.BoundError{Changed: affected}
 	}
 	// No lock keeps a function from being replaced while the statement runs.
-	return changed, c.checkHash(ctx, statement)
+	return affected, c.checkHash(ctx, statement)
 }
 
-// commit runs the step that makes a change last.
-func (c *conn) commit(ctx context.Context, last step) error {
+// commit runs the steps that make a change last.
+func (c *conn) commit(ctx context.Context, steps ...step) error {
 	if c.lost {
 		return wire.ErrConnectionLost
 	}
-	err := c.exchange(ctx, last)
+	err := c.exchange(ctx, steps...)
 	if errors.Is(err, wire.ErrConnectionLost) {
 		return fmt.Errorf("%w (%s)", wire.ErrOutcomeUnknown, err.Error())
 	}
@@ -123,18 +162,17 @@ func (c *conn) writeWithoutTransaction(ctx context.Context, statement wire.State
 		defer c.cleanUp(ctx, step{sql: "RESET statement_timeout"})
 	}
 	err := c.transact(ctx, timeout, func(ctx context.Context) error { return c.commit(ctx, step{sql: statement.SQL}) })
-	if err != nil && mayLeaveRemains(statement, err) {
+	// Class 42 is a mistake in the statement, which is found before its first stage.
+	if err != nil && isConcurrent(statement) && !strings.HasPrefix(wire.StateOf(err), "42") {
 		return errors.Join(err, wire.ErrPartlyDone)
 	}
 	return err
 }
 
-// mayLeaveRemains reports whether a statement commits in stages, and failed on more than its form.
-func mayLeaveRemains(statement wire.Statement, failure error) bool {
-	if server, ok := errors.AsType[*wire.ServerError](failure); ok && strings.HasPrefix(server.State, "42") {
-		return false
-	}
-	return slices.ContainsFunc(slices.Collect(syntax.Tokens(syntax.Postgres, statement.SQL)), func(token syntax.Token) bool {
+// isConcurrent reports whether a statement commits in stages, so as not to block other sessions.
+func isConcurrent(statement wire.Statement) bool {
+	tokens := slices.Collect(syntax.Tokens(syntax.Postgres, statement.SQL))
+	return slices.ContainsFunc(tokens, func(token syntax.Token) bool {
 		return token.Kind == syntax.TokenWord && strings.EqualFold(token.Text, "concurrently")
 	})
 }

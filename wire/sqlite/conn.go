@@ -44,6 +44,10 @@ type conn struct {
 	guard   authorizer
 	result  result
 
+	// tx is set while a wire.Tx is open, and schemaUncommitted once that has run DDL.
+	tx                *transaction
+	schemaUncommitted bool
+
 	// call is the context of the call in progress.
 	call        context.Context
 	lockedSince time.Time
@@ -183,11 +187,15 @@ func (c *conn) reading(ctx context.Context, timeout time.Duration, work func() e
 }
 
 func (c *conn) Server() wire.Server {
-	return wire.Server{Engine: catalog.SQLite, Version: lib.SQLITE_VERSION, NoSecret: true}
+	return wire.Server{Engine: catalog.SQLite, Version: lib.SQLITE_VERSION, NoSecret: true, TransactionalDDL: true}
+}
+
+func (c *conn) Ping(ctx context.Context) error {
+	return c.withTimeout(ctx, 0, func() error { return nil })
 }
 
 func (c *conn) Databases(ctx context.Context) ([]string, error) {
-	if err := c.withTimeout(ctx, 0, func() error { return nil }); err != nil {
+	if err := c.Ping(ctx); err != nil {
 		return nil, err
 	}
 	return []string{mainSchema}, nil

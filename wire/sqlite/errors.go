@@ -12,12 +12,11 @@ import (
 
 // The SQLSTATEs that this package raises or tells apart.
 const (
-	readOnlyState = "25006"
-	denied        = "42501"
-	syntaxError   = "42601"
-	locked        = "55P03"
-	interrupted   = "57014"
-	fileError     = "58030"
+	denied      = "42501"
+	syntaxError = "42601"
+	locked      = "55P03"
+	interrupted = "57014"
+	fileError   = "58030"
 )
 
 // stateByCode is keyed by extended or by primary result code.
@@ -34,7 +33,7 @@ var stateByCode = map[int32]string{
 	lib.SQLITE_MISMATCH:              "42804",
 	lib.SQLITE_AUTH:                  denied,
 	lib.SQLITE_PERM:                  denied,
-	lib.SQLITE_READONLY:              readOnlyState,
+	lib.SQLITE_READONLY:              wire.StateReadOnly,
 	lib.SQLITE_READONLY_CANTINIT:     fileError,
 	lib.SQLITE_READONLY_CANTLOCK:     fileError,
 	lib.SQLITE_READONLY_DIRECTORY:    fileError,

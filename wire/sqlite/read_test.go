@@ -148,7 +148,7 @@ func TestAuthorizer(t *testing.T) {
 	_, err = c.Write(t.Context(), statement(syntax.TierWrite, "DROP TABLE orders"), nil)
 	wantError(t, err, denied)
 	_, err = connect(t, db, servers.Reader).Write(t.Context(), statement(syntax.TierWrite, "DELETE FROM orders"), nil)
-	wantError(t, err, readOnlyState)
+	wantError(t, err, wire.StateReadOnly)
 
 	if after, _ := os.ReadFile(db.Path); string(after) != string(before) {
 		t.Error("the file changed")

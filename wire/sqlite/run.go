@@ -20,7 +20,7 @@ func (c *conn) Read(ctx context.Context, statement wire.Statement, rows wire.Row
 		defer query.finalize()
 		// The authorizer hears nothing of VACUUM.
 		if lib.Xsqlite3_stmt_readonly(c.tls, query.stmt) == 0 {
-			return failure(readOnlyState, "a read may not change the database")
+			return failure(wire.StateReadOnly, "a read may not change the database")
 		}
 		if err = c.stream(query, rows); errors.Is(err, wire.ErrEnough) {
 			return nil
@@ -29,31 +29,53 @@ func (c *conn) Read(ctx context.Context, statement wire.Statement, rows wire.Row
 	})
 }
 
-func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.RowSink) (changed int64, err error) {
-	if c.readOnly {
-		return 0, failure(readOnlyState, "the connection is read-only")
+func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.RowSink) (int64, error) {
+	result, err := c.Exec(ctx, statement, rows)
+	return result.Affected, err
+}
+
+func (c *conn) Exec(ctx context.Context, statement wire.Statement, rows wire.RowSink) (wire.WriteResult, error) {
+	// VACUUM is atomic by itself, and refuses to run in a transaction.
+	standalone := statement.Tier == syntax.TierAdmin && statement.Verb == "VACUUM"
+	begin, keep, undo := "BEGIN IMMEDIATE", "COMMIT", []string{"ROLLBACK"}
+	switch {
+	case c.readOnly || c.tx != nil && c.tx.readOnly:
+		return wire.WriteResult{}, wire.ErrReadOnly
+	case c.tx != nil && standalone:
+		return wire.WriteResult{}, wire.ErrNotInTx
+	case c.tx != nil:
+		begin, keep = "SAVEPOINT locksql_call", "RELEASE locksql_call"
+		undo = []string{"ROLLBACK TO locksql_call", keep}
 	}
-	defer c.endWrite(statement.Tier)
-	err = c.withTimeout(ctx, statement.Timeout, func() error {
-		// VACUUM is atomic by itself, and refuses to run in a transaction.
-		standalone := statement.Tier == syntax.TierAdmin && statement.Verb == "VACUUM"
+	var affected int64
+	var begun bool
+	err := c.withTimeout(ctx, statement.Timeout, func() (err error) {
 		if !standalone {
-			if err := c.exec("BEGIN IMMEDIATE"); err != nil {
+			if err := c.exec(begin); err != nil {
 				return err
 			}
+			begun = true
 		}
-		if changed, err = c.change(&statement, rows); err != nil || standalone {
+		if affected, err = c.change(&statement, rows); err != nil || standalone {
 			return err
 		}
 		if err := c.call.Err(); err != nil {
 			return err
 		}
-		return c.exec("COMMIT")
+		return c.exec(keep)
 	})
-	if err != nil {
-		return 0, err
+	c.sizes = sizes{}
+	if statement.Tier > syntax.TierWrite {
+		// Even DDL that failed makes SQLite forget its virtual tables.
+		c.schema.version, c.schemaUncommitted = unread, c.tx != nil
 	}
-	return changed, nil
+	if err == nil {
+		return wire.RowsAffected(affected), nil
+	}
+	if begun || c.tx == nil {
+		c.rollBack(undo...)
+	}
+	return wire.WriteResult{}, err
 }
 
 func (c *conn) change(statement *wire.Statement, rows wire.RowSink) (int64, error) {
@@ -85,18 +107,4 @@ func (c *conn) change(statement *wire.Statement, rows wire.RowSink) (int64, erro
 		return 0, &wire.BoundError{Changed: changed}
 	}
 	return changed, nil
-}
-
-// endWrite rolls back a write that did not commit. It runs once no interrupt can come.
-func (c *conn) endWrite(tier syntax.Tier) {
-	if c.db == 0 {
-		return
-	}
-	if tier > syntax.TierWrite {
-		// Even DDL that failed makes SQLite forget its virtual tables.
-		c.schema.version = unread
-	}
-	if lib.Xsqlite3_get_autocommit(c.tls, c.db) == 0 && c.exec("ROLLBACK") != nil {
-		_ = c.Close()
-	}
 }

@@ -1,6 +1,10 @@
 package packet
 
-import "fmt"
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
 
 // Command is the first byte of a request.
 type Command byte
@@ -50,8 +54,20 @@ const (
 // OK ends a successful command.
 type OK struct {
 	Affected uint64
+	InsertID uint64
 	Status   Status
 	Warnings uint16
+	// Summary is text such as "Rows matched: 2  Changed: 1  Warnings: 0", in the server's language.
+	Summary string
+}
+
+// Counts returns the numbers in the summary.
+func (ok OK) Counts() (counts []int64) {
+	for digits := range strings.FieldsFuncSeq(ok.Summary, func(r rune) bool { return r < '0' || r > '9' }) {
+		count, _ := strconv.ParseInt(digits, 10, 64)
+		counts = append(counts, count)
+	}
+	return counts
 }
 
 // ParseOK reads an OK or an EOF message.
@@ -60,9 +76,12 @@ func ParseOK(payload []byte) (OK, error) {
 	fields := Decode(payload)
 	switch {
 	case fields.SkipIf(MarkOK):
-		ok.Affected = fields.Length()
-		fields.Length() // the last inserted id
+		ok.Affected, ok.InsertID = fields.Length(), fields.Length()
 		ok.Status, ok.Warnings = Status(fields.Uint(2)), uint16(fields.Uint(2))
+		if fields.Len() > 0 {
+			fields.Length()
+			ok.Summary = string(fields.Rest())
+		}
 	case fields.SkipIf(MarkEOF):
 		ok.Warnings, ok.Status = uint16(fields.Uint(2)), Status(fields.Uint(2))
 	default:
@@ -73,8 +92,12 @@ func ParseOK(payload []byte) (OK, error) {
 
 // Append encodes an OK message.
 func (ok OK) Append(to []byte) []byte {
-	to = append(AppendLength(append(to, MarkOK), ok.Affected), 0)
-	return AppendUint(AppendUint(to, uint64(ok.Status), 2), uint64(ok.Warnings), 2)
+	to = AppendLength(AppendLength(append(to, MarkOK), ok.Affected), ok.InsertID)
+	to = AppendUint(AppendUint(to, uint64(ok.Status), 2), uint64(ok.Warnings), 2)
+	if ok.Summary != "" {
+		to = AppendSized(to, ok.Summary)
+	}
+	return to
 }
 
 // AppendEOF encodes the message that ends columns or rows.

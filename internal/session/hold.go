@@ -1,0 +1,81 @@
+package session
+
+import (
+	"context"
+	"errors"
+
+	"github.com/locksql/locksql/wire"
+)
+
+// Transactions and streams keep their connection while they wait for a client or the human.
+// They never get the pool's last one, so that other requests go on meanwhile.
+
+// ErrSingleConnection says that the pool has no connection but its last. Work that waits for nobody,
+// such as a script, can still begin a transaction on the connection that Write lends.
+var ErrSingleConnection = &UnavailableError{
+	"a transaction or a stream needs a connection of its own, and limits.connections is 1: ask the user to raise it",
+}
+
+// takeHold waits until one more connection may be kept.
+func (s *Session) takeHold(ctx context.Context) (release func(), err error) {
+	size := s.config.Profile().Limits.Connections - 1
+	if size < 1 {
+		return nil, ErrSingleConnection
+	}
+	return s.holds.take(ctx, size)
+}
+
+// Begin starts a transaction, which keeps its connection until Commit or Rollback.
+func (s *Session) Begin(ctx context.Context, db string, options wire.TxOptions) (*wire.Tx, error) {
+	releaseHold, err := s.takeHold(ctx)
+	if err != nil {
+		return nil, err
+	}
+	options.Spare = func(ctx context.Context, work func(wire.Conn) error) error { return s.Read(ctx, db, work) }
+	var tx *wire.Tx
+	lent, err := s.borrowAnswering(ctx, db, func(conn wire.Conn) (err error) {
+		tx, err = conn.Begin(ctx, options)
+		return err
+	})
+	if err != nil {
+		releaseHold()
+		return nil, err
+	}
+	tx.AfterEnd(func(err error) {
+		lent.giveBack(err)
+		releaseHold()
+	})
+	return tx, nil
+}
+
+// Stream is Read for a result whose sink may block. The work must read into the sink
+// that it is given, and is repeated after a lost connection only if nothing has reached it.
+func (s *Session) Stream(ctx context.Context, db string, rows wire.RowSink, work func(wire.Conn, wire.RowSink) error) error {
+	releaseHold, err := s.takeHold(ctx)
+	if err != nil {
+		return err
+	}
+	defer releaseHold()
+	sink := &watchedSink{RowSink: rows}
+	read := func(conn wire.Conn) error { return work(conn, sink) }
+	worked, err := s.use(ctx, db, read)
+	if worked && !sink.started && worthRepeating(ctx, err) {
+		_, err = s.use(ctx, db, read)
+	}
+	return err
+}
+
+// worthRepeating reports whether work failed for a reason that a new connection may not have.
+func worthRepeating(ctx context.Context, err error) bool {
+	return errors.Is(err, wire.ErrConnectionLost) && !errors.Is(err, wire.ErrTimeout) && ctx.Err() == nil
+}
+
+type watchedSink struct {
+	wire.RowSink
+	started bool
+}
+
+func (w *watchedSink) Columns(columns []wire.Column) error {
+	w.started = true
+	return w.RowSink.Columns(columns)
+}
