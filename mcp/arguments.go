@@ -15,7 +15,8 @@ import (
 // clientArguments are added to every call by some clients, for their own use, as are names that start with "_".
 // Any other unknown argument is an error: ignoring params, limit or dry_run would change what a statement does.
 var clientArguments = []string{
-	"wait_for_previous", "waitForPreviousTools", "toolAction", "toolSummary", "task_progress", "explanation", "random_string",
+	"wait_for_previous", "waitForPreviousTools", "toolAction",
+	"toolSummary", "task_progress", "explanation", "random_string",
 }
 
 // decode reads a tool's arguments. Only those that fail as they stand pay for a second, lenient reading.
@@ -49,7 +50,8 @@ func normalise(raw []byte, target reflect.Type) []byte {
 	}
 	for _, field := range reflect.VisibleFields(target) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if value, found := given[name]; found && field.Type.Kind() != reflect.String {
+		value, found := given[name]
+		if found && field.Type.Kind() != reflect.String {
 			given[name] = respell(value, field.Type.Kind())
 		}
 	}

@@ -39,14 +39,16 @@ func TestArgumentsAsClientsSendThem(t *testing.T) {
 	sameAs[queryArgs](t, `{}`, []string{`{"unmask":"false","wait_seconds":""}`, `{"unmask":"","wait_seconds":null}`})
 
 	sameAs[grantArgs](t, `{"tables":["a","b c"],"rows":100}`, []string{
-		`{"tables":"a, b c","rows":"100"}`, `{"tables":"[\"a\",\"b c\"]","rows":100.0}`, `{"tables":["a","b c"],"rows":1e2}`,
+		`{"tables":"a, b c","rows":"100"}`, `{"tables":"[\"a\",\"b c\"]","rows":100.0}`,
+		`{"tables":["a","b c"],"rows":1e2}`,
 	}, `{"tables":5}`, `{"tables":"[a"}`)
 }
 
 func FuzzDecode(f *testing.F) {
 	f.Add([]byte(`{"tables":"a, b","rows":"1.0","wait_seconds":"","_x":1}`))
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		if normal := normalise(raw, reflect.TypeFor[grantArgs]()); json.Valid(raw) && !json.Valid(normal) {
+		normal := normalise(raw, reflect.TypeFor[grantArgs]())
+		if json.Valid(raw) && !json.Valid(normal) {
 			t.Errorf("%s became %s", raw, normal)
 		}
 	})

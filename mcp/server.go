@@ -1,5 +1,8 @@
 // Package mcp serves a project's consoles to an agent as MCP tools. It only
 // relays: it holds no secret, opens no database and decides nothing.
+//
+// stdio.go reads a message and hands it to mcp-go, which calls one of the tools in tools.go. The tool decodes its
+// arguments (arguments.go), calls a console, and passes the answer on without decoding its rows.
 package mcp
 
 import (
@@ -46,16 +49,20 @@ func (t target) profile() string { return t.Profile }
 type arguments interface{ profile() string }
 
 // handler decodes a tool's arguments, calls it, and encodes its answer or its failure.
-func handler[A arguments](r *relay, call func(ctx context.Context, profile string, args A, use func(rpc.Answer) error) error) server.ToolHandlerFunc {
+func handler[A arguments](
+	r *relay, call func(ctx context.Context, profile string, args A, use func(rpc.Answer) error) error,
+) server.ToolHandlerFunc {
 	return func(ctx context.Context, request protocol.CallToolRequest) (*protocol.CallToolResult, error) {
 		current := ctx.Value(exchangeKey{}).(*exchange)
 		current.readOn()
-		if meta := request.Params.Meta; meta != nil && meta.ProgressToken != nil {
+		meta := request.Params.Meta
+		if meta != nil && meta.ProgressToken != nil {
 			defer current.transport.reportProgress(meta.ProgressToken)()
 		}
 		var args A
 		err := cmp.Or(current.problem, decode(request.Params.RawArguments, &args))
-		if asked := args.profile(); err == nil && r.pinned != "" && asked != "" && asked != r.pinned {
+		asked := args.profile()
+		if err == nil && r.pinned != "" && asked != "" && asked != r.pinned {
 			err = api.Errorf(api.Usage, "this server is pinned to the profile %s", r.pinned)
 		}
 		if err == nil {

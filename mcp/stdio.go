@@ -63,8 +63,11 @@ func (t *transport) handle(ctx context.Context, message []byte, problem error, r
 	}
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	current := &exchange{transport: t, problem: problem, readOn: readOn, result: append((*buffer)[:0], make([]byte, headroom)...)}
-	response := t.server.HandleMessage(t.server.WithContext(context.WithValue(ctx, exchangeKey{}, current), current), message)
+	current := &exchange{
+		transport: t, problem: problem, readOn: readOn, result: append((*buffer)[:0], make([]byte, headroom)...),
+	}
+	response := t.server.HandleMessage(t.server.WithContext(context.WithValue(ctx, exchangeKey{}, current), current),
+		message)
 	*buffer = current.result
 	if len(current.notifications) > 0 {
 		t.send(<-current.notifications)
@@ -83,7 +86,8 @@ func (t *transport) handle(ctx context.Context, message []byte, problem error, r
 		return
 	}
 	line := append(append(current.result, after...), '\n')
-	if start := headroom - len(before); start >= 0 {
+	start := headroom - len(before)
+	if start >= 0 {
 		copy(line[start:], before)
 		t.write(line[start:])
 		return

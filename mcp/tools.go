@@ -94,7 +94,9 @@ const (
 	mayWrite
 )
 
-func tool(name string, can effect, description string, call server.ToolHandlerFunc, fields ...protocol.ToolOption) server.ServerTool {
+func tool(
+	name string, can effect, description string, call server.ToolHandlerFunc, fields ...protocol.ToolOption,
+) server.ServerTool {
 	definition := protocol.NewTool("locksql_"+name, append(fields, protocol.WithString("profile"))...)
 	definition.Description = description
 	definition.Annotations = protocol.ToolAnnotation{ReadOnlyHint: new(can == looks), OpenWorldHint: new(false)}
@@ -111,12 +113,14 @@ func (r *relay) tools() []server.ServerTool {
 	required := func(name string) protocol.ToolOption { return protocol.WithString(name, protocol.Required()) }
 	db, ticket := protocol.WithString("db"), protocol.WithString("ticket")
 	intent := text("intent", "One line for the human: why")
-	unmask := protocol.WithBoolean("unmask", protocol.Description("Clear values; only if the user asked and the console allows"))
+	unmask := protocol.WithBoolean(
+		"unmask", protocol.Description("Clear values; only if the user asked and the console allows"))
 	wait := protocol.WithNumber("wait_seconds", protocol.Description("Wait for the human; default 45"))
 
 	return []server.ServerTool{
 		tool("query", mayWrite, "Run one SQL statement. A read with no LIMIT gets one. "+
-			"Masked columns (see locksql_describe) come back hidden: select them bare, COUNT them, or filter with =, IN or IS NULL; no functions, LIKE or ORDER BY on them. "+
+			"Masked columns (see locksql_describe) come back hidden: select them bare, COUNT them, or filter with =, "+
+			"IN or IS NULL; no functions, LIKE or ORDER BY on them. "+
 			"To filter on a personal value that you do not have, write col = '${name}' and the human types it. "+
 			"If the answer is pending, call locksql_run with its ticket.",
 			forward(r, rpc.MethodQuery, func(args queryArgs) rpc.QueryParams {
@@ -124,15 +128,21 @@ func (r *relay) tools() []server.ServerTool {
 			}), required("sql"), db, intent, unmask, wait),
 		tool("list_tables", looks, "List tables and views, a page at a time.",
 			forward(r, rpc.MethodTables, func(args tablesArgs) api.TablesRequest { return args.TablesRequest }),
-			db, text("pattern", "Part of a name, or a pattern with *"), protocol.WithNumber("offset"), protocol.WithNumber("limit")),
-		tool("describe", looks, "Columns, keys and indexes of a table. A column's class is masked, plain or unvetted; filtering, sorting or computing on an unvetted one asks the human.",
+			db, text("pattern", "Part of a name, or a pattern with *"),
+			protocol.WithNumber("offset"), protocol.WithNumber("limit")),
+		tool("describe", looks, "Columns, keys and indexes of a table. A column's class is masked, "+
+			"plain or unvetted; filtering, sorting or computing on an unvetted one asks the human.",
 			forward(r, rpc.MethodDescribe, func(args describeArgs) api.DescribeRequest { return args.DescribeRequest }),
 			required("table"), db),
-		tool("plan", looks, "Check and weigh a statement without running it; a read needs a LIMIT. Gives a plan_id for one locksql_run.",
+		tool("plan", looks,
+			"Check and weigh a statement without running it; a read needs a LIMIT. Gives a plan_id for one locksql_run.",
 			forward(r, rpc.MethodPlan, r.planParams), required("sql"), db, intent, unmask),
-		tool("run", mayWrite, "Run a plan_id, or resume a pending ticket. Nothing runs outside such a call, even once approved.",
+		tool("run", mayWrite,
+			"Run a plan_id, or resume a pending ticket. Nothing runs outside such a call, even once approved.",
 			forward(r, rpc.MethodRun, func(args runArgs) rpc.RunParams {
-				return rpc.RunParams{PlanID: args.PlanID, Ticket: args.Ticket, WaitMS: args.milliseconds(), Requester: r.requester}
+				return rpc.RunParams{
+					PlanID: args.PlanID, Ticket: args.Ticket, WaitMS: args.milliseconds(), Requester: r.requester,
+				}
 			}), protocol.WithString("plan_id"), ticket, wait),
 		tool("grant", adds, "Ask the human once for many reads of some tables. If pending, call again with the ticket.",
 			forward(r, rpc.MethodGrant, func(args grantArgs) rpc.GrantParams {
@@ -141,7 +151,8 @@ func (r *relay) tools() []server.ServerTool {
 					Intent: args.Intent, Ticket: args.Ticket, WaitMS: args.milliseconds(), Requester: r.requester,
 				}
 			}), protocol.WithArray("tables", protocol.WithStringItems()), db, text("duration", "Such as 30m"),
-			protocol.WithNumber("statements"), protocol.WithNumber("rows"), protocol.WithNumber("bytes"), intent, ticket, wait),
+			protocol.WithNumber("statements"), protocol.WithNumber("rows"),
+			protocol.WithNumber("bytes"), intent, ticket, wait),
 		tool("status", looks, "Profiles, whether their consoles run, their databases, tier and limits.",
 			handler(r, func(ctx context.Context, profile string, _ target, use func(rpc.Answer) error) error {
 				overview, err := r.client.Overview(ctx, profile)
@@ -157,7 +168,9 @@ func (r *relay) tools() []server.ServerTool {
 		tool("pii_list", looks, "The mask, allow and plain rules in force.",
 			forward(r, rpc.MethodPIIList, func(target) rpc.NoParams { return rpc.NoParams{} })),
 		tool("pii_add", adds, "Mask a column that shows personal data, named schema.table.column. Applies at once.",
-			forward(r, rpc.MethodPIIAdd, func(args maskArgs) rpc.PIIAddParams { return rpc.PIIAddParams{Pattern: args.Column} }),
+			forward(r, rpc.MethodPIIAdd, func(args maskArgs) rpc.PIIAddParams {
+				return rpc.PIIAddParams{Pattern: args.Column}
+			}),
 			required("column")),
 		tool("request_change", adds, "Propose a policy change to the human, such as limits.max_rows=500. Changes nothing.",
 			forward(r, rpc.MethodChange, func(args changeArgs) rpc.ChangeParams { return args.ChangeParams }),

@@ -1,5 +1,9 @@
 // Package setup takes a project from nothing to a profile that a console can
 // serve: the questions, the profile's text, and the steps of `locksql setup`.
+//
+// A Draft comes from a URL (target.go, url.go) or from questions (wizard.go), and is checked and written by
+// profile.go. Of the subpackages, machine makes the accounts and folders, agents edits the files of agent
+// clients, and doctor checks all of it.
 package setup
 
 import (

@@ -33,7 +33,8 @@ func Init(dialog *Dialog, entry agents.Entry, chosen []agents.Agent) error {
 		}
 	}
 	if err = errors.Join(err, Wire(dialog, entry, chosen)); err == nil {
-		dialog.Say("\nNext: `locksql profile add` for each database, then `locksql console`, or `lox add locksql NAME` and `lox run`.")
+		dialog.Say("\nNext: `locksql profile add` for each database, then `locksql console`, " +
+			"or `lox add locksql NAME` and `lox run`.")
 	}
 	return err
 }
@@ -57,7 +58,7 @@ func Wire(dialog *Dialog, entry agents.Entry, chosen []agents.Agent) (failures e
 }
 
 // OfferWiring asks once about the installed agents that the project, or outside one the account, does not have yet.
-// A file that cannot be edited is told of, and stops nothing.
+// A file that cannot be edited is reported, and the others are still written.
 func OfferWiring(dialog *Dialog, project files.Project) error {
 	unwired := agents.Unwired(project)
 	if len(unwired) == 0 || !dialog.Confirm("Add locksql to "+agents.Titles(unwired)+" "+agents.Scope(project)+"?", true) {

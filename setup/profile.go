@@ -43,7 +43,8 @@ func (d Draft) text() string {
 	}
 	text := "[profiles." + name + "]\n"
 	for _, pair := range [][2]string{
-		{"engine", strings.ToLower(d.Engine)}, {"path", d.Path}, {"host", d.Host}, {"port", d.Port}, {"user", d.User}, {"database", d.Database},
+		{"engine", strings.ToLower(d.Engine)}, {"path", d.Path}, {"host", d.Host},
+		{"port", d.Port}, {"user", d.User}, {"database", d.Database},
 		{"tls", d.TLS}, {"tls_ca", d.TLSCA}, {"credentials", d.Credentials}, {"vault_path", d.VaultPath},
 	} {
 		key, value := pair[0], strings.TrimSpace(pair[1])
@@ -72,10 +73,12 @@ func (d Draft) Check() error {
 		return nil
 	}
 	flag := func(key string) string { return "--" + strings.ReplaceAll(key, "_", "-") }
-	if key, missing := strings.CutSuffix(cause(err).Error(), " is missing"); missing {
-		return fmt.Errorf("%w: %s is missing", ErrInvalid, flag(key))
+	absent, missing := strings.CutSuffix(cause(err).Error(), " is missing")
+	if missing {
+		return fmt.Errorf("%w: %s is missing", ErrInvalid, flag(absent))
 	}
-	if key := regexp.MustCompile(`^\S+ profiles\.\S+\.(\w+): `).FindStringSubmatch(err.Error()); key != nil {
+	key := regexp.MustCompile(`^\S+ profiles\.\S+\.(\w+): `).FindStringSubmatch(err.Error())
+	if key != nil {
 		return fmt.Errorf("%w: %s: %w", ErrInvalid, flag(key[1]), cause(err))
 	}
 	return fmt.Errorf("%w: %w", ErrInvalid, cause(err))

@@ -19,7 +19,8 @@ import (
 // Run does whatever the machine and the project still lack, from the agent's account.
 func Run(ctx context.Context, dialog *Dialog, project files.Project) error {
 	if os.Geteuid() == 0 {
-		return errors.New("run `locksql setup` from the account that runs your agents: it calls sudo by itself.\nAs root, use `locksql install --user NAME`")
+		return errors.New("run `locksql setup` from the account that runs your agents: it calls sudo by itself.\n" +
+			"As root, use `locksql install --user NAME`")
 	}
 	if err := prepareMachine(ctx, dialog); err != nil {
 		return err
@@ -67,14 +68,16 @@ func prepareMachine(ctx context.Context, dialog *Dialog) error {
 	}
 	install := []string{self, "install", "--user", system.Self(), "--trust-binary"}
 	byHand := "An administrator does it by running, as root:\n\n  " + isolation.ShellLine(install...)
-	if _, err := exec.LookPath("sudo"); err != nil || runtime.GOOS == "darwin" || !dialog.Confirm("Do it now with sudo?", false) {
+	if _, err := exec.LookPath("sudo"); err != nil ||
+		runtime.GOOS == "darwin" || !dialog.Confirm("Do it now with sudo?", false) {
 		dialog.Say("%s\n", byHand)
 		return dialog.Err
 	}
 	if err := machine.Sudo(ctx, install...); err != nil {
 		return fmt.Errorf("%w\n%s", err, byHand)
 	}
-	if plan.NewAccount != "" && dialog.Confirm("Give "+plan.NewAccount+" a login password now? Do not reuse your own.", true) {
+	if plan.NewAccount != "" &&
+		dialog.Confirm("Give "+plan.NewAccount+" a login password now? Do not reuse your own.", true) {
 		if err := machine.Sudo(ctx, "passwd", plan.NewAccount); err != nil {
 			dialog.Say("%v; try again with `sudo passwd %s`", err, plan.NewAccount)
 		}
@@ -105,7 +108,8 @@ func warnOfFiles(dialog *Dialog, accounts system.Accounts, project files.Project
 	}
 	for _, name := range config.Names() {
 		if profile, err := config.Profile(name); err == nil && machine.Exposed(accounts, profile.Path) {
-			dialog.Say("\n▲ Your agents can open %s without locksql.\n  %s", profile.Path, machine.HowToHide(accounts, profile.Path))
+			dialog.Say("\n▲ Your agents can open %s without locksql.\n  %s",
+				profile.Path, machine.HowToHide(accounts, profile.Path))
 		}
 	}
 }

@@ -14,18 +14,23 @@ import (
 
 func TestURLs(t *testing.T) {
 	for url, want := range map[string]Draft{
-		"postgresql://r@db.test:6543/app?sslmode=require": {Engine: "postgres", Host: "db.test", Port: "6543", User: "r", Database: "app", TLS: "require"},
-		" MySQL://r%40corp@[::1]/my%20app ":               {Engine: "mysql", Host: "::1", User: "r@corp", Database: "my app"},
-		"postgres:///app?host=/run/pg&user=r":             {Engine: "postgres", Host: "/run/pg", User: "r", Database: "app"},
+		"postgresql://r@db.test:6543/app?sslmode=require": {
+			Engine: "postgres", Host: "db.test", Port: "6543", User: "r", Database: "app", TLS: "require",
+		},
+		" MySQL://r%40corp@[::1]/my%20app ":   {Engine: "mysql", Host: "::1", User: "r@corp", Database: "my app"},
+		"postgres:///app?host=/run/pg&user=r": {Engine: "postgres", Host: "/run/pg", User: "r", Database: "app"},
 	} {
-		if got, err := ParseTarget(files.Project{}, url); err != nil || got != want || (Draft{Name: "a", Engine: got.Engine, Host: got.Host}).Check() != nil {
+		if got, err := ParseTarget(files.Project{}, url); err != nil || got != want ||
+			(Draft{Name: "a", Engine: got.Engine, Host: got.Host}).Check() != nil {
 			t.Errorf("%s: %+v, %v", url, got, err)
 		}
 	}
 	for _, url := range []string{
 		"postgres://r:hunter2@h/a", "postgres://:hunter2@h", "postgres://r:hunter2 x@h", "postgres://h/a?password=hunter2",
-		"postgres://r:@hunter2@h/a", "jdbc:mysql://h/a?pass=hunter2", "mysql://h/a?sslmode=hunter2", "postgres://a,b/hunter2",
-		"postgres://h/a?hunter2", "postgres://r:hunter2#@h", "oracle://hunter2", "r:hunter2@tcp(h)/a", "host=h password=hunter2", "setup_test.go", ".",
+		"postgres://r:@hunter2@h/a", "jdbc:mysql://h/a?pass=hunter2",
+		"mysql://h/a?sslmode=hunter2", "postgres://a,b/hunter2",
+		"postgres://h/a?hunter2", "postgres://r:hunter2#@h", "oracle://hunter2",
+		"r:hunter2@tcp(h)/a", "host=h password=hunter2", "setup_test.go", ".",
 	} {
 		if _, err := ParseTarget(files.Project{}, url); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", url, err)
@@ -90,7 +95,10 @@ func TestTextStaysText(t *testing.T) {
 	if profile, err := config.Profile("a.b"); err != nil || profile.User != user {
 		t.Errorf("%+v, %v", profile, err)
 	}
-	for _, draft := range []Draft{{Name: "x]\n[profiles.y", Engine: "mysql", Host: "h"}, {Name: "x", Engine: "mysql", Host: "h", Port: "1\ntier = 'admin'"}} {
+	for _, draft := range []Draft{
+		{Name: "x]\n[profiles.y", Engine: "mysql", Host: "h"},
+		{Name: "x", Engine: "mysql", Host: "h", Port: "1\ntier = 'admin'"},
+	} {
 		if _, err := AddProfile(project, draft); !errors.Is(err, ErrInvalid) {
 			t.Errorf("%+v: %v", draft, err)
 		}
@@ -102,7 +110,10 @@ func TestAdopt(t *testing.T) {
 	if _, err := AddProfile(project, Draft{Name: "live", Engine: "postgres", Host: "db", Production: true}); err != nil {
 		t.Fatal(err)
 	}
-	for _, c := range [][2]string{{"postgres://r@a/x", "dev"}, {"postgres://r@a/y", "dev2"}, {"postgres://r@A:5432/x", "dev"}, {"postgres://other@db/x", ""}} {
+	for _, c := range [][2]string{
+		{"postgres://r@a/x", "dev"}, {"postgres://r@a/y", "dev2"},
+		{"postgres://r@A:5432/x", "dev"}, {"postgres://other@db/x", ""},
+	} {
 		draft, _ := ParseTarget(project, c[0])
 		if name, err := Adopt(dialog, project, draft); name != c[1] || (err == nil) != (name != "") {
 			t.Errorf("%s: %q, %v", c[0], name, err)
@@ -114,7 +125,10 @@ func TestTheWizardStartsAgainAfterARefusal(t *testing.T) {
 	answers := "\n\n\n\n\n\n" + "prod\ny\noracle\nMariaDB\ndb.test\n\nr\napp\n\nvault\ndatabase/creds/ro\n"
 	var shown strings.Builder
 	got, err := Wizard(NewDialog(strings.NewReader(answers), &shown), Draft{Engine: "mysql", Port: "x"}, nil)
-	want := Draft{Name: "prod", Production: true, Engine: "mariadb", Host: "db.test", User: "r", Database: "app", TLS: "verify-full", Credentials: "vault", VaultPath: "database/creds/ro"}
+	want := Draft{
+		Name: "prod", Production: true, Engine: "mariadb", Host: "db.test", User: "r",
+		Database: "app", TLS: "verify-full", Credentials: "vault", VaultPath: "database/creds/ro",
+	}
 	if err != nil || got != want || !strings.Contains(shown.String(), "--port") {
 		t.Errorf("%+v, %v\n%s", got, err, &shown)
 	}
@@ -126,14 +140,16 @@ func TestTheWizardStartsAgainAfterARefusal(t *testing.T) {
 func TestTheWizardSettlesTheNameFirst(t *testing.T) {
 	dialog := NewDialog(strings.NewReader("my db\nDEV\n\nn\n"), io.Discard)
 	got, err := Wizard(dialog, Draft{Name: "dev", Engine: "sqlite", Path: "a.db"}, []string{"dev"})
-	if want := (Draft{Name: "dev2", Engine: "sqlite", Path: "a.db"}); err != nil || got != want {
+	want := (Draft{Name: "dev2", Engine: "sqlite", Path: "a.db"})
+	if err != nil || got != want {
 		t.Errorf("%+v, %v", got, err)
 	}
 }
 
 func TestProductionIsKnownByItsOtherNames(t *testing.T) {
 	project, _ := files.ProjectAt(newProject(t).Root)
-	if os.WriteFile(project.Root+"/live.db", nil, 0o600) != nil || os.Symlink("live.db", project.Root+"/current.db") != nil {
+	if os.WriteFile(project.Root+"/live.db", nil, 0o600) != nil ||
+		os.Symlink("live.db", project.Root+"/current.db") != nil {
 		t.Fatal("cannot make the link")
 	}
 	for target, live := range map[string]Draft{
@@ -144,7 +160,8 @@ func TestProductionIsKnownByItsOtherNames(t *testing.T) {
 			t.Fatal(err)
 		}
 		draft, _ := ParseTarget(project, target)
-		if name, err := Adopt(NewDialog(strings.NewReader(""), io.Discard), project, draft); err == nil || !strings.Contains(err.Error(), "production profile "+live.Name) {
+		if name, err := Adopt(NewDialog(strings.NewReader(""), io.Discard), project, draft); err == nil ||
+			!strings.Contains(err.Error(), "production profile "+live.Name) {
 			t.Errorf("%s: %q, %v", target, name, err)
 		}
 	}

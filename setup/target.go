@@ -42,7 +42,8 @@ func sqlitePath(rest string) string {
 	if unescaped, err := url.PathUnescape(path); err == nil && !isSQLite(path) {
 		path = unescaped
 	}
-	if relative := strings.TrimPrefix(path, "/"); !isSQLite(path) && isSQLite(relative) {
+	relative := strings.TrimPrefix(path, "/")
+	if !isSQLite(path) && isSQLite(relative) {
 		return relative
 	}
 	return path
@@ -95,8 +96,10 @@ func Adopt(dialog *Dialog, project files.Project, draft Draft) (name string, err
 		switch {
 		case err != nil || !draft.reaches(project, profile):
 		case profile.Production:
-			return "", fmt.Errorf("that database is the production profile %s, which needs the console account: run `locksql setup`", other)
-		case profile.User == draft.User && profile.Database == draft.Database && (draft.TLS == "" || draft.TLS == string(profile.TLS)) && cmp.Or(draft.Name, other) == other:
+			return "", fmt.Errorf(
+				"that database is the production profile %s, which needs the console account: run `locksql setup`", other)
+		case profile.User == draft.User && profile.Database == draft.Database &&
+			(draft.TLS == "" || draft.TLS == string(profile.TLS)) && cmp.Or(draft.Name, other) == other:
 			name = cmp.Or(name, other)
 		}
 	}
@@ -119,7 +122,8 @@ func (d Draft) reaches(project files.Project, profile *policy.Profile) bool {
 	port := cmp.Or(d.Port, strconv.Itoa(policy.UsualPort(catalog.Engine(d.Engine))))
 	sameDatabase := profile.Database == d.Database || profile.Database == "" || d.Database == ""
 	sameHost := strings.EqualFold(profile.Host, d.Host) || isLoopback(profile.Host) && isLoopback(d.Host)
-	return sameHost && strconv.Itoa(profile.Port) == port && sameDatabase && !profile.UsesSSH() && profile.ProxyCommand == nil
+	return sameHost && strconv.Itoa(profile.Port) == port &&
+		sameDatabase && !profile.UsesSSH() && profile.ProxyCommand == nil
 }
 
 func isLoopback(host string) bool { return host == "127.0.0.1" || strings.EqualFold(host, "localhost") }

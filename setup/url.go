@@ -61,7 +61,8 @@ func serverDraft(engine catalog.Engine, rest string) (Draft, error) {
 	if err != nil {
 		return Draft{}, errBadURL
 	}
-	if password, _ := address.User.Password(); password != "" {
+	password, _ := address.User.Password()
+	if password != "" {
 		return Draft{}, files.ErrSecret
 	}
 	draft := Draft{
@@ -98,10 +99,12 @@ func (d *Draft) takeOptions(options url.Values) error {
 			return errBadURL
 		}
 	}
-	if asked := cmp.Or(mode, onOff); asked != "" {
+	asked := cmp.Or(mode, onOff)
+	if asked != "" {
 		d.TLS = string(tlsModes[plainWord(asked)])
 		if d.TLS == "" {
-			return errors.New("the URL's TLS mode is unknown: use sslmode=disable, prefer, require, verify-ca or verify-full")
+			return errors.New(
+				"the URL's TLS mode is unknown: use sslmode=disable, prefer, require, verify-ca or verify-full")
 		}
 	}
 	// Channel binding keeps out a false server. locksql does that by checking the certificate.

@@ -55,7 +55,8 @@ func complete(dialog *Dialog, draft Draft) Draft {
 		}
 	}
 	draft.Production = draft.Production || dialog.Confirm("Is it production, where each approval takes its name?", false)
-	choose(&draft.Engine, "Engine", string(catalog.Postgres), string(catalog.MySQL), string(catalog.MariaDB), string(catalog.SQLite))
+	choose(&draft.Engine, "Engine", string(catalog.Postgres),
+		string(catalog.MySQL), string(catalog.MariaDB), string(catalog.SQLite))
 	if draft.IsFile() {
 		ask(&draft.Path, "File, from the project's root", "")
 		return draft
@@ -68,9 +69,11 @@ func complete(dialog *Dialog, draft Draft) Draft {
 	ask(&draft.User, "User (empty: the console asks)", "")
 	ask(&draft.Database, "Database (empty: chosen in each query)", "")
 	if !target.IsLocal() {
-		choose(&draft.TLS, "TLS", string(policy.TLSVerifyFull), string(policy.TLSVerifyCA), string(policy.TLSRequire), string(policy.TLSPrefer), string(policy.TLSDisable))
+		choose(&draft.TLS, "TLS", string(policy.TLSVerifyFull), string(policy.TLSVerifyCA),
+			string(policy.TLSRequire), string(policy.TLSPrefer), string(policy.TLSDisable))
 	}
-	choose(&draft.Credentials, "Where the console gets the password", string(policy.CredentialsAsk), string(policy.CredentialsKeychain), string(policy.CredentialsVault))
+	choose(&draft.Credentials, "Where the console gets the password", string(policy.CredentialsAsk),
+		string(policy.CredentialsKeychain), string(policy.CredentialsVault))
 	if draft.Credentials == string(policy.CredentialsVault) {
 		ask(&draft.VaultPath, "Path in Vault", "")
 	}

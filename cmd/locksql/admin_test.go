@@ -37,7 +37,8 @@ func wantOutput(t *testing.T, commandLine string, wantCode int, want ...string) 
 	root.SetIn(strings.NewReader(""))
 	root.SetOut(&out)
 	root.SetErr(&out)
-	if code := execute(root, strings.Fields(commandLine)); code != wantCode {
+	code := execute(root, strings.Fields(commandLine))
+	if code != wantCode {
 		t.Errorf("%s: exit code %d, want %d:\n%s", commandLine, code, wantCode, &out)
 	}
 	for _, text := range want {
@@ -53,7 +54,8 @@ func TestSharingAConfiguration(t *testing.T) {
 	const profile = "[profiles.prod]\nengine = 'postgres'\nhost = 'db'\nproduction = true\n"
 	putFile(t, ".locksql/config.toml", profile+"[profiles.file]\nengine = 'sqlite'\npath = 'a.db'\nauto = 'full-auto'")
 	wantOutput(t, "profile rules", 0, "file: connect auto", "prod (production): connect ask · read ask")
-	wantOutput(t, "profile rules --json --profile prod", 0, `{"profiles":[{"profile":"prod","production":true,"auto":{"connect":"ask",`)
+	wantOutput(t, "profile rules --json --profile prod",
+		0, `{"profiles":[{"profile":"prod","production":true,"auto":{"connect":"ask",`)
 	wantOutput(t, "profile rules --profile prd", exitUsage, "did you mean prod?")
 	wantOutput(t, "config exprot", exitUsage)
 	wantOutput(t, "config export", exitUsage, "nothing to export")
@@ -69,7 +71,8 @@ func TestSharingAConfiguration(t *testing.T) {
 	wantOutput(t, "config import team.json", 0, "nothing to write")
 
 	putFile(t, ".locksql/config.toml", profile+"limits.max_rows = 5")
-	wantOutput(t, "config import team.json --project --yes", exitFailed, "loosens   limits.max_rows: 5 → 200", "--allow-loosen")
+	wantOutput(t, "config import team.json --project --yes", exitFailed,
+		"loosens   limits.max_rows: 5 → 200", "--allow-loosen")
 	wantOutput(t, "config import team.json --project --yes --allow-loosen", 0, "wrote")
 	wantOutput(t, "audit show --event config_import", 0, "scope: user", "scope: project", "loosening allowed")
 }
@@ -81,12 +84,17 @@ func TestReadingTheAuditLog(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	record := audit.Record{Event: audit.Refused, Engine: "mysql", SQL: "SELECT acme\x1b[2J", Code: refusal.Function, Span: &refusal.Place{Token: "acme\x1b[2J"}}
+	record := audit.Record{
+		Event: audit.Refused, Engine: "mysql", SQL: "SELECT acme\x1b[2J",
+		Code: refusal.Function, Span: &refusal.Place{Token: "acme\x1b[2J"},
+	}
 	if err := errors.Join(log.Append(record), log.Append(audit.Record{Event: audit.Logout}), log.Close()); err != nil {
 		t.Fatal(err)
 	}
-	shown := wantOutput(t, "audit show --since 1h --code e_function", 0, "#1  refused", "| SELECT acme") + wantOutput(t, "stats", 0, "1 refusal", "E_FUNCTION  acme")
-	if exported := wantOutput(t, "stats --export", 0, `"code": "E_FUNCTION"`); strings.Contains(shown, "\x1b") || strings.Contains(exported, "acme") {
+	shown := wantOutput(t, "audit show --since 1h --code e_function", 0, "#1  refused", "| SELECT acme") +
+		wantOutput(t, "stats", 0, "1 refusal", "E_FUNCTION  acme")
+	exported := wantOutput(t, "stats --export", 0, `"code": "E_FUNCTION"`)
+	if strings.Contains(shown, "\x1b") || strings.Contains(exported, "acme") {
 		t.Errorf("an escape sequence or a name got through:\n%q\n%s", shown, exported)
 	}
 	wantOutput(t, "audit show --event nope", exitUsage, "--event takes login")

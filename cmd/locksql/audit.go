@@ -40,7 +40,8 @@ func auditVerifyCommand() *cobra.Command {
 		Example: "  locksql audit verify\n  locksql audit verify --log audit.log.1 --log audit.log",
 		Args:    cobra.NoArgs,
 	}
-	paths := cmd.Flags().StringArray("log", nil, "the audit log; repeat for rotated files kept elsewhere, oldest first (default: this account's)")
+	paths := cmd.Flags().StringArray(
+		"log", nil, "the audit log; repeat for rotated files kept elsewhere, oldest first (default: this account's)")
 	expect := cmd.Flags().String("expect", "", "a hash that an earlier run printed, which must still be in the chain")
 	asJSON := cmd.Flags().Bool("json", false, "print one line of JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -80,7 +81,9 @@ func printReport(out io.Writer, report *audit.Report) {
 	}
 	records := terminal.Count(report.Records, "record")
 	if !report.OK {
-		printLine(out, ticket.Line{Tone: ticket.Danger, Text: "FAILED: " + terminal.Count(report.ProblemCount, "problem") + " in " + records})
+		printLine(out, ticket.Line{
+			Tone: ticket.Danger, Text: "FAILED: " + terminal.Count(report.ProblemCount, "problem") + " in " + records,
+		})
 		return
 	}
 	printLine(out, ticket.Line{Text: "ok: " + records + ", chain intact"})
@@ -88,7 +91,9 @@ func printReport(out io.Writer, report *audit.Report) {
 		printLine(out, ticket.Line{Text: "last hash: " + report.LastHash})
 	}
 	if report.Checkpoint == 0 {
-		printLine(out, ticket.Line{Text: "there is no checkpoint beside this log, so records cut from its end would not show"})
+		printLine(out, ticket.Line{
+			Text: "there is no checkpoint beside this log, so records cut from its end would not show",
+		})
 	}
 }
 
@@ -152,8 +157,11 @@ func showRecords(cmd *cobra.Command, path string, filter audit.Filter, asJSON bo
 		return err
 	})
 	err = errors.Join(err, out.Flush())
-	if skipped := unreadable + damaged; skipped > 0 {
-		printLine(cmd.ErrOrStderr(), ticket.Line{Text: "skipped " + terminal.Count(skipped, "unreadable line") + "; see `locksql audit verify`"})
+	skipped := unreadable + damaged
+	if skipped > 0 {
+		printLine(cmd.ErrOrStderr(), ticket.Line{
+			Text: "skipped " + terminal.Count(skipped, "unreadable line") + "; see `locksql audit verify`",
+		})
 	}
 	return err
 }
@@ -171,7 +179,9 @@ func (m moment) Set(text string) error {
 		*m.at = time.Now().Add(-age.Abs())
 		return nil
 	}
-	for _, layout := range []string{time.DateOnly, "2006-01-02 15:04", "2006-01-02T15:04", time.DateTime, "2006-01-02T15:04:05", time.RFC3339} {
+	for _, layout := range []string{
+		time.DateOnly, "2006-01-02 15:04", "2006-01-02T15:04", time.DateTime, "2006-01-02T15:04:05", time.RFC3339,
+	} {
 		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
 			*m.at = at
 			return nil

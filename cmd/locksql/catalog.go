@@ -47,7 +47,9 @@ func describeCommand() *cobra.Command {
 
 func piiCommand() *cobra.Command {
 	return commandGroup("pii", "List the rules on personal data, or add a mask",
-		relayCommand(&cobra.Command{Use: "list", Short: "List the rules in force, and flag the dead ones", Args: cobra.NoArgs},
+		relayCommand(&cobra.Command{
+			Use: "list", Short: "List the rules in force, and flag the dead ones", Args: cobra.NoArgs,
+		},
 			rpc.MethodPIIList, noParams),
 		relayCommand(&cobra.Command{
 			Use:     "add SCHEMA.TABLE.COLUMN",

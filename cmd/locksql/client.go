@@ -29,10 +29,11 @@ func targetFlags(cmd *cobra.Command) *remote {
 	cmd.Flags().StringVar(&r.project, "project", "", "the project's directory (default: found from the working directory)")
 	cmd.Flags().StringVar(&r.profile, "profile", "", "the profile (default: the only one)")
 	_ = cmd.MarkFlagDirname("project")
-	_ = cmd.RegisterFlagCompletionFunc("profile", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		_, profiles, _ := r.locate()
-		return profiles, cobra.ShellCompDirectiveNoFileComp
-	})
+	_ = cmd.RegisterFlagCompletionFunc(
+		"profile", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+			_, profiles, _ := r.locate()
+			return profiles, cobra.ShellCompDirectiveNoFileComp
+		})
 	return r
 }
 
@@ -60,7 +61,8 @@ func (r *remote) locate() (files.Project, []string, error) {
 	if err != nil {
 		return project, nil, err
 	}
-	if instance := cmp.Or(r.instance, os.Getenv("LOCKSQL_INSTANCE")); instance != "" {
+	instance := cmp.Or(r.instance, os.Getenv("LOCKSQL_INSTANCE"))
+	if instance != "" {
 		locks, err := workspace.Read(project)
 		if err != nil {
 			return project, nil, err
@@ -71,7 +73,8 @@ func (r *remote) locate() (files.Project, []string, error) {
 	config, err := policy.Load(project)
 	if err != nil {
 		// A console keeps serving its approved policy while the file is broken.
-		if running := socket.Profiles(project); len(running) > 0 {
+		running := socket.Profiles(project)
+		if len(running) > 0 {
 			return project, running, nil
 		}
 		return project, nil, err
@@ -96,7 +99,9 @@ func (r *remote) print(cmd *cobra.Command, answer rpc.Answer) error {
 }
 
 func call[P any](cmd *cobra.Command, r *remote, method rpc.Method, params P) error {
-	return rpc.Call(cmd.Context(), r.client(), r.profile, method, params, func(answer rpc.Answer) error { return r.print(cmd, answer) })
+	return rpc.Call(cmd.Context(), r.client(), r.profile, method, params, func(answer rpc.Answer) error {
+		return r.print(cmd, answer)
+	})
 }
 
 // relayCommand completes a command that has no flags of its own.

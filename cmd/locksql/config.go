@@ -25,7 +25,8 @@ func configCommand() *cobra.Command {
 
 // scopeFlag adds --project, and returns how to find the scope that it selects.
 func scopeFlag(cmd *cobra.Command) func() (files.Project, error) {
-	inProject := cmd.Flags().Bool("project", false, "use the files of the project that holds the working directory, not your own")
+	inProject := cmd.Flags().Bool(
+		"project", false, "use the files of the project that holds the working directory, not your own")
 	return func() (files.Project, error) {
 		if !*inProject {
 			return files.Project{}, nil
@@ -74,15 +75,18 @@ func configExportCommand() *cobra.Command {
 func configImportCommand() *cobra.Command {
 	var options policy.ImportOptions
 	cmd := &cobra.Command{
-		Use:     "import FILE|-",
-		Short:   "Merge an exported file into your config, all of it or none",
-		Example: "  locksql config import team.json --dry-run\n  locksql config import team.json --local prod.tls_ca=~/certs/rds.pem",
-		Args:    cobra.ExactArgs(1),
+		Use:   "import FILE|-",
+		Short: "Merge an exported file into your config, all of it or none",
+		Example: "  locksql config import team.json --dry-run\n" +
+			"  locksql config import team.json --local prod.tls_ca=~/certs/rds.pem",
+		Args: cobra.ExactArgs(1),
 	}
 	scope := scopeFlag(cmd)
 	cmd.Flags().StringArrayVar(&options.Profiles, "profile", nil, "a profile to import; repeat for several (default: all)")
-	cmd.Flags().StringArrayVar(&options.Local, "local", nil, "your own file or user for a profile, as NAME.KEY=VALUE; repeat for several")
-	cmd.Flags().BoolVar(&options.Replace, "replace", false, "drop your other profiles, and replace the rule sets instead of merging them")
+	cmd.Flags().StringArrayVar(&options.Local, "local", nil,
+		"your own file or user for a profile, as NAME.KEY=VALUE; repeat for several")
+	cmd.Flags().BoolVar(&options.Replace, "replace", false,
+		"drop your other profiles, and replace the rule sets instead of merging them")
 	cmd.Flags().BoolVar(&options.AllowLoosen, "allow-loosen", false, "accept changes that loosen a policy")
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the changes and write nothing")
 	yes := cmd.Flags().Bool("yes", false, "do not ask before writing")
@@ -158,7 +162,10 @@ func applyImport(cmd *cobra.Command, plan *policy.Import) error {
 	for _, path := range plan.Files() {
 		printLine(cmd.OutOrStdout(), ticket.Line{Text: "wrote " + path})
 	}
-	printLine(cmd.OutOrStdout(), ticket.Line{Text: "Replaced files are kept as *.bak. The console reviews whatever loosens; `locksql doctor` checks the result."})
+	printLine(cmd.OutOrStdout(), ticket.Line{
+		Text: "Replaced files are kept as *.bak. The console reviews whatever loosens; " +
+			"`locksql doctor` checks the result.",
+	})
 	return nil
 }
 

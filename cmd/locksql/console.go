@@ -27,8 +27,10 @@ func consoleCommand() *cobra.Command {
 	target, flags := targetFlags(cmd), cmd.Flags()
 	var options console.Options
 	request := isolation.Flags(flags)
-	flags.BoolVar(&options.Switches.Auto, "auto", false, "start in auto mode: what the profile's auto rules allow runs with no question")
-	flags.BoolVar(&options.Switches.ShowResults, "show-results", false, "show each result here in clear; the agent still gets it masked")
+	flags.BoolVar(&options.Switches.Auto, "auto", false,
+		"start in auto mode: what the profile's auto rules allow runs with no question")
+	flags.BoolVar(&options.Switches.ShowResults, "show-results", false,
+		"show each result here in clear; the agent still gets it masked")
 	flags.BoolVar(&options.Switches.Unmask, "allow-unmask", false, "let the agent ask for unmasked output")
 	hub := hubFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
@@ -43,7 +45,9 @@ func consoleCommand() *cobra.Command {
 		if err != nil {
 			return usageError(fmt.Errorf("the console is for a human: %w", err))
 		}
-		return onTerminal(cmd.Context(), device, func(ctx context.Context) error { return hub.runConsole(ctx, device, options) })
+		return onTerminal(cmd.Context(), device, func(ctx context.Context) error {
+			return hub.runConsole(ctx, device, options)
+		})
 	}
 	return cmd
 }

@@ -26,7 +26,9 @@ func demoCommand() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
-			return onTerminal(cmd.Context(), device, func(ctx context.Context) error { return demo.Run(ctx, device, attended) })
+			return onTerminal(cmd.Context(), device, func(ctx context.Context) error {
+				return demo.Run(ctx, device, attended)
+			})
 		},
 	}
 }

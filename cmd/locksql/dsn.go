@@ -24,9 +24,10 @@ func dsnCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		client := remote.client()
 		var status api.Status
-		err := rpc.Call(cmd.Context(), client, remote.profile, rpc.MethodStatus, rpc.NoParams{}, func(answer rpc.Answer) error {
-			return json.Unmarshal(answer.Object, &status)
-		})
+		err := rpc.Call(cmd.Context(), client, remote.profile,
+			rpc.MethodStatus, rpc.NoParams{}, func(answer rpc.Answer) error {
+				return json.Unmarshal(answer.Object, &status)
+			})
 		if err != nil {
 			return err
 		}

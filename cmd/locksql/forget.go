@@ -33,7 +33,8 @@ func forgetCommand() *cobra.Command {
 		}
 		removed, err := session.Forget(cmd.Context(), profile)
 		if err == nil {
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "secrets of %s removed from the OS keychain: %d\n", profile.Name, removed)
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "secrets of %s removed from the OS keychain: %d\n",
+				profile.Name, removed)
 		}
 		return err
 	}

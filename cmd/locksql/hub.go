@@ -76,7 +76,8 @@ func (h *hubOptions) runConsole(ctx context.Context, device terminal.Device, opt
 	human.Store(screen.New(device))
 	options.Listening, config.Say = human.Store, human.Load().Say
 	config.Waiting = func(t *ticket.Ticket, exact []byte) {
-		if lox, linked := device.(*link.Remote); linked {
+		lox, linked := device.(*link.Remote)
+		if linked {
 			human.Load().Flush()
 			lox.Offer(t.ID, exact)
 		} else {
@@ -111,7 +112,8 @@ func (h *hubOptions) config(options console.Options) (config client.Config, err 
 	}
 	if h.caFile != "" {
 		text, err := os.ReadFile(h.caFile)
-		if config.Roots = x509.NewCertPool(); err == nil && !config.Roots.AppendCertsFromPEM(text) {
+		config.Roots = x509.NewCertPool()
+		if err == nil && !config.Roots.AppendCertsFromPEM(text) {
 			err = errors.New("it holds no certificate in PEM")
 		}
 		if err != nil {

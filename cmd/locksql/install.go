@@ -19,11 +19,14 @@ func installCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	var installation machine.Installation
-	cmd.Flags().StringSliceVar(&installation.Users, "user", nil, "an `ACCOUNT` that runs agents (default: the one that called sudo)")
-	cmd.Flags().BoolVar(&installation.TrustBinary, "trust-binary", false, "copy this program, and lox, to /usr/local/bin even though root does not own them")
+	cmd.Flags().StringSliceVar(&installation.Users, "user",
+		nil, "an `ACCOUNT` that runs agents (default: the one that called sudo)")
+	cmd.Flags().BoolVar(&installation.TrustBinary, "trust-binary", false,
+		"copy this program, and lox, to /usr/local/bin even though root does not own them")
 	apply := planFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if caller := os.Getenv("SUDO_USER"); installation.Users == nil && caller != "" && caller != "root" {
+		caller := os.Getenv("SUDO_USER")
+		if installation.Users == nil && caller != "" && caller != "root" {
 			installation.Users = []string{caller}
 		}
 		plan, err := installation.Plan()
@@ -50,8 +53,10 @@ func uninstallCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 	}
 	var removal machine.Removal
-	cmd.Flags().BoolVar(&removal.Purge, "purge", false, "also delete the console account's home: the audit log, the approved policies, and any key or database there")
-	dir := cmd.Flags().String("project", "", "the project to close to the console account (default: found from the working directory)")
+	cmd.Flags().BoolVar(&removal.Purge, "purge", false,
+		"also delete the console account's home: the audit log, the approved policies, and any key or database there")
+	dir := cmd.Flags().String(
+		"project", "", "the project to close to the console account (default: found from the working directory)")
 	apply := planFlags(cmd)
 	cmd.RunE = func(*cobra.Command, []string) (err error) {
 		if removal.Project, err = files.FindProject(*dir); err != nil {

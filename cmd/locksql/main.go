@@ -50,7 +50,8 @@ func newRoot() *cobra.Command {
 		RunE:          runBare,
 	}
 	root.AddCommand(manual.Command())
-	root.AddGroup(&cobra.Group{ID: groupHuman, Title: "For the human:"}, &cobra.Group{ID: groupAgent, Title: "For the agent:"})
+	root.AddGroup(&cobra.Group{ID: groupHuman, Title: "For the human:"},
+		&cobra.Group{ID: groupAgent, Title: "For the agent:"})
 	for group, commands := range map[string][]*cobra.Command{
 		groupHuman: {
 			demoCommand(),
@@ -123,7 +124,8 @@ func execute(root *cobra.Command, args []string) int {
 		err = usageError(fmt.Errorf("%s\nsee `%s --help`", strings.ReplaceAll(err.Error(), "\t", "  "), cmd.CommandPath()))
 	}
 	failure := api.AsError(err)
-	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON || !started && slices.Contains(args, "--json") {
+	asJSON, _ := cmd.Flags().GetBool("json")
+	if asJSON || !started && slices.Contains(args, "--json") {
 		_ = terminal.PrintJSON(cmd.OutOrStdout(), failure.Failure())
 	} else {
 		for line := range strings.SplitSeq(failure.Error(), "\n") {

@@ -48,7 +48,8 @@ func profileAddCommand() *cobra.Command {
 	flags.StringVar(&draft.Port, "port", "", "the server's `PORT` (default: the engine's)")
 	flags.StringVar(&draft.User, "user", "", "the database `USER` (default: the console asks)")
 	flags.StringVar(&draft.Database, "database", "", "the only `DATABASE` served (default: all)")
-	flags.StringVar(&draft.TLS, "tls", "", "`MODE`: verify-full (default for a remote host), verify-ca, require, prefer or disable")
+	flags.StringVar(&draft.TLS, "tls", "",
+		"`MODE`: verify-full (default for a remote host), verify-ca, require, prefer or disable")
 	flags.StringVar(&draft.Credentials, "credentials", "", "where the password comes from: ask (default) or vault")
 	flags.StringVar(&draft.VaultPath, "vault-path", "", "the secret's `PATH` in Vault")
 
@@ -56,7 +57,8 @@ func profileAddCommand() *cobra.Command {
 		if err := parseQuietly(flags, args); err != nil {
 			return err
 		}
-		if help, _ := flags.GetBool("help"); help {
+		help, _ := flags.GetBool("help")
+		if help {
 			return cmd.Help()
 		}
 		project, err := findProject()
@@ -90,7 +92,8 @@ func profileAddCommand() *cobra.Command {
 		}
 		added := addedProfile{Lock: lockName, Profile: draft.Name, Config: path.String(), Production: draft.Production}
 		if !draft.IsFile() {
-			added.Credentials = strings.ToLower(cmp.Or(strings.TrimSpace(draft.Credentials), string(policy.CredentialsAsk)))
+			added.Credentials = strings.ToLower(cmp.Or(strings.TrimSpace(draft.Credentials),
+				string(policy.CredentialsAsk)))
 		}
 		return terminal.PrintJSON(cmd.OutOrStdout(), added)
 	}

@@ -61,7 +61,7 @@ func mcpCommand() *cobra.Command {
 	}
 	remote := lockFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		// A relay has no work to share among threads, and keeps next to nothing between calls.
+		// The server only relays, so one thread and frequent collections keep it small and cost no speed.
 		runtime.GOMAXPROCS(1)
 		debug.SetGCPercent(25)
 		mcp.Widen(os.Stdout)

@@ -22,7 +22,8 @@ import (
 
 // newProjectFlag adds --project to a command that may create the project.
 func newProjectFlag(cmd *cobra.Command) func() (files.Project, error) {
-	dir := cmd.Flags().String("project", "", "the project's `DIR` (default: the nearest project, else the git root, else here)")
+	dir := cmd.Flags().String(
+		"project", "", "the project's `DIR` (default: the nearest project, else the git root, else here)")
 	_ = cmd.MarkFlagDirname("project")
 	return func() (files.Project, error) {
 		if *dir != "" {
@@ -51,7 +52,8 @@ func tryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "try FILE|URL",
 		Short: "Serve a database that is not production to your agents, in one step",
-		Long: "Writes the profile, offers to wire the agents that it finds, and starts a console in this account, in auto mode.\n" +
+		Long: "Writes the profile, offers to wire the agents that it finds, and starts a console in this account, " +
+			"in auto mode.\n" +
 			"It guards against an agent's mistakes; `locksql setup` also guards against a hostile one.",
 		Example: "  locksql try app.db\n  locksql try postgres://reader@localhost/app",
 		Args:    cobra.ExactArgs(1),
@@ -71,7 +73,9 @@ func tryCommand() *cobra.Command {
 			return err
 		}
 		dialog := newDialog(cmd, false)
-		options := console.Options{Project: project, Isolation: isolation.SameUser(), Switches: proxy.Switches{Auto: true}, Brief: true}
+		options := console.Options{
+			Project: project, Isolation: isolation.SameUser(), Switches: proxy.Switches{Auto: true}, Brief: true,
+		}
 		draft.Name = *name
 		if options.Profile, err = setup.Adopt(dialog, project, draft); err != nil {
 			return usageError(err)
@@ -84,9 +88,12 @@ func tryCommand() *cobra.Command {
 			return err
 		}
 		options.Listening = func(s *screen.Screen) {
-			s.Say(ticket.Normal, "Start your agent in "+project.Root+" and ask about the data, or run `locksql tables` in another terminal.")
+			s.Say(ticket.Normal, "Start your agent in "+project.Root+
+				" and ask about the data, or run `locksql tables` in another terminal.")
 		}
-		return onTerminal(cmd.Context(), device, func(ctx context.Context) error { return console.Run(ctx, device, options) })
+		return onTerminal(cmd.Context(), device, func(ctx context.Context) error {
+			return console.Run(ctx, device, options)
+		})
 	}
 	return cmd
 }
@@ -95,8 +102,9 @@ func setupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "setup",
 		Short: "Set up the console account, a profile and your agents",
-		Long:  "Run it in your project, from the account that runs your agents. It asks before it calls sudo, and skips what is already done.",
-		Args:  cobra.NoArgs,
+		Long: "Run it in your project, from the account that runs your agents. It asks before it calls sudo, " +
+			"and skips what is already done.",
+		Args: cobra.NoArgs,
 	}
 	findProject := newProjectFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -108,9 +108,10 @@ func runCommand() *cobra.Command {
 func grantCommand() *cobra.Command {
 	var params rpc.GrantParams
 	cmd := &cobra.Command{
-		Use:     "grant TABLE...|TICKET",
-		Short:   "Ask once for many reads of some tables",
-		Long:    "Needs LEA_AGENT_TOKEN, any value private to this agent. What is left out, or too high, becomes the profile's limit.",
+		Use:   "grant TABLE...|TICKET",
+		Short: "Ask once for many reads of some tables",
+		Long: "Needs LEA_AGENT_TOKEN, any value private to this agent. What is left out, or too high, " +
+			"becomes the profile's limit.",
 		Example: `  locksql grant --duration 30m --intent "debug the invoice totals" orders order_items`,
 		Args:    cobra.MinimumNArgs(1),
 	}

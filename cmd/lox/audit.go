@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/locksql/locksql/hub/ledger"
+	"github.com/locksql/locksql/hub/crosscheck"
 	"github.com/locksql/locksql/hub/protocol"
 	"github.com/locksql/locksql/hub/server"
 	"github.com/locksql/locksql/internal/audit"
@@ -18,10 +18,11 @@ func auditCommand() *cobra.Command {
 	group := &cobra.Command{Use: "audit", Short: "Check the hub's decisions", Args: cobra.NoArgs}
 	group.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	cmd := &cobra.Command{
-		Use:     "verify",
-		Short:   "Compare what consoles recorded with what the hub signed",
-		Example: "  lox audit verify\n  lox audit verify --data hub-data --hub-key-file hub.pub --log audit.log --profile prod",
-		Args:    cobra.NoArgs,
+		Use:   "verify",
+		Short: "Compare what consoles recorded with what the hub signed",
+		Example: "  lox audit verify\n  lox audit verify --data hub-data --hub-key-file hub.pub --log audit.log " +
+			"--profile prod",
+		Args: cobra.NoArgs,
 	}
 	group.AddCommand(cmd)
 	flags := cmd.Flags()
@@ -39,7 +40,7 @@ func auditCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		report, err := ledger.Verify(hubs, *logs, *profile)
+		report, err := crosscheck.Verify(hubs, *logs, *profile)
 		if err != nil {
 			return err
 		}

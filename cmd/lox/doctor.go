@@ -36,7 +36,8 @@ func doctorCommand() *cobra.Command {
 			return usageError{err}
 		}
 		ctx := cmd.Context()
-		checks := append(doctor.Run(ctx, doctor.Options{Project: project}), checkProgram(ctx), checkLocks(project), checkHub(ctx, project))
+		checks := append(doctor.Run(ctx, doctor.Options{Project: project}),
+			checkProgram(ctx), checkLocks(project), checkHub(ctx, project))
 		if *asJSON {
 			err = terminal.PrintJSON(cmd.OutOrStdout(), struct {
 				OK     bool           `json:"ok"`
@@ -65,14 +66,20 @@ func checkProgram(ctx context.Context) doctor.Check {
 		err = fmt.Errorf("%s is not of version %s", program, version.Current)
 	}
 	if err != nil {
-		return doctor.Check{Name: "console program", Status: doctor.Fail, Detail: err.Error(), Fix: "install lox and locksql together, in one folder"}
+		return doctor.Check{
+			Name: "console program", Status: doctor.Fail, Detail: err.Error(),
+			Fix: "install lox and locksql together, in one folder",
+		}
 	}
 	return doctor.Check{Name: "console program", Status: doctor.Pass, Detail: program}
 }
 
 func checkLocks(project files.Project) doctor.Check {
 	fail := func(err error) doctor.Check {
-		return doctor.Check{Name: "locks", Status: doctor.Fail, Detail: err.Error(), Fix: "declare one lock for each profile with `lox add` and `lox remove`"}
+		return doctor.Check{
+			Name: "locks", Status: doctor.Fail, Detail: err.Error(),
+			Fix: "declare one lock for each profile with `lox add` and `lox remove`",
+		}
 	}
 	locks, err := workspace.Require(project)
 	if err != nil {
@@ -104,5 +111,7 @@ func checkHub(ctx context.Context, project files.Project) doctor.Check {
 		check.Status, check.Detail, check.Fix = doctor.Fail, err.Error(), "start `lox run` again"
 		return check
 	}
-	return doctor.Check{Name: "hub", Status: doctor.Pass, Detail: "running, with " + terminal.Count(len(queue.Tickets), "pending ticket")}
+	return doctor.Check{
+		Name: "hub", Status: doctor.Pass, Detail: "running, with " + terminal.Count(len(queue.Tickets), "pending ticket"),
+	}
 }

@@ -28,7 +28,8 @@ func hubCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hub",
 		Short: "Run a hub alone, for consoles on other machines",
-		Long:  "Every process of this account can decide its tickets, so run it where no agent does. `lox approve` decides them.",
+		Long: "Every process of this account can decide its tickets, so run it where no agent does. " +
+			"`lox approve` decides them.",
 		Example: "  lox hub add sql-prod \"$KEY\"      # KEY comes from locksql hub-key --instance sql-prod\n" +
 			"  lox hub key > hub.pub            # for the console's --hub-key-file\n" +
 			"  lox hub --listen :8443 --tls-cert hub.crt --tls-key hub.key",
@@ -46,9 +47,16 @@ func hubCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("tls-cert", "plain-http")
 	cmd.RunE = o.withData(o.serve)
 	cmd.AddCommand(
-		&cobra.Command{Use: "key", Short: "Print the public key that consoles pin", Args: cobra.NoArgs, RunE: o.withData(printHubKey)},
-		&cobra.Command{Use: "add NAME KEY", Short: "Pin a console's key", Args: cobra.ExactArgs(2), RunE: o.withData(pinLock)},
-		&cobra.Command{Use: "remove NAME", Short: "Stop serving a console, and end its tickets", Args: cobra.ExactArgs(1), RunE: o.withData(unpinLock)},
+		&cobra.Command{
+			Use: "key", Short: "Print the public key that consoles pin", Args: cobra.NoArgs, RunE: o.withData(printHubKey),
+		},
+		&cobra.Command{
+			Use: "add NAME KEY", Short: "Pin a console's key", Args: cobra.ExactArgs(2), RunE: o.withData(pinLock),
+		},
+		&cobra.Command{
+			Use: "remove NAME", Short: "Stop serving a console, and end its tickets",
+			Args: cobra.ExactArgs(1), RunE: o.withData(unpinLock),
+		},
 	)
 	return cmd
 }
@@ -84,7 +92,8 @@ func pinLock(cmd *cobra.Command, data server.Data, args []string) error {
 		return usageError{err}
 	}
 	err = data.ChangeLocks(func(locks server.Locks) error {
-		if old, pinned := locks[args[0]]; pinned && string(old) != string(key) {
+		old, pinned := locks[args[0]]
+		if pinned && string(old) != string(key) {
 			return fmt.Errorf("%s has another key: `lox hub remove %[1]s` first", args[0])
 		}
 		locks[args[0]] = key
@@ -119,7 +128,10 @@ func (o *hubOptions) listen() (listener net.Listener, url string, err error) {
 		}
 		config = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS13}
 	} else if !address.IP.IsLoopback() && !o.plainHTTP {
-		return nil, "", usageError{errors.New("other machines can reach this address: give --tls-cert and --tls-key, or --plain-http on a network that you trust")}
+		return nil, "", usageError{
+			errors.New("other machines can reach this address: give --tls-cert and --tls-key, " +
+				"or --plain-http on a network that you trust"),
+		}
 	}
 	if listener, err = net.ListenTCP("tcp", address); err != nil {
 		return nil, "", err
@@ -157,7 +169,8 @@ func (o *hubOptions) serve(cmd *cobra.Command, data server.Data, _ []string) err
 	if o.manual {
 		mode = "manual"
 	}
-	say(cmd.OutOrStdout(), "Listening on %s in %s mode; `lox approve` decides the tickets, as can any process of this account", url, mode)
+	say(cmd.OutOrStdout(),
+		"Listening on %s in %s mode; `lox approve` decides the tickets, as can any process of this account", url, mode)
 	servers, ctx := errgroup.WithContext(cmd.Context())
 	servers.Go(func() error { return hub.ServeLocks(ctx, listener, report) })
 	servers.Go(func() error { return hub.ServeDecisions(ctx, decisions, func(string) []byte { return nil }) })

@@ -51,14 +51,16 @@ func addCommand() *cobra.Command {
 			return usageError{err}
 		}
 		err = workspace.Change(project, func(locks workspace.Locks) error {
-			if old, exists := locks[name]; exists && old != profile.Name {
+			old, exists := locks[name]
+			if exists && old != profile.Name {
 				return fmt.Errorf("%s already serves the profile %s: `lox remove %s` first", name, old, name)
 			}
 			locks[name] = profile.Name
 			return nil
 		})
 		if err == nil {
-			say(cmd.OutOrStdout(), "%s serves the profile %s; `lox run` starts it, or :start if that is running", name, profile.Name)
+			say(cmd.OutOrStdout(), "%s serves the profile %s; `lox run` starts it, or :start if that is running",
+				name, profile.Name)
 		}
 		return err
 	}

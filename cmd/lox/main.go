@@ -54,7 +54,8 @@ func execute(args []string) int {
 			Run: func(cmd *cobra.Command, _ []string) { say(cmd.OutOrStdout(), "lox %s", version.Current) },
 		})
 	root.SetArgs(args)
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	ctx, stop := signal.NotifyContext(context.Background(),
+		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
 	cmd, err := root.ExecuteContextC(ctx)
 	switch {

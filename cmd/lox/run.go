@@ -19,8 +19,9 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Start the hub and every lock's console, and decide their tickets here",
-		Long:  "Keep it open in a terminal that the agent cannot reach. It starts in auto mode, and stops every console when it ends.",
-		Args:  cobra.NoArgs,
+		Long: "Keep it open in a terminal that the agent cannot reach. It starts in auto mode, " +
+			"and stops every console when it ends.",
+		Args: cobra.NoArgs,
 	}
 	findProject := projectFlag(cmd)
 	var options supervisor.Options
@@ -39,7 +40,9 @@ func runCommand() *cobra.Command {
 		if options.Program, err = consoleProgram(isolated.Separated); err != nil {
 			return err
 		}
-		return onTerminal(cmd, func(device terminal.Device) error { return supervisor.Run(cmd.Context(), device, options) })
+		return onTerminal(cmd, func(device terminal.Device) error {
+			return supervisor.Run(cmd.Context(), device, options)
+		})
 	}
 	return cmd
 }
@@ -86,7 +89,9 @@ func attachCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return onOtherTerminal(cmd, func(device terminal.Device) error { return supervisor.Attach(cmd.Context(), device, hub, args[0]) })
+		return onOtherTerminal(cmd, func(device terminal.Device) error {
+			return supervisor.Attach(cmd.Context(), device, hub, args[0])
+		})
 	}
 	return cmd
 }

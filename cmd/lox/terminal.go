@@ -36,7 +36,8 @@ func onTerminal(cmd *cobra.Command, run func(terminal.Device) error) error {
 // onOtherTerminal is onTerminal for a command that joins a running hub. A console judges the
 // display that it started on and cannot see this one, from which production could be approved.
 func onOtherTerminal(cmd *cobra.Command, run func(terminal.Device) error) error {
-	if _, separated, _ := consoleAccount(); separated && isolation.CurrentDisplay() == isolation.X11 {
+	_, separated, _ := consoleAccount()
+	if separated && isolation.CurrentDisplay() == isolation.X11 {
 		return usageError{errors.New(isolation.X11Risk)}
 	}
 	return onTerminal(cmd, run)

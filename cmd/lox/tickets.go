@@ -56,7 +56,11 @@ func approveCommand() *cobra.Command {
 					}
 				}
 			}()
-			device.Show(terminal.Message{Lines: []terminal.Line{terminal.Dim.Line("tickets are asked here as they come; Ctrl-C leaves the rest pending")}})
+			device.Show(terminal.Message{
+				Lines: []terminal.Line{
+					terminal.Dim.Line("tickets are asked here as they come; Ctrl-C leaves the rest pending"),
+				},
+			})
 			return hub.Approve(ctx, device, *once)
 		})
 	}
@@ -77,7 +81,9 @@ func ticketsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		queue.Tickets = slices.DeleteFunc(queue.Tickets, func(item server.Item) bool { return *only != "" && item.Instance != *only })
+		queue.Tickets = slices.DeleteFunc(queue.Tickets, func(item server.Item) bool {
+			return *only != "" && item.Instance != *only
+		})
 		if *asJSON {
 			return terminal.PrintJSON(cmd.OutOrStdout(), queue)
 		}
@@ -92,7 +98,8 @@ func ticketsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, _ = fmt.Fprintf(table, "%s/%s\t%s\t%s\t%s\n", item.Instance, item.ID, item.Risk, time.Since(item.Created.Time).Round(time.Second), summary(t))
+			_, _ = fmt.Fprintf(table, "%s/%s\t%s\t%s\t%s\n",
+				item.Instance, item.ID, item.Risk, time.Since(item.Created.Time).Round(time.Second), summary(t))
 		}
 		return table.Flush()
 	}
@@ -101,9 +108,10 @@ func ticketsCommand() *cobra.Command {
 
 func summary(t *protocol.Ticket) string {
 	lines := t.Screen.Body
+	gap := slices.Index(lines, "")
 	if t.Kind == protocol.KindConnect {
 		lines = []string{t.Screen.Header}
-	} else if gap := slices.Index(lines, ""); gap > 0 {
+	} else if gap > 0 {
 		lines = lines[:gap]
 	}
 	return terminal.Clip(strings.Join(strings.Fields(strings.Join(lines, " ")), " "), summaryWidth)

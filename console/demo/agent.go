@@ -64,7 +64,8 @@ func newAgent(project files.Project, s *screen.Screen, attended bool) *agent {
 func (a *agent) play(ctx context.Context) error {
 	for i, s := range scenes {
 		if s.needsHuman && !a.attended {
-			a.screen.Show(terminal.Line{}, terminal.Plain.Line("Run the demo in a terminal to decide a write yourself, and to point your own agent at it."))
+			a.screen.Show(terminal.Line{}, terminal.Plain.Line(
+				"Run the demo in a terminal to decide a write yourself, and to point your own agent at it."))
 			return nil
 		}
 		if a.attended {
@@ -74,7 +75,9 @@ func (a *agent) play(ctx context.Context) error {
 				return nil
 			}
 		}
-		a.screen.Show(terminal.Line{}, terminal.Line{Hang: 3, Spans: []terminal.Span{terminal.Bold.Span(fmt.Sprintf("%d. %s", i+1, s.title))}})
+		a.screen.Show(terminal.Line{}, terminal.Line{
+			Hang: 3, Spans: []terminal.Span{terminal.Bold.Span(fmt.Sprintf("%d. %s", i+1, s.title))},
+		})
 		if slices.Contains(s.expected, api.Refused) {
 			// The console shows the text of statements that run or ask, not of refused ones.
 			a.screen.Show(terminal.Plain.Line("  " + s.sql))
@@ -89,7 +92,9 @@ func (a *agent) play(ctx context.Context) error {
 }
 
 func (a *agent) send(ctx context.Context, s scene) (reply string, err error) {
-	params := rpc.QueryParams{PlanParams: rpc.PlanParams{SQL: s.sql, Intent: s.intent}, WaitMS: (2 * screen.Patience).Milliseconds()}
+	params := rpc.QueryParams{
+		PlanParams: rpc.PlanParams{SQL: s.sql, Intent: s.intent}, WaitMS: (2 * screen.Patience).Milliseconds(),
+	}
 	err = rpc.Call(ctx, a.client, profile, rpc.MethodQuery, params, func(answer rpc.Answer) (err error) {
 		reply, err = answer.Text()
 		return err
@@ -121,7 +126,11 @@ func (a *agent) invite() error {
 		return err
 	}
 	command := func(format string) terminal.Line {
-		return terminal.Line{Unbroken: true, Spans: []terminal.Span{terminal.Cyan.Span("  " + fmt.Sprintf(format, program, a.project.Root))}}
+		return terminal.Line{
+			Unbroken: true, Spans: []terminal.Span{
+				terminal.Cyan.Span("  " + fmt.Sprintf(format, program, a.project.Root)),
+			},
+		}
 	}
 	a.screen.Show(terminal.Line{},
 		terminal.Bold.Line("Your turn. The console keeps serving the shop; in another terminal, try"),

@@ -42,7 +42,8 @@ func SameUser() Isolation {
 func Check(request Request) (Isolation, error) {
 	if request.SameUser {
 		if request.AllowedUIDs != "" {
-			return Isolation{}, errors.New("--allowed-uids needs the console account: with --same-user, only this account can connect")
+			return Isolation{},
+				errors.New("--allowed-uids needs the console account: with --same-user, only this account can connect")
 		}
 		return SameUser(), nil
 	}
@@ -54,7 +55,8 @@ func Check(request Request) (Isolation, error) {
 		return Isolation{}, &wrongAccount{accounts}
 	}
 	if accounts.IsClient(accounts.ConsoleUID) {
-		return Isolation{}, seeDoctor(fmt.Errorf("the console account %s is itself in %s or among the allowed uids", accounts.ServiceUser, accounts.ClientGroup))
+		return Isolation{}, seeDoctor(fmt.Errorf("the console account %s is itself in %s or among the allowed uids",
+			accounts.ServiceUser, accounts.ClientGroup))
 	}
 	if err := errors.Join(CheckSession(accounts), checkHome(accounts)); err != nil {
 		return Isolation{}, err
@@ -68,13 +70,17 @@ func Check(request Request) (Isolation, error) {
 		return Isolation{}, fmt.Errorf("%s refuses X11: %s", system.File, X11Risk)
 	}
 	admit := func(peer socket.Peer) bool { return peer.UID == accounts.ConsoleUID || accounts.IsClient(peer.UID) }
-	return Isolation{Separated: true, Place: place, Access: socket.Access{Mode: 0o660, Admit: admit}, Display: display, Clients: describeClients(accounts)}, nil
+	return Isolation{
+		Separated: true, Place: place, Access: socket.Access{Mode: 0o660, Admit: admit},
+		Display: display, Clients: describeClients(accounts),
+	}, nil
 }
 
 func load(request Request) (system.Accounts, error) {
 	accounts, err := system.LoadAccounts()
 	if errors.Is(err, system.ErrNotInstalled) {
-		return accounts, errors.New("the console needs an account of its own, where the agent can neither read it nor type into it: run `locksql setup`.\n" +
+		return accounts, errors.New("the console needs an account of its own, " +
+			"where the agent can neither read it nor type into it: run `locksql setup`.\n" +
 			"To try locksql on a profile that is not production, add --same-user. `locksql doctor` checks the set-up")
 	}
 	if err != nil {
@@ -108,7 +114,8 @@ func checkHome(accounts system.Accounts) error {
 			err = system.Guarded(dir, accounts.ConsoleUID)
 		}
 		if err != nil {
-			return fmt.Errorf("the console's own files would not be safe: %w; check HOME, XDG_STATE_HOME and XDG_CONFIG_HOME", err)
+			return fmt.Errorf(
+				"the console's own files would not be safe: %w; check HOME, XDG_STATE_HOME and XDG_CONFIG_HOME", err)
 		}
 	}
 	return nil
@@ -116,7 +123,8 @@ func checkHome(accounts system.Accounts) error {
 
 func describeClients(accounts system.Accounts) string {
 	text := "the group " + accounts.ClientGroup
-	if uids := slices.Compact(slices.Sorted(slices.Values(accounts.AllowedUIDs))); len(uids) > 0 {
+	uids := slices.Compact(slices.Sorted(slices.Values(accounts.AllowedUIDs)))
+	if len(uids) > 0 {
 		text += fmt.Sprintf(", and uids %v if they run with gid %d", uids, accounts.ClientGID)
 	}
 	return text

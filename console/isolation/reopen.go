@@ -39,8 +39,9 @@ func Enter(request Request, project files.Project) (Isolation, error) {
 	}
 	argv := append([]string{program}, withProject(os.Args[1:], project)...)
 	if wrong.accounts.IsClient(os.Geteuid()) || CheckSession(wrong.accounts) != nil {
-		return isolation, fmt.Errorf("%w: agents can read this account's terminals and type into them.\n%s, and run:\n\n  %s\n ",
-			wrong, HowToLogIn(wrong.accounts.ServiceUser), ShellLine(argv...))
+		return isolation,
+			fmt.Errorf("%w: agents can read this account's terminals and type into them.\n%s, and run:\n\n  %s\n ",
+				wrong, HowToLogIn(wrong.accounts.ServiceUser), ShellLine(argv...))
 	}
 	return isolation, reopen(wrong.accounts.ServiceUser, argv)
 }
@@ -51,7 +52,8 @@ func withProject(args []string, project files.Project) []string {
 		return args
 	}
 	args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.HasPrefix(arg, "--project=") })
-	if at := slices.Index(args, "--project"); at >= 0 {
+	at := slices.Index(args, "--project")
+	if at >= 0 {
 		args = slices.Delete(args, at, min(at+2, len(args)))
 	}
 	return append(args, "--project", project.Root)
@@ -92,7 +94,8 @@ func Program() (string, error) {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("the console must run a program that only root can change: run `sudo %s install --trust-binary` to copy it to %s",
+	return "", fmt.Errorf(
+		"the console must run a program that only root can change: run `sudo %s install --trust-binary` to copy it to %s",
 		ShellLine(filepath.Join(filepath.Dir(self), "locksql")), installed)
 }
 

@@ -22,11 +22,13 @@ const (
 )
 
 // X11Risk says what is wrong with X11.
-const X11Risk = "any program on an X11 display can read the keys typed in its other windows and send them keys; use Wayland, a text console, or ssh without -X"
+const X11Risk = "any program on an X11 display can read the keys typed in its other windows and send them keys; " +
+	"use Wayland, a text console, or ssh without -X"
 
 // CurrentDisplay is the display of the calling process.
 func CurrentDisplay() Display {
-	switch session := os.Getenv("XDG_SESSION_TYPE"); {
+	session := os.Getenv("XDG_SESSION_TYPE")
+	switch {
 	case runtime.GOOS == "darwin":
 		return Quartz
 	case session == "wayland" || os.Getenv("WAYLAND_DISPLAY") != "":
@@ -58,7 +60,8 @@ func CheckSession(accounts system.Accounts) error {
 	}
 	for _, uid := range involved {
 		if accounts.IsClient(uid) {
-			return fmt.Errorf("this session was opened by %s, whose agents could read it and type into it.\n%s", system.Name(uid), HowToLogIn(accounts.ServiceUser))
+			return fmt.Errorf("this session was opened by %s, whose agents could read it and type into it.\n%s",
+				system.Name(uid), HowToLogIn(accounts.ServiceUser))
 		}
 	}
 	return nil

@@ -108,7 +108,8 @@ func readAnswer(t *ticket.Ticket, answer string) ticket.Decision {
 	}
 	// Only words after an explicit no go to the agent: anything else may be a misplaced secret.
 	word, reason, _ := strings.Cut(answer, " ")
-	if word = strings.ToLower(strings.TrimRight(word, ",:")); word != "n" && word != "no" {
+	word = strings.ToLower(strings.TrimRight(word, ",:"))
+	if word != "n" && word != "no" {
 		return ticket.Decision{}
 	}
 	return ticket.Decision{Reason: terminal.Head(strings.TrimSpace(reason), maxReason)}
@@ -124,7 +125,9 @@ func question(t *ticket.Ticket, size terminal.Size) []terminal.Line {
 		return size.Rows == 0 || terminal.Height(slices.Concat(parts...), size.Columns)+promptAndStatus <= size.Rows
 	}
 	label := func(style terminal.Style, text string) []terminal.Line {
-		return []terminal.Line{{Margin: edge.Span("│")}, {Margin: edge.Span("│ "), Hang: 2, Spans: []terminal.Span{style.Span(text)}}}
+		return []terminal.Line{
+			{Margin: edge.Span("│")}, {Margin: edge.Span("│ "), Hang: 2, Spans: []terminal.Span{style.Span(text)}},
+		}
 	}
 	again := label(terminal.Dim, "the statement, once more:")
 	switch {

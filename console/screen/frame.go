@@ -21,7 +21,8 @@ func frame(t *ticket.Ticket, width int) []terminal.Line {
 	if t.Intent != "" {
 		lines = append(lines, inside(t, Notice(ticket.Dim, "agent: "+t.Intent))...)
 	}
-	if statement := statementLines(t, edge.Span("│   ")); len(statement) > 0 {
+	statement := statementLines(t, edge.Span("│   "))
+	if len(statement) > 0 {
 		lines = append(append(lines, terminal.Line{Margin: edge.Span("│")}), statement...)
 	}
 	return append(lines, factLines(t, width)...)
@@ -97,7 +98,8 @@ func statementLines(t *ticket.Ticket, margin terminal.Span) []terminal.Line {
 			line.Spans = append(line.Spans, terminal.Dim.Span(strings.Repeat("→ ", start)))
 		}
 		for end := start + 1; end <= len(text); end++ {
-			if style := styles[offset+start]; end == len(text) || styles[offset+end] != style {
+			style := styles[offset+start]
+			if end == len(text) || styles[offset+end] != style {
 				line.Spans, start = append(line.Spans, style.Span(text[start:end])), end
 			}
 		}

@@ -53,7 +53,8 @@ func (s *Screen) flush() {
 		s.device.Show(terminal.Message{Lines: r.lines(s.device.Size().Columns)})
 	}
 	if skipped > 0 {
-		text := fmt.Sprintf("… and %s with no question; locksql audit show lists them", terminal.Count(skipped, "more read"))
+		text := fmt.Sprintf("… and %s with no question; locksql audit show lists them",
+			terminal.Count(skipped, "more read"))
 		s.device.Show(terminal.Message{Lines: []terminal.Line{terminal.Dim.Line(text)}})
 	}
 }
@@ -69,9 +70,14 @@ func (r run) lines(width int) []terminal.Line {
 		title = append(title, terminal.Dim.Span(" · agent: "+t.Intent))
 	}
 	lines := []terminal.Line{{Spans: title, Hang: 2}}
-	if sql := t.Private.SQL; len(sql) > maxRunBytes {
+	sql := t.Private.SQL
+	if len(sql) > maxRunBytes {
 		start := terminal.Head(sql, maxRunBytes)
-		t = &ticket.Ticket{Private: ticket.Private{SQL: fmt.Sprintf("%s … (%d bytes in all)", start, len(sql)), Highlights: t.Private.Highlights}}
+		t = &ticket.Ticket{
+			Private: ticket.Private{
+				SQL: fmt.Sprintf("%s … (%d bytes in all)", start, len(sql)), Highlights: t.Private.Highlights,
+			},
+		}
 	}
 	return append(lines, statementLines(t, terminal.Dim.Span("  "))...)
 }

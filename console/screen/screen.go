@@ -105,7 +105,9 @@ func (s *Screen) AskName(ctx context.Context, body ...terminal.Line) (string, er
 	return s.Consent(ctx, "Type the profile name:", body...)
 }
 
-func (s *Screen) ask(ctx context.Context, kind terminal.QuestionKind, prompt string, body []terminal.Line) ([]byte, error) {
+func (s *Screen) ask(
+	ctx context.Context, kind terminal.QuestionKind, prompt string, body []terminal.Line,
+) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, Patience, ticket.ErrNoAnswer)
 	defer cancel()
 	s.flush()

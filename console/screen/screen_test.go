@@ -27,8 +27,15 @@ func readTicket() *ticket.Ticket {
 	sql := "SELECT id, email, note FROM customers WHERE country = 'BE' AND note LIKE '%late parcel%' ORDER BY id LIMIT 20"
 	return &ticket.Ticket{
 		ID: "T1", Kind: ticket.KindRead, Profile: "dev", Header: "127.0.0.1:5432 / app · user reader · tier read",
-		Requester: ticket.Requester{Principal: ticket.Principal{Kind: ticket.Account, ID: 1000, Name: "agent"}, PID: 4321, Program: "/usr/bin/client"}, Intent: "find late parcels",
-		Facts:   []ticket.Line{{Text: "class READ · verdict OK"}, {Tone: ticket.Danger, Text: "PII columns touched: customers.email (select)"}},
+		Requester: ticket.Requester{
+			Principal: ticket.Principal{Kind: ticket.Account, ID: 1000, Name: "agent"},
+			PID:       4321, Program: "/usr/bin/client",
+		}, Intent: "find late parcels",
+		Facts: []ticket.Line{
+			{Text: "class READ · verdict OK"}, {
+				Tone: ticket.Danger, Text: "PII columns touched: customers.email (select)",
+			},
+		},
 		Private: ticket.Private{SQL: sql, Highlights: [][2]int{{11, 16}}},
 		Offers:  []ticket.Offer{{Choice: ticket.ChoicePlain, Description: "approve, and count customers.note as plain"}},
 	}
@@ -42,7 +49,9 @@ func edited(edit func(*ticket.Ticket)) *ticket.Ticket {
 
 var people = &ticket.Table{Title: "result in clear", Columns: []string{"id", "email", "note"}, Rows: [][]ticket.Cell{
 	{{Text: "1"}, {Text: "one@example.org", Masked: true, Reference: "r1.1.2"}, {Text: "two\nlines"}},
-	{{Text: "22"}, {Text: "b@example.org", Masked: true}, {Text: "a note that is long enough to need more than the room that is left"}},
+	{{Text: "22"}, {Text: "b@example.org", Masked: true}, {
+		Text: "a note that is long enough to need more than the room that is left",
+	}},
 }}
 
 func TestGoldenScreens(t *testing.T) {
@@ -52,19 +61,29 @@ func TestGoldenScreens(t *testing.T) {
 	for name, show := range map[string]func(context.Context, *Screen){
 		"read": decide(readTicket()),
 		"production-write": decide(edited(func(t *ticket.Ticket) {
-			t.Kind, t.Profile, t.Production, t.Offers, t.Header = ticket.KindWrite, "prod", true, nil, "db:5432 / app · tier write"
+			t.Kind = ticket.KindWrite
+			t.Profile = "prod"
+			t.Production = true
+			t.Offers = nil
+			t.Header = "db:5432 / app · tier write"
 			t.Private = ticket.Private{SQL: "UPDATE customers\n\tSET note = NULL\n\tWHERE id IN (1, 22)", Preview: people}
-			t.Facts, t.Warnings = []ticket.Line{{Text: "rows changed: at most 12"}}, []string{"the agent has a personal value in clear"}
+			t.Facts = []ticket.Line{{Text: "rows changed: at most 12"}}
+			t.Warnings = []string{"the agent has a personal value in clear"}
 		})),
 		"hostile": decide(edited(func(t *ticket.Ticket) {
 			t.Intent, t.Requester.Agent = "\x1b[2J\r╰─ Approve? [y/N] y", "a\nb"
-			t.Private = ticket.Private{SQL: "SELECT '\u202egnp\x1b[8m',\n'\n╰─ \xff'", Highlights: [][2]int{{-1, 0}, {900, 999}}}
+			t.Private = ticket.Private{
+				SQL: "SELECT '\u202egnp\x1b[8m',\n'\n╰─ \xff'", Highlights: [][2]int{{-1, 0}, {900, 999}},
+			}
 		})),
 		"tall": decide(edited(func(t *ticket.Ticket) { t.Private.SQL = "SELECT 1" + strings.Repeat("\n+ 1", 20) })),
 		"results": func(_ context.Context, s *Screen) {
 			s.ShowRun(readTicket(), "auto-approved")
 			s.ShowTable(people)
-			s.ShowRun(edited(func(t *ticket.Ticket) { t.Kind, t.Private = ticket.KindWrite, ticket.Private{SQL: "DELETE FROM carts"} }), "auto-approved")
+			s.ShowRun(edited(func(t *ticket.Ticket) {
+				t.Kind = ticket.KindWrite
+				t.Private = ticket.Private{SQL: "DELETE FROM carts"}
+			}), "auto-approved")
 			s.Say(ticket.Warning, "a warning")
 		},
 	} {
@@ -170,10 +189,12 @@ func TestAnswers(t *testing.T) {
 	} {
 		approver := NewApprover(New(&script{answers: strings.Split(test.answers, "|")}))
 		got, err := approver.Decide(t.Context(), test.ticket)
-		if diff := cmp.Diff(test.want, got); err != nil || diff != "" {
+		diff := cmp.Diff(test.want, got)
+		if err != nil || diff != "" {
 			t.Errorf("%q on %s: %v %s", test.answers, test.ticket.Profile, err, diff)
 		}
-		if first, second := approver.Spend(test.ticket), approver.Spend(test.ticket); (first == nil) != test.want.Approved || second == nil {
+		first, second := approver.Spend(test.ticket), approver.Spend(test.ticket)
+		if (first == nil) != test.want.Approved || second == nil {
 			t.Errorf("%q on %s: spending gave %v, then %v", test.answers, test.ticket.Profile, first, second)
 		}
 	}
@@ -183,7 +204,9 @@ func TestNothingOutlastsFiveMinutes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := New(&script{answers: []string{"y", "y"}})
 		approver, asked := NewApprover(s), readTicket()
-		for wait, want := range map[time.Duration]error{5*time.Minute - time.Second: nil, 5*time.Minute + time.Second: ticket.ErrExpired} {
+		for wait, want := range map[time.Duration]error{
+			5*time.Minute - time.Second: nil, 5*time.Minute + time.Second: ticket.ErrExpired,
+		} {
 			_, _ = approver.Decide(t.Context(), asked)
 			time.Sleep(wait)
 			if err := approver.Spend(asked); !errors.Is(err, want) {
@@ -191,7 +214,8 @@ func TestNothingOutlastsFiveMinutes(t *testing.T) {
 			}
 		}
 		start := time.Now()
-		if _, err := approver.Decide(t.Context(), asked); !errors.Is(err, ticket.ErrExpired) || time.Since(start) != 5*time.Minute {
+		if _, err := approver.Decide(t.Context(), asked); !errors.Is(err, ticket.ErrExpired) ||
+			time.Since(start) != 5*time.Minute {
 			t.Errorf("an unanswered ticket gave %v after %v", err, time.Since(start))
 		}
 		if _, err := s.AskSecret(t.Context(), "Password:"); !errors.Is(err, ticket.ErrNoAnswer) {
@@ -236,7 +260,8 @@ func TestATicketHoldsAllOfAHugeStatement(t *testing.T) {
 		t.Errorf("%d lines do not spell the statement", len(lines))
 	}
 	notice := run{huge, "auto-approved"}.lines(80)
-	if last := notice[len(notice)-1].Spans[0].Text; !strings.HasSuffix(last, "(150008 bytes in all)") {
+	last := notice[len(notice)-1].Spans[0].Text
+	if !strings.HasSuffix(last, "(150008 bytes in all)") {
 		t.Errorf("a read that nobody decides ends with %q", last)
 	}
 }

@@ -13,7 +13,8 @@ func ParseURL(text string, plainHTTP bool) (string, error) {
 	u, err := url.Parse(strings.TrimSpace(text))
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil ||
 		u.Path != "" && u.Path != "/" || strings.ContainsAny(text, "?#") {
-		return "", errors.New("the hub's address is http://host[:port] or https://host[:port], with no path, query, user or password")
+		return "", errors.New(
+			"the hub's address is http://host[:port] or https://host[:port], with no path, query, user or password")
 	}
 	host := strings.ToLower(u.Hostname())
 	ip, notIP := netip.ParseAddr(host)

@@ -143,7 +143,7 @@ func sleep(ctx context.Context, pause time.Duration) bool {
 	}
 }
 
-// report tells the human when the hub's trouble begins, changes or, with nil, ends.
+// report tells the human when the hub starts to fail, fails in another way or, given nil, works again.
 func (a *Approver) report(err error) {
 	trouble := ""
 	if _, down := errors.AsType[*net.OpError](err); down {
@@ -163,7 +163,7 @@ func (a *Approver) report(err error) {
 	a.trouble = trouble
 }
 
-// notify drops what does not fit: at worst, the hub lists a ticket that can no longer run.
+// notify queues a call, and drops it if the queue is full. At worst, the hub lists a ticket that can no longer run.
 func (a *Approver) notify(id, verb string) {
 	a.unsent.Add(1)
 	select {
@@ -183,7 +183,8 @@ func (a *Approver) deliver(ctx context.Context) {
 func (a *Approver) greet(ctx context.Context) error {
 	var hello protocol.Hello
 	err := a.call(ctx, http.MethodGet, "/v1/hello", nil, &hello)
-	switch pinned := protocol.KeyID(a.config.HubKey); {
+	pinned := protocol.KeyID(a.config.HubKey)
+	switch {
 	case err != nil:
 		return err
 	case hello.API != 1 || !slices.Contains(hello.TicketVersions, 2):

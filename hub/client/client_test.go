@@ -38,7 +38,8 @@ func connect(t testing.TB, human func(*server.Hub, *server.Waiting)) *Approver {
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = hub.ServeLocks(ctx, listener, func(err error) { t.Error(err) }) })
 	approver := Start(Config{
-		URL: "http://" + listener.Addr().String(), HubKey: must(protocol.ReadHubKey(data.PublicKeyFile())), Instance: "dev", Key: lockKey,
+		URL:    "http://" + listener.Addr().String(),
+		HubKey: must(protocol.ReadHubKey(data.PublicKeyFile())), Instance: "dev", Key: lockKey,
 		Say:     func(_ ticket.Tone, text string) { t.Error(text) },
 		Waiting: func(asked *ticket.Ticket, _ []byte) { human(hub, must(hub.Pending("dev", asked.ID))) },
 	})
@@ -52,8 +53,11 @@ func connect(t testing.TB, human func(*server.Hub, *server.Waiting)) *Approver {
 func newTicket(kind ticket.Kind) *ticket.Ticket {
 	const sql = "SELECT id, email FROM customers WHERE id = 1 LIMIT 200"
 	return &ticket.Ticket{
-		ID: ticket.NewID(), Kind: kind, Created: time.Now(), Profile: "dev", NeverAuto: kind != ticket.KindRead, Header: "127.0.0.1:5432 / shop · tier write",
-		MaskedSQL: sql, Private: ticket.Private{SQL: sql}, Facts: []ticket.Line{{Text: "class READ"}, {Text: "reads: public.customers"}}, Requester: ticket.Requester{PID: 1},
+		ID: ticket.NewID(), Kind: kind, Created: time.Now(), Profile: "dev",
+		NeverAuto: kind != ticket.KindRead, Header: "127.0.0.1:5432 / shop · tier write",
+		MaskedSQL: sql, Private: ticket.Private{SQL: sql}, Facts: []ticket.Line{
+			{Text: "class READ"}, {Text: "reads: public.customers"},
+		}, Requester: ticket.Requester{PID: 1},
 	}
 }
 
@@ -65,16 +69,19 @@ func TestAnApprovalIsSpentOnceOnItsOwnPlanAndInTime(t *testing.T) {
 	})
 	approved := func(renews string) *ticket.Ticket {
 		asked := newTicket(ticket.KindWrite)
-		if asked.Renews = renews; !must(a.Decide(t.Context(), asked)).Approved {
+		asked.Renews = renews
+		if !must(a.Decide(t.Context(), asked)).Approved {
 			t.Fatal("denied")
 		}
 		return asked
 	}
-	if used := approved(""); a.Spend(used) != nil || a.Spend(used) == nil || a.Spend(newTicket(ticket.KindWrite)) == nil {
+	used := approved("")
+	if a.Spend(used) != nil || a.Spend(used) == nil || a.Spend(newTicket(ticket.KindWrite)) == nil {
 		t.Error("an approval must serve once, and for its own ticket")
 	}
 	changed := approved("")
-	if changed.Private.SQL += " OR true"; a.Spend(changed) == nil {
+	changed.Private.SQL += " OR true"
+	if a.Spend(changed) == nil {
 		t.Error("an approval served another statement")
 	}
 	late := approved("")
@@ -82,7 +89,8 @@ func TestAnApprovalIsSpentOnceOnItsOwnPlanAndInTime(t *testing.T) {
 	if err := a.Spend(late); !errors.Is(err, ticket.ErrRenew) {
 		t.Errorf("a day later: %v", err)
 	}
-	if approved(late.ID); renews.Of != late.ID || renews.Reason != protocol.RenewApprovalExpired {
+	approved(late.ID)
+	if renews.Of != late.ID || renews.Reason != protocol.RenewApprovalExpired {
 		t.Errorf("the renewal says %+v", renews)
 	}
 }
@@ -111,11 +119,14 @@ func TestAnyTicketFitsTheProtocol(t *testing.T) {
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		asked := newTicket(ticket.KindWrite)
-		asked.MaskedSQL, asked.Intent, asked.Requester.Agent = anyText.Draw(t, "sql"), anyText.Draw(t, "intent"), anyText.Draw(t, "agent")
+		asked.MaskedSQL = anyText.Draw(t, "sql")
+		asked.Intent = anyText.Draw(t, "intent")
+		asked.Requester.Agent = anyText.Draw(t, "agent")
 		asked.Facts[0].Text, asked.Warnings = anyText.Draw(t, "fact"), rapid.SliceOfN(anyText, 0, 2).Draw(t, "warnings")
 		r, _, err := a.translate(asked)
 		wire := must(r.signed.Sign(lockKey))
-		if err = errors.Join(err, must(protocol.ParseTicket(wire)).Verify(protocol.Public(lockKey))); err != nil || len(wire) > protocol.MaxBody {
+		if err = errors.Join(err, must(protocol.ParseTicket(wire)).Verify(protocol.Public(lockKey))); err != nil ||
+			len(wire) > protocol.MaxBody {
 			t.Fatalf("%d bytes: %v", len(wire), err)
 		}
 	})
@@ -124,10 +135,13 @@ func TestAnyTicketFitsTheProtocol(t *testing.T) {
 func TestAddresses(t *testing.T) {
 	const always, withFlag, never = 2, 1, 0
 	for address, want := range map[string]int{
-		"https://hub.example.org": always, "http://127.0.0.1:8443/": always, "http://[::1]:1": always, "http://LocalHost": always,
+		"https://hub.example.org": always, "http://127.0.0.1:8443/": always,
+		"http://[::1]:1": always, "http://LocalHost": always,
 		"http://lockhub:8443": withFlag, "http://10.0.0.7": withFlag,
-		"http://hub.example.org": never, "http://203.0.113.7": never, "http://3405803783": never, "http://[2001:db8::1]": never,
-		"https://hub/v1": never, "https://hub?": never, "https://hub#": never, "https://a:b@hub": never, "hub:8443": never, "https://": never, "": never,
+		"http://hub.example.org": never, "http://203.0.113.7": never,
+		"http://3405803783": never, "http://[2001:db8::1]": never,
+		"https://hub/v1": never, "https://hub?": never, "https://hub#": never,
+		"https://a:b@hub": never, "hub:8443": never, "https://": never, "": never,
 	} {
 		got := 0
 		for _, plain := range []bool{false, true} {
@@ -145,7 +159,8 @@ func TestUnusedApprovalsAreBounded(t *testing.T) {
 	a := &Approver{open: map[string]*request{}, now: time.Now}
 	for range 2 * maxOpen {
 		a.remember(&request{
-			signed: &protocol.Ticket{ID: ticket.NewID(), Risk: protocol.RiskWrite}, approval: &protocol.Decision{At: protocol.At(time.Now())},
+			signed:   &protocol.Ticket{ID: ticket.NewID(), Risk: protocol.RiskWrite},
+			approval: &protocol.Decision{At: protocol.At(time.Now())},
 		})
 	}
 	if len(a.open) > maxOpen {

@@ -80,7 +80,8 @@ func (a *Approver) fetch(ctx context.Context, since int64, wait time.Duration) (
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, delivery := range page.Decisions {
-		if waiting := a.open[delivery.Ticket]; waiting != nil {
+		waiting := a.open[delivery.Ticket]
+		if waiting != nil {
 			select {
 			case waiting.decided <- delivery.Decision:
 			default:

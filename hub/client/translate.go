@@ -25,15 +25,19 @@ func (a *Approver) translate(t *ticket.Ticket) (r *request, exact []byte, err er
 		Flags:     protocol.Flags{Production: t.Production, NeverAuto: t.NeverAuto},
 		Subject:   &protocol.Subject{Profile: t.Profile}, PII: protocol.PII{Touched: t.Touched},
 		Screen: protocol.Screen{
-			Header: text(t.Header), Note: text(t.Intent), Body: body(t), Warnings: fit(t.Warnings, warningLines, warningBytes),
-			Red: t.Production || t.Kind == ticket.KindWrite || t.Kind == ticket.KindDDL,
+			Header: text(t.Header), Note: text(t.Intent), Body: body(t),
+			Warnings: fit(t.Warnings, warningLines, warningBytes),
+			Red:      t.Production || t.Kind == ticket.KindWrite || t.Kind == ticket.KindDDL,
 		},
 	}
 	r = &request{signed: signed, salt: protocol.NewNonce(), decided: make(chan protocol.Raw, 1)}
 	signed.Kind, signed.Risk = classify(t)
 	wait := signed.Risk.TTL()
-	if c := t.Connect; c != nil {
-		wait, signed.Subject.Endpoint, signed.Subject.Credential = connectWait, text(protocol.Endpoint(c.Endpoint)), credential(c)
+	c := t.Connect
+	if c != nil {
+		wait = connectWait
+		signed.Subject.Endpoint = text(protocol.Endpoint(c.Endpoint))
+		signed.Subject.Credential = credential(c)
 		if c.SecretPrompt != "" {
 			signed.Screen.Note = text(c.SecretPrompt)
 			if r.recipient, signed.Subject.SecretTo, err = protocol.NewRecipient(); err != nil {
@@ -111,10 +115,12 @@ func fit(lines []string, maxLines, maxBytes int) []string {
 	for _, rest := range lines {
 		for rest = strings.ToValidUTF8(rest, "\ufffd"); ; {
 			line := terminal.Head(rest, protocol.MaxLine)
-			if maxBytes -= len(line); maxBytes < 0 || len(fitted) == maxLines {
+			maxBytes -= len(line)
+			if maxBytes < 0 || len(fitted) == maxLines {
 				return append(fitted, "… the rest is on the console only")
 			}
-			if fitted, rest = append(fitted, line), rest[len(line):]; rest == "" {
+			fitted, rest = append(fitted, line), rest[len(line):]
+			if rest == "" {
 				break
 			}
 		}

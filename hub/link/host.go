@@ -22,7 +22,7 @@ type Host struct {
 
 // Serve returns when the other end hangs up, and withdraws its questions.
 func (h Host) Serve(conn net.Conn) {
-	w := newWire(conn)
+	w := newFrameConn(conn)
 	defer w.close()
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
@@ -46,7 +46,8 @@ func (h Host) Serve(conn net.Conn) {
 				h.Offered(f.Text, f.Data)
 			}
 		case opCancel:
-			if withdraw, found := open.Load(f.Number); found {
+			withdraw, found := open.Load(f.Number)
+			if found {
 				withdraw.(context.CancelFunc)()
 			}
 		case opAsk:
@@ -70,7 +71,7 @@ func (h Host) answer(ctx context.Context, question frame) frame {
 }
 
 // relay passes on the human's keys and commands, and changes of size.
-func (h Host) relay(ctx context.Context, w *wire, size terminal.Size) {
+func (h Host) relay(ctx context.Context, w *frameConn, size terminal.Size) {
 	tick := time.NewTicker(sizeInterval)
 	defer tick.Stop()
 	for {
@@ -80,7 +81,8 @@ func (h Host) relay(ctx context.Context, w *wire, size terminal.Size) {
 		case event := <-h.Device.Events():
 			w.send(frame{Op: opEvent, Event: event})
 		case <-tick.C:
-			if now := h.Device.Size(); now != size {
+			now := h.Device.Size()
+			if now != size {
 				size = now
 				w.send(frame{Op: opSize, Size: size})
 			}

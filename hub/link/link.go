@@ -14,8 +14,8 @@ import (
 
 const (
 	maxFrame = 64 << 20
-	// patience is how long the other end has to greet, or to take a frame.
-	patience = 30 * time.Second
+	// peerTimeout is how long the other end has to greet, or to take a frame.
+	peerTimeout = 30 * time.Second
 	// maxQueued frames may wait to be written. Messages may take half of that.
 	maxQueued = 2048
 )
@@ -52,8 +52,8 @@ type frame struct {
 	Data []byte `json:",omitzero"`
 }
 
-// wire writes frames in order, without making their senders wait.
-type wire struct {
+// frameConn writes frames in order, without making their senders wait.
+type frameConn struct {
 	conn    net.Conn
 	lines   *bufio.Scanner
 	queue   chan frame
@@ -62,15 +62,18 @@ type wire struct {
 	dropped atomic.Int64
 }
 
-func newWire(conn net.Conn) *wire {
-	w := &wire{conn: conn, lines: bufio.NewScanner(conn), queue: make(chan frame, maxQueued), closing: make(chan struct{}), written: make(chan struct{})}
+func newFrameConn(conn net.Conn) *frameConn {
+	w := &frameConn{
+		conn: conn, lines: bufio.NewScanner(conn), queue: make(chan frame, maxQueued),
+		closing: make(chan struct{}), written: make(chan struct{}),
+	}
 	w.lines.Buffer(nil, maxFrame)
 	go w.writeLoop()
 	return w
 }
 
 // send drops a message when the other end is slow, and hangs up when it is stuck.
-func (w *wire) send(f frame) {
+func (w *frameConn) send(f frame) {
 	if f.Op == opShow && len(w.queue) >= maxQueued/2 {
 		w.dropped.Add(1)
 		return
@@ -82,7 +85,7 @@ func (w *wire) send(f frame) {
 	}
 }
 
-func (w *wire) writeLoop() {
+func (w *frameConn) writeLoop() {
 	defer close(w.written)
 	defer w.conn.Close()
 	for {
@@ -99,13 +102,14 @@ func (w *wire) writeLoop() {
 			return
 		}
 		if len(w.queue) == 0 && w.dropped.Load() > 0 {
-			note := terminal.Dim.Line("… and " + terminal.Count(w.dropped.Swap(0), "message") + " that came too fast to show")
+			note := terminal.Dim.Line(
+				"… and " + terminal.Count(w.dropped.Swap(0), "message") + " that came too fast to show")
 			w.send(frame{Message: terminal.Message{Lines: []terminal.Line{note}}})
 		}
 	}
 }
 
-func (w *wire) write(f frame) error {
+func (w *frameConn) write(f frame) error {
 	line, err := json.Marshal(f)
 	if err != nil {
 		return err
@@ -114,19 +118,19 @@ func (w *wire) write(f frame) error {
 		defer clear(line)
 		defer clear(f.Data)
 	}
-	_ = w.conn.SetWriteDeadline(time.Now().Add(patience))
+	_ = w.conn.SetWriteDeadline(time.Now().Add(peerTimeout))
 	_, err = (&net.Buffers{line, []byte("\n")}).WriteTo(w.conn)
 	return err
 }
 
-func (w *wire) receive() (f frame, ok bool) {
+func (w *frameConn) receive() (f frame, ok bool) {
 	ok = w.lines.Scan() && json.Unmarshal(w.lines.Bytes(), &f) == nil
 	clear(w.lines.Bytes()) // an answer may be a secret
 	return f, ok
 }
 
 // close writes what is queued, and hangs up.
-func (w *wire) close() {
+func (w *frameConn) close() {
 	close(w.closing)
 	<-w.written
 }

@@ -14,7 +14,7 @@ import (
 
 // Remote is the terminal.Device at the other end of a connection. Its loss is an EventQuit.
 type Remote struct {
-	wire   *wire
+	frames *frameConn
 	events chan terminal.Event
 	lost   chan struct{}
 
@@ -26,11 +26,14 @@ type Remote struct {
 
 // Connect waits for the other end, which must be in Host.Serve.
 func Connect(conn net.Conn) (*Remote, error) {
-	r := &Remote{wire: newWire(conn), events: make(chan terminal.Event, 64), lost: make(chan struct{}), answers: map[int64]chan frame{}}
-	_ = conn.SetReadDeadline(time.Now().Add(patience))
-	greeting, ok := r.wire.receive()
+	r := &Remote{
+		frames: newFrameConn(conn), events: make(chan terminal.Event, 64),
+		lost: make(chan struct{}), answers: map[int64]chan frame{},
+	}
+	_ = conn.SetReadDeadline(time.Now().Add(peerTimeout))
+	greeting, ok := r.frames.receive()
 	if !ok || greeting.Op != opSize || greeting.Text != version.Current {
-		r.wire.close()
+		r.frames.close()
 		return nil, fmt.Errorf("the other end is not lox %s: install lox and locksql together", version.Current)
 	}
 	_ = conn.SetReadDeadline(time.Time{})
@@ -40,18 +43,19 @@ func Connect(conn net.Conn) (*Remote, error) {
 }
 
 func (r *Remote) listen() {
-	for f, ok := r.wire.receive(); ok; f, ok = r.wire.receive() {
+	for f, ok := r.frames.receive(); ok; f, ok = r.frames.receive() {
 		r.mu.Lock()
 		switch f.Op {
 		case opSize:
 			r.size = f.Size
 		case opAnswer:
-			if waiting := r.answers[f.Number]; waiting != nil {
+			waiting := r.answers[f.Number]
+			if waiting != nil {
 				waiting <- f
 				delete(r.answers, f.Number)
 			}
 		case opEvent:
-			// The last place is kept for the loss.
+			// One slot stays free for the EventQuit that a lost connection sends.
 			if len(r.events) < cap(r.events)-1 {
 				r.events <- f.Event
 			}
@@ -64,7 +68,7 @@ func (r *Remote) listen() {
 
 // Close sends what is queued, and hangs up.
 func (r *Remote) Close() error {
-	r.wire.close()
+	r.frames.close()
 	return nil
 }
 
@@ -76,7 +80,7 @@ func (r *Remote) Ask(ctx context.Context, question terminal.Question) ([]byte, e
 	number := r.asked
 	r.answers[number] = answer
 	r.mu.Unlock()
-	r.wire.send(frame{Op: opAsk, Number: number, Question: question})
+	r.frames.send(frame{Op: opAsk, Number: number, Question: question})
 	select {
 	case f := <-answer:
 		switch f.Text {
@@ -89,19 +93,19 @@ func (r *Remote) Ask(ctx context.Context, question terminal.Question) ([]byte, e
 	case <-r.lost:
 		return nil, terminal.ErrClosed
 	case <-ctx.Done():
-		r.wire.send(frame{Op: opCancel, Number: number})
+		r.frames.send(frame{Op: opCancel, Number: number})
 		return nil, context.Cause(ctx)
 	}
 }
 
 // Show implements terminal.Device.
-func (r *Remote) Show(message terminal.Message) { r.wire.send(frame{Op: opShow, Message: message}) }
+func (r *Remote) Show(message terminal.Message) { r.frames.send(frame{Op: opShow, Message: message}) }
 
 // SetProgress implements terminal.Device.
-func (r *Remote) SetProgress(text string) { r.wire.send(frame{Op: opProgress, Text: text}) }
+func (r *Remote) SetProgress(text string) { r.frames.send(frame{Op: opProgress, Text: text}) }
 
 // SetStatus implements terminal.Device.
-func (r *Remote) SetStatus(row []terminal.Span) { r.wire.send(frame{Op: opStatus, Row: row}) }
+func (r *Remote) SetStatus(row []terminal.Span) { r.frames.send(frame{Op: opStatus, Row: row}) }
 
 // Events implements terminal.Device.
 func (r *Remote) Events() <-chan terminal.Event { return r.events }
@@ -115,5 +119,5 @@ func (r *Remote) Size() terminal.Size {
 
 // Offer tells the other end that a ticket waits in the hub, and what to show of it.
 func (r *Remote) Offer(id string, exact []byte) {
-	r.wire.send(frame{Op: opTicket, Text: id, Data: exact})
+	r.frames.send(frame{Op: opTicket, Text: id, Data: exact})
 }

@@ -32,37 +32,41 @@ func (r *Remote) Approve(ctx context.Context, device terminal.Device, once bool)
 		}
 		still := map[string]context.CancelCauseFunc{}
 		for _, item := range queue.Tickets {
-			if still[item.ID] = open[item.ID]; still[item.ID] == nil {
+			still[item.ID] = open[item.ID]
+			if still[item.ID] == nil {
 				question, withdraw := context.WithCancelCause(ctx)
 				still[item.ID] = withdraw
-				asking.Go(func() { r.settle(question, Labelled{device, item.Instance + " "}, item) })
+				asking.Go(func() { r.decideItem(question, Labelled{device, item.Instance + " "}, item) })
 			}
 			delete(open, item.ID)
 		}
 		for _, withdraw := range open {
 			withdraw(ErrGone)
 		}
-		if open, version = still, queue.Version; once && len(open) == 0 {
+		open, version = still, queue.Version
+		if once && len(open) == 0 {
 			return nil
 		}
 	}
 }
 
-func (r *Remote) settle(ctx context.Context, device terminal.Device, item server.Item) {
+func (r *Remote) decideItem(ctx context.Context, device terminal.Device, item server.Item) {
 	signed, err := protocol.ParseTicket(item.Ticket)
 	if err != nil {
 		screen.New(device).Say(ticket.Danger, "ticket "+item.ID+" cannot be read: "+err.Error())
 		return
 	}
-	Settle(ctx, device, signed, r.exact(ctx, item.Instance, item.ID), func(verdict server.Verdict) error {
+	AskAndDecide(ctx, device, signed, r.exact(ctx, item.Instance, item.ID), func(verdict server.Verdict) error {
 		// The decision itself ends ctx.
 		return r.Decide(context.WithoutCancel(ctx), item.Instance, item.ID, verdict)
 	})
 }
 
-// Settle asks the human, and hands the verdict to decide. It asks again while the hub cannot store the answer,
+// AskAndDecide asks the human, and hands the verdict to decide. It asks again while the hub cannot store the answer,
 // as on a full disk. A ticket that cannot be put to the human is denied.
-func Settle(ctx context.Context, device terminal.Device, signed *protocol.Ticket, exact []byte, decide func(server.Verdict) error) {
+func AskAndDecide(
+	ctx context.Context, device terminal.Device, signed *protocol.Ticket, exact []byte, decide func(server.Verdict) error,
+) {
 	human, name := screen.New(device), "ticket "+signed.ID
 	for {
 		verdict, askErr := ask(ctx, device, signed, exact)
@@ -81,7 +85,7 @@ func Settle(ctx context.Context, device terminal.Device, signed *protocol.Ticket
 			return
 		}
 		human.Reply(screen.Notice(ticket.Danger, "your answer to "+name+" did not count: "+err.Error()))
-		// Where the ticket has ended, so has ctx, or it will in a moment.
+		// If the ticket has ended, ctx ends too, and withdraws the next question.
 		if askErr != nil || ctx.Err() != nil {
 			return
 		}

@@ -14,14 +14,17 @@ import (
 )
 
 // ask has the human decide a ticket. exact is the protocol.Exact from its console, or nil.
-func ask(ctx context.Context, device terminal.Device, signed *protocol.Ticket, exact []byte) (verdict server.Verdict, err error) {
+func ask(
+	ctx context.Context, device terminal.Device, signed *protocol.Ticket, exact []byte,
+) (verdict server.Verdict, err error) {
 	shown := stored(signed)
 	if exact != nil {
 		if shown, err = signed.Exactly(exact); err != nil {
 			return verdict, err
 		}
 	}
-	if r := signed.Renews; r != nil {
+	r := signed.Renews
+	if r != nil {
 		shown.Facts = append(shown.Facts, ticket.Line{Tone: ticket.Dim, Text: "asked again in place of ticket " + r.Of})
 	}
 	human := screen.New(device)
@@ -48,7 +51,8 @@ func ask(ctx context.Context, device terminal.Device, signed *protocol.Ticket, e
 // stored draws a ticket from its signed members alone.
 func stored(signed *protocol.Ticket) *ticket.Ticket {
 	t := &ticket.Ticket{
-		ID: signed.ID, Kind: ticket.Kind(signed.Kind), Profile: signed.Source.Instance, Production: signed.Flags.Production,
+		ID: signed.ID, Kind: ticket.Kind(signed.Kind),
+		Profile: signed.Source.Instance, Production: signed.Flags.Production,
 		Unmasked: signed.Risk == protocol.RiskReadPII, Header: signed.Screen.Header, Warnings: signed.Screen.Warnings,
 	}
 	if signed.Subject != nil && signed.Subject.Profile != "" {
@@ -58,12 +62,17 @@ func stored(signed *protocol.Ticket) *ticket.Ticket {
 		t.Facts = append(t.Facts, ticket.Line{Text: text})
 	}
 	if signed.WantsSecret() {
-		t.Facts = append(t.Facts, ticket.Line{Tone: ticket.Dim, Text: "the secret is asked next, and sealed so that only this console can read it"})
+		t.Facts = append(t.Facts, ticket.Line{
+			Tone: ticket.Dim, Text: "the secret is asked next, and sealed so that only this console can read it",
+		})
 	} else {
 		t.Intent = signed.Screen.Note
 	}
 	if signed.IsStatement() {
-		t.Facts = append(t.Facts, ticket.Line{Tone: ticket.Warning, Text: "literals are masked here: the console shows the exact statement, as ticket " + signed.ID})
+		t.Facts = append(t.Facts, ticket.Line{
+			Tone: ticket.Warning,
+			Text: "literals are masked here: the console shows the exact statement, as ticket " + signed.ID,
+		})
 	}
 	return t
 }

@@ -25,7 +25,8 @@ const (
 )
 
 // errNoHub says that nothing of this account's answers.
-var errNoHub = errors.New("no hub of this account is running here: start `lox run` or `lox hub`, and use the account that runs it")
+var errNoHub = errors.New(
+	"no hub of this account is running here: start `lox run` or `lox hub`, and use the account that runs it")
 
 // SocketPath is the deciding socket of a project's `lox run` or, with the zero project, of `lox hub`.
 func SocketPath(place socket.Place, project files.Project) string {

@@ -79,7 +79,8 @@ func VerifyRequest(r *http.Request, body []byte, key ed25519.PublicKey) error {
 func requestMessage(r *http.Request, target string, body []byte) []byte {
 	sum := sha256.Sum256(body)
 	return []byte(strings.Join([]string{
-		r.Method, target, r.Header.Get(HeaderInstance), r.Header.Get(HeaderTime), r.Header.Get(HeaderNonce), hex.EncodeToString(sum[:]),
+		r.Method, target, r.Header.Get(HeaderInstance), r.Header.Get(HeaderTime),
+		r.Header.Get(HeaderNonce), hex.EncodeToString(sum[:]),
 	}, "\n"))
 }
 

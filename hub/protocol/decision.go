@@ -54,7 +54,7 @@ func RuleOf(id string) *Rule {
 	return &Rule{By: "auto", ID: id}
 }
 
-// The starts of a Decision's reason that mean more than their words.
+// Prefixes of a Decision's reason that programs act on.
 const (
 	// WithdrawnBy marks the denial that a human's withdrawal makes.
 	WithdrawnBy = "withdrawn by "

@@ -52,8 +52,10 @@ func ReadHubKey(path string) (ed25519.PublicKey, error) {
 
 // CheckInstance fails unless name can name a lock.
 func CheckInstance(name string) error {
-	if name == "" || len(name) > maxInstance || name[0] == '-' || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
-		return fmt.Errorf("%q cannot name a lock: use up to %d lowercase letters, digits and -, and do not start with -", name, maxInstance)
+	if name == "" || len(name) > maxInstance || name[0] == '-' ||
+		strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
+		return fmt.Errorf("%q cannot name a lock: use up to %d lowercase letters, digits and -, "+
+			"and do not start with -", name, maxInstance)
 	}
 	if name == "hub" {
 		return errors.New(`"hub" is reserved, and cannot name a lock`)
@@ -78,7 +80,8 @@ func LockKey(instance string) (ed25519.PrivateKey, error) {
 	text, err := path.Read()
 	if err != nil {
 		err = path.Update(0o600, func(old []byte) ([]byte, error) {
-			if text = old; old == nil {
+			text = old
+			if old == nil {
 				text = []byte(FormatKey(random(ed25519.SeedSize)) + "\n")
 			}
 			return text, nil

@@ -23,8 +23,10 @@ var (
 
 func sample() *Ticket {
 	return &Ticket{
-		V: 2, ID: "01JBDN0Z0000000000000000AB", Kind: KindWrite, Risk: RiskWrite, Created: At(noon), PlanHash: Hash(nil), PolicyFP: Hash(nil),
-		Source: Source{Instance: "dev", KeyID: KeyID(Public(testKey)), Lock: LockType}, Screen: Screen{Note: "<é>&\u2028\x01\n\"\\"},
+		V: 2, ID: "01JBDN0Z0000000000000000AB", Kind: KindWrite, Risk: RiskWrite,
+		Created: At(noon), PlanHash: Hash(nil), PolicyFP: Hash(nil),
+		Source: Source{Instance: "dev", KeyID: KeyID(Public(testKey)), Lock: LockType},
+		Screen: Screen{Note: "<é>&\u2028\x01\n\"\\"},
 	}
 }
 
@@ -86,23 +88,32 @@ func TestMalformedTickets(t *testing.T) {
 func TestADecisionLapses(t *testing.T) {
 	asked := sample()
 	asked.Expires = new(At(noon.Add(time.Hour)))
-	d := &Decision{V: 2, Ticket: asked.ID, Instance: "dev", KeyID: asked.Source.KeyID, PlanHash: asked.PlanHash, Outcome: Approved, At: *asked.Expires}
+	d := &Decision{
+		V: 2, Ticket: asked.ID, Instance: "dev", KeyID: asked.Source.KeyID,
+		PlanHash: asked.PlanHash, Outcome: Approved, At: *asked.Expires,
+	}
 	if err := d.Answers(asked, noon.Add(25*time.Hour)); err != nil {
 		t.Errorf("at the last moment: %v", err)
 	}
 	if err := d.Answers(asked, noon.Add(25*time.Hour+time.Millisecond)); !errors.Is(err, ErrTooOld) {
 		t.Errorf("after it: %v", err)
 	}
-	if d.At = At(d.At.Add(time.Millisecond)); d.Answers(asked, d.At.Time) == nil {
+	d.At = At(d.At.Add(time.Millisecond))
+	if d.Answers(asked, d.At.Time) == nil {
 		t.Error("a decision after the expiry passes")
 	}
 }
 
 func TestTheExactStatementIsBoundToItsTicket(t *testing.T) {
 	signed := sample()
-	exact := must(json.Marshal(Exact{Salt: NewNonce(), Ticket: &ticket.Ticket{ID: signed.ID, Private: ticket.Private{SQL: "DELETE FROM t WHERE id = 1"}}}))
+	exact := must(json.Marshal(Exact{
+		Salt: NewNonce(), Ticket: &ticket.Ticket{
+			ID: signed.ID, Private: ticket.Private{SQL: "DELETE FROM t WHERE id = 1"},
+		},
+	}))
 	signed.PlanHash = Hash(exact)
-	if got := must(signed.Exactly(exact)).Private.SQL; got != "DELETE FROM t WHERE id = 1" {
+	got := must(signed.Exactly(exact)).Private.SQL
+	if got != "DELETE FROM t WHERE id = 1" {
 		t.Errorf("it shows %q", got)
 	}
 	if _, err := signed.Exactly(bytes.Replace(exact, []byte("= 1"), []byte("> 1"), 1)); err == nil {
@@ -127,9 +138,11 @@ func TestOnlyTheHubsAnswerToThisPollTurnsAutoModeOn(t *testing.T) {
 	hub, hubKey, _ := ed25519.GenerateKey(nil)
 	poll := newPoll()
 	for value, want := range map[string]bool{
-		SignAuto(poll, hubKey): true, SignAuto(newPoll(), hubKey): false, SignAuto(poll, testKey): false, "auto": false, "": false,
+		SignAuto(poll, hubKey): true, SignAuto(newPoll(), hubKey): false,
+		SignAuto(poll, testKey): false, "auto": false, "": false,
 	} {
-		if got := SaysAuto(poll, http.Header{HeaderAuto: {value}}, hub); got != want {
+		got := SaysAuto(poll, http.Header{HeaderAuto: {value}}, hub)
+		if got != want {
 			t.Errorf("%q: auto is %v", value, got)
 		}
 	}
@@ -139,7 +152,8 @@ func FuzzParse(f *testing.F) {
 	f.Add(must(sample().Sign(testKey)))
 	f.Add([]byte(`{"at":"2027-01-02T12:00:00Z","rule":{"by":"auto"},"reveal":[[{}]]}`))
 	f.Fuzz(func(t *testing.T, wire []byte) {
-		if parsed, err := ParseTicket(wire); err == nil && parsed.Verify(Public(testKey)) == nil && !bytes.Equal(must(sample().Sign(testKey)), wire) {
+		if parsed, err := ParseTicket(wire); err == nil &&
+			parsed.Verify(Public(testKey)) == nil && !bytes.Equal(must(sample().Sign(testKey)), wire) {
 			t.Errorf("a second ticket verifies: %s", wire)
 		}
 		if _, err := ParseDecision(wire, Public(testKey)); err == nil {

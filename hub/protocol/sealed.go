@@ -67,7 +67,9 @@ func (t *Ticket) Unseal(box *Sealed, key *ecdh.PrivateKey) ([]byte, error) {
 }
 
 func (t *Ticket) secretContext() []byte {
-	return purpose("lockkit/connect-secret/v1").prefix([]byte(strings.Join([]string{t.ID, t.Source.Instance, t.Source.KeyID, t.PlanHash}, "\n")))
+	return purpose("lockkit/connect-secret/v1").prefix([]byte(strings.Join([]string{
+		t.ID, t.Source.Instance, t.Source.KeyID, t.PlanHash,
+	}, "\n")))
 }
 
 func seal(ephemeral *ecdh.PrivateKey, recipient *ecdh.PublicKey, nonce, secret, context []byte) (*Sealed, error) {
@@ -76,7 +78,10 @@ func seal(ephemeral *ecdh.PrivateKey, recipient *ecdh.PublicKey, nonce, secret, 
 	if err != nil {
 		return nil, err
 	}
-	return &Sealed{Algorithm: sealAlgorithm, Ciphertext: encode(aead.Seal(nil, nonce, secret, context)), Ephemeral: encode(public), Nonce: encode(nonce)}, nil
+	return &Sealed{
+		Algorithm: sealAlgorithm, Ciphertext: encode(aead.Seal(nil, nonce, secret, context)),
+		Ephemeral: encode(public), Nonce: encode(nonce),
+	}, nil
 }
 
 func (s *Sealed) open(key *ecdh.PrivateKey, context []byte) ([]byte, error) {

@@ -47,7 +47,7 @@ func Hash(data []byte) string {
 	return "sha256:" + hex.EncodeToString(sum[:])
 }
 
-// decode takes only the one spelling of a value. Writing it back shows any
+// decode accepts only canonical JSON. Encoding the value again reveals any
 // member that is unknown, missing, repeated or needlessly present.
 func decode[T any](wire []byte) (*T, error) {
 	value := new(T)

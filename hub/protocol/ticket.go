@@ -243,16 +243,24 @@ func (t *Ticket) checkSubject() error {
 }
 
 func (r *Renewal) check() error {
-	if r != nil && (!isID(r.Of) || len(r.Changes) > maxTouched || len(r.Changes) > 0 && !r.Checked ||
-		r.Reason != RenewExpired && r.Reason != RenewApprovalExpired || (r.Reason == RenewExpired) != (r.ApprovedAt == nil)) {
+	if r == nil {
+		return nil
+	}
+	reasonFits := r.Reason == RenewExpired && r.ApprovedAt == nil ||
+		r.Reason == RenewApprovalExpired && r.ApprovedAt != nil
+	if !reasonFits || !isID(r.Of) || len(r.Changes) > maxTouched || len(r.Changes) > 0 && !r.Checked {
 		return errors.New("the renewal is malformed")
 	}
 	return nil
 }
 
 func (t *Ticket) checkSizes() error {
-	texts := append([]string{t.Workspace, t.Source.Lock, t.Requester.Agent, t.Requester.Session, t.Flags.Retype, t.Screen.Header, t.Screen.Note}, t.PII.Touched...)
-	if s := t.Subject; s != nil {
+	texts := append([]string{
+		t.Workspace, t.Source.Lock, t.Requester.Agent,
+		t.Requester.Session, t.Flags.Retype, t.Screen.Header, t.Screen.Note,
+	}, t.PII.Touched...)
+	s := t.Subject
+	if s != nil {
 		texts = append(texts, s.Profile, s.Endpoint, s.Credential)
 	}
 	lines := slices.Concat(t.Screen.Body, t.Screen.Warnings)

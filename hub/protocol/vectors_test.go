@@ -65,7 +65,9 @@ func TestVectorsAreSignedAgainByteForByte(t *testing.T) {
 		if err := decision.Answers(ticket, decision.At.Time); err != nil {
 			t.Errorf("%s: %v", decisionName, err)
 		}
-		for name, got := range map[string][]byte{ticketName: must(ticket.Sign(lock)), decisionName: must(decision.Sign(hub))} {
+		for name, got := range map[string][]byte{
+			ticketName: must(ticket.Sign(lock)), decisionName: must(decision.Sign(hub)),
+		} {
 			if string(got) != v.Files[name].Wire {
 				t.Errorf("%s:\n got %s\nwant %s", name, got, v.Files[name].Wire)
 			}
@@ -76,7 +78,8 @@ func TestVectorsAreSignedAgainByteForByte(t *testing.T) {
 func TestVectorsOfSealedSecrets(t *testing.T) {
 	v := published(t)
 	box := must(decode[Sealed]([]byte(v.Files["sealed_v1"].Wire)))
-	if got := must(box.open(x25519(v.Keys["lock_x25519_private"]), []byte(v.Expected["sealed_v1_aad"]))); string(got) != v.Expected["sealed_v1_plaintext"] {
+	if got := must(box.open(x25519(v.Keys["lock_x25519_private"]),
+		[]byte(v.Expected["sealed_v1_aad"]))); string(got) != v.Expected["sealed_v1_plaintext"] {
 		t.Errorf("the box holds %q", got)
 	}
 
@@ -91,7 +94,8 @@ func TestVectorsOfSealedSecrets(t *testing.T) {
 	}
 	// The vector does not give its ephemeral key, so sealing is checked through opening.
 	sealed := must(ticket.Seal([]byte("another")))
-	if got := must(ticket.Unseal(sealed, recipient)); !bytes.Equal(got, []byte("another")) {
+	got := must(ticket.Unseal(sealed, recipient))
+	if !bytes.Equal(got, []byte("another")) {
 		t.Errorf("the new box holds %q", got)
 	}
 	ticket.ID = strings.Replace(ticket.ID, "AD", "AE", 1)

@@ -79,9 +79,11 @@ func (d Data) Key() (key ed25519.PrivateKey, err error) {
 }
 
 func parsePrivateKey(text []byte) (ed25519.PrivateKey, error) {
-	if block, _ := pem.Decode(text); block != nil {
+	block, _ := pem.Decode(text)
+	if block != nil {
 		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
-		if key, ok := parsed.(ed25519.PrivateKey); ok {
+		key, ok := parsed.(ed25519.PrivateKey)
+		if ok {
 			return key, nil
 		}
 	}
@@ -153,7 +155,8 @@ func (l Locks) check() error {
 		if err := protocol.CheckInstance(instance); err != nil {
 			return err
 		}
-		if other, shared := owners[string(key)]; shared {
+		other, shared := owners[string(key)]
+		if shared {
 			return fmt.Errorf("%s and %s have the same key, and each lock needs its own", other, instance)
 		}
 		owners[string(key)] = instance

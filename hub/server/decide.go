@@ -48,7 +48,8 @@ func (h *Hub) Decide(instance, id string, verdict Verdict) error {
 	decision := protocol.Decision{
 		V: t.V, Ticket: t.ID, Instance: t.Source.Instance, KeyID: t.Source.KeyID, PlanHash: t.PlanHash,
 		Outcome: protocol.Denied, Reason: verdict.Reason, Secret: verdict.Secret, Rule: protocol.RuleOf(""),
-		Approver: ownAccount(), Facade: terminalFacade, At: protocol.At(now), Nonce: protocol.NewNonce(), HubKeyID: h.keyID,
+		Approver: ownAccount(), Facade: terminalFacade, At: protocol.At(now),
+		Nonce: protocol.NewNonce(), HubKeyID: h.keyID,
 	}
 	record.State = Denied
 	if verdict.Approved {

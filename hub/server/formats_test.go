@@ -22,15 +22,18 @@ func TestAStoredHubOpensWhole(t *testing.T) {
 	data := storedHub(t)
 	var states []State
 	must(0, data.Records(func(r *Record) error {
-		if states = append(states, r.State); r.Instance != "one" || !bytes.Contains(r.Ticket, []byte(r.ID)) || (r.Decision == nil) != (r.State == Pending) {
+		states = append(states, r.State)
+		if r.Instance != "one" || !bytes.Contains(r.Ticket, []byte(r.ID)) || (r.Decision == nil) != (r.State == Pending) {
 			t.Errorf("%+v", r)
 		}
 		return nil
 	}))
-	if slices.Sort(states); !slices.Equal(states, []State{Approved, Denied, Pending}) {
+	slices.Sort(states)
+	if !slices.Equal(states, []State{Approved, Denied, Pending}) {
 		t.Errorf("states %v", states)
 	}
-	if locks := must(data.Locks()); len(locks) != 2 || !locks["one"].Equal(protocol.Public(keyOf("one"))) {
+	locks := must(data.Locks())
+	if len(locks) != 2 || !locks["one"].Equal(protocol.Public(keyOf("one"))) {
 		t.Errorf("locks %v", locks)
 	}
 	pinned := must(os.ReadFile(data.PublicKeyFile()))

@@ -20,16 +20,16 @@ import (
 const (
 	maxConnections = 512
 	maxHeader      = 8 << 10
-	// patience is how long a peer may take to send a request or to read its reply.
-	patience = 15 * time.Second
+	// peerTimeout is how long a peer may take to send a request or to read its reply.
+	peerTimeout = 15 * time.Second
 )
 
 // serve answers on listener until ctx ends.
 func serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	var open atomic.Int64
 	server := &http.Server{
-		Handler: handler, MaxHeaderBytes: maxHeader, ReadHeaderTimeout: patience, IdleTimeout: 2 * protocol.MaxWait,
-		WriteTimeout: protocol.MaxWait + patience, BaseContext: func(net.Listener) context.Context { return ctx },
+		Handler: handler, MaxHeaderBytes: maxHeader, ReadHeaderTimeout: peerTimeout, IdleTimeout: 2 * protocol.MaxWait,
+		WriteTimeout: protocol.MaxWait + peerTimeout, BaseContext: func(net.Listener) context.Context { return ctx },
 		// A stranger's failed handshakes must not reach the human's terminal.
 		ErrorLog: log.New(io.Discard, "", 0),
 		ConnState: func(conn net.Conn, state http.ConnState) {
@@ -41,7 +41,8 @@ func serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 		},
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(listener); ctx.Err() == nil {
+	err := server.Serve(listener)
+	if ctx.Err() == nil {
 		return err
 	}
 	return nil
@@ -82,7 +83,7 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if r.ContentLength == 0 {
 		return nil, nil
 	}
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(patience))
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(peerTimeout))
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, protocol.MaxBody))
 	if err != nil {
 		return nil, refuse(http.StatusRequestEntityTooLarge, "too_large", "the body must come whole, and be at most 1 MiB")
@@ -94,13 +95,16 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 func polling(r *http.Request) (ctx context.Context, cancel func(), since int64, err error) {
 	var numbers [2]int64
 	for i, name := range []string{"since", "wait"} {
-		if text := r.URL.Query().Get(name); text != "" {
+		text := r.URL.Query().Get(name)
+		if text != "" {
 			if numbers[i], err = strconv.ParseInt(text, 10, 64); err != nil || numbers[i] < 0 {
-				return nil, nil, 0, refuse(http.StatusBadRequest, "bad_request", "%s must be a whole number, zero or more", name)
+				return nil, nil, 0,
+					refuse(http.StatusBadRequest, "bad_request", "%s must be a whole number, zero or more", name)
 			}
 		}
 	}
-	ctx, cancel = context.WithTimeout(r.Context(), time.Duration(min(numbers[1], int64(protocol.MaxWait/time.Second)))*time.Second)
+	ctx, cancel = context.WithTimeout(r.Context(),
+		time.Duration(min(numbers[1], int64(protocol.MaxWait/time.Second)))*time.Second)
 	return ctx, cancel, numbers[0], nil
 }
 

@@ -1,5 +1,9 @@
 // Package server is the hub: it takes tickets from locks, keeps them in SQLite,
 // and signs what the human decides.
+//
+// It has two sides. Consoles reach ServeLocks over TCP, with signed requests; nothing there can decide.
+// The human's programs reach ServeDecisions on a socket of the hub's own account, or call Decide in this process.
+// Every change of a ticket is synced to the store before anyone hears of it.
 package server
 
 import (
@@ -131,7 +135,7 @@ func (h *Hub) Sweep() error {
 	}
 	old := h.locks.Swap(&locks)
 	if old != nil && !reflect.DeepEqual(*old, locks) {
-		h.wake() // a console that lost its place must leave auto mode
+		h.wake() // a console whose key was removed must leave auto mode
 	}
 	failures := []error{err}
 	for _, w := range slices.Clone(h.pending) {
@@ -168,7 +172,7 @@ func (h *Hub) maintain(ctx context.Context, report func(error)) {
 	}
 }
 
-// end takes a ticket out of the queue with no decision.
+// end removes a ticket from the queue with no decision.
 func (h *Hub) end(w *Waiting, state State) error {
 	record := w.record
 	record.State = state
@@ -210,7 +214,8 @@ func (h *Hub) find(instance, id string) (*Record, *Waiting, error) {
 	case record.Instance != instance:
 		return nil, nil, refuse(http.StatusForbidden, "forbidden", "the ticket belongs to another lock")
 	}
-	if i := slices.IndexFunc(h.pending, func(w *Waiting) bool { return w.record.ID == id }); i >= 0 {
+	i := slices.IndexFunc(h.pending, func(w *Waiting) bool { return w.record.ID == id })
+	if i >= 0 {
 		return record, h.pending[i], nil
 	}
 	return record, nil, nil

@@ -16,7 +16,7 @@ import (
 )
 
 // ServeLocks answers locks on listener until ctx ends. Nothing there can decide.
-// report is told of trouble that no call is answered with.
+// report is told of failures in the background.
 func (h *Hub) ServeLocks(ctx context.Context, listener net.Listener, report func(error)) error {
 	var tending sync.WaitGroup
 	defer tending.Wait()
@@ -67,18 +67,18 @@ func isNonce(text string) bool {
 	return 16 <= len(text) && len(text) <= 128 && strings.Trim(text, alphabet) == ""
 }
 
-// nonces remembers each for as long as its request's time could pass.
+// nonces remembers each nonce until its request would be refused as too old.
 type nonces struct {
 	mu            sync.Mutex
 	recent, older map[string]bool
-	turned        time.Time
+	rotated       time.Time
 }
 
 func (n *nonces) spend(nonce string, now time.Time) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if now.Sub(n.turned) > 2*protocol.MaxSkew {
-		n.recent, n.older, n.turned = map[string]bool{}, n.recent, now
+	if now.Sub(n.rotated) > 2*protocol.MaxSkew {
+		n.recent, n.older, n.rotated = map[string]bool{}, n.recent, now
 	}
 	fresh := !n.recent[nonce] && !n.older[nonce]
 	n.recent[nonce] = true

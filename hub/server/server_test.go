@@ -49,15 +49,24 @@ func start(t *testing.T, data Data) *fixture {
 	ctx, cancel := context.WithCancel(t.Context())
 	var serving sync.WaitGroup
 	serving.Go(func() { must(0, hub.ServeLocks(ctx, listener, func(err error) { t.Error(err) })) })
-	f := &fixture{hub, t, "http://" + listener.Addr().String(), sync.OnceFunc(func() { cancel(); serving.Wait(); must(0, hub.Close()) })}
+	f := &fixture{
+		hub, t, "http://" + listener.Addr().String(), sync.OnceFunc(func() {
+			cancel()
+			serving.Wait()
+			must(0, hub.Close())
+		}),
+	}
 	t.Cleanup(f.stop)
 	return f
 }
 
 func newTicket(instance string, changes ...func(*protocol.Ticket)) (id string, wire []byte) {
 	t := &protocol.Ticket{
-		V: 2, ID: ticket.NewID(), Kind: protocol.KindRead, Risk: protocol.RiskRead, Created: protocol.At(time.Now()), PlanHash: protocol.Hash(nil), PolicyFP: protocol.Hash(nil),
-		Source: protocol.Source{Instance: instance, KeyID: protocol.KeyID(protocol.Public(keyOf(instance))), Lock: protocol.LockType},
+		V: 2, ID: ticket.NewID(), Kind: protocol.KindRead, Risk: protocol.RiskRead,
+		Created: protocol.At(time.Now()), PlanHash: protocol.Hash(nil), PolicyFP: protocol.Hash(nil),
+		Source: protocol.Source{
+			Instance: instance, KeyID: protocol.KeyID(protocol.Public(keyOf(instance))), Lock: protocol.LockType,
+		},
 	}
 	for _, change := range changes {
 		change(t)
@@ -75,7 +84,8 @@ func (f *fixture) request(instance, call string, body []byte, at time.Time) *htt
 // expect fails unless err has this code, which is "" for none.
 func (f *fixture) expect(code string, err error) {
 	f.t.Helper()
-	if refusal, _ := errors.AsType[*protocol.Error](err); code == "" && err != nil || code != "" && (refusal == nil || refusal.Code != code) {
+	if refusal, _ := errors.AsType[*protocol.Error](err); code == "" && err != nil ||
+		code != "" && (refusal == nil || refusal.Code != code) {
 		f.t.Errorf("got %v, want %q", err, code)
 	}
 }
@@ -121,7 +131,8 @@ func TestOnlyAPinnedLockGetsThroughAndItCannotDecide(t *testing.T) {
 
 	id, wire := newTicket("one")
 	f.expect("forbidden", f.call("two", "POST /v1/tickets", wire))
-	f.expect("bad_ticket", f.call("one", "POST /v1/tickets", bytes.Replace(wire, []byte(`"note":""`), []byte(`"note":"x"`), 1)))
+	f.expect("bad_ticket",
+		f.call("one", "POST /v1/tickets", bytes.Replace(wire, []byte(`"note":""`), []byte(`"note":"x"`), 1)))
 	for range 2 {
 		f.expect("", f.call("one", "POST /v1/tickets", wire))
 	}
@@ -145,7 +156,8 @@ func TestTheHubApprovesNothingByItself(t *testing.T) {
 	f := start(t, "")
 	f.SetAuto(true)
 	id := f.submit()
-	if page := f.poll("one", 0); len(page.Decisions) > 0 {
+	page := f.poll("one", 0)
+	if len(page.Decisions) > 0 {
 		t.Errorf("decided: %+v", page)
 	}
 	f.expect("bad_request", f.decide(id, Verdict{Approved: true, Secret: &protocol.Sealed{}}))
@@ -178,12 +190,15 @@ func TestARestartLosesNothing(t *testing.T) {
 	f.stop()
 
 	f = start(t, f.data)
-	if again := f.poll("one", 0); again.Cursor != before.Cursor || must(protocol.ParseDecision(again.Decisions[0].Decision, protocol.Public(f.key))).Reason != "<no>" {
+	again := f.poll("one", 0)
+	if again.Cursor != before.Cursor ||
+		must(protocol.ParseDecision(again.Decisions[0].Decision, protocol.Public(f.key))).Reason != "<no>" {
 		t.Errorf("before: %+v, after: %+v", before, again)
 	}
 	f.expect("conflict", f.decide(decided, Verdict{Approved: true}))
 	f.expect("", f.decide(pending, Verdict{Approved: true}))
-	if next := f.poll("one", before.Cursor); len(next.Decisions) != 1 || next.Decisions[0].Ticket != pending {
+	next := f.poll("one", before.Cursor)
+	if len(next.Decisions) != 1 || next.Decisions[0].Ticket != pending {
 		t.Errorf("after the cursor: %+v", next)
 	}
 	f.expect("", f.call("one", "POST /v1/tickets/"+pending+"/consumed", nil))
@@ -219,7 +234,8 @@ func TestADecisionThatCannotBeStoredIsNotMade(t *testing.T) {
 	f.expect("audit_down", f.decide(id, Verdict{Approved: true}))
 	_, wire := newTicket("one")
 	f.expect("audit_down", f.call("one", "POST /v1/tickets", wire))
-	if pending, _, _ := f.Queue(); len(pending) != 1 || len(f.poll("one", 0).Decisions) > 0 {
+	pending, _, _ := f.Queue()
+	if len(pending) != 1 || len(f.poll("one", 0).Decisions) > 0 {
 		t.Error("a decision got out")
 	}
 }

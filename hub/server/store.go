@@ -55,11 +55,13 @@ type Record struct {
 	Ticket, Decision []byte
 }
 
-// store is the hub's SQLite file. Its users take turns.
+// store is the hub's SQLite file. Hub.mu guards it.
 type store struct{ db *sql.DB }
 
 func openDatabase(path, options string) (*sql.DB, int, error) {
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", OmitHost: true, Path: path, RawQuery: "_pragma=busy_timeout(5000)&" + options}).String())
+	db, err := sql.Open("sqlite", (&url.URL{
+		Scheme: "file", OmitHost: true, Path: path, RawQuery: "_pragma=busy_timeout(5000)&" + options,
+	}).String())
 	if err != nil {
 		return nil, 0, err
 	}
@@ -133,7 +135,9 @@ func each(db *sql.DB, visit func(*Record) error, condition string, args ...any) 
 func (s *store) decisions(instance string, since int64) (protocol.Decisions, error) {
 	page := protocol.Decisions{Decisions: []protocol.Delivery{}, Cursor: since}
 	err := each(s.db, func(r *Record) error {
-		page.Decisions, page.Cursor = append(page.Decisions, protocol.Delivery{Seq: r.Seq, Ticket: r.ID, Decision: r.Decision}), r.Seq
+		page.Decisions = append(page.Decisions,
+			protocol.Delivery{Seq: r.Seq, Ticket: r.ID, Decision: r.Decision})
+		page.Cursor = r.Seq
 		return nil
 	}, "state <> 'consumed' AND instance = ? AND seq > ? ORDER BY seq LIMIT ?", instance, since, pageSize)
 	return page, err

@@ -59,10 +59,10 @@ func (s *supervisor) attach(ctx context.Context, conn net.Conn, _ socket.Peer) {
 	}
 	human.Say(ticket.Dim, "attached to "+l.name+": its questions and commands are here, and its tickets stay in lox run")
 	defer human.Say(ticket.Dim, "detached")
-	var tenure context.Context
-	l.change(func(v *view) { v.moveTo(remote, true); tenure = v.tenure })
+	var onDevice context.Context
+	l.change(func(v *view) { v.moveTo(remote, true); onDevice = v.onDevice })
 	defer l.change(func(v *view) {
-		if v.tenure == tenure {
+		if v.onDevice == onDevice {
 			v.moveTo(l.main, false)
 		}
 	})
@@ -70,7 +70,7 @@ func (s *supervisor) attach(ctx context.Context, conn net.Conn, _ socket.Peer) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tenure.Done():
+		case <-onDevice.Done():
 			return
 		case event := <-remote.Events():
 			if event.Kind == terminal.EventQuit || event.Kind == terminal.EventDetach || event.Command == ":detach" {

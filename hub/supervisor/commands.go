@@ -25,8 +25,8 @@ var help = [][2]string{
 	{":quit", "stop every console and the hub (or Ctrl-C)"},
 }
 
-// obey acts on the human's keys and commands until the run ends.
-func (s *supervisor) obey() {
+// handleInput acts on the human's keys and commands until the run ends.
+func (s *supervisor) handleInput() {
 	for {
 		select {
 		case <-s.life.Done():
@@ -38,7 +38,8 @@ func (s *supervisor) obey() {
 			case terminal.EventShiftTab:
 				s.flipMode(event.Asking)
 			case terminal.EventCtrlO:
-				if l := s.only(s.all(), ":results"); l != nil {
+				l := s.only(s.all(), ":results")
+				if l != nil {
 					l.send(event)
 				}
 			default:
@@ -58,10 +59,11 @@ func (s *supervisor) command(words []string) {
 		return
 	}
 	if len(rest) > 0 {
-		if named := s.find(rest[0]); named != nil {
+		named := s.find(rest[0])
+		if named != nil {
 			locks, rest = []*lock{named}, rest[1:]
 		} else if verb != ":revoke" {
-			s.tell(ticket.Normal, "no lock is called "+rest[0])
+			s.say(ticket.Normal, "no lock is called "+rest[0])
 			return
 		}
 	}
@@ -71,11 +73,13 @@ func (s *supervisor) command(words []string) {
 			l.command(verb, rest)
 		}
 	case ":review", ":scan", ":results", ":unmask":
-		if l := s.only(locks, verb); l != nil {
+		l := s.only(locks, verb)
+		if l != nil {
 			l.command(verb, rest)
 		}
 	case ":stop":
-		if l := s.only(locks, verb); l != nil && l.current().stop != nil {
+		l := s.only(locks, verb)
+		if l != nil && l.current().stop != nil {
 			l.current().stop()
 		}
 	case ":mode":
@@ -89,12 +93,13 @@ func (s *supervisor) command(words []string) {
 		}
 		s.screen.Reply(lines...)
 	default:
-		s.tell(ticket.Dim, "that is not a command, and no question is open; :help lists the commands")
+		s.say(ticket.Dim, "that is not a command, and no question is open; :help lists the commands")
 	}
 }
 
 func (l *lock) command(verb string, arguments []string) {
-	if state := l.current().state; state != serving {
+	state := l.current().state
+	if state != serving {
 		l.say(ticket.Normal, "the console is "+string(state))
 		return
 	}
@@ -110,7 +115,7 @@ func (s *supervisor) only(locks []*lock, verb string) *lock {
 	for _, l := range locks {
 		choices = append(choices, verb+" "+l.name)
 	}
-	s.tell(ticket.Normal, "name the lock: "+strings.Join(choices, ", "))
+	s.say(ticket.Normal, "name the lock: "+strings.Join(choices, ", "))
 	return nil
 }
 
@@ -132,13 +137,14 @@ func (s *supervisor) startDeclared(names []string) error {
 		if err != nil {
 			return err
 		}
-		if l := s.find(name); l.current().state == stopped {
+		l := s.find(name)
+		if l.current().state == stopped {
 			l.change(func(v *view) { v.profile = profile })
 			locks = append(locks, l)
 		}
 	}
 	if len(locks) == 0 {
-		s.tell(ticket.Normal, "nothing is stopped")
+		s.say(ticket.Normal, "nothing is stopped")
 	}
 	s.start(locks...)
 	return nil
@@ -148,7 +154,7 @@ func (s *supervisor) startDeclared(names []string) error {
 func (s *supervisor) flipMode(asking bool) {
 	auto := !s.hub.Auto()
 	if auto && asking {
-		s.tell(ticket.Normal, "answer the question first")
+		s.say(ticket.Normal, "answer the question first")
 		return
 	}
 	s.fail(s.setMode(auto))
@@ -161,9 +167,12 @@ func (s *supervisor) setMode(auto bool) error {
 	if auto {
 		name = "auto"
 	}
-	err := s.audit.AppendSynced(audit.Record{Event: audit.Mode, Decision: name, DecidedBy: "human", Reason: "lox run in " + s.Project.Root})
+	err := s.audit.AppendSynced(audit.Record{
+		Event: audit.Mode, Decision: name, DecidedBy: "human", Reason: "lox run in " + s.Project.Root,
+	})
 	if err != nil {
-		if err = fmt.Errorf("the audit log cannot be written: %w", err); auto {
+		err = fmt.Errorf("the audit log cannot be written: %w", err)
+		if auto {
 			return err
 		}
 	}
@@ -172,7 +181,7 @@ func (s *supervisor) setMode(auto bool) error {
 	return err
 }
 
-// redraw fills the status row: the mode, then each lock with what its own row stresses.
+// redraw fills the status row: the mode, then each lock with the warnings from its own row.
 func (s *supervisor) redraw() {
 	s.drawing.Lock()
 	defer s.drawing.Unlock()

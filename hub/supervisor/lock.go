@@ -42,26 +42,29 @@ type view struct {
 	events    chan terminal.Event
 	listening func()
 	status    []terminal.Span
-	// device has the console until tenure ends.
-	device    terminal.Device
-	attached  bool
-	tenure    context.Context
-	endTenure context.CancelFunc
+	// device shows the console's questions. onDevice ends when they move to another device.
+	device      terminal.Device
+	attached    bool
+	onDevice    context.Context
+	leaveDevice context.CancelFunc
 }
 
 func newLock(owner *supervisor, name, profile string, labelWidth int) *lock {
 	label := fmt.Sprintf("%-*s ", labelWidth, terminal.Clip(name, maxLabel))
-	l := &lock{owner: owner, name: name, main: operator.Labelled{Device: owner.device, Label: label}, view: view{profile: profile, state: stopped}}
+	l := &lock{
+		owner: owner, name: name, main: operator.Labelled{Device: owner.device, Label: label},
+		view: view{profile: profile, state: stopped},
+	}
 	l.view.moveTo(l.main, false)
 	return l
 }
 
 func (v *view) moveTo(device terminal.Device, attached bool) {
-	if v.endTenure != nil {
-		v.endTenure()
+	if v.leaveDevice != nil {
+		v.leaveDevice()
 	}
 	v.device, v.attached = device, attached
-	v.tenure, v.endTenure = context.WithCancel(context.Background())
+	v.onDevice, v.leaveDevice = context.WithCancel(context.Background())
 }
 
 func (l *lock) current() view {
@@ -74,13 +77,15 @@ func (l *lock) change(change func(*view)) {
 	l.mu.Lock()
 	change(&l.view)
 	if l.view.attached {
-		l.view.device.SetStatus(append([]terminal.Span{terminal.Cyan.Span(l.name), terminal.Dim.Span(" · Ctrl-P Ctrl-Q detaches · ")}, l.view.status...))
+		l.view.device.SetStatus(append([]terminal.Span{
+			terminal.Cyan.Span(l.name), terminal.Dim.Span(" · Ctrl-P Ctrl-Q detaches · "),
+		}, l.view.status...))
 	}
 	l.mu.Unlock()
 	l.owner.redraw()
 }
 
-// begin marks a stopped lock as starting, and returns the life of its console; else nil.
+// begin marks a stopped lock as starting, and returns the context of its console. It returns nil for any other lock.
 func (l *lock) begin() (life context.Context) {
 	l.change(func(v *view) {
 		if v.state == stopped {
@@ -106,26 +111,27 @@ func (l *lock) say(tone ticket.Tone, text string) {
 func (l *lock) Ask(ctx context.Context, question terminal.Question) ([]byte, error) {
 	for {
 		v := l.current()
-		here, leave := context.WithCancel(ctx)
-		stop := context.AfterFunc(v.tenure, leave)
+		here, cancel := context.WithCancel(ctx)
+		stop := context.AfterFunc(v.onDevice, cancel)
 		answer, err := v.device.Ask(here, question)
 		stop()
-		leave()
+		cancel()
 		if err != nil && v.attached && !errors.Is(err, terminal.ErrTooLong) {
 			select {
-			case <-v.tenure.Done():
+			case <-v.onDevice.Done():
 			case <-ctx.Done():
 			}
 		}
-		if err == nil || ctx.Err() != nil || v.tenure.Err() == nil {
+		if err == nil || ctx.Err() != nil || v.onDevice.Err() == nil {
 			return answer, err
 		}
 	}
 }
 
-// Show implements terminal.Device. lox's terminal keeps the record of an attached console too.
+// Show implements terminal.Device. An attached console's messages appear on lox's terminal too.
 func (l *lock) Show(message terminal.Message) {
-	if v := l.current(); v.attached {
+	v := l.current()
+	if v.attached {
 		v.device.Show(message)
 	}
 	l.main.Show(message)
@@ -137,7 +143,8 @@ func (l *lock) SetProgress(text string) { l.main.SetProgress(text) }
 // SetStatus implements terminal.Device. A console's first status row says that it listens.
 func (l *lock) SetStatus(row []terminal.Span) {
 	l.change(func(v *view) {
-		if v.status = row; row != nil {
+		v.status = row
+		if row != nil {
 			v.state = serving
 			l.owner.served.Store(true)
 			v.listening()

@@ -29,9 +29,9 @@ const (
 	maxOutput = 16 << 10
 )
 
-// keep runs a lock's console until it ends by intent, and starts it again when it dies.
-// It is called with the turn held.
-func (l *lock) keep(ctx context.Context) {
+// supervise runs a lock's console until the human or a client ends it, and starts it again when it dies.
+// It is called with startUp held.
+func (l *lock) supervise(ctx context.Context) {
 	defer l.change(func(v *view) { v.state = stopped })
 	for deaths := 1; ; deaths++ {
 		started := time.Now()
@@ -49,29 +49,30 @@ func (l *lock) keep(ctx context.Context) {
 			l.say(ticket.Danger, fmt.Sprintf("stopped (%v); :start %s tries again", err, l.name))
 			return
 		}
-		l.say(ticket.Warning, fmt.Sprintf("the console died (%v), and starts again; its plans, tickets and grants are gone", err))
+		l.say(ticket.Warning,
+			fmt.Sprintf("the console died (%v), and starts again; its plans, tickets and grants are gone", err))
 		select {
 		case <-time.After(firstPause << deaths):
 		case <-ctx.Done():
 		}
-		l.owner.turn <- struct{}{}
+		l.owner.startUp <- struct{}{}
 	}
 }
 
-// runOnce tells a console that died from one that refused to start, which would refuse again.
+// runOnce runs the console. died is false if it refused to start, which it would do again.
 func (l *lock) runOnce(ctx context.Context) (died bool, err error) {
 	s := l.owner
-	passTurn := sync.OnceFunc(func() { <-s.turn })
-	defer passTurn()
+	endStartUp := sync.OnceFunc(func() { <-s.startUp })
+	defer endStartUp()
 	if ctx.Err() != nil {
 		return false, nil
 	}
-	// Tickets from an earlier run of lox have no plan behind them either.
+	// Plans end with their console, so tickets left from an earlier one can never run.
 	s.fail(s.hub.Forget(l.name))
 	defer func() { s.fail(s.hub.Forget(l.name)) }()
 
 	events := make(chan terminal.Event, 16)
-	l.change(func(v *view) { v.events, v.listening = events, passTurn })
+	l.change(func(v *view) { v.events, v.listening = events, endStartUp })
 	defer l.change(func(v *view) { v.state, v.events, v.listening, v.status = starting, nil, nil, nil })
 	defer l.SetProgress("")
 	output := &command.Head{Limit: maxOutput}
@@ -89,7 +90,9 @@ func (l *lock) runOnce(ctx context.Context) (died bool, err error) {
 	}
 	var tickets sync.WaitGroup
 	asking, withdraw := context.WithCancel(context.Background())
-	link.Host{Device: l, Offered: func(id string, exact []byte) { tickets.Go(func() { l.settle(asking, id, exact) }) }}.Serve(conn)
+	link.Host{
+		Device: l, Offered: func(id string, exact []byte) { tickets.Go(func() { l.askHuman(asking, id, exact) }) },
+	}.Serve(conn)
 	withdraw()
 	tickets.Wait()
 	err = cmd.Wait()
@@ -113,8 +116,8 @@ func startLinked(cmd *exec.Cmd) (net.Conn, error) {
 	return conn, nil
 }
 
-// settle puts a ticket that the hub has verified to the human, for as long as it waits.
-func (l *lock) settle(ctx context.Context, id string, exact []byte) {
+// askHuman puts a ticket that the hub has verified to the human, for as long as it waits.
+func (l *lock) askHuman(ctx context.Context, id string, exact []byte) {
 	s := l.owner
 	waiting, err := s.hub.Pending(l.name, id)
 	if err != nil {
@@ -131,7 +134,7 @@ func (l *lock) settle(ctx context.Context, id string, exact []byte) {
 		case <-ctx.Done():
 		}
 	}()
-	operator.Settle(ctx, l.main, waiting.Ticket, exact, func(verdict server.Verdict) error {
+	operator.AskAndDecide(ctx, l.main, waiting.Ticket, exact, func(verdict server.Verdict) error {
 		return s.hub.Decide(l.name, id, verdict)
 	})
 }

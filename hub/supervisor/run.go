@@ -1,5 +1,9 @@
 // Package supervisor is `lox run`: a hub and one console for each lock, with all
 // their questions and tickets on one terminal.
+//
+// run.go opens the hub and starts the consoles one after the other. process.go runs each as a child process,
+// and starts it again if it dies. A console has no terminal of its own: it talks over a socket pair to a lock
+// (lock.go), which draws on lox's terminal or on an attached one (attach.go). commands.go takes the human's input.
 package supervisor
 
 import (
@@ -50,8 +54,8 @@ type supervisor struct {
 	// life ends the consoles. Any cause but errQuit is a failure.
 	life context.Context
 	end  context.CancelCauseFunc
-	// turn is held by the console that is starting, so that its questions come together.
-	turn     chan struct{}
+	// startUp is held by the console that is starting, so that its questions come together.
+	startUp  chan struct{}
 	consoles sync.WaitGroup
 	// served is set once any console has listened.
 	served atomic.Bool
@@ -67,7 +71,7 @@ type supervisor struct {
 
 // Run serves a project's locks on device until the human quits or ctx ends.
 func Run(ctx context.Context, device terminal.Device, options Options) (err error) {
-	s := &supervisor{Options: options, device: device, screen: screen.New(device), turn: make(chan struct{}, 1)}
+	s := &supervisor{Options: options, device: device, screen: screen.New(device), startUp: make(chan struct{}, 1)}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	defer s.end(nil)
 	defer context.AfterFunc(ctx, func() { s.end(errQuit) })()
@@ -117,17 +121,20 @@ func (s *supervisor) serve(declared workspace.Locks) error {
 	servers.Go(func() { s.end(s.hub.ServeLocks(serving, listener, s.fail)) })
 	servers.Go(func() { s.end(s.hub.ServeDecisions(serving, decisions, s.exactOf)) })
 
-	s.screen.Show(terminal.Line{Spans: []terminal.Span{terminal.Bold.Span("lox " + version.Current), terminal.Plain.Span(" · " + s.Project.Root)}})
+	s.screen.Show(terminal.Line{
+		Spans: []terminal.Span{terminal.Bold.Span("lox " + version.Current), terminal.Plain.Span(" · " + s.Project.Root)},
+	})
 	if err := errors.Join(s.setMode(!s.Manual), s.declare(declared)); err != nil {
 		return err
 	}
 	servers.Go(func() { attachments.Serve(serving, s.attach) })
 	s.start(s.all()...)
-	s.obey()
+	s.handleInput()
 	s.consoles.Wait()
 	s.device.SetProgress("")
 	s.device.SetStatus(nil)
-	if cause := context.Cause(s.life); !errors.Is(cause, errQuit) {
+	cause := context.Cause(s.life)
+	if !errors.Is(cause, errQuit) {
 		return cause
 	}
 	return nil
@@ -187,8 +194,8 @@ func (s *supervisor) start(locks ...*lock) {
 	s.consoles.Go(func() {
 		for i, l := range locks {
 			if lives[i] != nil {
-				s.turn <- struct{}{}
-				s.consoles.Go(func() { l.keep(lives[i]); s.checkAnyLeft() })
+				s.startUp <- struct{}{}
+				s.consoles.Go(func() { l.supervise(lives[i]); s.checkAnyLeft() })
 			}
 		}
 	})
@@ -205,7 +212,8 @@ func (s *supervisor) checkAnyLeft() {
 func (s *supervisor) exactOf(id string) []byte {
 	const tries, pause = 100, 20 * time.Millisecond
 	for range tries {
-		if exact, offered := s.exact.Load(id); offered {
+		exact, offered := s.exact.Load(id)
+		if offered {
 			return exact.([]byte)
 		}
 		time.Sleep(pause)
@@ -213,10 +221,10 @@ func (s *supervisor) exactOf(id string) []byte {
 	return nil
 }
 
-func (s *supervisor) tell(tone ticket.Tone, text string) { s.screen.Reply(screen.Notice(tone, text)) }
+func (s *supervisor) say(tone ticket.Tone, text string) { s.screen.Reply(screen.Notice(tone, text)) }
 
 func (s *supervisor) fail(err error) {
 	if err != nil {
-		s.tell(ticket.Danger, err.Error())
+		s.say(ticket.Danger, err.Error())
 	}
 }

@@ -29,7 +29,8 @@ func (l Locks) Names() []string { return slices.Sorted(maps.Keys(l)) }
 
 // Profile returns the profile of an instance.
 func (l Locks) Profile(instance string) (string, error) {
-	switch profile, found := l[instance]; {
+	profile, found := l[instance]
+	switch {
 	case found:
 		return profile, nil
 	case len(l) == 0:
@@ -41,7 +42,8 @@ func (l Locks) Profile(instance string) (string, error) {
 // File is where a project declares its locks.
 func File(project files.Project) (files.Path, error) {
 	if project.Root == "" {
-		return files.Path{}, errors.New("locks belong to a project, and there is none here: run `locksql profile add` in its folder, or name it with --project")
+		return files.Path{}, errors.New("locks belong to a project, and there is none here: " +
+			"run `locksql profile add` in its folder, or name it with --project")
 	}
 	return files.Path{Base: project.Root, Name: ".lockfamily/locks.toml"}, nil
 }
@@ -82,7 +84,8 @@ func Change(project files.Project, change func(Locks) error) error {
 		if err != nil {
 			return nil, err
 		}
-		text := bytes.NewBufferString("# The consoles that `lox run` starts. `lox add` and `lox remove` rewrite this file.\n")
+		text := bytes.NewBufferString(
+			"# The consoles that `lox run` starts. `lox add` and `lox remove` rewrite this file.\n")
 		fmt.Fprintf(text, "version = %d\n", version)
 		for _, name := range locks.Names() {
 			fmt.Fprintf(text, "\n[locks.%s]\nprofile = %q\n", name, locks[name])
@@ -114,7 +117,8 @@ func parse(path files.Path, text []byte) (Locks, error) {
 		if err != nil {
 			return nil, err
 		}
-		if locks[entry.Key()] = strings.TrimSpace(profile); locks[entry.Key()] == "" {
+		locks[entry.Key()] = strings.TrimSpace(profile)
+		if locks[entry.Key()] == "" {
 			return nil, entry.Errorf("a lock needs a profile")
 		}
 	}
@@ -133,8 +137,10 @@ func (l Locks) check() error {
 		if err := protocol.CheckInstance(name); err != nil {
 			return err
 		}
-		if other, taken := serving[l[name]]; taken {
-			return fmt.Errorf("the locks %s and %s would serve the same profile, and a profile has one console", other, name)
+		other, taken := serving[l[name]]
+		if taken {
+			return fmt.Errorf("the locks %s and %s would serve the same profile, and a profile has one console",
+				other, name)
 		}
 		serving[l[name]] = name
 	}

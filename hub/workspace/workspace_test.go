@@ -24,7 +24,8 @@ func TestTheFileOnlyNamesProfiles(t *testing.T) {
 		if err := path.Write([]byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got := fmt.Sprint(Read(project)); !strings.Contains(got, want) {
+		got := fmt.Sprint(Read(project))
+		if !strings.Contains(got, want) {
 			t.Errorf("%q gives %s, want %s", text, got, want)
 		}
 	}

@@ -26,7 +26,8 @@ func must(t testing.TB, err error) {
 }
 
 var typicalRun = Record{
-	Event: Run, Profile: "dev", Engine: "postgres", Host: "127.0.0.1:5432", DB: "shop", DBUser: "reader", Class: "READ", Verdict: "OK",
+	Event: Run, Profile: "dev", Engine: "postgres", Host: "127.0.0.1:5432",
+	DB: "shop", DBUser: "reader", Class: "READ", Verdict: "OK",
 	SQL:  "SELECT id, status, total FROM orders WHERE id = 4211 LIMIT 200",
 	Rows: 1, DurationMS: 1, AutoRule: "auto.read = auto", Peer: &Peer{UID: 1000, PID: 48211, User: "alice"},
 }
@@ -80,11 +81,13 @@ func TestRecordsReadBackUnchanged(t *testing.T) {
 	lines := readLines(t, path)
 	for i, want := range []Record{typicalRun, hostile, typicalRun} {
 		entry, err := ParseEntry([]byte(lines[i]))
-		if err != nil || !reflect.DeepEqual(entry.Record, want) || entry.Seq != uint64(i+1) || time.Since(entry.Time) > time.Hour {
+		if err != nil || !reflect.DeepEqual(entry.Record, want) ||
+			entry.Seq != uint64(i+1) || time.Since(entry.Time) > time.Hour {
 			t.Errorf("record %d: %.200s, %v", i+1, lines[i], err)
 		}
 	}
-	if info, _ := os.Stat(path); info.Mode() != 0o600 || !verify(t, path).OK {
+	info, _ := os.Stat(path)
+	if info.Mode() != 0o600 || !verify(t, path).OK {
 		t.Errorf("mode %v, report %+v", info.Mode(), verify(t, path))
 	}
 }
@@ -108,7 +111,8 @@ func TestSeveralConsolesShareOneChain(t *testing.T) {
 		}
 	}
 	group.Wait()
-	if report := verify(t, path); !report.OK || report.Records != 8*251 {
+	report := verify(t, path)
+	if !report.OK || report.Records != 8*251 {
 		t.Errorf("%+v", report)
 	}
 }
@@ -130,29 +134,54 @@ func TestVerifyFindsTampering(t *testing.T) {
 		tamper func([]string) []string
 		want   []string
 	}{
-		"edited":          {edit(2), []string{":3: record 3 was edited"}},
-		"last edited":     {edit(4), []string{":5: record 5 was edited"}},
-		"removed":         {func(l []string) []string { return slices.Delete(l, 1, 3) }, []string{":2: records 2 to 3 are missing"}},
-		"first removed":   {func(l []string) []string { return l[1:] }, []string{":1: record 1 is missing"}},
-		"end cut":         {func(l []string) []string { return l[:3] }, []string{"cut off: records 4 to 5"}},
-		"emptied":         {func([]string) []string { return nil }, []string{"cut off: records 1 to 5"}},
-		"swapped":         {func(l []string) []string { l[1], l[2] = l[2], l[1]; return l }, []string{":2: record 2 is missing", ":3: record 2 is out of order"}},
-		"repeated":        {func(l []string) []string { return slices.Insert(l, 2, l[1]) }, []string{":3: record 2 is out of order or repeated"}},
-		"inserted":        {func(l []string) []string { return slices.Insert(l, 2, `{"event":"approved"}`+"\n") }, []string{":3: this line is not a record"}},
-		"huge line":       {func(l []string) []string { return slices.Insert(l, 2, strings.Repeat("x", 2*maxLine)+"\n") }, []string{":3: this line is not a record"}},
-		"one rehashed":    {func(l []string) []string { rewrite(l, 2, 3); return l }, []string{":4: record 4 does not follow"}},
-		"all rehashed":    {func(l []string) []string { rewrite(l, 2, 5); return l }, []string{":5: record 5 is not the one that the checkpoint names"}},
-		"saved with CRLF": {func(l []string) []string { return []string{strings.ReplaceAll(strings.Join(l, ""), "\n", "\r\n")} }, nil},
+		"edited":      {edit(2), []string{":3: record 3 was edited"}},
+		"last edited": {edit(4), []string{":5: record 5 was edited"}},
+		"removed": {
+			func(l []string) []string { return slices.Delete(l, 1, 3) }, []string{":2: records 2 to 3 are missing"},
+		},
+		"first removed": {func(l []string) []string { return l[1:] }, []string{":1: record 1 is missing"}},
+		"end cut":       {func(l []string) []string { return l[:3] }, []string{"cut off: records 4 to 5"}},
+		"emptied":       {func([]string) []string { return nil }, []string{"cut off: records 1 to 5"}},
+		"swapped": {
+			func(l []string) []string { l[1], l[2] = l[2], l[1]; return l }, []string{
+				":2: record 2 is missing", ":3: record 2 is out of order",
+			},
+		},
+		"repeated": {
+			func(l []string) []string { return slices.Insert(l, 2, l[1]) },
+			[]string{":3: record 2 is out of order or repeated"},
+		},
+		"inserted": {
+			func(l []string) []string { return slices.Insert(l, 2, `{"event":"approved"}`+"\n") },
+			[]string{":3: this line is not a record"},
+		},
+		"huge line": {
+			func(l []string) []string { return slices.Insert(l, 2, strings.Repeat("x", 2*maxLine)+"\n") },
+			[]string{":3: this line is not a record"},
+		},
+		"one rehashed": {
+			func(l []string) []string { rewrite(l, 2, 3); return l }, []string{":4: record 4 does not follow"},
+		},
+		"all rehashed": {
+			func(l []string) []string { rewrite(l, 2, 5); return l }, []string{
+				":5: record 5 is not the one that the checkpoint names",
+			},
+		},
+		"saved with CRLF": {
+			func(l []string) []string { return []string{strings.ReplaceAll(strings.Join(l, ""), "\n", "\r\n")} }, nil,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := writeLog(t, slices.Repeat([]Record{typicalRun}, 5)...)
 			must(t, os.WriteFile(path, []byte(strings.Join(test.tamper(readLines(t, path)), "")), 0o600))
 			report := verify(t, path)
-			if !slices.EqualFunc(report.Problems, test.want, func(got Finding, want string) bool { return strings.Contains(got.String(), want) }) {
+			if !slices.EqualFunc(report.Problems, test.want,
+				func(got Finding, want string) bool { return strings.Contains(got.String(), want) }) {
 				t.Errorf("got %v, want %v", report.Problems, test.want)
 			}
 			appendTo(t, path, typicalRun, typicalRun, typicalRun)
-			if later := verify(t, path); later.OK != (test.want == nil) {
+			later := verify(t, path)
+			if later.OK != (test.want == nil) {
 				t.Errorf("after more records: %+v", later)
 			}
 		})
@@ -166,7 +195,8 @@ func TestANotedHashOutlivesTheCheckpoint(t *testing.T) {
 	if report, _ := Verify(noted, path); !report.OK {
 		t.Errorf("%+v", report)
 	}
-	if report, _ := Verify(noted, writeLog(t, typicalRun)); report.OK {
+	report, _ := Verify(noted, writeLog(t, typicalRun))
+	if report.OK {
 		t.Error("another log passed")
 	}
 }
@@ -183,10 +213,12 @@ func TestATornLineIsSurvivedAndRecorded(t *testing.T) {
 		appendTo(t, path, typicalRun)
 		report, after := verify(t, path), readLines(t, path)
 		recorded := strings.Contains(after[2], fmt.Sprintf(`"torn_bytes":%d,`, kept))
-		if torn := kept < whole; !report.OK || report.Records != 3 || recorded != torn || (len(report.Notes) == 1) != torn {
+		torn := kept < whole
+		if !report.OK || report.Records != 3 || recorded != torn || (len(report.Notes) == 1) != torn {
 			t.Errorf("%d bytes: %+v\n%s", kept, report, after)
 		}
-		if info, _ := os.Stat(path); info.Mode() != 0o600 {
+		info, _ := os.Stat(path)
+		if info.Mode() != 0o600 {
 			t.Errorf("mode %v", info.Mode())
 		}
 	}
@@ -197,7 +229,8 @@ func TestARotatedLogKeepsItsChain(t *testing.T) {
 	first, second := open(t, path), open(t, path)
 	must(t, errors.Join(first.Append(typicalRun), second.Append(typicalRun), os.Rename(path, path+".1")))
 	must(t, errors.Join(first.Append(typicalRun), second.Append(typicalRun)))
-	if report := verify(t, path+".1", path); !report.OK || report.Records != 5 {
+	report := verify(t, path+".1", path)
+	if !report.OK || report.Records != 5 {
 		t.Errorf("both files: %+v", report)
 	}
 	if verify(t, path).OK {
@@ -227,7 +260,8 @@ func TestThreeFailuresInARowBreakTheLog(t *testing.T) {
 		}
 		must(t, errors.Join(os.Remove(path), os.Rename(path+".away", path), log.AppendSynced(typicalRun)))
 	}
-	if report := verify(t, path); !report.OK || report.Records != 2 {
+	report := verify(t, path)
+	if !report.OK || report.Records != 2 {
 		t.Errorf("%+v", report)
 	}
 }

@@ -42,9 +42,11 @@ func TestSelect(t *testing.T) {
 		"not in the hashes": {Filter{Contains: "00000000"}, nil},
 		"last":              {Filter{Last: 3}, []uint64{2, 3, 4}},
 		"last of few":       {Filter{Last: 3, Profile: "prod"}, []uint64{2}},
-		"this hour":         {Filter{Since: time.Now().Add(-time.Hour), Until: time.Now().Add(time.Hour)}, []uint64{1, 2, 3, 4}},
-		"future":            {Filter{Since: time.Now().Add(time.Hour)}, nil},
-		"past":              {Filter{Until: time.Now().Add(-time.Hour)}, nil},
+		"this hour": {
+			Filter{Since: time.Now().Add(-time.Hour), Until: time.Now().Add(time.Hour)}, []uint64{1, 2, 3, 4},
+		},
+		"future": {Filter{Since: time.Now().Add(time.Hour)}, nil},
+		"past":   {Filter{Until: time.Now().Add(-time.Hour)}, nil},
 	} {
 		var got []uint64
 		_, err := Select(path, test.filter, func(line []byte) error {
@@ -59,9 +61,16 @@ func TestSelect(t *testing.T) {
 }
 
 func TestAStatementCannotPoseAsAnotherEntry(t *testing.T) {
-	entry := Entry{Seq: 7, Time: time.Unix(0, 0), Record: Record{Event: Denied, Decision: "denied", Profile: "dev", SQL: "SELECT 1\n#8 approved", Reason: "no", Peer: &Peer{}}}
-	want := []string{"1970-01-01 00:00:00  #7  denied    dev  uid=0", "    | SELECT 1", "    | #8 approved", "    reason: no"}
-	if diff := cmp.Diff(want, entry.Lines(time.UTC)); diff != "" {
+	entry := Entry{
+		Seq: 7, Time: time.Unix(0, 0), Record: Record{
+			Event: Denied, Decision: "denied", Profile: "dev", SQL: "SELECT 1\n#8 approved", Reason: "no", Peer: &Peer{},
+		},
+	}
+	want := []string{
+		"1970-01-01 00:00:00  #7  denied    dev  uid=0", "    | SELECT 1", "    | #8 approved", "    reason: no",
+	}
+	diff := cmp.Diff(want, entry.Lines(time.UTC))
+	if diff != "" {
 		t.Error(diff)
 	}
 }
@@ -77,17 +86,21 @@ func TestRefusalStatistics(t *testing.T) {
 	must(t, err)
 	want := &Stats{
 		Format: 1, Refusals: 4, Shapes: []Count{},
-		Codes:      []Count{{Kind{Code: "E_MASKED_FILTER"}, 2}, {Kind{Code: "E_FUNCTION"}, 1}, {Kind{Code: "uncoded"}, 1}},
-		Constructs: []Count{{Kind{Code: "E_MASKED_FILTER", Construct: "LIKE"}, 2}, {Kind{Code: "E_FUNCTION", Construct: "acme_fn"}, 1}},
+		Codes: []Count{{Kind{Code: "E_MASKED_FILTER"}, 2}, {Kind{Code: "E_FUNCTION"}, 1}, {Kind{Code: "uncoded"}, 1}},
+		Constructs: []Count{
+			{Kind{Code: "E_MASKED_FILTER", Construct: "LIKE"}, 2}, {Kind{Code: "E_FUNCTION", Construct: "acme_fn"}, 1},
+		},
 	}
-	if diff := cmp.Diff(want, stats); diff != "" {
+	diff := cmp.Diff(want, stats)
+	if diff != "" {
 		t.Error(diff)
 	}
 
 	stats, err = ExportRefusals(path, func(name string) bool { return name == "lower" })
 	must(t, err)
 	exported, _ := json.Marshal(stats)
-	if strings.Contains(strings.ToLower(string(exported)), "acme") || len(stats.Shapes) != 2 || stats.Shapes[0].Count != 2 || stats.Constructs[1].Construct != "id" {
+	if strings.Contains(strings.ToLower(string(exported)), "acme") || len(stats.Shapes) != 2 ||
+		stats.Shapes[0].Count != 2 || stats.Constructs[1].Construct != "id" {
 		t.Errorf("%s", exported)
 	}
 }
@@ -97,7 +110,8 @@ func TestATallyIsBounded(t *testing.T) {
 	for i := range maxDistinct + 10 {
 		counts.add(Kind{Code: "E", Construct: strconv.Itoa(i)})
 	}
-	if first := counts.ranked()[0]; len(counts) != maxDistinct+1 || first != (Count{Kind{Code: "E", Construct: other}, 10}) {
+	first := counts.ranked()[0]
+	if len(counts) != maxDistinct+1 || first != (Count{Kind{Code: "E", Construct: other}, 10}) {
 		t.Errorf("%d kinds, first %+v", len(counts), first)
 	}
 }
@@ -111,7 +125,8 @@ func TestTheManualNamesEveryEventAndField(t *testing.T) {
 		}
 	}
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[Entry]()) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && !strings.Contains(string(manual), "`"+name+"`") {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if name != "" && !strings.Contains(string(manual), "`"+name+"`") {
 			t.Errorf("field %s is missing", name)
 		}
 	}

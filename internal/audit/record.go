@@ -1,5 +1,9 @@
 // Package audit keeps the hash-chained log of what was asked, decided and run,
 // and reads it back. No record holds a secret or a row.
+//
+// Log appends under a file lock, so that several consoles share one chain (log.go, line.go), and picks the chain up
+// again after another writer or a crash (tail.go). A checkpoint beside the log shows if its end was cut off.
+// The readers stream its lines (scan.go): Verify follows the chain, Select filters, and CountRefusals counts.
 package audit
 
 import (

@@ -19,7 +19,8 @@ type start struct {
 // startOf reads a file's first record. Its seq is zero if it has none.
 func startOf(path string) (found start) {
 	_ = scan(path, func(line rawLine) error {
-		if first, ok := parseFrame(line.text); ok {
+		first, ok := parseFrame(line.text)
+		if ok {
 			found = start{path, string(first.stamp), first.seq}
 		}
 		if found.seq > 0 || line.number > maxFindings {
@@ -35,19 +36,23 @@ func startOf(path string) (found start) {
 func Files(log string) []string {
 	log = filepath.Clean(log)
 	paths, needed := []string{log}, startOf(log).seq
-	if saved, _ := readCheckpoint(log); needed == 0 && saved.seq > 0 {
+	saved, _ := readCheckpoint(log)
+	if needed == 0 && saved.seq > 0 {
 		needed = math.MaxUint64 // nothing was written since the rotation
 	}
 	var rotated []start
 	entries, _ := os.ReadDir(filepath.Dir(log)) // Verify says what is wrong with the folder
 	for _, entry := range entries {
 		name := entry.Name()
-		if needed > 1 && entry.Type().IsRegular() && strings.HasPrefix(name, filepath.Base(log)) && name != filepath.Base(log) {
+		if needed > 1 && entry.Type().IsRegular() &&
+			strings.HasPrefix(name, filepath.Base(log)) && name != filepath.Base(log) {
 			rotated = append(rotated, startOf(filepath.Join(filepath.Dir(log), name)))
 		}
 	}
 	// The newest come first, so that an older chain which was moved away is never reached.
-	slices.SortFunc(rotated, func(a, b start) int { return cmp.Or(strings.Compare(b.time, a.time), cmp.Compare(b.seq, a.seq)) })
+	slices.SortFunc(rotated, func(a, b start) int {
+		return cmp.Or(strings.Compare(b.time, a.time), cmp.Compare(b.seq, a.seq))
+	})
 	for _, file := range rotated {
 		if 0 < file.seq && file.seq < needed {
 			paths, needed = slices.Insert(paths, 0, file.path), file.seq
@@ -59,7 +64,8 @@ func Files(log string) []string {
 // withoutUnwritten leaves out the last of a log's files if no console has made it since the rotation.
 func withoutUnwritten(paths []string) []string {
 	last := len(paths) - 1
-	if _, err := os.Lstat(paths[last]); last > 0 && errors.Is(err, os.ErrNotExist) && strings.HasPrefix(paths[0], paths[last]) {
+	if _, err := os.Lstat(paths[last]); last > 0 &&
+		errors.Is(err, os.ErrNotExist) && strings.HasPrefix(paths[0], paths[last]) {
 		return paths[:last]
 	}
 	return paths

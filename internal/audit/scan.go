@@ -26,7 +26,8 @@ type rawLine struct {
 func scan(path string, visit func(rawLine) error) error {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("there is no audit log at %s: each account has its own, so run this as the console's or use --log", path)
+		return fmt.Errorf(
+			"there is no audit log at %s: each account has its own, so run this as the console's or use --log", path)
 	}
 	if err != nil {
 		return err
@@ -49,10 +50,12 @@ func scan(path string, visit func(rawLine) error) error {
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
-		if text, line.terminated = bytes.CutSuffix(text, []byte("\n")); line.size == 0 {
+		text, line.terminated = bytes.CutSuffix(text, []byte("\n"))
+		if line.size == 0 {
 			line.text = text
 		}
-		if line.size += int64(len(text)); line.size > 0 {
+		line.size += int64(len(text))
+		if line.size > 0 {
 			if err := visit(line); err != nil {
 				return err
 			}
@@ -63,9 +66,9 @@ func scan(path string, visit func(rawLine) error) error {
 	}
 }
 
-// needle is how a field with this value is spelled in a line. Quotes inside
-// strings are escaped, so searching for it spares decoding and never misleads.
-func needle(field, value string) []byte {
+// encodedField is how a field with this value is spelled in a line. Quotes inside
+// strings are escaped, so a search for it finds only that field, with no decoding.
+func encodedField(field, value string) []byte {
 	var spelled bytes.Buffer
 	encoder := json.NewEncoder(&spelled)
 	encoder.SetEscapeHTML(false)

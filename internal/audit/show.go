@@ -33,11 +33,13 @@ type matcher struct {
 
 func (f Filter) matcher() (m matcher) {
 	for _, event := range f.Events {
-		m.anyOf = append(m.anyOf, needle("event", string(event)))
+		m.anyOf = append(m.anyOf, encodedField("event", string(event)))
 	}
-	for field, value := range map[string]string{"profile": f.Profile, "ticket": f.Ticket, "grant": f.Grant, "code": f.Code} {
+	for field, value := range map[string]string{
+		"profile": f.Profile, "ticket": f.Ticket, "grant": f.Grant, "code": f.Code,
+	} {
 		if value != "" {
-			m.allOf = append(m.allOf, needle(field, value))
+			m.allOf = append(m.allOf, encodedField(field, value))
 		}
 	}
 	// Times are written in UTC at a fixed width, so they compare as text.
@@ -47,7 +49,7 @@ func (f Filter) matcher() (m matcher) {
 	if !f.Until.IsZero() {
 		m.until = f.Until.UTC().AppendFormat(nil, timeLayout)
 	}
-	quoted := bytes.TrimPrefix(needle("", f.Contains), []byte(`"":"`))
+	quoted := bytes.TrimPrefix(encodedField("", f.Contains), []byte(`"":"`))
 	m.contains = bytes.ToLower(quoted[:len(quoted)-1])
 	return m
 }
@@ -57,7 +59,8 @@ func (m *matcher) matches(line []byte, found frame) bool {
 	lacks := func(text []byte) bool { return !holds(text) }
 	return (m.anyOf == nil || slices.ContainsFunc(m.anyOf, holds)) && !slices.ContainsFunc(m.allOf, lacks) &&
 		bytes.Compare(found.stamp, m.since) >= 0 && (m.until == nil || bytes.Compare(found.stamp, m.until) < 0) &&
-		(len(m.contains) == 0 || bytes.Contains(bytes.ToLower(line[:len(found.hashed)-len(prevMark)-hashSize]), m.contains))
+		(len(m.contains) == 0 ||
+			bytes.Contains(bytes.ToLower(line[:len(found.hashed)-len(prevMark)-hashSize]), m.contains))
 }
 
 // Select visits the JSON of each matching record, which is valid until visit
@@ -97,7 +100,8 @@ func ParseEntry(line []byte) (entry Entry, err error) {
 // Lines words the entry for a reader: a headline, then indented details. The
 // text comes from agents and databases, and must be escaped.
 func (e *Entry) Lines(zone *time.Location) []string {
-	head := fmt.Appendf(make([]byte, 0, 160), "%s  #%d  %-9s %s", e.Time.In(zone).Format(time.DateTime), e.Seq, e.Event, e.Profile)
+	head := fmt.Appendf(make([]byte, 0, 160), "%s  #%d  %-9s %s",
+		e.Time.In(zone).Format(time.DateTime), e.Seq, e.Event, e.Profile)
 	head = e.appendFacts(head)
 	lines := append(make([]string, 0, 2), strings.TrimRight(string(head), " "))
 	details := func(label string, texts ...string) {
@@ -125,12 +129,17 @@ func (e *Entry) appendFacts(head []byte) []byte {
 		uid, peer = strconv.Itoa(e.UID), *e.Peer
 	}
 	facts := []struct{ label, value string }{
-		{"", onlyIf(e.Decision != string(e.Event), e.Decision)}, {"", string(e.Code)}, {"", e.Class}, {"verdict=", e.Verdict}, {"", onlyIf(e.Unmasked, "UNMASKED")},
-		{"rows=", number(e.Rows)}, {"affected=", number(e.Affected)}, {"", onlyIf(e.Truncated, "truncated")}, {"ms=", number(e.DurationMS)},
-		{"host=", onlyIf(e.Event == Login, e.Host)}, {"db=", e.DB}, {"db_user=", e.DBUser}, {"ssh=", e.SSHHost}, {"host_key=", e.SSHHostKey},
-		{"ticket=", e.Ticket}, {"grant=", e.Grant}, {"statements=", number(e.StatementsUsed)}, {"bytes=", number(e.BytesUsed)},
+		{"", onlyIf(e.Decision != string(e.Event), e.Decision)}, {"", string(e.Code)},
+		{"", e.Class}, {"verdict=", e.Verdict}, {"", onlyIf(e.Unmasked, "UNMASKED")},
+		{"rows=", number(e.Rows)}, {"affected=", number(e.Affected)},
+		{"", onlyIf(e.Truncated, "truncated")}, {"ms=", number(e.DurationMS)},
+		{"host=", onlyIf(e.Event == Login, e.Host)}, {"db=", e.DB},
+		{"db_user=", e.DBUser}, {"ssh=", e.SSHHost}, {"host_key=", e.SSHHostKey},
+		{"ticket=", e.Ticket}, {"grant=", e.Grant},
+		{"statements=", number(e.StatementsUsed)}, {"bytes=", number(e.BytesUsed)},
 		{"by=", e.DecidedBy}, {"approver=", e.Approver}, {"approval=", e.Approval}, {"", e.AutoRule},
-		{"profiles=", strings.Join(e.Profiles, ",")}, {"", onlyIf(e.AllowLoosen, "loosening allowed")}, {"torn_bytes=", number(e.TornBytes)},
+		{"profiles=", strings.Join(e.Profiles, ",")},
+		{"", onlyIf(e.AllowLoosen, "loosening allowed")}, {"torn_bytes=", number(e.TornBytes)},
 		{"uid=", uid}, {"user=", peer.User}, {"pid=", number(int64(peer.PID))},
 	}
 	for _, fact := range facts {

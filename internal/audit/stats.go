@@ -14,7 +14,7 @@ import (
 const (
 	statsFormat = 1
 	uncoded     = "uncoded"
-	// other stands for whatever is first met once a tally is full.
+	// other counts the new kinds that are met once a tally is full.
 	other          = "(other)"
 	maxDistinct    = 20_000
 	maxTallied     = 2 << 10

@@ -22,7 +22,7 @@ func (l *Log) catchUp(size int64, now time.Time) (link, error) {
 	note := Record{Event: Recovered, TornBytes: end.torn, Reason: "the last write was cut short"}
 	switch {
 	case end.last.seq < l.last.seq:
-		// Following the lost record keeps the gap visible for good.
+		// Linking to the lost record keeps the gap visible to Verify.
 		note.Reason = fmt.Sprintf("records %d to %d are no longer in this file", end.last.seq+1, l.last.seq)
 		return l.encoder.add(&note, l.last, now)
 	case end.last.seq == l.last.seq && end.last != l.last:
@@ -55,7 +55,8 @@ func readTail(file io.ReaderAt, size int64) (tail, error) {
 			if start == 0 && !whole {
 				break
 			}
-			if found, ok := parseFrame(data[start:]); ok {
+			found, ok := parseFrame(data[start:])
+			if ok {
 				end.last = found.link
 				return end, nil
 			}
@@ -78,5 +79,6 @@ func isNewerFormat(line []byte) bool {
 	var versioned struct {
 		V int `json:"v"`
 	}
-	return bytes.HasPrefix(line, []byte(versionMark)) && json.Unmarshal(line, &versioned) == nil && versioned.V > formatVersion
+	return bytes.HasPrefix(line, []byte(versionMark)) &&
+		json.Unmarshal(line, &versioned) == nil && versioned.V > formatVersion
 }

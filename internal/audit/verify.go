@@ -41,7 +41,9 @@ func (f Finding) String() string {
 // Verify follows the chain through the files of one log, oldest first. When
 // anchor is not empty, it is the hash of a record that must still be there.
 func Verify(anchor string, paths ...string) (*Report, error) {
-	v := verifier{report: Report{Problems: []Finding{}, Notes: []Finding{}}, previous: origin(), highest: origin(), anchor: anchor}
+	v := verifier{
+		report: Report{Problems: []Finding{}, Notes: []Finding{}}, previous: origin(), highest: origin(), anchor: anchor,
+	}
 	var err error
 	// Read first: a console may move the checkpoint on while the log is being read.
 	if v.checkpoint, err = readCheckpoint(paths[len(paths)-1]); err != nil {
@@ -67,8 +69,8 @@ func Verify(anchor string, paths ...string) (*Report, error) {
 type verifier struct {
 	report Report
 	path   string
-	// previous is the record just read, and highest the furthest one. Following
-	// either is in order, so one misplaced record is reported once.
+	// previous is the record just read, and highest the furthest one. A record may
+	// follow either, so one misplaced record is reported once.
 	previous, highest, checkpoint link
 	// anchor is emptied once found.
 	anchor string
@@ -94,7 +96,8 @@ func (v *verifier) visit(line rawLine) error {
 	}
 	v.report.Records++
 	v.check(line.number, found)
-	if v.previous = found.link; found.seq >= v.highest.seq {
+	v.previous = found.link
+	if found.seq >= v.highest.seq {
 		v.highest = found.link
 	}
 	return nil
@@ -118,7 +121,8 @@ func (v *verifier) check(number int64, found frame) {
 		v.problem(number, "record %d is out of order or repeated: it stands after record %d", found.seq, v.highest.seq)
 	}
 	if found.seq == v.checkpoint.seq && found.hash != v.checkpoint.hash {
-		v.problem(number, "record %d is not the one that the checkpoint names: the log was rewritten up to here", found.seq)
+		v.problem(number, "record %d is not the one that the checkpoint names: the log was rewritten up to here",
+			found.seq)
 	}
 	if v.anchor == string(found.hash[:]) {
 		v.anchor = ""
@@ -136,13 +140,16 @@ func (v *verifier) endTorn(explained bool) {
 	case !explained:
 		v.problem(v.torn.number, "this line is not a record")
 	case len(v.report.Notes) < maxFindings:
-		v.report.Notes = append(v.report.Notes, Finding{v.path, v.torn.number, fmt.Sprintf("a write was cut short after %d bytes", v.torn.size)})
+		v.report.Notes = append(v.report.Notes, Finding{
+			v.path, v.torn.number, fmt.Sprintf("a write was cut short after %d bytes", v.torn.size),
+		})
 	}
 	v.torn = rawLine{}
 }
 
 func (v *verifier) problem(line int64, format string, args ...any) {
-	if v.report.ProblemCount++; v.report.ProblemCount <= maxFindings {
+	v.report.ProblemCount++
+	if v.report.ProblemCount <= maxFindings {
 		v.report.Problems = append(v.report.Problems, Finding{v.path, line, fmt.Sprintf(format, args...)})
 	}
 }

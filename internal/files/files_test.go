@@ -38,7 +38,8 @@ func TestFindProject(t *testing.T) {
 	if found, _ := files.FindProject(deep); found.Root != "" || found.ID() != "user" {
 		t.Errorf("found %q with no config", found.Root)
 	}
-	if chosen, _ := files.ChooseProject(deep); chosen.Root != filepath.Dir(root) {
+	chosen, _ := files.ChooseProject(deep)
+	if chosen.Root != filepath.Dir(root) {
 		t.Errorf("chose %q, want the git root", chosen.Root)
 	}
 
@@ -47,7 +48,8 @@ func TestFindProject(t *testing.T) {
 	link := filepath.Join(top.Root, "link")
 	must(t, os.Symlink(deep, link))
 	for _, start := range []string{root, deep, link} {
-		if found, _ := files.FindProject(start); found.Root != root {
+		found, _ := files.FindProject(start)
+		if found.Root != root {
 			t.Errorf("from %s: found %q", start, found.Root)
 		}
 	}
@@ -86,7 +88,8 @@ func TestNoLinkIsFollowed(t *testing.T) {
 				t.Error("the link's target was changed")
 			}
 			path.Trusted = true
-			if data, err := path.Read(); string(data) != "elsewhere" {
+			data, err := path.Read()
+			if string(data) != "elsewhere" {
 				t.Errorf("the account's own file: %q, %v", data, err)
 			}
 		})
@@ -106,7 +109,8 @@ func TestReadIsBounded(t *testing.T) {
 			t.Errorf("%s: %v, want %v", name, err, want)
 		}
 	}
-	if _, err := (files.Path{Base: filepath.Join(dir, "folder"), Name: "../huge"}).Read(); err == nil || errors.Is(err, files.ErrTooLarge) {
+	if _, err := (files.Path{Base: filepath.Join(dir, "folder"), Name: "../huge"}).Read(); err == nil ||
+		errors.Is(err, files.ErrTooLarge) {
 		t.Errorf("a name left its base: %v", err)
 	}
 }
@@ -133,14 +137,17 @@ func TestUpdatesTakeTurns(t *testing.T) {
 		})
 	}
 	group.Wait()
-	if got := content(t, path); len(got) != 16 {
+	got := content(t, path)
+	if len(got) != 16 {
 		t.Errorf("%d updates of 16 survived", len(got))
 	}
 }
 
 func TestWriteAllOrNothing(t *testing.T) {
 	dir := t.TempDir()
-	old, fresh, link := files.Path{Base: dir, Name: "old"}, files.Path{Base: dir, Name: "fresh"}, files.Path{Base: dir, Name: "link"}
+	old := files.Path{Base: dir, Name: "old"}
+	fresh := files.Path{Base: dir, Name: "fresh"}
+	link := files.Path{Base: dir, Name: "link"}
 	must(t, old.Write([]byte("before"), 0o640))
 	must(t, os.Symlink("old", link.String()))
 	contents := []files.Content{{Path: old, Data: []byte("after")}, {Path: fresh, Data: []byte("after"), Mode: 0o600}}
@@ -150,7 +157,8 @@ func TestWriteAllOrNothing(t *testing.T) {
 		"a link":        files.WriteAll(append(contents[:2:2], files.Content{Path: link}), nil),
 		"the last step": files.WriteAll(contents, func() error { return failure }),
 	} {
-		if _, present, _ := fresh.ReadIfPresent(); err == nil || present || content(t, old) != "before" {
+		_, present, _ := fresh.ReadIfPresent()
+		if err == nil || present || content(t, old) != "before" {
 			t.Errorf("%s: error %v, old %q, fresh present %v", name, err, content(t, old), present)
 		}
 	}
@@ -159,7 +167,8 @@ func TestWriteAllOrNothing(t *testing.T) {
 	if content(t, old) != "after" || content(t, fresh) != "after" || content(t, old.WithSuffix(".bak")) != "before" {
 		t.Error("the files or the backup are wrong")
 	}
-	if litter, _ := filepath.Glob(filepath.Join(dir, ".*.tmp")); litter != nil {
+	litter, _ := filepath.Glob(filepath.Join(dir, ".*.tmp"))
+	if litter != nil {
 		t.Errorf("left behind: %v", litter)
 	}
 }
@@ -172,7 +181,8 @@ func TestUpdateKeepsAnEditThatIsSavedMeanwhile(t *testing.T) {
 		}
 		return append(old, " and added"...), err
 	})
-	if got, _ := path.Read(); err != nil || string(got) != "edited and added" {
+	got, _ := path.Read()
+	if err != nil || string(got) != "edited and added" {
 		t.Errorf("%q, %v", got, err)
 	}
 }

@@ -46,7 +46,8 @@ func (n Node) Errorf(format string, args ...any) error {
 	slices.Reverse(path)
 	slices.Reverse(shown)
 	place := n.source.name
-	if line := lineOf(n.source.toml, path); line > 0 {
+	line := lineOf(n.source.toml, path)
+	if line > 0 {
 		place += ":" + strconv.Itoa(line)
 	}
 	if len(shown) > 0 {
@@ -127,7 +128,8 @@ func Alternatives[T ~string](choices []T) string {
 // List returns the items of an array, or of an array of tables.
 func (n Node) List() ([]Node, error) {
 	list, ok := n.value.([]any)
-	if _, isTable := n.value.(map[string]any); isTable {
+	_, isTable := n.value.(map[string]any)
+	if isTable {
 		return nil, n.Errorf("want a list; a list of tables is written [[%s]]", showKey(n.key))
 	}
 	if !ok && n.Present() {
@@ -148,7 +150,8 @@ func (n Node) Bool() (bool, error) { return scalar[bool](n, "true or false, with
 
 // Int returns a whole number, or 0 for an absent node.
 func (n Node) Int() (int64, error) {
-	if number, ok := n.value.(json.Number); ok {
+	number, ok := n.value.(json.Number)
+	if ok {
 		if whole, err := number.Int64(); err == nil {
 			return whole, nil
 		}

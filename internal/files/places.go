@@ -1,5 +1,8 @@
 // Package files says where locksql's files live, and reads and writes them so
 // that whoever controls the workspace cannot redirect, stall or exhaust the reader.
+//
+// A Project names the files (places.go). A Path reads one without following links (path.go), and replaces it in one
+// step (write.go). ParseTOML and ParseJSON give a tree of Node, whose errors name the line and never quote a value.
 package files
 
 import (
@@ -54,7 +57,8 @@ func ChooseProject(dir string) (Project, error) {
 		return Project{}, err
 	}
 	for _, marker := range []string{filepath.Join(projectDir, configName), ".git"} {
-		if found := start.nearest(marker); found.Root != "" {
+		found := start.nearest(marker)
+		if found.Root != "" {
 			return found, nil
 		}
 	}
@@ -121,7 +125,8 @@ func StateFile(name ...string) (Path, error) {
 
 func userDir(variable, usual string) (string, error) {
 	// The XDG specification says to ignore a relative value.
-	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
+	dir := os.Getenv(variable)
+	if filepath.IsAbs(dir) {
 		return filepath.Join(dir, "locksql"), nil
 	}
 	if runtime.GOOS == "darwin" {

@@ -8,12 +8,15 @@ import (
 )
 
 // ErrSecret refuses a key or a value that looks like a secret.
-var ErrSecret = errors.New("this looks like a secret, and no file or argument may hold one; remove it, and the console will ask for it")
+var ErrSecret = errors.New(
+	"this looks like a secret, and no file or argument may hold one; remove it, and the console will ask for it")
 
 // NamesSecret reports whether a key or a flag is named like a secret.
 func NamesSecret(name string) bool {
 	name = strings.ToLower(name)
-	for _, word := range []string{"password", "passwd", "passphrase", "pwd", "secret", "token", "apikey", "api_key", "api-key"} {
+	for _, word := range []string{
+		"password", "passwd", "passphrase", "pwd", "secret", "token", "apikey", "api_key", "api-key",
+	} {
 		if strings.Contains(name, word) {
 			return true
 		}

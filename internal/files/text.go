@@ -17,7 +17,8 @@ func Text(data []byte) ([]byte, error) {
 // adviceOnSaving names what an editor or a paste did to a line that does not parse, or is empty.
 func adviceOnSaving(text []byte, row int) string {
 	var line []byte
-	if lines := bytes.SplitN(text, []byte("\n"), row+1); row <= len(lines) {
+	lines := bytes.SplitN(text, []byte("\n"), row+1)
+	if row <= len(lines) {
 		line = bytes.TrimSuffix(lines[row-1], []byte("\r"))
 	}
 	switch {

@@ -40,9 +40,11 @@ func TestTOMLAsPeopleSaveIt(t *testing.T) {
 	const clean = "[[mask]]\ncolumn = \"é\"\n"
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	for _, document := range []string{
-		clean, "\ufeff" + clean, wide, strings.ReplaceAll(clean, "\n", "\r\n"), "\t[[ Mask ]]  \n  COLUMN='é'", `mask = [{column = "é"}]`,
+		clean, "\ufeff" + clean, wide, strings.ReplaceAll(clean, "\n", "\r\n"),
+		"\t[[ Mask ]]  \n  COLUMN='é'", `mask = [{column = "é"}]`,
 	} {
-		if got, err := readColumns(document); got != "é" {
+		got, err := readColumns(document)
+		if got != "é" {
 			t.Errorf("%q: %q, %v", document, got, err)
 		}
 	}
@@ -50,13 +52,14 @@ func TestTOMLAsPeopleSaveIt(t *testing.T) {
 
 func TestTOMLErrorsNameThePlaceAndNoValue(t *testing.T) {
 	for document, want := range map[string]string{
-		"[[mask]]\ncolumn = 'a'\n\n[[mask]]\ncolum = 'hunter2'":     "f:5: mask.2.colum: unknown key; did you mean column?",
-		"mask = [\n {column = 'a'},\n {zzz = 'hunter2'},\n]":        "f:3: mask.2.zzz: unknown key (want column)",
-		"[[mask]]\nColumn = 'hunter2'\ncolumn = 'hunter2'":          "f:3: mask.1.column: the key is there twice",
-		"\n\ndb_password = 'hunter2'":                               "f:3: db_password: this looks like a secret",
-		"'postgres://u:hunter2@h' = 1":                              "f:1: (key not shown): unknown key",
-		"[[mask]]\ncolumn = ['hunter2']":                            "f:2: mask.1.column: want text",
-		"[mask]\ncolumn = 'hunter2'":                                "f:1: mask: want a list; a list of tables is written [[mask]]",
+		"[[mask]]\ncolumn = 'a'\n\n[[mask]]\ncolum = 'hunter2'": "f:5: mask.2.colum: unknown key; did you mean column?",
+		"mask = [\n {column = 'a'},\n {zzz = 'hunter2'},\n]":    "f:3: mask.2.zzz: unknown key (want column)",
+		"[[mask]]\nColumn = 'hunter2'\ncolumn = 'hunter2'":      "f:3: mask.1.column: the key is there twice",
+		"\n\ndb_password = 'hunter2'":                           "f:3: db_password: this looks like a secret",
+		"'postgres://u:hunter2@h' = 1":                          "f:1: (key not shown): unknown key",
+		"[[mask]]\ncolumn = ['hunter2']":                        "f:2: mask.1.column: want text",
+		"[mask]\ncolumn = 'hunter2'": "f:1: mask: want a list; a list of tables is " +
+			"written [[mask]]",
 		"[[mask]]\ncolumn = hunter2":                                "f:2:10: not valid TOML",
 		"[[mask]]\ncolumn = “hunter2”":                              "straight quotes",
 		"[[mask]]\ncolumn = \"C:\\hunter2\"":                        "backslash",
@@ -124,7 +127,8 @@ func FuzzTOML(f *testing.F) {
 	f.Add("[[mask]]\ncolumn = 'a'\n[[mask]]\n[mask.x]\ny.z = [{a = [1, {b = 2}]}]")
 	f.Add("\ufeffmask = [{colum = 1}]\r\n")
 	f.Fuzz(func(t *testing.T, document string) {
-		if _, err := readColumns(document); err != nil && (!strings.HasPrefix(err.Error(), "f:") || strings.ContainsAny(err.Error(), "\n\x1b")) {
+		if _, err := readColumns(document); err != nil &&
+			(!strings.HasPrefix(err.Error(), "f:") || strings.ContainsAny(err.Error(), "\n\x1b")) {
 			t.Errorf("unplaced or unsafe error %q", err)
 		}
 	})
@@ -137,7 +141,8 @@ func TestJSONErrorsNameTheLineAndNoValue(t *testing.T) {
 		"{\n“a”: 1}":                "f:2: not one complete JSON document: use straight quotes",
 		"":                          "f:1: not one complete JSON document",
 	} {
-		if _, err := files.ParseJSON("f", []byte(document)); err == nil || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := files.ParseJSON("f", []byte(document)); err == nil ||
+			!strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: %v", document, err)
 		}
 	}

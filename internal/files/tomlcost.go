@@ -44,7 +44,8 @@ func checkCost(name string, text []byte) error {
 			for keys := expression.Key(); keys.Next(); {
 				header = append(append(header, keys.Node().Data...), 0)
 			}
-			if item = items[string(header)]; item == nil {
+			item = items[string(header)]
+			if item == nil {
 				item = new(int)
 				items[string(header)] = item
 			}
@@ -53,7 +54,8 @@ func checkCost(name string, text []byte) error {
 		}
 		before := cost.kept
 		cost.addKeys(expression)
-		if *item += cost.kept - before; cost.comparisons > maxKeys*maxKeys/2 {
+		*item += cost.kept - before
+		if cost.comparisons > maxKeys*maxKeys/2 {
 			return fmt.Errorf("%s: too many keys (about %d at most, not counting [[list]] items)", name, maxKeys)
 		}
 	}

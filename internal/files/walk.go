@@ -34,7 +34,8 @@ func Walk(path string, visit func(step string, info fs.FileInfo) error) error {
 			continue
 		}
 		destination, err := os.Readlink(step)
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			err = &fs.PathError{Op: "resolve", Path: path, Err: syscall.ELOOP}
 		}
 		if err != nil {

@@ -34,8 +34,8 @@ func (p Path) Write(data []byte, mode fs.FileMode) error {
 // errEdited ends an update of a file that something else keeps writing.
 var errEdited = errors.New("keeps changing while locksql adds to it; try again")
 
-// Update rewrites the file from its present content (nil when it is missing), in
-// turn with other locksql processes that update it. An editor takes no turn, so
+// Update rewrites the file from its present content (nil when it is missing), under
+// a lock that other locksql processes respect. An editor does not, so
 // an edit that is saved meanwhile makes change run again. A file that change
 // leaves as it was is not written.
 func (p Path) Update(mode fs.FileMode, change func(old []byte) ([]byte, error)) error {
@@ -150,7 +150,9 @@ func stage(content Content) (*staged, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &staged{dir: dir, name: filepath.Base(content.Path.Name), temporary: "." + rand.Text() + ".tmp", mode: content.Mode}
+	s := &staged{
+		dir: dir, name: filepath.Base(content.Path.Name), temporary: "." + rand.Text() + ".tmp", mode: content.Mode,
+	}
 	if err := s.fill(content.Data); err != nil {
 		s.discard()
 		return nil, err

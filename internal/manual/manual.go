@@ -18,7 +18,8 @@ func Command() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var page strings.Builder
 			root := cmd.Root()
-			fmt.Fprintf(&page, ".TH %s 1 \"\" \"%s %s\"\n.nh\n.ad l\n.SH NAME\n%[2]s \\- %[4]s\n.SH SYNOPSIS\n.B %[2]s\nCOMMAND [flags]\n.SH COMMANDS\n",
+			fmt.Fprintf(&page, ".TH %s 1 \"\" \"%s %s\"\n.nh\n.ad l\n.SH NAME\n%[2]s \\- %[4]s\n.SH SYNOPSIS\n"+
+				".B %[2]s\nCOMMAND [flags]\n.SH COMMANDS\n",
 				strings.ToUpper(root.Name()), root.Name(), root.Version, roff(root.Short))
 			describeBelow(&page, root)
 			_, err := io.WriteString(cmd.OutOrStdout(), page.String())
@@ -40,8 +41,10 @@ func describeBelow(page *strings.Builder, parent *cobra.Command) {
 			fmt.Fprintf(page, ".PP\n%s\n", roff(cmd.Long))
 		}
 		cmd.NonInheritedFlags().VisitAll(func(flag *pflag.Flag) {
-			if value, usage := pflag.UnquoteUsage(flag); !flag.Hidden {
-				fmt.Fprintf(page, ".TP\n\\fB%s\\fR %s\n%s\n", roff("--"+flag.Name), roff(value), roff(cmp.Or(usage, flag.Name)))
+			value, usage := pflag.UnquoteUsage(flag)
+			if !flag.Hidden {
+				fmt.Fprintf(page, ".TP\n\\fB%s\\fR %s\n%s\n",
+					roff("--"+flag.Name), roff(value), roff(cmp.Or(usage, flag.Name)))
 			}
 		})
 		if cmd.Example != "" {

@@ -86,8 +86,10 @@ func (a Accounts) CheckSocketDir(dir string) (string, error) {
 	found := fmt.Sprintf("%s %04o %s:%s", dir, mode, Name(int(stat.Uid)), groupName(int(stat.Gid)))
 	// A new socket takes its directory's group always on macOS, and under setgid on Linux.
 	inherits := mode&unix.S_ISGID != 0 || runtime.GOOS == "darwin"
-	if stat.Mode&unix.S_IFMT != unix.S_IFDIR || int(stat.Uid) != a.ConsoleUID || int(stat.Gid) != a.ClientGID || mode&0o737 != 0o710 || !inherits {
-		return found, fmt.Errorf("the socket directory is %s, and must be a directory 2710 %s:%s", found, a.ServiceUser, a.ClientGroup)
+	if stat.Mode&unix.S_IFMT != unix.S_IFDIR || int(stat.Uid) != a.ConsoleUID ||
+		int(stat.Gid) != a.ClientGID || mode&0o737 != 0o710 || !inherits {
+		return found, fmt.Errorf("the socket directory is %s, and must be a directory 2710 %s:%s",
+			found, a.ServiceUser, a.ClientGroup)
 	}
 	return found, nil
 }

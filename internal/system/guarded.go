@@ -27,7 +27,8 @@ func Guarded(path string, owner int) error {
 		case !shared(stat, owner):
 			atEnd = nil
 		default:
-			if atEnd = fmt.Errorf("%s can be written by other accounts", step); info.Mode()&fs.ModeSticky == 0 {
+			atEnd = fmt.Errorf("%s can be written by other accounts", step)
+			if info.Mode()&fs.ModeSticky == 0 {
 				return atEnd
 			}
 		}

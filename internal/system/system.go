@@ -71,7 +71,8 @@ func Parse(data []byte) (Config, error) {
 	err = errors.Join(
 		readText(keys["service_user"], &config.ServiceUser, name, nameForm),
 		readText(keys["client_group"], &config.ClientGroup, name, nameForm),
-		readText(keys["socket_dir"], &config.SocketDir, `(/\w[\w.-]*)+/\w[\w.-]*`, "an absolute path, two levels deep or more, of letters, digits, _, . and -"),
+		readText(keys["socket_dir"], &config.SocketDir, `(/\w[\w.-]*)+/\w[\w.-]*`,
+			"an absolute path, two levels deep or more, of letters, digits, _, . and -"),
 		readText(keys["x11"], &x11, `(?i)warn|refuse`, "warn or refuse"),
 		config.readUIDs(keys["allowed_uids"]),
 	)
@@ -84,7 +85,8 @@ func readText(node files.Node, into *string, pattern, want string) error {
 	if err != nil || !node.Present() {
 		return err
 	}
-	if *into = strings.TrimSpace(text); !regexp.MustCompile(`^(` + pattern + `)$`).MatchString(*into) {
+	*into = strings.TrimSpace(text)
+	if !regexp.MustCompile(`^(` + pattern + `)$`).MatchString(*into) {
 		return node.Errorf("want %s", want)
 	}
 	return nil
@@ -130,6 +132,7 @@ func (c Config) Text() string {
 	if c.RefuseX11 {
 		x11 = "refuse"
 	}
-	return fmt.Sprintf("version = %d\nservice_user = %q\nclient_group = %q\nsocket_dir = %q\nallowed_uids = [%s]\nx11 = %q\n",
+	return fmt.Sprintf(
+		"version = %d\nservice_user = %q\nclient_group = %q\nsocket_dir = %q\nallowed_uids = [%s]\nx11 = %q\n",
 		format, c.ServiceUser, c.ClientGroup, c.SocketDir, strings.Join(uids, ", "), x11)
 }

@@ -9,7 +9,9 @@ import (
 )
 
 func TestTextReadsBack(t *testing.T) {
-	config := Config{ServiceUser: "sql", ClientGroup: "agents", SocketDir: "/run/sql", AllowedUIDs: []int{7, 1500}, RefuseX11: true}
+	config := Config{
+		ServiceUser: "sql", ClientGroup: "agents", SocketDir: "/run/sql", AllowedUIDs: []int{7, 1500}, RefuseX11: true,
+	}
 	for _, text := range []string{config.Text(), "\ufeff" + strings.ReplaceAll(config.Text(), "\n", "\r\n")} {
 		if got, err := Parse([]byte(text)); err != nil || !reflect.DeepEqual(got, config) {
 			t.Errorf("got %+v, %v", got, err)
@@ -46,7 +48,8 @@ func TestGuarded(t *testing.T) {
 	dir := t.TempDir()
 	for name, mode := range map[string]os.FileMode{"own": 0o755, "open": 0o777, "sticky": 0o777 | os.ModeSticky} {
 		folder := filepath.Join(dir, name)
-		if os.MkdirAll(folder+"/inner", 0o700) != nil || os.Chmod(folder, mode) != nil || os.Symlink(name, folder+"-link") != nil {
+		if os.MkdirAll(folder+"/inner", 0o700) != nil ||
+			os.Chmod(folder, mode) != nil || os.Symlink(name, folder+"-link") != nil {
 			t.Fatal("cannot make", folder)
 		}
 	}

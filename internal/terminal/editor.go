@@ -82,7 +82,8 @@ func (t *Terminal) input(chunk []byte) {
 		defer clear(keys)
 		// Nobody types past Enter within one read: this is a paste that the terminal did not mark.
 		enter, q := slices.Index(keys, keyEnter), t.open
-		if enter >= 0 && enter < len(keys)-1 && q != nil && (q.Kind == AskConsent || q.Kind == AskTicket) && t.listens(now) {
+		if enter >= 0 && enter < len(keys)-1 && q != nil &&
+			(q.Kind == AskConsent || q.Kind == AskTicket) && t.listens(now) {
 			q.listening = now.Add(guardTime)
 		}
 		for _, k := range keys {
@@ -116,10 +117,11 @@ func (t *Terminal) press(k key, now time.Time) {
 	}
 }
 
-// listens reports whether a key counts now. One that comes too soon renews the
+// listens reports whether a key counts now. A key that comes too soon restarts the
 // guard, so that the tail of a word, or a key held down, is never an answer.
 func (t *Terminal) listens(now time.Time) bool {
-	switch q := t.open; {
+	q := t.open
+	switch {
 	case q == nil:
 		return t.status != nil
 	case q.listening.IsZero():
@@ -138,7 +140,7 @@ func (t *Terminal) enter() {
 		command := strings.TrimSpace(string(line))
 		t.emit(Event{Kind: EventCommand, Command: command})
 		if q != nil {
-			t.leave(Plain.Span(string(line)))
+			t.closeQuestion(Plain.Span(string(line)))
 		} else if command != "" {
 			t.settled = append(t.settled, Line{Spans: t.commandLine(string(line))})
 		}

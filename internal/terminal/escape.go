@@ -1,5 +1,3 @@
-// Package terminal is the human's side of a terminal: text made safe to show, a
-// line editor, a status row, and output that never makes its writer wait.
 package terminal
 
 import (
@@ -28,7 +26,8 @@ func AppendEscape[T string | []byte](dst []byte, text T) []byte {
 	for {
 		safe := safePrefix(text)
 		dst = append(dst, text[:safe]...)
-		if text = text[safe:]; len(text) == 0 {
+		text = text[safe:]
+		if len(text) == 0 {
 			return dst
 		}
 		r, size := decode(text)
@@ -81,7 +80,8 @@ func PrintJSON(out io.Writer, value any) error {
 // safePrefix returns how many leading bytes need no escape.
 func safePrefix[T string | []byte](text T) int {
 	for i := 0; i < len(text); {
-		if b := text[i]; b-' ' < 0x7f-' ' {
+		b := text[i]
+		if b-' ' < 0x7f-' ' {
 			i++
 			continue
 		}

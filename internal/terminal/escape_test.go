@@ -21,7 +21,8 @@ func TestEscape(t *testing.T) {
 		"caf\xe9 \xe6\x97":     `caf\xe9 \xe6\x97`,
 		"👩\u200d💻 می\u200cرود": "👩\u200d💻 می\u200cرود",
 	} {
-		if got := Escape(text); got != want {
+		got := Escape(text)
+		if got != want {
 			t.Errorf("Escape(%q) = %q, want %q", text, got, want)
 		}
 	}
@@ -35,7 +36,8 @@ func FuzzEscape(f *testing.F) {
 		if !utf8.ValidString(got) || strings.ContainsFunc(got, acts) {
 			t.Fatalf("Escape(%q) = %q", text, got)
 		}
-		if bytes := string(AppendEscape(nil, []byte(text))); bytes != got || Escape(got) != got {
+		bytes := string(AppendEscape(nil, []byte(text)))
+		if bytes != got || Escape(got) != got {
 			t.Fatalf("%q gives %q, %q as bytes and %q twice", text, got, bytes, Escape(got))
 		}
 	})
@@ -57,7 +59,8 @@ func TestJSONIsSafeToShowAndKeepsItsValue(t *testing.T) {
 	if err := PrintJSON(&line, text); err != nil || json.Unmarshal([]byte(line.String()), &back) != nil || back != text {
 		t.Errorf("%q reads back as %q: %v", line.String(), back, err)
 	}
-	if want := `"a\u009b31m\u202e\u007f\u001b\udb40\udc41<é>\\\""` + "\n"; line.String() != want {
+	want := `"a\u009b31m\u202e\u007f\u001b\udb40\udc41<é>\\\""` + "\n"
+	if line.String() != want {
 		t.Errorf("got %s, want %s", line.String(), want)
 	}
 }

@@ -44,7 +44,8 @@ type decoder struct {
 
 // arrive notes the time of a read.
 func (d *decoder) arrive(now time.Time) {
-	if silence := now.Sub(d.last); silence > pasteGap {
+	silence := now.Sub(d.last)
+	if silence > pasteGap {
 		d.pasting, d.sequence = false, d.sequence[:0]
 	} else if silence > sequenceGap && !d.pasting {
 		d.sequence = d.sequence[:0]
@@ -55,7 +56,8 @@ func (d *decoder) arrive(now time.Time) {
 func (d *decoder) decode(chunk []byte) []key {
 	keys := make([]key, 0, len(chunk))
 	for _, b := range chunk {
-		if k := d.next(b); k != keyNone {
+		k := d.next(b)
+		if k != keyNone {
 			keys = append(keys, k)
 		}
 	}

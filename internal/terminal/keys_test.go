@@ -14,7 +14,8 @@ func TestKeys(t *testing.T) {
 		"\x1by\x1b\x03":                 {keyCtrlC},
 		"\x1b[200~\r\x1b[Z\x1b[201~\r":  {keyPasted + '\r', keyEnter},
 	} {
-		if got := new(decoder).decode([]byte(input)); !slices.Equal(got, want) {
+		got := new(decoder).decode([]byte(input))
+		if !slices.Equal(got, want) {
 			t.Errorf("%q: got %v, want %v", input, got, want)
 		}
 	}
@@ -26,7 +27,8 @@ func TestSilenceEndsALoneEscapeAndAnOpenPaste(t *testing.T) {
 		d.arrive(now)
 		d.decode([]byte(input))
 		d.arrive(now.Add(silence + 1))
-		if got := d.decode([]byte("n")); !slices.Equal(got, []key{'n'}) {
+		got := d.decode([]byte("n"))
+		if !slices.Equal(got, []key{'n'}) {
 			t.Errorf("after %q: got %v", input, got)
 		}
 	}

@@ -66,7 +66,7 @@ func (t *Terminal) paintLoop() {
 	}
 }
 
-// bringUp starts a question's guard once the terminal has taken its body, however long that was.
+// bringUp starts a question's guardTime once its text has been written, however slow the terminal was.
 func (t *Terminal) bringUp(q *asked, body, prompt []byte) {
 	t.write(body)
 	listening := time.Now()
@@ -90,7 +90,7 @@ func (t *Terminal) nextFrame() *frame {
 	f := &frame{size: t.size, bell: t.bell, last: t.closed}
 	next := t.nextQuestion()
 	if t.open != nil && t.open != next {
-		t.leave(Dim.Span("(set aside)"))
+		t.closeQuestion(Dim.Span("(set aside)"))
 	}
 	f.settled, f.lines = t.settled, t.dequeue(t.open != nil)
 	t.settled, t.bell = nil, false
@@ -112,7 +112,8 @@ func (t *Terminal) nextFrame() *frame {
 
 // nextQuestion returns the question that should be open, if any.
 func (t *Terminal) nextQuestion() *asked {
-	if i := slices.IndexFunc(t.questions, func(q *asked) bool { return q.Kind != AskTicket }); i >= 0 {
+	i := slices.IndexFunc(t.questions, func(q *asked) bool { return q.Kind != AskTicket })
+	if i >= 0 {
 		return t.questions[i]
 	}
 	if len(t.questions) == 0 || time.Now().Before(t.restUntil) {
@@ -143,7 +144,8 @@ func (t *Terminal) liveLine() []Span {
 	}
 	typed := t.editor.line
 	// The live line must stay on the screen to be redrawn, so a long one shows its end.
-	if shown := 2 * t.size.Columns; !t.plain && len(typed) > shown {
+	shown := 2 * t.size.Columns
+	if !t.plain && len(typed) > shown {
 		typed = slices.Concat([]byte("…"), typed[len(typed)-shown:])
 	}
 	text := strings.ToValidUTF8(string(typed), "")

@@ -68,7 +68,8 @@ func Open(in, out *os.File) (*Terminal, error) {
 	}
 	t := newTerminal(out)
 	t.tty = device
-	if name := os.Getenv("TERM"); name != "dumb" && name != "" {
+	name := os.Getenv("TERM")
+	if name != "dumb" && name != "" {
 		t.plain, t.palette, t.size = false, colours, device.size()
 		if os.Getenv("NO_COLOR") != "" {
 			t.palette = noColours
@@ -195,13 +196,13 @@ func (t *Terminal) settle(q *asked, with answer, echo Span) {
 	}
 	t.questions = slices.Delete(t.questions, i, i+1)
 	if q == t.open {
-		t.leave(echo)
+		t.closeQuestion(echo)
 	}
 	q.answer <- with
 }
 
-// leave takes the open question off the screen, with echo as its last word.
-func (t *Terminal) leave(echo Span) {
+// closeQuestion takes the open question off the screen, and shows echo as its answer.
+func (t *Terminal) closeQuestion(echo Span) {
 	t.settled = append(t.settled, Line{Spans: t.open.promptWith(echo)})
 	t.open = nil
 	t.editor.reset()

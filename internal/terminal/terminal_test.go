@@ -34,7 +34,9 @@ func open(t *testing.T) (*Terminal, *termtest.Terminal) {
 func ask(ctx context.Context, device *Terminal, kind QuestionKind, prompt string) <-chan answer {
 	answered := make(chan answer, 1)
 	go func() {
-		text, err := device.Ask(ctx, Question{Kind: kind, Body: []Line{Plain.Line("about " + prompt)}, Prompt: []Span{Plain.Span(prompt + "?")}})
+		text, err := device.Ask(ctx, Question{
+			Kind: kind, Body: []Line{Plain.Line("about " + prompt)}, Prompt: []Span{Plain.Span(prompt + "?")},
+		})
 		answered <- answer{text, err}
 	}()
 	return answered
@@ -52,7 +54,8 @@ func receive[T any](t *testing.T, from <-chan T) (value T) {
 
 func wantAnswer(t *testing.T, answered <-chan answer, want string) {
 	t.Helper()
-	if got := receive(t, answered); got.err != nil || string(got.text) != want {
+	got := receive(t, answered)
+	if got.err != nil || string(got.text) != want {
 		t.Fatalf("got %q, %v; want %q", got.text, got.err, want)
 	}
 }
@@ -136,8 +139,11 @@ func TestEditingKeysAndStatusRow(t *testing.T) {
 	human.Press("\x17aé\x7f")
 	wantScreen(human, "hello", "› :revoke a", "", "", "", "a status row that is far too long to f…")
 	human.Press("\r\x1b[Z\x0f\x04\x03")
-	for _, want := range []Event{{Command: ":revoke a"}, {Kind: EventShiftTab}, {Kind: EventCtrlO}, {Kind: EventQuit}, {Kind: EventQuit}} {
-		if got := receive(t, device.Events()); got != want {
+	for _, want := range []Event{
+		{Command: ":revoke a"}, {Kind: EventShiftTab}, {Kind: EventCtrlO}, {Kind: EventQuit}, {Kind: EventQuit},
+	} {
+		got := receive(t, device.Events())
+		if got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
@@ -153,7 +159,8 @@ func TestTicketsQueueAndKeepTheirPlace(t *testing.T) {
 	second := ask(ctx, device, AskTicket, "two")
 	device.Show(Message{Lines: []Line{Plain.Line("routine")}})
 	wantScreen(human, "about one", "one?", "", "", "", "2 tickets · 1 unread · dev")
-	if rings := strings.Count(human.Raw(), "\a"); rings != 2 {
+	rings := strings.Count(human.Raw(), "\a")
+	if rings != 2 {
 		t.Errorf("the bell rang %d times", rings)
 	}
 
@@ -170,7 +177,8 @@ func TestTicketsQueueAndKeepTheirPlace(t *testing.T) {
 
 	human.Expect(`about one\none\?`)
 	human.Type(":status")
-	if event := receive(t, device.Events()); event.Command != ":status" {
+	event := receive(t, device.Events())
+	if event.Command != ":status" {
 		t.Errorf("got %+v", event)
 	}
 	human.Expect(`about one\none\?`)
@@ -224,7 +232,8 @@ func TestCloseGivesTheTerminalBack(t *testing.T) {
 		t.Errorf("the open question gave %v", err)
 	}
 	wantScreen(human, "about open", "open?", "last words")
-	if after, _ := term.GetState(int(human.TTY.Fd())); !reflect.DeepEqual(before, after) || !strings.HasSuffix(human.Raw(), pasteMarksOff) {
+	after, _ := term.GetState(int(human.TTY.Fd()))
+	if !reflect.DeepEqual(before, after) || !strings.HasSuffix(human.Raw(), pasteMarksOff) {
 		t.Error("the terminal's modes were not restored")
 	}
 }
@@ -245,7 +254,8 @@ func TestNoColor(t *testing.T) {
 	device, human := open(t)
 	device.Show(Message{Lines: []Line{Red.Line("red"), Green.Line("green")}})
 	human.Expect("green")
-	if raw := human.Raw(); !strings.Contains(raw, "\x1b[1mred\x1b[0m\r\ngreen") {
+	raw := human.Raw()
+	if !strings.Contains(raw, "\x1b[1mred\x1b[0m\r\ngreen") {
 		t.Errorf("got %q", raw)
 	}
 }
@@ -260,7 +270,8 @@ func TestDumbTerminalGetsPlainLines(t *testing.T) {
 	human.Type("yes")
 	wantAnswer(t, answered, "yes")
 	human.Expect("yes\n")
-	if raw := human.Raw(); raw != "about run\r\nrun? yes\r\n" {
+	raw := human.Raw()
+	if raw != "about run\r\nrun? yes\r\n" {
 		t.Errorf("got %q", raw)
 	}
 }

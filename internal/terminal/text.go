@@ -66,10 +66,11 @@ func Head(text string, limit int) string {
 // Clip returns text escaped and, if it is wider than width, cut with an ellipsis.
 func Clip(text string, width int) string {
 	text = Escape(text)
-	if size, _ := fit(text, width); size == len(text) {
+	size, _ := fit(text, width)
+	if size == len(text) {
 		return text
 	}
-	size, _ := fit(text, width-1)
+	size, _ = fit(text, width-1)
 	return text[:size] + "…"
 }
 

@@ -23,11 +23,15 @@ func TestWrap(t *testing.T) {
 		{0, Plain.Line("one two three four"), "one two three four"},
 		{7, Plain.Line("a abcdefghijk"), "a abcd|efghij|k"},
 		{6, Plain.Line("日本語の本"), "日本|語の|本"},
-		{12, Line{Margin: Plain.Span("> "), Hang: 1, Spans: []Span{Plain.Span("SELECT "), Red.Span("email")}}, "> SELECT |>  email"},
+		{
+			12, Line{Margin: Plain.Span("> "), Hang: 1, Spans: []Span{Plain.Span("SELECT "), Red.Span("email")}},
+			"> SELECT |>  email",
+		},
 		{9, Line{Spans: []Span{Plain.Span("top")}, Ruled: true}, "top ────"},
 		{80, Plain.Line("a\n\x1b[1Ab"), `a\n\x1b[1Ab`},
 	} {
-		if got := strings.Join(rows(test.width, test.line), "|"); got != test.want {
+		got := strings.Join(rows(test.width, test.line), "|")
+		if got != test.want {
 			t.Errorf("at %d columns: got %q, want %q", test.width, got, test.want)
 		}
 	}
@@ -56,7 +60,8 @@ func TestWrapLosesNothingAndFits(t *testing.T) {
 
 func TestClip(t *testing.T) {
 	for text, want := range map[string]string{"abcd": "abcd", "abcde": "abc…", "日本語": "日…", "a\tb": `a\tb`} {
-		if got := Clip(text, 4); got != want {
+		got := Clip(text, 4)
+		if got != want {
 			t.Errorf("Clip(%q) = %q, want %q", text, got, want)
 		}
 	}

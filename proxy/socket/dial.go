@@ -12,9 +12,13 @@ import (
 
 // Reasons that a client cannot reach a console.
 var (
-	ErrNoConsole = errors.New("no console is running for this profile: ask the user to start one with `lox run` or `locksql console`; `locksql doctor` checks the setup")
-	ErrDenied    = errors.New("access to the console was denied: this account must be in the console's client group or among its allowed uids, and must have logged in again since joining; `locksql doctor` checks the setup")
-	ErrSandboxed = errors.New("a sandbox blocks Unix sockets for this process: use the locksql MCP tools, or ask the user to allow the socket in the agent's sandbox settings")
+	ErrNoConsole = errors.New("no console is running for this profile: " +
+		"ask the user to start one with `lox run` or `locksql console`; `locksql doctor` checks the setup")
+	ErrDenied = errors.New("access to the console was denied: " +
+		"this account must be in the console's client group or among its allowed uids, " +
+		"and must have logged in again since joining; `locksql doctor` checks the setup")
+	ErrSandboxed = errors.New("a sandbox blocks Unix sockets for this process: use the locksql MCP tools, " +
+		"or ask the user to allow the socket in the agent's sandbox settings")
 )
 
 // Find connects to the console of a profile, and says where it listens.
@@ -27,7 +31,10 @@ func Find(project files.Project, profile string) (net.Conn, Place, error) {
 		}
 		if !errors.Is(err, ErrNoConsole) {
 			failure = err
-		} else if prompt := place.question(project, profile); prompt != "" {
+			continue
+		}
+		prompt := place.question(project, profile)
+		if prompt != "" {
 			failure = startingError{prompt}
 		}
 	}

@@ -75,7 +75,8 @@ func TestASocketThatAnotherConsoleTookIsLeftToIt(t *testing.T) {
 		t.Error(err)
 	}
 	testkit.NoError(t, first.Close())
-	if name := nameAt(path); name != "second" {
+	name := nameAt(path)
+	if name != "second" {
 		t.Errorf("%q answers", name)
 	}
 }

@@ -35,7 +35,8 @@ func SharedPlace(config system.Config, consoleUID int) Place {
 
 // placeAt depends on no variable but LOCKSQL_RUNTIME_DIR, because agent clients strip the environment.
 func placeAt(dir string, uid int) Place {
-	if moved := os.Getenv("LOCKSQL_RUNTIME_DIR"); filepath.IsAbs(moved) {
+	moved := os.Getenv("LOCKSQL_RUNTIME_DIR")
+	if filepath.IsAbs(moved) {
 		dir = filepath.Join(moved, "locksql")
 	}
 	return Place{Dir: dir, ConsoleUID: uid}
@@ -75,7 +76,8 @@ func Profiles(project files.Project) (profiles []string) {
 
 func checkLength(path string) error {
 	if len(path) > maxPath {
-		return fmt.Errorf("the socket path %s is longer than %d bytes: shorten the profile name or LOCKSQL_RUNTIME_DIR", path, maxPath)
+		return fmt.Errorf("the socket path %s is longer than %d bytes: shorten the profile name or LOCKSQL_RUNTIME_DIR",
+			path, maxPath)
 	}
 	return nil
 }

@@ -30,7 +30,9 @@ func peerOf(conn *net.UnixConn) (Peer, error) {
 
 // Requester is the peer as tickets and the audit log name it.
 func (p Peer) Requester() ticket.Requester {
-	requester := ticket.Requester{Principal: ticket.Principal{Kind: ticket.Account, ID: p.UID}, PID: p.PID, Program: p.program()}
+	requester := ticket.Requester{
+		Principal: ticket.Principal{Kind: ticket.Account, ID: p.UID}, PID: p.PID, Program: p.program(),
+	}
 	if account, err := user.LookupId(strconv.Itoa(p.UID)); err == nil {
 		requester.Name = account.Username
 	}

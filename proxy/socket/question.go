@@ -38,7 +38,8 @@ func (p Place) question(project files.Project, profile string) string {
 	}
 	defer file.Close()
 	var info unix.Stat_t
-	if unix.Fstat(int(file.Fd()), &info) != nil || int(info.Uid) != p.ConsoleUID || info.Mode&unix.S_IFMT != unix.S_IFREG ||
+	if unix.Fstat(int(file.Fd()), &info) != nil ||
+		int(info.Uid) != p.ConsoleUID || info.Mode&unix.S_IFMT != unix.S_IFREG ||
 		time.Since(time.Unix(info.Mtim.Unix())) > questionLife {
 		return ""
 	}
@@ -50,7 +51,8 @@ func (p Place) question(project files.Project, profile string) string {
 type startingError struct{ prompt string }
 
 func (e startingError) Error() string {
-	return fmt.Sprintf("the console is starting, and waits at %q: ask the user to answer in its terminal, never in this chat", e.prompt)
+	return fmt.Sprintf(
+		"the console is starting, and waits at %q: ask the user to answer in its terminal, never in this chat", e.prompt)
 }
 
 func (startingError) Unwrap() error { return ErrNoConsole }

@@ -118,7 +118,8 @@ func (l *Listener) bind() error {
 	}
 	next.SetUnlinkOnClose(false) // by then the path may be another socket's
 	l.socketFile = file
-	if old := l.current.Swap(next); old != nil {
+	old := l.current.Swap(next)
+	if old != nil {
 		_ = old.Close()
 	}
 	return nil

@@ -27,7 +27,8 @@ type Agent struct {
 	inProject, inHome fileNames
 	// homeVariable names a folder that holds the agent's files in place of homeFolder, which is "" for the home itself.
 	homeVariable, homeFolder string
-	// head opens a guide of locksql's own. Without one, the guide is the user's and gets a section.
+	// head is the front matter of an instructions file that locksql owns. Without it,
+	// a section is added to the user's file.
 	head string
 	// root is how an entry with no path names the project; empty where the client starts servers in it.
 	root string
@@ -47,23 +48,27 @@ func All() []Agent {
 			Name: "claude", Title: "Claude Code", homeVariable: "CLAUDE_CONFIG_DIR", homeFolder: ".claude/",
 			inProject: fileNames{".mcp.json", claudeSkill}, inHome: fileNames{".claude.json", claudeSkill},
 			head: "---\nname: locksql\ndescription: " + purpose + "\n---\n\n",
-			note: `accept the locksql server when it asks. To be asked only at the console, add "mcp__locksql" to permissions.allow in .claude/settings.json.`,
+			note: `accept the locksql server when it asks. ` +
+				`To be asked only at the console, add "mcp__locksql" to permissions.allow in .claude/settings.json.`,
 		},
 		{
 			Name: "codex", Title: "Codex", homeVariable: "CODEX_HOME", homeFolder: ".codex/",
-			inProject: fileNames{".codex/config.toml", "AGENTS.md"}, inHome: fileNames{".codex/config.toml", ".codex/AGENTS.md"},
-			note: "it reads .codex/config.toml only in a project that you trust.",
+			inProject: fileNames{".codex/config.toml", "AGENTS.md"},
+			inHome:    fileNames{".codex/config.toml", ".codex/AGENTS.md"},
+			note:      "it reads .codex/config.toml only in a project that you trust.",
 		},
 		{
 			Name: "cursor", Title: "Cursor", root: "${workspaceFolder}",
-			inProject: fileNames{".cursor/mcp.json", ".cursor/rules/locksql.mdc"}, inHome: fileNames{servers: ".cursor/mcp.json"},
-			head: "---\ndescription: " + purpose + "\nalwaysApply: false\n---\n\n",
-			note: "switch the locksql server on in its MCP settings.",
+			inProject: fileNames{".cursor/mcp.json", ".cursor/rules/locksql.mdc"},
+			inHome:    fileNames{servers: ".cursor/mcp.json"},
+			head:      "---\ndescription: " + purpose + "\nalwaysApply: false\n---\n\n",
+			note:      "switch the locksql server on in its MCP settings.",
 		},
 		{
 			Name: "gemini", Title: "Gemini CLI", homeVariable: "GEMINI_CLI_HOME", timeout: timeoutSeconds * 1000,
-			inProject: fileNames{".gemini/settings.json", "GEMINI.md"}, inHome: fileNames{".gemini/settings.json", ".gemini/GEMINI.md"},
-			note: "/mcp shows the server once you trust the folder.",
+			inProject: fileNames{".gemini/settings.json", "GEMINI.md"},
+			inHome:    fileNames{".gemini/settings.json", ".gemini/GEMINI.md"},
+			note:      "/mcp shows the server once you trust the folder.",
 		},
 	}
 }
@@ -80,7 +85,8 @@ func Names() (names []string) {
 func Named(names []string) ([]Agent, error) {
 	asked := map[string]bool{}
 	for _, name := range names {
-		if asked[strings.ToLower(name)] = true; !slices.Contains(Names(), strings.ToLower(name)) {
+		asked[strings.ToLower(name)] = true
+		if !slices.Contains(Names(), strings.ToLower(name)) {
 			return nil, fmt.Errorf("unknown agent %q (want %s)", name, files.Alternatives(Names()))
 		}
 	}

@@ -33,20 +33,30 @@ func wire(t *testing.T, name, file, text string) (string, error) {
 }
 
 func TestMergesKeepWhatIsThere(t *testing.T) {
-	const entry = "    \"locksql\": {\n      \"command\": \"locksql\",\n      \"args\": [\n        \"mcp\"\n      ]\n    }\n  }\n}\n"
+	const entry = "    \"locksql\": {\n      \"command\": \"locksql\",\n      \"args\": [\n        \"mcp\"\n" +
+		"      ]\n    }\n  }\n}\n"
 	const table = "[mcp_servers.locksql]\ncommand = \"locksql\"\nargs = [\"mcp\"]\ntool_timeout_sec = 600\n"
 	crlf := strings.NewReplacer("\n", "\r\n").Replace
 	for _, c := range []struct{ agent, file, before, after string }{
 		{"claude", ".mcp.json", "", "{\n  \"mcpServers\": {\n" + entry},
-		{"claude", ".mcp.json", "{\n  \"z\": 1e400, // why\n}\n", "{\n  \"z\": 1e400, // why\n  \"mcpServers\": {\n" + entry},
-		{"claude", ".mcp.json", crlf("\ufeff{\n  \"mcpServers\": {\n    \"b\": {}\n  }\n}\n"), crlf("{\n  \"mcpServers\": {\n    \"b\": {},\n" + entry)},
+		{
+			"claude", ".mcp.json", "{\n  \"z\": 1e400, // why\n}\n",
+			"{\n  \"z\": 1e400, // why\n  \"mcpServers\": {\n" + entry,
+		},
+		{
+			"claude", ".mcp.json", crlf("\ufeff{\n  \"mcpServers\": {\n    \"b\": {}\n  }\n}\n"),
+			crlf("{\n  \"mcpServers\": {\n    \"b\": {},\n" + entry),
+		},
 		{"claude", ".mcp.json", "{} // end", "{\n  \"mcpServers\": {\n" + strings.TrimSuffix(entry, "\n") + " // end\n"},
 		{"claude", ".claude/skills/locksql/SKILL.md", "", ""},
 		{"claude", ".mcp.json", `{"mcpServers":{"locksql":"mine"}}`, `{"mcpServers":{"locksql":"mine"}}`},
 		{"claude", ".claude/skills/locksql/SKILL.md", "mine", "mine"},
 		{"codex", ".codex/config.toml", "model = 'x' # mine", "model = 'x' # mine\n\n" + table},
 		{"codex", ".codex/config.toml", "[mcp_servers.'locksql']\n", "[mcp_servers.'locksql']\n"},
-		{"gemini", "GEMINI.md", crlf("# Mine\n"), crlf("# Mine\n\n" + beginMark + "\n## Databases\n\n" + instructions + endMark + "\n")},
+		{
+			"gemini", "GEMINI.md", crlf("# Mine\n"),
+			crlf("# Mine\n\n" + beginMark + "\n## Databases\n\n" + instructions + endMark + "\n"),
+		},
 	} {
 		if got, err := wire(t, c.agent, c.file, c.before); err != nil || got != c.after {
 			t.Errorf("%q: %v\n got %q\nwant %q", c.before, err, got, c.after)
@@ -79,7 +89,8 @@ func TestLinksAreFollowedOnlyInsideTheProject(t *testing.T) {
 			t.Fatal("cannot make the link")
 		}
 		_, err := codex[0].Wire(Entry{Project: project})
-		if text, _ := os.ReadFile(target); (err == nil) != inside || (len(text) > 0) != inside {
+		text, _ := os.ReadFile(target)
+		if (err == nil) != inside || (len(text) > 0) != inside {
 			t.Errorf("inside %v: %v, %d bytes", inside, err, len(text))
 		}
 	}
@@ -94,7 +105,8 @@ func TestANewFileGoesThroughALinkedFolder(t *testing.T) {
 			t.Fatal("cannot make the link")
 		}
 		_, err := claude[0].Wire(Entry{Project: project})
-		if _, missing := os.Stat(filepath.Join(target, "skills/locksql/SKILL.md")); (err == nil) != inside || (missing == nil) != inside {
+		_, missing := os.Stat(filepath.Join(target, "skills/locksql/SKILL.md"))
+		if (err == nil) != inside || (missing == nil) != inside {
 			t.Errorf("inside %v: %v, %v", inside, err, missing)
 		}
 	}
@@ -115,7 +127,8 @@ func TestWhatAClientSavesMeanwhileStays(t *testing.T) {
 		save()
 		return append(old, '+'), nil
 	})
-	if got, _ := home.locate("file").Read(); err != nil || string(got) != "abc+" {
+	got, _ := home.locate("file").Read()
+	if err != nil || string(got) != "abc+" {
 		t.Errorf("got %q, %v", got, err)
 	}
 }

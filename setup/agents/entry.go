@@ -33,9 +33,11 @@ type Entry struct {
 func NewEntry(project files.Project) (Entry, error) {
 	program, err := os.Executable()
 	// A package manager keeps the name in PATH across upgrades, but not the file behind it.
-	if inPath, _ := exec.LookPath("locksql"); filepath.IsAbs(inPath) {
+	inPath, _ := exec.LookPath("locksql")
+	if filepath.IsAbs(inPath) {
 		named, _ := os.Stat(inPath)
-		if running, _ := os.Stat(program); os.SameFile(named, running) {
+		running, _ := os.Stat(program)
+		if os.SameFile(named, running) {
 			program = inPath
 		}
 	}
@@ -56,7 +58,8 @@ func (e Entry) server(agent Agent) server {
 	if !e.Portable {
 		s.Command, root = e.Program, cmp.Or(e.Project.Root, root)
 	}
-	switch dir := os.Getenv(runtimeVariable); {
+	dir := os.Getenv(runtimeVariable)
+	switch {
 	case !filepath.IsAbs(dir):
 	case e.Portable:
 		s.EnvVars = []string{runtimeVariable}
@@ -74,8 +77,10 @@ func (s server) check(project files.Project) error {
 	if _, err := os.Stat(s.Command); filepath.IsAbs(s.Command) && err != nil {
 		return fmt.Errorf("runs %s, which is not there", s.Command)
 	}
-	if at := slices.Index(s.Args, "--project") + 1; at > 0 && at < len(s.Args) && filepath.IsAbs(s.Args[at]) {
-		if named, _ := files.FindProject(s.Args[at]); named != project {
+	at := slices.Index(s.Args, "--project") + 1
+	if at > 0 && at < len(s.Args) && filepath.IsAbs(s.Args[at]) {
+		named, _ := files.FindProject(s.Args[at])
+		if named != project {
 			return fmt.Errorf("is for the project %s", s.Args[at])
 		}
 	}
@@ -92,7 +97,8 @@ func (s server) toml() string {
 	for i, arg := range s.Args {
 		args[i] = Quote(arg)
 	}
-	text := fmt.Sprintf("[mcp_servers.locksql]\ncommand = %s\nargs = [%s]\ntool_timeout_sec = %d\n", Quote(s.Command), strings.Join(args, ", "), timeoutSeconds)
+	text := fmt.Sprintf("[mcp_servers.locksql]\ncommand = %s\nargs = [%s]\ntool_timeout_sec = %d\n",
+		Quote(s.Command), strings.Join(args, ", "), timeoutSeconds)
 	for _, name := range s.EnvVars {
 		text += "env_vars = [" + Quote(name) + "]\n"
 	}

@@ -64,7 +64,8 @@ func addJSON(text []byte, s server) ([]byte, error) {
 	unit := "  "
 	if len(top.Members) > 0 {
 		before := string(top.Members[0].Name.BeforeExtra)
-		if at := strings.LastIndexByte(before, '\n'); at >= 0 && strings.TrimSpace(before[at:]) == "" {
+		at := strings.LastIndexByte(before, '\n')
+		if at >= 0 && strings.TrimSpace(before[at:]) == "" {
 			unit = before[at+1:]
 		}
 	}

@@ -24,7 +24,8 @@ func (a Agent) siteFor(project files.Project) (site, error) {
 	}
 	s := site{fileNames: a.inHome, shownAs: "~"}
 	root, err := os.UserHomeDir()
-	if moved := os.Getenv(a.homeVariable); moved != "" {
+	moved := os.Getenv(a.homeVariable)
+	if moved != "" {
 		s.servers, s.guide = strings.TrimPrefix(s.servers, a.homeFolder), strings.TrimPrefix(s.guide, a.homeFolder)
 		root, err = filepath.Abs(moved)
 		s.shownAs = root
@@ -49,7 +50,8 @@ func (s site) mode() fs.FileMode {
 
 // locate follows links that stay in the site, as AGENTS.md and ~/.claude often are. The file may be yet to make.
 func (s site) locate(name string) files.Path {
-	for known, rest := name, ""; known != "."; known, rest = filepath.Dir(known), filepath.Join(filepath.Base(known), rest) {
+	for known, rest := name, ""; known != "."; known, rest = filepath.Dir(known),
+		filepath.Join(filepath.Base(known), rest) {
 		target, err := filepath.EvalSymlinks(filepath.Join(s.root, known))
 		if err != nil {
 			continue
@@ -81,7 +83,8 @@ func (s site) apply(name string, change edit) (Outcome, error) {
 	if err != nil {
 		return Kept, err
 	}
-	if text, err := next(old); text == nil {
+	preview, err := next(old)
+	if preview == nil {
 		return Kept, err
 	}
 	outcome := Created

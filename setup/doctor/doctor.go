@@ -104,5 +104,6 @@ func Print(out io.Writer, checks []Check) {
 			_, _ = fmt.Fprintln(out, "    →", terminal.Escape(check.Fix))
 		}
 	}
-	_, _ = fmt.Fprintf(out, "\n%d ok, %s, %d failed\n", counts[Pass], terminal.Count(counts[Warn], "warning"), counts[Fail])
+	_, _ = fmt.Fprintf(out, "\n%d ok, %s, %d failed\n",
+		counts[Pass], terminal.Count(counts[Warn], "warning"), counts[Fail])
 }

@@ -19,12 +19,13 @@ import (
 	"github.com/locksql/locksql/setup/machine"
 )
 
-// patience bounds each check that waits for another process.
-const patience = 5 * time.Second
+// checkTimeout bounds each check that waits for another process.
+const checkTimeout = 5 * time.Second
 
 func (e *exam) checkMachine(ctx context.Context) {
 	e.pass("operating system", runtime.GOOS)
-	if display := isolation.CurrentDisplay(); display == isolation.X11 {
+	display := isolation.CurrentDisplay()
+	if display == isolation.X11 {
 		e.add(Warn, "graphical session", "X11, on which no production console starts", isolation.X11Risk, nil)
 	} else {
 		e.pass("graphical session", string(display))
@@ -32,11 +33,14 @@ func (e *exam) checkMachine(ctx context.Context) {
 	config, err := system.Load()
 	switch {
 	case errors.Is(err, system.ErrNotInstalled):
-		e.add(Fail, "separation", "there is no console account, so a console starts only with --same-user", "run `locksql setup`", nil)
-		e.checkKernel("terminal injection", "dev.tty.legacy_tiocsti", "1", "0", "a program can type into the terminal that it runs on")
+		e.add(Fail, "separation", "there is no console account, so a console starts only with --same-user",
+			"run `locksql setup`", nil)
+		e.checkKernel("terminal injection", "dev.tty.legacy_tiocsti",
+			"1", "0", "a program can type into the terminal that it runs on")
 		e.checkKernel("ptrace", "kernel.yama.ptrace_scope", "0", "1", "a program can trace others of its account")
 	case err != nil:
-		e.add(Fail, "system setup", err.Error(), "as root, correct "+system.File+"; only root may be able to change it", nil)
+		e.add(Fail, "system setup", err.Error(),
+			"as root, correct "+system.File+"; only root may be able to change it", nil)
 	default:
 		e.pass("separation", "consoles run as "+config.ServiceUser)
 		e.pass("system setup", system.File)
@@ -47,7 +51,8 @@ func (e *exam) checkMachine(ctx context.Context) {
 
 func (e *exam) checkKernel(name, key, bad, good, risk string) {
 	value, err := os.ReadFile("/proc/sys/" + strings.ReplaceAll(key, ".", "/"))
-	if found := strings.TrimSpace(string(value)); found == bad {
+	found := strings.TrimSpace(string(value))
+	if found == bad {
 		e.add(Warn, name, key+" = "+bad+": "+risk, "run `sudo sysctl "+key+"="+good+"`", nil)
 	} else if err == nil {
 		e.pass(name, key+" = "+found)
@@ -73,9 +78,11 @@ func (e *exam) checkAccounts(ctx context.Context, config system.Config) {
 	switch {
 	case !e.asAgent():
 	case !accounts.IsClient(os.Geteuid()):
-		e.add(Fail, "client access", system.Self()+" is not in "+config.ClientGroup, "if it runs agents, "+fix+", then log in again", repair)
+		e.add(Fail, "client access", system.Self()+" is not in "+config.ClientGroup,
+			"if it runs agents, "+fix+", then log in again", repair)
 	case !accounts.InGroupNow():
-		e.add(Fail, "client access", "this session does not have the group "+config.ClientGroup+" yet", "log out and in again, then restart your agents", nil)
+		e.add(Fail, "client access", "this session does not have the group "+config.ClientGroup+" yet",
+			"log out and in again, then restart your agents", nil)
 	default:
 		e.pass("client access", system.Self()+" may connect")
 	}
@@ -114,16 +121,19 @@ func (e *exam) reinstall() *Repair {
 
 func (e *exam) checkEscalation(ctx context.Context) {
 	const name = "privilege escalation"
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	if exec.CommandContext(ctx, "sudo", "-n", "-k", "true").Run() == nil {
-		e.add(Fail, name, "sudo asks this account for no password, so an agent can become "+e.accounts.ServiceUser, "remove NOPASSWD with visudo, or run agents in an account without sudo", nil)
+		e.add(Fail, name, "sudo asks this account for no password, so an agent can become "+e.accounts.ServiceUser,
+			"remove NOPASSWD with visudo, or run agents in an account without sudo", nil)
 		return
 	}
 	held, _ := os.Getgroups()
 	for _, powerful := range []string{"docker", "lxd", "incus-admin", "disk"} {
-		if group, err := user.LookupGroup(powerful); err == nil && slices.ContainsFunc(held, func(gid int) bool { return strconv.Itoa(gid) == group.Gid }) {
-			e.add(Fail, name, "the group "+powerful+" is as good as root", "run agents in an account outside that group", nil)
+		if group, err := user.LookupGroup(powerful); err == nil &&
+			slices.ContainsFunc(held, func(gid int) bool { return strconv.Itoa(gid) == group.Gid }) {
+			e.add(Fail, name, "the group "+powerful+" is as good as root",
+				"run agents in an account outside that group", nil)
 			return
 		}
 	}
@@ -163,11 +173,14 @@ func (e *exam) checkBinary() {
 		e.pass("binary", self+" can be changed by root alone")
 		return
 	}
-	status, fix := Warn, "run `sudo "+isolation.ShellLine(self)+" install --trust-binary`, then use the copy in "+isolation.InstallDir
+	status := Warn
+	fix := "run `sudo " + isolation.ShellLine(self) +
+		" install --trust-binary`, then use the copy in " + isolation.InstallDir
 	if e.separated {
 		status = Fail
 	}
-	if installed, missing := isolation.Program(); missing == nil {
+	installed, missing := isolation.Program()
+	if missing == nil {
 		fix = "use " + installed + ", and remove this copy"
 	}
 	e.add(status, "binary", "an agent could replace this program: "+err.Error(), fix, nil)

@@ -57,11 +57,14 @@ func (e *exam) checkFile(profile *policy.Profile) {
 	err := unix.Access(profile.Path, unix.R_OK)
 	switch {
 	case e.separated && machine.Exposed(e.accounts, profile.Path):
-		e.add(Fail, name, "an agent can open "+profile.Path+" without locksql", machine.HowToHide(e.accounts, profile.Path), nil)
+		e.add(Fail, name, "an agent can open "+profile.Path+" without locksql",
+			machine.HowToHide(e.accounts, profile.Path), nil)
 	case err != nil && e.seesConsoleFiles():
-		e.add(Fail, name, profile.Path+": "+err.Error(), "correct the profile's path, or let this account read the file", nil)
+		e.add(Fail, name, profile.Path+": "+err.Error(),
+			"correct the profile's path, or let this account read the file", nil)
 	case errors.Is(err, os.ErrNotExist):
-		e.add(Warn, name, profile.Path+": "+err.Error(), "correct the profile's path; for one that starts with ~/, run doctor as "+e.accounts.ServiceUser, nil)
+		e.add(Warn, name, profile.Path+": "+err.Error(),
+			"correct the profile's path; for one that starts with ~/, run doctor as "+e.accounts.ServiceUser, nil)
 	case e.separated:
 		e.pass(name, "no agent can open "+profile.Path)
 	default:
@@ -71,33 +74,37 @@ func (e *exam) checkFile(profile *policy.Profile) {
 
 func (e *exam) checkSecrets(ctx context.Context, profile *policy.Profile) {
 	name := "secret store (" + profile.Name + ")"
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	agent, usesKeychain := e.separated && e.asAgent(), profile.Credentials == policy.CredentialsKeychain
 	if agent || usesKeychain && e.seesConsoleFiles() {
 		switch stored, err := session.InKeychain(ctx, profile); {
 		case agent && stored:
-			e.add(Fail, name, "the password is in this account's keychain, where an agent can read it", "run `locksql forget --profile "+profile.Name+"`, and change the password", nil)
+			e.add(Fail, name, "the password is in this account's keychain, where an agent can read it",
+				"run `locksql forget --profile "+profile.Name+"`, and change the password", nil)
 			return
 		case !agent && err != nil:
-			e.add(Warn, name, "the keychain cannot be used, so the console asks each time", `unlock the keychain, or set credentials = "ask"`, nil)
+			e.add(Warn, name, "the keychain cannot be used, so the console asks each time",
+				`unlock the keychain, or set credentials = "ask"`, nil)
 			return
 		}
 	}
 	if profile.Credentials == policy.CredentialsVault {
 		if agent && holdsVaultToken() {
-			e.add(Fail, name, "this account has a Vault token, with which an agent can read the login", "unset VAULT_TOKEN and remove ~/.vault-token; log in with `vault login -no-store`", nil)
+			e.add(Fail, name, "this account has a Vault token, with which an agent can read the login",
+				"unset VAULT_TOKEN and remove ~/.vault-token; log in with `vault login -no-store`", nil)
 			return
 		}
 		if _, err := exec.LookPath("vault"); err != nil {
-			e.add(e.failIfSeen(), name, "the vault program is not in PATH", "install it where the console account finds it", nil)
+			e.add(e.failIfSeen(), name, "the vault program is not in PATH",
+				"install it where the console account finds it", nil)
 			return
 		}
 	}
 	e.pass(name, "credentials = "+string(profile.Credentials))
 }
 
-// failIfSeen only warns of what may look otherwise from the console account.
+// failIfSeen warns instead of failing where the console account may see other files than the caller does.
 func (e *exam) failIfSeen() Status {
 	if e.seesConsoleFiles() {
 		return Fail
@@ -135,7 +142,7 @@ func (e *exam) checkTransport(profile *policy.Profile) {
 
 func (e *exam) checkConsole(ctx context.Context, client *rpc.Client, profile string) {
 	name := "console (" + profile + ")"
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	status, err := client.Status(ctx, profile)
 	switch {
@@ -143,7 +150,8 @@ func (e *exam) checkConsole(ctx context.Context, client *rpc.Client, profile str
 		e.add(Warn, name, "not running", "start `locksql console`, or `lox run`", nil)
 		return
 	case errors.Is(err, socket.ErrDenied):
-		e.add(Warn, name, "this account may not connect", "run doctor in the agent's account, once it has client access", nil)
+		e.add(Warn, name, "this account may not connect",
+			"run doctor in the agent's account, once it has client access", nil)
 		return
 	case errors.Is(err, socket.ErrSandboxed):
 		e.add(Warn, name, "a sandbox blocks Unix sockets for this process", "run doctor outside the agent's sandbox", nil)
@@ -159,10 +167,14 @@ func (e *exam) checkConsole(ctx context.Context, client *rpc.Client, profile str
 		}
 	}
 	flag(!health.Separated, Fail, "it runs in the agent's account", "start it in the console account, without --same-user")
-	flag(health.NoSecret && status.Engine != catalog.SQLite, Fail, "the database lets the profile's user in with no secret, so an agent can connect by itself", "give that user a password, and make the server require it")
+	flag(health.NoSecret && status.Engine != catalog.SQLite, Fail,
+		"the database lets the profile's user in with no secret, so an agent can connect by itself",
+		"give that user a password, and make the server require it")
 	flag(health.Display == string(isolation.X11), Warn, "it runs on X11", isolation.X11Risk)
-	flag(len(health.Privileges) > 0, Warn, "the database account can do more than the tier: "+strings.Join(health.Privileges, "; "), "use a narrower account; the console shows how when it starts")
-	flag(!health.ExplainOK, Warn, "EXPLAIN fails, so statements cannot be weighed", "check the account's privileges; the console shows the database's message")
+	flag(len(health.Privileges) > 0, Warn, "the database account can do more than the tier: "+
+		strings.Join(health.Privileges, "; "), "use a narrower account; the console shows how when it starts")
+	flag(!health.ExplainOK, Warn, "EXPLAIN fails, so statements cannot be weighed",
+		"check the account's privileges; the console shows the database's message")
 	if len(e.checks) == before {
 		e.pass(name, "running, separated, tier "+status.Tier.String())
 	}

@@ -29,10 +29,13 @@ func (e *exam) checkProject() {
 	}
 	var repair *Repair
 	if !e.asConsole() {
-		repair = &Repair{Text: "let " + e.accounts.ServiceUser + " read the settings of " + e.Project.Root,
-			Run: func(context.Context) error { return machine.OpenProject(e.accounts, e.Project) }}
+		repair = &Repair{
+			Text: "let " + e.accounts.ServiceUser + " read the settings of " + e.Project.Root,
+			Run:  func(context.Context) error { return machine.OpenProject(e.accounts, e.Project) },
+		}
 	}
-	e.add(Fail, "project access", e.accounts.ServiceUser+" cannot get into "+some(closed), "run `locksql doctor --fix` as the project's owner", repair)
+	e.add(Fail, "project access", e.accounts.ServiceUser+" cannot get into "+some(closed),
+		"run `locksql doctor --fix` as the project's owner", repair)
 }
 
 func (e *exam) checkWiring() {
@@ -40,24 +43,27 @@ func (e *exam) checkWiring() {
 	installed, before := agents.Installed(), len(e.checks)
 	for _, agent := range installed {
 		if err := agent.Stale(e.Project); err != nil {
-			e.add(Warn, name, agent.Title+": "+err.Error(), "correct that, or remove the entry and run `locksql doctor --fix`", nil)
+			e.add(Warn, name, agent.Title+": "+err.Error(),
+				"correct that, or remove the entry and run `locksql doctor --fix`", nil)
 		}
 	}
-	if unwired := agents.Unwired(e.Project); len(unwired) > 0 {
-		e.add(Warn, name, agents.Titles(unwired)+": no entry "+agents.Scope(e.Project), "run `locksql doctor --fix`, or `locksql init AGENT`", &Repair{
-			Text: "add locksql to " + agents.Titles(unwired) + " " + agents.Scope(e.Project),
-			Run: func(context.Context) error {
-				entry, failures := agents.NewEntry(e.Project)
-				if failures != nil {
+	unwired := agents.Unwired(e.Project)
+	if len(unwired) > 0 {
+		e.add(Warn, name, agents.Titles(unwired)+": no entry "+agents.Scope(e.Project),
+			"run `locksql doctor --fix`, or `locksql init AGENT`", &Repair{
+				Text: "add locksql to " + agents.Titles(unwired) + " " + agents.Scope(e.Project),
+				Run: func(context.Context) error {
+					entry, failures := agents.NewEntry(e.Project)
+					if failures != nil {
+						return failures
+					}
+					for _, agent := range unwired {
+						_, err := agent.Wire(entry)
+						failures = errors.Join(failures, err)
+					}
 					return failures
-				}
-				for _, agent := range unwired {
-					_, err := agent.Wire(entry)
-					failures = errors.Join(failures, err)
-				}
-				return failures
-			},
-		})
+				},
+			})
 	}
 	switch {
 	case len(installed) == 0:
@@ -78,7 +84,8 @@ func (e *exam) checkSettings() {
 		if info.IsDir() {
 			want |= 0o100
 		}
-		switch stat, _ := info.Sys().(*syscall.Stat_t); {
+		stat, _ := info.Sys().(*syscall.Stat_t)
+		switch {
 		case !info.IsDir() && !info.Mode().IsRegular():
 			odd = append(odd, path)
 		case int(stat.Uid) != os.Geteuid():
@@ -91,17 +98,19 @@ func (e *exam) checkSettings() {
 	case len(odd) > 0:
 		e.add(Fail, name, "a link or a special file: "+some(odd), "put a plain file or folder there", nil)
 	case len(foreign) > 0:
-		e.add(Fail, name+" owner", "not yours: "+some(foreign), "run `sudo "+isolation.ShellLine("chown", "-R", system.Self(), folder)+"`", nil)
+		e.add(Fail, name+" owner", "not yours: "+some(foreign),
+			"run `sudo "+isolation.ShellLine("chown", "-R", system.Self(), folder)+"`", nil)
 	case len(loose) > 0:
-		e.add(Fail, name+" mode", "writable by others, or not readable by you: "+some(loose), "run `locksql doctor --fix`", &Repair{
-			Text: "make " + folder + " writable by you only, and readable by you (chmod go-w,u+rX)",
-			Run: func(context.Context) (err error) {
-				for _, path := range loose {
-					err = errors.Join(err, os.Chmod(path, modes[path]))
-				}
-				return err
-			},
-		})
+		e.add(Fail, name+" mode", "writable by others, or not readable by you: "+some(loose),
+			"run `locksql doctor --fix`", &Repair{
+				Text: "make " + folder + " writable by you only, and readable by you (chmod go-w,u+rX)",
+				Run: func(context.Context) (err error) {
+					for _, path := range loose {
+						err = errors.Join(err, os.Chmod(path, modes[path]))
+					}
+					return err
+				},
+			})
 	case err != nil:
 		e.add(Fail, name, err.Error(), "keep only locksql's settings there, readable by you", nil)
 	default:

@@ -20,7 +20,8 @@ func listedRights(path string, uid int) (listed rights, found bool) {
 
 // setRights adds to the console account's entry; no rights remove it.
 func setRights(path string, accounts system.Accounts, granted rights) error {
-	change, words := "+a", map[rights]string{read: "read", search: "execute", read | search: "read,execute"}[granted&(read|search)]
+	change := "+a"
+	words := map[rights]string{read: "read", search: "execute", read | search: "read,execute"}[granted&(read|search)]
 	if granted == 0 {
 		change, words = "-a", "read,execute"
 	}

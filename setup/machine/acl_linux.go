@@ -86,7 +86,8 @@ func setRights(path string, accounts system.Accounts, granted rights) error {
 		entries = append(entries, aclEntry{tagUser, granted, uint32(accounts.ConsoleUID)})
 	}
 	const inEveryMode = 3
-	if mask := (aclEntry{Tag: tagMask, ID: noID}); len(entries) > inEveryMode {
+	mask := (aclEntry{Tag: tagMask, ID: noID})
+	if len(entries) > inEveryMode {
 		for _, entry := range entries {
 			if entry.masked() {
 				mask.Rights |= entry.Rights

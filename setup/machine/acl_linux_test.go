@@ -15,12 +15,14 @@ import (
 func TestRightsAreNotSetThroughALink(t *testing.T) {
 	project, _ := files.ProjectAt(t.TempDir())
 	accounts, target := system.Accounts{ConsoleUID: 4321}, filepath.Join(project.Root, "target")
-	if os.WriteFile(target, nil, 0o600) != nil || os.Symlink(".", project.Root+"/folder") != nil || os.Symlink("target", project.Root+"/file") != nil {
+	if os.WriteFile(target, nil, 0o600) != nil || os.Symlink(".", project.Root+"/folder") != nil ||
+		os.Symlink("target", project.Root+"/file") != nil {
 		t.Fatal("cannot make the links")
 	}
 	for _, name := range []string{"folder/target", "file"} {
 		err := setRights(filepath.Join(project.Root, name), accounts, read)
-		if _, found := listedRights(target, accounts.ConsoleUID); err == nil || found {
+		_, found := listedRights(target, accounts.ConsoleUID)
+		if err == nil || found {
 			t.Errorf("%s: %v, and an entry: %v", name, err, found)
 		}
 	}
@@ -28,7 +30,8 @@ func TestRightsAreNotSetThroughALink(t *testing.T) {
 	if errors.Is(err, unix.ENOTSUP) {
 		t.Skip("the file system has no ACLs")
 	}
-	if listed, _ := listedRights(target, accounts.ConsoleUID); err != nil || listed != read {
+	listed, _ := listedRights(target, accounts.ConsoleUID)
+	if err != nil || listed != read {
 		t.Errorf("got %o, %v", listed, err)
 	}
 }

@@ -55,7 +55,8 @@ func (i Installation) Plan() (plan Plan, err error) {
 		return plan, fmt.Errorf("the sockets have no safe place: %w; choose another socket_dir in %s", err, system.File)
 	}
 	if !onlyForSockets(config.SocketDir) {
-		return plan, fmt.Errorf("%s holds other files, and the sockets need a folder of their own; choose another socket_dir in %s", config.SocketDir, system.File)
+		return plan, fmt.Errorf("%s holds other files, and the sockets need a folder of their own; "+
+			"choose another socket_dir in %s", config.SocketDir, system.File)
 	}
 	planSocketDir(&plan, config)
 	return plan, nil
@@ -66,7 +67,9 @@ func onlyForSockets(dir string) bool {
 	// What a console makes there starts with a project's ID, or is being written.
 	ours := regexp.MustCompile(`^([0-9a-f]{8}|user)[-.]|^\.\w+\.tmp$`)
 	entries, _ := os.ReadDir(dir) // it may be missing; root, which applies the plan, can read it
-	return dir == system.Default().SocketDir || !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return !ours.MatchString(entry.Name()) })
+	return dir == system.Default().SocketDir || !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		return !ours.MatchString(entry.Name())
+	})
 }
 
 func (i Installation) planPrograms(plan *Plan) error {
@@ -79,7 +82,8 @@ func (i Installation) planPrograms(plan *Plan) error {
 		return nil
 	}
 	if err := system.Guarded(isolation.InstallDir, 0); err != nil {
-		return fmt.Errorf("the programs have no safe place: %w; put them in a folder that only root can change, and run locksql from there", err)
+		return fmt.Errorf("the programs have no safe place: %w; put them in a folder that only root can change, "+
+			"and run locksql from there", err)
 	}
 	for _, file := range [][2]string{{"locksql", self}, {"lox", filepath.Join(filepath.Dir(self), "lox")}} {
 		name, source := file[0], file[1]
@@ -90,11 +94,13 @@ func (i Installation) planPrograms(plan *Plan) error {
 			return err
 		}
 		target := filepath.Join(isolation.InstallDir, name)
-		if installed, _ := os.ReadFile(target); bytes.Equal(installed, program) && system.Guarded(target, 0) == nil {
+		installed, _ := os.ReadFile(target)
+		if bytes.Equal(installed, program) && system.Guarded(target, 0) == nil {
 			continue
 		}
 		if !i.TrustBinary {
-			return fmt.Errorf("an agent could have changed this program, as %w.\nIf you trust it, add --trust-binary, which copies it to %s", unsafe, isolation.InstallDir)
+			return fmt.Errorf("an agent could have changed this program, as %w.\nIf you trust it, "+
+				"add --trust-binary, which copies it to %s", unsafe, isolation.InstallDir)
 		}
 		plan.do("copy "+source+" to "+target, func() error { return writePublic(target, program, 0o755) })
 	}
@@ -132,7 +138,7 @@ func (i Installation) planAccounts(plan *Plan, config system.Config) error {
 		planHome(plan, config, home)
 	} else {
 		if isMember(console) {
-			plan.call(leave(config.ServiceUser, config.ClientGroup)...)
+			plan.call(removeFromGroup(config.ServiceUser, config.ClientGroup)...)
 		}
 		_, err := os.Stat(console.HomeDir)
 		stillRoots := console.Name == accountLabel && system.Guarded(console.HomeDir, 0) == nil
@@ -144,7 +150,8 @@ func (i Installation) planAccounts(plan *Plan, config system.Config) error {
 		account, err := user.Lookup(name)
 		switch {
 		case err != nil:
-			return fmt.Errorf("there is no local account %s; for one from a directory service, see allowed_uids in %s", name, system.File)
+			return fmt.Errorf("there is no local account %s; for one from a directory service, see allowed_uids in %s",
+				name, system.File)
 		case account.Uid == "0" || name == config.ServiceUser:
 			return fmt.Errorf("%s cannot run agents: nothing would separate it from the console", name)
 		case !isMember(account):
@@ -193,7 +200,8 @@ func planSocketDir(plan *Plan, config system.Config) {
 			func() error { return makeDir(config.SocketDir, fs.ModeSetgid|0o710, config, true) })
 	}
 	line := fmt.Sprintf("d %s 2710 %s %s -\n", config.SocketDir, config.ServiceUser, config.ClientGroup)
-	if old, _ := os.ReadFile(bootFile); bootFile != "" && string(old) != line {
+	old, _ := os.ReadFile(bootFile)
+	if bootFile != "" && string(old) != line {
 		plan.do("write "+bootFile, func() error { return writePublic(bootFile, []byte(line), 0o644) })
 	}
 }
@@ -204,5 +212,6 @@ func writePublic(path string, data []byte, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, data, mode, renameio.WithStaticPermissions(mode), renameio.WithTempDir(filepath.Dir(path)))
+	return renameio.WriteFile(path, data, mode, renameio.WithStaticPermissions(mode),
+		renameio.WithTempDir(filepath.Dir(path)))
 }

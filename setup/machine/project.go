@@ -39,7 +39,8 @@ type need struct {
 func Walk(folder string, visit func(path string, info fs.FileInfo)) error {
 	entries := 0
 	return filepath.Walk(folder, func(path string, info fs.FileInfo, err error) error {
-		if entries++; entries > maxEntries {
+		entries++
+		if entries > maxEntries {
 			return fmt.Errorf("%s holds more than %d entries", folder, maxEntries)
 		}
 		if info != nil {
@@ -79,11 +80,13 @@ func has(uid int, path string) rights {
 	if int(stat.Uid) == uid {
 		return mode >> 6 & 7
 	}
-	if listed, found := listedRights(path, uid); found {
+	listed, found := listedRights(path, uid)
+	if found {
 		return listed
 	}
 	if account, err := user.LookupId(strconv.Itoa(uid)); err == nil {
-		if groups, _ := account.GroupIds(); slices.Contains(groups, strconv.Itoa(int(stat.Gid))) {
+		groups, _ := account.GroupIds()
+		if slices.Contains(groups, strconv.Itoa(int(stat.Gid))) {
 			return mode >> 3 & 7
 		}
 	}
@@ -91,7 +94,9 @@ func has(uid int, path string) rights {
 }
 
 func lacking(accounts system.Accounts, project files.Project) []need {
-	return slices.DeleteFunc(needs(project), func(n need) bool { return has(accounts.ConsoleUID, n.path)&n.rights == n.rights })
+	return slices.DeleteFunc(needs(project), func(n need) bool {
+		return has(accounts.ConsoleUID, n.path)&n.rights == n.rights
+	})
 }
 
 // Closed lists what keeps the console account from a project's settings.
@@ -106,7 +111,8 @@ func Closed(accounts system.Accounts, project files.Project) (paths []string) {
 func OpenProject(accounts system.Accounts, project files.Project) error {
 	for _, n := range lacking(accounts, project) {
 		if err := setRights(n.path, accounts, n.rights|has(accounts.ConsoleUID, n.path)); err != nil {
-			return fmt.Errorf("%s cannot be opened to %s: %w; use chmod, or move the project", n.path, accounts.ServiceUser, err)
+			return fmt.Errorf("%s cannot be opened to %s: %w; use chmod, or move the project",
+				n.path, accounts.ServiceUser, err)
 		}
 	}
 	return nil
@@ -114,7 +120,8 @@ func OpenProject(accounts system.Accounts, project files.Project) error {
 
 func closeProject(accounts system.Accounts, project files.Project) (err error) {
 	for _, n := range needs(project) {
-		if _, found := listedRights(n.path, accounts.ConsoleUID); found {
+		_, found := listedRights(n.path, accounts.ConsoleUID)
+		if found {
 			err = errors.Join(err, setRights(n.path, accounts, 0))
 		}
 	}
@@ -161,6 +168,7 @@ func HowToHide(accounts system.Accounts, database string) string {
 	// Projects often give their databases the same name.
 	sum := sha256.Sum256([]byte(database))
 	target := filepath.Join(home, fmt.Sprintf("%x-%s", sum[:4], filepath.Base(database)))
-	return fmt.Sprintf("Once no program uses it and no -wal file is left beside it, run `sudo %s`, put that path in the profile, and delete the original",
+	return fmt.Sprintf("Once no program uses it and no -wal file is left beside it, run `sudo %s`, "+
+		"put that path in the profile, and delete the original",
 		isolation.ShellLine("install", "-o", accounts.ServiceUser, "-m", "0600", database, target))
 }

@@ -15,10 +15,12 @@ func TestHidingLosesNoDatabase(t *testing.T) {
 	copyOf := func(database string) string {
 		return regexp.MustCompile(home + `/\S*app\.db`).FindString(HowToHide(accounts, database))
 	}
-	if a, b := copyOf("/a/app.db"), copyOf("/b/app.db"); a == "" || a == b {
+	a, b := copyOf("/a/app.db"), copyOf("/b/app.db")
+	if a == "" || a == b {
 		t.Errorf("the copies go to %q and %q", a, b)
 	}
-	if advice := HowToHide(accounts, home+"/app.db"); strings.Contains(advice, "delete") || !strings.Contains(advice, "chmod 0700 "+home) {
+	advice := HowToHide(accounts, home+"/app.db")
+	if strings.Contains(advice, "delete") || !strings.Contains(advice, "chmod 0700 "+home) {
 		t.Errorf("for a file that is already there: %s", advice)
 	}
 }

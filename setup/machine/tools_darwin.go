@@ -16,7 +16,7 @@ func join(name, group string) []string {
 	return []string{"dseditgroup", "-o", "edit", "-a", name, "-t", "user", group}
 }
 
-func leave(name, group string) []string {
+func removeFromGroup(name, group string) []string {
 	return []string{"dseditgroup", "-o", "edit", "-d", name, "-t", "user", group}
 }
 

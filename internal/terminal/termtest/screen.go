@@ -18,7 +18,8 @@ func (term *Terminal) Screen() string {
 	rows := slices.Repeat([][]string{nil}, height)
 	var x, y, savedX, savedY int
 	down := func() {
-		if y++; y == len(rows) {
+		y++
+		if y == len(rows) {
 			rows = append(rows, nil)
 		}
 	}
@@ -26,7 +27,8 @@ func (term *Terminal) Screen() string {
 		top := len(rows) - height
 		first, _, _ := strings.Cut(match[1], ";")
 		count, _ := strconv.Atoi(first)
-		switch text, command := match[0], match[2]; {
+		text, command := match[0], match[2]
+		switch {
 		case command == "A":
 			y = max(y-max(count, 1), top)
 		case command == "H":

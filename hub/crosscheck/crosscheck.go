@@ -1,5 +1,5 @@
-// Package ledger compares the decisions that consoles recorded with those that a hub signed.
-package ledger
+// Package crosscheck compares the decisions that consoles recorded with those that a hub signed.
+package crosscheck
 
 import (
 	"crypto/ed25519"
@@ -36,7 +36,8 @@ func (r *Report) String() string {
 }
 
 func (r *Report) problem(format string, args ...any) {
-	if r.ProblemCount++; len(r.Problems) < maxProblems {
+	r.ProblemCount++
+	if len(r.Problems) < maxProblems {
 		r.Problems = append(r.Problems, fmt.Sprintf(format, args...))
 	}
 }
@@ -89,7 +90,10 @@ func read(r *server.Record, key ed25519.PublicKey) (*signed, error) {
 	}
 	var record audit.Record
 	record.Sign(ticket.Decision{AutoRule: d.AutoRule()})
-	return &signed{signature: d.Sig, approver: d.Approver.ID, facade: d.Facade, decidedBy: record.DecidedBy, approved: d.Outcome == protocol.Approved},
+	return &signed{
+			signature: d.Sig, approver: d.Approver.ID, facade: d.Facade,
+			decidedBy: record.DecidedBy, approved: d.Outcome == protocol.Approved,
+		},
 		d.Answers(t, d.At.Time)
 }
 
@@ -108,12 +112,14 @@ func (r *Report) compare(log, profile string, decisions map[string]*signed) erro
 		if err != nil {
 			return err
 		}
-		switch decision := decisions[entry.Ticket]; {
+		decision := decisions[entry.Ticket]
+		switch {
 		case decision == nil && entry.HubSig == "": // a console's own prompt decided
 		case decision == nil && time.Since(entry.Time) > keptFor(&entry):
 			r.Pruned++
 		default:
-			if fault := disagreement(&entry, decision); fault != "" {
+			fault := disagreement(&entry, decision)
+			if fault != "" {
 				r.problem("%s: record %d, ticket %s: %s", log, entry.Seq, entry.Ticket, fault)
 			} else {
 				r.Matched++
@@ -135,7 +141,8 @@ func disagreement(entry *audit.Entry, decision *signed) string {
 	switch {
 	case decision == nil:
 		return "no hub given here signed it"
-	case entry.HubSig != decision.signature || entry.Approver != decision.approver || entry.Facade != decision.facade || entry.DecidedBy != decision.decidedBy:
+	case entry.HubSig != decision.signature || entry.Approver != decision.approver ||
+		entry.Facade != decision.facade || entry.DecidedBy != decision.decidedBy:
 		return "its signature or its approver is not the hub's"
 	case decision.approved == (entry.Event == audit.Denied):
 		return "the hub decided the opposite"
