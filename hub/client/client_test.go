@@ -15,33 +15,30 @@ import (
 
 	"github.com/locksql/locksql/hub/protocol"
 	"github.com/locksql/locksql/hub/server"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/internal/ticket"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 var lockKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 
 // connect returns an approver of a hub in auto mode, whose human is told of each ticket that waits.
 func connect(t testing.TB, human func(*server.Hub, *server.Waiting)) *Approver {
 	data := server.Data(filepath.Join(t.TempDir(), "hub"))
-	must(0, data.Create())
-	must(0, data.ChangeLocks(func(locks server.Locks) error { locks["dev"] = protocol.Public(lockKey); return nil }))
-	hub, listener := must(server.Open(data)), must(net.Listen("tcp", "127.0.0.1:0"))
+	testkit.NoError(t, data.Create())
+	testkit.NoError(t, data.ChangeLocks(func(locks server.Locks) error {
+		locks["dev"] = protocol.Public(lockKey)
+		return nil
+	}))
+	hub, listener := testkit.Must(server.Open(data)), testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	hub.SetAuto(true)
 	ctx, stop := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = hub.ServeLocks(ctx, listener, func(err error) { t.Error(err) }) })
 	approver := Start(Config{
 		URL:    "http://" + listener.Addr().String(),
-		HubKey: must(protocol.ReadHubKey(data.PublicKeyFile())), Instance: "dev", Key: lockKey,
+		HubKey: testkit.Must(protocol.ReadHubKey(data.PublicKeyFile())), Instance: "dev", Key: lockKey,
 		Say:     func(_ ticket.Tone, text string) { t.Error(text) },
-		Waiting: func(asked *ticket.Ticket, _ []byte) { human(hub, must(hub.Pending("dev", asked.ID))) },
+		Waiting: func(asked *ticket.Ticket, _ []byte) { human(hub, testkit.Must(hub.Pending("dev", asked.ID))) },
 	})
 	t.Cleanup(func() { approver.Close(); stop(); serving.Wait(); _ = hub.Close() })
 	if !<-approver.Modes() {
@@ -65,12 +62,12 @@ func TestAnApprovalIsSpentOnceOnItsOwnPlanAndInTime(t *testing.T) {
 	var renews *protocol.Renewal
 	a := connect(t, func(hub *server.Hub, w *server.Waiting) {
 		renews = w.Ticket.Renews
-		must(0, hub.Decide("dev", w.Ticket.ID, server.Verdict{Approved: true}))
+		testkit.NoError(t, hub.Decide("dev", w.Ticket.ID, server.Verdict{Approved: true}))
 	})
 	approved := func(renews string) *ticket.Ticket {
 		asked := newTicket(ticket.KindWrite)
 		asked.Renews = renews
-		if !must(a.Decide(t.Context(), asked)).Approved {
+		if !testkit.Must(a.Decide(t.Context(), asked)).Approved {
 			t.Fatal("denied")
 		}
 		return asked
@@ -124,8 +121,8 @@ func TestAnyTicketFitsTheProtocol(t *testing.T) {
 		asked.Requester.Agent = anyText.Draw(t, "agent")
 		asked.Facts[0].Text, asked.Warnings = anyText.Draw(t, "fact"), rapid.SliceOfN(anyText, 0, 2).Draw(t, "warnings")
 		r, _, err := a.translate(asked)
-		wire := must(r.signed.Sign(lockKey))
-		if err = errors.Join(err, must(protocol.ParseTicket(wire)).Verify(protocol.Public(lockKey))); err != nil ||
+		wire := testkit.Must(r.signed.Sign(lockKey))
+		if err = errors.Join(err, testkit.Must(protocol.ParseTicket(wire)).Verify(protocol.Public(lockKey))); err != nil ||
 			len(wire) > protocol.MaxBody {
 			t.Fatalf("%d bytes: %v", len(wire), err)
 		}
@@ -181,19 +178,22 @@ func TestATicketExpiresWhileTheMachineSleeps(t *testing.T) {
 
 func TestTheModeFollowsTheHubWhileTheLockIsPinned(t *testing.T) {
 	data := server.Data(filepath.Join(t.TempDir(), "hub"))
-	must(0, data.Create())
-	must(0, data.ChangeLocks(func(locks server.Locks) error { locks["dev"] = protocol.Public(lockKey); return nil }))
-	hub, listener := must(server.Open(data)), must(net.Listen("tcp", "127.0.0.1:0"))
+	testkit.NoError(t, data.Create())
+	testkit.NoError(t, data.ChangeLocks(func(locks server.Locks) error {
+		locks["dev"] = protocol.Public(lockKey)
+		return nil
+	}))
+	hub, listener := testkit.Must(server.Open(data)), testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	ctx, stop := context.WithCancel(t.Context())
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = hub.ServeLocks(ctx, listener, func(err error) { t.Error(err) }) })
 	a := Start(Config{
-		URL: "http://" + listener.Addr().String(), HubKey: must(protocol.ReadHubKey(data.PublicKeyFile())),
+		URL: "http://" + listener.Addr().String(), HubKey: testkit.Must(protocol.ReadHubKey(data.PublicKeyFile())),
 		Instance: "dev", Key: lockKey, Say: func(ticket.Tone, string) {},
 	})
 	t.Cleanup(func() { a.Close(); stop(); serving.Wait(); _ = hub.Close() })
 	pin := func(change func(server.Locks)) {
-		must(0, data.ChangeLocks(func(locks server.Locks) error { change(locks); return nil }))
+		testkit.NoError(t, data.ChangeLocks(func(locks server.Locks) error { change(locks); return nil }))
 	}
 	for _, step := range []struct {
 		name string

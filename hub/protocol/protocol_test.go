@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/internal/ticket"
 )
 
@@ -31,8 +32,8 @@ func sample() *Ticket {
 }
 
 func TestATicketHasOneSpelling(t *testing.T) {
-	wire := string(must(sample().Sign(testKey)))
-	if err := must(ParseTicket([]byte(wire))).Verify(Public(testKey)); err != nil {
+	wire := string(testkit.Must(sample().Sign(testKey)))
+	if err := testkit.Must(ParseTicket([]byte(wire))).Verify(Public(testKey)); err != nil {
 		t.Fatal(err)
 	}
 	for from, to := range map[string]string{
@@ -56,7 +57,7 @@ func TestATicketHasOneSpelling(t *testing.T) {
 			t.Errorf("%q passes for %q", to, from)
 		}
 	}
-	emptied := must(ParseTicket([]byte(strings.Replace(wire, `"touched":null`, `"touched":[]`, 1))))
+	emptied := testkit.Must(ParseTicket([]byte(strings.Replace(wire, `"touched":null`, `"touched":[]`, 1))))
 	if emptied.Verify(Public(testKey)) == nil {
 		t.Error("[] verifies for null")
 	}
@@ -79,7 +80,7 @@ func TestMalformedTickets(t *testing.T) {
 	} {
 		spoilt := sample()
 		spoil(spoilt)
-		if _, err := ParseTicket(must(Canonical(spoilt))); err == nil {
+		if _, err := ParseTicket(testkit.Must(Canonical(spoilt))); err == nil {
 			t.Errorf("%s passes", name)
 		}
 	}
@@ -106,13 +107,13 @@ func TestADecisionLapses(t *testing.T) {
 
 func TestTheExactStatementIsBoundToItsTicket(t *testing.T) {
 	signed := sample()
-	exact := must(json.Marshal(Exact{
+	exact := testkit.Must(json.Marshal(Exact{
 		Salt: NewNonce(), Ticket: &ticket.Ticket{
 			ID: signed.ID, Private: ticket.Private{SQL: "DELETE FROM t WHERE id = 1"},
 		},
 	}))
 	signed.PlanHash = Hash(exact)
-	got := must(signed.Exactly(exact)).Private.SQL
+	got := testkit.Must(signed.Exactly(exact)).Private.SQL
 	if got != "DELETE FROM t WHERE id = 1" {
 		t.Errorf("it shows %q", got)
 	}
@@ -123,8 +124,8 @@ func TestTheExactStatementIsBoundToItsTicket(t *testing.T) {
 
 func TestAKeyFileAsEditorsSaveIt(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "hub.pub")
-	must(0, os.WriteFile(path, []byte("\ufeff"+FormatKey(Public(testKey))+" \r\n\r\n"), 0o600))
-	if !must(ReadHubKey(path)).Equal(Public(testKey)) {
+	testkit.NoError(t, os.WriteFile(path, []byte("\ufeff"+FormatKey(Public(testKey))+" \r\n\r\n"), 0o600))
+	if !testkit.Must(ReadHubKey(path)).Equal(Public(testKey)) {
 		t.Error("another key was read")
 	}
 }
@@ -149,11 +150,11 @@ func TestOnlyTheHubsAnswerToThisPollTurnsAutoModeOn(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add(must(sample().Sign(testKey)))
+	f.Add(testkit.Must(sample().Sign(testKey)))
 	f.Add([]byte(`{"at":"2027-01-02T12:00:00Z","rule":{"by":"auto"},"reveal":[[{}]]}`))
 	f.Fuzz(func(t *testing.T, wire []byte) {
 		if parsed, err := ParseTicket(wire); err == nil &&
-			parsed.Verify(Public(testKey)) == nil && !bytes.Equal(must(sample().Sign(testKey)), wire) {
+			parsed.Verify(Public(testKey)) == nil && !bytes.Equal(testkit.Must(sample().Sign(testKey)), wire) {
 			t.Errorf("a second ticket verifies: %s", wire)
 		}
 		if _, err := ParseDecision(wire, Public(testKey)); err == nil {

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 type vectors struct {
@@ -18,16 +20,9 @@ type vectors struct {
 	Files       map[string]struct{ Wire string }
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // published reads lockkit's test vectors, which are kept outside the project.
 func published(t *testing.T) (v vectors) {
-	for dir := must(os.Getwd()); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+	for dir := testkit.Must(os.Getwd()); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if text, err := os.ReadFile(filepath.Join(dir, "shared/notes/hub-vectors.json")); err == nil {
 			if err := json.Unmarshal(text, &v); err != nil {
 				t.Fatal(err)
@@ -40,11 +35,11 @@ func published(t *testing.T) (v vectors) {
 }
 
 func (v vectors) key(name string) ed25519.PrivateKey {
-	return ed25519.NewKeyFromSeed(must(decodeSized(v.Keys[name+"_ed25519_seed"], 32)))
+	return ed25519.NewKeyFromSeed(testkit.Must(decodeSized(v.Keys[name+"_ed25519_seed"], 32)))
 }
 
 func x25519(text string) *ecdh.PrivateKey {
-	return must(ecdh.X25519().NewPrivateKey(must(decodeSized(text, 32))))
+	return testkit.Must(ecdh.X25519().NewPrivateKey(testkit.Must(decodeSized(text, 32))))
 }
 
 func TestVectorsAreSignedAgainByteForByte(t *testing.T) {
@@ -57,8 +52,8 @@ func TestVectorsAreSignedAgainByteForByte(t *testing.T) {
 		"decision_approved_v1": "ticket_v1", "decision_denied_v1": "ticket_v1",
 		"decision_grant_approved_v1": "ticket_grant_v1", "decision_connect_approved_v2": "ticket_connect_v2",
 	} {
-		ticket := must(ParseTicket([]byte(v.Files[ticketName].Wire)))
-		decision := must(ParseDecision([]byte(v.Files[decisionName].Wire), Public(hub)))
+		ticket := testkit.Must(ParseTicket([]byte(v.Files[ticketName].Wire)))
+		decision := testkit.Must(ParseDecision([]byte(v.Files[decisionName].Wire), Public(hub)))
 		if err := ticket.Verify(Public(lock)); err != nil {
 			t.Errorf("%s: %v", ticketName, err)
 		}
@@ -66,7 +61,7 @@ func TestVectorsAreSignedAgainByteForByte(t *testing.T) {
 			t.Errorf("%s: %v", decisionName, err)
 		}
 		for name, got := range map[string][]byte{
-			ticketName: must(ticket.Sign(lock)), decisionName: must(decision.Sign(hub)),
+			ticketName: testkit.Must(ticket.Sign(lock)), decisionName: testkit.Must(decision.Sign(hub)),
 		} {
 			if string(got) != v.Files[name].Wire {
 				t.Errorf("%s:\n got %s\nwant %s", name, got, v.Files[name].Wire)
@@ -77,24 +72,25 @@ func TestVectorsAreSignedAgainByteForByte(t *testing.T) {
 
 func TestVectorsOfSealedSecrets(t *testing.T) {
 	v := published(t)
-	box := must(decode[Sealed]([]byte(v.Files["sealed_v1"].Wire)))
-	if got := must(box.open(x25519(v.Keys["lock_x25519_private"]),
+	box := testkit.Must(decode[Sealed]([]byte(v.Files["sealed_v1"].Wire)))
+	if got := testkit.Must(box.open(x25519(v.Keys["lock_x25519_private"]),
 		[]byte(v.Expected["sealed_v1_aad"]))); string(got) != v.Expected["sealed_v1_plaintext"] {
 		t.Errorf("the box holds %q", got)
 	}
 
-	ticket := must(ParseTicket([]byte(v.Files["ticket_connect_v2"].Wire)))
-	decision := must(ParseDecision([]byte(v.Files["decision_connect_approved_v2"].Wire), Public(v.key("hub"))))
+	ticket := testkit.Must(ParseTicket([]byte(v.Files["ticket_connect_v2"].Wire)))
+	decision := testkit.Must(ParseDecision([]byte(v.Files["decision_connect_approved_v2"].Wire), Public(v.key("hub"))))
 	recipient := x25519(v.KeysConnect["connect_x25519_private"])
-	if got := must(ticket.Unseal(decision.Secret, recipient)); string(got) != v.Expected["connect_secret_plaintext"] {
+	if got := testkit.Must(ticket.Unseal(decision.Secret,
+		recipient)); string(got) != v.Expected["connect_secret_plaintext"] {
 		t.Errorf("the decision holds %q", got)
 	}
-	if got := Hash(must(Canonical(ticket.Subject))); got != ticket.PlanHash {
+	if got := Hash(testkit.Must(Canonical(ticket.Subject))); got != ticket.PlanHash {
 		t.Errorf("the subject hashes to %s", got)
 	}
 	// The vector does not give its ephemeral key, so sealing is checked through opening.
-	sealed := must(ticket.Seal([]byte("another")))
-	got := must(ticket.Unseal(sealed, recipient))
+	sealed := testkit.Must(ticket.Seal([]byte("another")))
+	got := testkit.Must(ticket.Unseal(sealed, recipient))
 	if !bytes.Equal(got, []byte("another")) {
 		t.Errorf("the new box holds %q", got)
 	}

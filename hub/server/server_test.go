@@ -15,15 +15,9 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/hub/protocol"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/internal/ticket"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 type fixture struct {
 	*Hub
@@ -39,21 +33,21 @@ func keyOf(instance string) ed25519.PrivateKey {
 func start(t *testing.T, data Data) *fixture {
 	if data == "" {
 		data = Data(filepath.Join(t.TempDir(), "a hub?"))
-		must(0, data.Create())
-		must(0, data.ChangeLocks(func(locks Locks) error {
+		testkit.NoError(t, data.Create())
+		testkit.NoError(t, data.ChangeLocks(func(locks Locks) error {
 			locks["one"], locks["two"] = protocol.Public(keyOf("one")), protocol.Public(keyOf("two"))
 			return nil
 		}))
 	}
-	hub, listener := must(Open(data)), must(net.Listen("tcp", "127.0.0.1:0"))
+	hub, listener := testkit.Must(Open(data)), testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	ctx, cancel := context.WithCancel(t.Context())
 	var serving sync.WaitGroup
-	serving.Go(func() { must(0, hub.ServeLocks(ctx, listener, func(err error) { t.Error(err) })) })
+	serving.Go(func() { testkit.NoError(t, hub.ServeLocks(ctx, listener, func(err error) { t.Error(err) })) })
 	f := &fixture{
 		hub, t, "http://" + listener.Addr().String(), sync.OnceFunc(func() {
 			cancel()
 			serving.Wait()
-			must(0, hub.Close())
+			testkit.NoError(t, hub.Close())
 		}),
 	}
 	t.Cleanup(f.stop)
@@ -71,12 +65,12 @@ func newTicket(instance string, changes ...func(*protocol.Ticket)) (id string, w
 	for _, change := range changes {
 		change(t)
 	}
-	return t.ID, must(t.Sign(keyOf(instance)))
+	return t.ID, testkit.Must(t.Sign(keyOf(instance)))
 }
 
 func (f *fixture) request(instance, call string, body []byte, at time.Time) *http.Request {
 	method, target, _ := strings.Cut(call, " ")
-	request := must(http.NewRequest(method, f.url+target, bytes.NewReader(body)))
+	request := testkit.Must(http.NewRequest(method, f.url+target, bytes.NewReader(body)))
 	protocol.SignRequest(request, body, instance, keyOf(instance), at)
 	return request
 }
@@ -108,7 +102,7 @@ func (f *fixture) submit(changes ...func(*protocol.Ticket)) string {
 
 func (f *fixture) poll(instance string, since int64) (page protocol.Decisions) {
 	request := f.request(instance, fmt.Sprint("GET /v1/decisions?since=", since), nil, time.Now())
-	must(protocol.Exchange(http.DefaultTransport, request, &page))
+	testkit.Must(protocol.Exchange(http.DefaultTransport, request, &page))
 	return page
 }
 
@@ -192,7 +186,7 @@ func TestARestartLosesNothing(t *testing.T) {
 	f = start(t, f.data)
 	again := f.poll("one", 0)
 	if again.Cursor != before.Cursor ||
-		must(protocol.ParseDecision(again.Decisions[0].Decision, protocol.Public(f.key))).Reason != "<no>" {
+		testkit.Must(protocol.ParseDecision(again.Decisions[0].Decision, protocol.Public(f.key))).Reason != "<no>" {
 		t.Errorf("before: %+v, after: %+v", before, again)
 	}
 	f.expect("conflict", f.decide(decided, Verdict{Approved: true}))
@@ -204,7 +198,7 @@ func TestARestartLosesNothing(t *testing.T) {
 	f.expect("", f.call("one", "POST /v1/tickets/"+pending+"/consumed", nil))
 	f.expect("conflict", f.call("one", "POST /v1/tickets/"+pending+"/consumed", nil))
 
-	must(0, f.store.prune(time.Now().Add(Keep+time.Second)))
+	testkit.NoError(t, f.store.prune(time.Now().Add(Keep+time.Second)))
 	f.expect("not_found", f.decide(decided, Verdict{}))
 }
 
@@ -215,11 +209,11 @@ func TestHowATicketEndsWithNoDecision(t *testing.T) {
 	f.expect("expired", f.decide(renewed, Verdict{Approved: true}))
 
 	brief := f.submit(func(t *protocol.Ticket) { t.Expires = new(protocol.At(time.Now().Add(time.Second))) })
-	<-must(f.Pending("one", brief)).Done()
+	<-testkit.Must(f.Pending("one", brief)).Done()
 	f.expect("expired", f.decide(brief, Verdict{Approved: true}))
 
-	must(0, f.data.ChangeLocks(func(locks Locks) error { delete(locks, "one"); return nil }))
-	must(0, f.Sweep())
+	testkit.NoError(t, f.data.ChangeLocks(func(locks Locks) error { delete(locks, "one"); return nil }))
+	testkit.NoError(t, f.Sweep())
 	f.expect("conflict", f.decide(removed, Verdict{Approved: true}))
 	f.expect("unauthorized", f.call("one", "GET /v1/decisions", nil))
 	if f.data.ChangeLocks(func(locks Locks) error { locks["three"] = locks["two"]; return nil }) == nil {
@@ -230,7 +224,7 @@ func TestHowATicketEndsWithNoDecision(t *testing.T) {
 func TestADecisionThatCannotBeStoredIsNotMade(t *testing.T) {
 	f := start(t, "")
 	id := f.submit()
-	must(f.store.db.Exec("PRAGMA query_only = true"))
+	testkit.Must(f.store.db.Exec("PRAGMA query_only = true"))
 	f.expect("audit_down", f.decide(id, Verdict{Approved: true}))
 	_, wire := newTicket("one")
 	f.expect("audit_down", f.call("one", "POST /v1/tickets", wire))

@@ -11,6 +11,7 @@ import (
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/proxy/api"
 )
 
@@ -79,7 +80,7 @@ func (p *Project) Run(args ...string) Output {
 	command := p.Command("locksql", args...)
 	command.Stdout, command.Stderr = &stdout, &stderr
 	if err := command.Run(); !errors.As(err, new(*exec.ExitError)) {
-		check(p.t, err)
+		testkit.NoError(p.t, err)
 	}
 	return Output{Stdout: stdout.String(), Stderr: stderr.String(), Code: command.ProcessState.ExitCode()}
 }
@@ -124,12 +125,12 @@ func (p *Project) MCP(flags ...string) *Agent {
 // StartMCP runs a command as an MCP server until the test ends.
 func StartMCP(t testing.TB, command *exec.Cmd) *Agent {
 	t.Helper()
-	in, out := must(command.StdinPipe())(t), must(command.StdoutPipe())(t)
-	check(t, command.Start())
+	in, out := testkit.Get(command.StdinPipe())(t), testkit.Get(command.StdoutPipe())(t)
+	testkit.NoError(t, command.Start())
 	agent := &Agent{Client: client.NewClient(transport.NewIO(out, in, nil)), Command: command, t: t}
 	t.Cleanup(func() { _, _ = agent.Close(), command.Wait() })
-	check(t, agent.Start(t.Context()))
-	must(agent.Initialize(t.Context(), mcp.InitializeRequest{Params: mcp.InitializeParams{
+	testkit.NoError(t, agent.Start(t.Context()))
+	testkit.Get(agent.Initialize(t.Context(), mcp.InitializeRequest{Params: mcp.InitializeParams{
 		ProtocolVersion: "2025-06-18", ClientInfo: mcp.Implementation{Name: "drive", Version: "1"},
 	}}))(t)
 	return agent
@@ -138,8 +139,9 @@ func StartMCP(t testing.TB, command *exec.Cmd) *Agent {
 // Call calls the tool locksql_NAME.
 func (a *Agent) Call(name string, arguments map[string]any) Answer {
 	a.t.Helper()
-	result := must(a.CallTool(a.t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "locksql_" + name, Arguments: arguments}}))(a.t)
-	answer := parse(a.t, string(must(json.Marshal(result.StructuredContent))(a.t)), "")
+	result := testkit.Get(a.CallTool(a.t.Context(),
+		mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "locksql_" + name, Arguments: arguments}}))(a.t)
+	answer := parse(a.t, string(testkit.Get(json.Marshal(result.StructuredContent))(a.t)), "")
 	for _, content := range result.Content {
 		answer.Text += mcp.GetTextFromContent(content)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/terminal/termtest"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // Patterns of the prompts, for Expect.
@@ -48,9 +49,9 @@ func StartOn(t testing.TB, command *exec.Cmd, terminal *termtest.Terminal) *Cons
 		command.SysProcAttr = &syscall.SysProcAttr{}
 	}
 	command.SysProcAttr.Setsid, command.SysProcAttr.Setctty = true, true
-	check(t, command.Start())
+	testkit.NoError(t, command.Start())
 	// With this end closed, the program's exit ends every wait for its output.
-	check(t, c.TTY.Close())
+	testkit.NoError(t, c.TTY.Close())
 	go func() {
 		_ = command.Wait()
 		close(c.exited)

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // built is the folder that Main removes.
@@ -25,7 +27,8 @@ func Main(m *testing.M) {
 }
 
 var build = sync.OnceValues(func() (dir string, err error) {
-	if dir := os.Getenv("LOCKSQL_BIN"); dir != "" {
+	dir = os.Getenv("LOCKSQL_BIN")
+	if dir != "" {
 		return dir, nil
 	}
 	if built, err = os.MkdirTemp("", "locksql-bin"); err != nil {
@@ -42,20 +45,5 @@ var build = sync.OnceValues(func() (dir string, err error) {
 // Binary returns the path of a program, built once. LOCKSQL_BIN names a folder of ready ones.
 func Binary(t testing.TB, name string) string {
 	t.Helper()
-	return filepath.Join(must(build())(t), name)
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
+	return filepath.Join(testkit.Get(build())(t), name)
 }

@@ -7,13 +7,14 @@ import (
 	"testing"
 
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // Node returns the output of a script that requires an npm package from scripts/test-packages.json.
 // `make tools` installs those; tests run side by side, and so install nothing.
 func Node(t testing.TB, npmPackage, script string, args ...string) string {
 	t.Helper()
-	dir := filepath.Join(must(os.UserCacheDir())(t), "locksql", "node")
+	dir := filepath.Join(testkit.Get(os.UserCacheDir())(t), "locksql", "node")
 	if _, err := os.Stat(filepath.Join(dir, "installed.json")); err != nil {
 		servers.Missing(t, "the npm package "+npmPackage)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // The files of the profile dev, for Project.Write.
@@ -29,7 +30,8 @@ type Project struct {
 
 // Profile returns the keys that reach a database as user, followed by more lines of TOML.
 func Profile(db *servers.Database, user string, more ...string) string {
-	keys := fmt.Sprintf("engine = %q\nhost = %q\nport = %d\nuser = %q\ndatabase = %q\n", db.Engine, db.Host, db.Port, user, db.Name)
+	keys := fmt.Sprintf("engine = %q\nhost = %q\nport = %d\nuser = %q\ndatabase = %q\n",
+		db.Engine, db.Host, db.Port, user, db.Name)
 	if db.Path != "" {
 		keys = fmt.Sprintf("engine = %q\npath = %q\n", db.Engine, db.Path)
 	}
@@ -48,10 +50,11 @@ func Rules(kind string, columns ...string) (text string) {
 func NewProject(t testing.TB, profile string, rules ...string) *Project {
 	t.Helper()
 	// Not t.TempDir: the path of a socket must be short.
-	home := must(filepath.EvalSymlinks(must(os.MkdirTemp("/tmp", "lsq"))(t)))(t)
+	home := testkit.Get(filepath.EvalSymlinks(testkit.Get(os.MkdirTemp("/tmp", "lsq"))(t)))(t)
 	t.Cleanup(func() { _ = os.RemoveAll(home) })
 	p := &Project{Home: home, Dir: filepath.Join(home, "project"), t: t, Env: append(os.Environ(),
-		"TERM=dumb", "NO_COLOR=", "XDG_STATE_HOME="+home+"/state", "XDG_CONFIG_HOME="+home+"/config", "LOCKSQL_RUNTIME_DIR="+home)}
+		"TERM=dumb", "NO_COLOR=", "XDG_STATE_HOME="+home+"/state",
+		"XDG_CONFIG_HOME="+home+"/config", "LOCKSQL_RUNTIME_DIR="+home)}
 	p.Configure(profile)
 	if len(rules) > 0 {
 		p.Write(RulesFile, strings.Join(rules, ""))
@@ -69,14 +72,14 @@ func (p *Project) Configure(profile string) {
 func (p *Project) Write(name, text string) {
 	p.t.Helper()
 	path := filepath.Join(p.Dir, name)
-	check(p.t, os.MkdirAll(filepath.Dir(path), 0o750))
-	check(p.t, os.WriteFile(path, []byte(text), 0o600))
+	testkit.NoError(p.t, os.MkdirAll(filepath.Dir(path), 0o750))
+	testkit.NoError(p.t, os.WriteFile(path, []byte(text), 0o600))
 }
 
 // Read returns a file of the project.
 func (p *Project) Read(name string) string {
 	p.t.Helper()
-	return string(must(os.ReadFile(filepath.Join(p.Dir, name)))(p.t))
+	return string(testkit.Get(os.ReadFile(filepath.Join(p.Dir, name)))(p.t))
 }
 
 // AuditText returns the audit log as it is stored.
@@ -90,7 +93,7 @@ func (p *Project) Audit() (entries []audit.Entry) {
 	p.t.Helper()
 	for line := range strings.Lines(p.AuditText()) {
 		var entry audit.Entry
-		check(p.t, json.Unmarshal([]byte(line), &entry))
+		testkit.NoError(p.t, json.Unmarshal([]byte(line), &entry))
 		entries = append(entries, entry)
 	}
 	return entries

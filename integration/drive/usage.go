@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // Usage is what a process holds, as Linux reports it.
@@ -19,12 +21,15 @@ type Usage struct {
 // UsageOf measures a running process.
 func UsageOf(t testing.TB, pid int) Usage {
 	t.Helper()
-	status := string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))(t))
+	status := string(testkit.Get(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))(t))
 	field := func(name string) (value float64) {
 		_, rest, _ := strings.Cut(status, "\n"+name+":")
-		must(fmt.Sscan(rest, &value))(t)
+		testkit.Get(fmt.Sscan(rest, &value))(t)
 		return value
 	}
 	open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
-	return Usage{Resident: field("VmRSS") / 1024, Peak: field("VmHWM") / 1024, Threads: int(field("Threads")), Descriptors: len(open)}
+	return Usage{
+		Resident: field("VmRSS") / 1024, Peak: field("VmHWM") / 1024,
+		Threads: int(field("Threads")), Descriptors: len(open),
+	}
 }

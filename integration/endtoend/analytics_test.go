@@ -16,7 +16,8 @@ var survey = flag.Bool("survey", false, "run the defog queries of all eleven dat
 func TestWithTheScanAcceptedAnalyticsAsksFewQuestions(t *testing.T) {
 	databases := []string{"restaurants"}
 	if *survey {
-		databases = strings.Fields("academic advising atis broker car_dealership derm_treatment ewallet geography restaurants scholar yelp")
+		databases = strings.Fields(
+			"academic advising atis broker car_dealership derm_treatment ewallet geography restaurants scholar yelp")
 	}
 	servers.Each(t, func(t *testing.T, server *servers.Server) {
 		t.Parallel()
@@ -67,7 +68,8 @@ func defogOutcomes(t *testing.T, server *servers.Server, name string) (outcomes 
 			query.SQL = strings.ReplaceAll(query.SQL, " "+name+".", " "+db.Name+".")
 		}
 		answer := agent.Call("query", map[string]any{"sql": query.SQL, "wait_seconds": 0})
-		if outcome := answer.Outcome(); outcome != "ok" && outcome != "pending" {
+		outcome := answer.Outcome()
+		if outcome != "ok" && outcome != "pending" {
 			t.Logf("%s: %s: %.200s", outcome, answer.Error.Message, query.SQL)
 		}
 		outcomes = append(outcomes, answer.Outcome())

@@ -10,7 +10,8 @@ import (
 
 func TestAnImportAsksOnATerminal(t *testing.T) {
 	project := drive.NewProject(t, "engine = 'postgres'\nhost = 'localhost'\n")
-	if exported := project.Run("config", "export", "--project", "--output", "team.json"); exported.Code != 0 {
+	exported := project.Run("config", "export", "--project", "--output", "team.json")
+	if exported.Code != 0 {
 		t.Fatal(exported.Stderr)
 	}
 	for _, c := range []struct {

@@ -10,6 +10,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/proxy/api"
 )
 
@@ -21,7 +22,8 @@ INSERT INTO customers VALUES (1, 'hidden-one', 'write to ann@example.org', 90071
 `
 
 func newShop(t *testing.T, db *servers.Database) *drive.Project {
-	return drive.NewProject(t, drive.Profile(db, servers.Reader), drive.Rules("mask", db.Schema+".customers.email"), drive.Rules("plain", "*.*.id"))
+	return drive.NewProject(t, drive.Profile(db, servers.Reader),
+		drive.Rules("mask", db.Schema+".customers.email"), drive.Rules("plain", "*.*.id"))
 }
 
 func want(t *testing.T, got drive.Answer, outcome, rows string) drive.Answer {
@@ -32,40 +34,37 @@ func want(t *testing.T, got drive.Answer, outcome, rows string) drive.Answer {
 	return got
 }
 
-func holds(t *testing.T, text, part string) {
-	t.Helper()
-	if !strings.Contains(text, part) {
-		t.Errorf("no %q in: %s", part, text)
-	}
-}
-
 func TestTheMainJob(t *testing.T) {
 	const read = "WITH t(n, e) AS (SELECT id, email FROM customers) SELECT n, e FROM t ORDER BY n LIMIT 5"
 	servers.Each(t, func(t *testing.T, server *servers.Server) {
 		t.Parallel()
 		project := newShop(t, server.Create(t, shop))
-		if ended := project.Run("tables"); ended.Code != 2 {
+		ended := project.Run("tables")
+		if ended.Code != 2 {
 			t.Errorf("with no console: %+v", ended)
 		}
 		console := project.Console()
 
 		pending := want(t, project.CLI("run", "--wait", "0s", project.CLI("plan", read).PlanID), "pending", "")
-		holds(t, project.Run("tables").Stdout, "customers\n")
+		testkit.Contains(t, project.Run("tables").Stdout, "customers\n")
 		screens := console.Decide("y")
-		holds(t, screens, "FROM customers")
+		testkit.Contains(t, screens, "FROM customers")
 		want(t, project.CLI("run", pending.Ticket), "ok", `[[1,"<redacted>"],[2,null]]`)
 		want(t, project.CLI("run", pending.Ticket), "no_such_plan", "")
 
 		agent := project.MCP()
-		pending = agent.Call("query", map[string]any{"sql": "/* first */ SELECT note, big FROM customers WHERE id = 1;", "wait_seconds": 0})
+		pending = agent.Call("query", map[string]any{
+			"sql": "/* first */ SELECT note, big FROM customers WHERE id = 1;", "wait_seconds": 0,
+		})
 		screens += console.Decide("y")
-		got := want(t, agent.Call("run", map[string]any{"ticket": pending.Ticket}), "ok", `[["write to <redacted>","9007199254740995"]]`)
-		holds(t, got.Text, api.Notice+"\nnote\tbig\n")
-		holds(t, got.JSON, api.Notice)
+		got := want(t, agent.Call("run", map[string]any{"ticket": pending.Ticket}),
+			"ok", `[["write to <redacted>","9007199254740995"]]`)
+		testkit.Contains(t, got.Text, api.Notice+"\nnote\tbig\n")
+		testkit.Contains(t, got.JSON, api.Notice)
 
 		pending = project.Query("SELECT id FROM customers")
 		screens += console.Decide("n use the orders table")
-		holds(t, want(t, project.CLI("run", pending.Ticket), "denied", "").JSON, "use the orders table")
+		testkit.Contains(t, want(t, project.CLI("run", pending.Ticket), "denied", "").JSON, "use the orders table")
 
 		for sql, code := range map[string]string{
 			"SELECT id FROM customers":                               "E_NO_LIMIT",
@@ -77,7 +76,8 @@ func TestTheMainJob(t *testing.T) {
 			"DELETE FROM customers WHERE id = 1":                     "E_TIER",
 		} {
 			want(t, project.CLI("plan", sql), code, "")
-			holds(t, want(t, agent.Call("plan", map[string]any{"sql": sql}), code, "").Text, "refused ["+code+"]")
+			testkit.Contains(t, want(t, agent.Call("plan", map[string]any{"sql": sql}), code, "").Text,
+				"refused ["+code+"]")
 		}
 
 		if project.Run("logout").Code != 0 || console.Wait() != 0 {
@@ -86,9 +86,10 @@ func TestTheMainJob(t *testing.T) {
 		want(t, agent.Call("list_tables", nil), "no_console", "")
 		log := project.AuditText()
 		for _, event := range []string{"login", "approved", "run", "denied", "refused", "catalog", "logout"} {
-			holds(t, log, `"event":"`+event+`"`)
+			testkit.Contains(t, log, `"event":"`+event+`"`)
 		}
-		if kept := log + screens; strings.Contains(kept, "hidden-one") || strings.Contains(kept, servers.Password) {
+		kept := log + screens
+		if strings.Contains(kept, "hidden-one") || strings.Contains(kept, servers.Password) {
 			t.Errorf("a row or the password is in: %s", kept)
 		}
 	})
@@ -113,7 +114,8 @@ func TestExitCodes(t *testing.T) {
 		{[]string{"qeury"}, 3, "query"},
 		{[]string{"status"}, 0, "mode auto"},
 	} {
-		if ended := project.Run(test.args...); ended.Code != test.code || !strings.Contains(ended.Stdout+ended.Stderr, test.says) {
+		ended := project.Run(test.args...)
+		if ended.Code != test.code || !strings.Contains(ended.Stdout+ended.Stderr, test.says) {
 			t.Errorf("%q: %+v", test.args, ended)
 		}
 	}
@@ -135,7 +137,8 @@ func TestAHugeCellCostsTheConsoleNoMemory(t *testing.T) {
 		project := drive.NewProject(t, drive.Profile(db, servers.Reader, `limits.statement_timeout = "5m"`))
 		console := project.Console("--auto")
 		db.Exec(t, "INSERT INTO documents VALUES (1, repeat('lorem ipsum sit ', 32 * 1024 * 1024))")
-		if got := project.Query("SELECT body, id FROM documents"); got.CutCells != 1 || !strings.HasSuffix(string(got.Rows), `…",1]]`) {
+		got := project.Query("SELECT body, id FROM documents")
+		if got.CutCells != 1 || !strings.HasSuffix(string(got.Rows), `…",1]]`) {
 			t.Fatal(got)
 		}
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", console.Command.Process.Pid))

@@ -55,7 +55,7 @@ func (a *rawAgent) expect(part string) string {
 	if err != nil || !json.Valid([]byte(line)) {
 		a.t.Fatalf("%v in %s", err, line)
 	}
-	holds(a.t, line, part)
+	testkit.Contains(a.t, line, part)
 	return line
 }
 
@@ -72,7 +72,8 @@ func (a *rawAgent) finish() string {
 }
 
 func toolCall(id, tool, arguments string) string {
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":"tools/call","params":{"name":"locksql_%s","arguments":%s}}`, id, tool, arguments)
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":"tools/call","params":{"name":"locksql_%s","arguments":%s}}`,
+		id, tool, arguments)
 }
 
 func TestMCPWithNoConsole(t *testing.T) {
@@ -111,11 +112,13 @@ func TestCallsThatWaitBlockNoOther(t *testing.T) {
 	testkit.Eventually(t, "every ticket is withdrawn", func() bool {
 		return strings.Count(project.AuditText(), `"event":"abandoned"`) == waiting
 	})
-	if replies := agent.finish(); strings.Contains(replies, `"id"`) {
+	replies := agent.finish()
+	if strings.Contains(replies, `"id"`) {
 		t.Errorf("cancelled calls were answered: %s", replies)
 	}
 	console.Stop()
-	if log := project.AuditText(); strings.Count(log, `"event":"abandoned"`) != waiting || strings.Contains(log, `"event":"run"`) {
+	log := project.AuditText()
+	if strings.Count(log, `"event":"abandoned"`) != waiting || strings.Contains(log, `"event":"run"`) {
 		t.Errorf("cancelled calls left: %s", log)
 	}
 }
@@ -126,7 +129,8 @@ func TestACancellationCannotOvertakeItsCall(t *testing.T) {
 	project.Console()
 	agent := startRaw(t, project)
 	for id := 1; id <= 10; id++ {
-		call := toolCall(strconv.Itoa(id), "query", `{"wait_seconds":1,"sql":"SELECT 1","intent":"`+strings.Repeat("slow to decode ", 100_000)+`"}`)
+		call := toolCall(strconv.Itoa(id), "query",
+			`{"wait_seconds":1,"sql":"SELECT 1","intent":"`+strings.Repeat("slow to decode ", 100_000)+`"}`)
 		cancel := fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`, id)
 		agent.send(call + "\n" + cancel)
 	}
@@ -148,8 +152,9 @@ func TestAClientThatSkipsTheHandshake(t *testing.T) {
 	const meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`
 	agent := &rawAgent{t: t, in: in, out: bufio.NewReader(out)}
 	agent.exchange(`{"jsonrpc":"2.0","id":1,"method":"server/discover","params":{`+meta+`}}`, `"2026-07-28"`)
-	answer := agent.exchange(toolCall("2", "query", `{"sql":"SELECT email FROM customers WHERE id = 1"},`+meta), `"rows":[["<redacted>"]]`)
-	holds(t, answer, `"resultType":"complete"`)
+	answer := agent.exchange(toolCall("2", "query", `{"sql":"SELECT email FROM customers WHERE id = 1"},`+meta),
+		`"rows":[["<redacted>"]]`)
+	testkit.Contains(t, answer, `"resultType":"complete"`)
 
 	const listen = `{"jsonrpc":"2.0","id":3,"method":"subscriptions/listen","params":{"notifications":{"toolsListChanged":true},`
 	acknowledgement := agent.exchange(listen+meta+`}}`, "notifications/subscriptions/acknowledged")
@@ -173,7 +178,7 @@ const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio
 	project := newShop(t, servers.Get(t, catalog.SQLite).Create(t, shop))
 	project.Console("--auto")
 	got := drive.Node(t, "@modelcontextprotocol/sdk@1.32.3", script, drive.Binary(t, "locksql"), project.Dir, project.Home)
-	holds(t, got, `10 [["<redacted>","9007199254740995"]] true E_TIER`)
+	testkit.Contains(t, got, `10 [["<redacted>","9007199254740995"]] true E_TIER`)
 }
 
 func TestRunFindsTheProfileOfATicket(t *testing.T) {
@@ -194,7 +199,7 @@ func TestRunFindsTheProfileOfATicket(t *testing.T) {
 	plan := project.CLI("plan", "--profile", "other", "SELECT 2 LIMIT 1")
 	pending = want(t, project.CLI("run", "--wait", "0s", plan.PlanID), "pending", "")
 	console.Decide("n not now")
-	holds(t, want(t, project.CLI("run", pending.Ticket), "denied", "").JSON, "not now")
+	testkit.Contains(t, want(t, project.CLI("run", pending.Ticket), "denied", "").JSON, "not now")
 
 	pending = project.CLI("grant", "--profile", "other", "--wait", "0s", "customers")
 	console.Decide("y")

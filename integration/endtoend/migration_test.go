@@ -19,12 +19,16 @@ func TestRequestsNoticeAMigration(t *testing.T) {
 			{"ALTER TABLE Items ADD width integer", "describe", "Items", `"width"`},
 			{"CREATE TABLE boxes (id integer)", "tables", "box", `"boxes"`},
 			{"CREATE VIEW listed AS SELECT id FROM Items", "query", "SELECT id FROM listed", `"columns":["id"]`},
-			{"DROP VIEW listed; CREATE VIEW listed AS SELECT size FROM Items", "query", "SELECT size FROM listed", `"columns":["size"]`},
+			{
+				"DROP VIEW listed; CREATE VIEW listed AS SELECT size FROM Items",
+				"query", "SELECT size FROM listed", `"columns":["size"]`,
+			},
 			{"DROP VIEW listed; CREATE TABLE listed (id integer)", "tables", "listed", `"kind":"table"`},
 			{"DROP TABLE boxes", "tables", "box", `"total":0`},
 		} {
 			db.Exec(t, c.migration)
-			if answer := project.Run(c.verb, "--json", c.argument).Stdout; !strings.Contains(answer, c.want) {
+			answer := project.Run(c.verb, "--json", c.argument).Stdout
+			if !strings.Contains(answer, c.want) {
 				t.Errorf("after %s, %s lacks %s: %s", c.migration, c.verb, c.want, answer)
 			}
 		}

@@ -39,7 +39,8 @@ func TestAnOddPasswordLogsInAndOutlivesARestartUnseen(t *testing.T) {
 		told := want(t, project.Query("SELECT id FROM customers"), "connection_lost", "").JSON
 		console.Stop()
 		for _, piece := range []string{"a@b", "c/d", "e#f", "Qx7"} {
-			if all := told + project.AuditText() + console.Text(); strings.Contains(all, piece) {
+			all := told + project.AuditText() + console.Text()
+			if strings.Contains(all, piece) {
 				t.Errorf("%q is in: %s", piece, all)
 			}
 		}
@@ -52,13 +53,15 @@ func TestAStatementDoesNotOutliveItsConsole(t *testing.T) {
 		t.Parallel()
 		db := server.Create(t, "CREATE TABLE n (id integer)",
 			"INSERT INTO n WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < 900) SELECT i FROM s")
-		running := "SELECT count(*) FROM information_schema.processlist WHERE info LIKE '%AS slow FROM%' AND info NOT LIKE '%EXPLAIN%' AND db = database()"
+		running := "SELECT count(*) FROM information_schema.processlist WHERE info LIKE '%AS slow FROM%' AND info " +
+			"NOT LIKE '%EXPLAIN%' AND db = database()"
 		if server.Engine == catalog.Postgres {
 			running = `SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND state = 'active'
 				AND query LIKE '%AS slow FROM%' AND query NOT LIKE '%EXPLAIN%' AND datname = current_database()`
 		}
 		until := func(count string) {
-			for deadline := time.Now().Add(30 * time.Second); db.Value(t, running) != count; time.Sleep(10 * time.Millisecond) {
+			for deadline := time.Now().Add(30 * time.Second); db.Value(t,
+				running) != count; time.Sleep(10 * time.Millisecond) {
 				if time.Now().After(deadline) {
 					t.Fatalf("never %s running", count)
 				}
@@ -66,7 +69,8 @@ func TestAStatementDoesNotOutliveItsConsole(t *testing.T) {
 		}
 		// A console that is told to end cancels the statement. After a kill, the server's own limit does.
 		for signal, timeout := range map[syscall.Signal]string{syscall.SIGTERM: "2m", syscall.SIGKILL: "2s"} {
-			limits := fmt.Sprintf("limits = {statement_timeout = %q, explain_rows_warn = %d, explain_rows_refuse = %[2]d}", timeout, int64(1e15))
+			limits := fmt.Sprintf("limits = {statement_timeout = %q, explain_rows_warn = %d, "+
+				"explain_rows_refuse = %[2]d}", timeout, int64(1e15))
 			project := drive.NewProject(t, drive.Profile(db, servers.Reader, limits), drive.Rules("plain", "*.n.id"))
 			console := project.Console("--auto")
 			client := project.Command("locksql", "query", slow)
@@ -75,7 +79,8 @@ func TestAStatementDoesNotOutliveItsConsole(t *testing.T) {
 			}
 			until("1")
 			_ = console.Command.Process.Signal(signal)
-			if console.Wait(); client.Wait() == nil {
+			console.Wait()
+			if client.Wait() == nil {
 				t.Error("the client reported a success")
 			}
 			until("0")

@@ -21,7 +21,8 @@ func TestMain(m *testing.M) { drive.Main(m) }
 func emptyProject(t *testing.T) *drive.Project {
 	project := drive.NewProject(t, "")
 	project.Env = append(project.Env, "HOME="+project.Home, "PATH=/nowhere")
-	if os.RemoveAll(filepath.Join(project.Dir, ".locksql")) != nil || os.Mkdir(filepath.Join(project.Home, ".claude"), 0o700) != nil {
+	if os.RemoveAll(filepath.Join(project.Dir, ".locksql")) != nil ||
+		os.Mkdir(filepath.Join(project.Home, ".claude"), 0o700) != nil {
 		t.Fatal("cannot prepare the home")
 	}
 	return project
@@ -45,14 +46,16 @@ func TestTryAsksAtMostFiveQuestions(t *testing.T) {
 		questions := [][2]string{{`Claude Code in this project\? \[Y/n\]`, ""}, {drive.PolicyPrompt, "y"}}
 		if target == "" {
 			target = fmt.Sprintf("%s://%s@%s/%s", db.Engine, servers.Writer, db.Address(), db.Name)
-			questions = append(questions, [2]string{drive.PasswordPrompt, servers.Password}, [2]string{drive.PrivilegePrompt, "continue"})
+			questions = append(questions, [2]string{drive.PasswordPrompt, servers.Password},
+				[2]string{drive.PrivilegePrompt, "continue"})
 		}
 		console := drive.Start(t, project.Command("locksql", "try", target), 80)
 		for _, question := range append(questions, [2]string{drive.ScanPrompt, "a"}) {
 			console.Answer(question[0], question[1])
 		}
 		console.Expect("Listening")
-		if got := project.Query("SELECT id, email FROM customers WHERE status = 'open'"); got.Rows != `[[1,"<redacted>"]]` {
+		got := project.Query("SELECT id, email FROM customers WHERE status = 'open'")
+		if got.Rows != `[[1,"<redacted>"]]` {
 			t.Errorf("got %s", got)
 		}
 		want(t, project.Run("doctor", "--json"), 1, `"ok":false`, "it runs in the agent's account")
@@ -86,11 +89,13 @@ func entryIn(t *testing.T, project *drive.Project, file string) *exec.Cmd {
 
 func TestEachEntryFindsTheConsoleFromAnywhere(t *testing.T) {
 	project := emptyProject(t)
-	project.Configure(drive.Profile(servers.Get(t, "sqlite").Create(t, "CREATE TABLE findable (id integer PRIMARY KEY)"), ""))
+	project.Configure(drive.Profile(servers.Get(t, "sqlite").Create(t,
+		"CREATE TABLE findable (id integer PRIMARY KEY)"), ""))
 	project.Console()
 	want(t, project.Run("init", "claude", "codex", "cursor", "gemini"), 0, "AGENTS.md")
 	for _, file := range []string{".mcp.json", ".codex/config.toml", ".cursor/mcp.json", ".gemini/settings.json"} {
-		if answer := drive.StartMCP(t, entryIn(t, project, file)).Call("list_tables", nil); !strings.Contains(answer.JSON, "findable") {
+		answer := drive.StartMCP(t, entryIn(t, project, file)).Call("list_tables", nil)
+		if !strings.Contains(answer.JSON, "findable") {
 			t.Errorf("%s: %s", file, answer)
 		}
 	}
@@ -101,22 +106,27 @@ func TestAnAccountsEntryServesEveryProject(t *testing.T) {
 	project.Write("../.claude.json", `{"numStartups": 3}`)
 	want(t, project.Run("init", "--global", "claude", "codex", "cursor", "gemini"), 0,
 		"updated  ~/.claude.json", "created  ~/.codex/AGENTS.md", "created  ~/.gemini/GEMINI.md")
-	if written, _ := os.ReadDir(project.Dir); len(written) > 0 {
+	written, _ := os.ReadDir(project.Dir)
+	if len(written) > 0 {
 		t.Errorf("the working directory got %v", written)
 	}
-	if cursor := project.Read("../.cursor/mcp.json"); !strings.Contains(cursor, "${workspaceFolder}") {
+	cursor := project.Read("../.cursor/mcp.json")
+	if !strings.Contains(cursor, "${workspaceFolder}") {
 		t.Errorf("Cursor starts servers in the home, and its entry is %s", cursor)
 	}
 
-	console := drive.Start(t, project.Command("locksql", "try", servers.Get(t, "sqlite").Create(t, "CREATE TABLE findable (id integer PRIMARY KEY)").Path), 80)
-	if shown := console.Expect(drive.PolicyPrompt); strings.Contains(shown, "Add locksql") {
+	console := drive.Start(t, project.Command(
+		"locksql", "try", servers.Get(t, "sqlite").Create(t, "CREATE TABLE findable (id integer PRIMARY KEY)").Path), 80)
+	shown := console.Expect(drive.PolicyPrompt)
+	if strings.Contains(shown, "Add locksql") {
 		t.Errorf("wired agents are offered again: %s", shown)
 	}
 	console.Stop()
 	project.Console()
 	server := entryIn(t, project, "../.claude.json")
 	server.Dir = project.Dir
-	if answer := drive.StartMCP(t, server).Call("list_tables", nil); !strings.Contains(answer.JSON, "findable") {
+	answer := drive.StartMCP(t, server).Call("list_tables", nil)
+	if !strings.Contains(answer.JSON, "findable") {
 		t.Error(answer)
 	}
 }
@@ -138,8 +148,10 @@ func TestProfileAdd(t *testing.T) {
 		return project.Run(strings.Fields("profile add --non-interactive --json " + flags)...)
 	}
 	want(t, project.Run("init", "claude"), 0, "created  .locksql/config.toml")
-	want(t, add("--engine sqlite --path a.db"), 0, `{"lock":"locksql","profile":"dev","config":"`+project.Dir+`/.locksql/config.toml","production":false}`)
-	want(t, add("--profile p --production --engine mysql --host h --credentials vault --vault-path secret/db"), 0, `"production":true,"credentials":"vault"}`)
+	want(t, add("--engine sqlite --path a.db"),
+		0, `{"lock":"locksql","profile":"dev","config":"`+project.Dir+`/.locksql/config.toml","production":false}`)
+	want(t, add("--profile p --production --engine mysql --host h --credentials vault --vault-path secret/db"),
+		0, `"production":true,"credentials":"vault"}`)
 	before := project.Read(drive.ConfigFile)
 	want(t, add("--profile DEV --engine sqlite --path b.db"), 1, `"code":"exists"`)
 	want(t, project.Run("profile", "add", "--json"), 3, "--non-interactive")
@@ -156,11 +168,13 @@ func TestProfileAdd(t *testing.T) {
 		"--vault-token=hunter2":                  {`"secret"`, "--vault-token"},
 		"--host me:hunter2@h":                    {`"secret"`, "--host"},
 	} {
-		if output := want(t, add(flags), 3, parts...); strings.Contains(output.Stdout+output.Stderr, "hunter2") {
+		output := want(t, add(flags), 3, parts...)
+		if strings.Contains(output.Stdout+output.Stderr, "hunter2") {
 			t.Errorf("%s is quoted: %+v", flags, output)
 		}
 	}
-	if after := project.Read(drive.ConfigFile); after != before || !strings.Contains(after, "# [profiles.dev]") {
+	after := project.Read(drive.ConfigFile)
+	if after != before || !strings.Contains(after, "# [profiles.dev]") {
 		t.Errorf("the config is now:\n%s", after)
 	}
 }

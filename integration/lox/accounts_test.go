@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/locksql/locksql/integration/drive"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // The hub runs under a uid of its own, and the agent is this test. It is root,
@@ -23,12 +24,12 @@ func TestOnlyTheHubsAccountDecides(t *testing.T) {
 	t.Parallel()
 	const uid = 54321
 	a := newApart(t, "http")
-	data, program := must(filepath.Glob(a.Home + "/state/locksql/lox/*"))[0], a.Home+"/lox"
-	must(0, os.WriteFile(program, must(os.ReadFile(drive.Binary(t, "lox"))), 0o755))
-	must(0, os.Chmod(a.Home, 0o711))
-	must(0, os.Rename(data, a.Home+"/own"))
+	data, program := testkit.Must(filepath.Glob(a.Home + "/state/locksql/lox/*"))[0], a.Home+"/lox"
+	testkit.NoError(t, os.WriteFile(program, testkit.Must(os.ReadFile(drive.Binary(t, "lox"))), 0o755))
+	testkit.NoError(t, os.Chmod(a.Home, 0o711))
+	testkit.NoError(t, os.Rename(data, a.Home+"/own"))
 	data = a.Home + "/own"
-	must(0, exec.Command("chown", "-R", "54321", data).Run())
+	testkit.NoError(t, exec.Command("chown", "-R", "54321", data).Run())
 	asHub := func(args ...string) *drive.Console {
 		command := exec.Command(program, append(args, "--socket", data+"/decide")...)
 		command.Dir, command.Env = data, a.Env
@@ -41,9 +42,15 @@ func TestOnlyTheHubsAccountDecides(t *testing.T) {
 	a.console.Expect("pending in the hub")
 
 	for network, address := range map[string]string{"unix": data + "/decide", "tcp": a.address} {
-		agent := http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial(network, address) }}}
-		response, err := agent.Post("http://hub/v1/tickets/far/"+ticket+"/decide", "application/json", strings.NewReader(`{"approved":true,"facade":"tty"}`))
-		if err == nil && (response.Body.Close() != nil || network == "unix" || response.StatusCode != http.StatusNotFound) {
+		agent := http.Client{
+			Transport: &http.Transport{
+				DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial(network, address) },
+			},
+		}
+		response, err := agent.Post("http://hub/v1/tickets/far/"+ticket+"/decide",
+			"application/json", strings.NewReader(`{"approved":true,"facade":"tty"}`))
+		if err == nil &&
+			(response.Body.Close() != nil || network == "unix" || response.StatusCode != http.StatusNotFound) {
 			t.Errorf("%s answers the agent %s", network, response.Status)
 		}
 	}
@@ -56,5 +63,5 @@ func TestOnlyTheHubsAccountDecides(t *testing.T) {
 	asHub("approve").Decide("y")
 	want(t, a.resume(ticket), "ok", "")
 	a.wrote(1)
-	holds(t, a.AuditText(), `"approver":"host:uid:54321"`)
+	testkit.Contains(t, a.AuditText(), `"approver":"host:uid:54321"`)
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/pem"
 	"net/http/httptest"
 	"os"
+
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // certify writes httptest's certificate for 127.0.0.1 and its key, and returns the file to trust.
@@ -13,9 +15,11 @@ func certify(dir string) string {
 	defer donor.Close()
 	for name, block := range map[string]*pem.Block{
 		"/hub.crt": {Type: "CERTIFICATE", Bytes: donor.Certificate().Raw},
-		"/hub.key": {Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey))},
+		"/hub.key": {
+			Type: "PRIVATE KEY", Bytes: testkit.Must(x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)),
+		},
 	} {
-		must(0, os.WriteFile(dir+name, pem.EncodeToMemory(block), 0o600))
+		testkit.Must(0, os.WriteFile(dir+name, pem.EncodeToMemory(block), 0o600))
 	}
 	return dir + "/hub.crt"
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/hub/protocol"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // playedHub speaks only lockhub's own API, and delivers whatever the test gives it.
@@ -37,7 +38,7 @@ func playHub(t *testing.T, s shop) *playedHub {
 		if r.URL.RawQuery != "" {
 			t.Errorf("a plain hub was sent %s", r.URL)
 		}
-		h.tickets <- must(protocol.ParseTicket(must(io.ReadAll(r.Body))))
+		h.tickets <- testkit.Must(protocol.ParseTicket(testkit.Must(io.ReadAll(r.Body))))
 		select {
 		case <-h.expired:
 			http.Error(w, `{"error":"expired"}`, http.StatusGone)
@@ -52,7 +53,7 @@ func playHub(t *testing.T, s shop) *playedHub {
 		}
 		select {
 		case page := <-h.pages:
-			page.Cursor = must(strconv.ParseInt(r.URL.Query().Get("since"), 10, 64)) + 1
+			page.Cursor = testkit.Must(strconv.ParseInt(r.URL.Query().Get("since"), 10, 64)) + 1
 			for i := range page.Decisions {
 				page.Decisions[i].Seq = page.Cursor
 			}
@@ -62,15 +63,17 @@ func playHub(t *testing.T, s shop) *playedHub {
 	})
 	played := httptest.NewServer(routes)
 	t.Cleanup(played.Close)
-	must(0, os.WriteFile(s.Home+"/hub.pub", []byte(protocol.FormatKey(protocol.Public(key))), 0o600))
+	testkit.NoError(t, os.WriteFile(s.Home+"/hub.pub", []byte(protocol.FormatKey(protocol.Public(key))), 0o600))
 	s.Console("--hub", played.URL, "--hub-key-file", s.Home+"/hub.pub", "--instance", "far")
 	return h
 }
 
 func (h *playedHub) approval(t *protocol.Ticket) *protocol.Decision {
 	return &protocol.Decision{
-		V: 2, Ticket: t.ID, Instance: t.Source.Instance, KeyID: t.Source.KeyID, PlanHash: t.PlanHash, Outcome: protocol.Approved, Rule: protocol.RuleOf(""),
-		Approver: protocol.Approver{ID: "someone"}, Facade: "tty", At: protocol.At(time.Now()), Nonce: protocol.NewNonce(), HubKeyID: protocol.KeyID(protocol.Public(h.key)),
+		V: 2, Ticket: t.ID, Instance: t.Source.Instance, KeyID: t.Source.KeyID,
+		PlanHash: t.PlanHash, Outcome: protocol.Approved, Rule: protocol.RuleOf(""),
+		Approver: protocol.Approver{ID: "someone"}, Facade: "tty", At: protocol.At(time.Now()),
+		Nonce: protocol.NewNonce(), HubKeyID: protocol.KeyID(protocol.Public(h.key)),
 	}
 }
 
@@ -85,7 +88,7 @@ func TestBadDecisionsRunNothing(t *testing.T) {
 
 	want(t, s.Query(write), "pending", "")
 	first := <-hub.tickets
-	genuine := must(hub.approval(first).Sign(hub.key))
+	genuine := testkit.Must(hub.approval(first).Sign(hub.key))
 	hub.deliver(first.ID, genuine)
 	want(t, s.resume(first.ID), "ok", "")
 	hub.deliver(first.ID, genuine)
@@ -93,24 +96,30 @@ func TestBadDecisionsRunNothing(t *testing.T) {
 
 	_, stranger, _ := ed25519.GenerateKey(nil)
 	changed := func(change func(*protocol.Decision)) func(*protocol.Decision) []byte {
-		return func(d *protocol.Decision) []byte { change(d); return must(d.Sign(hub.key)) }
+		return func(d *protocol.Decision) []byte { change(d); return testkit.Must(d.Sign(hub.key)) }
 	}
 	for _, test := range []struct {
 		name, says string
 		forge      func(*protocol.Decision) []byte
 	}{
-		{"forged", "signature", func(d *protocol.Decision) []byte { return must(d.Sign(stranger)) }},
+		{"forged", "signature", func(d *protocol.Decision) []byte { return testkit.Must(d.Sign(stranger)) }},
 		{"a denial edited", "signature", func(d *protocol.Decision) []byte {
 			d.Outcome = protocol.Denied
-			return bytes.Replace(must(d.Sign(hub.key)), []byte(`"denied"`), []byte(`"approved"`), 1)
+			return bytes.Replace(testkit.Must(d.Sign(hub.key)), []byte(`"denied"`), []byte(`"approved"`), 1)
 		}},
 		{"replayed", "another ticket", func(*protocol.Decision) []byte { return genuine }},
-		{"expired", "dated before", changed(func(d *protocol.Decision) { d.At = protocol.At(time.Now().Add(-25 * time.Hour)) })},
-		{"from the future", "in the future", changed(func(d *protocol.Decision) { d.At = protocol.At(time.Now().Add(25 * time.Hour)) })},
+		{"expired", "dated before", changed(func(d *protocol.Decision) {
+			d.At = protocol.At(time.Now().Add(-25 * time.Hour))
+		})},
+		{"from the future", "in the future", changed(func(d *protocol.Decision) {
+			d.At = protocol.At(time.Now().Add(25 * time.Hour))
+		})},
 		{"wrong instance", "another lock", changed(func(d *protocol.Decision) { d.Instance = "near" })},
 		{"wrong lock key", "another lock", changed(func(d *protocol.Decision) { d.KeyID = d.HubKeyID })},
 		{"wrong hash", "another plan", changed(func(d *protocol.Decision) { d.PlanHash = first.PlanHash })},
-		{"auto on never_auto", "only a human", changed(func(d *protocol.Decision) { d.Rule = protocol.RuleOf("profile:write") })},
+		{"auto on never_auto", "only a human", changed(func(d *protocol.Decision) {
+			d.Rule = protocol.RuleOf("profile:write")
+		})},
 		{"version 1", "version", changed(func(d *protocol.Decision) { d.V, d.Rule = 1, nil })},
 		{"from a phone", "phone", changed(func(d *protocol.Decision) { d.Facade = "mobile" })},
 		{"with a secret", "not asked for", changed(func(d *protocol.Decision) { d.Secret = &protocol.Sealed{} })},
@@ -118,12 +127,14 @@ func TestBadDecisionsRunNothing(t *testing.T) {
 		want(t, s.Query(write), "pending", "")
 		asked := <-hub.tickets
 		hub.deliver(asked.ID, test.forge(hub.approval(asked)))
-		if got := s.resume(asked.ID); got.Outcome() == "denied" || !strings.Contains(got.Error.Message, test.says) {
+		got := s.resume(asked.ID)
+		if got.Outcome() == "denied" || !strings.Contains(got.Error.Message, test.says) {
 			t.Errorf("%s: %s", test.name, got)
 		}
 		s.wrote(1)
 	}
-	if refused := strings.Count(s.AuditText(), "was refused"); refused != 12 {
+	refused := strings.Count(s.AuditText(), "was refused")
+	if refused != 12 {
 		t.Errorf("%d refusals are audited", refused)
 	}
 
@@ -133,7 +144,7 @@ func TestBadDecisionsRunNothing(t *testing.T) {
 	if answer.Ticket != renewed.ID || renewed.Renews == nil || renewed.Renews.Of != expired.ID {
 		t.Errorf("%s; the second ticket renews %+v", answer, renewed.Renews)
 	}
-	hub.deliver(expired.ID, must(hub.approval(expired).Sign(hub.key)))
+	hub.deliver(expired.ID, testkit.Must(hub.approval(expired).Sign(hub.key)))
 	want(t, s.resume(expired.ID), "no_such_plan", "")
 	s.wrote(1)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/terminal/termtest"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // apart is a console and a `lox hub` that end and start apart from each other.
@@ -29,10 +30,12 @@ type apart struct {
 }
 
 func newApart(t *testing.T, scheme string) *apart {
-	a := &apart{shop: newShop(t, catalog.SQLite), address: fmt.Sprintf("127.0.0.1:%d", must(servers.FreePort()))}
+	a := &apart{shop: newShop(t, catalog.SQLite), address: fmt.Sprintf("127.0.0.1:%d", testkit.Must(servers.FreePort()))}
 	a.lox("hub", "add", "far", strings.TrimSpace(a.Run("hub-key", "--instance", "far").Stdout))
-	must(0, os.WriteFile(a.Home+"/hub.pub", []byte(a.lox("hub", "key")), 0o600))
-	a.consoleFlags = []string{"--hub", scheme + "://" + a.address, "--hub-key-file", a.Home + "/hub.pub", "--instance", "far"}
+	testkit.NoError(t, os.WriteFile(a.Home+"/hub.pub", []byte(a.lox("hub", "key")), 0o600))
+	a.consoleFlags = []string{
+		"--hub", scheme + "://" + a.address, "--hub-key-file", a.Home + "/hub.pub", "--instance", "far",
+	}
 	return a
 }
 
@@ -44,16 +47,18 @@ func (a *apart) startHub() {
 func (a *apart) startConsole() { a.console = a.Console(a.consoleFlags...) }
 
 func kill(process *drive.Console) {
-	must(0, process.Command.Process.Kill())
+	testkit.Must(0, process.Command.Process.Kill())
 	process.Wait()
 }
 
 func (a *apart) awaitQueued(id string) {
-	eventually(a.t, "the hub had the ticket", func() bool { return strings.Contains(a.lox("tickets", "--socket", a.Home+"/hub"), id) })
+	testkit.Eventually(a.t, "the hub had the ticket", func() bool {
+		return strings.Contains(a.lox("tickets", "--socket", a.Home+"/hub"), id)
+	})
 }
 
 func (a *apart) approve(id string) error {
-	return must(operator.Dial(a.Home+"/hub")).Decide(a.t.Context(), "far", id, server.Verdict{Approved: true})
+	return testkit.Must(operator.Dial(a.Home+"/hub")).Decide(a.t.Context(), "far", id, server.Verdict{Approved: true})
 }
 
 func TestKillingTheHubAtEachStepRunsAWriteOnce(t *testing.T) {
@@ -61,7 +66,9 @@ func TestKillingTheHubAtEachStepRunsAWriteOnce(t *testing.T) {
 	a := newApart(t, "http")
 	a.startHub()
 	a.startConsole()
-	for ran, victim := range []string{"before the ticket", "while it is pending", "before the console hears", "before the run", "after the run"} {
+	for ran, victim := range []string{
+		"before the ticket", "while it is pending", "before the console hears", "before the run", "after the run",
+	} {
 		step := func(name string, whileDown func()) {
 			if name == victim {
 				t.Log(name)
@@ -80,12 +87,15 @@ func TestKillingTheHubAtEachStepRunsAWriteOnce(t *testing.T) {
 		step("while it is pending", staysPending)
 		if victim == "before the console hears" {
 			// With its poll cut off, only the store can bring the console the decision.
-			must(0, a.console.Command.Process.Signal(syscall.SIGSTOP))
+			testkit.NoError(t, a.console.Command.Process.Signal(syscall.SIGSTOP))
 			kill(a.hub)
 			a.startHub()
 		}
-		must(0, a.approve(ticket))
-		step("before the console hears", func() { must(0, a.console.Command.Process.Signal(syscall.SIGCONT)); staysPending() })
+		testkit.NoError(t, a.approve(ticket))
+		step("before the console hears", func() {
+			testkit.NoError(t, a.console.Command.Process.Signal(syscall.SIGCONT))
+			staysPending()
+		})
 		step("before the run", func() { a.wrote(ran) })
 		if a.approve(ticket) == nil {
 			t.Error("the ticket was decided twice")
@@ -95,7 +105,7 @@ func TestKillingTheHubAtEachStepRunsAWriteOnce(t *testing.T) {
 		want(t, a.resume(ticket), "no_such_plan", "")
 		a.wrote(ran + 1)
 	}
-	holds(t, a.lox("audit", "verify"), "signed decisions: 5; records that match one: 5;")
+	testkit.Contains(t, a.lox("audit", "verify"), "signed decisions: 5; records that match one: 5;")
 }
 
 func TestKillingTheConsoleAtEachStepRunsAWriteAtMostOnce(t *testing.T) {
@@ -108,21 +118,23 @@ func TestKillingTheConsoleAtEachStepRunsAWriteAtMostOnce(t *testing.T) {
 		ticket, ran := want(t, a.Query(write), "pending", "").Ticket, 0
 		a.awaitQueued(ticket)
 		if victim != "pending" {
-			must(0, a.approve(ticket))
+			testkit.NoError(t, a.approve(ticket))
 		}
 		switch victim {
 		case "running":
-			db := must(sql.Open("sqlite", a.db.Path))
-			holder := must(db.Conn(t.Context()))
-			must(holder.ExecContext(t.Context(), "BEGIN IMMEDIATE"))
+			db := testkit.Must(sql.Open("sqlite", a.db.Path))
+			holder := testkit.Must(db.Conn(t.Context()))
+			testkit.Must(holder.ExecContext(t.Context(), "BEGIN IMMEDIATE"))
 			client := a.Command("locksql", "run", ticket)
-			must(0, client.Start())
-			eventually(t, "the run began", func() bool { return strings.Contains(a.AuditText(), `"decision":"approved","ticket":"`+ticket) })
+			testkit.NoError(t, client.Start())
+			testkit.Eventually(t, "the run began", func() bool {
+				return strings.Contains(a.AuditText(), `"decision":"approved","ticket":"`+ticket)
+			})
 			kill(a.console)
 			if client.Wait() == nil {
 				t.Error("the client was told that the write ran")
 			}
-			must(holder.ExecContext(t.Context(), "ROLLBACK"))
+			testkit.Must(holder.ExecContext(t.Context(), "ROLLBACK"))
 			_, _ = holder.Close(), db.Close()
 		case "done":
 			want(t, a.resume(ticket), "ok", "")
@@ -133,7 +145,7 @@ func TestKillingTheConsoleAtEachStepRunsAWriteAtMostOnce(t *testing.T) {
 		}
 		a.startConsole()
 		if victim == "pending" {
-			must(0, a.approve(ticket))
+			testkit.NoError(t, a.approve(ticket))
 		}
 		want(t, a.resume(ticket), "no_such_plan", "")
 		a.wrote(ran)
@@ -147,7 +159,9 @@ func TestAHubOverTLS(t *testing.T) {
 	a.hubFlags = []string{"--tls-cert", a.Home + "/hub.crt", "--tls-key", a.Home + "/hub.key"}
 	a.startHub()
 	a.startConsole()
-	a.console.Until("a refusal of the certificate", func() bool { return strings.Contains(a.console.Text(), "certificate") })
+	a.console.Until("a refusal of the certificate", func() bool {
+		return strings.Contains(a.console.Text(), "certificate")
+	})
 	want(t, a.Query(read), "pending", "")
 	a.console.Stop()
 
@@ -155,16 +169,19 @@ func TestAHubOverTLS(t *testing.T) {
 	a.startConsole()
 	want(t, a.CLI("query", "--wait", termtest.Timeout.String(), read), "ok", rows)
 	pending := want(t, a.Query(write), "pending", "")
-	holds(t, a.console.Expect("pending in the hub: ticket "+pending.Ticket), write)
+	testkit.Contains(t, a.console.Expect("pending in the hub: ticket "+pending.Ticket), write)
 	screen := a.onTerminal("approve", "--socket", a.Home+"/hub").Decide("y")
-	if holds(t, screen, "far ", "'***'", "literals are masked"); strings.Contains(screen, "a literal") {
+	testkit.Contains(t, screen, "far ", "'***'", "literals are masked")
+	if strings.Contains(screen, "a literal") {
 		t.Error("a literal reached the hub")
 	}
 	want(t, a.resume(pending.Ticket), "ok", "")
 	a.wrote(1)
 
 	a.lox("hub", "remove", "far")
-	eventually(t, "the hub refused the lock", func() bool { return strings.Contains(a.Query(read).JSON, "unauthorized") })
+	testkit.Eventually(t, "the hub refused the lock", func() bool {
+		return strings.Contains(a.Query(read).JSON, "unauthorized")
+	})
 }
 
 func TestAuditVerifyFindsWhatTheHubDidNotSign(t *testing.T) {
@@ -179,18 +196,21 @@ func TestAuditVerifyFindsWhatTheHubDidNotSign(t *testing.T) {
 	genuine := entries[slices.IndexFunc(entries, func(e audit.Entry) bool { return e.Event == audit.Approved })].Record
 	invented, byRule, denied := genuine, genuine, genuine
 	invented.Ticket, byRule.DecidedBy, denied.Event = "01JBDN0Z0000000000000000AB", "auto:profile:write", audit.Denied
-	log := must(audit.Open(s.Home + "/state/locksql/audit.log"))
-	must(0, errors.Join(log.Append(genuine), log.Append(invented), log.Append(byRule), log.Append(denied), log.Close()))
+	log := testkit.Must(audit.Open(s.Home + "/state/locksql/audit.log"))
+	testkit.NoError(t,
+		errors.Join(log.Append(genuine), log.Append(invented), log.Append(byRule), log.Append(denied), log.Close()))
 	finds := func(parts ...string) {
 		output, err := s.Command("lox", "audit", "verify").Output()
-		if holds(t, string(output), parts...); err == nil {
+		testkit.Contains(t, string(output), parts...)
+		if err == nil {
 			t.Error("it succeeded")
 		}
 	}
 	finds("used twice", "no hub given here signed it", "not the hub's", "the opposite", "problems: 4")
 
-	store := must(sql.Open("sqlite", must(filepath.Glob(s.Home + "/state/locksql/lox/*/hub.db"))[0]))
+	store := testkit.Must(sql.Open("sqlite", testkit.Must(filepath.Glob(s.Home + "/state/locksql/lox/*/hub.db"))[0]))
 	defer store.Close()
-	must(store.Exec(`UPDATE tickets SET decision = CAST(replace(decision, '"reason":""', '"reason":"x"') AS BLOB)`))
+	testkit.Must(store.Exec(
+		`UPDATE tickets SET decision = CAST(replace(decision, '"reason":""', '"reason":"x"') AS BLOB)`))
 	finds("the signature does not verify")
 }

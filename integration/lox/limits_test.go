@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func TestTheHumansLimitsStopNoReadThatARuleApproves(t *testing.T) {
@@ -13,12 +14,12 @@ func TestTheHumansLimitsStopNoReadThatARuleApproves(t *testing.T) {
 		lox := s.run()
 		want(t, s.Query(write), "pending", "")
 		lox.Expect("Approve")
-		holds(t, want(t, s.Query(write), "failed", "").JSON, key)
+		testkit.Contains(t, want(t, s.Query(write), "failed", "").JSON, key)
 		for range 4 {
 			want(t, s.CLI("query", read), "ok", rows)
 		}
 		lox.Press(shiftTab)
 		lox.Expect("manual mode")
-		holds(t, want(t, s.Query(write), "failed", "").JSON, key)
+		testkit.Contains(t, want(t, s.Query(write), "failed", "").JSON, key)
 	}
 }

@@ -5,12 +5,11 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
-	"github.com/locksql/locksql/internal/terminal/termtest"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func TestMain(m *testing.M) { drive.Main(m) }
@@ -61,7 +60,8 @@ func (s shop) run(flags ...string) *drive.Console {
 
 func (s shop) wrote(times int) {
 	s.t.Helper()
-	if got := s.db.Value(s.t, "SELECT visits FROM customers"); got != strconv.Itoa(times) {
+	got := s.db.Value(s.t, "SELECT visits FROM customers")
+	if got != strconv.Itoa(times) {
 		s.t.Fatalf("the write ran %s times, want %d", got, times)
 	}
 }
@@ -76,32 +76,8 @@ func want(t testing.TB, got drive.Answer, outcome, rows string) drive.Answer {
 	return got
 }
 
-func holds(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in: %s", part, text)
-		}
-	}
-}
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(termtest.Timeout); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("it never happened that " + what)
-		}
-	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // childOf returns the one process that a lox run has started.
 func childOf(lox *drive.Console) int {
-	return must(strconv.Atoi(strings.TrimSpace(string(must(exec.Command("pgrep", "-P", strconv.Itoa(lox.Command.Process.Pid)).Output())))))
+	return testkit.Must(strconv.Atoi(strings.TrimSpace(string(testkit.Must(exec.Command(
+		"pgrep", "-P", strconv.Itoa(lox.Command.Process.Pid)).Output())))))
 }

@@ -12,14 +12,15 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 const shiftTab = "\x1b[Z"
 
 // hubFiles is every byte that the project's hub has stored.
 func (s shop) hubFiles() (text string) {
-	for _, path := range must(filepath.Glob(s.Home + "/state/locksql/lox/*/hub.db*")) {
-		text += string(must(os.ReadFile(path)))
+	for _, path := range testkit.Must(filepath.Glob(s.Home + "/state/locksql/lox/*/hub.db*")) {
+		text += string(testkit.Must(os.ReadFile(path)))
 	}
 	return text
 }
@@ -41,29 +42,31 @@ func TestThreeEnginesThroughOneMCPServer(t *testing.T) {
 	agent := s.MCP()
 	for name, served := range shops {
 		want(t, agent.Call("query", map[string]any{"profile": name, "sql": read}), "ok", rows)
-		holds(t, s.Run("status", "--instance", "sql-"+name).Stdout, name+": "+name)
-		pending := want(t, agent.Call("query", map[string]any{"profile": name, "sql": write, "wait_seconds": 0}), "pending", "")
-		holds(t, lox.Decide("y"), "sql-"+name+" ", write, "hidden-one", "rows changed: at most")
+		testkit.Contains(t, s.Run("status", "--instance", "sql-"+name).Stdout, name+": "+name)
+		pending := want(t,
+			agent.Call("query", map[string]any{"profile": name, "sql": write, "wait_seconds": 0}), "pending", "")
+		testkit.Contains(t, lox.Decide("y"), "sql-"+name+" ", write, "hidden-one", "rows changed: at most")
 		served.wrote(0)
 		want(t, agent.Call("run", map[string]any{"profile": name, "ticket": pending.Ticket}), "ok", "")
 		served.wrote(1)
 	}
 	want(t, s.MCP("--instance", "sql-sqlite").Call("query", map[string]any{"sql": read}), "ok", rows)
 	want(t, s.CLI("tables", "--instance", "sql-sqlite", "--profile", "postgres"), "usage", "")
-	holds(t, s.CLI("tables", "--instance", "nope").JSON, "sql-mariadb, sql-postgres, sql-sqlite")
+	testkit.Contains(t, s.CLI("tables", "--instance", "nope").JSON, "sql-mariadb, sql-postgres, sql-sqlite")
 	lox.Type(":review")
 	lox.Expect("name the lock: :review sql-mariadb")
 
 	stored := s.hubFiles()
-	holds(t, stored, "UPDATE customers SET visits")
+	testkit.Contains(t, stored, "UPDATE customers SET visits")
 	for _, private := range []string{"a literal", "hidden-one", servers.Password} {
 		if strings.Contains(stored, private) {
 			t.Errorf("the hub stores %q", private)
 		}
 	}
-	holds(t, s.lox("audit", "verify"), "signed decisions: 3; records that match one: 3;")
+	testkit.Contains(t, s.lox("audit", "verify"), "signed decisions: 3; records that match one: 3;")
 	lox.Press("\x03")
-	if code := lox.Wait(); code != 0 || strings.Count(s.AuditText(), `"event":"logout"`) != 3 {
+	code := lox.Wait()
+	if code != 0 || strings.Count(s.AuditText(), `"event":"logout"`) != 3 {
 		t.Errorf("lox ended with %d, and the log:\n%s", code, s.AuditText())
 	}
 	want(t, agent.Call("list_tables", map[string]any{"profile": "sqlite"}), "no_console", "")
@@ -77,12 +80,13 @@ func TestModesGrantsAndChoices(t *testing.T) {
 
 	pending := want(t, s.Query(read), "pending", "")
 	lox.Decide("n use the view")
-	holds(t, want(t, s.resume(pending.Ticket), "denied", "").JSON, "use the view")
+	testkit.Contains(t, want(t, s.resume(pending.Ticket), "denied", "").JSON, "use the view")
 
 	want(t, s.Query(read), "pending", "")
 	lox.Decide("g")
 	lox.Expect("grant .* on main.customers")
-	if covered := want(t, s.Query(read), "ok", rows); covered.Grant == "" {
+	covered := want(t, s.Query(read), "ok", rows)
+	if covered.Grant == "" {
 		t.Errorf("no grant covered %s", covered)
 	}
 	lox.Type(":revoke")
@@ -92,7 +96,7 @@ func TestModesGrantsAndChoices(t *testing.T) {
 	lox.Expect("auto mode")
 	want(t, s.CLI("query", read), "ok", rows)
 	pending = want(t, s.CLI("grant", "--wait", "0s", "--statements", "2", "customers"), "pending", "")
-	holds(t, lox.Decide("y"), "grant on sql-dev", "2 statements")
+	testkit.Contains(t, lox.Decide("y"), "grant on sql-dev", "2 statements")
 	want(t, s.CLI("grant", pending.Ticket), "ok", "")
 	lox.Press(shiftTab)
 	lox.Expect("manual mode")
@@ -101,13 +105,13 @@ func TestModesGrantsAndChoices(t *testing.T) {
 	}
 
 	diagnosis, _ := s.Command("lox", "doctor").Output() // the same user is a failure
-	holds(t, string(diagnosis), "sql-dev serves dev", "with 1 pending ticket")
-	holds(t, s.lox("tickets"), "sql-dev/"+pending.Ticket, "SELECT id, email")
+	testkit.Contains(t, string(diagnosis), "sql-dev serves dev", "with 1 pending ticket")
+	testkit.Contains(t, s.lox("tickets"), "sql-dev/"+pending.Ticket, "SELECT id, email")
 	s.lox("withdraw", "sql-dev/"+pending.Ticket)
-	holds(t, want(t, s.resume(pending.Ticket), "denied", "").JSON, "withdrawn by")
+	testkit.Contains(t, want(t, s.resume(pending.Ticket), "denied", "").JSON, "withdrawn by")
 	lox.Expect("withdrawn or expired")
 	s.lox("hub", "key") // a hub that never ran has nothing to verify
-	holds(t, s.lox("audit", "verify"), "problems: 0")
+	testkit.Contains(t, s.lox("audit", "verify"), "problems: 0")
 }
 
 func TestAValueIsTypedAgainUnderANewTicket(t *testing.T) {
@@ -118,12 +122,12 @@ func TestAValueIsTypedAgainUnderANewTicket(t *testing.T) {
 	lox.Answer(`\$\{who\}.*:`, "hidden-two")
 	lox.Decide("r")
 	var second drive.Answer
-	eventually(t, "the ticket was renewed", func() bool {
+	testkit.Eventually(t, "the ticket was renewed", func() bool {
 		second = want(t, s.CLI("run", "--wait", "0s", first.Ticket), "pending", "")
 		return second.Ticket != first.Ticket
 	})
 	lox.Answer(`\$\{who\}.*:`, "hidden-one")
-	holds(t, lox.Decide("y"), "in place of ticket "+first.Ticket)
+	testkit.Contains(t, lox.Decide("y"), "in place of ticket "+first.Ticket)
 	want(t, s.resume(second.Ticket), "ok", "[[1]]")
 }
 
@@ -134,11 +138,11 @@ func TestAReconnectionCarriesItsPasswordSealed(t *testing.T) {
 	lox.Expect("connection is closed")
 	answer := make(chan drive.Output, 1)
 	go func() { answer <- s.Run("query", read) }()
-	holds(t, lox.Decide("y"), "connect to")
+	testkit.Contains(t, lox.Decide("y"), "connect to")
 	lox.Answer(drive.PasswordPrompt, servers.Password)
-	holds(t, (<-answer).Stdout, "<redacted>")
+	testkit.Contains(t, (<-answer).Stdout, "<redacted>")
 	stored := s.hubFiles()
-	holds(t, stored, `"secret_to":`, `"secret":{"alg":`)
+	testkit.Contains(t, stored, `"secret_to":`, `"secret":{"alg":`)
 	if strings.Contains(stored+s.AuditText()+lox.Raw(), servers.Password) {
 		t.Error("the password was stored or shown")
 	}
@@ -162,8 +166,9 @@ func TestOtherTerminals(t *testing.T) {
 	pending := want(t, s.Query(write), "pending", "")
 	lox.Expect(drive.TicketPrompt)
 	approve := s.onTerminal("approve", "--once")
-	holds(t, approve.Decide("y"), write, "hidden-one")
-	if code := approve.Wait(); code != 0 {
+	testkit.Contains(t, approve.Decide("y"), write, "hidden-one")
+	code := approve.Wait()
+	if code != 0 {
 		t.Errorf("approve ended with %d", code)
 	}
 	lox.Expect("decided elsewhere")
@@ -171,7 +176,8 @@ func TestOtherTerminals(t *testing.T) {
 	s.wrote(1)
 
 	second := s.onTerminal("run", "--same-user")
-	if second.Expect("already running"); second.Wait() != 1 {
+	second.Expect("already running")
+	if second.Wait() != 1 {
 		t.Error("a second lox run did not fail")
 	}
 }
@@ -183,10 +189,10 @@ func TestAConsoleIsRestartedOnlyIfItDied(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
 		pending := want(t, s.Query(write), "pending", "")
 		lox.Expect(drive.TicketPrompt)
-		must(0, syscall.Kill(childOf(lox), signal))
+		testkit.NoError(t, syscall.Kill(childOf(lox), signal))
 		lox.Expect("starts again")
 		lox.StartUp("s")
-		holds(t, s.lox("tickets"), "no ticket is pending")
+		testkit.Contains(t, s.lox("tickets"), "no ticket is pending")
 		want(t, s.resume(pending.Ticket), "no_such_plan", "")
 	}
 	s.Run("logout")
@@ -197,8 +203,8 @@ func TestAConsoleIsRestartedOnlyIfItDied(t *testing.T) {
 
 	pending := want(t, s.Query(write), "pending", "")
 	lox.Decide("y")
-	must(0, lox.Command.Process.Kill())
-	eventually(t, "the console ended with lox", func() bool { return s.CLI("tables").Outcome() == "no_console" })
+	testkit.NoError(t, lox.Command.Process.Kill())
+	testkit.Eventually(t, "the console ended with lox", func() bool { return s.CLI("tables").Outcome() == "no_console" })
 	s.run()
 	want(t, s.resume(pending.Ticket), "no_such_plan", "")
 	s.wrote(0)
@@ -210,7 +216,8 @@ func TestWhatLoxRefuses(t *testing.T) {
 	refuses := func(code int, says string, args ...string) {
 		t.Helper()
 		command := s.Command("lox", args...)
-		if output, _ := command.CombinedOutput(); command.ProcessState.ExitCode() != code || !strings.Contains(string(output), says) {
+		output, _ := command.CombinedOutput()
+		if command.ProcessState.ExitCode() != code || !strings.Contains(string(output), says) {
 			t.Errorf("lox %q ended with %d: %s", args, command.ProcessState.ExitCode(), output)
 		}
 	}
@@ -228,14 +235,18 @@ func TestWhatLoxRefuses(t *testing.T) {
 	refuses(2, "--tls-cert", "hub", "--listen", "0.0.0.0:0")
 	refuses(2, "unknown command", "rnu")
 
-	for says, flags := range map[string][]string{"--same-user": nil, "(?s)production profile.*no console could start": {"--same-user"}} {
+	for says, flags := range map[string][]string{
+		"--same-user": nil, "(?s)production profile.*no console could start": {"--same-user"},
+	} {
 		lox := s.onTerminal(append([]string{"run"}, flags...)...)
-		if lox.Expect(says); lox.Wait() == 0 {
+		lox.Expect(says)
+		if lox.Wait() == 0 {
 			t.Errorf("lox run %q succeeded", flags)
 		}
 	}
 	s.lox("remove", "one", "--purge")
-	if _, err := os.Stat(s.Home + "/state/locksql/hub/one.key"); err == nil || strings.Contains(s.Read(".lockfamily/locks.toml"), "one") {
+	if _, err := os.Stat(s.Home + "/state/locksql/hub/one.key"); err == nil ||
+		strings.Contains(s.Read(".lockfamily/locks.toml"), "one") {
 		t.Error("the lock or its key is still there")
 	}
 }
@@ -245,14 +256,15 @@ func TestAnAnswerThatCouldNotBeStoredIsAskedAgain(t *testing.T) {
 	s := newShop(t, catalog.SQLite)
 	lox := s.run()
 	pending := want(t, s.Query(write), "pending", "")
-	store := must(sql.Open("sqlite", must(filepath.Glob(s.Home + "/state/locksql/lox/*/hub.db"))[0]+"?_pragma=busy_timeout(5000)"))
+	store := testkit.Must(sql.Open(
+		"sqlite", testkit.Must(filepath.Glob(s.Home + "/state/locksql/lox/*/hub.db"))[0]+"?_pragma=busy_timeout(5000)"))
 	defer store.Close()
-	must(store.Exec(`CREATE TRIGGER full BEFORE INSERT ON tickets WHEN new.state <> 'pending'
+	testkit.Must(store.Exec(`CREATE TRIGGER full BEFORE INSERT ON tickets WHEN new.state <> 'pending'
 		BEGIN SELECT raise(ABORT, 'the disk is full'); END`))
 	lox.Decide("y")
 	lox.Expect("did not count.*the disk is full")
-	must(store.Exec("DROP TRIGGER full"))
-	holds(t, lox.Decide("y"), write)
+	testkit.Must(store.Exec("DROP TRIGGER full"))
+	testkit.Contains(t, lox.Decide("y"), write)
 	want(t, s.resume(pending.Ticket), "ok", "")
 	s.wrote(1)
 }
@@ -261,9 +273,11 @@ func TestLoxListensAgainWhenItsSocketsAreRemoved(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, catalog.SQLite)
 	s.run()
-	must(0, os.RemoveAll(s.Home+"/locksql"))
-	eventually(t, "the console answers", func() bool { return s.Query(read).Outcome() == "ok" })
-	eventually(t, "the hub answers", func() bool { return s.Command("lox", "tickets").Run() == nil })
-	eventually(t, "lox can be attached to", func() bool { return len(must(filepath.Glob(s.Home+"/locksql/*.hub-attach"))) == 1 })
+	testkit.NoError(t, os.RemoveAll(s.Home+"/locksql"))
+	testkit.Eventually(t, "the console answers", func() bool { return s.Query(read).Outcome() == "ok" })
+	testkit.Eventually(t, "the hub answers", func() bool { return s.Command("lox", "tickets").Run() == nil })
+	testkit.Eventually(t, "lox can be attached to", func() bool {
+		return len(testkit.Must(filepath.Glob(s.Home+"/locksql/*.hub-attach"))) == 1
+	})
 	s.onTerminal("attach", "sql-dev").Expect("attached to sql-dev")
 }

@@ -18,13 +18,6 @@ import (
 	"github.com/locksql/locksql/internal/testkit"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 var typicalRun = Record{
 	Event: Run, Profile: "dev", Engine: "postgres", Host: "127.0.0.1:5432",
 	DB: "shop", DBUser: "reader", Class: "READ", Verdict: "OK",
@@ -35,7 +28,7 @@ var typicalRun = Record{
 func open(t testing.TB, path string) *Log {
 	t.Helper()
 	log, err := Open(path)
-	must(t, err)
+	testkit.NoError(t, err)
 	t.Cleanup(func() { _ = log.Close() })
 	return log
 }
@@ -52,22 +45,22 @@ func appendTo(t testing.TB, path string, records ...Record) {
 	t.Helper()
 	log := open(t, path)
 	for _, record := range records {
-		must(t, log.Append(record))
+		testkit.NoError(t, log.Append(record))
 	}
-	must(t, log.Close())
+	testkit.NoError(t, log.Close())
 }
 
 func readLines(t *testing.T, path string) []string {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	must(t, err)
+	testkit.NoError(t, err)
 	return slices.Collect(strings.Lines(string(data)))
 }
 
 func verify(t testing.TB, paths ...string) *Report {
 	t.Helper()
 	report, err := Verify("", paths...)
-	must(t, err)
+	testkit.NoError(t, err)
 	return report
 }
 
@@ -173,7 +166,7 @@ func TestVerifyFindsTampering(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := writeLog(t, slices.Repeat([]Record{typicalRun}, 5)...)
-			must(t, os.WriteFile(path, []byte(strings.Join(test.tamper(readLines(t, path)), "")), 0o600))
+			testkit.NoError(t, os.WriteFile(path, []byte(strings.Join(test.tamper(readLines(t, path)), "")), 0o600))
 			report := verify(t, path)
 			if !slices.EqualFunc(report.Problems, test.want,
 				func(got Finding, want string) bool { return strings.Contains(got.String(), want) }) {
@@ -206,7 +199,7 @@ func TestATornLineIsSurvivedAndRecorded(t *testing.T) {
 	whole := len(lines[1]) - 1
 	for _, kept := range []int{1, len(seqMark), 100, whole - trailerSize, whole - 1, whole} {
 		path := filepath.Join(t.TempDir(), "audit.log")
-		must(t, os.WriteFile(path, []byte(lines[0]+lines[1][:kept]), 0o644))
+		testkit.NoError(t, os.WriteFile(path, []byte(lines[0]+lines[1][:kept]), 0o644))
 		if report := verify(t, path); !report.OK {
 			t.Errorf("%d bytes, before the next write: %+v", kept, report)
 		}
@@ -227,8 +220,8 @@ func TestATornLineIsSurvivedAndRecorded(t *testing.T) {
 func TestARotatedLogKeepsItsChain(t *testing.T) {
 	path := writeLog(t)
 	first, second := open(t, path), open(t, path)
-	must(t, errors.Join(first.Append(typicalRun), second.Append(typicalRun), os.Rename(path, path+".1")))
-	must(t, errors.Join(first.Append(typicalRun), second.Append(typicalRun)))
+	testkit.NoError(t, errors.Join(first.Append(typicalRun), second.Append(typicalRun), os.Rename(path, path+".1")))
+	testkit.NoError(t, errors.Join(first.Append(typicalRun), second.Append(typicalRun)))
 	report := verify(t, path+".1", path)
 	if !report.OK || report.Records != 5 {
 		t.Errorf("both files: %+v", report)
@@ -242,7 +235,7 @@ func TestThreeFailuresInARowBreakTheLog(t *testing.T) {
 	path := writeLog(t)
 	log := open(t, path)
 	for _, failures := range []int{2, 3} {
-		must(t, errors.Join(os.Rename(path, path+".away"), os.Mkdir(path, 0o700)))
+		testkit.NoError(t, errors.Join(os.Rename(path, path+".away"), os.Mkdir(path, 0o700)))
 		for i := 1; i <= failures; i++ {
 			if err := log.Append(typicalRun); err == nil || errors.Is(err, errBroken) != (i == 3) {
 				t.Errorf("failure %d: %v", i, err)
@@ -258,7 +251,7 @@ func TestThreeFailuresInARowBreakTheLog(t *testing.T) {
 				t.Error("not broken")
 			}
 		}
-		must(t, errors.Join(os.Remove(path), os.Rename(path+".away", path), log.AppendSynced(typicalRun)))
+		testkit.NoError(t, errors.Join(os.Remove(path), os.Rename(path+".away", path), log.AppendSynced(typicalRun)))
 	}
 	report := verify(t, path)
 	if !report.OK || report.Records != 2 {
@@ -272,16 +265,16 @@ func TestWhatCannotBeLoggedFails(t *testing.T) {
 	if log.Append(Record{Event: Run, SQL: strings.Repeat("x", maxLine)}) == nil {
 		t.Error("an oversized record was accepted")
 	}
-	must(t, errors.Join(log.Append(typicalRun), log.Close()))
+	testkit.NoError(t, errors.Join(log.Append(typicalRun), log.Close()))
 	if log.Append(typicalRun) == nil || !verify(t, path).OK {
 		t.Error("a closed log accepted a record, or the chain broke")
 	}
 
-	must(t, os.Symlink(path, path+".link"))
+	testkit.NoError(t, os.Symlink(path, path+".link"))
 	if _, err := Open(path + ".link"); err == nil {
 		t.Error("a link was followed")
 	}
-	must(t, os.WriteFile(path, []byte(`{"v":2,"seq":1}`+"\n"), 0o600))
+	testkit.NoError(t, os.WriteFile(path, []byte(`{"v":2,"seq":1}`+"\n"), 0o600))
 	if err := open(t, path).Append(typicalRun); !errors.Is(err, errNewerFormat) {
 		t.Errorf("a newer log: %v", err)
 	}
@@ -320,7 +313,7 @@ func BenchmarkAppend(b *testing.B) {
 
 func TestFilesFindsTheRotatedOnes(t *testing.T) {
 	path := writeLog(t, typicalRun)
-	must(t, errors.Join(os.Rename(path, path+".old-chain"), os.Remove(path+".head")))
+	testkit.NoError(t, errors.Join(os.Rename(path, path+".old-chain"), os.Remove(path+".head")))
 	time.Sleep(2 * time.Millisecond) // records are dated to the millisecond
 	check := func(when string, ok bool, records int64) *Report {
 		t.Helper()
@@ -337,13 +330,13 @@ func TestFilesFindsTheRotatedOnes(t *testing.T) {
 	packer := gzip.NewWriter(&packed)
 	testkit.Must(packer.Write(testkit.Must(os.ReadFile(path))))
 	log := open(t, path)
-	must(t, errors.Join(packer.Close(), os.WriteFile(path+".2.gz", packed.Bytes(), 0o600), os.Remove(path)))
+	testkit.NoError(t, errors.Join(packer.Close(), os.WriteFile(path+".2.gz", packed.Bytes(), 0o600), os.Remove(path)))
 	check("before the next write", true, 2)
-	must(t, os.WriteFile(path, nil, 0o600))
+	testkit.NoError(t, os.WriteFile(path, nil, 0o600))
 	check("with an empty new file", true, 2)
-	must(t, errors.Join(log.Append(typicalRun), os.Rename(path, path+"-20270101"), log.Append(typicalRun)))
+	testkit.NoError(t, errors.Join(log.Append(typicalRun), os.Rename(path, path+"-20270101"), log.Append(typicalRun)))
 	check("after two rotations", true, 6) // each new file opens with a recovered record
 
-	must(t, errors.Join(os.Remove(path+".2.gz"), os.Remove(path+".old-chain")))
+	testkit.NoError(t, errors.Join(os.Remove(path+".2.gz"), os.Remove(path+".old-chain")))
 	testkit.Contains(t, check("without the oldest", false, 4).Problems[0].Text, "records 1 to 2", "--log")
 }

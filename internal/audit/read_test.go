@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func refusedAt(code refusal.Code, sql, token string) Record {
@@ -83,7 +84,7 @@ func TestRefusalStatistics(t *testing.T) {
 		Record{Event: Refused, Engine: "acme", Code: "acme", SQL: "acme"},
 	)
 	stats, err := CountRefusals(path)
-	must(t, err)
+	testkit.NoError(t, err)
 	want := &Stats{
 		Format: 1, Refusals: 4, Shapes: []Count{},
 		Codes: []Count{{Kind{Code: "E_MASKED_FILTER"}, 2}, {Kind{Code: "E_FUNCTION"}, 1}, {Kind{Code: "uncoded"}, 1}},
@@ -97,7 +98,7 @@ func TestRefusalStatistics(t *testing.T) {
 	}
 
 	stats, err = ExportRefusals(path, func(name string) bool { return name == "lower" })
-	must(t, err)
+	testkit.NoError(t, err)
 	exported, _ := json.Marshal(stats)
 	if strings.Contains(strings.ToLower(string(exported)), "acme") || len(stats.Shapes) != 2 ||
 		stats.Shapes[0].Count != 2 || stats.Constructs[1].Construct != "id" {
@@ -118,7 +119,7 @@ func TestATallyIsBounded(t *testing.T) {
 
 func TestTheManualNamesEveryEventAndField(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/audit.md")
-	must(t, err)
+	testkit.NoError(t, err)
 	for _, event := range Events() {
 		if !strings.Contains(string(manual), "`"+string(event)+"`") {
 			t.Errorf("event %s is missing", event)
@@ -141,7 +142,7 @@ func BenchmarkRead(b *testing.B) {
 		if i%10 == 0 {
 			record = refusedAt(refusal.NoLimit, typicalRun.SQL, "SELECT")
 		}
-		must(b, log.Append(record))
+		testkit.NoError(b, log.Append(record))
 	}
 	show := func(line []byte) error {
 		entry, err := ParseEntry(line)
@@ -156,7 +157,7 @@ func BenchmarkRead(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				must(b, read())
+				testkit.NoError(b, read())
 			}
 		})
 	}

@@ -12,29 +12,23 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/testkit"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func content(t *testing.T, path files.Path) string {
 	t.Helper()
 	data, err := os.ReadFile(path.String())
-	must(t, err)
+	testkit.NoError(t, err)
 	return string(data)
 }
 
 func TestFindProject(t *testing.T) {
 	top, err := files.ProjectAt(t.TempDir())
-	must(t, err)
+	testkit.NoError(t, err)
 	root := filepath.Join(top.Root, "repo", "app")
 	deep := filepath.Join(root, "a", "b")
-	must(t, os.MkdirAll(deep, 0o755))
-	must(t, os.Mkdir(filepath.Join(top.Root, "repo", ".git"), 0o755))
+	testkit.NoError(t, os.MkdirAll(deep, 0o755))
+	testkit.NoError(t, os.Mkdir(filepath.Join(top.Root, "repo", ".git"), 0o755))
 	if found, _ := files.FindProject(deep); found.Root != "" || found.ID() != "user" {
 		t.Errorf("found %q with no config", found.Root)
 	}
@@ -44,9 +38,9 @@ func TestFindProject(t *testing.T) {
 	}
 
 	config, _ := files.Project{Root: root}.Config()
-	must(t, config.Write(nil, 0o644))
+	testkit.NoError(t, config.Write(nil, 0o644))
 	link := filepath.Join(top.Root, "link")
-	must(t, os.Symlink(deep, link))
+	testkit.NoError(t, os.Symlink(deep, link))
 	for _, start := range []string{root, deep, link} {
 		found, _ := files.FindProject(start)
 		if found.Root != root {
@@ -73,10 +67,10 @@ func TestNoLinkIsFollowed(t *testing.T) {
 	for _, linked := range []string{".locksql", ".locksql/pii", ".locksql/pii/dev.toml"} {
 		t.Run(linked, func(t *testing.T) {
 			real := files.Path{Base: t.TempDir(), Name: ".locksql/pii/dev.toml"}
-			must(t, real.Write([]byte("elsewhere"), 0o600))
+			testkit.NoError(t, real.Write([]byte("elsewhere"), 0o600))
 			path := files.Path{Base: t.TempDir(), Name: real.Name}
-			must(t, os.MkdirAll(filepath.Dir(filepath.Join(path.Base, linked)), 0o755))
-			must(t, os.Symlink(filepath.Join(real.Base, linked), filepath.Join(path.Base, linked)))
+			testkit.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(path.Base, linked)), 0o755))
+			testkit.NoError(t, os.Symlink(filepath.Join(real.Base, linked), filepath.Join(path.Base, linked)))
 
 			if _, err := path.Read(); !errors.Is(err, files.ErrLink) {
 				t.Errorf("read: %v", err)
@@ -98,10 +92,10 @@ func TestNoLinkIsFollowed(t *testing.T) {
 
 func TestReadIsBounded(t *testing.T) {
 	dir := t.TempDir()
-	must(t, unix.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
-	must(t, os.Mkdir(filepath.Join(dir, "folder"), 0o700))
-	must(t, os.WriteFile(filepath.Join(dir, "huge"), nil, 0o600))
-	must(t, os.Truncate(filepath.Join(dir, "huge"), 1<<32))
+	testkit.NoError(t, unix.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
+	testkit.NoError(t, os.Mkdir(filepath.Join(dir, "folder"), 0o700))
+	testkit.NoError(t, os.WriteFile(filepath.Join(dir, "huge"), nil, 0o600))
+	testkit.NoError(t, os.Truncate(filepath.Join(dir, "huge"), 1<<32))
 	for name, want := range map[string]error{
 		"pipe": files.ErrNotRegular, "folder": files.ErrNotRegular, "huge": files.ErrTooLarge, "no/such": fs.ErrNotExist,
 	} {
@@ -117,8 +111,8 @@ func TestReadIsBounded(t *testing.T) {
 
 func TestWriteKeepsTheModeAndLeavesNoLitter(t *testing.T) {
 	path := files.Path{Base: t.TempDir(), Name: "file"}
-	must(t, path.Write([]byte("one"), 0o640))
-	must(t, path.Write([]byte("two"), 0o600))
+	testkit.NoError(t, path.Write([]byte("one"), 0o640))
+	testkit.NoError(t, path.Write([]byte("two"), 0o600))
 	info, _ := os.Stat(path.String())
 	entries, _ := os.ReadDir(path.Base)
 	if content(t, path) != "two" || info.Mode() != 0o640 || len(entries) != 1 {
@@ -148,8 +142,8 @@ func TestWriteAllOrNothing(t *testing.T) {
 	old := files.Path{Base: dir, Name: "old"}
 	fresh := files.Path{Base: dir, Name: "fresh"}
 	link := files.Path{Base: dir, Name: "link"}
-	must(t, old.Write([]byte("before"), 0o640))
-	must(t, os.Symlink("old", link.String()))
+	testkit.NoError(t, old.Write([]byte("before"), 0o640))
+	testkit.NoError(t, os.Symlink("old", link.String()))
 	contents := []files.Content{{Path: old, Data: []byte("after")}, {Path: fresh, Data: []byte("after"), Mode: 0o600}}
 	failure := errors.New("no record")
 
@@ -163,7 +157,7 @@ func TestWriteAllOrNothing(t *testing.T) {
 		}
 	}
 
-	must(t, files.WriteAll(contents, nil))
+	testkit.NoError(t, files.WriteAll(contents, nil))
 	if content(t, old) != "after" || content(t, fresh) != "after" || content(t, old.WithSuffix(".bak")) != "before" {
 		t.Error("the files or the backup are wrong")
 	}
