@@ -5,6 +5,7 @@ package analyzer
 
 import (
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/effect"
 	"github.com/locksql/locksql/analyzer/syntax"
 )
 
@@ -65,7 +66,11 @@ type Analysis struct {
 	NeedsHuman bool
 	// Write is set at tier write.
 	Write *Write
-	// Cascade marks DDL with CASCADE.
+	// Reach is all that a write or DDL changes. It is nil for a read.
+	Reach *effect.Reach
+	// FilteredBy lists the tables whose row security keeps rows from the statement.
+	FilteredBy []catalog.Name
+	// Cascade marks DDL with CASCADE, and a write that deletes rows or sets keys.
 	Cascade bool
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/builtin"
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/effect"
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
 )
@@ -20,11 +21,14 @@ type Analyzer struct {
 	tables map[catalog.Name]*table
 	// tracing is held while a relation's lineage is first worked out.
 	tracing sync.Mutex
+	// graph is made for the first write.
+	graph func() *effect.Graph
 }
 
 // New returns an analyzer. Neither the catalog nor the config's answers may change afterwards.
 func New(c *catalog.Catalog, config Config) *Analyzer {
 	a := &Analyzer{catalog: c, config: config, dialect: c.Engine.Dialect(), tables: make(map[catalog.Name]*table, len(c.Relations))}
+	a.graph = sync.OnceValue(func() *effect.Graph { return effect.NewGraph(c) })
 	tables := make([]table, len(c.Relations))
 	for i, relation := range c.Relations {
 		tables[i].Relation = relation

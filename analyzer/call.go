@@ -32,7 +32,7 @@ func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
 		case function.Kind < builtin.KeyGenerator || w.owner != nil:
 			return function, 0
 		case function.Kind == builtin.KeyGenerator && w.result.Tier > syntax.TierRead:
-			w.impure = true
+			w.impure.add(name)
 			return function, 0
 		}
 	}
@@ -42,7 +42,7 @@ func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
 	switch {
 	case !forbidden && w.trusted(dotted(e.Path)):
 		w.suspect(dotted(e.Path) + "() (allow_functions)")
-		w.impure = true
+		w.impure.add(name)
 		return other, foreign
 	case w.owner != nil:
 		w.suspect(dotted(e.Path) + "() in " + w.owner.Table)
@@ -56,7 +56,7 @@ func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
 			WithHint("status names the engine and the databases; tables and describe give the schema and row counts"))
 	case s.denylist:
 		w.suspect(dotted(e.Path) + "() (not a built-in)")
-		w.impure = true
+		w.impure.add(name)
 		return other, foreign
 	case known && misspelling != "":
 		panic(w.refusal(refusal.Function, e.Span, "%s, so it may call a user's function", misspelling).WithHint("write it as %s(...)", lower))

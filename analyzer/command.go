@@ -21,6 +21,7 @@ type subject struct {
 func (w *walker) command(statement *syntax.Statement) {
 	node := statement.Command
 	w.result.Cascade = node.Cascade
+	w.commandReach(statement)
 	if statement.Verb == "CALL" && !w.config.WriteDenylist {
 		panic(w.refusal(refusal.Function, statement.Span, "CALL runs code that cannot be analysed").WithHint("send the statements themselves"))
 	}

@@ -3,7 +3,6 @@ package analyzer
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
@@ -44,20 +43,6 @@ func (x *writer) sourceOf(s *scope, column syntax.Path) (found *source) {
 		panic(x.unknownColumn(s, &syntax.Expr{Kind: syntax.Column, Span: name.Span, Path: column}))
 	}
 	return found
-}
-
-// joinedFilter picks each changed row once, by its primary key. It is empty where it cannot.
-func (x *writer) joinedFilter(where string) string {
-	key := x.target.table.PrimaryKey()
-	if key == nil || x.node.Limit != nil {
-		return ""
-	}
-	var outer, inner []string
-	for _, name := range key {
-		quoted := x.dialect.QuoteName(name)
-		outer, inner = append(outer, quoted), append(inner, x.dialect.QuoteName(x.target.name)+"."+quoted)
-	}
-	return "(" + strings.Join(outer, ", ") + ") IN (SELECT " + strings.Join(inner, ", ") + " FROM " + x.text(x.node.FromSpan) + where + ")"
 }
 
 // narrows reports whether an item of FROM holds a join whose condition can leave rows of the target out.

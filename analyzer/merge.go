@@ -2,7 +2,6 @@ package analyzer
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/locksql/locksql/analyzer/syntax"
 )
@@ -28,41 +27,6 @@ func (x *writer) merge(s scope, joined rowset) {
 		}
 	}
 	x.node = whole
-}
-
-// mergeFilter picks the target's rows that a MERGE updates or deletes. It is empty if there can be none.
-func (x *writer) mergeFilter() string {
-	var picks []string
-	partner := "EXISTS (SELECT 1 FROM " + x.text(x.node.FromSpan) + " WHERE (" + x.text(x.node.Where.Span) + ")"
-	if acts := x.branchActs(syntax.Matched); acts != "" {
-		picks = append(picks, partner+" AND "+acts+")")
-	}
-	if acts := x.branchActs(syntax.OnlyInTarget); acts != "" {
-		picks = append(picks, "NOT "+partner+") AND "+acts)
-	}
-	return strings.Join(picks, " OR ")
-}
-
-// branchActs says in SQL whether the first branch that takes a row changes it. It is empty if none would.
-func (x *writer) branchActs(when syntax.Pairing) string {
-	cases, acts := "CASE", false
-	for _, branch := range x.node.Branches {
-		if branch.When != when {
-			continue
-		}
-		condition, outcome := "true", "false"
-		if branch.Condition != nil {
-			condition = x.text(branch.Condition.Span)
-		}
-		if branch.Verb != "DO" {
-			outcome, acts = "true", true
-		}
-		cases += " WHEN (" + condition + ") THEN " + outcome
-	}
-	if !acts {
-		return ""
-	}
-	return cases + " END"
 }
 
 // mergesWholeTable reports whether a MERGE changes each row of the target, whichever way ON pairs it.

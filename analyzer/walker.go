@@ -46,8 +46,8 @@ type walker struct {
 	subqueries map[*syntax.Expr]*field
 	// keyFilter is a unique column that the statement compares with a constant.
 	keyFilter *column
-	// impure says that a call may have an effect, so the filter must not run early.
-	impure bool
+	// impure names the functions called that may have an effect, and so must not run early.
+	impure orderedSet[string]
 }
 
 // attempt runs a walk and returns its refusal, if any. A fault in the walk refuses too.
@@ -144,6 +144,11 @@ func (w *walker) report() {
 	}
 	result.Unvetted = unvettedColumns.items
 	result.Named = w.named.items
+	var filteredBy orderedSet[catalog.Name]
+	for _, relation := range result.Named {
+		filteredBy.add(relation.FilteredBy...)
+	}
+	result.FilteredBy = filteredBy.items
 	slices.SortFunc(result.Sensitive, func(a, b syntax.Span) int { return a.Start - b.Start })
 	result.Sensitive = slices.Compact(result.Sensitive)
 }

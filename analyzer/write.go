@@ -18,7 +18,9 @@ type writer struct {
 	// offered is the name of the row that an upsert was given.
 	offered string
 	// sets holds the columns of each SET. A stored row gets one of them at most.
-	sets             [][]string
+	sets [][]string
+	// filled holds the columns that an INSERT gives values for.
+	filled           []*field
 	inserts, deletes bool
 }
 
@@ -61,12 +63,13 @@ func (w *walker) write(top scope, statement *syntax.Statement) {
 		x.merge(s, joined)
 		s.rows = joined.beside(rowsOf(x.target)) // the order of RETURNING *
 	}
+	x.reach(statement.Verb, s.ctes)
 	x.constraints()
 	if len(node.Returning) > 0 {
 		x.returning(s, top.exempt)
 	}
 	if !onlyInserts {
-		x.scopeOfChange(s.ctes)
+		w.result.Write.WholeTable = x.changesWholeTable()
 	}
 }
 
@@ -125,6 +128,7 @@ func (x *writer) insert(s scope) {
 		if width > len(columns) || width < len(columns) && !mayBeShort {
 			panic(x.refusal(refusal.InvalidSQL, q.Span, "%d values are given for %d columns", width, len(columns)))
 		}
+		x.filled = columns[:width]
 	}
 	store := s.in(inStore, aliasesHidden)
 	if q.Values == nil || q.With != nil || q.OrderBy != nil || q.Limit != nil || q.Offset != nil {

@@ -159,7 +159,7 @@ type Statement struct {
 	Access catalog.Access
 	// Costed asks Explain for Node.Cost, which takes one more query on MySQL.
 	Costed bool
-	// Cascade marks DDL with CASCADE.
+	// Cascade marks DDL with CASCADE, and a write that deletes rows or sets keys, which foreign keys may act on.
 	Cascade bool
 	// Hash, when set, is a Definitions.Hash that is rechecked inside the transaction.
 	Hash string
@@ -171,9 +171,11 @@ type Statement struct {
 type Definitions struct {
 	// Hash covers definitions, never object ids.
 	Hash string
-	// Effects names the triggers, rules, volatile functions and cascades that a write reaches.
-	// A trigger's or a rule's starts with that word.
+	// Effects names, for the human, what a change may run that the catalog does not
+	// hold: volatile functions, event triggers, and on SQLite what triggers change.
 	Effects []string
+	// Dropped describes what PostgreSQL's CASCADE takes along, tables first.
+	Dropped []string
 }
 
 // Triggers returns the effects that run the schema's own code, which no analysis follows.

@@ -11,4 +11,6 @@ type Access struct {
 	NoIndexOnlyScans bool
 	// NoIndexScans leaves PostgreSQL only bitmap scans of its indexes, which give rows in the table's order.
 	NoIndexScans bool
+	// NoCompiling keeps PostgreSQL from compiling a count of ours, which takes seconds for a recursive one.
+	NoCompiling bool
 }

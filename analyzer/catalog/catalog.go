@@ -38,6 +38,11 @@ type Catalog struct {
 	FoldsTableNames bool
 	// Relations holds every user relation, sorted by schema and name.
 	Relations []*Relation
+	// Outside holds the tables of OtherDatabases whose foreign keys a write here can
+	// set off. No statement may name them, and only their names and keys are known.
+	Outside []*Relation
+	// HidesKeys says that tables which the account cannot see may have foreign keys to these.
+	HidesKeys bool
 	// Shadowed holds the function names and operators that user code defines on
 	// PostgreSQL, outside pg_catalog and extensions.
 	Shadowed map[string]bool

@@ -1,5 +1,7 @@
 package catalog
 
+import "strings"
+
 // RelationKind says where a relation's rows come from.
 type RelationKind string
 
@@ -23,6 +25,9 @@ type Relation struct {
 	Indexes     []Index
 	ForeignKeys []ForeignKey
 	Checks      []Check
+	Triggers    []Trigger
+	// HidesTriggers says that the account would not be shown a trigger, so that Triggers may lack some.
+	HidesTriggers bool
 	// Definition is a view's query as the engine prints it, with no CREATE
 	// prefix; empty when the account cannot read it.
 	Definition string
@@ -33,6 +38,9 @@ type Relation struct {
 	PartitionKey []string
 	// RowPolicies lists the expressions of the row policies in force.
 	RowPolicies []string
+	// FilteredBy lists the tables whose row security keeps rows of this relation from
+	// the account, even with no policy: the relation itself, or tables behind a view.
+	FilteredBy []Name
 	// EstimatedRows is -1 when the engine has no statistics.
 	EstimatedRows int64
 	// NoRollback marks a table whose storage cannot undo a write.
@@ -80,6 +88,17 @@ type Index struct {
 	HoldsMore bool
 	// Disabled marks an index that the planner does not use and a hint cannot name.
 	Disabled bool
+	// Replaces marks SQLite's ON CONFLICT REPLACE: a write deletes the rows in its way.
+	Replaces bool
+	// Comparisons says how each part of a unique key is compared. It is nil on PostgreSQL.
+	Comparisons []Comparison
+}
+
+// Comparison says when two values of a key part are the same.
+type Comparison struct {
+	Collation string
+	// Prefix is how many characters count, or zero for all.
+	Prefix int
 }
 
 // Check is a condition that a written row must meet: a CHECK constraint, or a row policy's.
@@ -91,9 +110,75 @@ type Check struct {
 
 // ForeignKey describes a reference to another table.
 type ForeignKey struct {
-	Columns       []string
-	Target        Name
-	TargetColumns []string
+	Columns            []string
+	Target             Name
+	TargetColumns      []string
+	OnDelete, OnUpdate KeyAction
+	// Inherited marks a partition's copy of its parent's key.
+	Inherited bool
+}
+
+// KeyAction is what happens to a row when the row that it refers to is deleted, or changes its key.
+type KeyAction uint8
+
+// The actions of a foreign key.
+const (
+	// Restrict covers NO ACTION too: the write fails.
+	Restrict KeyAction = iota
+	Cascade
+	// Reset is SET NULL or SET DEFAULT.
+	Reset
+	// HiddenAction is one that the account is not shown.
+	HiddenAction
+)
+
+// KeyActionNamed reads an action as SQL spells it.
+func KeyActionNamed(name string) KeyAction {
+	switch name {
+	case "RESTRICT", "NO ACTION":
+		return Restrict
+	case "CASCADE":
+		return Cascade
+	case "SET NULL", "SET DEFAULT":
+		return Reset
+	}
+	return HiddenAction
+}
+
+// Event is something that happens to rows, or a set of such things.
+type Event uint8
+
+// The events, in the order of PostgreSQL's bits for them. No trigger fires on Drop or Alter.
+const (
+	Insert Event = 1 << iota
+	Delete
+	Update
+	Truncate
+	Drop
+	Alter
+)
+
+// EventsNamed reads a list of events as SQL spells them, such as "INSERT,UPDATE".
+func EventsNamed(list string) (events Event) {
+	for i, name := range [...]string{"INSERT", "DELETE", "UPDATE", "TRUNCATE"} {
+		if strings.Contains(list, name) {
+			events |= 1 << i
+		}
+	}
+	return events
+}
+
+// Trigger is the schema's own code that a write sets off: a trigger, or a PostgreSQL rule.
+type Trigger struct {
+	Name   string
+	Events Event
+	// Columns are those of UPDATE OF.
+	Columns []string
+	IsRule  bool
+	// Instead says that it runs in place of the write.
+	Instead bool
+	// Fingerprint digests its code on MySQL, where the relation's own leaves triggers out.
+	Fingerprint string
 }
 
 // TypeKind groups types by what their values can hold.

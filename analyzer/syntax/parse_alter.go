@@ -4,7 +4,7 @@ import "slices"
 
 func (p *parser) alterRelation(c *Command) {
 	p.ifExists()
-	c.Relations = []Path{p.relationName()}
+	p.subject(c)
 	for more := true; more; more = p.accept(",") || p.dialect == MySQL && p.tok.kind != endOfText {
 		p.alteration(c)
 	}
@@ -109,7 +109,7 @@ func (p *parser) drop(c *Command) {
 	case p.acceptAll("PRIMARY", "KEY"):
 	case p.accept("CONSTRAINT"), p.acceptAll("FOREIGN", "KEY"), p.dialect == MySQL && p.acceptAny("INDEX KEY CHECK PARTITION"):
 		p.ifExists()
-		p.name()
+		c.Objects = append(c.Objects, Path{p.name()})
 	default:
 		p.accept("COLUMN")
 		p.ifExists()

@@ -7,6 +7,8 @@ const (
 	// routineObjects hold code or conditions that run later, unread.
 	routineObjects = "FUNCTION PROCEDURE ROUTINE TRIGGER RULE EVENT AGGREGATE POLICY DOMAIN STATISTICS"
 	accountObjects = "USER ROLE GROUP"
+	// dependedOnObjects can take others along when they are dropped, as tables and schemas can.
+	dependedOnObjects = "TYPE DOMAIN FUNCTION PROCEDURE ROUTINE AGGREGATE SEQUENCE INDEX COLLATION"
 	// forbiddenObjects reach outside the database, or change what built-in syntax means.
 	forbiddenObjects = `SYSTEM EXTENSION SERVER FOREIGN VIRTUAL LANGUAGE PUBLICATION SUBSCRIPTION TABLESPACE INSTANCE LOGFILE
 		UNDO RESOURCE ACCESS TRANSFORM CONVERSION OPERATOR CAST OWNED`
@@ -23,7 +25,10 @@ func (p *parser) command(s *Statement) {
 	switch s.Verb {
 	case "TRUNCATE":
 		p.accept("TABLE")
-		c.Object, c.Relations = "TABLE", commaList(p, (*parser).relationName)
+		c.Object = "TABLE"
+		for more := true; more; more = p.accept(",") {
+			p.subject(c)
+		}
 		_ = p.acceptAll("RESTART", "IDENTITY") || p.acceptAll("CONTINUE", "IDENTITY")
 		p.cascade(c)
 	case "RENAME":
@@ -47,7 +52,24 @@ func (p *parser) command(s *Statement) {
 	}
 }
 
-func (p *parser) relationName() Path { return p.relation().Name }
+func (p *parser) subject(c *Command) {
+	table := p.relation()
+	c.Relations, c.Only = append(c.Relations, table.Name), append(c.Only, table.Only)
+}
+
+// droppedObjects looks ahead for the names that a DROP lists, each perhaps with its parameters.
+func (p *parser) droppedObjects() []Path {
+	defer p.seek(p.index)
+	p.accept("CONCURRENTLY")
+	p.ifExists()
+	return commaList(p, func(p *parser) Path {
+		name := p.path()
+		if p.is("(") {
+			p.seek(max(p.index, int(p.tok.closer)) + 1)
+		}
+		return name
+	})
+}
 
 func (p *parser) cascade(c *Command) {
 	if p.accept("CASCADE") {
@@ -93,6 +115,9 @@ func (p *parser) objectKind() string {
 func (p *parser) object(s *Statement) {
 	c := s.Command
 	relation := listed(c.Object, "TABLE VIEW") || c.Object == "MATERIALIZED VIEW"
+	if s.Verb == "DROP" && (listed(c.Object, "SCHEMA DATABASE") || p.dialect == Postgres && listed(c.Object, dependedOnObjects)) {
+		c.Objects = p.droppedObjects()
+	}
 	switch {
 	case s.Tier == TierAdmin:
 		p.account()

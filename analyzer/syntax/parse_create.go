@@ -177,7 +177,7 @@ func (p *parser) createIndex(c *Command) {
 	}
 	p.storageOption()
 	p.expect("ON")
-	table := p.relationName()
+	table := p.relation().Name
 	if len(index) == 2 {
 		// SQLite puts the table's schema on the index's name.
 		table = Path{index[0], table.Last()}

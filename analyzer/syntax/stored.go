@@ -61,6 +61,46 @@ func SQLiteChecks(create string) ([]string, error) {
 	})
 }
 
+// SQLiteReplacingKeys lists the columns of each key that a stored CREATE TABLE marks ON CONFLICT REPLACE.
+func SQLiteReplacingKeys(create string) ([][]string, error) {
+	return run(SQLite, create, true, func(p *parser) (keys [][]string) {
+		name := func() string { return p.dialect.decode(p.tok.kind, p.raw(p.tok)) }
+		p.skipTo("(")
+		for more := p.accept("("); more; more = p.accept(",") {
+			column := []string{name()}
+			for p.skipTo(", ) UNIQUE PRIMARY"); p.acceptAny("UNIQUE PRIMARY"); p.skipTo(", ) UNIQUE PRIMARY") {
+				key := column
+				p.accept("KEY")
+				p.acceptAny("ASC DESC")
+				if p.is("(") {
+					for key = nil; p.acceptAny("( ,"); p.skipTo(", )") {
+						key = append(key, name())
+					}
+					p.expect(")")
+				}
+				if p.acceptAll("ON", "CONFLICT", "REPLACE") {
+					keys = append(keys, key)
+				}
+			}
+		}
+		p.seek(len(p.tokens))
+		return keys
+	})
+}
+
+// SQLiteTrigger reads the head of a stored CREATE TRIGGER: its event, the columns of UPDATE OF, and INSTEAD OF.
+func SQLiteTrigger(create string) (event string, columns []string, instead bool) {
+	_, _ = run(SQLite, create, true, func(p *parser) bool {
+		p.skipTo("INSERT UPDATE DELETE")
+		event, instead = p.tok.key, p.previous().key == "OF"
+		for p.advance(); p.acceptAny("OF ,"); p.advance() {
+			columns = append(columns, p.dialect.decode(p.tok.kind, p.raw(p.tok)))
+		}
+		return true
+	})
+	return event, columns, instead
+}
+
 // SQLiteIndexPredicate cuts the condition out of the stored CREATE INDEX of a partial index.
 func SQLiteIndexPredicate(create string) (string, error) {
 	return run(SQLite, create, true, func(p *parser) string {

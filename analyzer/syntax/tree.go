@@ -254,6 +254,11 @@ type Command struct {
 	// Relations are the tables or views created, altered, dropped or emptied; for
 	// CREATE INDEX, the table indexed.
 	Relations []Path
+	// Only says, for each table that is altered or emptied, that the tables below it are left alone.
+	Only []bool
+	// Objects are the other things that are dropped, such as types, functions, schemas or a
+	// table's constraints. Object says which.
+	Objects []Path
 	// Columns are those that a new table or view names.
 	Columns []Ident
 	// Query is what fills a new table or defines a view.

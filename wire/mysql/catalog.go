@@ -52,13 +52,15 @@ func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 				found.OtherDatabases = append(found.OtherDatabases, name)
 			}
 		}
-		found.Relations, err = c.describe(describers...)
-		return err
+		if found.Relations, err = c.describe(describers...); err != nil || c.target.ReadOnly {
+			return err
+		}
+		return c.addSurroundings(found, describers)
 	})
 	if err != nil {
 		return nil, err
 	}
-	found.Fingerprint = digest(fingerprintsOf(found.Relations)...)
+	found.Fingerprint = digest(append(fingerprintsOf(found.Relations), surroundingsOf(found, everything)...)...)
 	return found, nil
 }
 

@@ -48,7 +48,7 @@ func TestCatalog(t *testing.T) {
 		}
 		orders := conn.relation("orders")
 		if diff := cmp.Diff(want, orders, cmpopts.IgnoreFields(catalog.Column{}, "Type", "Generated"),
-			cmpopts.IgnoreFields(catalog.Relation{}, "Fingerprint", "EstimatedRows")); diff != "" {
+			cmpopts.IgnoreFields(catalog.Relation{}, "Fingerprint", "EstimatedRows"), cmpopts.IgnoreTypes([]catalog.Comparison{})); diff != "" {
 			t.Error(diff)
 		}
 		if got := strings.Replace(orders.Columns[5].Generated, "_utf8mb4", "", 1); got != "concat(`état`,' it\\'s \\\\ é')" {

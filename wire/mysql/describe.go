@@ -30,6 +30,11 @@ type describer struct {
 	// Rows come in no promised order, so parts are gathered with their positions.
 	columns  map[*catalog.Relation][]placed[catalog.Column]
 	keyParts map[keyName][]placed[keyPart]
+	// actions holds what each foreign key does on a delete and on an update, and collations each column's own.
+	actions    map[keyName][2]catalog.KeyAction
+	collations map[catalog.ColumnName]string
+	// sparse makes a relation for any row that names one, where the list of tables is not read.
+	sparse bool
 }
 
 type placed[T any] struct {
@@ -48,6 +53,7 @@ type keyPart struct {
 	unique bool
 	// disabled is MySQL's INVISIBLE and MariaDB's IGNORED.
 	disabled bool
+	prefix   int
 	target   catalog.ColumnName
 }
 
@@ -55,6 +61,7 @@ func (s *session) describer(schema, table string) *describer {
 	return &describer{
 		schema: schema, table: table, session: s, relations: map[string]*catalog.Relation{},
 		columns: map[*catalog.Relation][]placed[catalog.Column]{}, keyParts: map[keyName][]placed[keyPart]{},
+		actions: map[keyName][2]catalog.KeyAction{}, collations: map[catalog.ColumnName]string{},
 	}
 }
 
@@ -79,7 +86,7 @@ func (c *conn) describe(describers ...*describer) ([]*catalog.Relation, error) {
 // query selects by equality, the one condition that spares MariaDB from opening every table.
 func (d *describer) query(view, table, more string, each func(row), columns ...string) *request {
 	schema := "TABLE_SCHEMA"
-	if view == mariaDBChecks {
+	if view == mariaDBChecks || view == keyActions {
 		schema = "CONSTRAINT_SCHEMA"
 	}
 	sql := "SELECT " + schema + ", TABLE_NAME, " + strings.Join(columns, ", ") +
@@ -102,10 +109,17 @@ func (s *session) sameName(a, b string) bool {
 // part is a query whose rows each belong to a relation found earlier.
 func (d *describer) part(view, more string, add func(*catalog.Relation, row), columns ...string) *request {
 	return d.query(view, d.table, more, func(r row) {
-		if relation := d.relations[string(r[0].Data)]; relation != nil {
+		if relation := d.relation(r.text(0)); relation != nil {
 			add(relation, r[1:])
 		}
 	}, columns...)
+}
+
+func (d *describer) relation(table string) *catalog.Relation {
+	if d.sparse && d.relations[table] == nil {
+		d.relations[table] = &catalog.Relation{Name: catalog.Name{Schema: d.schema, Table: table}, Kind: catalog.Table, EstimatedRows: -1}
+	}
+	return d.relations[table]
 }
 
 func (d *describer) queries() []*request {
@@ -119,25 +133,33 @@ func (d *describer) queries() []*request {
 	requests := []*request{
 		d.query("TABLES", d.table, "", d.addRelation, "TABLE_TYPE", "ENGINE", "CREATE_OPTIONS", "TABLE_COMMENT", "TABLE_ROWS"),
 		d.part("COLUMNS", "", d.addColumn, "ORDINAL_POSITION", "COLUMN_NAME", "COLUMN_TYPE", "DATA_TYPE",
-			"IS_NULLABLE", "COLUMN_DEFAULT", "EXTRA", "GENERATION_EXPRESSION", "COLUMN_COMMENT"),
+			"IS_NULLABLE", "COLUMN_DEFAULT", "EXTRA", "GENERATION_EXPRESSION", "COLUMN_COMMENT", "COLLATION_NAME"),
 		d.part("VIEWS", "", func(view *catalog.Relation, r row) { view.Definition = r.text(0) }, "VIEW_DEFINITION"),
 		d.part("STATISTICS", "", func(relation *catalog.Relation, r row) {
-			part := keyPart{column: r.text(2), unique: r.text(3) == "0", disabled: r.text(4) == "1"}
+			part := keyPart{column: r.text(2), unique: r.text(3) == "0", disabled: r.text(4) == "1", prefix: r.number(5)}
 			d.addKeyPart(keyName{relation, r.text(0), false}, r, part)
-		}, "INDEX_NAME", "SEQ_IN_INDEX", indexPart, "NON_UNIQUE", disabled),
+		}, "INDEX_NAME", "SEQ_IN_INDEX", indexPart, "NON_UNIQUE", disabled, "SUB_PART"),
+	}
+	if d.session.flavour != mysqlFlavour || d.session.version >= 80016 {
+		requests = append(requests, d.part(d.checksView(), "", d.addCheck, "CHECK_CLAUSE"))
+	}
+	return append(requests, d.foreignKeyQueries()...)
+}
+
+func (d *describer) foreignKeyQueries() []*request {
+	return []*request{
 		d.part("KEY_COLUMN_USAGE", " AND REFERENCED_TABLE_NAME IS NOT NULL", func(relation *catalog.Relation, r row) {
 			target := catalog.ColumnName{Schema: r.text(3), Table: r.text(4), Column: r.text(5)}
 			d.addKeyPart(keyName{relation, r.text(0), true}, r, keyPart{column: r.text(2), target: target})
 		}, "CONSTRAINT_NAME", "ORDINAL_POSITION", "COLUMN_NAME",
 			"REFERENCED_TABLE_SCHEMA", "REFERENCED_TABLE_NAME", "REFERENCED_COLUMN_NAME"),
+		d.part(keyActions, "", func(relation *catalog.Relation, r row) {
+			d.actions[keyName{relation, r.text(0), true}] = [2]catalog.KeyAction{catalog.KeyActionNamed(r.text(1)), catalog.KeyActionNamed(r.text(2))}
+		}, "CONSTRAINT_NAME", "DELETE_RULE", "UPDATE_RULE"),
 	}
-	if d.session.flavour != mysqlFlavour || d.session.version >= 80016 {
-		requests = append(requests, d.part(d.checksView(), "", d.addCheck, "CHECK_CLAUSE"))
-	}
-	return requests
 }
 
-const mariaDBChecks = "CHECK_CONSTRAINTS"
+const mariaDBChecks, keyActions = "CHECK_CONSTRAINTS", "REFERENTIAL_CONSTRAINTS"
 
 // checksView has each check beside its table, which MySQL keeps in another view.
 func (d *describer) checksView() string {
@@ -202,6 +224,7 @@ func (d *describer) addColumn(relation *catalog.Relation, r row) {
 	case column.Default == "NULL":
 		column.Default = ""
 	}
+	d.collations[relation.ColumnName(column.Name)] = r.text(9)
 	d.columns[relation] = append(d.columns[relation], placed[catalog.Column]{r.number(0), column})
 }
 
@@ -225,7 +248,7 @@ func inOrder[T any](items []placed[T]) []T {
 
 func (d *describer) finish() []*catalog.Relation {
 	for _, key := range slices.SortedFunc(maps.Keys(d.keyParts), func(a, b keyName) int { return strings.Compare(a.name, b.name) }) {
-		addKey(key, inOrder(d.keyParts[key]))
+		d.addKey(key, inOrder(d.keyParts[key]))
 	}
 	var relations []*catalog.Relation
 	for _, name := range slices.Sorted(maps.Keys(d.relations)) {
@@ -259,7 +282,7 @@ func markClusteringKeys(relation *catalog.Relation) {
 	}
 }
 
-func addKey(key keyName, parts []keyPart) {
+func (d *describer) addKey(key keyName, parts []keyPart) {
 	var columns, targets []string
 	for _, part := range parts {
 		columns, targets = append(columns, part.column), append(targets, part.target.Column)
@@ -267,11 +290,24 @@ func addKey(key keyName, parts []keyPart) {
 	relation, first := key.relation, parts[0]
 	if key.foreign {
 		target := catalog.Name{Schema: first.target.Schema, Table: first.target.Table}
-		relation.ForeignKeys = append(relation.ForeignKeys, catalog.ForeignKey{Columns: columns, Target: target, TargetColumns: targets})
+		actions, shown := d.actions[key]
+		if !shown {
+			// MariaDB wants a privilege on the whole database for these.
+			actions = [2]catalog.KeyAction{catalog.HiddenAction, catalog.HiddenAction}
+		}
+		relation.ForeignKeys = append(relation.ForeignKeys, catalog.ForeignKey{
+			Columns: columns, Target: target, TargetColumns: targets, OnDelete: actions[0], OnUpdate: actions[1],
+		})
 		return
 	}
 	index := catalog.Index{Name: key.name, Columns: columns, Unique: first.unique, Primary: key.name == "PRIMARY"}
 	index.Clustered, index.Disabled = index.Primary, first.disabled
+	for _, part := range parts {
+		if index.Unique {
+			how := catalog.Comparison{Collation: d.collations[relation.ColumnName(part.column)], Prefix: part.prefix}
+			index.Comparisons = append(index.Comparisons, how)
+		}
+	}
 	if index.Primary {
 		relation.Indexes = slices.Insert(relation.Indexes, 0, index)
 	} else {

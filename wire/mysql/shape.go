@@ -278,11 +278,6 @@ func (o *statementShape) storedRows(relation *catalog.Relation) (rows float64) {
 	return rows
 }
 
-func isUpsert(sql string) bool {
-	tree, err := syntax.Parse(syntax.MySQL, sql)
-	return err != nil || tree.Write == nil || tree.Write.Upserts != nil
-}
-
 func number(e *syntax.Expr) float64 {
 	if e != nil && e.Kind == syntax.Number {
 		if value, err := strconv.ParseUint(e.Name, 10, 64); err == nil {

@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"net"
-	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
@@ -88,45 +85,6 @@ func TestTablesThatCannotRollBack(t *testing.T) {
 		wantError(t, err, wire.ErrNoRollback)
 		wantValue(t, db, namesSQL, "Ada,Bo,Cy")
 		wantValue(t, db, "SELECT count(*) FROM log", "3")
-	})
-}
-
-func TestEffectsAreNamedAndHashed(t *testing.T) {
-	onBoth(t, func(t *testing.T, server *servers.Server) {
-		db := server.Create(t, shop, `
-			CREATE TABLE orders (id int PRIMARY KEY, customer int, CONSTRAINT buyer FOREIGN KEY (customer) REFERENCES customers (id) ON DELETE CASCADE);
-			CREATE TABLE parcels (o int, CONSTRAINT content FOREIGN KEY (o) REFERENCES orders (id) ON DELETE SET NULL);
-			CREATE TABLE calls (customer int, FOREIGN KEY (customer) REFERENCES customers (id));
-			CREATE TRIGGER tidy BEFORE UPDATE ON customers FOR EACH ROW SET NEW.name = trim(NEW.name)`)
-		conn := open(t, account(t, db, "SELECT, INSERT, UPDATE, DELETE, TRIGGER ON DB.*"))
-		cascades := "foreign key buyer on orders (ON DELETE CASCADE); foreign key content on parcels (ON DELETE SET NULL)"
-		for sql, want := range map[string]string{
-			"INSERT INTO customers (id) VALUES (9)":                                    "",
-			"INSERT INTO customers (id) VALUES (9) ON DUPLICATE KEY UPDATE name = 'x'": "trigger tidy (BEFORE UPDATE on customers)",
-			"UPDATE customers SET name = 'x'":                                          "trigger tidy (BEFORE UPDATE on customers)",
-			"DELETE FROM customers":                                                    cascades,
-			"REPLACE INTO customers (id) VALUES (1)":                                   cascades,
-		} {
-			found, err := conn.Definitions(t.Context(), conn.statement(sql, "customers"))
-			must(t, err)
-			if diff := cmp.Diff(want, strings.ReplaceAll(strings.Join(found.Effects, "; "), db.Name+".", "")); diff != "" {
-				t.Errorf("%s: %s", sql, diff)
-			}
-		}
-
-		statement := conn.statement("DELETE FROM customers WHERE id = 1", "customers")
-		approved, err := conn.Definitions(t.Context(), statement)
-		must(t, err)
-		statement.Hash = approved.Hash
-		db.Exec(t, "CREATE TRIGGER late AFTER DELETE ON customers FOR EACH ROW DELETE FROM parcels")
-		_, err = conn.write(statement)
-		wantError(t, err, wire.ErrStale)
-		wantValue(t, db, namesSQL, "Ada,Bo,Cy")
-
-		db.Exec(t, "DROP TRIGGER late")
-		_, err = conn.write(statement)
-		must(t, err)
-		wantValue(t, db, namesSQL, "Bo,Cy")
 	})
 }
 

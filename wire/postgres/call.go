@@ -84,6 +84,9 @@ func (c *conn) settingsFor(statement wire.Statement, pathChanged *bool) step {
 func accessSettings(access catalog.Access) string {
 	const set = ", pg_catalog.set_config"
 	switch {
+	case access.NoCompiling:
+		access.NoCompiling = false
+		return set + "('jit', 'off', true)" + accessSettings(access)
 	case access.NoIndexScans:
 		// The planner still takes a disabled kind of scan when every other kind is disabled too.
 		return set + "('enable_indexscan', 'off', true)" + set + "('enable_seqscan', 'on', true)"

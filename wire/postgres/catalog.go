@@ -2,17 +2,28 @@ package postgres
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/wire"
 )
 
-// catalogAttempts allows for an object that is dropped while its definition is printed.
-const catalogAttempts = 3
+const (
+	// catalogAttempts allows for objects that are dropped or locked while their definitions are printed.
+	catalogAttempts = 5
+	// printsPerTrip keeps a pipeline small enough to be written before any of its answers is read.
+	printsPerTrip = 100
 
-const stateUntranslatable = "22P05"
+	stateUntranslatable, stateLockBusy = "22P05", "55P03"
+)
+
+// waitBriefly keeps a migration's lock from holding up the whole catalog.
+var waitBriefly = step{sql: "SET LOCAL lock_timeout = '250ms'"}
+
+var keyActions = map[string]catalog.KeyAction{"c": catalog.Cascade, "n": catalog.Reset, "d": catalog.Reset}
 
 var relationKinds = map[string]catalog.RelationKind{
 	"r": catalog.Table, "p": catalog.Table, "v": catalog.View, "m": catalog.MaterializedView, "f": catalog.Foreign,
@@ -20,12 +31,13 @@ var relationKinds = map[string]catalog.RelationKind{
 
 func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 	commentEncoding := "pg_catalog.current_setting('client_encoding')"
+	skipLocked := false
 	for attempt := 1; ; attempt++ {
 		b := &builder{
 			Catalog: &catalog.Catalog{
 				Engine: catalog.Postgres, Version: c.version, Shadowed: map[string]bool{}, Types: map[string]catalog.TypeKind{},
 			},
-			relations: map[uint32]*catalog.Relation{}, types: map[uint32]userType{},
+			relations: map[uint32]*catalog.Relation{}, types: map[uint32]userType{}, skipLocked: skipLocked,
 		}
 		err := c.transact(ctx, ownTimeout, func(ctx context.Context) error { return c.readCatalog(ctx, b, commentEncoding) })
 		if err == nil {
@@ -35,7 +47,8 @@ func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 			// A comment with a byte that its encoding does not define must not cost the whole catalog.
 			commentEncoding = "'SQL_ASCII'"
 		}
-		if attempt == catalogAttempts || !hasState(err, stateUntranslatable, "XX000", "42P01", "42704", "40P01", "40001") {
+		skipLocked = skipLocked || hasState(err, stateLockBusy)
+		if attempt == catalogAttempts || !hasState(err, stateUntranslatable, stateLockBusy, "XX000", "42P01", "42704", "40P01", "40001") {
 			return nil, err
 		}
 	}
@@ -53,30 +66,62 @@ func (c *conn) readCatalog(ctx context.Context, b *builder, commentEncoding stri
 			}
 		})
 	}
+	// printing is about for a query that prints expressions, and so must pass over the locked relations.
+	printing := func(sql string, width int, each func(*catalog.Relation, row)) step {
+		s := about(sql, width, func(relation *catalog.Relation, r row) {
+			if each(relation, r); slices.ContainsFunc(r, func(cell wire.Cell) bool { return string(cell.Data) == unprinted }) {
+				b.markIncomplete(relation)
+			}
+		})
+		s.args = []string{array(b.locked)}
+		return s
+	}
 	err := c.exchange(ctx, beginSnapshot, query(searchPathSQL, 2, b.addSchema), c.settingsStep(systemPath, ownTimeout, func(r row) error {
 		b.fingerprint.sessionPath = r.text(0)
 		return nil
 	}), noJIT,
 		query(schemaDigestSQL, 2, func(r row) { b.fingerprint.snapshot, b.fingerprint.digest = r.text(0), r.text(1) }))
+	if err == nil && b.skipLocked {
+		err = c.exchange(ctx, query(lockedSQL, 1, func(r row) { b.locked = append(b.locked, r.text(0)) }))
+	}
 	if err != nil {
 		return err
 	}
 	b.fingerprint.pinnedPath = pinnedPath(b.SearchPath)
-	return c.exchange(ctx, c.settingsStep(b.fingerprint.pinnedPath, ownTimeout, nil),
+	err = c.exchange(ctx, c.settingsStep(b.fingerprint.pinnedPath, ownTimeout, nil), waitBriefly,
 		query(shadowedSQL, 1, func(r row) { b.Shadowed[r.text(0)] = true }),
 		query(typesSQL, 6, b.addType),
 		query(relationsSQL, 8, b.addRelation),
-		about(columnsSQL, 10, b.addColumn),
-		about(indexesSQL, 11, addKeyPart),
-		about(checksSQL, 3, func(relation *catalog.Relation, r row) {
+		printing(columnsSQL, 10, b.addColumn),
+		printing(indexesSQL, 11, addKeyPart),
+		printing(checksSQL, 3, func(relation *catalog.Relation, r row) {
 			relation.Checks = append(relation.Checks, catalog.Check{Expression: r.text(1), Unproven: r.flag(2)})
 		}),
-		about(foreignKeysSQL, 4, b.addForeignKey),
+		about(foreignKeysSQL, 7, b.addForeignKey),
 		about(parentsSQL, 2, b.addParent),
-		about(partitionKeysSQL, 3, addPartitionKey),
-		about(policiesSQL, 2, func(relation *catalog.Relation, r row) {
-			relation.RowPolicies = append(relation.RowPolicies, r.text(1))
+		printing(partitionKeysSQL, 3, addPartitionKey),
+		about(triggersSQL, 5, addTrigger),
+		about(filteredSQL, 2, func(relation *catalog.Relation, r row) {
+			if secured := b.relations[r.oid(1)]; secured != nil {
+				relation.FilteredBy = append(relation.FilteredBy, secured.Name)
+			}
 		}),
+		step{sql: "SAVEPOINT printing"})
+	if err != nil {
+		return err
+	}
+	for prints := range slices.Chunk(b.prints, printsPerTrip) {
+		// Printing a query locks all that it reads. Going back to the savepoint frees those
+		// locks, which for thousands of views would fill the server's one table of them.
+		var steps []step
+		for _, printer := range prints {
+			steps = append(steps, printer, step{sql: "ROLLBACK TO printing"})
+		}
+		if err := c.exchange(ctx, steps...); err != nil {
+			return err
+		}
+	}
+	return c.exchange(ctx,
 		step{sql: "SELECT pg_catalog.set_config('client_encoding', " + commentEncoding + ", true)"},
 		about(commentsSQL, 3, addComment),
 		about(labelsSQL, 3, addLabel),
@@ -89,6 +134,11 @@ type builder struct {
 	fingerprint catalogFingerprint
 	relations   map[uint32]*catalog.Relation
 	types       map[uint32]userType
+	// locked lists, if skipLocked, the ids of the relations that cannot be printed without waiting.
+	skipLocked bool
+	locked     []string
+	// prints are the steps that read views' definitions and tables' policies.
+	prints []step
 }
 
 // userType is a type outside the built-in table. A domain has a base, and no kind of its own.
@@ -137,10 +187,52 @@ func (b *builder) addRelation(r row) {
 	relation := &catalog.Relation{
 		Name: catalog.Name{Schema: r.text(1), Table: r.text(2)}, Kind: relationKinds[r.text(3)],
 		IsPartition: r.flag(4), EstimatedRows: int64(r.number(5)),
-		Definition:  strings.TrimSuffix(strings.TrimSpace(r.text(6)), ";"),
 		Fingerprint: relationFingerprint{oid: r.text(0), digest: r.text(7)}.String(),
 	}
 	b.relations[r.oid(0)], b.Relations = relation, append(b.Relations, relation)
+
+	printer := step{args: []string{r.text(0)}}
+	switch {
+	case relation.Kind == catalog.View || relation.Kind == catalog.MaterializedView:
+		printer.sql, printer.width, printer.each = viewSQL, 1, func(r row) error {
+			relation.Definition = strings.TrimSuffix(strings.TrimSpace(r.text(0)), ";")
+			return nil
+		}
+	case r.flag(6):
+		printer.sql, printer.width, printer.each = policiesSQL, 2, func(r row) error { addPolicy(relation, r); return nil }
+	default:
+		return
+	}
+	if slices.Contains(b.locked, r.text(0)) {
+		b.markIncomplete(relation)
+	} else {
+		b.prints = append(b.prints, printer)
+	}
+}
+
+// markIncomplete makes a relation, and the catalog, fail every check, so that both are read again before use.
+func (b *builder) markIncomplete(relation *catalog.Relation) {
+	fingerprint := fingerprintOf(relation)
+	fingerprint.digest = "incomplete"
+	relation.Fingerprint = fingerprint.String()
+	b.fingerprint.snapshot, b.fingerprint.digest = "", fingerprint.digest
+}
+
+func addPolicy(relation *catalog.Relation, r row) {
+	if !r[0].Null {
+		relation.RowPolicies = append(relation.RowPolicies, r.text(0))
+	}
+	if !r[1].Null {
+		relation.Checks = append(relation.Checks, catalog.Check{Expression: r.text(1), Unproven: true})
+	}
+}
+
+func addTrigger(relation *catalog.Relation, r row) {
+	bits := int(r.number(2))
+	relation.Triggers = append(relation.Triggers, catalog.Trigger{
+		Name: r.text(1), Events: catalog.Event(bits >> 2 & 15), Instead: bits&64 != 0,
+		Columns: columnNames(relation, r.text(3)), IsRule: r.flag(4),
+	})
 }
 
 func (b *builder) addColumn(relation *catalog.Relation, r row) {
@@ -205,6 +297,7 @@ func (b *builder) addForeignKey(relation *catalog.Relation, r row) {
 	if target := b.relations[r.oid(1)]; target != nil {
 		relation.ForeignKeys = append(relation.ForeignKeys, catalog.ForeignKey{
 			Columns: columnNames(relation, r.text(2)), Target: target.Name, TargetColumns: columnNames(target, r.text(3)),
+			OnDelete: keyActions[r.text(4)], OnUpdate: keyActions[r.text(5)], Inherited: r.flag(6),
 		})
 	}
 }

@@ -11,6 +11,13 @@ const userRelationsSQL = `c.oid >= 16384::oid AND c.relkind IN ('r', 'p', 'v', '
 const estimateSQL = `CASE WHEN c.relkind = 'v' OR c.reltuples = 0::float4 AND c.relpages = 0
 	AND pg_catalog.current_setting('server_version_num')::int < 140000 THEN -1 ELSE c.reltuples::int8 END`
 
+// unprinted stands for an expression of a locked relation, which the server would wait to print.
+// It does not parse, so the analyzer assumes the worst of it.
+const unprinted = "(not read: another session has locked the table"
+
+// elseIfFree follows a relation's id in a CASE, and leads to the call that prints its expression. $1 lists the locked ones.
+const elseIfFree = ` = ANY ($1::oid[]) THEN '` + unprinted + `' ELSE `
+
 const (
 	searchPathSQL = `SELECT s, pg_catalog.current_database() FROM pg_catalog.unnest(pg_catalog.current_schemas(true)) s`
 
@@ -35,11 +42,13 @@ const (
 		(SELECT pg_catalog.sum(pg_catalog.hashtextextended(s::text, 0)) FROM (` + typesSQL + `) s))`
 
 	relationsSQL = `SELECT c.oid, n.nspname, c.relname, c.relkind, c.relispartition, ` + estimateSQL + `,
-		CASE WHEN c.relkind IN ('v', 'm') THEN pg_catalog.pg_get_viewdef(c.oid) END, ` + digestSQL + `
+		c.relrowsecurity, ` + digestSQL + `
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE ` + userRelationsSQL + ` ORDER BY n.nspname, c.relname`
 
 	columnsSQL = `SELECT a.attrelid, a.attnum, a.attisdropped, a.attname, a.atttypid, pg_catalog.format_type(a.atttypid, a.atttypmod),
-		a.attnotnull, a.attidentity <> '', a.attgenerated <> '', pg_catalog.pg_get_expr(d.adbin, d.adrelid)
+		a.attnotnull, a.attidentity <> '', a.attgenerated <> '',
+		CASE WHEN a.attgenerated = '' THEN pg_catalog.pg_get_expr(d.adbin, 0::oid)
+			WHEN a.attrelid` + elseIfFree + `pg_catalog.pg_get_expr(d.adbin, d.adrelid) END
 		FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
 		WHERE a.attnum > 0 AND ` + userRelationsSQL + ` ORDER BY a.attrelid, a.attnum`
 
@@ -49,25 +58,61 @@ const (
 
 	// One row for each key part. A partial index does not make its columns unique.
 	indexesSQL = `SELECT i.indrelid, c.relname, i.indisunique AND i.indpred IS NULL, i.indisprimary, k, i.indkey[k],
-		CASE WHEN i.indkey[k] = 0 THEN pg_catalog.pg_get_indexdef(i.indexrelid, k + 1, true) END,
-		pg_catalog.pg_get_expr(i.indpred, i.indrelid), i.indisexclusion OR i.indisunique AND i.indpred IS NOT NULL,
+		CASE WHEN i.indkey[k] <> 0 THEN NULL WHEN i.indrelid` + elseIfFree + `pg_catalog.pg_get_indexdef(i.indexrelid, k + 1, true) END,
+		CASE WHEN i.indpred IS NULL THEN NULL WHEN i.indrelid` + elseIfFree + `pg_catalog.pg_get_expr(i.indpred, i.indrelid) END,
+		i.indisexclusion OR i.indisunique AND i.indpred IS NOT NULL,
 		i.indisclustered, i.indnatts > i.indnkeyatts
 		FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid, pg_catalog.generate_series(0, i.indnkeyatts - 1) k
 		WHERE i.indrelid >= 16384::oid AND i.indisvalid AND c.relnamespace <> 'pg_toast'::regnamespace::oid ORDER BY i.indrelid, c.relname, k`
 
 	// A key to a partitioned table has a copy for each partition, which is left out.
-	foreignKeysSQL = `SELECT k.conrelid, k.confrelid, pg_catalog.array_to_string(k.conkey, ' '), pg_catalog.array_to_string(k.confkey, ' ')
+	foreignKeysSQL = `SELECT k.conrelid, k.confrelid, pg_catalog.array_to_string(k.conkey, ' '), pg_catalog.array_to_string(k.confkey, ' '),
+		k.confdeltype, k.confupdtype, k.conparentid <> 0::oid
 		FROM pg_constraint k WHERE k.contype = 'f'
 		AND NOT EXISTS (SELECT FROM pg_constraint p WHERE p.oid = k.conparentid AND p.conrelid = k.conrelid) ORDER BY k.conrelid, k.conname`
 
-	checksSQL = `SELECT conrelid, pg_catalog.pg_get_expr(conbin, conrelid), NOT convalidated FROM pg_constraint WHERE contype = 'c' AND conrelid >= 16384::oid
-		UNION ALL SELECT p.polrelid, pg_catalog.pg_get_expr(p.polwithcheck, p.polrelid), true FROM pg_policy p JOIN pg_class c ON c.oid = p.polrelid
-		WHERE c.relrowsecurity AND p.polwithcheck IS NOT NULL ORDER BY 1, 2`
+	checksSQL = `SELECT conrelid, CASE WHEN conrelid` + elseIfFree + `pg_catalog.pg_get_expr(conbin, conrelid) END, NOT convalidated
+		FROM pg_constraint WHERE contype = 'c' AND conrelid >= 16384::oid ORDER BY 1, 2`
+
+	// The bits of tgtype are 4 for insert, 8 delete, 16 update, 32 truncate and 64 instead. A rule is given the same.
+	// Up to version 14, a partition's copy of a trigger counts as internal.
+	triggersSQL = `SELECT tgrelid, tgname, tgtype::int, tgattr::text, false FROM pg_trigger
+			WHERE tgenabled <> 'D' AND (NOT tgisinternal OR tgparentid <> 0::oid AND tgconstrindid = 0::oid)
+		UNION ALL SELECT ev_class, rulename, CASE ev_type WHEN '2' THEN 16 WHEN '3' THEN 4 ELSE 8 END
+			+ CASE WHEN is_instead AND ev_qual::text = '<>' THEN 64 ELSE 0 END, '', true
+			FROM pg_rewrite WHERE ev_type <> '1' AND ev_enabled <> 'D' ORDER BY 1, 2`
+
+	// filteredSQL pairs each relation with the tables whose row security filters it. A view reads
+	// its tables as its owner, unless it is a security invoker.
+	filteredSQL = `WITH RECURSIVE reads AS NOT MATERIALIZED (SELECT r.ev_class AS reader, d.refobjid AS source FROM pg_depend d
+			JOIN pg_rewrite r ON r.oid = d.objid AND r.ev_type = '1'
+			WHERE d.classid = 'pg_rewrite'::regclass::oid AND d.refclassid = 'pg_class'::regclass::oid),
+		views AS (SELECT v.oid AS id, t.oid AS secured FROM pg_class t JOIN reads ON source = t.oid
+				JOIN pg_class v ON v.oid = reader JOIN pg_roles o ON o.oid = v.relowner
+				WHERE t.relrowsecurity AND CASE WHEN EXISTS (SELECT FROM pg_catalog.pg_options_to_table(v.reloptions)
+					WHERE CASE WHEN option_name = 'security_invoker' THEN option_value::bool END) THEN pg_catalog.row_security_active(t.oid)
+				ELSE NOT (o.rolsuper OR o.rolbypassrls OR pg_catalog.pg_has_role(o.oid, t.relowner, 'USAGE') AND NOT t.relforcerowsecurity) END
+			UNION SELECT reader, secured FROM views JOIN reads ON source = id)
+		SELECT * FROM views UNION ALL SELECT oid, oid FROM pg_class WHERE relrowsecurity AND pg_catalog.row_security_active(oid) ORDER BY 1, 2`
 
 	parentsSQL = `SELECT inhrelid, inhparent FROM pg_inherits ORDER BY inhrelid, inhseqno`
 
-	partitionKeysSQL = `SELECT partrelid, partattrs, pg_catalog.pg_get_expr(partexprs, partrelid) FROM pg_partitioned_table`
+	partitionKeysSQL = `SELECT partrelid, partattrs,
+		CASE WHEN partexprs IS NULL THEN NULL WHEN partrelid` + elseIfFree + `pg_catalog.pg_get_expr(partexprs, partrelid) END
+		FROM pg_partitioned_table`
 
-	policiesSQL = `SELECT p.polrelid, pg_catalog.pg_get_expr(p.polqual, p.polrelid) FROM pg_policy p JOIN pg_class c ON c.oid = p.polrelid
-		WHERE c.relrowsecurity AND p.polqual IS NOT NULL ORDER BY p.polrelid, p.polname`
+	viewSQL = `SELECT pg_catalog.pg_get_viewdef($1::oid)`
+
+	policiesSQL = `SELECT pg_catalog.pg_get_expr(polqual, polrelid), pg_catalog.pg_get_expr(polwithcheck, polrelid)
+		FROM pg_policy WHERE polrelid = $1::oid ORDER BY polname`
+
+	// lockedSQL lists the relations that another session holds or awaits for itself alone,
+	// and those whose views and policies read them.
+	lockedSQL = `WITH locked AS (SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND locktype = 'relation'
+			AND database = (SELECT oid FROM pg_database WHERE datname = pg_catalog.current_database())
+			AND pid IS DISTINCT FROM pg_catalog.pg_backend_pid())
+		SELECT relation FROM locked UNION SELECT COALESCE(r.ev_class, p.polrelid)
+			FROM locked JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass::oid AND d.refobjid = relation
+			LEFT JOIN pg_rewrite r ON r.tableoid = d.classid AND r.oid = d.objid
+			LEFT JOIN pg_policy p ON p.tableoid = d.classid AND p.oid = d.objid WHERE r.oid IS NOT NULL OR p.oid IS NOT NULL`
 )

@@ -43,6 +43,7 @@ ANALYZE customers`)
 	invoice := c.relation("Invoice")
 	same(t, "Invoice", *invoice, catalog.Relation{
 		Name: catalog.Name{Schema: "public", Table: "Invoice"}, Kind: catalog.Table, Comment: "bills", EstimatedRows: -1, Fingerprint: invoice.Fingerprint,
+		FilteredBy: []catalog.Name{invoice.Name},
 		Columns: []catalog.Column{
 			{Name: "id", Type: "integer", Kind: catalog.KindInteger, GeneratedKey: true},
 			{Name: "payerId", Type: "integer", Kind: catalog.KindInteger},

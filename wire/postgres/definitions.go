@@ -16,14 +16,6 @@ import (
 // maxLevels is how far definitions are followed from those that a statement names.
 const maxLevels = 8
 
-// The events of a write, as pg_trigger numbers them.
-const (
-	onInsert   = 4
-	onDelete   = 8
-	onUpdate   = 16
-	onTruncate = 32
-)
-
 // object is a row of a system catalog.
 type object struct{ class, id string }
 
@@ -68,6 +60,7 @@ type walk struct {
 	conn    *conn
 	found   map[object]bool
 	effects map[string]bool
+	dropped []string
 	// frontier holds the objects of the current level that have not been followed yet.
 	frontier []object
 }
@@ -104,8 +97,8 @@ func (c *conn) define(ctx context.Context, statement wire.Statement) (wire.Defin
 		return wire.Definitions{}, err
 	}
 	slices.Sort(digests)
-	sum := sha256.Sum256([]byte(settings[0] + strings.Join(digests, "")))
-	return wire.Definitions{Hash: hex.EncodeToString(sum[:]), Effects: slices.Sorted(maps.Keys(w.effects))}, nil
+	sum := sha256.Sum256([]byte(settings[0] + strings.Join(digests, "") + strings.Join(w.dropped, "\x00")))
+	return wire.Definitions{Hash: hex.EncodeToString(sum[:]), Effects: slices.Sorted(maps.Keys(w.effects)), Dropped: w.dropped}, nil
 }
 
 func (w *walk) add(o object) {
@@ -114,7 +107,7 @@ func (w *walk) add(o object) {
 	}
 }
 
-// start finds what the statement names, and what it changes.
+// start finds what the statement names, and what else its CASCADE or its deletions could reach.
 func (w *walk) start(ctx context.Context, statement wire.Statement) error {
 	var schemas, tables, path, named []string
 	for _, relation := range statement.Relations {
@@ -136,45 +129,46 @@ func (w *walk) start(ctx context.Context, statement wire.Statement) error {
 	if err != nil {
 		return err
 	}
-	reached := func(sql string, args ...string) error {
-		return w.conn.exchange(ctx, step{sql: sql, reused: true, args: args, width: 3, each: func(r row) error {
-			if w.add(object{r.text(0), r.text(1)}); !r[2].Null {
-				w.effects[r.text(2)] = true
-			}
-			return nil
-		}})
-	}
-	written := statement.Relations
-	switch {
-	case statement.Verb == "TRUNCATE":
-	case statement.Cascade:
-		return reached(droppedSQL, array(named))
-	case statement.Tier != syntax.TierWrite:
+	if !statement.Cascade {
 		return nil
-	case statement.Target != nil:
-		written = append(written[:0:0], statement.Target)
 	}
-	for _, relation := range written {
-		if err := reached(writtenSQL, relation.Schema, relation.Table, strconv.Itoa(events(statement)), strconv.FormatBool(statement.Cascade)); err != nil {
-			return err
-		}
+	if statement.Tier > syntax.TierWrite && statement.Verb != "TRUNCATE" {
+		return w.findDropped(ctx, statement, path, named)
 	}
-	return nil
+	return w.conn.exchange(ctx, step{sql: referringSQL, reused: true, args: []string{array(named)}, width: 2, each: func(r row) error {
+		w.add(object{r.text(0), r.text(1)})
+		return nil
+	}})
 }
 
-// events is what a write may do to its target: an upsert or a MERGE says so in its own words.
-func events(statement wire.Statement) int {
-	byWord := map[string]int{"INSERT": onInsert, "UPDATE": onUpdate, "DELETE": onDelete}
-	if statement.Verb == "TRUNCATE" {
-		return onTruncate
+// findDropped lists what DDL with CASCADE takes along. Printing the definitions of all that would lock it.
+func (w *walk) findDropped(ctx context.Context, statement wire.Statement, path, relations []string) error {
+	tree, err := syntax.Parse(syntax.Postgres, statement.SQL)
+	if err != nil || tree.Command == nil {
+		return err
 	}
-	found := 0
-	for token := range syntax.Tokens(syntax.Postgres, statement.SQL) {
-		if token.Kind == syntax.TokenWord {
-			found |= byWord[strings.ToUpper(token.Text)]
+	command := tree.Command
+	kind, objects := command.Object, slices.Concat(command.Relations, command.Objects)
+	var schemas, names, columns []string
+	if statement.Verb != "DROP" {
+		kind, objects = "PART", command.Objects
+	}
+	for _, name := range objects {
+		schemas, names = append(schemas, ""), append(names, name.Last().Text)
+		if len(name) > 1 {
+			schemas[len(schemas)-1] = name[len(name)-2].Text
 		}
 	}
-	return found
+	for _, change := range command.Changes {
+		if change.Kind == syntax.DropColumn {
+			columns = append(columns, change.Column.Text)
+		}
+	}
+	args := []string{kind, array(schemas), array(names), array(path), array(relations), array(columns)}
+	return w.conn.exchange(ctx, step{sql: droppedSQL, args: args, width: 1, each: func(r row) error {
+		w.dropped = append(w.dropped, r.text(0))
+		return nil
+	}})
 }
 
 // follow adds all that the frontier leads to, level by level.

@@ -11,41 +11,37 @@ const namedSQL = `SELECT c.tableoid, c.oid, n.nspname = r.schema FROM unnest($1:
 	UNION ALL SELECT tableoid, oid, false FROM pg_operator WHERE oprname = ANY ($4::name[]) AND oid >= 16384
 	UNION ALL SELECT tableoid, oid, false FROM pg_event_trigger WHERE $5::bool`
 
-// droppedSQL finds what CASCADE would drop or change along with relations $1: what depends on
-// them, and what that is an inner part of, as a view is of its rule.
-const droppedSQL = `WITH RECURSIVE dropped (class, id) AS (
-		SELECT 'pg_class'::regclass::oid, unnest($1::oid[])
-		UNION SELECT e.* FROM dropped o, LATERAL (
-			SELECT classid, objid FROM pg_depend WHERE refclassid = o.class AND refobjid = o.id
-			UNION ALL SELECT refclassid, refobjid FROM pg_depend WHERE classid = o.class AND objid = o.id AND deptype = 'i') e)
-	SELECT class, id, CASE WHEN class = 'pg_class'::regclass AND id <> ALL ($1::oid[])
-		AND (SELECT relkind IN ('r', 'p', 'v', 'm', 'f') FROM pg_class WHERE oid = id) THEN 'CASCADE reaches ' || id::regclass::text END
-	FROM dropped WHERE CASE class WHEN 'pg_class'::regclass THEN (SELECT relkind NOT IN ('i', 'I', 't') FROM pg_class WHERE oid = id)
-		WHEN 'pg_trigger'::regclass THEN (SELECT NOT tgisinternal FROM pg_trigger WHERE oid = id)
-		ELSE class IN ('pg_policy'::regclass, 'pg_constraint'::regclass, 'pg_attrdef'::regclass, 'pg_rewrite'::regclass) END`
+// referringSQL finds the foreign keys that point at relations $1, among their other constraints.
+const referringSQL = `SELECT DISTINCT classid, objid FROM pg_depend
+	WHERE refclassid = 'pg_class'::regclass AND refobjid = ANY ($1::oid[]) AND classid = 'pg_constraint'::regclass`
 
-// writtenSQL follows a write to relation $1.$2 through views, rules, children and foreign keys, and names
-// what it sets off. Events $3 are pg_trigger's bits: 4 insert, 8 delete, 16 update, 32 truncate.
-const writtenSQL = `WITH RECURSIVE written (id, events, via) AS (
-		SELECT to_regclass(format('%I.%I', $1::text, $2::text))::oid, $3::int, 0::oid
-		UNION SELECT e.* FROM written w, LATERAL (
-			SELECT i.inhrelid, w.events | CASE WHEN c.relispartition AND w.events & 16 > 0 THEN 12 ELSE 0 END, 0::oid
-				FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid WHERE i.inhparent = w.id
-			UNION ALL SELECT d.refobjid, CASE r.ev_type WHEN '1' THEN w.events ELSE 28 END, 0::oid
-				FROM pg_rewrite r JOIN pg_depend d ON d.classid = r.tableoid AND d.objid = r.oid AND d.refclassid = 'pg_class'::regclass
-				WHERE r.ev_class = w.id AND d.refobjid <> w.id AND w.events & ` + ruleEventsSQL + ` > 0
-			UNION ALL SELECT k.conrelid, a.events, k.oid FROM pg_constraint k, LATERAL (VALUES
-				(8, k.confdeltype = 'c', 8), (8, k.confdeltype IN ('n', 'd'), 16), (16, k.confupdtype IN ('c', 'n', 'd'), 16), (32, $4::bool, 32)) a (cause, acts, events)
-				WHERE k.confrelid = w.id AND a.acts AND w.events & a.cause > 0) e)
-	SELECT 'pg_class'::regclass::oid, id, NULL FROM written WHERE id IS NOT NULL
-	UNION SELECT k.tableoid, k.oid, format('foreign key %I %s %s', k.conname, CASE w.events WHEN 16 THEN 'updates' ELSE 'deletes from' END, k.conrelid::regclass)
-		FROM written w JOIN pg_constraint k ON k.oid = w.via WHERE k.conparentid = 0
-	UNION SELECT t.tableoid, t.oid, format('trigger %I on %s', t.tgname, t.tgrelid::regclass) FROM written w JOIN pg_trigger t ON t.tgrelid = w.id
-		WHERE NOT t.tgisinternal AND t.tgenabled <> 'D' AND t.tgtype & w.events > 0
-	UNION SELECT r.tableoid, r.oid, format('rule %I on %s', r.rulename, r.ev_class::regclass) FROM written w JOIN pg_rewrite r ON r.ev_class = w.id
-		WHERE r.ev_type <> '1' AND r.ev_enabled <> 'D' AND w.events & ` + ruleEventsSQL + ` > 0`
-
-const ruleEventsSQL = `CASE r.ev_type WHEN '2' THEN 16 WHEN '3' THEN 4 WHEN '4' THEN 8 ELSE 28 END`
+// droppedSQL describes what CASCADE takes along, tables first: all that depends on what is dropped, and what
+// that is an inner part of, as a view is of its rule. It leaves out the parts of an object that goes whole.
+//
+// The statement drops objects of kind $1 called $2.$3, where an empty schema means path $4, or from relations
+// $5 the columns $6 and the constraints $3. Overloads and namesakes on the path are all taken to be meant.
+const droppedSQL = `WITH RECURSIVE names AS (SELECT n.oid AS schema, o.name FROM unnest($2::name[], $3::name[]) o (schema, name)
+			JOIN pg_namespace n ON n.nspname = o.schema OR o.schema = '' AND n.nspname = ANY ($4::name[])),
+		named (class, id, part) AS (
+			SELECT tableoid, oid, 0 FROM pg_namespace WHERE $1::text = 'SCHEMA' AND nspname = ANY ($3::name[])
+			UNION ALL SELECT t.tableoid, oid, 0 FROM pg_type t JOIN names ON (typnamespace, typname) = (schema, name) WHERE $1 IN ('TYPE', 'DOMAIN')
+			UNION ALL SELECT p.tableoid, oid, 0 FROM pg_proc p JOIN names ON (pronamespace, proname) = (schema, name)
+				WHERE $1 IN ('FUNCTION', 'PROCEDURE', 'ROUTINE', 'AGGREGATE')
+			UNION ALL SELECT c.tableoid, oid, 0 FROM pg_collation c JOIN names ON (collnamespace, collname) = (schema, name) WHERE $1 = 'COLLATION'
+			UNION ALL SELECT c.tableoid, oid, 0 FROM pg_class c JOIN names ON (relnamespace, relname) = (schema, name)
+				WHERE $1 IN ('TABLE', 'VIEW', 'MATERIALIZED VIEW', 'SEQUENCE', 'INDEX')
+			UNION ALL SELECT tableoid, oid, 0 FROM pg_constraint WHERE $1 = 'PART' AND conrelid = ANY ($5::oid[]) AND conname = ANY ($3::name[])
+			UNION ALL SELECT 'pg_class'::regclass::oid, attrelid, attnum FROM pg_attribute WHERE attrelid = ANY ($5::oid[]) AND attname = ANY ($6::name[])),
+		dropped (class, id, part) AS (TABLE named UNION SELECT e.* FROM dropped o, LATERAL (
+			SELECT classid, objid, objsubid FROM pg_depend WHERE refclassid = o.class AND refobjid = o.id AND o.part IN (0, refobjsubid)
+			UNION ALL SELECT refclassid, refobjid, refobjsubid FROM pg_depend
+				WHERE classid = o.class AND objid = o.id AND objsubid = o.part AND deptype = 'i') e),
+		parts AS (SELECT classid, objid, objsubid FROM dropped o JOIN pg_depend ON (refclassid, refobjid) = (o.class, o.id)
+			WHERE o.part IN (0, refobjsubid) AND deptype IN ('a', 'i')
+				AND NOT (classid = 'pg_class'::regclass AND EXISTS (SELECT FROM pg_class WHERE oid = objid AND relkind IN ('r', 'p', 'f')))
+			UNION ALL SELECT d.* FROM dropped d JOIN dropped whole ON (whole.class, whole.id, whole.part) = (d.class, d.id, 0) WHERE d.part <> 0)
+	SELECT pg_describe_object(class, id, part) FROM (TABLE dropped EXCEPT TABLE named EXCEPT TABLE parts) o
+	ORDER BY (SELECT relkind IN ('r', 'p', 'm') FROM pg_class WHERE tableoid = class AND oid = id) DESC NULLS LAST, 1`
 
 // describeSQL gives a digest of each of objects $1, $2, and names those that a human should know of.
 const describeSQL = `SELECT sha256(textsend(concat(pg_describe_object(o.class, o.id, 0), ' ', CASE o.class

@@ -22,7 +22,11 @@ const snapshotSQL = `CASE WHEN pg_catalog.pg_current_xact_id_if_assigned() IS NO
 	THEN pg_catalog.pg_current_snapshot()::text END`
 
 // identitySQL is what matters of pg_class row c. Its xmin would also move with every TRUNCATE or REFRESH.
-const identitySQL = `c.oid, c.relname, c.relkind, c.relrowsecurity, c.relispartition`
+const identitySQL = `c.oid, c.relname, c.relkind, c.relowner, c.relispartition,
+	CASE WHEN c.relrowsecurity THEN pg_catalog.concat(c.relforcerowsecurity, pg_catalog.row_security_active(c.oid)) END,
+	CASE WHEN c.relkind = 'v' THEN c.reloptions END,
+	CASE WHEN c.relhastriggers THEN (SELECT pg_catalog.sum(t.xmin::text::int8) FROM pg_trigger t WHERE t.tgrelid = c.oid) END,
+	CASE WHEN c.relhasrules THEN (SELECT pg_catalog.sum(r.xmin::text::int8) FROM pg_rewrite r WHERE r.ev_class = c.oid) END`
 
 // dependentsSQL picks from pg_depend d the rules, policies, defaults, constraints, indexes
 // and children of a relation, each of which is recorded anew whenever it changes.

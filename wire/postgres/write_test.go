@@ -3,6 +3,8 @@ package postgres
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -87,25 +89,46 @@ CREATE TRIGGER on_delete AFTER DELETE ON orders FOR EACH ROW EXECUTE FUNCTION no
 CREATE TRIGGER on_update AFTER UPDATE ON customers FOR EACH ROW EXECUTE FUNCTION noop();
 CREATE RULE log AS ON UPDATE TO lines DO ALSO NOTIFY lines`
 
-func TestEffects(t *testing.T) {
+func TestVolatileFunctionsAreNamed(t *testing.T) {
 	c := connect(t, create(t, shop, wired).Target(servers.Admin))
-	onUpdate := []string{"trigger on_update on public.customers"}
+	for sql, want := range map[string][]string{
+		"SELECT * FROM orders":              nil,
+		"INSERT INTO orders DEFAULT VALUES": {"volatile function public.ticket()"},
+	} {
+		definitions, err := c.Definitions(t.Context(), c.statement(sql, "orders"))
+		must(t, err)
+		same(t, sql, definitions.Effects, want)
+	}
+}
+
+func TestWhatCascadeDropsIsNamed(t *testing.T) {
+	c := connect(t, create(t, shop, wired, `CREATE SCHEMA old; CREATE TABLE old.bills (id serial PRIMARY KEY, m mood);
+		CREATE TABLE old.parts (k mood) PARTITION BY LIST (k); CREATE TABLE part PARTITION OF old.parts DEFAULT;
+		CREATE TABLE paid (bill int REFERENCES old.bills, n int, twice int GENERATED ALWAYS AS (n * 2) STORED);
+		CREATE VIEW ids AS SELECT id FROM old.bills; CREATE MATERIALIZED VIEW moods AS SELECT m FROM old.bills;
+		CREATE TABLE heir () INHERITS (notes)`).Target(servers.Admin))
+	const paidKey = "constraint paid_bill_fkey on table public.paid"
 	for _, test := range []struct {
 		sql, table string
 		want       []string
 	}{
-		{"SELECT * FROM orders", "orders", nil},
-		{"INSERT INTO customers DEFAULT VALUES", "customers", nil},
-		{"INSERT INTO customers DEFAULT VALUES ON CONFLICT (id) DO UPDATE SET name = ''", "customers", onUpdate},
-		{"UPDATE names SET label = ''", "names", onUpdate},
-		{"DELETE FROM customers", "customers", []string{
-			"foreign key lines_parent_fkey updates public.lines", "foreign key orders_customer_fkey deletes from public.orders",
-			"rule log on public.lines", "trigger on_delete on public.orders", "volatile function public.ticket()"}},
-		{"DROP TABLE customers CASCADE", "customers", []string{"CASCADE reaches public.names"}},
+		{"DROP TABLE notes CASCADE", "notes", []string{"table public.heir"}},
+		{"DROP TABLE IF EXISTS old.bills, nothing CASCADE", "bills", []string{"materialized view public.moods", paidKey, "view public.ids"}},
+		{"DROP SCHEMA old CASCADE", "", []string{
+			"materialized view public.moods", "table old.bills", "table old.parts", "table public.part", paidKey, "view public.ids"}},
+		{"DROP TYPE mood CASCADE", "", []string{
+			"column m of table old.bills", "materialized view public.moods", "table old.parts", "table public.part",
+			"column a of composite type public.pair"}},
+		{"DROP DOMAIN public.amount CASCADE", "", []string{"column total of table public.orders"}},
+		{"DROP FUNCTION noop(), fine(int) CASCADE", "", []string{"trigger on_delete on table public.orders", "trigger on_update on table public.customers", "constraint amount_check"}},
+		{"ALTER TABLE old.bills DROP COLUMN m CASCADE", "bills", []string{"materialized view public.moods"}},
+		{"ALTER TABLE paid DROP n CASCADE", "paid", []string{"column twice of table public.paid"}},
+		{"ALTER TABLE old.bills DROP CONSTRAINT bills_pkey CASCADE", "bills", []string{paidKey}},
+		{"DROP TABLE old.bills", "bills", nil},
 	} {
-		definitions, err := c.Definitions(t.Context(), c.statement(test.sql, test.table))
+		definitions, err := c.Definitions(t.Context(), c.statement(test.sql, strings.Fields(test.table)...))
 		must(t, err)
-		same(t, test.sql, definitions.Effects, test.want)
+		same(t, test.sql, slices.Sorted(slices.Values(definitions.Dropped)), slices.Sorted(slices.Values(test.want)))
 	}
 }
 
@@ -127,7 +150,9 @@ func TestTheHashReachesWhatAWriteWouldRun(t *testing.T) {
 		{drop, "CREATE FUNCTION watch() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN END'; CREATE EVENT TRIGGER watch ON sql_drop EXECUTE FUNCTION watch()"},
 	} {
 		c.reload()
-		statement := c.hashed(c.statement(test[0], "customers"))
+		statement := c.statement(test[0], "customers", "orders", "lines")
+		statement.Cascade = true
+		statement = c.hashed(statement)
 		db.Exec(t, test[1])
 		if _, err := c.Write(t.Context(), statement, &sink{}); !errors.Is(err, wire.ErrStale) {
 			t.Fatalf("after %s: got %v", test[1], err)

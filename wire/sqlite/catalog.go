@@ -48,6 +48,7 @@ func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 			}
 			result.Relations = append(result.Relations, relation)
 		}
+		c.schema.addTriggers(result.Relations)
 		result.Fingerprint = c.schema.fingerprint
 		return c.call.Err()
 	})
@@ -74,17 +75,44 @@ func (c *conn) relation(o *object, options tableOptions) (*catalog.Relation, err
 		return r, nil
 	}
 	r.EstimatedRows, r.Checks = int64(c.tableSize(o)), checksOf(o)
-	return r, errors.Join(err, c.readIndexes(r, key, options.withoutRowID), c.readForeignKeys(r))
+	err = errors.Join(err, c.readIndexes(r, key, options.withoutRowID), c.readForeignKeys(r))
+	markReplacingKeys(r, o)
+	return r, err
 }
 
-// checksOf gives the whole CREATE, which is no expression, for what cannot be followed:
-// checks that cannot be cut out, and a key that deletes the rows in its way.
-func checksOf(table *object) (checks []catalog.Check) {
-	folded := fold(table.sql)
-	if strings.Contains(folded, "conflict") && strings.Contains(folded, "replace") {
-		return []catalog.Check{{Expression: table.sql}}
+func (s *schema) addTriggers(relations []*catalog.Relation) {
+	triggers := map[string][]*object{}
+	for _, o := range s.objects {
+		if o.kind == "trigger" {
+			triggers[fold(o.table)] = append(triggers[fold(o.table)], o)
+		}
 	}
-	if !strings.Contains(folded, "check") {
+	for _, r := range relations {
+		for _, o := range triggers[fold(r.Table)] {
+			event, columns, instead := syntax.SQLiteTrigger(o.sql)
+			events := cmp.Or(catalog.EventsNamed(event), catalog.Insert|catalog.Update|catalog.Delete)
+			r.Triggers = append(r.Triggers, catalog.Trigger{Name: o.name, Events: events, Columns: spelled(r, columns), Instead: instead})
+		}
+	}
+}
+
+// markReplacingKeys finds the keys that delete the rows in their way. If the CREATE cannot be read, any key may.
+func markReplacingKeys(r *catalog.Relation, table *object) {
+	if !strings.Contains(fold(table.sql), "replace") {
+		return
+	}
+	keys, err := syntax.SQLiteReplacingKeys(table.sql)
+	for i := range r.Indexes {
+		index := &r.Indexes[i]
+		index.Replaces = index.Unique && (err != nil || slices.ContainsFunc(keys, func(key []string) bool {
+			return slices.Equal(spelled(r, key), index.Columns)
+		}))
+	}
+}
+
+// checksOf gives the whole CREATE, which is no expression, for checks that cannot be cut out.
+func checksOf(table *object) (checks []catalog.Check) {
+	if !strings.Contains(fold(table.sql), "check") {
 		return nil
 	}
 	expressions, err := syntax.SQLiteChecks(table.sql)
@@ -141,7 +169,13 @@ func (c *conn) readIndexes(r *catalog.Relation, key []int, withoutRowID bool) er
 	slices.Reverse(r.Indexes)
 	for i := range r.Indexes {
 		index := &r.Indexes[i]
-		err = errors.Join(err, c.each(pragma("index_info", index.Name), func(row cursor) {
+		err = errors.Join(err, c.each(pragma("index_xinfo", index.Name), func(row cursor) {
+			if isKey := row.integer(5) != 0; !isKey {
+				return
+			}
+			if index.Unique || index.Excludes {
+				index.Comparisons = append(index.Comparisons, catalog.Comparison{Collation: row.text(4)})
+			}
 			part := row.text(2)
 			if o := c.schema.indexes[fold(index.Name)]; o != nil && row.integer(1) < 0 {
 				part = indexPart(o.sql, len(index.Columns))
@@ -159,18 +193,21 @@ func (c *conn) readIndexes(r *catalog.Relation, key []int, withoutRowID bool) er
 	return err
 }
 
-// indexPart cuts one key out of a stored CREATE INDEX.
+// indexPart cuts one key out of a stored CREATE INDEX, without its direction.
 func indexPart(create string, position int) string {
-	depth, start := 0, 0
+	depth, start, direction := 0, 0, 0
 	for token := range syntax.Tokens(syntax.SQLite, create) {
+		if token.Kind == syntax.TokenWord && depth == 1 && (fold(token.Text) == "asc" || fold(token.Text) == "desc") {
+			direction = token.Span.Start
+		}
 		if token.Kind != syntax.TokenSign {
 			continue
 		}
 		if depth == 1 && (token.Text == "," || token.Text == ")") {
 			if position == 0 {
-				return strings.TrimSpace(create[start:token.Span.Start])
+				return strings.TrimSpace(create[start:cmp.Or(direction, token.Span.Start)])
 			}
-			position, start = position-1, token.Span.End
+			position, start, direction = position-1, token.Span.End, 0
 		}
 		switch token.Text {
 		case "(":
@@ -187,7 +224,10 @@ func indexPart(create string, position int) string {
 func (c *conn) readForeignKeys(r *catalog.Relation) error {
 	err := c.each(pragma("foreign_key_list", r.Table), func(row cursor) {
 		if row.integer(1) == 0 {
-			r.ForeignKeys = append(r.ForeignKeys, catalog.ForeignKey{Target: catalog.Name{Schema: mainSchema, Table: row.text(2)}})
+			r.ForeignKeys = append(r.ForeignKeys, catalog.ForeignKey{
+				Target:   catalog.Name{Schema: mainSchema, Table: row.text(2)},
+				OnUpdate: catalog.KeyActionNamed(row.text(5)), OnDelete: catalog.KeyActionNamed(row.text(6)),
+			})
 		}
 		key := &r.ForeignKeys[len(r.ForeignKeys)-1]
 		key.Columns = append(key.Columns, row.text(3))
@@ -210,7 +250,10 @@ func resolveForeignKeys(relations []*catalog.Relation) {
 		var resolved []catalog.ForeignKey
 		for _, key := range r.ForeignKeys {
 			if target := byName[fold(key.Target.Table)]; target != nil {
-				key.Target, key.TargetColumns = target.Name, referenced(target, key.TargetColumns)
+				if key.TargetColumns == nil {
+					key.TargetColumns = target.PrimaryKey()
+				}
+				key.Target, key.TargetColumns = target.Name, spelled(target, key.TargetColumns)
 				if len(key.TargetColumns) == len(key.Columns) {
 					resolved = append(resolved, key)
 				}
@@ -220,11 +263,8 @@ func resolveForeignKeys(relations []*catalog.Relation) {
 	}
 }
 
-// referenced spells the named columns as the target does; no names mean its primary key.
-func referenced(target *catalog.Relation, names []string) (columns []string) {
-	if len(names) == 0 {
-		return target.PrimaryKey()
-	}
+// spelled gives the named columns as their table spells them.
+func spelled(target *catalog.Relation, names []string) (columns []string) {
 	for _, name := range names {
 		for _, column := range target.Columns {
 			if fold(column.Name) == fold(name) {

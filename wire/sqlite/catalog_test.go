@@ -38,7 +38,7 @@ func TestCatalog(t *testing.T) {
 			Indexes: []catalog.Index{
 				{Name: "rowid", Columns: []string{"id"}, Unique: true, Primary: true, Clustered: true}, {Name: "orders_customer", Columns: []string{"customer_id"}},
 			},
-			ForeignKeys: []catalog.ForeignKey{{Columns: []string{"customer_id"}, Target: name("customers"), TargetColumns: []string{"id"}}},
+			ForeignKeys: []catalog.ForeignKey{{Columns: []string{"customer_id"}, Target: name("customers"), TargetColumns: []string{"id"}, OnDelete: catalog.Cascade}},
 		},
 		{
 			Name: name(`Odd "one`), Kind: catalog.Table,
@@ -66,7 +66,7 @@ func TestCatalog(t *testing.T) {
 			Columns: []catalog.Column{{Name: "body", Nullable: true}, {Name: "docs", Nullable: true, Invisible: true}, {Name: "rank", Nullable: true, Invisible: true}},
 		},
 	} {
-		if diff := cmp.Diff(want, got[want.Table], cmpopts.IgnoreFields(catalog.Relation{}, "Fingerprint")); diff != "" {
+		if diff := cmp.Diff(want, got[want.Table], cmpopts.IgnoreFields(catalog.Relation{}, "Fingerprint"), cmpopts.IgnoreTypes([]catalog.Comparison{})); diff != "" {
 			t.Error(want.Table, diff)
 		}
 	}
@@ -97,6 +97,9 @@ func TestStaleness(t *testing.T) {
 	}{
 		{"DELETE FROM orders; VACUUM; ANALYZE", false, "no error"},
 		{"ALTER TABLE orders ADD COLUMN note", true, "no error"},
+		{"CREATE TABLE notes (c REFERENCES Customers ON DELETE CASCADE)", true, wire.ErrStale.Error()},
+		{"DROP TABLE notes; CREATE TRIGGER t DELETE ON customers BEGIN SELECT 1; END", true, wire.ErrStale.Error()},
+		{"DROP TRIGGER t", true, "no error"},
 		{"DROP VIEW names; CREATE VIEW names (label) AS SELECT email FROM customers", true, wire.ErrStale.Error()},
 		{"DROP VIEW names", true, wire.ErrStale.Error()},
 	} {

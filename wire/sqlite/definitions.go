@@ -15,7 +15,7 @@ import (
 // the views, triggers and foreign key actions that the statement sets off.
 type reach struct {
 	objects map[*object]bool
-	// written holds the tables that are changed, the statement's own first.
+	// written holds the tables that triggers change.
 	written []*object
 }
 
@@ -29,7 +29,7 @@ func (r *reach) note(s *schema, action int32, first, second, within string) {
 	case lib.SQLITE_ALTER_TABLE, lib.SQLITE_CREATE_INDEX, lib.SQLITE_DROP_INDEX, lib.SQLITE_CREATE_TRIGGER, lib.SQLITE_DROP_TRIGGER:
 		subject = s.relations[fold(second)]
 	case lib.SQLITE_INSERT, lib.SQLITE_UPDATE, lib.SQLITE_DELETE:
-		if subject != nil && !slices.Contains(r.written, subject) {
+		if subject != nil && within != "" && !slices.Contains(r.written, subject) {
 			r.written = append(r.written, subject)
 		}
 	}
@@ -46,22 +46,17 @@ func (r *reach) definitions(s *schema, statement *wire.Statement) wire.Definitio
 			r.objects[o] = true
 		}
 	}
-	var effects []string
 	if statement.Tier > syntax.TierRead {
 		for _, o := range s.objects {
-			if o.kind == "trigger" && r.objects[o] && statement.Tier == syntax.TierWrite {
-				effects = append(effects, "trigger "+o.name+" on "+o.table)
-			}
 			// A unique index decides what REPLACE deletes, and DDL takes indexes and triggers along.
 			if r.objects[s.relations[fold(o.table)]] && (o.kind == "index" || statement.Tier > syntax.TierWrite) {
 				r.objects[o] = true
 			}
 		}
 	}
-	for i, table := range r.written {
-		if i > 0 && statement.Tier == syntax.TierWrite {
-			effects = append(effects, "changes to "+table.name+", by a cascade or a trigger")
-		}
+	var effects []string
+	for _, table := range r.written {
+		effects = append(effects, "a trigger's changes to "+table.name)
 	}
 	return wire.Definitions{Hash: digestObjects(slices.Collect(maps.Keys(r.objects))), Effects: effects}
 }

@@ -98,15 +98,37 @@ func (c *conn) readSchema(version int64) (*schema, error) {
 			s.objects, names[fold(o.name)], s.byRoot[root] = append(s.objects, o), o, o
 		}
 	})
-	// A table's indexes decide the order of its rows, so they are part of its definition.
 	for _, o := range s.objects {
-		table := s.relations[fold(o.table)]
-		if o.kind == "index" && table != nil {
-			table.fingerprint = digest(table.fingerprint, o.fingerprint)
+		for name, definition := range o.addsTo() {
+			if table := s.relations[name]; table != nil {
+				table.fingerprint = digest(table.fingerprint, o.name, definition)
+			}
 		}
 	}
 	s.fingerprint = digestObjects(s.objects)
 	return s, err
+}
+
+// addsTo gives what this object adds to the definitions of tables, by folded name. An index decides
+// the order of a table's rows, and triggers and other tables' keys what a write to it sets off.
+func (o *object) addsTo() map[string]string {
+	if o.kind == "index" || o.kind == "trigger" {
+		return map[string]string{fold(o.table): o.sql}
+	}
+	if o.kind != "table" || !strings.Contains(fold(o.sql), "references") {
+		return nil
+	}
+	actions, target, previous := map[string]string{}, "", ""
+	for token := range syntax.Tokens(syntax.SQLite, o.sql) {
+		word := fold(token.Text)
+		if previous == "references" {
+			target = word
+		} else if target != "" && (previous == "delete" || previous == "update") {
+			actions[target] += " " + previous + " " + word
+		}
+		previous = word
+	}
+	return actions
 }
 
 // equal reports whether the same objects are stored at the same pages.

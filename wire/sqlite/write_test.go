@@ -85,7 +85,7 @@ func TestDefinitions(t *testing.T) {
 	remove := statement(syntax.TierWrite, "DELETE FROM customers WHERE id = 1")
 	definitions, err := c.Definitions(t.Context(), remove)
 	must(t, err)
-	want := []string{"trigger logging on orders", "changes to orders, by a cascade or a trigger", "changes to log, by a cascade or a trigger"}
+	want := []string{"a trigger's changes to log"}
 	if diff := cmp.Diff(want, definitions.Effects); diff != "" {
 		t.Error(diff)
 	}

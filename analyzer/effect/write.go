@@ -1,0 +1,320 @@
+package effect
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+// Write is an INSERT, REPLACE, UPDATE, DELETE or MERGE that the analyzer has accepted.
+type Write struct {
+	SQL, Verb string
+	Node      *syntax.Write
+	// Target is the relation that is written, and TargetName what the statement calls it.
+	Target     *catalog.Relation
+	TargetName string
+	// With is the text of the WITH clause.
+	With string
+	// Filled lists the columns that an INSERT gives values for, in order.
+	Filled []string
+	// Impure names the functions that may have an effect, and so must not run before the decision.
+	Impure []string
+}
+
+// byChance are the functions that pick other rows each time.
+var byChance = []string{"random", "rand", "random_normal", "tablesample"}
+
+// writeWalk finds the rows that a write picks itself.
+type writeWalk struct {
+	*walk
+	Write
+	only bool
+}
+
+// Write follows a write to all that it changes.
+func (g *Graph) Write(write Write) *Reach {
+	node := write.Node
+	x := &writeWalk{walk: g.newWalk(write.SQL), Write: write, only: node.Target != nil && node.Target.Only}
+	x.target, x.with = g.table(write.Target.Name), write.With
+	if node.Target != nil {
+		x.alias = node.Target.Alias.Text
+	}
+	switch write.Verb {
+	case "MERGE":
+		x.merge()
+	case "UPDATE":
+		x.matched(catalog.Update, node.Set, x.filter)
+		x.updateConflicts()
+	case "DELETE":
+		x.matched(catalog.Delete, nil, x.filter)
+	default:
+		x.insert()
+	}
+	return x.finish()
+}
+
+func (x *writeWalk) text(span syntax.Span) string { return x.SQL[span.Start:span.End] }
+
+func (x *writeWalk) textOf(e *syntax.Expr) string {
+	if e == nil {
+		return ""
+	}
+	return x.text(e.Span)
+}
+
+// cannotRun says why a query made of the statement's parts must not run early, if so.
+func (x *writeWalk) cannotRun(sql string) string {
+	if x.sql.mentions(x.with+" "+sql, x.Impure...) {
+		return "finding them would call a function that may have an effect"
+	}
+	return ""
+}
+
+// filter picks each row of the target that an UPDATE or DELETE matches, and that
+// meets one more condition. It is empty where no query can.
+func (x *writeWalk) filter(more string) string {
+	node := x.Node
+	where := allOf(x.textOf(node.Where), more)
+	switch key := x.target.PrimaryKey(); {
+	case len(node.From) == 0:
+		return where
+	case node.Target != nil:
+		return "EXISTS (SELECT 1 FROM " + x.text(node.FromSpan) + " WHERE " + where + ")"
+	case key != nil && node.Limit == nil:
+		// In MySQL's form the target is one of the joined tables.
+		inner := mapped(key, func(name string) string { return x.sql.QuoteName(x.TargetName) + "." + x.sql.QuoteName(name) })
+		return fmt.Sprintf("(%s) IN (SELECT %s FROM %s WHERE %s)", x.sql.list(key), strings.Join(inner, ", "), x.text(node.FromSpan), where)
+	}
+	return ""
+}
+
+// matched adds the change to the rows that a filter picks, and the steps that start from them.
+func (x *writeWalk) matched(event catalog.Event, set []syntax.Assignment, filter func(more string) string) {
+	node, columns := x.Node, x.assigned(set)
+	c := x.newChange(x.target, x.only, event, Direct)
+	from, picked := x.from(x.target, x.only), filter("")
+	if node.Target != nil && node.Target.Partitions != nil {
+		from = x.text(node.Target.Span)
+	}
+	rows := " FROM " + from + " WHERE " + picked + " " + x.text(node.TailSpan)
+	c.query = func(items string) (string, []*step) { return "SELECT " + items + rows, nil }
+	c.Columns, c.Uncounted, c.AtMost = columns, x.cannotRun(rows), node.Ignore || len(x.target.FilteredBy) > 0
+	if picked == "" {
+		c.Uncounted = "the write joins tables, and has a LIMIT or a target with no primary key"
+	}
+
+	start := step{table: x.target, only: x.only, event: event, cause: Direct, doubt: doubt{c.Uncounted, c.AtMost}}
+	if x.sql.mentions(x.with+rows, byChance...) {
+		start.add(doubt{uncounted: "the statement picks its rows by chance"})
+	}
+	limited := ""
+	if key := x.orderedKey(); key != nil {
+		limited = fmt.Sprintf("(%s) IN (SELECT * FROM (SELECT %[1]s%s) AS locksql_limited)", x.sql.list(key), rows)
+	} else if node.Limit != nil {
+		// The engine may take any of the matching rows.
+		start.loose, start.atMost = true, true
+	}
+	whole := start
+	whole.filters = []string{allOf(picked, limited)}
+	x.throughViews(x.add(&whole), columns)
+
+	// A foreign key acts only where its column gets another value.
+	for _, column := range columns {
+		changed, differs := start, x.differs(set, column)
+		changed.cause, changed.columns, changed.filters = same, []string{column}, []string{allOf(filter(differs), limited)}
+		changed.add(doubt{atMost: differs == ""})
+		x.throughViews(x.add(&changed), changed.columns)
+	}
+}
+
+// orderedKey is a key among the sort keys of a write with a LIMIT, which then takes the same rows each time.
+func (x *writeWalk) orderedKey() []string {
+	var sorted []string
+	for _, key := range x.Node.OrderBy {
+		if key.Kind == syntax.Column {
+			sorted = append(sorted, x.columnName(key.Path))
+		}
+	}
+	for _, index := range x.target.Indexes {
+		if x.Node.Limit != nil && x.target.identifies(index) && within(index.Columns, sorted) {
+			return index.Columns
+		}
+	}
+	return nil
+}
+
+func (x *writeWalk) columnName(path syntax.Path) string {
+	if column := x.target.column(path.Last().Text); column != nil {
+		return column.Name
+	}
+	return path.Last().Text
+}
+
+func (x *writeWalk) assigned(set []syntax.Assignment) (columns []string) {
+	for _, assignment := range set {
+		columns = append(columns, mapped(assignment.Columns, x.columnName)...)
+	}
+	slices.Sort(columns)
+	return slices.Compact(columns)
+}
+
+// newValue is the expression that a SET gives a column, or nil if it has none that can stand alone.
+func (x *writeWalk) newValue(set []syntax.Assignment, column string) (value *syntax.Expr) {
+	for i, assignment := range set {
+		at := slices.Index(mapped(assignment.Columns, x.columnName), column)
+		if at < 0 {
+			continue
+		}
+		value = assignment.Value
+		switch {
+		case assignment.Subscripts != nil, x.sql.Dialect == syntax.MySQL && x.sql.mentions(x.textOf(value), x.assigned(set[:i])...):
+			return nil // on MySQL, a value sees the assignments before it
+		case len(assignment.Columns) > 1 && value.Kind != syntax.Row:
+			return nil
+		case len(assignment.Columns) > 1:
+			value = value.Args[at]
+		}
+	}
+	return value
+}
+
+// differs tests whether an UPDATE gives a column another value. It is empty where that cannot be told.
+func (x *writeWalk) differs(set []syntax.Assignment, column string) string {
+	value := x.newValue(set, column)
+	text := x.textOf(value)
+	if x.Verb != "UPDATE" || value == nil || value.Kind == syntax.Default || x.cannotRun(text) != "" || x.sql.mentions(text, byChance...) {
+		return ""
+	}
+	return fmt.Sprintf(x.sql.differs, x.sql.QuoteName(x.TargetName)+"."+x.sql.QuoteName(column), text)
+}
+
+// stored returns the table that takes a write to the target, and its names for the target's
+// columns. It is nil where a trigger takes the write, or a view cannot be followed.
+func (x *writeWalk) stored(event catalog.Event, columns []string) (t *table, only bool, names map[string]string) {
+	t, only, names = x.target, x.only, map[string]string{}
+	for _, c := range t.Columns {
+		names[c.Name] = c.Name
+	}
+	for seen := map[*table]bool{}; t.Kind == catalog.View; {
+		x.note([]*table{t}, event, columns, false)
+		if slices.ContainsFunc(t.Triggers, func(trigger catalog.Trigger) bool { return trigger.Instead && trigger.Events&event != 0 }) {
+			return nil, false, nil
+		}
+		base, baseOnly, baseNames := x.behind(t)
+		if base == nil || seen[base] {
+			if !slices.Contains(x.reach.Opaque, t.Relation) {
+				x.reach.Opaque = append(x.reach.Opaque, t.Relation)
+			}
+			return nil, false, nil
+		}
+		for own, name := range names {
+			names[own] = baseNames[name]
+		}
+		t, only, seen[base] = base, baseOnly, true
+	}
+	return t, only, names
+}
+
+// throughViews carries a step on a view over to the table behind it, by a key that the view shows.
+func (x *writeWalk) throughViews(s *step, columns []string) {
+	if x.target.Kind != catalog.View {
+		return
+	}
+	t, only, names := x.stored(s.event, columns)
+	if t == nil {
+		return
+	}
+	next := x.add(&step{table: t, only: only, event: s.event, cause: s.cause, loose: s.loose})
+	next.columns = mapped(s.columns, func(name string) string { return names[name] })
+	shown := map[string]string{}
+	for _, c := range x.target.Columns {
+		shown[names[c.Name]] = c.Name
+	}
+	for _, index := range t.Indexes {
+		theirs := mapped(index.Columns, func(name string) string { return shown[name] })
+		if t.identifies(index) && !slices.Contains(theirs, "") {
+			next.link(link{from: s, theirs: theirs, ours: index.Columns})
+			return
+		}
+	}
+	next.uncounted = "view " + x.target.String() + " shows no key of " + t.String()
+}
+
+func (x *writeWalk) insert() {
+	c := x.inserted()
+	q := x.Node.Rows
+	c.AtMost = x.Node.Ignore || x.Node.Upserts != nil
+	switch {
+	case q == nil:
+		c.Listed = 1
+	case isList(q):
+		c.Listed = int64(len(q.Values))
+	default:
+		rows := x.text(q.Span)
+		c.Uncounted = x.cannotRun(rows)
+		c.query = func(string) (string, []*step) { return x.named(x.Filled, rows, "1 AS one", ""), nil }
+	}
+	x.insertConflicts()
+}
+
+func (x *writeWalk) inserted() *Change {
+	if t, _, _ := x.stored(catalog.Insert, nil); t != nil {
+		x.note(t.family(t.hasHeirs()), catalog.Insert, nil, false)
+	}
+	return x.newChange(x.target, true, catalog.Insert, Direct)
+}
+
+func isList(q *syntax.Query) bool {
+	return q.Values != nil && q.With == nil && q.OrderBy == nil && q.Limit == nil && q.Offset == nil
+}
+
+// named selects items from a query whose columns get new names.
+func (x *writeWalk) named(columns []string, query, items, where string) string {
+	return fmt.Sprintf("WITH %snew (%s) AS (%s) SELECT %s FROM %[1]snew WHERE %[5]s", x.prefix, x.sql.list(columns), query, items, allOf(where))
+}
+
+func (x *writeWalk) merge() {
+	source, on := x.text(x.Node.FromSpan), x.textOf(x.Node.Where)
+	partner := func(more string) string { return "EXISTS (SELECT 1 FROM " + source + " WHERE " + allOf(on, more) + ")" }
+	for _, verb := range []string{"DELETE", "UPDATE"} {
+		var picks []string
+		if takes := x.takes(syntax.Matched, verb); takes != "" {
+			picks = append(picks, partner(takes))
+		}
+		if takes := x.takes(syntax.OnlyInTarget, verb); takes != "" {
+			picks = append(picks, "NOT "+partner("")+" AND "+takes)
+		}
+		var set []syntax.Assignment
+		for _, branch := range x.Node.Branches {
+			if branch.Verb == verb {
+				set = append(set, branch.Action.Set...)
+			}
+		}
+		if picks != nil {
+			x.matched(catalog.EventsNamed(verb), set, func(string) string { return "(" + strings.Join(picks, " OR ") + ")" })
+		}
+	}
+	if takes := x.takes(syntax.OnlyInSource, "INSERT"); takes != "" {
+		c := x.inserted()
+		rows := fmt.Sprintf("SELECT 1 FROM %s WHERE NOT EXISTS (SELECT 1 FROM %s WHERE %s) AND %s", source, x.from(x.target, x.only), on, takes)
+		c.Uncounted, c.query = x.cannotRun(rows), func(string) (string, []*step) { return rows, nil }
+	}
+}
+
+// takes says in SQL whether the first branch of a MERGE that fits a row has a verb. It is empty if none can.
+func (x *writeWalk) takes(when syntax.Pairing, verb string) string {
+	cases, found := "CASE", false
+	for _, branch := range x.Node.Branches {
+		if branch.When == when {
+			found = found || branch.Verb == verb
+			cases += fmt.Sprintf(" WHEN %s THEN %t", allOf(x.textOf(branch.Condition)), branch.Verb == verb)
+		}
+	}
+	if !found {
+		return ""
+	}
+	return cases + " END"
+}
