@@ -118,7 +118,7 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 		panic(w.refusal(refusal.InvalidSQL, e.Span, "%s needs OVER", e.Name))
 	}
 	if function.Kind == builtin.Aggregate && clauses.Over == nil && w.dialect != syntax.Postgres {
-		s = s.in(s.clause, min(s.aliases, aliasesAmbiguous))
+		s = s.in(s.clause)
 		s.aggregated = true
 	}
 	var v value
@@ -153,14 +153,14 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 
 func (w *walker) callClauses(s *scope, e *syntax.Expr, clauses *syntax.Clauses, result *value) {
 	for _, key := range clauses.OrderBy {
-		v := w.consume(s.in(inOrderBy, s.aliases), key)
+		v := w.consume(s.in(inOrderBy), key)
 		if clauses.WithinGroup {
 			w.absorb(result, &v)
 			result.size = result.widest(v.size)
 		}
 	}
 	if clauses.Filter != nil {
-		w.consume(s.in(inFilter, s.aliases), clauses.Filter)
+		w.consume(s.in(inFilter), clauses.Filter)
 	}
 	if clauses.Over != nil {
 		if s.block == nil {

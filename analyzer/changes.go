@@ -28,7 +28,7 @@ func (w *walker) change(on *subject, change *syntax.Change, moved map[catalog.Na
 		}
 		w.steer(&f.value, "converted")
 	case syntax.ComputeColumn, syntax.DefaultColumn:
-		w.fill(s.in(inStore, aliasesHidden), on, change)
+		w.fill(s.in(inStore), on, change)
 	case syntax.Constrain:
 		for _, e := range change.Exprs {
 			w.constrain(s, e)

@@ -161,8 +161,8 @@ func (g collider) block(depth, width int) string {
 		text += " FROM " + g.from(depth)
 	}
 	return text + g.sometimes(4, func() string { return " WHERE " + g.condition(depth) }) +
-		g.sometimes(10, func() string { return " GROUP BY " + g.key(depth) }) +
-		g.sometimes(10, func() string { return " HAVING " + g.condition(depth) })
+		g.sometimes(8, func() string { return " GROUP BY " + g.key(depth) }) +
+		g.sometimes(5, func() string { return " HAVING " + g.condition(depth) })
 }
 
 func (g collider) query(depth, width int) string {
@@ -193,6 +193,24 @@ func (g collider) surrounded() string {
 		inner = "SELECT " + g.sometimes(3, func() string { return g.table() + "." }) + g.name() + " FROM " + g.from(1)
 	}
 	return "SELECT (" + inner + " LIMIT 1) FROM (SELECT " + strings.Join(items, ", ") + " FROM b) " + g.table()
+}
+
+// sortedUnion orders a union by a name that a star, an alias or a later arm may supply.
+func (g collider) sortedUnion() string {
+	arm := func() string {
+		items := []string{g.pick("*", "*", "x, y, z, w", "'m', 'm' AS x, 'm' AS w, y AS z"), g.value(0) + " AS " + g.name()}
+		g.Shuffle(2, func(i, j int) { items[i], items[j] = items[j], items[i] })
+		return "SELECT " + strings.Join(items, ", ") + " FROM " + g.table()
+	}
+	return arm() + " UNION ALL " + arm() + " ORDER BY " + g.name()
+}
+
+// renamedOuter gives an outer query's column an alias in a subquery, and uses that alias after grouping.
+func (g collider) renamedOuter() string {
+	outer, alias := g.name(), g.name()
+	use := g.pick(" HAVING ", " GROUP BY "+alias+" HAVING ") + alias + g.pick(" > 'm'", " < 'm'")
+	inner := "SELECT " + outer + " AS " + alias + " FROM (SELECT 'k' AS " + g.name() + ") i" + use
+	return "SELECT " + outer + " FROM " + g.table() + g.pick(" HAVING ", " WHERE ") + outer + " IN (" + inner + ")"
 }
 
 // collisionScript makes three tables of three rows.
@@ -262,7 +280,8 @@ func TestCollidingNames(t *testing.T) {
 			g.plainness = 2 << g.IntN(6)
 			query := g.query(2, 1+g.IntN(3)) + " LIMIT 200"
 			if g.oneIn(2) {
-				query = g.surrounded() + " LIMIT 200"
+				shapes := []func() string{g.surrounded, g.surrounded, g.surrounded, g.sortedUnion, g.renamedOuter}
+				query = shapes[g.IntN(len(shapes))]() + " LIMIT 200"
 			}
 			analysis, err := a.Analyze(query, false)
 			if verdict(analysis, err) == "E_POLICY" {

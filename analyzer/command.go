@@ -68,7 +68,7 @@ func (w *walker) command(statement *syntax.Statement) {
 func (w *walker) arguments(q *syntax.Query) {
 	s := scope{denylist: true}
 	all := w.anyOf(w.storedQuery(s, q))
-	w.copied(s.in(inStore, aliasesHidden), &all.value, q.Span)
+	w.copied(s.in(inStore), &all.value, q.Span)
 }
 
 func (w *walker) subject(path syntax.Path, moved map[catalog.Name]*subject) *subject {
@@ -108,7 +108,7 @@ func (w *walker) definingQuery(created *subject, node *syntax.Command) {
 	if node.Object == "TABLE" {
 		created.fields = w.storedQuery(s, node.Query)
 		for i := range created.fields {
-			w.copied(s.in(inStore, aliasesHidden), &created.fields[i].value, node.Query.Span)
+			w.copied(s.in(inStore), &created.fields[i].value, node.Query.Span)
 			if w.rulingOf(created.name, w.definedName(created.fields, node, i)).Mask != "" && created.fields[i].shape != nullShape {
 				panic(w.refusal(refusal.MaskedWrite, node.Query.Span, "%s will be masked, so it cannot be filled", w.definedName(created.fields, node, i)))
 			}

@@ -37,8 +37,14 @@ type cte struct {
 	// recursed says that it has named itself.
 	recursed bool
 	reach    int
-	// unsettled holds the names that no scope of its own was certain to have.
-	unsettled orderedSet[string]
+	// loose holds the names that an engine may look for outside it.
+	loose orderedSet[looseName]
+}
+
+// looseName is a column reference, with its likeliest meaning where it is written.
+type looseName struct {
+	reference *syntax.Expr
+	meaning   *field
 }
 
 type cteState uint8
@@ -151,7 +157,7 @@ func (w *walker) useCTE(s *scope, c *cte, name syntax.Ident) []field {
 		}
 		w.reach = min(w.reach, c.reach)
 	}
-	w.refuseCapture(s, c, name)
+	w.bindAtUse(s, c)
 	if len(c.node.Added) == 0 {
 		return c.fields
 	}
@@ -163,36 +169,27 @@ func (w *walker) useCTE(s *scope, c *cte, name syntax.Ident) []field {
 	return fields
 }
 
-// refuseCapture stops a CTE's unsettled names from finding a hidden column around the place of its use.
-func (w *walker) refuseCapture(s *scope, c *cte, name syntax.Ident) {
-	w.spend(len(c.unsettled.items))
-	for _, loose := range c.unsettled.items {
-		for level := s.outer; level != nil && level != c.home.outer; level = level.outer {
-			if w.mayHide(level, loose) {
-				panic(w.refusal(refusal.MaskUncertain, name.Span, "%s in %s may mean a column of the query around this one", brief(loose), brief(name.Text)).
-					WithHint("give that value another alias"))
-			}
+// bindAtUse looks for a CTE's loose names around the place of its use, as MySQL and SQLite may.
+func (w *walker) bindAtUse(s *scope, c *cte) {
+	w.spend(len(c.loose.items))
+	for _, loose := range c.loose.items {
+		if w.reading != nil && w.reading != c {
+			w.reading.loose.add(loose)
 		}
-	}
-	if w.reading != nil && w.reading != c {
-		w.reading.unsettled.add(c.unsettled.items...)
-	}
-}
-
-// mayHide reports whether a name could mean a hidden value at one level of scope.
-func (w *walker) mayHide(level *scope, name string) bool {
-	var found candidates
-	for _, src := range level.rows.sources {
-		w.match(&found, src.fields, name)
-		found.pass(src.fields)
-		if src.lineage != nil && src.lineage.rowID != nil && slices.Contains(rowIDNames, lowerASCII(name)) {
-			w.consider(&found, src.lineage.rowID)
+		if s.outer == c.home.outer {
+			continue
 		}
+		b := w.bind(s.outer, loose.reference.Path)
+		found := w.meanings(&b)
+		if found.first == nil || found.first == loose.meaning && !found.several {
+			continue
+		}
+		if found.masked() {
+			panic(w.refusal(refusal.MaskUncertain, loose.reference.Span, "%s in %s may mean a column of the query that uses it", dotted(loose.reference.Path), brief(c.node.Name.Text)).
+				WithHint("give that value another alias, or qualify it with a table's alias that is used nowhere else"))
+		}
+		w.steer(&found.value, "a name in "+brief(c.node.Name.Text))
 	}
-	if level.block != nil && level.aliases != aliasesHidden {
-		w.match(&found, level.block.outputs, name)
-	}
-	return found.hidden() || len(found.passed) > 0
 }
 
 func (w *walker) readCTE(c *cte) {
@@ -232,7 +229,7 @@ func (w *walker) cteColumns(c *cte, fields []field) []field {
 	if len(c.node.Added) == 0 {
 		return fields
 	}
-	s := c.home.in(inOrderBy, aliasesHidden)
+	s := c.home.in(inOrderBy)
 	s.rows.columns = [][]field{fields}
 	path := value{traits: computed, size: oneColumn}
 	for _, name := range c.node.Tracked {
@@ -315,7 +312,9 @@ func (w *walker) checkGrowth(c *cte, v *value) {
 // first query. No detector knows the part of a value that is left.
 func (w *walker) cutToSeeds(fields, seeds []field) {
 	for i := range fields {
-		if f := &fields[i]; len(f.sources) > len(seeds[i].sources) {
+		f, seed := &fields[i], &seeds[i]
+		// Only a seed that is sure to be the stored column has room for all of that column's values.
+		if len(f.sources) > len(seed.sources) || seed.is(computed|blended|revealing|synthetic) {
 			w.steer(&f.value, "converted by a recursion")
 			if f.masked() {
 				f.mask = catalog.MaskRedact

@@ -120,10 +120,11 @@ func (w *walker) literal(s *scope, e *syntax.Expr) value {
 // column resolves a name, which on PostgreSQL may be that of a whole row.
 func (w *walker) column(s *scope, e *syntax.Expr) candidates {
 	found := w.lookup(s, e)
-	if found.certain == 0 && w.dialect == syntax.Postgres && len(e.Path) == 1 {
+	if !found.certain && w.dialect == syntax.Postgres && len(e.Path) == 1 {
 		if src := w.findSource(s, e.Path); src != nil {
-			w.consider(&found, &field{value: w.wholeRow(s, src, e), name: src.name})
-			w.considerPassed(&found)
+			b := w.bind(s, e.Path)
+			b.add(&field{value: w.wholeRow(s, src, e), name: src.name}, s)
+			found = w.meanings(&b)
 			found.several = true
 		}
 	}

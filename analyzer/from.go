@@ -39,10 +39,10 @@ func (f *fromClause) items(rows rowset, items []*syntax.Source) rowset {
 // finish analyses what waited for the whole scope.
 func (f *fromClause) finish(whole *scope) {
 	for _, condition := range f.conditions {
-		f.condition(whole.in(inJoin, aliasesLast), condition)
+		f.condition(f.enter(whole, inJoin), condition)
 	}
 	for _, function := range f.functions {
-		if late := f.expr(whole.in(inFrom, aliasesLast), function.call); len(late.sources) != len(function.early.sources) || late.mask != function.early.mask {
+		if late := f.expr(f.enter(whole, inFrom), function.call); len(late.sources) != len(function.early.sources) || late.mask != function.early.mask {
 			panic(f.refusal(refusal.MaskUncertain, function.call.Span, "a table function reads a table that follows it").WithHint("put the table before the function"))
 		}
 	}
@@ -50,7 +50,7 @@ func (f *fromClause) finish(whole *scope) {
 
 // seeing is the scope of a part of FROM that sees rows.
 func (f *fromClause) seeing(rows rowset, c *clause) *scope {
-	s := f.base.in(c, aliasesHidden)
+	s := f.base.in(c)
 	s.rows = rows
 	return s
 }
@@ -123,24 +123,14 @@ func (f *fromClause) relationItem(item *syntax.Source) source {
 // asTable prepares a query's own fields to be read as a table.
 func (w *walker) asTable(fields []field) []field {
 	w.spend(len(fields))
-	guessed, guessedHidden := false, false
 	for i := range fields {
 		f := &fields[i]
-		f.expr, f.ref, f.aliased = nil, nil, false
-		if w.dialect != syntax.SQLite {
-			continue
+		f.expr, f.ref = nil, nil
+		if w.dialect == syntax.SQLite {
+			w.spend(i / 8)
+			f.relabelled = f.relabelled || strings.Contains(f.name, ":") || w.fieldNamed(fields[:i], f.name) != nil
+			f.vague = f.vague || isBooleanName(f.name)
 		}
-		// SQLite makes up new names for these, and a column whose name is a guess may have taken a later one's.
-		w.spend(i / 8)
-		if first := w.fieldNamed(fields[:i], f.name); first != nil && !first.vague || equalFoldASCII(f.name, "true") || equalFoldASCII(f.name, "false") {
-			f.name, f.vague = "", true
-			continue
-		} else if first != nil {
-			f.vague = true
-		}
-		guess := f.vague
-		f.vague = guess || guessedHidden || guessed && f.hidden() || strings.Contains(f.name, ":")
-		guessed, guessedHidden = guessed || guess, guessedHidden || guess && f.hidden()
 	}
 	return fields
 }
@@ -159,7 +149,7 @@ func (w *walker) renamed(fields []field, names []syntax.Ident) []field {
 			panic(w.uncounted(name.Span))
 		}
 		w.checkAlias(name)
-		fields[i].name, fields[i].vague = name.Text, false
+		fields[i].name, fields[i].vague, fields[i].relabelled = name.Text, false, false
 	}
 	return w.asTable(fields)
 }

@@ -99,10 +99,7 @@ func (f *fromClause) joinByName(item *syntax.Source, left, right rowset) rowset 
 			first := true
 			for i := range lefts {
 				if f.sameColumn(lefts[i].name, key.name) {
-					lefts[i].value = key.value
-					if !first {
-						lefts[i].name, lefts[i].vague = "", true
-					}
+					lefts[i].value, lefts[i].relabelled = key.value, lefts[i].relabelled || !first
 					first = false
 				}
 			}
@@ -134,7 +131,7 @@ func (f *fromClause) commonNames(item *syntax.Source, lefts, rights []field) (ke
 		for j := range rights {
 			l, r := &lefts[i], &rights[j]
 			same := f.sameColumn(l.name, r.name)
-			uncertain := l.uncounted || r.uncounted || l.vague || r.vague || same && (l.invisible || r.invisible) || !same && f.dialect == syntax.MySQL && confusable(l.name, r.name)
+			uncertain := l.uncounted || r.uncounted || l.vague || r.vague || l.relabelled || r.relabelled || same && (l.invisible || r.invisible) || !same && f.dialect == syntax.MySQL && confusable(l.name, r.name)
 			if uncertain {
 				panic(f.refusal(refusal.MaskUncertain, item.Right.Span, "the columns that NATURAL would compare are not certain").WithHint("join with ON or USING"))
 			}
@@ -146,12 +143,14 @@ func (f *fromClause) commonNames(item *syntax.Source, lefts, rights []field) (ke
 	return keys
 }
 
-func (f *fromClause) joinKey(fields []field, key syntax.Ident) (found candidates) {
-	matches := f.match(&found, fields, key.Text)
-	if matches == 0 {
+func (f *fromClause) joinKey(fields []field, key syntax.Ident) candidates {
+	var b binding
+	matches := f.bindColumns(&b, nil, [][]field{fields}, key.Text)
+	if b.first == nil {
 		panic(f.refusal(refusal.UnknownName, key.Span, "column %s is not on both sides of the join", brief(key.Text)))
 	}
-	if found.pass(fields); found.certain < matches || len(found.passed) > 0 {
+	found := f.meanings(&b)
+	if b.first.vague || slices.ContainsFunc(b.unlikely, func(other *field) bool { return other.hidden() || f.sameColumn(other.name, key.Text) }) {
 		panic(f.refusal(refusal.MaskUncertain, key.Span, "the columns that USING would compare are not certain").WithHint("give each column an alias, or join with ON"))
 	}
 	if found.first.invisible {

@@ -21,7 +21,7 @@ func (w *walker) itemName(e *syntax.Expr, inner *field) (name string, vague bool
 	}
 	switch {
 	case core.Kind == syntax.Column:
-		return core.Path.Last().Text, core != e || inner != nil && (inner.vague || inner.relabelled)
+		return core.Path.Last().Text, core != e || inner != nil && inner.vague
 	case core.Kind == syntax.String && w.dialect == syntax.MySQL:
 		return core.Name, true
 	}

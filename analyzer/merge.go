@@ -13,7 +13,7 @@ func (x *writer) merge(s scope, joined rowset) {
 	for _, branch := range whole.Branches {
 		s.rows, x.node = sees[branch.When], &branch.Action
 		if branch.Condition != nil {
-			filter := s.in(inWhere, aliasesHidden)
+			filter := s.in(inWhere)
 			filter.exempt = true
 			x.condition(filter, branch.Condition)
 		}
@@ -21,7 +21,7 @@ func (x *writer) merge(s scope, joined rowset) {
 		case "INSERT":
 			x.insert(s)
 		case "UPDATE":
-			x.assign(s.in(inStore, aliasesHidden), branch.Action.Set)
+			x.assign(s.in(inStore), branch.Action.Set)
 		case "DELETE":
 			x.deletes = true
 		}

@@ -78,7 +78,7 @@ func (w *walker) unknownColumn(s *scope, e *syntax.Expr) *refusal.Refusal {
 			}
 		}
 		s = &scope{rows: rowsOf(*named)}
-	} else if s.block != nil && s.aliases == aliasesHidden && w.fieldNamed(s.block.outputs, name.Text) != nil {
+	} else if s.block != nil && !s.seesAliases && w.fieldNamed(s.block.outputs, name.Text) != nil {
 		return refused.WithHint("an alias of the select list is not visible here: repeat its expression, or wrap the query in a CTE")
 	}
 	var names []string

@@ -2,6 +2,7 @@ package analyzer
 
 import (
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/locksql/locksql/analyzer/catalog"
@@ -14,20 +15,24 @@ func (w *walker) query(s scope, q *syntax.Query) (fields []field) {
 	if q.With != nil {
 		s.ctes = w.with(&s, q.With, q.Span)
 	}
+	sortsResult := q.Select == nil && len(q.OrderBy) > 0
+	if sortsResult {
+		s.arms = new([][]field)
+	}
 	switch {
 	case q.Select != nil:
 		fields = w.selectBlock(s, q)
 	case q.Values != nil:
-		fields = w.values(s.in(inSelect, aliasesHidden), q.Values)
+		fields = w.values(s.in(inSelect), q.Values)
 	default:
 		fields = w.setOperation(s, q)
 	}
-	if q.Select == nil && len(q.OrderBy) > 0 {
-		w.orderResult(s.in(inOrderBy, aliasesHidden), fields, q.OrderBy)
+	if sortsResult {
+		w.orderResult(w.enter(&s, inOrderBy), fields, q.OrderBy)
 	}
 	for _, bound := range [...]*syntax.Expr{q.Limit, q.Offset} {
 		if bound != nil && bound.Kind != syntax.Number {
-			w.consume(s.in(inLimit, aliasesHidden), bound)
+			w.consume(s.in(inLimit), bound)
 		}
 	}
 	return fields
@@ -49,6 +54,9 @@ func (w *walker) values(s *scope, rows [][]*syntax.Expr) []field {
 				fields[i].value = w.stack(fields[i].value, v)
 			}
 		}
+	}
+	if s.arms != nil {
+		*s.arms = append(*s.arms, slices.Clone(fields))
 	}
 	return fields
 }
@@ -93,7 +101,7 @@ func (w *walker) setOperation(s scope, q *syntax.Query) []field {
 		for i := range fields {
 			if compares {
 				fields[i].value = w.either(fields[i].value, next[i].value)
-				w.compareRows(s.in(inSetOp, aliasesHidden), &fields[i].value, q.OpSpan)
+				w.compareRows(s.in(inSetOp), &fields[i].value, q.OpSpan)
 			} else {
 				fields[i].value = w.stack(fields[i].value, next[i].value)
 			}
@@ -121,49 +129,63 @@ func (w *walker) orderResult(s *scope, fields []field, keys []*syntax.Expr) {
 	s.rows.columns = [][]field{fields}
 	for _, key := range keys {
 		found := w.positional(fields, key)
-		switch {
-		case found.first != nil:
-		case w.dialect == syntax.SQLite:
-			found = w.sqliteResultKey(fields, key)
-		default:
-			w.resultKey(s, key)
-			continue
+		if found.first == nil {
+			found = w.armKey(*s.arms, fields, key)
+			// SQLite does not compute a key: it looks for an arm that selects the same expression.
+			if w.dialect != syntax.SQLite {
+				w.resultKey(s, key)
+			} else if found.first == nil {
+				found = w.anyOf(fields)
+			}
 		}
 		w.use(s, &found.value, inOrderBy, key.Span)
 	}
 }
 
-// resultKey keeps MySQL from reading an outer query here, on which version 8.4 can crash.
+// armKey finds the columns of a result for which some arm selects, or may select, a value of the key's name.
+func (w *walker) armKey(arms [][]field, fields []field, key *syntax.Expr) (found candidates) {
+	core, _ := keyCore(key)
+	if core.Kind != syntax.Column {
+		return found
+	}
+	name := core.Path.Last().Text
+	anyColumn := w.dialect == syntax.SQLite && (!isWord(name) || slices.Contains(rowIDNames, lowerASCII(name)))
+	w.spend(len(arms) * len(fields))
+	for i := range fields {
+		if anyColumn || slices.ContainsFunc(arms, func(arm []field) bool { return w.maySelect(&arm[i], name) }) {
+			w.consider(&found, &field{value: fields[i].value})
+		}
+	}
+	return found
+}
+
+// maySelect reports whether a select item may have this name, or be a column that has.
+func (w *walker) maySelect(item *field, name string) bool {
+	if item.ref != nil {
+		return w.mayBeCalled(item, name) || w.mayBeCalled(item.ref, name)
+	}
+	if item.expr == nil {
+		return true
+	}
+	core, _ := keyCore(item.expr)
+	return w.mayBeCalled(item, name) || core.Kind == syntax.Column || core.Kind == syntax.Boolean && w.dialect == syntax.SQLite
+}
+
+// resultKey analyses a key that is computed from a result's columns. MariaDB 10.11 and MySQL 8.4 can crash
+// when it reads anything else.
 func (w *walker) resultKey(s *scope, key *syntax.Expr) {
 	reach := w.reach
 	w.reach = math.MaxInt
-	if w.consume(s, key); w.dialect == syntax.MySQL && w.reach < s.depth {
-		panic(w.refusal(refusal.UnsupportedSyntax, key.Span, "the ORDER BY of a union or a bracketed query reads an outer query").
+	w.consume(s, key)
+	if w.dialect == syntax.MySQL && (w.reach < s.depth || holdsSubquery(key)) {
+		panic(w.refusal(refusal.UnsupportedSyntax, key.Span, "the ORDER BY of a union or a bracketed query holds a subquery, or reads an outer query").
 			WithHint("select from it as a subquery, and order that"))
 	}
 	w.reach = min(reach, w.reach)
 }
 
-// sqliteResultKey follows SQLite, which matches a key against the aliases and the
-// expressions of each arm in turn. A key that the first arm does not settle may be any column.
-func (w *walker) sqliteResultKey(fields []field, key *syntax.Expr) (found candidates) {
-	if core, _ := keyCore(key); core.Kind == syntax.Column && len(core.Path) == 1 {
-		name := core.Path[0].Text
-		for i := range fields {
-			if f := &fields[i]; f.aliased && w.sameColumn(f.name, name) {
-				return candidates{value: f.value, first: f}
-			}
-		}
-		for i := range fields {
-			if f := &fields[i]; f.ref != nil && w.sameColumn(f.ref.name, name) {
-				found.value, found.first = w.either(f.value, found.value), f
-			}
-		}
-	}
-	if found.first == nil {
-		return w.anyOf(fields)
-	}
-	return found
+func holdsSubquery(e *syntax.Expr) bool {
+	return e.Query != nil || slices.ContainsFunc(slices.Collect(e.Operands()), holdsSubquery)
 }
 
 func (w *walker) anyOf(fields []field) (found candidates) {

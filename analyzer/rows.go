@@ -54,8 +54,12 @@ func (w *walker) wholeRow(s *scope, src *source, e *syntax.Expr) value {
 
 // rowQualifier is the name of the table that of stands for, if it does.
 func (w *walker) rowQualifier(s *scope, of *syntax.Expr) syntax.Path {
-	isTable := of.Kind == syntax.Column && len(of.Path) == 1 && w.lookup(s, of).first == nil || of.Kind == syntax.Star && len(of.Path) > 0
-	if isTable && (of.Kind == syntax.Star || len(w.lookup(s, of).passed) == 0) && !w.resolveSource(s, of.Path).scalar {
+	isTable := of.Kind == syntax.Star && len(of.Path) > 0
+	if of.Kind == syntax.Column && len(of.Path) == 1 {
+		b := w.bind(s, of.Path)
+		isTable = w.meanings(&b).first == nil
+	}
+	if isTable && !w.resolveSource(s, of.Path).scalar {
 		return of.Path
 	}
 	return nil

@@ -1,7 +1,9 @@
 package analyzer
 
 import (
+	"cmp"
 	"iter"
+	"slices"
 
 	"github.com/locksql/locksql/analyzer/syntax"
 )
@@ -12,19 +14,20 @@ type field struct {
 	value
 	// vague says that the engine makes the name up, so that name is only a guess.
 	vague bool
-	// relabelled answers to its name, but gets a made-up one when it is selected.
+	// relabelled shares its name with an earlier column, so SQLite may add a number to it.
 	relabelled bool
 	// invisible is left out of *.
 	invisible bool
 	// uncounted stands for a number of columns that is not certain, so that nothing
 	// after it can be found by position.
 	uncounted bool
-	// aliased was named with AS.
-	aliased bool
 	// expr is the select item that gave the field, and ref the field that it merely repeats.
 	expr *syntax.Expr
 	ref  *field
 }
+
+// origin is the field that f merely repeats, or else f.
+func (f *field) origin() *field { return cmp.Or(f.ref, f) }
 
 // source is an item of FROM that a name can qualify.
 type source struct {
@@ -79,30 +82,21 @@ func (r rowset) fields() iter.Seq[*field] {
 	}
 }
 
-// aliasRule says how a clause sees the names of its select list.
-type aliasRule uint8
-
-const (
-	aliasesHidden aliasRule = iota
-	// aliasesLast are looked at when no column has the name.
-	aliasesLast
-	// aliasesAmbiguous may win over a column, so the name stands for both.
-	aliasesAmbiguous
-	// aliasesOnly is MySQL's HAVING, which may pass over a column that is not
-	// selected and take an outer query's.
-	aliasesOnly
-)
-
 // scope is where an expression stands: what it can name, and which rules apply.
 type scope struct {
 	outer *scope
 	rows  rowset
 	// block is the SELECT that the clause belongs to.
-	block   *block
-	ctes    *withList
-	clause  *clause
-	depth   int
-	aliases aliasRule
+	block  *block
+	ctes   *withList
+	clause *clause
+	depth  int
+	// arms, if set, gathers the select lists of a set operation that has an ORDER BY.
+	arms *[][]field
+	// seesAliases says that the clause may name an item of the select list.
+	seesAliases bool
+	// sorting is in a clause that groups or sorts rows, or follows the grouping. Engines differ on what a name means there.
+	sorting bool
 	// exempt lifts the usage rules: for a definition, an unmasked read and a write's own filter.
 	exempt bool
 	// negated is under NOT or OR, and recursive inside a recursive CTE.
@@ -122,14 +116,23 @@ func (s *scope) nested(outer *scope) scope {
 }
 
 // in returns the scope of one clause.
-func (s scope) in(c *clause, aliases aliasRule) *scope {
-	s.clause, s.aliases = c, aliases
+func (s scope) in(c *clause) *scope {
+	s.clause = c
 	return &s
 }
 
-// aliasRules says, for each dialect, how each clause sees the select list.
-var aliasRules = [...]struct{ items, filter, keys, having aliasRule }{
-	syntax.Postgres: {},
-	syntax.MySQL:    {items: aliasesLast, keys: aliasesAmbiguous, having: aliasesOnly},
-	syntax.SQLite:   {filter: aliasesLast, keys: aliasesLast, having: aliasesLast},
+// aliasClauses lists, for each dialect, the clauses in which an expression may name an item of the select list.
+// It decides only which names are unknown: in any other clause an item is still an unlikely meaning.
+var aliasClauses = [...][]*clause{
+	syntax.Postgres: nil,
+	syntax.MySQL:    {inSelect, inGroupBy, inHaving, inOrderBy, inWindow},
+	syntax.SQLite:   {inFrom, inJoin, inWhere, inGroupBy, inHaving, inOrderBy, inWindow},
+}
+
+// enter returns the scope of one clause of a query.
+func (w *walker) enter(s *scope, c *clause) *scope {
+	entered := s.in(c)
+	entered.seesAliases = slices.Contains(aliasClauses[w.dialect], c)
+	entered.sorting = c == inGroupBy || c == inHaving || c == inOrderBy || c == inDistinct || c == inWindow
+	return entered
 }

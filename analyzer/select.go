@@ -1,7 +1,6 @@
 package analyzer
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -15,6 +14,8 @@ type block struct {
 	node    *syntax.Select
 	with    *syntax.With
 	outputs []field
+	// pending holds the items that are still to be read.
+	pending []syntax.Item
 	// windows wait for the select list, whose aliases they may name.
 	windows   []*syntax.Window
 	aliasUses []aliasUse
@@ -29,11 +30,6 @@ type block struct {
 	counting
 }
 
-// offers reports whether MySQL's HAVING can see a column.
-func (b *block) offers(column *field) bool {
-	return slices.Contains(b.grouped, column) || slices.ContainsFunc(b.outputs, func(f field) bool { return f.ref == column })
-}
-
 // aliasUse is a place where a clause names an item of the select list, by alias or position.
 type aliasUse struct {
 	span syntax.Span
@@ -41,26 +37,26 @@ type aliasUse struct {
 }
 
 func (w *walker) selectBlock(s scope, q *syntax.Query) []field {
-	node, rules := q.Select, &aliasRules[w.dialect]
+	node := q.Select
 	b := &block{node: node, with: q.With}
 	reach := w.reach
 	w.reach, s.block = math.MaxInt, b
 
 	from := fromClause{walker: w, base: &s}
 	s.rows = from.items(rowset{}, node.From)
-	w.selectList(s.in(inSelect, rules.items), node.Items, &b.outputs)
+	w.selectList(w.enter(&s, inSelect), node.Items, &b.outputs)
 	from.finish(&s)
 	if node.Where != nil {
-		w.condition(s.in(inWhere, rules.filter), node.Where)
+		w.condition(w.enter(&s, inWhere), node.Where)
 	}
 	for _, key := range node.GroupBy {
-		w.groupKey(s.in(inGroupBy, rules.keys), key)
+		w.groupKey(w.enter(&s, inGroupBy), key)
 	}
 	if node.Having != nil {
-		w.condition(s.in(inHaving, rules.having), node.Having)
+		w.condition(w.enter(&s, inHaving), node.Having)
 	}
 	if node.Distinct && len(node.DistinctOn) == 0 {
-		distinct := s.in(&clause{name: "distinct"}, aliasesHidden)
+		distinct := s.in(&clause{name: "distinct"})
 		for i := range b.outputs {
 			if v := &b.outputs[i].value; w.deduplicate(distinct, v, node.Span) {
 				b.distinct = v.culprit()
@@ -68,31 +64,37 @@ func (w *walker) selectBlock(s scope, q *syntax.Query) []field {
 		}
 	}
 	for _, key := range node.DistinctOn {
-		w.sortKey(s.in(inDistinct, rules.keys), key)
+		w.sortKey(w.enter(&s, inDistinct), key)
 	}
 	for _, key := range q.OrderBy {
 		if q.OrderedOutside && !w.namesOutput(b.outputs, key) {
 			panic(w.refusal(refusal.MaskUncertain, key.Span, "the servers differ on what ORDER BY sees outside the brackets").WithHint("move it inside them"))
 		}
-		w.sortKey(s.in(inOrderBy, rules.keys), key)
+		w.sortKey(w.enter(&s, inOrderBy), key)
 	}
 	b.windows = append(b.windows, node.Windows...)
 	for i := 0; i < len(b.windows); i++ {
-		w.window(s.in(inWindow, rules.keys), b.windows[i])
+		w.window(w.enter(&s, inWindow), b.windows[i])
 	}
 	if b.extreme.masked() && slices.ContainsFunc(b.ungrouped, func(f *field) bool { return !slices.Contains(b.grouped, f) }) {
 		panic(w.misuse(&b.extreme, refusal.MaskedOrder, b.at, "pick, by min or max, the row that other columns come from").WithHint("group by the other columns"))
 	}
 	w.countBlock(&s, w.reach < s.depth)
 	w.reach = min(reach, w.reach)
+	if s.arms != nil {
+		*s.arms = append(*s.arms, slices.Clone(b.outputs))
+	}
 	return b.outputs
 }
 
 // selectList appends to outputs as it goes, since MySQL lets an item name an earlier one.
 func (w *walker) selectList(s *scope, items []syntax.Item, outputs *[]field) {
 	*outputs = make([]field, 0, len(items))
-	for _, item := range items {
+	for i, item := range items {
 		e := item.Expr
+		if s.block != nil {
+			s.block.pending = items[i+1:]
+		}
 		switch {
 		case e.Kind == syntax.Star:
 			w.star(s, e.Path, e.Span, outputs)
@@ -123,7 +125,7 @@ func (w *walker) star(s *scope, qualifier syntax.Path, at syntax.Span, outputs *
 				}
 				w.noteUse(s, &f.value, at)
 				w.noteUngrouped(s, f)
-				*outputs = append(*outputs, field{name: f.name, value: f.value, vague: f.vague || f.relabelled, ref: f})
+				*outputs = append(*outputs, field{name: f.name, value: f.value, vague: f.vague, relabelled: f.relabelled, ref: f})
 			}
 		}
 	}
@@ -150,14 +152,15 @@ func (w *walker) selectItem(s *scope, item syntax.Item) field {
 	}
 	if item.Alias.Text != "" {
 		w.checkAlias(item.Alias)
-		f.name, f.aliased = item.Alias.Text, true
+		f.name = item.Alias.Text
 	} else {
 		f.name, f.vague = w.itemName(e, inner)
+		f.relabelled = inner != nil && inner.relabelled
 	}
 	return f
 }
 
-// groupKey analyses one key of GROUP BY, where a column wins over an alias.
+// groupKey analyses one key of GROUP BY.
 func (w *walker) groupKey(s *scope, key *syntax.Expr) {
 	if key.Kind == syntax.Grouping || key.Kind == syntax.Row && w.dialect == syntax.Postgres || w.isRollup(s.block, key) {
 		for _, member := range key.Args {
@@ -167,22 +170,16 @@ func (w *walker) groupKey(s *scope, key *syntax.Expr) {
 	}
 	b := s.block
 	found := w.positional(b.outputs, key)
-	switch {
-	case found.first != nil:
-		b.aliasUses = append(b.aliasUses, aliasUse{key.Span, found.first})
-	case key.Kind == syntax.Column && len(key.Path) == 1:
-		found = w.column(s.in(s.clause, aliasesAmbiguous), key)
-		if found.several && found.masked() && !s.exempt {
-			panic(w.refusal(refusal.MaskUncertain, key.Span, "%s names both a column and another value, and one of them is masked", brief(key.Path[0].Text)).
-				WithHint("give the select item a different alias, or qualify the column"))
-		}
-	case key.Kind == syntax.Column:
-		found = w.column(s, key)
-	default:
-		found.value = w.expr(s, key)
-	}
 	if found.first != nil {
-		b.grouped = append(b.grouped, cmp.Or(found.first.ref, found.first))
+		b.aliasUses = append(b.aliasUses, aliasUse{key.Span, found.first})
+	} else {
+		found = w.namedKey(s, key)
+	}
+	if found.several && found.masked() && !s.exempt {
+		panic(w.misuse(&found.value, refusal.MaskUncertain, key.Span, "group rows"))
+	}
+	if found.first != nil && !found.several {
+		b.grouped = append(b.grouped, found.first.origin())
 	}
 	if w.deduplicate(s, &found.value, key.Span) {
 		b.cover(found.culprit(), "a group of ", key.Span)
@@ -206,28 +203,22 @@ func (w *walker) deduplicate(s *scope, v *value, at syntax.Span) bool {
 	return !s.exempt
 }
 
-// sortKey analyses one key of ORDER BY or DISTINCT ON, where an alias wins over a column.
+// sortKey analyses one key of ORDER BY or DISTINCT ON.
 func (w *walker) sortKey(s *scope, key *syntax.Expr) {
-	outputs := s.block.outputs
-	found := w.positional(outputs, key)
-	if core, _ := keyCore(key); core.Kind == syntax.Column && len(core.Path) == 1 || core.Kind == syntax.Boolean && w.dialect == syntax.SQLite {
-		reference := asColumn(core)
-		name := reference.Path[0].Text
-		w.refuseConfusable(outputs, reference)
-		matches, certain := w.matchOutputs(&found, outputs, name)
-		switch {
-		case certain && core == key && (w.dialect != syntax.SQLite || w.fieldNamed(outputs, name).aliased || w.fieldNamed(outputs, name).expr == nil) &&
-			!found.first.vague:
-		case matches > 0 && w.dialect == syntax.Postgres && core == key && w.lookup(s, key).first == nil && w.findSource(s, key.Path) == nil:
-			// Only the item can be meant.
-		default:
-			w.consume(s, key)
-		}
-		w.considerPassed(&found)
-	} else if found.first == nil {
-		found.value = w.expr(s, key)
+	found := w.positional(s.block.outputs, key)
+	if found.first == nil {
+		found = w.namedKey(s, key)
 	}
 	w.use(s, &found.value, s.clause, key.Span)
+}
+
+// namedKey analyses a key that is no position. Every engine lets a bare name there be an alias.
+func (w *walker) namedKey(s *scope, key *syntax.Expr) candidates {
+	if key.Kind != syntax.Column {
+		return candidates{value: w.expr(s, key)}
+	}
+	s.seesAliases = true
+	return w.column(s, key)
 }
 
 // namesOutput reports whether a key is just the position or the certain name of an output.
@@ -235,8 +226,7 @@ func (w *walker) namesOutput(outputs []field, key *syntax.Expr) bool {
 	if key.Kind != syntax.Column || len(key.Path) > 1 {
 		return key.Kind == syntax.Number
 	}
-	_, certain := w.matchOutputs(&candidates{}, outputs, key.Path[0].Text)
-	return certain
+	return slices.ContainsFunc(outputs, func(f field) bool { return !f.vague && w.sameColumn(f.name, key.Path[0].Text) })
 }
 
 func (w *walker) window(s *scope, window *syntax.Window) {

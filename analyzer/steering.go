@@ -107,7 +107,7 @@ func (w *walker) suspect(reason string) { w.steering.add(cause{where: reason}) }
 func (w *walker) use(s *scope, v *value, as *clause, at syntax.Span) {
 	if v.masked() && !s.exempt {
 		refused := w.misuse(v, as.code, at, as.misuse)
-		if s.clause.code == refusal.MaskedFilter && !v.culprit().unseen {
+		if s.clause.code == refusal.MaskedFilter && !v.culprit().unseen && !v.is(doubtful) {
 			// What was wanted is a filter, whichever operation is at fault.
 			refused.Hint = refusal.New(refusal.MaskedFilter, "").Hint
 		}
@@ -122,6 +122,10 @@ func (w *walker) misuse(v *value, code refusal.Code, at syntax.Span, what string
 	if culprit.unseen {
 		refused := w.refusal(code, at, "%s is masked until it has been scanned, so it cannot %s", culprit, what)
 		return refused.WithHint("%s", strings.TrimSuffix("ask the user to type :review at the console, which scans new columns, and send this again; or "+refused.Hint, "; or "))
+	}
+	if v.is(doubtful) {
+		return w.refusal(code, at, "a name here may mean %s, which is masked, so it cannot %s", culprit, what).
+			WithHint("qualify the column with its table's alias, or give the select item an alias that no column has")
 	}
 	return w.refusal(code, at, "%s is masked, so it cannot %s", culprit, what)
 }

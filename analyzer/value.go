@@ -33,6 +33,8 @@ const (
 	// blended may be something other than a cell of a masked column: an aggregate,
 	// a subquery's result, or the other arm of a union. It cannot be compared.
 	blended
+	// doubtful comes from a name that may mean several columns.
+	doubtful
 	// revealing was computed from unvetted values by a definition, out of the
 	// detectors' sight, so that even showing it is a probe.
 	revealing

@@ -115,7 +115,7 @@ func (w *walker) outputs(fields []field) {
 		}
 		traced := len(f.sources) > 0 && !f.is(untraced|foreign)
 		out := Output{Mask: f.mask, Allowed: traced, Plain: traced, Referable: f.comparable() && !f.is(synthetic)}
-		if !f.vague {
+		if !f.vague && !f.relabelled {
 			out.Label = f.name
 		}
 		start := len(names)

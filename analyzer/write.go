@@ -54,7 +54,7 @@ func (w *walker) write(top scope, statement *syntax.Statement) {
 	}
 	filter.rows = s.rows
 	from.finish(&filter)
-	x.assign(s.in(inStore, aliasesHidden), node.Set)
+	x.assign(s.in(inStore), node.Set)
 	x.choose(&filter)
 	for _, upsert := range node.Upserts {
 		x.upsert(s, upsert)
@@ -130,7 +130,7 @@ func (x *writer) insert(s scope) {
 		}
 		x.filled = columns[:width]
 	}
-	store := s.in(inStore, aliasesHidden)
+	store := s.in(inStore)
 	if q.Values == nil || q.With != nil || q.OrderBy != nil || q.Limit != nil || q.Offset != nil {
 		s.denylist = false
 		fields := x.storedQuery(s, q)
@@ -203,18 +203,18 @@ func (x *writer) assign(s *scope, assignments []syntax.Assignment) {
 // choose analyses what picks the rows. That is the human's to approve, so the usage rules do not apply.
 func (x *writer) choose(s *scope) {
 	if x.node.Where != nil {
-		x.condition(s.in(inWhere, aliasesHidden), x.node.Where)
+		x.condition(s.in(inWhere), x.node.Where)
 	}
 	for _, key := range x.node.OrderBy {
-		x.consume(s.in(inOrderBy, aliasesHidden), key)
+		x.consume(s.in(inOrderBy), key)
 	}
 	if x.node.Limit != nil {
-		x.consume(s.in(inLimit, aliasesHidden), x.node.Limit)
+		x.consume(s.in(inLimit), x.node.Limit)
 	}
 }
 
 func (x *writer) upsert(s scope, upsert *syntax.Upsert) {
-	filter := s.in(inWhere, aliasesHidden)
+	filter := s.in(inWhere)
 	filter.exempt = true
 	for _, key := range upsert.Keys {
 		x.consume(filter, key)
@@ -237,7 +237,7 @@ func (x *writer) upsert(s scope, upsert *syntax.Upsert) {
 	if x.dialect != syntax.MySQL || x.node.RowAlias.Text != "" {
 		s.rows.sources = append(s.rows.sources, offered)
 	}
-	x.assign(s.in(inStore, aliasesHidden), upsert.Set)
+	x.assign(s.in(inStore), upsert.Set)
 	if upsert.Where != nil {
 		filter.rows = s.rows
 		x.condition(filter, upsert.Where)
@@ -251,7 +251,7 @@ func (x *writer) returning(s scope, unmask bool) {
 	}
 	var fields []field
 	counts := len(x.result.Counts)
-	x.selectList(s.in(inReturning, aliasesHidden), x.node.Returning, &fields)
+	x.selectList(s.in(inReturning), x.node.Returning, &fields)
 	x.refuseCounts(counts, "whose rows a write returns")
 	x.outputs(fields)
 }
