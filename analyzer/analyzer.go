@@ -58,7 +58,7 @@ func (a *Analyzer) Analyze(sql string, unmask bool) (*Analysis, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &walker{Analyzer: a, sql: sql, result: &Analysis{Tier: statement.Tier, Verb: statement.Verb, Explain: statement.Explain, Run: sql}}
+	w := &walker{Analyzer: a, sql: sql, result: &Analysis{Tier: statement.Tier, Verb: statement.Verb, Explain: statement.Explain}}
 	if refused := attempt(func() { w.statement(statement, unmask) }); refused != nil {
 		return nil, refused
 	}
@@ -105,27 +105,44 @@ func (w *walker) statement(statement *syntax.Statement, unmask bool) {
 		panic(w.refusal(refusal.Tier, statement.Span, "%s needs tier %s, and this profile has tier %s", statement.Verb, statement.Tier, w.config.Tier).
 			WithHint("the human can raise it; propose that with request tier=%s", statement.Tier))
 	}
+	if statement.Tier > syntax.TierRead {
+		w.refuseMarker()
+	}
 	w.findPlaceholders()
 	top := scope{exempt: unmask}
+	var outputs []field
 	switch {
 	case statement.Query != nil:
-		w.read(top, statement)
+		outputs = w.read(top, statement)
 	case statement.Write != nil:
 		w.write(top, statement)
 	default:
 		w.command(statement)
 	}
+	var edits []edit
+	definesView := statement.Command != nil && statement.Command.Object == "VIEW"
+	if !definesView && (!unmask || statement.Query == nil) {
+		edits = w.fixOrder(statement, outputs)
+	}
+	if statement.Explain {
+		edits = append(edits, w.explain(statement)...)
+	}
+	w.result.Run = w.edited(edits)
 	w.checkPlaceholders()
 	w.report()
 }
 
-func (w *walker) read(top scope, statement *syntax.Statement) {
+func (w *walker) read(top scope, statement *syntax.Statement) []field {
 	fields := w.query(top, statement.Query)
 	if !statement.Explain {
 		w.limit(statement)
 		w.outputs(fields)
-		return
 	}
+	return fields
+}
+
+// explain refuses a plan that would tell of hidden values, or returns the edits that keep it from doing so.
+func (w *walker) explain(statement *syntax.Statement) []edit {
 	if w.dialect == syntax.MySQL && w.testsNullness {
 		// Where a key picks one row, the plan prints that row's values in place of its columns.
 		w.suspect("a hidden column under IS NULL or COUNT")
@@ -134,6 +151,10 @@ func (w *walker) read(top scope, statement *syntax.Statement) {
 		panic(w.refusal(refusal.MaskedFilter, statement.Span, "the plan would tell of hidden values: %s", w.steering.items[0]).
 			WithHint("explain a statement that filters, joins, groups and sorts on plain columns only"))
 	}
+	if w.dialect == syntax.Postgres && len(w.hiddenRead.items) > 0 {
+		return []edit{w.withoutCosts(statement)}
+	}
+	return nil
 }
 
 // limit checks the top-level LIMIT of a read.

@@ -2,6 +2,7 @@ package analyzer_test
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -11,6 +12,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func analyze(t *testing.T, schema *catalog.Catalog, sql string) *analyzer.Analysis {
@@ -149,4 +151,20 @@ func TestColumnAndResolve(t *testing.T) {
 	}
 	_, err := a.Resolve("sqlite_master")
 	equal(t, "a system table", verdict(nil, err), "E_SYSTEM_OBJECT")
+}
+
+func TestRefusalsNameTheirCause(t *testing.T) {
+	a := analyzer.New(shopOn(t, catalog.SQLite), shopConfig())
+	for sql, cause := range map[string]string{
+		"SELECT id FROM orders WHERE status = ‘paid’ LIMIT 1":         "smart quote",
+		"SELECT id FROM orders WHERE status = 'paid’ LIMIT 1":         "smart quote",
+		"SELECT id AS “Key” FROM orders LIMIT 1":                      "smart quote",
+		"SELECT ref FROM v_quoted LIMIT 1":                            "double quotes",
+		"SELECT * FROM v_over_quoted LIMIT 1":                         "double quotes",
+		"SELECT country AS name FROM customers ORDER BY name LIMIT 1": "may mean customers.name",
+	} {
+		_, err := a.Analyze(sql, false)
+		testkit.Contains(t, fmt.Sprint(err), cause)
+	}
+	analyze(t, shopOn(t, catalog.SQLite), "SELECT 'l’été' AS \"l’été\" LIMIT 1")
 }

@@ -126,7 +126,7 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 	case e.Name == "count" && extra == 0 && !clauses.Distinct:
 		v.size = fixedSize
 		for _, operand := range e.Args {
-			w.nullness(s, operand)
+			w.nullness(s, operand, true)
 		}
 	case e.Name == "nextval" && len(e.Args) == 1 && isConstant(e.Args[0]):
 		v.size = fixedSize // its argument may be cast to regclass

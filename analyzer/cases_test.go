@@ -73,7 +73,7 @@ func checkCase(db *servers.Database, schema *catalog.Catalog, text, want string)
 	if err != nil || analysis.Tier > syntax.TierWrite || analysis.Explain || has("no-replay") {
 		return nil
 	}
-	return replay(db, text, analysis)
+	return replay(db, analysis.Run, analysis)
 }
 
 func verdict(analysis *analyzer.Analysis, err error) string {

@@ -27,7 +27,8 @@ type lineage struct {
 	fields []field
 	effects
 	// kin are the tables that share rows with this one, whose rules it relies on.
-	kin []*catalog.Relation
+	kin    []*catalog.Relation
+	orders []hiddenOrder
 	// rowID is what SQLite's rowid names.
 	rowID *field
 	// opaque says that the relation may have columns that the catalog does not list.

@@ -36,6 +36,7 @@ type cte struct {
 	state  cteState
 	// recursed says that it has named itself.
 	recursed bool
+	used     bool
 	reach    int
 	// loose holds the names that an engine may look for outside it.
 	loose orderedSet[looseName]
@@ -158,6 +159,7 @@ func (w *walker) useCTE(s *scope, c *cte, name syntax.Ident) []field {
 		w.reach = min(w.reach, c.reach)
 	}
 	w.bindAtUse(s, c)
+	w.sharesCTE, c.used = w.sharesCTE || c.used, true
 	if len(c.node.Added) == 0 {
 		return c.fields
 	}

@@ -28,6 +28,9 @@ func (w *walker) open(t *table) *lineage {
 	case w.owner == nil:
 		l = w.lineage(t)
 		w.named.add(t.Relation)
+		if l.opaque && len(t.Columns) == 0 && t.Kind == catalog.View {
+			panic(brokenView(t, l))
+		}
 	case w.nesting >= maxNesting || t.tracing:
 		panic(refusal.New(refusal.TooComplex, "the definition of %s is circular or too deep", t.Table))
 	default:
@@ -37,6 +40,16 @@ func (w *walker) open(t *table) *lineage {
 	w.spend(len(l.kin))
 	w.relations.add(l.kin...)
 	return l
+}
+
+// brokenView refuses a view for which the engine itself can list no columns.
+func brokenView(t *table, l *lineage) *refusal.Refusal {
+	if l.quotesText {
+		return refusal.New(refusal.InvalidSQL, "view %s cannot be read: a definition has text in double quotes, which are for names", t.Table).
+			WithHint("read its tables instead, or ask the user to create it again with the text in single quotes")
+	}
+	return refusal.New(refusal.InvalidSQL, "view %s cannot be read: the database finds its definition broken", t.Table).
+		WithHint("read its tables instead, or ask the user to repair it")
 }
 
 // trace works out a relation's lineage. The caller holds a.tracing.
@@ -63,6 +76,7 @@ func (a *Analyzer) trace(t *table, nesting int) *lineage {
 			from = &derived[i].value
 		}
 		l.fields[i] = field{name: c.Name, invisible: c.Invisible, value: a.classify(t, c, from)}
+		w.noteOrigins(&l.fields[i].value, c.Name, from)
 		if c.GeneratedKey {
 			l.rowID = &l.fields[i]
 		}
@@ -71,6 +85,7 @@ func (a *Analyzer) trace(t *table, nesting int) *lineage {
 		w.suspect(t.Table + " (its rows cannot be traced)")
 	} else {
 		w.generatedColumns(l)
+		l.orders = w.hiddenOrders(l)
 	}
 	w.hiddenFilters(l)
 	if f := a.familyOf(t); f != nil {
@@ -95,6 +110,7 @@ func (w *walker) viewFields() (fields []field) {
 	if attempt(func() { fields = w.query(scope{exempt: true}, query) }) != nil || len(fields) != len(t.Columns) {
 		return nil
 	}
+	w.intricate = w.intricate || !w.isSimpleView(query)
 	return fields
 }
 
@@ -122,6 +138,7 @@ func (w *walker) generatedColumns(l *lineage) {
 			if c := &t.Columns[i]; c.Generated != "" {
 				from := apart.storedExpr(l, c.Generated)
 				v, old := w.classify(t, c, &from), &l.fields[i].value
+				w.noteOrigins(&v, c.Name, &from)
 				changed = changed || v.mask != old.mask || v.traits != old.traits
 				*old = v
 			}
@@ -151,7 +168,7 @@ func (w *walker) hiddenFilters(l *lineage) {
 }
 
 func (w *walker) partitionKeys(l *lineage, keys []string) {
-	if len(keys) == 0 && slices.ContainsFunc(l.fields, func(f field) bool { return f.hidden() }) {
+	if len(keys) == 0 && slices.ContainsFunc(l.fields, isHidden) {
 		w.suspect(w.owner.Table + " (its partition key is unknown)")
 	}
 	for _, key := range keys {

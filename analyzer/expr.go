@@ -202,6 +202,9 @@ func (w *walker) combine(s *scope, e *syntax.Expr, op operation, operands []valu
 // compute applies the usage rules to an operation on v, and makes v its result.
 func (w *walker) compute(s *scope, v *value, op operation, e *syntax.Expr) {
 	v.traits, v.shape = v.traits&^structured|computed|op.traits, ""
+	if op.test {
+		v.traits |= tested
+	}
 	if !v.hidden() {
 		return
 	}
@@ -228,14 +231,18 @@ func signOf(e *syntax.Expr) syntax.Span {
 	return e.Span
 }
 
-// nullness analyses an operand of which only IS NULL is asked. That hides nothing,
+// nullness analyses an operand of COUNT or IS NULL. That hides nothing,
 // unless the test looks inside the value, as it does at the fields of a row.
-func (w *walker) nullness(s *scope, operand *syntax.Expr) value {
+func (w *walker) nullness(s *scope, operand *syntax.Expr, counted bool) value {
 	if operand.Kind == syntax.Star {
-		w.starSource(s, operand)
+		row := w.anyOf(w.starSource(s, operand).fields)
+		w.noteCompared(&row.value)
 		return value{size: fixedSize}
 	}
 	v := w.expr(s, operand)
+	if !counted {
+		w.noteCompared(&v)
+	}
 	w.testsNullness = w.testsNullness || v.hidden()
 	if v.is(computed | revealing | untraced | composite | zeroIsNull) {
 		w.steer(&v, s.clause.name)

@@ -58,6 +58,7 @@ func (f *fromClause) seeing(rows rowset, c *clause) *scope {
 // item returns the rows of one item. Before is what a lateral item may read.
 func (f *fromClause) item(before rowset, item *syntax.Source) rowset {
 	f.spend(1)
+	f.joins = f.joins || item.Kind == syntax.FromJoin || len(before.sources) > 0 || f.base.outer != nil || f.base.block == nil
 	var src source
 	switch item.Kind {
 	case syntax.FromTable:
@@ -104,6 +105,7 @@ func (f *fromClause) namedItem(item *syntax.Source) source {
 func (f *fromClause) relationItem(item *syntax.Source) source {
 	t := f.resolve(item.Name)
 	l := f.open(t)
+	f.scans = append(f.scans, scan{table: t, lineage: l, item: item, inDefinition: f.owner != nil})
 	if len(item.Partitions) > 0 {
 		f.namedPartitions(t, l)
 	}
@@ -113,7 +115,7 @@ func (f *fromClause) relationItem(item *syntax.Source) source {
 			f.consume(s, argument)
 		}
 		// Which rows share a page follows from the size of their values.
-		if slices.ContainsFunc(l.fields, func(f field) bool { return f.hidden() }) {
+		if slices.ContainsFunc(l.fields, isHidden) {
 			f.suspect(t.Table + " (tablesample)")
 		}
 	}
@@ -127,6 +129,9 @@ func (w *walker) asTable(fields []field) []field {
 		f := &fields[i]
 		f.expr, f.ref = nil, nil
 		if w.dialect == syntax.SQLite {
+			if f.hidden() {
+				w.absorb(&w.buffered, &f.value)
+			}
 			w.spend(i / 8)
 			f.relabelled = f.relabelled || strings.Contains(f.name, ":") || w.fieldNamed(fields[:i], f.name) != nil
 			f.vague = f.vague || isBooleanName(f.name)

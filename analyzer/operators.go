@@ -13,7 +13,7 @@ func (w *walker) operatorExpr(s *scope, e *syntax.Expr) value {
 	var op operation
 	switch e.Name {
 	case "IS NULL", "IS NOT NULL":
-		return w.nullness(s, e.Args[0])
+		return w.nullness(s, e.Args[0], false)
 	case "||":
 		op = operation{growth: builtin.Joined, total: w.owner != nil && w.dialect == syntax.SQLite}
 		if w.owner != nil && w.dialect == syntax.Postgres {

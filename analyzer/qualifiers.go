@@ -88,6 +88,7 @@ func (w *walker) unknownColumn(s *scope, e *syntax.Expr) *refusal.Refusal {
 		}
 	}
 	if name.Quoted && len(e.Path) == 1 && w.sql[name.Span.Start] == '"' {
+		w.quotesText = true
 		// The text may be a value, which a refusal never repeats.
 		refused = refusal.New(refusal.UnknownName, "the name in double quotes is not a column").At(w.sql, name.Span.Start, "").
 			WithHint("write text in single quotes; double quotes are for names")

@@ -81,6 +81,7 @@ func (w *walker) selectBlock(s scope, q *syntax.Query) []field {
 	}
 	w.countBlock(&s, w.reach < s.depth)
 	w.reach = min(reach, w.reach)
+	w.lastSelect = &s
 	if s.arms != nil {
 		*s.arms = append(*s.arms, slices.Clone(b.outputs))
 	}

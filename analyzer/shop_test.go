@@ -82,7 +82,7 @@ func createShop(t testing.TB, server *servers.Server) (*servers.Database, *catal
 	return db, readCatalog(t, db)
 }
 
-func readCatalog(t testing.TB, db *servers.Database) *catalog.Catalog {
+func connect(t testing.TB, db *servers.Database) wire.Conn {
 	connect := mysql.Connect
 	switch db.Engine {
 	case catalog.Postgres:
@@ -96,6 +96,12 @@ func readCatalog(t testing.TB, db *servers.Database) *catalog.Catalog {
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+func readCatalog(t testing.TB, db *servers.Database) *catalog.Catalog {
+	conn := connect(t, db)
 	defer conn.Close()
 	schema, err := conn.Catalog(t.Context())
 	if err != nil {

@@ -70,6 +70,9 @@ type effects struct {
 	calls     orderedSet[string]
 	// testsNullness says that IS NULL or COUNT looks at a hidden value.
 	testsNullness bool
+	// quotesText says that something in double quotes was no column.
+	quotesText bool
+	orderFacts
 }
 
 // inherit takes on the effects of a relation that is read.
@@ -79,6 +82,8 @@ func (w *walker) inherit(other *effects) {
 	w.relations.add(other.relations.items...)
 	w.calls.add(other.calls.items...)
 	w.testsNullness = w.testsNullness || other.testsNullness
+	w.quotesText = w.quotesText || other.quotesText
+	w.inheritOrder(&other.orderFacts)
 }
 
 // steer notes that v can change rows, order, errors or estimates.
@@ -86,13 +91,13 @@ func (w *walker) steer(v *value, where string) {
 	if w.owner != nil && v.is(untraced) {
 		w.suspect("code that cannot be traced, in " + w.owner.Table)
 	}
+	w.noteCompared(v)
 	if !v.hidden() {
 		return
 	}
 	if w.owner != nil {
 		where += " in " + w.owner.Table
 	}
-	w.spend(len(v.sources))
 	for _, source := range v.sources {
 		if source.class != catalog.Plain {
 			w.steering.add(cause{source, where})
@@ -130,14 +135,15 @@ func (w *walker) misuse(v *value, code refusal.Code, at syntax.Span, what string
 	return w.refusal(code, at, "%s is masked, so it cannot %s", culprit, what)
 }
 
-// noteUse records an appearance of a masked column, for the approval screen.
+// noteUse records an appearance of a hidden column. Those of masked ones go on the approval screen.
 func (w *walker) noteUse(s *scope, v *value, at syntax.Span) {
-	if !v.masked() || w.owner != nil {
+	if !v.hidden() {
 		return
 	}
 	w.spend(len(v.sources))
+	w.hiddenRead.add(v.sources...)
 	for _, source := range v.sources {
-		if source.class == catalog.Masked {
+		if source.class == catalog.Masked && w.owner == nil {
 			w.result.MaskedUses = append(w.result.MaskedUses, Use{Column: source.name, Clause: s.clause.name, Span: at})
 		}
 	}
@@ -168,10 +174,21 @@ type orderedSet[T comparable] struct {
 	index map[T]bool
 }
 
+func (s *orderedSet[T]) has(item T) bool {
+	return s.index[item] || s.index == nil && slices.Contains(s.items, item)
+}
+
+// addNew adds an item, and reports whether it was absent.
+func (s *orderedSet[T]) addNew(item T) bool {
+	known := len(s.items)
+	s.add(item)
+	return len(s.items) > known
+}
+
 func (s *orderedSet[T]) add(items ...T) {
 	const small = 32
 	for _, item := range items {
-		if s.index[item] || s.index == nil && slices.Contains(s.items, item) {
+		if s.has(item) {
 			continue
 		}
 		if s.items == nil {

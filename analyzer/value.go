@@ -18,6 +18,8 @@ type column struct {
 	unseen bool
 	// unique identifies a row by itself.
 	unique bool
+	// origins are the columns behind a view's own column, or behind a generated one.
+	origins []*column
 }
 
 func (c *column) String() string { return c.name.Table + "." + c.name.Column }
@@ -35,6 +37,8 @@ const (
 	blended
 	// doubtful comes from a name that may mean several columns.
 	doubtful
+	// tested went through a comparison or a logical operator, which a planner may find that it can skip.
+	tested
 	// revealing was computed from unvetted values by a definition, out of the
 	// detectors' sight, so that even showing it is a probe.
 	revealing

@@ -44,6 +44,8 @@ type walker struct {
 	recursions int
 	// subqueries holds the column of each scalar subquery, after which PostgreSQL names an item.
 	subqueries map[*syntax.Expr]*field
+	// lastSelect is the scope of the SELECT that ended last.
+	lastSelect *scope
 	// keyFilter is a unique column that the statement compares with a constant.
 	keyFilter *column
 	// impure names the functions called that may have an effect, and so must not run early.

@@ -1,6 +1,8 @@
 package syntax
 
 import (
+	"strings"
+
 	"github.com/locksql/locksql/analyzer/refusal"
 )
 
@@ -47,6 +49,9 @@ func (l *lexer) fail(code refusal.Code, message, hint string) TokenKind {
 }
 
 func (l *lexer) unclosed(what string) TokenKind {
+	if strings.ContainsAny(l.sql[l.start:], smartQuotes) {
+		return l.fail(refusal.UnsupportedSyntax, what+" is never closed, since a smart quote does not close it", plainQuotesHint)
+	}
 	return l.fail(refusal.UnsupportedSyntax, what+" is never closed", "close it; a quote inside quotes is written twice")
 }
 

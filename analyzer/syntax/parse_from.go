@@ -1,6 +1,10 @@
 package syntax
 
-import "github.com/locksql/locksql/analyzer/refusal"
+import (
+	"cmp"
+
+	"github.com/locksql/locksql/analyzer/refusal"
+)
 
 func (p *parser) from() ([]*Source, Span) {
 	start := p.here()
@@ -214,14 +218,17 @@ func (p *parser) tableOptions(s *Source) {
 		s.Sample.Span = p.since(start)
 	case p.dialect == SQLite:
 		if p.acceptAll("INDEXED", "BY") {
+			s.Hinted = true
 			p.name()
 		} else {
 			p.acceptAll("NOT", "INDEXED")
 		}
 	case p.dialect == MySQL:
 		for p.acceptAny("USE FORCE IGNORE") {
+			s.Hinted = true
 			p.indexHint()
 		}
+		s.HintAt = cmp.Or(s.HintAt, int(p.previous().end))
 	}
 }
 

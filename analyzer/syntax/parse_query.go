@@ -34,6 +34,7 @@ func (p *parser) queryAfter(with *With) *Query {
 	enclosed := p.is("(")
 	q := p.setOperations(false)
 	tail := Query{With: with, OrderBy: p.orderBy()}
+	ordered := p.previous()
 	p.limit(&tail)
 	if p.collides(q, &tail) {
 		q = &Query{Arms: []*Query{q}}
@@ -43,6 +44,7 @@ func (p *parser) queryAfter(with *With) *Query {
 	}
 	if tail.OrderBy != nil {
 		q.OrderBy, q.OrderedOutside = tail.OrderBy, enclosed && q.Select != nil && p.dialect == MySQL
+		q.OrderEnd, q.Descending = int(ordered.end), ordered.key == "DESC"
 	}
 	if tail.Limit != nil {
 		q.Limit, q.WithTies = tail.Limit, tail.WithTies

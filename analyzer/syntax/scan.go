@@ -85,9 +85,18 @@ func (p *parser) checkEncoding() {
 	}
 }
 
-// checkWord refuses the characters that look like a gap but are part of a name.
+// smartQuotes are what a word processor or a keyboard for another script puts in place of ' and ".
+const smartQuotes = "‘’‚‛“”„‟«»‹›´′″＇＂"
+
+const plainQuotesHint = "write text between plain apostrophes, as in 'text', and quote names with plain quotes too"
+
+// checkWord refuses the characters that look like a gap or a quote, but that engines read as part of a name.
 func (p *parser) checkWord(word string) {
 	for i, r := range word {
+		if r >= utf8.RuneSelf && !p.stored && strings.ContainsRune(smartQuotes, r) {
+			panic(refusal.New(refusal.ForbiddenToken, "the smart quote %c is no quote in SQL", r).
+				WithHint(plainQuotesHint).At(p.sql, int(p.tok.start)+i, ""))
+		}
 		if r >= utf8.RuneSelf && unicode.In(r, unicode.Z, unicode.Cc, unicode.Cf) {
 			panic(refusal.New(refusal.ForbiddenToken, "the invisible character %U stands outside quotes", r).
 				WithHint("write a plain space").At(p.sql, int(p.tok.start)+i, ""))

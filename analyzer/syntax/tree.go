@@ -44,6 +44,9 @@ type Query struct {
 	OpSpan Span
 	// OrderBy holds the sort keys; directions are dropped.
 	OrderBy []*Expr
+	// OrderEnd is where ORDER BY ends, and Descending says that its last word is DESC.
+	OrderEnd   int
+	Descending bool
 	// OrderedOutside says that MySQL's OrderBy follows a Select in brackets, whose tables some servers then hide.
 	OrderedOutside bool
 	// Limit and Offset stand for every LIMIT, OFFSET and FETCH form. LIMIT ALL is
@@ -133,7 +136,7 @@ const (
 	FullJoin
 )
 
-// Source is one item of FROM. Index hints are dropped. A comma inside brackets,
+// Source is one item of FROM. A comma inside brackets,
 // and on SQLite every comma, is an inner join.
 type Source struct {
 	Kind SourceKind
@@ -151,6 +154,9 @@ type Source struct {
 	Partitions []Ident
 	// Sample is TABLESAMPLE as a Call of system or bernoulli, any seed last.
 	Sample *Expr
+	// Hinted says that the table has an index hint. HintAt is where MySQL takes one more, or zero if nowhere.
+	Hinted bool
+	HintAt int
 
 	Query *Query
 

@@ -72,3 +72,5 @@ CREATE VIEW v_ruled AS SELECT id, country AS hush, email AS shown FROM leads WHE
 @sqlite CREATE VIRTUAL TABLE manuals USING fts5(words)
 @sqlite INSERT INTO pages VALUES ('HIDDEN cat')
 @sqlite INSERT INTO manuals VALUES ('cat')
+@sqlite CREATE VIEW v_quoted AS SELECT "I-" || id AS ref FROM orders
+@sqlite CREATE VIEW v_over_quoted AS SELECT ref FROM v_quoted
