@@ -58,11 +58,16 @@ func (a *Analyzer) Analyze(sql string, unmask bool) (*Analysis, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &walker{Analyzer: a, sql: sql, result: &Analysis{Tier: statement.Tier, Verb: statement.Verb, Explain: statement.Explain}}
-	if refused := attempt(func() { w.statement(statement, unmask) }); refused != nil {
-		return nil, refused
+	for own := (ownTypes{}); ; own.assumed = true {
+		result := &Analysis{Tier: statement.Tier, Verb: statement.Verb, Explain: statement.Explain}
+		w := &walker{Analyzer: a, sql: sql, result: result, ownTypes: own}
+		if refused := attempt(func() { w.statement(statement, unmask) }); refused != nil {
+			return nil, refused
+		}
+		if !w.ownTypes.passedOver || !w.mayHoldOwnTypes() {
+			return result, nil
+		}
 	}
-	return w.result, nil
 }
 
 // Column returns a column's class and mask, or zero values for an unknown column.

@@ -22,7 +22,11 @@ func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
 	function, known := builtin.Lookup(w.catalog.Engine, w.catalog.Version, name)
 	known = known && (function.Arity == 0 || function.Arity == len(e.Args))
 	misspelling := w.misspelling(e)
-	shadowed := w.catalog.Shadowed[name]
+	arity := len(e.Args)
+	if e.Clauses != nil && e.Clauses.WithinGroup {
+		arity += len(e.Clauses.OrderBy)
+	}
+	shadowed := w.overloaded(name, arity)
 	w.calls.add(name)
 	if name == "nullif" {
 		return function, w.operator("=", e.Span)

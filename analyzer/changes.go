@@ -119,7 +119,7 @@ func (w *walker) fill(s *scope, on *subject, change *syntax.Change) {
 // constrain allows a key or an index on a masked column, but no test of its values:
 // whether a CHECK holds would answer any question.
 func (w *walker) constrain(s *scope, e *syntax.Expr) {
-	for e.Kind == syntax.Collate || e.Kind == syntax.Call && e.Name == "lower" && len(e.Path) == 1 && len(e.Args) == 1 && !w.catalog.Shadowed["lower"] {
+	for e.Kind == syntax.Collate || e.Kind == syntax.Call && e.Name == "lower" && len(e.Path) == 1 && len(e.Args) == 1 && !w.overloaded("lower", 1) {
 		e = e.Args[0]
 	}
 	if e.Kind == syntax.Column {

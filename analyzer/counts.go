@@ -92,7 +92,7 @@ func (w *walker) countBlock(s *scope, correlated bool) {
 		panic(w.refusal(refusal.MaskedFilter, at, "%s is masked, and no count can cover its use in a correlated subquery, a recursive CTE or a SELECT without FROM", masked).
 			WithHint("move the use to a CTE or a subquery that stands alone, and join that"))
 	}
-	if w.catalog.Shadowed["count"] || w.catalog.Shadowed["min"] {
+	if w.overloaded("count", 0) || w.overloaded("min", 1) {
 		panic(w.refusal(refusal.Function, at, "count or min, which the k-anonymity counts call, is also defined outside pg_catalog").WithHint("filter on an unmasked key"))
 	}
 	rows := " FROM " + w.spliced(b, node.FromSpan)

@@ -58,6 +58,7 @@ func (w *walker) expr(s *scope, e *syntax.Expr) value {
 	case syntax.SimpleCase:
 		return w.apply(s, e, operation{growth: builtin.Widest, traits: w.operator("=", e.Span)})
 	case syntax.Row:
+		w.ownTypes.built = true
 		return w.apply(s, e, operation{growth: builtin.Nested, test: true, traits: composite})
 	case syntax.Array:
 		return w.apply(s, e, operation{growth: builtin.Nested})

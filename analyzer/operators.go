@@ -60,7 +60,7 @@ func (w *walker) operator(name string, at syntax.Span) (result traits) {
 	}
 	for _, sign := range signs {
 		w.calls.add(sign)
-		switch shadowed := w.catalog.Shadowed[sign]; {
+		switch shadowed := w.overloaded(sign, anyArity); {
 		case !shadowed && builtin.PostgresOperator(sign):
 		case w.trusted(sign):
 			w.suspect("operator " + sign + " (allow_functions)")
@@ -107,6 +107,7 @@ func (w *walker) castTarget(t *syntax.Type) traits {
 	}
 	first, _, _ := strings.Cut(t.Name, " ")
 	kind, defined := w.catalog.Types[t.Name]
+	w.ownTypes.built = w.ownTypes.built || defined
 	switch builtIn := t.Schema == "" || t.Schema == "pg_catalog"; {
 	case builtIn && builtin.PostgresType(first) && (first == t.Name || !defined):
 	case defined && kind == catalog.KindEnum:

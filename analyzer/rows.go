@@ -45,6 +45,7 @@ func (w *walker) wholeRow(s *scope, src *source, e *syntax.Expr) value {
 		panic(w.misuse(&row, refusal.MaskUncertain, e.Span, "be read as part of the whole row "+brief(src.name)).WithHint("list the columns that are needed"))
 	}
 	w.noteUse(s, &row, e.Span)
+	w.ownTypes.built = true
 	w.compute(s, &row, operation{total: true, traits: composite}, e)
 	if len(names) > 0 && len(names) == len(src.fields) {
 		row.shape = rowShape(names)
@@ -102,7 +103,7 @@ func (w *walker) mayHaveField(s *scope, of *syntax.Expr, name string) bool {
 	for of.Kind == syntax.Subscript {
 		of = of.Args[0]
 	}
-	if of.Kind != syntax.Column || w.catalog.Shadowed[name] || builtin.Forbidden(w.dialect, name) || builtin.SystemName(w.dialect, name) {
+	if of.Kind != syntax.Column || w.overloaded(name, 1) || builtin.Forbidden(w.dialect, name) || builtin.SystemName(w.dialect, name) {
 		return false
 	}
 	// The built-ins that take a composite all show it, or its size, and nothing else.

@@ -49,7 +49,8 @@ type walker struct {
 	// keyFilter is a unique column that the statement compares with a constant.
 	keyFilter *column
 	// impure names the functions called that may have an effect, and so must not run early.
-	impure orderedSet[string]
+	impure   orderedSet[string]
+	ownTypes ownTypes
 }
 
 // attempt runs a walk and returns its refusal, if any. A fault in the walk refuses too.

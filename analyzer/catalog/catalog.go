@@ -43,13 +43,25 @@ type Catalog struct {
 	Outside []*Relation
 	// HidesKeys says that tables which the account cannot see may have foreign keys to these.
 	HidesKeys bool
-	// Shadowed holds the function names and operators that user code defines on
-	// PostgreSQL, outside pg_catalog and extensions.
-	Shadowed map[string]bool
+	// Overloads holds, by name, the functions and operators that user code defines
+	// on PostgreSQL, outside pg_catalog and extensions.
+	Overloads map[string][]Overload
 	// Types maps a user-defined type's name to its kind, for casts.
 	Types map[string]TypeKind
 	// Fingerprint is the engine's own note of the state that it read, to notice change.
 	Fingerprint string
+}
+
+// Overload is a user's function or operator, which may have a built-in's name.
+type Overload struct {
+	MinArgs, MaxArgs int
+	// OnPath says that a name with no schema can find it, and Stored that a view, a policy or another definition uses it.
+	OnPath, Stored bool
+	// TakesOwnTypes says that each parameter is an enum or a composite to which nothing is cast by
+	// itself, and that a built-in takes as many. Literals alone then never pick it.
+	TakesOwnTypes bool
+	// Version changes whenever it is redefined.
+	Version int64
 }
 
 // Name identifies a relation, in the catalog's own spelling.

@@ -35,7 +35,7 @@ func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 	for attempt := 1; ; attempt++ {
 		b := &builder{
 			Catalog: &catalog.Catalog{
-				Engine: catalog.Postgres, Version: c.version, Shadowed: map[string]bool{}, Types: map[string]catalog.TypeKind{},
+				Engine: catalog.Postgres, Version: c.version, Overloads: map[string][]catalog.Overload{}, Types: map[string]catalog.TypeKind{},
 			},
 			relations: map[uint32]*catalog.Relation{}, types: map[uint32]userType{}, skipLocked: skipLocked,
 		}
@@ -89,7 +89,7 @@ func (c *conn) readCatalog(ctx context.Context, b *builder, commentEncoding stri
 	}
 	b.fingerprint.pinnedPath = pinnedPath(b.SearchPath)
 	err = c.exchange(ctx, c.settingsStep(b.fingerprint.pinnedPath, ownTimeout, nil), waitBriefly,
-		query(shadowedSQL, 1, func(r row) { b.Shadowed[r.text(0)] = true }),
+		query(overloadsSQL, 7, b.addOverload),
 		query(typesSQL, 6, b.addType),
 		query(relationsSQL, 8, b.addRelation),
 		printing(columnsSQL, 10, b.addColumn),
@@ -153,6 +153,13 @@ func (b *builder) addSchema(r row) {
 	if schema := r.text(0); schema != "pg_catalog" && !strings.HasPrefix(schema, "pg_temp_") {
 		b.SearchPath = append(b.SearchPath, schema)
 	}
+}
+
+func (b *builder) addOverload(r row) {
+	b.Overloads[r.text(0)] = append(b.Overloads[r.text(0)], catalog.Overload{
+		MinArgs: int(r.number(1)), MaxArgs: int(r.number(2)), OnPath: r.flag(3), Stored: r.flag(4), TakesOwnTypes: r.flag(5),
+		Version: int64(r.number(6)),
+	})
 }
 
 func (b *builder) addType(r row) {

@@ -21,8 +21,21 @@ const elseIfFree = ` = ANY ($1::oid[]) THEN '` + unprinted + `' ELSE `
 const (
 	searchPathSQL = `SELECT s, pg_catalog.current_database() FROM pg_catalog.unnest(pg_catalog.current_schemas(true)) s`
 
-	shadowedSQL = `SELECT p.proname FROM pg_proc p WHERE ` + userCodeSQL + `
-		UNION SELECT p.oprname FROM pg_operator p WHERE ` + userCodeSQL
+	// A built-in hides a function or an operator with the very same parameters, unless that has defaults.
+	// No function takes more than 100 arguments.
+	overloadsSQL = `SELECT name, fewest, most, schema IN (SELECT oid FROM pg_namespace WHERE nspname = ANY (pg_catalog.current_schemas(false)))
+			AND (visible OR fewest < most),
+		EXISTS (SELECT FROM pg_depend WHERE refclassid = class AND refobjid = id AND classid <> 'pg_operator'::regclass::oid),
+		rivalled AND fewest = most AND NOT EXISTS (SELECT FROM pg_type t WHERE t.oid = ANY (parameters)
+			AND (t.typtype NOT IN ('e', 'c') OR EXISTS (SELECT FROM pg_cast WHERE casttarget = t.oid AND castcontext = 'i'))), version
+		FROM (SELECT p.tableoid, p.oid, p.xmin::text::int8, p.proname, p.pronamespace, pg_catalog.pg_function_is_visible(p.oid),
+				p.pronargs - p.pronargdefaults, CASE WHEN p.provariadic = 0::oid THEN p.pronargs::int ELSE 100 END, p.proargtypes::oid[],
+				p.pronargs > 0 AND EXISTS (SELECT FROM pg_proc b WHERE b.proname = p.proname AND b.pronargs = p.pronargs AND b.oid < 16384::oid)
+			FROM pg_proc p WHERE ` + userCodeSQL + `
+			UNION ALL SELECT p.tableoid, p.oid, p.xmin::text::int8, p.oprname, p.oprnamespace, pg_catalog.pg_operator_is_visible(p.oid),
+				1 + (p.oprkind = 'b')::int, 1 + (p.oprkind = 'b')::int, ARRAY[p.oprleft, p.oprright],
+				EXISTS (SELECT FROM pg_operator b WHERE b.oprname = p.oprname AND b.oprkind = p.oprkind AND b.oid < 16384::oid)
+			FROM pg_operator p WHERE ` + userCodeSQL + `) o (class, id, version, name, schema, visible, fewest, most, parameters, rivalled)`
 
 	// The types of tables' rows and of arrays are left out.
 	typesSQL = `SELECT t.oid, t.typname, t.typtype, t.typbasetype, t.typcategory, t.oid >= 16384::oid FROM pg_type t
@@ -38,7 +51,8 @@ const (
 		(SELECT pg_catalog.sum(d.xmin::text::int8) FROM pg_depend d WHERE d.refobjid IN (SELECT oid FROM r) AND ` + dependentsSQL + `), ' ',
 		(SELECT pg_catalog.sum(xmin::text::int8) FROM pg_description WHERE objoid >= 16384::oid), ' ',
 		(SELECT pg_catalog.sum(xmin::text::int8) FROM pg_enum), ' ',
-		(SELECT pg_catalog.sum(pg_catalog.hashtextextended(s::text, 0)) FROM (` + shadowedSQL + `) s), ' ',
+		(SELECT pg_catalog.sum(p.xmin::text::int8) FROM pg_proc p WHERE ` + userCodeSQL + `), ' ',
+		(SELECT pg_catalog.sum(p.xmin::text::int8) FROM pg_operator p WHERE ` + userCodeSQL + `), ' ',
 		(SELECT pg_catalog.sum(pg_catalog.hashtextextended(s::text, 0)) FROM (` + typesSQL + `) s))`
 
 	relationsSQL = `SELECT c.oid, n.nspname, c.relname, c.relkind, c.relispartition, ` + estimateSQL + `,

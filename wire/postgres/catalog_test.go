@@ -36,7 +36,7 @@ ANALYZE customers`)
 	same(t, "relations", names, []string{"logs.events table", "logs.events_rest table", "public.Invoice table",
 		"public.counted materialized view", "public.customers table", "public.names view"})
 	same(t, "place", append(c.catalog.SearchPath, c.catalog.Database), []string{"public", db.Name})
-	same(t, "shadowed", c.catalog.Shadowed, map[string]bool{"lower": true, "unnest": true})
+	same(t, "on the path", []bool{c.catalog.Overloads["lower"][0].OnPath, c.catalog.Overloads["unnest"][0].OnPath}, []bool{false, true})
 	same(t, "types", c.catalog.Types, map[string]catalog.TypeKind{"mood": catalog.KindEnum, "feeling": catalog.KindText,
 		"cents": catalog.KindInteger, "price": catalog.KindInteger, "pair": catalog.KindUnknown, "citext": catalog.KindText})
 

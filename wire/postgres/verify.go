@@ -46,14 +46,14 @@ const digestSQL = `pg_catalog.hashtextextended(pg_catalog.concat_ws(' ', ` + ide
 const userCodeSQL = `p.oid >= 16384::oid
 	AND NOT EXISTS (SELECT FROM pg_depend e WHERE e.classid = p.tableoid AND e.objid = p.oid AND e.deptype = 'e' OFFSET 0)`
 
-// checkSQL gives the digests of relations $1, and whether user code defines one of names $2.
+// checkSQL gives the digests of relations $1, and the sum of the versions of user code with names $2.
 // The sub-selects hide the arguments from the planner, which then plans it only once.
 const checkSQL = `SELECT ` + snapshotSQL + `,
 	pg_catalog.array_to_string(ARRAY(SELECT (SELECT ` + digestSQL + ` FROM pg_class c WHERE c.oid = r)
 		FROM pg_catalog.unnest((SELECT $1::oid[])) r), ' ', 'gone'),
-	EXISTS (SELECT FROM pg_catalog.unnest((SELECT $2::name[])) n
-		WHERE EXISTS (SELECT FROM pg_proc p WHERE p.proname = n AND ` + userCodeSQL + ` OFFSET 0)
-		OR EXISTS (SELECT FROM pg_operator p WHERE p.oprname = n AND ` + userCodeSQL + ` OFFSET 0))`
+	(SELECT pg_catalog.sum(v.xmin::text::int8) FROM pg_catalog.unnest((SELECT $2::name[])) n,
+		LATERAL (SELECT p.xmin FROM pg_proc p WHERE p.proname = n AND ` + userCodeSQL + `
+		UNION ALL SELECT p.xmin FROM pg_operator p WHERE p.oprname = n AND ` + userCodeSQL + ` OFFSET 0) v)`
 
 const (
 	// busyTime is how long after seeing a commit we expect more, and check in full at once.
@@ -138,7 +138,8 @@ type check struct {
 // newCheck asks only for the snapshot if short, and then fails with errSnapshotChanged rather than ErrStale.
 func (c *conn) newCheck(statement wire.Statement, short bool, pathChanged *bool) *check {
 	seen, k := c.verified.forCatalog(statement.Catalog), &check{}
-	var oids, digests, names []string
+	var oids, digests []string
+	var versions int64
 	k.step = step{sql: "SELECT " + snapshotSQL, reused: true, width: 1}
 	if !short {
 		for _, relation := range statement.Relations {
@@ -146,16 +147,16 @@ func (c *conn) newCheck(statement wire.Statement, short bool, pathChanged *bool)
 			oids, digests = append(oids, fingerprint.oid), append(digests, fingerprint.digest)
 		}
 		for _, name := range statement.Calls {
-			if !statement.Catalog.Shadowed[name] {
-				names = append(names, name)
+			for _, overload := range statement.Catalog.Overloads[name] {
+				versions += overload.Version
 			}
 		}
-		k.step = step{sql: checkSQL, reused: true, width: 3, args: []string{array(oids), array(names)}}
+		k.step = step{sql: checkSQL, reused: true, width: 3, args: []string{array(oids), array(statement.Calls)}}
 	}
 	k.each = func(r row) error {
 		same := seen.noteSnapshot(r[0].Data)
 		switch {
-		case *pathChanged || !short && (r.text(1) != strings.Join(digests, " ") || r.flag(2)):
+		case *pathChanged || !short && (r.text(1) != strings.Join(digests, " ") || int64(r.number(2)) != versions):
 			return wire.ErrStale
 		case short && !same:
 			return errSnapshotChanged
