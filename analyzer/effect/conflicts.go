@@ -204,7 +204,7 @@ func (x *writeWalk) asStored(t *table, c *catalog.Column, value string) string {
 // deletes the other depends on their order, so both count.
 func (x *writeWalk) updateConflicts() {
 	t, set := x.target, x.Node.Set
-	assigned := x.assigned(set)
+	assigned, newValues := x.assigned(set), x.newValues(set)
 	s := &step{table: t, event: catalog.Delete, cause: Conflict, doubt: doubt{atMost: true}}
 	for _, index := range t.Indexes {
 		if !x.replaces(index) {
@@ -217,7 +217,7 @@ func (x *writeWalk) updateConflicts() {
 		values := mapped(columns, func(c *catalog.Column) string {
 			value := x.sql.QuoteName(c.Name)
 			if slices.Contains(assigned, c.Name) {
-				value = x.textOf(x.newValue(set, c.Name))
+				value = x.textOf(newValues[c.Name])
 				ok = ok && value != "" && !x.sql.mentions(value, byChance...)
 			}
 			return x.asStored(t, c, value)

@@ -61,9 +61,12 @@ func (d dialect) mentions(sql string, names ...string) bool {
 	if len(names) == 0 {
 		return false
 	}
+	wanted := make(map[string]bool, len(names))
+	for _, name := range names {
+		wanted[strings.ToLower(name)] = true
+	}
 	for token := range syntax.Tokens(d.Dialect, sql) {
-		isName := token.Kind == syntax.TokenWord || token.Kind == syntax.TokenQuotedName
-		if isName && slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, token.Text) }) {
+		if (token.Kind == syntax.TokenWord || token.Kind == syntax.TokenQuotedName) && wanted[strings.ToLower(token.Text)] {
 			return true
 		}
 	}

@@ -62,7 +62,9 @@ func (w *walk) newGroup(steps []*step) {
 	}
 	for _, s := range steps {
 		g.add(s.doubt)
-		g.paths += len(s.filters)
+		if s.links == nil {
+			g.paths += max(len(s.filters), 1)
+		}
 		for _, l := range s.links {
 			if l.from.group == g {
 				g.paths++
@@ -110,6 +112,9 @@ func (w *walk) theirs(l link) string {
 func (w *walk) conditions(steps []*step, except *group) (conditions []string) {
 	for _, s := range steps {
 		conditions = append(conditions, s.filters...)
+		if s.lateFilter != nil {
+			conditions = append(conditions, s.lateFilter())
+		}
 		for _, l := range s.links {
 			if l.from.group != except {
 				conditions = append(conditions, fmt.Sprintf("(%s) IN (SELECT %s FROM %s)", w.sql.list(l.ours), w.theirs(l), l.from.group.name))

@@ -29,7 +29,9 @@ type step struct {
 	columns []string
 
 	filters []string
-	links   []link
+	// lateFilter writes one more when it is needed, since most steps that have one lead nowhere.
+	lateFilter func() string
+	links      []link
 	doubt
 	// loose says that the rows are more than those which another Change counts.
 	loose bool

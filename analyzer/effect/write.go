@@ -122,9 +122,11 @@ func (x *writeWalk) matched(event catalog.Event, set []syntax.Assignment, filter
 	x.throughViews(x.add(&whole), columns)
 
 	// A foreign key acts only where its column gets another value.
+	values := x.newValues(set)
 	for _, column := range columns {
-		changed, differs := start, x.differs(set, column)
-		changed.cause, changed.columns, changed.filters = same, []string{column}, []string{allOf(filter(differs), limited)}
+		changed, differs := start, x.differs(column, values[column])
+		changed.cause, changed.columns = same, []string{column}
+		changed.lateFilter = func() string { return allOf(filter(differs), limited) }
 		changed.add(doubt{atMost: differs == ""})
 		x.throughViews(x.add(&changed), changed.columns)
 	}
@@ -161,31 +163,32 @@ func (x *writeWalk) assigned(set []syntax.Assignment) (columns []string) {
 	return slices.Compact(columns)
 }
 
-// newValue is the expression that a SET gives a column, or nil if it has none that can stand alone.
-func (x *writeWalk) newValue(set []syntax.Assignment, column string) (value *syntax.Expr) {
-	for i, assignment := range set {
-		at := slices.Index(mapped(assignment.Columns, x.columnName), column)
-		if at < 0 {
-			continue
-		}
-		value = assignment.Value
-		switch {
-		case assignment.Subscripts != nil, x.sql.Dialect == syntax.MySQL && x.sql.mentions(x.textOf(value), x.assigned(set[:i])...):
-			return nil // on MySQL, a value sees the assignments before it
-		case len(assignment.Columns) > 1 && value.Kind != syntax.Row:
-			return nil
-		case len(assignment.Columns) > 1:
-			value = value.Args[at]
+// newValues gives each column of a SET its expression, or nil if it has none that can stand alone.
+func (x *writeWalk) newValues(set []syntax.Assignment) map[string]*syntax.Expr {
+	values := map[string]*syntax.Expr{}
+	var earlier []string
+	for _, assignment := range set {
+		// On MySQL, a value sees the assignments before it.
+		alone := assignment.Subscripts == nil &&
+			(x.sql.Dialect != syntax.MySQL || !x.sql.mentions(x.textOf(assignment.Value), earlier...))
+		for i, column := range mapped(assignment.Columns, x.columnName) {
+			values[column], earlier = nil, append(earlier, column)
+			switch {
+			case alone && len(assignment.Columns) == 1:
+				values[column] = assignment.Value
+			case alone && assignment.Value.Kind == syntax.Row:
+				values[column] = assignment.Value.Args[i]
+			}
 		}
 	}
-	return value
+	return values
 }
 
 // differs tests whether an UPDATE gives a column another value. It is empty where that cannot be told.
-func (x *writeWalk) differs(set []syntax.Assignment, column string) string {
-	value := x.newValue(set, column)
+func (x *writeWalk) differs(column string, value *syntax.Expr) string {
 	text := x.textOf(value)
-	if x.Verb != "UPDATE" || value == nil || value.Kind == syntax.Default || x.cannotRun(text) != "" || x.sql.mentions(text, byChance...) {
+	if x.Verb != "UPDATE" || value == nil || value.Kind == syntax.Default ||
+		x.sql.mentions(text, slices.Concat(x.Impure, byChance)...) {
 		return ""
 	}
 	return fmt.Sprintf(x.sql.differs, x.sql.QuoteName(x.TargetName)+"."+x.sql.QuoteName(column), text)
