@@ -20,7 +20,7 @@ type Span struct{ Start, End int }
 // QuoteName returns name as an identifier that the dialect reads back unchanged.
 func (d Dialect) QuoteName(name string) string {
 	quote := `"`
-	if d == MySQL {
+	if d.has(doubleQuotedStrings) {
 		quote = "`"
 	}
 	return quote + strings.ReplaceAll(name, quote, quote+quote) + quote

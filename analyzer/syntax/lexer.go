@@ -88,14 +88,14 @@ func (l *lexer) next() TokenKind {
 	case '(', ')', ',', '.', ';':
 		return l.take(1, TokenSign)
 	case '\'':
-		return l.quoted(TokenString, l.dialect == MySQL)
+		return l.quoted(TokenString, l.has(backslashEscapes))
 	case '"':
-		if l.dialect == MySQL {
+		if l.has(doubleQuotedStrings) {
 			return l.quoted(TokenString, true)
 		}
 		return l.quoted(TokenQuotedName, false)
 	case '`':
-		if l.dialect == Postgres {
+		if !l.has(backticks) {
 			return l.fail(refusal.UnsupportedSyntax, "PostgreSQL has no backticks", `quote a name as "name"`)
 		}
 		return l.quoted(TokenQuotedName, false)
@@ -103,7 +103,7 @@ func (l *lexer) next() TokenKind {
 		return l.fail(refusal.ForbiddenToken, "a backslash stands outside a string", "remove it; a quote inside a string is written twice")
 	case '-':
 		// MySQL reads 1--1 as a subtraction.
-		if l.at(1) == '-' && (l.dialect != MySQL || l.at(2) <= ' ' || l.at(2) == 0x7f) {
+		if l.at(1) == '-' && (!l.has(spacedDashComments) || l.at(2) <= ' ' || l.at(2) == 0x7f) {
 			return l.lineComment()
 		}
 	case '/':
@@ -114,7 +114,7 @@ func (l *lexer) next() TokenKind {
 	if c < ' ' || c == 0x7f {
 		return l.fail(refusal.ForbiddenToken, "the statement holds a control character", "remove it")
 	}
-	if l.dialect == Postgres {
+	if l.has(openOperators) {
 		return l.postgresSign()
 	}
 	return l.fixedSign()
@@ -123,18 +123,18 @@ func (l *lexer) next() TokenKind {
 func (l *lexer) word() TokenKind {
 	if l.at(1) == '\'' {
 		switch prefix := l.at(0) | 0x20; {
-		case prefix == 'x', prefix == 'b' && l.dialect != SQLite:
+		case prefix == 'x', prefix == 'b' && l.has(binaryLiterals):
 			return l.bits()
-		case prefix == 'n' && l.dialect != SQLite, prefix == 'e' && l.dialect == Postgres:
+		case prefix == 'n' && l.has(nationalStrings), prefix == 'e' && l.has(escapeStrings):
 			l.pos++
-			return l.quoted(TokenString, prefix == 'e' || l.dialect == MySQL)
+			return l.quoted(TokenString, prefix == 'e' || l.has(backslashEscapes))
 		}
 	}
-	if l.dialect == Postgres && l.at(0)|0x20 == 'u' && l.at(1) == '&' && (l.at(2) == '\'' || l.at(2) == '"') {
+	if l.has(escapeStrings) && l.at(0)|0x20 == 'u' && l.at(1) == '&' && (l.at(2) == '\'' || l.at(2) == '"') {
 		return l.fail(refusal.ForbiddenToken, "U& escapes are not accepted", "write the characters themselves")
 	}
 	l.skip(isNamePart)
-	if l.dialect == MySQL && l.at(0) == '.' && isDigit(l.at(1)) {
+	if l.has(digitsStartNames) && l.at(0) == '.' && isDigit(l.at(1)) {
 		if !l.nameWithDigitsAt(1) {
 			return l.runOn()
 		}
@@ -146,7 +146,7 @@ func (l *lexer) word() TokenKind {
 // nameWithDigitsAt reports whether the digits n places ahead start a MySQL name, such as 2nd.
 // Those that could start 1e5, 0x1f or 0b1 do not count.
 func (l *lexer) nameWithDigitsAt(n int) bool {
-	if l.dialect != MySQL || l.at(n) == '0' && (l.at(n+1)|0x20 == 'x' || l.at(n+1)|0x20 == 'b') {
+	if !l.has(digitsStartNames) || l.at(n) == '0' && (l.at(n+1)|0x20 == 'x' || l.at(n+1)|0x20 == 'b') {
 		return false
 	}
 	for isDigit(l.at(n)) {
@@ -161,13 +161,13 @@ func (l *lexer) runOn() TokenKind {
 
 func (l *lexer) number() TokenKind {
 	kind := TokenNumber
-	if l.at(0) == '0' && (l.at(1) == 'x' && isHex(l.at(2)) || l.at(1) == 'b' && l.dialect != SQLite && l.at(2)|1 == '1') {
+	if l.at(0) == '0' && (l.at(1) == 'x' && isHex(l.at(2)) || l.at(1) == 'b' && l.has(binaryLiterals) && l.at(2)|1 == '1') {
 		if l.pos += 2; l.at(-1) == 'x' {
 			l.skip(isHex)
 		} else {
 			l.skip(func(c byte) bool { return c|1 == '1' })
 		}
-		if l.dialect == MySQL {
+		if l.has(hexStrings) {
 			kind = TokenBits
 		}
 	} else {
@@ -190,7 +190,7 @@ func (l *lexer) number() TokenKind {
 func (l *lexer) digits() {
 	for isDigit(l.at(0)) {
 		l.pos++
-		if l.dialect != MySQL && l.at(0) == '_' && isDigit(l.at(1)) {
+		if l.has(digitSeparators) && l.at(0) == '_' && isDigit(l.at(1)) {
 			l.pos++
 		}
 	}
@@ -199,7 +199,7 @@ func (l *lexer) digits() {
 func (l *lexer) bits() TokenKind {
 	l.pos += 2
 	l.skip(isHex)
-	if l.at(0) != '\'' || l.at(1) == '\'' || l.dialect == Postgres && continuation(l.sql, l.pos+1) > 0 {
+	if l.at(0) != '\'' || l.at(1) == '\'' || l.has(continuedStrings) && continuation(l.sql, l.pos+1) > 0 {
 		return l.fail(refusal.UnsupportedSyntax, "a bit string is malformed", "write digits only, between one pair of quotes")
 	}
 	return l.take(1, TokenBits)
@@ -214,7 +214,7 @@ func (l *lexer) quoted(kind TokenKind, backslashes bool) TokenKind {
 			l.pos++
 		case c == quote:
 			resumed := 0
-			if quote == '\'' && l.dialect == Postgres {
+			if quote == '\'' && l.has(continuedStrings) {
 				resumed = continuation(l.sql, l.pos+1)
 			}
 			if resumed == 0 {
@@ -243,12 +243,12 @@ func continuation(text string, from int) int {
 }
 
 func (l *lexer) lineComment() TokenKind {
-	l.skip(func(c byte) bool { return c != '\n' && (c != '\r' || l.dialect != Postgres) })
+	l.skip(func(c byte) bool { return c != '\n' && (c != '\r' || !l.has(commentsEndAtReturn)) })
 	return TokenComment
 }
 
 func (l *lexer) blockComment() TokenKind {
-	if l.dialect == MySQL && (l.at(2) == '!' || l.at(2) == '+' || l.at(2) == 'M' && l.at(3) == '!') {
+	if l.has(executableComments) && (l.at(2) == '!' || l.at(2) == '+' || l.at(2) == 'M' && l.at(3) == '!') {
 		return l.fail(refusal.ForbiddenToken, "the server would act on this comment", "remove the executable comment or optimizer hint")
 	}
 	depth := 1
@@ -258,7 +258,7 @@ func (l *lexer) blockComment() TokenKind {
 				return l.take(2, TokenComment)
 			}
 			l.pos++
-		} else if l.dialect == Postgres && l.at(0) == '/' && l.at(1) == '*' {
+		} else if l.has(nestedComments) && l.at(0) == '/' && l.at(1) == '*' {
 			depth++
 			l.pos++
 		}

@@ -64,20 +64,20 @@ var longSigns = [...]string{"<=>", "->>", "<=", ">=", "<>", "!=", "==", "<<", ">
 func (l *lexer) fixedSign() TokenKind {
 	c := l.at(0)
 	switch {
-	case c == '#' && l.dialect == MySQL:
+	case c == '#' && l.has(hashComments):
 		return l.lineComment()
-	case c == '[' && l.dialect == SQLite:
+	case c == '[' && l.has(bracketedNames):
 		length := strings.IndexByte(l.sql[l.pos:], ']')
 		if length < 0 {
 			return l.unclosed("a quoted name")
 		}
 		return l.take(length+1, TokenQuotedName)
 	case c == '?':
-		if l.pos++; l.dialect == SQLite {
+		if l.pos++; l.has(namedParameters) {
 			l.skip(isDigit)
 		}
 		return TokenParameter
-	case c == '@', c == '$', c == '#', c == ':' && l.dialect == SQLite && isNamePart(l.at(1)):
+	case c == '@', c == '$', c == '#', c == ':' && l.has(namedParameters) && isNamePart(l.at(1)):
 		l.pos++
 		l.skip(func(part byte) bool { return isNamePart(part) || c == '@' && (part == '@' || part == '.') })
 		return TokenVariable

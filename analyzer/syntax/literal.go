@@ -13,7 +13,7 @@ func (d Dialect) stringValue(raw string) string {
 		tag := strings.IndexByte(raw[1:], '$') + 2
 		return raw[tag : len(raw)-tag]
 	}
-	backslashes := d == MySQL || raw[0]|0x20 == 'e'
+	backslashes := d.has(backslashEscapes) || raw[0]|0x20 == 'e'
 	if isLetter(raw[0]) {
 		raw = raw[1:]
 	}
@@ -31,7 +31,7 @@ func (d Dialect) stringValue(raw string) string {
 			i = continuation(body, i+1)
 		case c != '\\' || !backslashes:
 			value = append(value, c)
-		case d == MySQL:
+		case d.has(backslashEscapes):
 			i++
 			value = appendMySQLEscape(value, body[i])
 		default:
@@ -92,7 +92,7 @@ func leadingNumber(text string, base, most int) (code rune, n int) {
 // QuoteString returns value as one string literal. PostgreSQL and SQLite cannot
 // spell a NUL, so Parse refuses the literal of a value that holds one.
 func (d Dialect) QuoteString(value string) string {
-	if d == MySQL {
+	if d.has(backslashEscapes) {
 		value = strings.ReplaceAll(strings.ReplaceAll(value, `\`, `\\`), "\x00", `\0`)
 	}
 	return "'" + strings.ReplaceAll(value, "'", "''") + "'"

@@ -24,7 +24,7 @@ func (p *parser) ident() Ident {
 	if id.Text == "" {
 		panic(p.refuse(refusal.UnsupportedSyntax, "a name is empty").WithHint("give it a name, or write an empty string as ''"))
 	}
-	if p.dialect == Postgres {
+	if p.has(foldedNames) {
 		if id.Text = clip(id.Text); !id.Quoted {
 			id.Text = lower(id.Text)
 		}
@@ -82,9 +82,9 @@ func (p *parser) optionalNames() []Ident {
 func (p *parser) alias() Ident {
 	explicit := p.accept("AS")
 	switch {
-	case p.tok.kind == TokenString && p.dialect != Postgres:
+	case p.tok.kind == TokenString && p.has(stringAliases):
 		return p.ident()
-	case explicit && p.dialect == Postgres:
+	case explicit && p.has(keywordAliases):
 		return p.label()
 	case explicit, p.atName() && p.tok.traits&clausal == 0:
 		return p.name()

@@ -40,7 +40,7 @@ func (p *parser) admin(c *Command) {
 		p.accept("CONCURRENTLY")
 		c.Object, c.Relations = "MATERIALIZED VIEW", []Path{p.path()}
 		p.withData()
-	case p.dialect == MySQL:
+	case p.has(tableMaintenance):
 		p.acceptAny("LOCAL NO_WRITE_TO_BINLOG")
 		if verb == "ANALYZE" && !p.is("TABLE") && !p.is("TABLES") {
 			p.forbid("ANALYZE of a statement, which runs it,")
@@ -55,8 +55,8 @@ func (p *parser) admin(c *Command) {
 func (p *parser) set() {
 	for more := true; more; more = p.accept(",") {
 		p.acceptAny("SESSION LOCAL")
-		if p.dialect != Postgres || !p.acceptAll("TIME", "ZONE") {
-			if !listed(p.tok.key, settings[p.dialect]) && (p.dialect != Postgres || !strings.HasPrefix(p.tok.key, "ENABLE_")) {
+		if !p.has(plannerSettings) || !p.acceptAll("TIME", "ZONE") {
+			if !listed(p.tok.key, settings[p.dialect]) && (!p.has(plannerSettings) || !strings.HasPrefix(p.tok.key, "ENABLE_")) {
 				p.forbid("changing this setting")
 			}
 			p.advance()

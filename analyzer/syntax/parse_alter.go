@@ -5,7 +5,7 @@ import "slices"
 func (p *parser) alterRelation(c *Command) {
 	p.ifExists()
 	p.subject(c)
-	for more := true; more; more = p.accept(",") || p.dialect == MySQL && p.tok.kind != endOfText {
+	for more := true; more; more = p.accept(",") || p.has(tableOptions) && p.tok.kind != endOfText {
 		p.alteration(c)
 	}
 }
@@ -20,7 +20,7 @@ func (p *parser) alteration(c *Command) {
 		p.rename(c)
 	case p.accept("ALTER"):
 		p.alterColumn(c)
-	case p.dialect == MySQL:
+	case p.has(mysqlDefinitions):
 		p.mysqlAlteration(c)
 	case p.acceptAll("SET", "SCHEMA"):
 		p.change(c, start, Change{Kind: RenameRelation, Other: Path{p.name(), c.Relations[0].Last()}})
@@ -78,7 +78,7 @@ func (p *parser) mysqlAlteration(c *Command) {
 }
 
 func (p *parser) placedColumn(c *Command, name Ident) {
-	if p.columnDefinition(c, name); p.dialect == MySQL && !p.accept("FIRST") && p.accept("AFTER") {
+	if p.columnDefinition(c, name); p.has(columnPositions) && !p.accept("FIRST") && p.accept("AFTER") {
 		p.name()
 	}
 }
@@ -87,13 +87,13 @@ func (p *parser) add(c *Command) {
 	if p.tableConstraint(c) {
 		return
 	}
-	if p.dialect == MySQL && p.accept("PARTITION") {
+	if p.has(namedPartitions) && p.accept("PARTITION") {
 		p.partitions(c)
 		return
 	}
 	p.accept("COLUMN")
 	p.ifExists()
-	several := p.dialect == MySQL && p.accept("(")
+	several := p.has(mysqlDefinitions) && p.accept("(")
 	for more := true; more; more = several && p.accept(",") {
 		start, name := p.here(), p.name()
 		p.change(c, start, Change{Kind: AddColumn, Column: name})
@@ -107,7 +107,7 @@ func (p *parser) add(c *Command) {
 func (p *parser) drop(c *Command) {
 	switch start := p.here(); {
 	case p.acceptAll("PRIMARY", "KEY"):
-	case p.accept("CONSTRAINT"), p.acceptAll("FOREIGN", "KEY"), p.dialect == MySQL && p.acceptAny("INDEX KEY CHECK PARTITION"):
+	case p.accept("CONSTRAINT"), p.acceptAll("FOREIGN", "KEY"), p.has(inlineIndexes) && p.acceptAny("INDEX KEY CHECK PARTITION"):
 		p.ifExists()
 		c.Objects = append(c.Objects, Path{p.name()})
 	default:
@@ -120,13 +120,13 @@ func (p *parser) drop(c *Command) {
 
 func (p *parser) rename(c *Command) {
 	switch start := p.here(); {
-	case p.accept("CONSTRAINT"), p.dialect == MySQL && p.acceptAny("INDEX KEY"):
+	case p.accept("CONSTRAINT"), p.has(inlineIndexes) && p.acceptAny("INDEX KEY"):
 		p.name()
 		p.expect("TO")
 		p.name()
-	case p.acceptAny("TO AS"), p.dialect == MySQL && !p.is("COLUMN"):
+	case p.acceptAny("TO AS"), p.has(mysqlDefinitions) && !p.is("COLUMN"):
 		target, old := p.path(), c.Relations[0]
-		if p.dialect != MySQL {
+		if !p.has(mysqlDefinitions) {
 			// The relation stays in its schema.
 			target = slices.Concat(old[:len(old)-1], target)
 		}
@@ -143,7 +143,7 @@ func (p *parser) rename(c *Command) {
 }
 
 func (p *parser) alterColumn(c *Command) {
-	if p.accept("CONSTRAINT") || p.dialect == MySQL && p.acceptAny("INDEX CHECK") {
+	if p.accept("CONSTRAINT") || p.has(inlineIndexes) && p.acceptAny("INDEX CHECK") {
 		for p.name(); p.constraintOption() || p.acceptAny("VISIBLE INVISIBLE"); {
 			continue
 		}

@@ -11,11 +11,11 @@ const normalForms = "NFC NFD NFKC NFKD"
 func (p *parser) newCall(start int, path Path) *Expr {
 	last := path.Last()
 	name := last.Text
-	if p.dialect != Postgres {
+	if !p.has(foldedNames) {
 		name = lower(name)
 	}
 	// MySQL prints only stored functions quoted: such a name must match no built-in.
-	if last.Quoted && p.dialect == MySQL {
+	if last.Quoted && p.has(storedLookalikes) {
 		name = MySQL.QuoteName(name)
 	}
 	e := p.node(Call, start, name)
@@ -32,7 +32,7 @@ func (p *parser) checkCallGap(first, last int) {
 	case name.kind == TokenQuotedName:
 		p.seek(first)
 		panic(p.refuse(refusal.Function, "a function's name may not be quoted").WithHint("write the name without quotes"))
-	case p.dialect == MySQL && name.end != p.tokens[last+1].start && name.traits&reserved == 0:
+	case p.has(storedLookalikes) && name.end != p.tokens[last+1].start && name.traits&reserved == 0:
 		if p.gaps != nil {
 			*p.gaps = append(*p.gaps, Span{int(name.end), int(p.tokens[last+1].end)})
 			return
@@ -47,7 +47,7 @@ func (p *parser) checkCallGap(first, last int) {
 func (p *parser) call(first int, path Path) *Expr {
 	p.checkCallGap(first, p.index-1)
 	e, form := p.newCall(path[0].Span.Start, path), ""
-	if len(path) == 1 && p.dialect != SQLite {
+	if len(path) == 1 && p.has(keywordCalls) {
 		form = p.tokens[first].key
 	}
 	mark := len(p.pending)
@@ -77,7 +77,7 @@ func (p *parser) arguments(e *Expr, form string) {
 	}
 	json := strings.HasPrefix(form, "JSON")
 	for more := true; more; more = p.accept(",") || json && (p.accept(":") || p.accept("VALUE")) {
-		if p.dialect == Postgres {
+		if p.has(namedArguments) {
 			if p.accept("VARIADIC") {
 				e.clauses().NamedArgs = true
 			}
@@ -98,7 +98,7 @@ func (p *parser) arguments(e *Expr, form string) {
 	switch {
 	case json:
 		p.jsonOptions()
-	case p.dialect != MySQL:
+	case !p.has(mysqlForms):
 	case form == "CHAR" && p.accept("USING"):
 		p.anyName()
 	case form == "GROUP_CONCAT":
@@ -129,11 +129,11 @@ func (p *parser) keywordArguments(form string) bool {
 		p.trimArguments()
 	case form == "SUBSTRING", form == "SUBSTR", form == "MID", form == "OVERLAY":
 		p.substringArguments()
-	case form == "NORMALIZE" && p.dialect == Postgres:
+	case form == "NORMALIZE" && p.has(postgresForms):
 		if p.push(p.expr()); p.accept(",") {
 			p.push(p.node(Word, p.here(), lower(p.expectAny(normalForms))))
 		}
-	case p.dialect == MySQL && (form == "TIMESTAMPDIFF" || form == "TIMESTAMPADD" || form == "GET_FORMAT"):
+	case p.has(mysqlForms) && (form == "TIMESTAMPDIFF" || form == "TIMESTAMPADD" || form == "GET_FORMAT"):
 		p.push(p.node(Word, p.here(), lower(p.expectKind(TokenWord, "a unit"))))
 		for p.accept(",") {
 			p.push(p.expr())
@@ -222,7 +222,7 @@ func (p *parser) callClauses(e *Expr) {
 		p.expect(")")
 	}
 	if p.peek(2).key == "OVER" || p.peek(4).key == "OVER" {
-		if p.dialect == MySQL && e.Name == "nth_value" {
+		if p.has(mysqlForms) && e.Name == "nth_value" {
 			p.acceptAll("FROM", "FIRST")
 		}
 		_ = p.acceptAll("RESPECT", "NULLS") || p.acceptAll("IGNORE", "NULLS")

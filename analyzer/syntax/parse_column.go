@@ -2,7 +2,7 @@ package syntax
 
 // columnDefinition reads a column's type and constraints.
 func (p *parser) columnDefinition(c *Command, name Ident) {
-	if p.dialect == MySQL || p.atName() && !p.sees("GENERATED", "ALWAYS") {
+	if p.has(typedColumns) || p.atName() && !p.sees("GENERATED", "ALWAYS") {
 		p.typeName()
 	}
 	for p.columnConstraint(c, name) || p.constraintOption() {
@@ -20,7 +20,7 @@ func (p *parser) columnConstraint(c *Command, name Ident) bool {
 		p.constrain(c, start, p.column(Path{name}))
 	case p.accept("CHECK"):
 		p.constrain(c, start, bracketed(p, (*parser).expr))
-	case p.accept("DEFAULT"), p.dialect == MySQL && p.acceptAll("ON", "UPDATE"):
+	case p.accept("DEFAULT"), p.has(onUpdateDefaults) && p.acceptAll("ON", "UPDATE"):
 		p.change(c, start, Change{Kind: DefaultColumn, Column: name, Exprs: p.list(p.exprAt(levelOther))})
 	case p.is("GENERATED"), p.sees("AS", "("):
 		p.generated(c, name)
@@ -110,7 +110,7 @@ func (p *parser) tableConstraint(c *Command) bool {
 			p.name()
 		}
 		p.references(c, p.keyParts())
-	case p.acceptAll("PRIMARY", "KEY"), p.accept("UNIQUE"), p.dialect == MySQL && p.acceptAny("KEY INDEX FULLTEXT SPATIAL"):
+	case p.acceptAll("PRIMARY", "KEY"), p.accept("UNIQUE"), p.has(inlineIndexes) && p.acceptAny("KEY INDEX FULLTEXT SPATIAL"):
 		p.acceptAny("KEY INDEX")
 		p.nullsDistinct()
 		if p.ifExists(); p.atName() {
@@ -121,7 +121,7 @@ func (p *parser) tableConstraint(c *Command) bool {
 		} else {
 			p.key(c)
 		}
-	case p.dialect == Postgres && listed(p.peek(1).key, "USING (") && p.accept("EXCLUDE"):
+	case p.has(exclusionConstraints) && listed(p.peek(1).key, "USING (") && p.accept("EXCLUDE"):
 		if p.key(c); p.accept("WHERE") {
 			p.constrain(c, start, bracketed(p, (*parser).expr))
 		}

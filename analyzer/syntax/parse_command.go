@@ -115,7 +115,7 @@ func (p *parser) objectKind() string {
 func (p *parser) object(s *Statement) {
 	c := s.Command
 	relation := listed(c.Object, "TABLE VIEW") || c.Object == "MATERIALIZED VIEW"
-	if s.Verb == "DROP" && (listed(c.Object, "SCHEMA DATABASE") || p.dialect == Postgres && listed(c.Object, dependedOnObjects)) {
+	if s.Verb == "DROP" && (listed(c.Object, "SCHEMA DATABASE") || p.has(dependentObjects) && listed(c.Object, dependedOnObjects)) {
 		c.Objects = p.droppedObjects()
 	}
 	switch {
@@ -128,7 +128,7 @@ func (p *parser) object(s *Statement) {
 	case listed(c.Object, routineObjects):
 		c.Routine = s.Verb != "DROP"
 		p.routine(c)
-	case relation && (s.Verb == "CREATE" || c.Object == "VIEW" && p.dialect == MySQL):
+	case relation && (s.Verb == "CREATE" || c.Object == "VIEW" && p.has(mysqlDefinitions)):
 		p.createRelation(c)
 	case s.Verb == "CREATE" && c.Object == "INDEX":
 		p.createIndex(c)
@@ -194,7 +194,7 @@ func (p *parser) routine(c *Command) {
 		switch next := p.peek(1); {
 		case listed(p.tok.key, "OUTFILE DUMPFILE INFILE LOAD_FILE SONAME"):
 			p.forbid("file access")
-		case p.is("LANGUAGE") && p.dialect == Postgres && listed(c.Object, "FUNCTION PROCEDURE ROUTINE"):
+		case p.is("LANGUAGE") && p.has(routineLanguages) && listed(c.Object, "FUNCTION PROCEDURE ROUTINE"):
 			if !listed(lower(p.dialect.decode(next.kind, p.raw(next))), "sql plpgsql") {
 				p.forbid("a routine in a language other than SQL or PL/pgSQL")
 			}
@@ -202,7 +202,7 @@ func (p *parser) routine(c *Command) {
 			c.Cascade = true
 		case p.is("("):
 			// On PostgreSQL a bracket holds parameters, which may be called language.
-			if p.dialect == Postgres {
+			if p.has(routineLanguages) {
 				p.seek(int(p.tok.closer))
 			}
 		}

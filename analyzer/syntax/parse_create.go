@@ -4,7 +4,7 @@ package syntax
 func (p *parser) createRelation(c *Command) {
 	p.ifExists()
 	c.Relations = []Path{p.path()}
-	if len(c.Relations[0]) > 1 && listed(lower(c.Relations[0][len(c.Relations[0])-2].Text), "temp pg_temp") && p.dialect != MySQL {
+	if len(c.Relations[0]) > 1 && listed(lower(c.Relations[0][len(c.Relations[0])-2].Text), "temp pg_temp") && p.has(tempSchemas) {
 		p.seek(p.index - 3)
 		p.refuseTemporary()
 	}
@@ -24,10 +24,10 @@ func (p *parser) createRelation(c *Command) {
 	for p.relationOption(c) {
 		p.accept(",")
 	}
-	if !p.accept("AS") && c.Object == "TABLE" && (p.dialect != MySQL || p.tok.kind == endOfText) {
+	if !p.accept("AS") && c.Object == "TABLE" && (!p.has(mysqlDefinitions) || p.tok.kind == endOfText) {
 		return
 	}
-	if p.dialect == MySQL && c.Object == "TABLE" {
+	if p.has(mysqlDefinitions) && c.Object == "TABLE" {
 		// MySQL matches the query's columns to those defined by name, not by position.
 		c.Columns = nil
 	}
@@ -64,9 +64,9 @@ func (p *parser) relationOption(c *Command) bool {
 	switch start := p.here(); {
 	case p.acceptAll("PARTITION", "BY"):
 		p.partitionKey(c)
-	case p.dialect == MySQL:
+	case p.has(tableOptions):
 		return p.tableOption()
-	case p.dialect == SQLite:
+	case p.has(sqliteTableOptions):
 		return p.accept("STRICT") || p.acceptAll("WITHOUT", "ROWID")
 	case p.accept("INHERITS"):
 		for _, parent := range bracketed(p, func(p *parser) []Path { return commaList(p, (*parser).path) }) {
@@ -111,7 +111,7 @@ func (p *parser) partitionKey(c *Command) {
 	p.expectAny("RANGE LIST HASH KEY")
 	p.accept("COLUMNS")
 	p.constrain(c, start, p.tuple()...)
-	if p.dialect != MySQL {
+	if !p.has(mysqlDefinitions) {
 		return
 	}
 	if p.accept("PARTITIONS") {
@@ -198,7 +198,7 @@ func (p *parser) key(c *Command) {
 		switch {
 		case p.accept("INCLUDE"):
 			parts = append(parts, p.keyParts()...)
-		case p.nullsDistinct(), p.storageOption(), p.acceptAny("VISIBLE INVISIBLE"), p.dialect == MySQL && p.tableOption():
+		case p.nullsDistinct(), p.storageOption(), p.acceptAny("VISIBLE INVISIBLE"), p.has(tableOptions) && p.tableOption():
 		default:
 			p.constrain(c, start, parts...)
 			return

@@ -24,7 +24,7 @@ func (p *parser) exprAt(least level) *Expr {
 	left := p.prefixed()
 	for at := p.infixLevel(); at >= least; at = p.infixLevel() {
 		left = p.infix(left, at)
-		if p.grow(); at == levelPredicate && p.dialect == MySQL && p.infixLevel() == at {
+		if p.grow(); at == levelPredicate && p.has(loosePredicates) && p.infixLevel() == at {
 			panic(p.refuse(refusal.UnsupportedSyntax, "the servers differ on which of two tests in a row comes first").WithHint("put one in brackets"))
 		}
 	}
@@ -108,7 +108,7 @@ func (p *parser) chain(first *Expr, at level) *Expr {
 
 func (p *parser) binary(left *Expr, name string, at level) *Expr {
 	start := left.Span.Start
-	if key := p.tok.key; (key == "ANY" || key == "SOME" || key == "ALL") && p.dialect != SQLite && p.peek(1).key == "(" {
+	if key := p.tok.key; (key == "ANY" || key == "SOME" || key == "ALL") && p.has(quantifiers) && p.peek(1).key == "(" {
 		return p.quantified(left, name)
 	}
 	right := p.exprAt(at + 1)
@@ -125,7 +125,7 @@ func (p *parser) quantified(left *Expr, name string) *Expr {
 		kind = All
 	}
 	p.advance()
-	if p.atQuery() || p.dialect != Postgres {
+	if p.atQuery() || !p.has(arrays) {
 		return p.withQuery(kind, left.Span.Start, name, left)
 	}
 	return p.node(kind, left.Span.Start, name, left, bracketed(p, (*parser).expr))
@@ -143,7 +143,7 @@ func (p *parser) in(left *Expr, name string) *Expr {
 	if p.atQuery() {
 		return p.withQuery(In, left.Span.Start, name, left)
 	}
-	if p.dialect == SQLite && p.atName() {
+	if p.has(inTables) && p.atName() {
 		query := p.wholeTable(p.here())
 		e := p.node(In, left.Span.Start, name, left)
 		e.Query = query
@@ -152,7 +152,7 @@ func (p *parser) in(left *Expr, name string) *Expr {
 	mark := len(p.pending)
 	p.push(left)
 	p.expect("(")
-	for more := p.dialect != SQLite || !p.is(")"); more; more = p.accept(",") {
+	for more := !p.has(inTables) || !p.is(")"); more; more = p.accept(",") {
 		p.push(p.expr())
 	}
 	p.expect(")")
@@ -162,12 +162,12 @@ func (p *parser) in(left *Expr, name string) *Expr {
 }
 
 func (p *parser) between(left *Expr, name string, at level) *Expr {
-	if p.dialect == Postgres {
+	if p.has(symmetricBetween) {
 		p.acceptAny("SYMMETRIC ASYMMETRIC")
 	}
 	low := p.nested(levelIs)
 	p.expect("AND")
-	if p.dialect != MySQL {
+	if !p.has(loosePredicates) {
 		at++
 	}
 	return p.node(Operator, left.Span.Start, name, left, low, p.nested(at))
@@ -182,18 +182,18 @@ func (p *parser) test(left *Expr, at level) *Expr {
 	switch {
 	case p.acceptAll("DISTINCT", "FROM"):
 		return p.node(Operator, start, name+"DISTINCT FROM", left, p.exprAt(at+1))
-	case p.dialect == SQLite:
+	case p.has(isCompares):
 		// Here IS compares any two values.
 		right := p.exprAt(at + 1)
 		if right.Kind != Null {
 			return p.node(Operator, start, opposite+"DISTINCT FROM", left, right)
 		}
 		name += "NULL"
-	case p.dialect == Postgres && p.accept("JSON"):
+	case p.has(isFormTests) && p.accept("JSON"):
 		p.acceptAny("VALUE SCALAR ARRAY OBJECT")
 		p.uniqueKeys()
 		name += "JSON"
-	case p.dialect == Postgres && (p.acceptAny(normalForms) || p.is("NORMALIZED")):
+	case p.has(isFormTests) && (p.acceptAny(normalForms) || p.is("NORMALIZED")):
 		name += p.expectAny("NORMALIZED")
 	default:
 		name += p.expectAny("NULL TRUE FALSE UNKNOWN")
@@ -218,7 +218,7 @@ func (p *parser) subscript(array *Expr) *Expr {
 
 // fields reads PostgreSQL's .name after a closing bracket.
 func (p *parser) fields(e *Expr) *Expr {
-	for p.dialect == Postgres && p.accept(".") {
+	for p.has(qualifiedCollations) && p.accept(".") {
 		name := "*"
 		if !p.accept("*") {
 			name = p.label().Text

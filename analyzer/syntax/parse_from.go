@@ -34,7 +34,7 @@ func (p *parser) joined() *Source {
 			continue
 		}
 		last := len(links) - 1
-		for last >= 0 && !links[last].open && p.dialect != SQLite {
+		for last >= 0 && !links[last].open && !p.has(flatJoins) {
 			last--
 		}
 		if last < 0 || !links[last].open || !p.atJoinCondition() {
@@ -67,12 +67,12 @@ func (p *parser) joinOperator() (link, bool) {
 		kind = LeftJoin
 	case p.accept("RIGHT"):
 		kind = RightJoin
-	case p.dialect != MySQL && p.accept("FULL"):
+	case p.has(fullJoins) && p.accept("FULL"):
 		kind = FullJoin
 	case p.accept("CROSS"):
 		cross = true
 	case p.accept("INNER"), p.is("JOIN"), natural:
-	case p.dialect == SQLite && p.accept(","), p.dialect == MySQL && p.accept("STRAIGHT_JOIN"):
+	case p.has(flatJoins) && p.accept(","), p.has(straightJoins) && p.accept("STRAIGHT_JOIN"):
 		return link{join: &Source{Kind: FromJoin}, open: true}, true
 	default:
 		return link{}, false
@@ -81,8 +81,8 @@ func (p *parser) joinOperator() (link, bool) {
 		p.accept("OUTER")
 	}
 	p.expect("JOIN")
-	open := !natural && (!cross || p.dialect != Postgres)
-	needy := open && (p.dialect == Postgres || p.dialect == MySQL && kind != InnerJoin)
+	open := !natural && (!cross || !p.has(strictConditions))
+	needy := open && (p.has(strictConditions) || p.has(outerJoinConditions) && kind != InnerJoin)
 	return link{&Source{Kind: FromJoin, Join: kind, Natural: natural}, open, needy}, true
 }
 
@@ -94,7 +94,7 @@ func (p *parser) joinCondition(join *Source) {
 	if join.On = p.exprAfter("ON"); join.On == nil {
 		p.expect("USING")
 		join.Using = bracketed(p, (*parser).names)
-		if p.dialect == Postgres && p.accept("AS") {
+		if p.has(usingAliases) && p.accept("AS") {
 			join.UsingAlias = p.name()
 		}
 	}
@@ -103,16 +103,16 @@ func (p *parser) joinCondition(join *Source) {
 
 func (p *parser) source() *Source {
 	start := p.here()
-	lateral := (p.dialect == Postgres || p.dialect == MySQL && p.peek(1).key == "(") && p.accept("LATERAL")
+	lateral := (p.has(lateralItems) || p.has(lateralSubqueries) && p.peek(1).key == "(") && p.accept("LATERAL")
 	var s *Source
 	switch {
 	case p.atQuery():
 		s = &Source{Kind: FromQuery, Query: p.subquery()}
 	case p.is("("):
 		s = p.bracketedSources()
-	case p.dialect == Postgres && p.acceptAll("ROWS", "FROM"):
+	case p.has(rowsFrom) && p.acceptAll("ROWS", "FROM"):
 		s = &Source{Kind: FromFunction, Calls: bracketed(p, func(p *parser) []*Expr { return p.separated((*parser).tableCall) })}
-	case p.dialect != SQLite && p.sees("JSON_TABLE", "("):
+	case p.has(jsonTables) && p.sees("JSON_TABLE", "("):
 		s = p.jsonTable()
 	case p.peek(1).key == "(" && !p.is("ONLY"), p.peek(1).key == "." && p.peek(3).key == "(":
 		s = &Source{Kind: FromFunction, Calls: p.list(p.tableCall())}
@@ -143,7 +143,7 @@ func (p *parser) bracketedSources() *Source {
 	}
 	p.ascend(siblings)
 	p.expect(")")
-	if p.dialect == SQLite && !leading {
+	if p.has(enclosedJoins) && !leading {
 		// It forgets the alias of a lone item, too.
 		s.Alias, s.Enclosed = Ident{}, s.Kind == FromJoin
 	}
@@ -163,16 +163,16 @@ func (p *parser) tableCall() *Expr {
 // relation reads a table's name, with what narrows the tables behind it.
 func (p *parser) relation() *Source {
 	start := p.here()
-	s := &Source{Kind: FromTable, Only: p.dialect == Postgres && p.accept("ONLY")}
+	s := &Source{Kind: FromTable, Only: p.has(inheritance) && p.accept("ONLY")}
 	if s.Only && p.is("(") {
 		s.Name = bracketed(p, (*parser).path)
 	} else {
 		s.Name = p.path()
 	}
-	if p.dialect == Postgres {
+	if p.has(inheritance) {
 		p.accept("*")
 	}
-	if p.dialect == MySQL && p.accept("PARTITION") {
+	if p.has(namedPartitions) && p.accept("PARTITION") {
 		s.Partitions = bracketed(p, (*parser).names)
 	}
 	s.Span = p.since(start)
@@ -189,11 +189,11 @@ func (p *parser) sourceAlias(s *Source) {
 			p.seek(p.index - 1)
 			panic(p.refuse(refusal.UnsupportedSyntax, "one table has two aliases").WithHint("keep one of them"))
 		}
-		s.Alias, s.Enclosed = alias, p.dialect == SQLite && s.Kind == FromJoin
+		s.Alias, s.Enclosed = alias, p.has(enclosedJoins) && s.Kind == FromJoin
 	} else {
 		p.advance()
 	}
-	if p.dialect == SQLite || s.Defined || !p.accept("(") {
+	if !p.has(columnAliases) || s.Defined || !p.accept("(") {
 		return
 	}
 	s.Defined = s.Kind == FromFunction && p.peek(1).kind.isName()
@@ -216,14 +216,14 @@ func (p *parser) tableOptions(s *Source) {
 			s.Sample.Args = append(s.Sample.Args, bracketed(p, (*parser).expr))
 		}
 		s.Sample.Span = p.since(start)
-	case p.dialect == SQLite:
+	case p.has(indexedBy):
 		if p.acceptAll("INDEXED", "BY") {
 			s.Hinted = true
 			p.name()
 		} else {
 			p.acceptAll("NOT", "INDEXED")
 		}
-	case p.dialect == MySQL:
+	case p.has(indexHints):
 		for p.acceptAny("USE FORCE IGNORE") {
 			s.Hinted = true
 			p.indexHint()

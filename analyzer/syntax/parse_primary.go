@@ -45,7 +45,7 @@ func (p *parser) primary() *Expr {
 // text reads a string, which on MySQL takes in those that follow it.
 func (p *parser) text() *Expr {
 	start, value := p.here(), p.expectKind(TokenString, "a string")
-	if p.dialect == MySQL && p.tok.kind == TokenString {
+	if p.has(mysqlForms) && p.tok.kind == TokenString {
 		parts := []string{value}
 		for p.tok.kind == TokenString {
 			parts = append(parts, p.expectKind(TokenString, "a string"))
@@ -103,7 +103,7 @@ func (p *parser) keywordExpr() *Expr {
 		operand := p.expr()
 		p.expect("AS")
 		return p.closeCast(start, operand, p.typeName())
-	case opens && p.dialect != SQLite && p.accept("ROW"):
+	case opens && p.has(rowKeyword) && p.accept("ROW"):
 		return p.node(Row, start, "", p.tuple()...)
 	case p.tok.traits&niladic != 0:
 		first := p.index
@@ -116,9 +116,9 @@ func (p *parser) keywordExpr() *Expr {
 			p.unexpected("a name")
 		}
 		return p.newCall(start, path)
-	case p.dialect == Postgres:
+	case p.has(postgresForms):
 		return p.postgresExpr()
-	case p.dialect == MySQL:
+	case p.has(mysqlForms):
 		return p.mysqlExpr()
 	}
 	return nil

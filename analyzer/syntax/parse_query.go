@@ -43,7 +43,7 @@ func (p *parser) queryAfter(with *With) *Query {
 		q.With = with
 	}
 	if tail.OrderBy != nil {
-		q.OrderBy, q.OrderedOutside = tail.OrderBy, enclosed && q.Select != nil && p.dialect == MySQL
+		q.OrderBy, q.OrderedOutside = tail.OrderBy, enclosed && q.Select != nil && p.has(bracketsHideTables)
 		q.OrderEnd, q.Descending = int(ordered.end), ordered.key == "DESC"
 	}
 	if tail.Limit != nil {
@@ -61,7 +61,7 @@ func (p *parser) queryAfter(with *With) *Query {
 func (p *parser) collides(inner, outer *Query) bool {
 	twice := inner.With != nil && outer.With != nil || inner.OrderBy != nil && outer.OrderBy != nil ||
 		inner.Limit != nil && outer.Limit != nil || inner.Offset != nil && outer.Offset != nil
-	if p.dialect != Postgres {
+	if !p.has(bracketsMergeClauses) {
 		return twice || inner.arranged() && outer.arranged()
 	}
 	if twice {
@@ -78,7 +78,7 @@ func (q *Query) arranged() bool { return q.OrderBy != nil || q.Limit != nil || q
 func (p *parser) setOperations(tight bool) *Query {
 	start, siblings := p.here(), p.descend()
 	operand := (*parser).queryTerm
-	if !tight && p.dialect != SQLite {
+	if !tight && p.has(intersectBindsFirst) {
 		operand = func(p *parser) *Query { return p.setOperations(true) }
 	}
 	q, chained := operand(p), false
@@ -136,7 +136,7 @@ func (p *parser) wholeTable(start int) *Query {
 
 func (p *parser) rows() [][]*Expr {
 	return commaList(p, func(p *parser) []*Expr {
-		if p.dialect == MySQL {
+		if p.has(valuesRows) {
 			p.accept("ROW")
 			if p.writing {
 				return p.tuple()
@@ -179,7 +179,7 @@ func (p *parser) cte() *CTE {
 
 func (p *parser) cycle(cte *CTE) {
 	cte.Tracked = append(cte.Tracked, p.names()...)
-	if p.dialect == MySQL {
+	if p.has(cycleRestrict) {
 		p.expect("RESTRICT")
 		return
 	}
@@ -220,12 +220,12 @@ func (p *parser) sortKey() *Expr {
 }
 
 func (p *parser) direction() {
-	if p.dialect == Postgres && p.accept("USING") {
+	if p.has(sortOperators) && p.accept("USING") {
 		p.expectAny("< >")
 	} else if !p.accept("DESC") {
 		p.accept("ASC")
 	}
-	if p.dialect != MySQL && p.accept("NULLS") {
+	if p.has(nullsOrder) && p.accept("NULLS") {
 		p.expectAny("FIRST LAST")
 	}
 }
@@ -236,13 +236,13 @@ func (p *parser) limit(q *Query) {
 		case q.Limit == nil && p.accept("LIMIT"):
 			if start := p.here(); p.accept("ALL") {
 				q.Limit = p.node(Null, start, "")
-			} else if q.Limit = p.expr(); p.dialect != Postgres && q.Offset == nil && p.accept(",") {
+			} else if q.Limit = p.expr(); p.has(commaLimits) && q.Offset == nil && p.accept(",") {
 				q.Offset, q.Limit = q.Limit, p.expr()
 			}
 		case q.Offset == nil && p.accept("OFFSET"):
 			q.Offset = p.expr()
 			p.acceptAny("ROW ROWS")
-		case q.Limit == nil && p.dialect != SQLite && p.accept("FETCH"):
+		case q.Limit == nil && p.has(fetchFirst) && p.accept("FETCH"):
 			p.fetch(q)
 		default:
 			return

@@ -7,10 +7,10 @@ func (p *parser) selectBlock(s *Select) {
 	p.advance()
 	p.selectOptions(s)
 	// PostgreSQL allows an empty list, as in EXISTS (SELECT FROM t).
-	if p.dialect != Postgres || !p.is("FROM") && !p.is("WHERE") && !p.is(")") {
+	if !p.has(emptySelectLists) || !p.is("FROM") && !p.is("WHERE") && !p.is(")") {
 		s.Items = p.items()
 	}
-	if p.accept("FROM") && (p.dialect != MySQL || !p.accept("DUAL")) {
+	if p.accept("FROM") && (!p.has(dualTable) || !p.accept("DUAL")) {
 		s.From, s.FromSpan = p.from()
 	}
 	s.Where = p.exprAfter("WHERE")
@@ -33,14 +33,14 @@ func (p *parser) selectBlock(s *Select) {
 func (p *parser) selectOptions(s *Select) {
 	for p.tok.traits&reserved != 0 {
 		switch {
-		case p.accept("DISTINCT"), p.dialect == MySQL && p.accept("DISTINCTROW"):
-			if p.dialect == Postgres && p.accept("ON") {
+		case p.accept("DISTINCT"), p.has(selectModifiers) && p.accept("DISTINCTROW"):
+			if p.has(distinctOn) && p.accept("ON") {
 				s.DistinctOn = bracketed(p, (*parser).exprList)
 			} else {
 				s.Distinct = true
 			}
 		case p.accept("ALL"):
-		case p.dialect != MySQL || !p.acceptAny("STRAIGHT_JOIN SQL_SMALL_RESULT SQL_BIG_RESULT SQL_BUFFER_RESULT SQL_NO_CACHE"):
+		case !p.has(selectModifiers) || !p.acceptAny("STRAIGHT_JOIN SQL_SMALL_RESULT SQL_BIG_RESULT SQL_BUFFER_RESULT SQL_NO_CACHE"):
 			return
 		}
 	}
@@ -65,12 +65,12 @@ func (p *parser) item() Item {
 	item := Item{Expr: p.expr()}
 	switch {
 	case item.Expr.Kind == Star:
-	case p.dialect == Postgres && p.tok.traits&reserved != 0 && (p.peek(1).key == "," || p.peek(1).key == "FROM") && listed(p.tok.key, bareLabels):
+	case p.has(keywordAliases) && p.tok.traits&reserved != 0 && (p.peek(1).key == "," || p.peek(1).key == "FROM") && listed(p.tok.key, bareLabels):
 		item.Alias = p.label()
 	default:
 		item.Alias = p.alias()
 	}
-	if name := item.Alias.Text; p.dialect == SQLite && len(name) <= len("false") && listed(lower(name), "true false") {
+	if name := item.Alias.Text; p.has(booleansAreNames) && len(name) <= len("false") && listed(lower(name), "true false") {
 		p.seek(p.index - 1)
 		panic(p.refuse(refusal.UnsupportedSyntax, "this alias would change what TRUE or FALSE means").WithHint("choose another alias"))
 	}
@@ -80,11 +80,11 @@ func (p *parser) item() Item {
 func (p *parser) groupBy(s *Select) {
 	p.expect("BY")
 	start := p.here()
-	if p.dialect == Postgres {
+	if p.has(groupingSets) {
 		p.acceptAny("ALL DISTINCT")
 	}
 	s.GroupBy = p.groupKeys()
-	if p.dialect == MySQL && p.acceptAll("WITH", "ROLLUP") {
+	if p.has(withRollup) && p.acceptAll("WITH", "ROLLUP") {
 		s.GroupBy = p.list(p.node(Grouping, start, "ROLLUP", s.GroupBy...))
 	}
 	s.GroupBySpan = p.since(start)
@@ -101,7 +101,7 @@ func (p *parser) groupKeys() []*Expr {
 // pushKeys spreads (a, b) into its keys as PostgreSQL does, where each may be a
 // position or an alias.
 func (p *parser) pushKeys(key *Expr) {
-	if p.dialect != Postgres || key.Kind != Row || len(key.Args) == 0 {
+	if !p.has(groupingSets) || key.Kind != Row || len(key.Args) == 0 {
 		p.push(key)
 		return
 	}
@@ -113,9 +113,9 @@ func (p *parser) pushKeys(key *Expr) {
 func (p *parser) groupKey() *Expr {
 	start, name := p.here(), p.tok.key
 	switch {
-	case p.dialect == MySQL:
+	case p.has(sortedGroups):
 		return p.sortKey()
-	case p.dialect == SQLite:
+	case !p.has(groupingSets):
 		return p.expr()
 	case p.acceptAll("(", ")"):
 		return p.node(Row, start, "")

@@ -72,14 +72,14 @@ func (p *parser) explain() bool {
 		return false
 	}
 	switch {
-	case p.dialect == SQLite:
+	case p.has(explainQueryPlan):
 		p.acceptAll("QUERY", "PLAN")
-	case p.dialect == MySQL && p.acceptAll("FORMAT", "="):
+	case p.has(explainFormat) && p.acceptAll("FORMAT", "="):
 		if !p.accept("TRADITIONAL") {
 			// The server reads a row that a key selects while it plans, and these formats print its values.
 			panic(p.refuse(refusal.StatementKind, "a plan in this format can quote stored values").WithHint("use EXPLAIN without FORMAT"))
 		}
-	case p.dialect == Postgres && p.is("(") && !p.atQuery():
+	case p.has(explainOptions) && p.is("(") && !p.atQuery():
 		p.advance()
 		for more := true; more; more = p.accept(",") {
 			p.refuseAnalyze()
@@ -90,7 +90,7 @@ func (p *parser) explain() bool {
 			}
 		}
 		p.expect(")")
-	case p.dialect == Postgres:
+	case p.has(explainOptions):
 		p.accept("VERBOSE")
 	}
 	p.refuseAnalyze()

@@ -20,12 +20,12 @@ func (p *parser) closeCast(start int, operand *Expr, target *Type) *Expr {
 
 func (p *parser) typeName() *Type {
 	start, t := p.here(), &Type{}
-	switch p.dialect {
-	case Postgres:
+	switch {
+	case p.has(postgresForms):
 		p.postgresType(t)
-	case MySQL:
+	case p.has(mysqlForms):
 		p.mysqlType(t)
-	case SQLite:
+	default:
 		words := []string{p.name().Text}
 		for p.atName() && !p.sees("GENERATED", "ALWAYS") {
 			words = append(words, p.name().Text)
@@ -102,8 +102,8 @@ func (p *parser) typeModifiers(t *Type) {
 		return
 	}
 	for more := true; more; more = p.accept(",") {
-		if p.tok.kind == TokenWord && p.dialect == Postgres && listed(t.Name, "geometry geography") ||
-			p.tok.kind == TokenString && p.dialect == MySQL {
+		if p.tok.kind == TokenWord && p.has(wordModifiers) && listed(t.Name, "geometry geography") ||
+			p.tok.kind == TokenString && p.has(stringModifiers) {
 			p.advance()
 			continue
 		}

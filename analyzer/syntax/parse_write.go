@@ -25,35 +25,35 @@ func (p *parser) write(with *With) *Write {
 }
 
 func (p *parser) writeOptions(w *Write) {
-	if p.dialect == MySQL {
+	if p.has(writeModifiers) {
 		p.acceptAny("LOW_PRIORITY HIGH_PRIORITY")
 		w.Ignore = p.accept("IGNORE")
 	}
 	// OR ROLLBACK and OR FAIL would end, or half apply, the write's transaction.
-	if p.dialect == SQLite && p.accept("OR") {
+	if p.has(conflictActions) && p.accept("OR") {
 		action := p.expectAny("REPLACE IGNORE ABORT")
 		w.Replace, w.Ignore = action == "REPLACE", action == "IGNORE"
 	}
 }
 
 func (p *parser) insert(w *Write) {
-	if !p.accept("INTO") && p.dialect != MySQL {
+	if !p.accept("INTO") && !p.has(looseInserts) {
 		p.unexpected("INTO")
 	}
 	w.Target = p.relation()
-	if p.dialect != MySQL && p.accept("AS") {
+	if !p.has(rowAliases) && p.accept("AS") {
 		w.Target.Alias = p.name()
 		w.Target.Span = p.since(w.Target.Span.Start)
 	}
-	if !p.atQuery() && (p.dialect != MySQL || !p.acceptAll("(", ")")) {
+	if !p.atQuery() && (!p.has(looseInserts) || !p.acceptAll("(", ")")) {
 		w.Columns = p.optionalNames()
 	}
 	p.overriding()
 	switch start := p.here(); {
 	case p.acceptAll("DEFAULT", "VALUES"):
-	case p.dialect == MySQL && p.acceptAny("VALUES VALUE"):
+	case p.has(looseInserts) && p.acceptAny("VALUES VALUE"):
 		w.Rows = &Query{Values: p.rows(), Span: p.since(start)}
-	case p.dialect == MySQL && w.Columns == nil && p.accept("SET"):
+	case p.has(looseInserts) && w.Columns == nil && p.accept("SET"):
 		var row []*Expr
 		for more := true; more; more = p.accept(",") {
 			w.Columns = append(w.Columns, p.name())
@@ -64,7 +64,7 @@ func (p *parser) insert(w *Write) {
 	default:
 		w.Rows = p.query()
 	}
-	if p.dialect == MySQL && p.accept("AS") {
+	if p.has(rowAliases) && p.accept("AS") {
 		w.RowAlias, w.RowColumns = p.name(), p.optionalNames()
 	}
 	for p.is("ON") {
@@ -73,7 +73,7 @@ func (p *parser) insert(w *Write) {
 }
 
 func (p *parser) overriding() {
-	if p.dialect == Postgres && p.accept("OVERRIDING") {
+	if p.has(overriding) && p.accept("OVERRIDING") {
 		p.expectAny("SYSTEM USER")
 		p.expect("VALUE")
 	}
@@ -81,7 +81,7 @@ func (p *parser) overriding() {
 
 func (p *parser) upsert() *Upsert {
 	start, u := p.here(), &Upsert{}
-	if p.dialect == MySQL {
+	if p.has(onDuplicateKey) {
 		p.expect("ON", "DUPLICATE", "KEY", "UPDATE")
 		p.upserting = true
 		u.Set = commaList(p, (*parser).assignment)
@@ -103,7 +103,7 @@ func (p *parser) upsert() *Upsert {
 
 func (p *parser) assignment() Assignment {
 	var a Assignment
-	if p.dialect == MySQL {
+	if p.has(joinedWrites) {
 		a.Columns = []Path{p.path()}
 	} else if p.is("(") {
 		for _, name := range p.optionalNames() {
@@ -132,7 +132,7 @@ func (p *parser) target() *Source {
 	if !p.is("SET") {
 		s.Alias = p.alias()
 	}
-	if p.dialect != Postgres {
+	if p.has(hintedTargets) {
 		p.tableOptions(s)
 	}
 	s.Span = p.since(s.Span.Start)
@@ -140,7 +140,7 @@ func (p *parser) target() *Source {
 }
 
 func (p *parser) update(w *Write) {
-	if p.dialect != MySQL {
+	if !p.has(joinedWrites) {
 		w.Target = p.target()
 	} else if from, span := p.from(); len(from) == 1 && from[0].Kind == FromTable {
 		w.Target = from[0]
@@ -149,7 +149,7 @@ func (p *parser) update(w *Write) {
 	}
 	p.expect("SET")
 	w.Set = commaList(p, (*parser).assignment)
-	if p.dialect != MySQL && p.accept("FROM") {
+	if !p.has(joinedWrites) && p.accept("FROM") {
 		w.From, w.FromSpan = p.from()
 	}
 	p.chooseRows(w)
@@ -158,15 +158,15 @@ func (p *parser) update(w *Write) {
 func (p *parser) delete(w *Write) {
 	first := p.index
 	// MariaDB's DELETE HISTORY purges a table's past rows, and would read here as a table's name.
-	if p.dialect == MySQL && listed(p.tok.key, "HISTORY QUICK") {
+	if p.has(writeModifiers) && listed(p.tok.key, "HISTORY QUICK") {
 		panic(p.refuse(refusal.UnsupportedSyntax, "DELETE %s is not supported", p.tok.key).WithHint("if it names a table, put it in backticks"))
 	}
-	if p.dialect != MySQL || p.is("FROM") {
+	if !p.has(joinedWrites) || p.is("FROM") {
 		p.expect("FROM")
 		w.Target = p.target()
 	}
 	switch {
-	case p.dialect == MySQL && (w.Target == nil || listed(p.tok.key, "USING , .")):
+	case p.has(joinedWrites) && (w.Target == nil || listed(p.tok.key, "USING , .")):
 		p.seek(first)
 		p.accept("FROM")
 		w.Target, w.Deleted = nil, commaList(p, func(p *parser) Path {
@@ -176,7 +176,7 @@ func (p *parser) delete(w *Write) {
 		})
 		p.expectAny("FROM USING")
 		w.From, w.FromSpan = p.from()
-	case p.dialect == Postgres && p.accept("USING"):
+	case p.has(deleteUsing) && p.accept("USING"):
 		w.From, w.FromSpan = p.from()
 	}
 	p.chooseRows(w)
@@ -184,7 +184,7 @@ func (p *parser) delete(w *Write) {
 
 func (p *parser) chooseRows(w *Write) {
 	w.Where = p.exprAfter("WHERE")
-	if start := p.here(); p.dialect != Postgres && (p.is("ORDER") || p.is("LIMIT")) {
+	if start := p.here(); p.has(limitedWrites) && (p.is("ORDER") || p.is("LIMIT")) {
 		w.OrderBy, w.Limit = p.orderBy(), p.exprAfter("LIMIT")
 		w.TailSpan = p.since(start)
 	}
@@ -195,17 +195,17 @@ func (p *parser) keyParts() []*Expr {
 	p.expect("(")
 	parts := p.separated(func(p *parser) *Expr {
 		var part *Expr
-		if p.dialect == MySQL && !p.is("(") {
+		if p.has(prefixKeys) && !p.is("(") {
 			part = p.column(Path{p.name()})
 			p.typeModifiers(&Type{})
 		} else {
 			part = p.expr()
 		}
-		if p.dialect == Postgres && p.atName() && !p.is("NULLS") {
+		if p.has(operatorClasses) && p.atName() && !p.is("NULLS") {
 			p.path() // an operator class
 		}
 		p.direction()
-		if p.dialect == Postgres && p.accept("WITH") {
+		if p.has(exclusionConstraints) && p.accept("WITH") {
 			p.expectKind(TokenSign, "an operator")
 		}
 		p.accept("AUTOINCREMENT")

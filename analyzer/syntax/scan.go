@@ -28,7 +28,7 @@ func (p *parser) scan() {
 		case TokenWord:
 			p.checkWord(l.raw())
 			// In MySQL a word that touches a dot is a name, whatever it spells.
-			if p.dialect != MySQL || l.at(0) != '.' || !isNamePart(l.at(1)) {
+			if !p.has(dottedKeywords) || l.at(0) != '.' || !isNamePart(l.at(1)) {
 				p.tok.key = capitals[l.start:l.pos]
 				p.tok.traits = traits[p.tok.key]
 			}
@@ -112,7 +112,7 @@ func (p *parser) checkToken() {
 		p.refuseParameter()
 	case TokenVariable:
 		// The host of an account, as in GRANT ... TO app@localhost, lexes as a variable.
-		if p.dialect != MySQL || p.previous().end != p.tok.start || !listed(p.tokens[0].key, "GRANT REVOKE CREATE ALTER DROP") {
+		if !p.has(accountHosts) || p.previous().end != p.tok.start || !listed(p.tokens[0].key, "GRANT REVOKE CREATE ALTER DROP") {
 			p.refuseParameter()
 		}
 	case TokenString:
@@ -139,9 +139,9 @@ func (p *parser) checkSemicolons() {
 				p.refuseSemicolon()
 			}
 		case before == ".":
-		case p.dialect != MySQL:
+		case !p.has(nestedBodies):
 			// These bodies do not nest, and end at the first "; END".
-			if p.is("BEGIN") && (p.dialect == SQLite || p.peek(1).key == "ATOMIC") {
+			if p.is("BEGIN") && (p.has(bareBegin) || p.peek(1).key == "ATOMIC") {
 				blocks = 1
 			} else if p.is("END") && before == ";" {
 				if p.advance(); p.tok.kind != endOfText {

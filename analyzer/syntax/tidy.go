@@ -34,7 +34,7 @@ func Tidy(d Dialect, sql string, maxRows int64) Tidied {
 			comments = append(comments, Span{l.start, l.pos})
 			continue
 		}
-		if d == MySQL && !gapped && l.raw() == "(" && l.start > end && end > 0 && isNamePart(sql[end-1]) {
+		if d.has(storedLookalikes) && !gapped && l.raw() == "(" && l.start > end && end > 0 && isNamePart(sql[end-1]) {
 			gapped = wordTraits()[d][upper(seen.last)]&reserved == 0
 		}
 		if seen.add(kind, l.raw()); l.raw() != ";" {
@@ -60,7 +60,7 @@ func Tidy(d Dialect, sql string, maxRows int64) Tidied {
 		}
 	case seen.needsLimit(d, tidied.SQL):
 		tidied.AddedLimit = true
-		if rows := strconv.FormatInt(maxRows, 10); d == MySQL && (spells(seen.last, "ROWS") || spells(seen.last, "ROW")) && seen.offset {
+		if rows := strconv.FormatInt(maxRows, 10); d.has(offsetRowsNeedsFetch) && (spells(seen.last, "ROWS") || spells(seen.last, "ROW")) && seen.offset {
 			tidied.SQL += " FETCH FIRST " + rows + " ROWS ONLY"
 		} else {
 			tidied.SQL += " LIMIT " + rows

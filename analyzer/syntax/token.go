@@ -123,5 +123,5 @@ func lower(text string) string { return recase(text, 'A', 'a') }
 // IsParameter reports whether a token stands for a bound value. SQLite's clients
 // speak PostgreSQL's protocol, and number their parameters its way.
 func (d Dialect) IsParameter(token Token) bool {
-	return token.Kind == TokenParameter || d == SQLite && token.Kind == TokenVariable && token.Text[0] == '$'
+	return token.Kind == TokenParameter || d.has(namedParameters) && token.Kind == TokenVariable && token.Text[0] == '$'
 }

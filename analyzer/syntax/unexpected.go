@@ -42,23 +42,23 @@ func (p *parser) foreignHint(key string) string {
 		return "use a join, or a correlated subquery"
 	case key == "MINUS":
 		return "write EXCEPT"
-	case key == "==" && p.dialect != SQLite:
+	case key == "==" && !p.has(doubleEquals):
 		return "write ="
-	case key == "::" && p.dialect != Postgres:
+	case key == "::" && !p.has(colonCasts):
 		return "write CAST(value AS type)"
-	case key == "ILIKE" && p.dialect != Postgres:
+	case key == "ILIKE" && !p.has(ilike):
 		return "write LIKE, which ignores letter case here by default"
-	case key == "||" && p.dialect == MySQL:
+	case key == "||" && !p.has(pipesJoinText):
 		return "write CONCAT(a, b) to join strings, or OR"
-	case key == "FULL" && p.dialect == MySQL:
+	case key == "FULL" && !p.has(fullJoins):
 		return "there is no FULL JOIN here: use a LEFT JOIN, UNION ALL and a RIGHT JOIN"
-	case key == "NULLS" && p.dialect == MySQL:
+	case key == "NULLS" && !p.has(nullsOrder):
 		return "sort on (value IS NULL) first"
-	case key == "FILTER" && p.dialect == MySQL:
+	case key == "FILTER" && !p.has(aggregateFilters):
 		return "put CASE WHEN ... THEN ... END inside the aggregate"
 	case key == "SQL_CALC_FOUND_ROWS":
 		return "count with a second statement, or select COUNT(*) OVER ()"
-	case key == "INTERVAL" && p.dialect == SQLite:
+	case key == "INTERVAL" && !p.has(intervals):
 		return "shift dates with a modifier, as in date(d, '+1 day')"
 	}
 	return ""

@@ -112,10 +112,10 @@ func listed(word, list string) bool {
 func (d Dialect) PasteName(name string) string {
 	plain := name != "" && !isDigit(name[0]) && wordTraits()[d][upper(name)] == 0
 	for _, c := range []byte(name) {
-		plain = plain && (c-'a' < 26 || isDigit(c) || c == '_' || c-'A' < 26 && d != Postgres)
+		plain = plain && (c-'a' < 26 || isDigit(c) || c == '_' || c-'A' < 26 && !d.has(foldedNames))
 	}
 	// MySQL reads _latin1 as a character set.
-	if !plain || d == MySQL && name[0] == '_' {
+	if !plain || d.has(charsetPrefixes) && name[0] == '_' {
 		return d.QuoteName(name)
 	}
 	return name
