@@ -25,7 +25,7 @@ var forbiddenVerbs = [...]struct{ verbs, what, hint string }{
 }
 
 func (p *parser) statement() *Statement {
-	start, s := p.here(), &Statement{Verb: "SELECT", Explain: p.explain()}
+	start, s := p.here(), &Statement{Dialect: p.dialect, SQL: p.sql, Verb: "SELECT", Explain: p.explain()}
 	with := p.with()
 	if !p.is("SELECT") && !p.is("(") && (with == nil || !listed(p.tok.key, "VALUES TABLE")) {
 		s.Verb, s.Tier = p.tok.key, p.tier()
@@ -43,6 +43,12 @@ func (p *parser) statement() *Statement {
 		p.command(s)
 	}
 	s.Span = p.since(start)
+	s.literals = make([]literal, 0, p.literals+1)
+	for i := range p.tokens {
+		if p.tokens[i].kind.isLiteral() {
+			s.literals = append(s.literals, literal{p.tokens[i].kind, p.tokens[i].span()})
+		}
+	}
 	return s
 }
 

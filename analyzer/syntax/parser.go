@@ -33,6 +33,8 @@ type parser struct {
 	tokens []token
 	index  int
 	tok    *token
+	// literals is at least the number of literals among the tokens.
+	literals int
 
 	depth int
 	// height is that of the tallest tree finished since the last descend.

@@ -38,6 +38,7 @@ func (p *parser) scan() {
 			semicolons = semicolons || p.is(";")
 		default:
 			p.checkToken()
+			p.literals++
 		}
 		if kind != TokenSign && p.tok.traits&reserved == 0 {
 			operands++

@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -35,8 +36,14 @@ func TestTidy(t *testing.T) {
 		if c.want == "" {
 			c.want = c.sql
 		}
-		if got := Tidy(c.dialect, c.sql, 9); got.SQL != c.want || got.AddedLimit != strings.Contains(c.want, " 9") {
+		got := Tidy(c.dialect, c.sql, 9)
+		if got.SQL != c.want || got.AddedLimit != strings.Contains(c.want, " 9") {
 			t.Errorf("%q: got %+v, want %q", c.sql, got, c.want)
+		}
+		// The tree that Tidy passes on is the one that its text gives.
+		parsed, _ := Parse(c.dialect, got.SQL)
+		if !reflect.DeepEqual(got.Statement, parsed) {
+			t.Errorf("%q: the tree is not that of %q", c.sql, got.SQL)
 		}
 	}
 }

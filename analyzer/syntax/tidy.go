@@ -9,81 +9,89 @@ import (
 type Tidied struct {
 	SQL        string
 	AddedLimit bool
-	// Browse is set when the catalog answers the statement.
-	Browse *Browse
+	// Exactly one of these is set: Browse when the catalog answers the statement, and Err when Parse refuses it.
+	Statement *Statement
+	Browse    *Browse
+	Err       error
 }
 
-// Tidy blanks plain comments, drops a trailing semicolon, moves each MySQL call's bracket up to its name,
-// and gives a read with no top-level limit one of maxRows. What it cannot read it leaves for Parse to refuse.
+// Tidy blanks plain comments, drops a trailing semicolon, moves each MySQL call's bracket up to its name, and gives
+// a read with no top-level limit one of maxRows. A statement that needs only the limit is parsed only once.
 func Tidy(d Dialect, sql string, maxRows int64) Tidied {
-	if len(sql) > MaxLength {
-		return Tidied{SQL: sql}
+	statement, err := Parse(d, sql)
+	if err != nil && len(sql) <= MaxLength {
+		sql = blankComments(d, sql)
+		browse, _ := run(d, sql, false, (*parser).browse)
+		if browse != nil {
+			return Tidied{SQL: sql, Browse: browse}
+		}
+		if d.has(storedLookalikes) {
+			sql = closeGaps(d, sql)
+		}
+		statement, err = Parse(d, sql)
 	}
-	if rest, marked := strings.CutPrefix(sql, "\ufeff"); marked {
+	if err != nil {
+		return Tidied{SQL: sql, Err: err}
+	}
+	statement.SQL = sql[:statement.Span.End]
+	q, rows := statement.Query, strconv.FormatInt(maxRows, 10)
+	switch {
+	case q != nil && q.Limit == nil:
+		statement.appendLimit(rows)
+		return Tidied{SQL: statement.SQL, AddedLimit: true, Statement: statement}
+	case q != nil && meansNoLimit(d, q.Limit):
+		sql = strings.TrimRight(sql[:q.Limit.Span.Start], " ") + " " + rows + statement.SQL[q.Limit.Span.End:]
+		statement, err = Parse(d, sql)
+		return Tidied{SQL: sql, AddedLimit: true, Statement: statement, Err: err}
+	}
+	return Tidied{SQL: statement.SQL, Statement: statement}
+}
+
+// appendLimit changes a read's text and its tree alike.
+func (s *Statement) appendLimit(rows string) {
+	before, after := " LIMIT ", ""
+	if q := s.Query; s.Dialect.has(offsetRowsNeedsFetch) && q.Offset != nil && s.SQL[len(s.SQL)-1] != ')' {
+		before, after = " FETCH FIRST ", " ROWS ONLY"
+	}
+	at := Span{len(s.SQL) + len(before), len(s.SQL) + len(before) + len(rows)}
+	s.SQL += before + rows + after
+	s.Query.Limit = &Expr{Kind: Number, Span: at, Name: rows}
+	s.Span.End, s.Query.Span.End = len(s.SQL), len(s.SQL)
+	s.literals = append(s.literals, literal{TokenNumber, at})
+}
+
+// blankComments also blanks a byte order mark, and drops the comments and semicolons that end the text.
+func blankComments(d Dialect, sql string) string {
+	rest, marked := strings.CutPrefix(sql, "\ufeff")
+	if marked {
 		sql = " " + rest
 	}
-	var (
-		seen     outline
-		comments []Span
-		end      int
-		gapped   bool
-	)
+	var comments []Span
+	inner, end := 0, 0
 	l := lexer{dialect: d, sql: sql}
 	for kind := l.next(); kind != endOfText; kind = l.next() {
 		if kind == TokenComment {
 			comments = append(comments, Span{l.start, l.pos})
-			continue
-		}
-		if d.has(storedLookalikes) && !gapped && l.raw() == "(" && l.start > end && end > 0 && isNamePart(sql[end-1]) {
-			gapped = wordTraits()[d][upper(seen.last)]&reserved == 0
-		}
-		if seen.add(kind, l.raw()); l.raw() != ";" {
-			end = l.pos
+		} else if l.raw() != ";" {
+			inner, end = len(comments), l.pos
 		}
 	}
-	for len(comments) > 0 && comments[len(comments)-1].Start >= end {
-		comments = comments[:len(comments)-1]
-	}
-	tidied := Tidied{SQL: Replace(sql[:end], comments, func(i int) string { return blank(sql[comments[i].Start:comments[i].End]) })}
-	if gapped {
-		tidied.SQL = closeGaps(d, tidied.SQL)
-	}
-	switch {
-	case seen.broken:
-	case spells(seen.first, "SHOW"), spells(seen.first, "DESCRIBE"), spells(seen.first, "DESC"):
-		tidied.Browse, _ = run(d, tidied.SQL, false, (*parser).browse)
-	case seen.unlimited:
-		if statement, err := Parse(d, tidied.SQL); err == nil && statement.Query != nil && meansNoLimit(d, statement.Query.Limit) {
-			at := statement.Query.Limit.Span
-			tidied.AddedLimit = true
-			tidied.SQL = strings.TrimRight(tidied.SQL[:at.Start], " ") + " " + strconv.FormatInt(maxRows, 10) + tidied.SQL[at.End:]
-		}
-	case seen.needsLimit(d, tidied.SQL):
-		tidied.AddedLimit = true
-		if rows := strconv.FormatInt(maxRows, 10); d.has(offsetRowsNeedsFetch) && (spells(seen.last, "ROWS") || spells(seen.last, "ROW")) && seen.offset {
-			tidied.SQL += " FETCH FIRST " + rows + " ROWS ONLY"
-		} else {
-			tidied.SQL += " LIMIT " + rows
-		}
-	}
-	return tidied
+	return Replace(sql[:end], comments[:inner], func(i int) string { return blank(sql[comments[i].Start:comments[i].End]) })
 }
-
-// allRows is the limit that MySQL's manual gives for no limit.
-const allRows = "18446744073709551615"
 
 // meansNoLimit recognises what ORMs write when they need only an OFFSET.
 func meansNoLimit(d Dialect, limit *Expr) bool {
-	switch {
-	case limit == nil:
-		return false
-	case d == SQLite:
-		return limit.Kind == Operator && limit.Name == "-" && len(limit.Args) == 1 && limit.Args[0].Kind == Number && limit.Args[0].Name == "1"
-	case d == MySQL:
-		return limit.Kind == Number && limit.Name == allRows
+	text := limit.Name
+	if limit.Kind == Operator && len(limit.Args) == 1 && limit.Args[0].Kind == Number {
+		text += limit.Args[0].Name
 	}
-	return limit.Kind == Null
+	return limit.Kind == noLimits[d].kind && text == noLimits[d].text
 }
+
+var noLimits = [...]struct {
+	kind Kind
+	text string
+}{Postgres: {Null, ""}, MySQL: {Number, "18446744073709551615"}, SQLite: {Operator, "-1"}}
 
 // closeGaps turns sum (x) into sum( x), which can only mean the built-in.
 func closeGaps(d Dialect, sql string) string {
@@ -109,59 +117,6 @@ func blank(comment string) string {
 		}
 		return ' '
 	}, comment)
-}
-
-// spells compares a word with a keyword; the lengths keep out non-ASCII look-alikes.
-func spells(word, keyword string) bool {
-	return len(word) == len(keyword) && strings.EqualFold(word, keyword)
-}
-
-// outline is what the tokens outside all brackets say of a statement.
-type outline struct {
-	first, last                              string
-	depth                                    int
-	selects, writes, limited, offset, broken bool
-	// unlimited says that the limit may be one that means none.
-	unlimited bool
-}
-
-func (o *outline) add(kind TokenKind, raw string) {
-	if o.first == "" {
-		o.first = raw
-	}
-	o.unlimited = o.unlimited || o.limited && (raw == allRows || spells(o.last, "LIMIT") && (raw == "-" || spells(raw, "ALL")))
-	switch {
-	case raw == ";":
-		return
-	case kind == TokenInvalid:
-		o.broken = true
-	case raw == "(":
-		o.depth++
-	case raw == ")":
-		o.depth--
-	case kind != TokenWord, o.depth != 0, o.last == ".", spells(o.last, "AS"):
-	case spells(raw, "SELECT"):
-		o.selects = true
-	case spells(raw, "LIMIT"), spells(o.last, "FETCH") && (spells(raw, "FIRST") || spells(raw, "NEXT")):
-		o.limited = true
-	case spells(raw, "OFFSET"):
-		o.offset = true
-	case !o.selects && (spells(raw, "INSERT") || spells(raw, "REPLACE") || spells(raw, "UPDATE") || spells(raw, "DELETE")):
-		o.writes = true
-	}
-	o.last = raw
-}
-
-func (o *outline) needsLimit(d Dialect, sql string) bool {
-	if o.limited || o.first != "(" && !spells(o.first, "SELECT") && !spells(o.first, "WITH") && !spells(o.first, "EXPLAIN") {
-		return false
-	}
-	if o.selects && !o.writes {
-		return true
-	}
-	// Only the tree can tell whether a limit inside brackets is the top-level one.
-	statement, err := Parse(d, sql)
-	return err == nil && statement.Query != nil && statement.Query.Limit == nil
 }
 
 // BrowseKind says what a Browse asks for.

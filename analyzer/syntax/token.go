@@ -51,6 +51,22 @@ func Tokens(d Dialect, sql string) iter.Seq[Token] {
 	}
 }
 
+type literal struct {
+	kind TokenKind
+	span Span
+}
+
+// Literals yields the statement's strings, numbers and bit strings in order, without reading its text again.
+func (s *Statement) Literals() iter.Seq[Token] {
+	return func(yield func(Token) bool) {
+		for _, l := range s.literals {
+			if !yield(Token{l.kind, l.span, s.Dialect.decode(l.kind, s.SQL[l.span.Start:l.span.End])}) {
+				return
+			}
+		}
+	}
+}
+
 // Parameter is a $n or a ?, which are numbered in order. Numbers start at 1.
 type Parameter struct {
 	Span   Span

@@ -2,6 +2,9 @@ package syntax
 
 // Statement is one parsed statement. Exactly one of Query, Write and Command is set.
 type Statement struct {
+	Dialect Dialect
+	// SQL is the text that every Span refers to.
+	SQL string
 	// Span leaves out a trailing semicolon.
 	Span Span
 	Tier Tier
@@ -12,6 +15,8 @@ type Statement struct {
 	Query   *Query
 	Write   *Write
 	Command *Command
+
+	literals []literal
 }
 
 // Ident is one name, without its quotes. On PostgreSQL it is as the server
