@@ -93,7 +93,7 @@ func (c *console) converse(ctx context.Context, dialogue func(context.Context) e
 }
 
 func (c *console) revoke(id string) {
-	switch ended := c.gate.Revoke(id); {
+	switch ended := c.gate.Grants.Revoke(id); {
 	case ended > 0:
 		c.tell(ticket.Normal, terminal.Count(ended, "grant")+" revoked")
 	case id == "":

@@ -15,14 +15,14 @@ import (
 // review takes the human through all that waits: agents' proposals, a change of the files, new columns.
 func (c *console) review(ctx context.Context) error {
 	c.poll(ctx)
-	requests := c.gate.ChangeRequests()
+	requests := c.gate.Requests.Proposals()
 	if len(requests) > 0 {
 		lines := heading("The agent proposes")
 		for _, request := range requests {
 			lines = append(lines, item(terminal.Plain.Span(request)))
 		}
 		c.screen.Reply(append(lines, terminal.Dim.Line("A proposal changes nothing. To take one, edit the profile or its rule set, then :review."))...)
-		c.gate.DismissChangeRequests(len(requests))
+		c.gate.Requests.Dismiss(len(requests))
 	}
 	problem := c.keeper.Problem()
 	c.fail(problem)

@@ -93,11 +93,11 @@ func (c *console) surveyAll(ctx context.Context, which reach) (surveys []survey)
 			continue
 		}
 		c.device.SetProgress("reading the schema of " + db + "…")
-		schema, err := c.gate.Catalog(ctx, db)
+		snapshot, err := c.gate.Schemas.Current(ctx, db)
 		if err == nil {
 			scopes[c.seen.scope(db)] = true
-			s := survey{db: db, schema: schema}
-			s.Result, err = c.survey(ctx, db, schema, which, max(time.Until(deadline), time.Nanosecond))
+			s := survey{db: db, schema: snapshot.Catalog}
+			s.Result, err = c.survey(ctx, db, snapshot.Catalog, which, max(time.Until(deadline), time.Nanosecond))
 			surveys = append(surveys, s)
 		}
 		if err != nil && ctx.Err() == nil {
@@ -174,7 +174,7 @@ func (c *console) reportScan(found scan.Result, masksAnswered bool) {
 
 func (c *console) warnOfDeadRules() {
 	var schemas []*catalog.Catalog
-	for _, schema := range c.gate.Known() {
+	for _, schema := range c.gate.Schemas.Known() {
 		schemas = append(schemas, schema)
 	}
 	var lines []terminal.Line

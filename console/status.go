@@ -38,7 +38,7 @@ func (c *console) statusRow() []terminal.Span {
 	add(switches.Unmask, terminal.Red, "unmask allowed")
 	add(switches.ShowResults, terminal.Yellow, "results clear")
 	add(reviews != "", terminal.Yellow, ":review "+reviews)
-	grants, plans := len(c.gate.Grants()), c.gate.OpenPlans()
+	grants, plans := len(c.gate.Grants.List()), c.gate.Plans.Len()
 	add(grants > 0, terminal.Yellow, terminal.Count(grants, "grant"))
 	add(plans > 0, terminal.Dim, terminal.Count(plans, "open plan"))
 	add(!switches.ShowResults, terminal.Dim, "results masked")
@@ -51,7 +51,7 @@ func (c *console) toReview() string {
 	if c.keeper.Pending() != nil {
 		waiting = append(waiting, "policy")
 	}
-	if n := len(c.gate.ChangeRequests()); n > 0 {
+	if n := len(c.gate.Requests.Proposals()); n > 0 {
 		waiting = append(waiting, terminal.Count(n, "proposal"))
 	}
 	if n := c.seen.waiting(); n > 0 {
@@ -75,7 +75,7 @@ func (c *console) statusLines() []terminal.Line {
 		budget := api.Budget{Statements: limits.GrantMaxStatements, Rows: limits.GrantMaxRows, Bytes: limits.GrantMaxBytes}
 		add(ticket.Normal, "a grant covers at most "+policy.ShortDuration(limits.GrantMaxDuration)+", "+budget.String())
 	}
-	add(ticket.Normal, terminal.Count(c.gate.OpenPlans(), "open plan")+"; the connection closes after "+
+	add(ticket.Normal, terminal.Count(c.gate.Plans.Len(), "open plan")+"; the connection closes after "+
 		policy.ShortDuration(time.Duration(status.IdleTimeoutInS)*time.Second)+" more of idleness")
 	add(ticket.Normal, "rules: "+c.keeper.RuleFile())
 	if waiting := c.toReview(); waiting != "" {

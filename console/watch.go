@@ -35,7 +35,7 @@ func (c *console) watch(ctx context.Context) error {
 		case <-rested:
 			changed = c.changed
 		}
-		if count := c.seen.countNew(c.gate.Known()); count > 0 {
+		if count := c.seen.countNew(c.gate.Schemas.Known()); count > 0 {
 			c.screen.Say(ticket.Warning, terminal.Count(count, "new column")+" in the schema: what could hold personal data is redacted until :review")
 		}
 		if row := c.statusRow(); !slices.Equal(row, shown) {

@@ -1,89 +1,83 @@
 package proxy
 
 import (
-	"reflect"
+	"context"
 	"slices"
 
 	"github.com/locksql/locksql/analyzer/refusal"
-	"github.com/locksql/locksql/analyzer/syntax"
-	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/approval"
+	"github.com/locksql/locksql/proxy/plan"
 )
 
-// rule returns the strictest of the auto rules that apply to the statement, and its action.
-func (p *plan) rule() (policy.AutoRule, policy.Action) {
-	var others []policy.Action
-	if p.probe() {
-		others = append(others, policy.ActionProbe)
+// standingAuthority finds what lets a statement run with no ticket: auto mode, or a grant.
+func (g *Gate) standingAuthority(ctx context.Context, at *progress) (by approval.Authority, found bool, err error) {
+	p := at.plan
+	switch {
+	case at.replaces != nil || p.Exceeded > 0:
+		// The agent is told of a second attempt, by its ticket.
+		return by, false, nil
+	case g.autoApproves(p) && len(p.Analysis.Placeholders) == 0:
+		// Typing a value takes the human's time, which only a ticket can wait for.
+		return approval.Authority{Decision: autoDecision(p), AutoMode: true}, true, nil
+	case !g.Grants.Any() || !grantable(p) || p.Snapshot.Policy != g.config.Policy.InForce():
+		return by, false, nil
 	}
-	if p.unmask {
-		others = append(others, policy.ActionUnmask)
+	read := approval.Read{Caller: p.Caller, Policy: p.Snapshot.Policy, DB: p.DB, Tables: p.Analysis.Named, Rows: 1}
+	if p.Weight != nil {
+		read.Rows = max(min(p.Weight.Rows, float64(p.Analysis.Limit)), 1)
 	}
-	return p.lens.profile().Auto.Strictest(tierActions[p.analysis.Tier], others...)
+	grant, err := g.Grants.Claim(ctx, read)
+	if grant == nil {
+		return by, false, err
+	}
+	return grant.Authority(), true, nil
 }
 
-var tierActions = [...]policy.Action{
-	syntax.TierRead: policy.ActionRead, syntax.TierWrite: policy.ActionWrite, syntax.TierDDL: policy.ActionDDL, syntax.TierAdmin: policy.ActionDDL,
-}
+func (g *Gate) autoApproves(p *plan.Estimated) bool { return g.Switches().Auto && !p.NeedsHuman() }
 
-// ruleText names the rule as tickets and the audit log do.
-func (p *plan) ruleText() string {
-	_, action := p.rule()
-	return p.lens.profile().Auto.Describe(action)
-}
-
-// neverAuto reports whether only a human may approve the statement.
-func (p *plan) neverAuto() bool {
-	rule, _ := p.rule()
-	return rule != policy.RuleAuto || p.analysis.NeedsHuman
-}
-
-// runsAlone reports whether the gate's own auto mode approves the statement.
-func (g *Gate) runsAlone(p *plan) bool { return g.Switches().Auto && !p.neverAuto() }
-
-// authority is what lets a statement run: a ticket's decision, the gate's auto mode, or a grant.
-type authority struct {
-	decision ticket.Decision
-	// ticket is the statement's or the grant's; it is empty where no ticket was opened.
-	ticket string
-	grant  *grant
-	// autoMode says that the gate decided by itself.
-	autoMode bool
-}
-
-func autoDecision(p *plan) ticket.Decision {
-	_, action := p.rule()
+func autoDecision(p *plan.Estimated) ticket.Decision {
+	_, action := p.Rule()
 	return ticket.Decision{Approved: true, AutoRule: "profile:" + string(action)}
 }
 
-// human reports whether a human saw this very statement.
-func (a authority) human() bool { return a.grant == nil && a.decision.AutoRule == "" }
+// grantable reports whether any grant could cover the statement.
+func grantable(p *plan.Estimated) bool {
+	return p.IsRead() && !p.Probe() && !p.Unmask && !p.Analysis.NeedsHuman && len(p.Analysis.Named) > 0 &&
+		p.Caller.Session != "" && len(p.Unchecked().Warnings()) == 0
+}
 
-// checkAuthority fails once what let a statement run has lapsed.
-func (g *Gate) checkAuthority(p *plan, by authority) error {
+// checkAuthority fails once what let a statement run has ended.
+func (g *Gate) checkAuthority(s approved) error {
 	switch {
-	case by.autoMode && !g.Switches().Auto:
+	case s.by.AutoMode && !g.Switches().Auto:
 		return api.Errorf(api.NoSuchPlan, "the human turned auto mode off: send the statement again")
-	case by.grant != nil && !g.grants.holds(by.grant):
+	case s.by.Grant != nil && !g.Grants.Holds(s.by.Grant):
 		return api.Errorf(api.NoSuchPlan, "the grant that covered this read has ended: send the statement again")
 	}
-	return g.checkPlan(p)
+	return g.checkPlan(&s.Estimated)
 }
 
-// checkTicket fails for a ticket that no approval could put into effect.
-func (g *Gate) checkTicket(open *openTicket) error {
-	if open.plan != nil {
-		return g.checkPlan(open.plan)
+// checkPlan fails when a plan's policy, or its permission to unmask, is no longer in force.
+// Added plain rules change nothing for it, since it was analysed under stricter ones.
+func (g *Gate) checkPlan(p *plan.Estimated) error {
+	if err := g.checkUnmask(p.Request); err != nil {
+		return err
 	}
-	return g.checkScope(open.scope)
+	planned, current := p.Snapshot.Policy, g.config.Policy.InForce()
+	if planned == current || approval.OnlyAddsRules(planned, current) && slices.Equal(planned.Rules.Masks, current.Rules.Masks) {
+		return nil
+	}
+	return api.Errorf(api.NoSuchPlan, "the policy changed after this was planned: send the statement again")
 }
 
-func (g *Gate) checkScope(s *scope) error {
-	if !onlyAddsRules(s.policy, g.config.Policy.InForce()) {
-		return api.Errorf(api.NoSuchPlan, "the policy changed after this grant was asked for: ask again")
+// checkRequest fails for a request that is not worth analysing now.
+func (g *Gate) checkRequest(request plan.Request) error {
+	if err := g.checkReview(); err != nil {
+		return err
 	}
-	return nil
+	return g.checkUnmask(request)
 }
 
 func (g *Gate) checkReview() error {
@@ -93,28 +87,9 @@ func (g *Gate) checkReview() error {
 	return nil
 }
 
-func (g *Gate) checkUnmask(unmask bool) error {
-	if unmask && !g.Switches().Unmask {
+func (g *Gate) checkUnmask(request plan.Request) error {
+	if request.Unmask && !g.Switches().Unmask {
 		return refusal.New(refusal.UnmaskOff, "unmasked output is off; the human turns it on with :unmask")
 	}
 	return nil
-}
-
-// checkPlan fails when a plan's policy, or its leave to unmask, is no longer in force.
-// Added plain rules change nothing for it: it was analysed under stricter ones.
-func (g *Gate) checkPlan(p *plan) error {
-	if err := g.checkUnmask(p.unmask); err != nil {
-		return err
-	}
-	planned, current := p.lens.policy, g.config.Policy.InForce()
-	if planned == current || onlyAddsRules(planned, current) && slices.Equal(planned.Rules.Masks, current.Rules.Masks) {
-		return nil
-	}
-	return api.Errorf(api.NoSuchPlan, "the policy changed after this was planned: send the statement again")
-}
-
-// onlyAddsRules reports whether two policies differ by added mask and plain rules at most.
-func onlyAddsRules(old, current *policy.Policy) bool {
-	return old == current || reflect.DeepEqual(old.Profile, current.Profile) && slices.Equal(old.Rules.Allows, current.Rules.Allows) &&
-		old.Rules.Without(current.Rules).Len() == 0
 }

@@ -1,34 +1,43 @@
-// Package proxy is the gate that every statement passes, whichever front end it
-// came by: it is planned, decided, run, masked and recorded here.
+// Package proxy is the gate that every statement passes, whichever front end it came by.
+//
+// A statement takes one straight path, which path.go lays out:
+//
+//  1. It is analysed against the cached schema, and estimated by the engine (packages schema and plan).
+//  2. It gets its authority: from auto mode or a grant at once, or else from a ticket (package approval).
+//  3. The approval is recorded, the statement runs, and its rows are masked as they stream (run.go, package mask).
+//
+// Where the schema has changed, a ticket has lapsed or a write has passed its bound, one loop
+// starts the path again. What the gate answers is in package api, and belongs to no protocol.
 package proxy
 
 import (
 	"context"
-	"fmt"
-	"runtime/debug"
-	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/locksql/locksql/analyzer/catalog"
-	"github.com/locksql/locksql/analyzer/refusal"
-	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/session"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/approval"
+	"github.com/locksql/locksql/proxy/browse"
+	"github.com/locksql/locksql/proxy/placeholder"
+	"github.com/locksql/locksql/proxy/plan"
+	"github.com/locksql/locksql/proxy/report"
+	"github.com/locksql/locksql/proxy/schema"
 )
 
 // Config is what a Gate works with.
 type Config struct {
 	Policy   *policy.Keeper
 	Session  *session.Session
-	Audit    Recorder
+	Audit    report.Log
 	Human    ticket.Human
 	Approver ticket.Approver
 	// Seen reports whether a scan has looked at a column. Call Refresh when its answers change.
 	Seen func(db string, column catalog.ColumnName) bool
-	// Instance is this console's name under a hub, whose auto mode then replaces the gate's.
+	// Instance is this console's name under a hub. It appears in answers.
 	Instance string
 	// Describe completes a status with what only the console knows.
 	Describe func(*api.Status)
@@ -37,12 +46,6 @@ type Config struct {
 	Changed func()
 	// End asks the console to end the session. It must not block.
 	End func(reason string)
-}
-
-// Recorder is the audit log.
-type Recorder interface {
-	Append(audit.Record) error
-	AppendSynced(audit.Record) error
 }
 
 // Switches are what the human turns on and off at the console, and no client can.
@@ -57,29 +60,35 @@ type Switches struct {
 
 // Gate serves one profile. It is safe for concurrent use.
 type Gate struct {
+	// Schemas has each database's catalog, and Browser describes them to clients.
+	Schemas *schema.Cache
+	Browser *browse.Browser
+	// Plans wait for their run, and Grants cover reads.
+	Plans  plan.Store
+	Grants *approval.Grants
+	// Requests holds what agents ask to have changed in the policy.
+	Requests *Requests
+
 	config   Config
 	switches atomic.Pointer[Switches]
-	// life ends at Close, and with it every ticket.
-	life    context.Context
-	end     context.CancelFunc
-	waiters sync.WaitGroup
-
-	lenses     lenses
-	parsing    parsing
-	book       book
-	grants     grants
-	typed      typedValues
-	references references
-	requests   changeRequests
-	// masksAdded counts the masks that agents have asked for.
-	masksAdded atomic.Int64
+	report   *report.Reporter
+	planner  *plan.Planner
+	tickets  *approval.Tickets
 }
 
 // New returns a gate with every switch off.
 func New(config Config) *Gate {
 	g := &Gate{config: config}
 	g.switches.Store(&Switches{})
-	g.life, g.end = context.WithCancel(context.Background())
+	g.report = &report.Reporter{Human: config.Human, Log: config.Audit, Profile: g.Profile, User: config.Session.User}
+	g.Schemas = &schema.Cache{
+		Session: config.Session, Policy: config.Policy, Report: g.report, Seen: config.Seen, Loaded: config.Changed,
+	}
+	g.Browser = &browse.Browser{Schemas: g.Schemas, Report: g.report}
+	g.planner = &plan.Planner{Schemas: g.Schemas, Placeholders: &placeholder.Store{Human: config.Human}, Report: g.report}
+	g.tickets = &approval.Tickets{Approver: config.Approver, Report: g.report, Changed: config.Changed}
+	g.Grants = &approval.Grants{Report: g.report, Changed: config.Changed}
+	g.Requests = &Requests{gate: g}
 	return g
 }
 
@@ -92,38 +101,47 @@ func (g *Gate) Switches() Switches { return *g.switches.Load() }
 // SetSwitches changes the switches. The caller records the change first.
 func (g *Gate) SetSwitches(switches Switches) {
 	g.switches.Store(&switches)
-	g.withdrawOutdated()
+	g.tickets.WithdrawOutdated()
 }
 
-// Refresh takes in a new policy or a new scan. Plans and grants from another policy end.
+// Refresh takes in a new policy or a new scan. Tickets and grants from another policy end.
 func (g *Gate) Refresh() {
-	g.lenses.generation.Add(1)
-	g.withdrawOutdated()
-	g.expireGrants()
+	g.Schemas.Refresh()
+	g.tickets.WithdrawOutdated()
+	g.Grants.EndOutdated(g.config.Policy.InForce())
+}
+
+// Status describes the session. It does not reach the database, and does not count as activity.
+func (g *Gate) Status() api.Status {
+	profile, switches := g.Profile(), g.Switches()
+	status := api.Status{
+		Profile: profile.Name, Engine: profile.Engine, Host: profile.Address(), HostConfirmed: true,
+		Production: profile.Production, Tier: profile.Tier, Limits: profile.Limits, Auto: profile.Auto,
+		AutoApprove: switches.Auto, AllowUnmask: switches.Unmask, ShowResults: switches.ShowResults,
+		Databases: g.config.Session.Databases(), Instance: g.config.Instance,
+		PolicyPending: g.checkReview() != nil, Grants: g.Grants.List(),
+		Health: api.Health{ReadOnly: profile.Tier == syntax.TierRead, NoSecret: g.config.Session.Server().NoSecret},
+	}
+	g.config.Describe(&status)
+	return status
+}
+
+// QueueToParse waits until there is memory to parse sql. The caller calls done when it has dropped the tree.
+func (g *Gate) QueueToParse(ctx context.Context, sql string) (done func(), err error) {
+	return g.planner.QueueToParse(ctx, sql)
 }
 
 // Logout ends the session at a client's request.
 func (g *Gate) Logout(caller ticket.Requester) {
-	g.config.End(fmt.Sprintf("logout by uid %d, pid %d", caller.ID, caller.PID))
+	g.config.End("logout by " + caller.Principal.String())
 }
 
 // Crashed reports a panic in a front end to the human, and returns what the client is told.
-func (g *Gate) Crashed(cause any) error {
-	g.config.Human.Say(ticket.Danger, fmt.Sprintf("internal error, please report it: %v", cause))
-	for line := range strings.Lines(string(debug.Stack())) {
-		g.config.Human.Say(ticket.Dim, strings.TrimSpace(line))
-	}
-	return refusal.New(refusal.Policy, "the console failed on this request; the details are on its screen")
-}
+func (g *Gate) Crashed(cause any) error { return g.report.Crashed(cause) }
 
 // Close withdraws every ticket, ends every grant and forgets every value. Stop the front ends first.
 func (g *Gate) Close(reason string) {
-	g.end()
-	g.waiters.Wait()
-	for _, open := range g.book.clear() {
-		g.recordUnused(open, "session end: "+reason)
-	}
-	g.endGrants("session end: "+reason, func(*grant) bool { return true })
-	g.typed.forgetAll()
-	g.references.forget()
+	g.tickets.Close("session end: " + reason)
+	g.Grants.Close("session end: " + reason)
+	g.planner.Placeholders.Close()
 }

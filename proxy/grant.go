@@ -1,175 +1,146 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/approval"
+	"github.com/locksql/locksql/proxy/plan"
+	"github.com/locksql/locksql/proxy/report"
 )
 
-// minGrantBytes is the least budget that a covered run needs.
-const minGrantBytes = 512
-
-// grant is one human decision that covers many inert reads. It lives in memory only.
-type grant struct {
-	id       string
-	caller   ticket.Requester
-	scope    *scope
-	decision ticket.Decision
-	ends     time.Time
-	timer    *time.Timer
-	// running makes covered runs take turns, so that together they cannot pass the budget.
-	running turn
-	// left is guarded by grants.mu.
-	left api.Budget
+// grantSubject is an agent's request for a grant, as the subject of a ticket.
+type grantSubject struct {
+	gate   *Gate
+	caller ticket.Requester
+	policy *policy.Policy
+	scope  *approval.Scope
+	// request and duration are what was asked, before the limits cut it.
+	request  api.GrantRequest
+	duration time.Duration
 }
 
-// grants holds the active grants, oldest first.
-type grants struct {
-	mu     sync.Mutex
-	active []*grant
+// Grant asks for a grant, or activates one by its ticket. It answers api.Activated or api.Pending.
+func (g *Gate) Grant(ctx context.Context, call Call, request api.GrantRequest) (api.Result, error) {
+	t, err := g.grantTicket(ctx, call.Caller, request)
+	if err != nil {
+		return nil, g.report.Refused(call.Caller, api.Statement{DB: request.DB, Intent: request.Intent}, err)
+	}
+	subject, isGrant := t.Subject.(*grantSubject)
+	if !isGrant {
+		return nil, api.Errorf(api.Usage, "this ticket asks for a statement: resume it with run")
+	}
+	state, err := g.tickets.Await(ctx, t, approval.Wait{For: call.Wait, Unannounced: request.Ticket == ""})
+	if state == approval.Waiting {
+		return g.pending(t, "The human has not decided yet. Call grant with this ticket to wait again."), nil
+	}
+	if err == nil {
+		err = g.tickets.Spend(t)
+	}
+	if err != nil {
+		return nil, err
+	}
+	active, err := g.activate(t, t.Authority().Decision, subject.scope)
+	if err != nil {
+		g.tickets.RecordUnused(t, err.Error())
+		return nil, err
+	}
+	return api.Activated{Status: "active", Grant: active}, nil
 }
 
-func (s *grants) holds(gr *grant) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Contains(s.active, gr) && time.Now().Before(gr.ends)
+func (g *Gate) activate(t *approval.Ticket, decision ticket.Decision, scope *approval.Scope) (api.Grant, error) {
+	if err := scope.Check(g.config.Policy.InForce()); err != nil {
+		return api.Grant{}, err
+	}
+	return g.Grants.Activate(t, decision, scope)
 }
 
-func (gr *grant) describe() api.Grant {
-	return api.Grant{ID: gr.id, DB: gr.scope.Database, Tables: gr.scope.Tables, EndsInS: int64(time.Until(gr.ends).Seconds()), Left: gr.left}
+// grantTicket finds the ticket that a request names, or opens one for its tables.
+func (g *Gate) grantTicket(ctx context.Context, caller ticket.Requester, request api.GrantRequest) (*approval.Ticket, error) {
+	profile := g.Profile()
+	switch {
+	case caller.Session == "":
+		return nil, refusal.New(refusal.GrantNeedsAgent,
+			"a grant needs an agent token, or every process of the account would share it")
+	case profile.Limits.GrantMaxDuration == 0:
+		return nil, refusal.New(refusal.GrantsOff, "grants are off in this profile")
+	case profile.Auto.Read == policy.RuleDeny:
+		return nil, refusal.New(refusal.AutoDeny, "the profile refuses reads (auto.read = deny)")
+	case (request.Ticket == "") == (len(request.Tables) == 0) || len(request.Tables) > approval.MaxTables:
+		return nil, api.Errorf(api.Usage, "give either 1 to %d tables or a ticket", approval.MaxTables)
+	case request.Ticket != "":
+		return g.tickets.Find(canonicalID(request.Ticket), caller)
+	}
+	if err := g.checkReview(); err != nil {
+		return nil, err
+	}
+	duration, err := time.ParseDuration(cmp.Or(strings.TrimSpace(request.Duration), "0"))
+	if err != nil {
+		return nil, api.Errorf(api.Usage, "the duration must read like 30m or 2h")
+	}
+	snapshot, err := g.Schemas.Current(ctx, request.DB)
+	if err != nil {
+		return nil, err
+	}
+	relations := make([]*catalog.Relation, len(request.Tables))
+	for i, table := range request.Tables {
+		if relations[i], err = snapshot.Analyzer.Resolve(table); err != nil {
+			return nil, err
+		}
+	}
+	t := &approval.Ticket{Caller: caller, Subject: &grantSubject{
+		gate: g, caller: caller, policy: snapshot.Policy, request: request, duration: duration,
+		scope: approval.NewScope(snapshot.Policy, snapshot.DB, relations, duration, request.Budget),
+	}}
+	return t, g.tickets.Open(t)
 }
 
-func (g *Gate) grantRecord(event audit.Event, gr *grant) *audit.Record {
-	record := g.record(event, gr.caller, gr.scope.Database)
-	record.Grant, record.Ticket, record.Scope = gr.id, gr.id, strings.Join(gr.scope.Tables, ", ")
-	record.Sign(gr.decision)
+func (s *grantSubject) Record(event audit.Event) *audit.Record {
+	record := s.gate.report.Record(event, s.caller, s.scope.DB)
+	record.Class, record.Scope = "GRANT", strings.Join(s.scope.Tables, ", ")
 	return record
 }
 
-// activate starts the grant that an approved ticket stands for.
-func (g *Gate) activate(open *openTicket, s *scope) (api.Grant, error) {
-	if err := g.checkScope(s); err != nil {
-		g.recordUnused(open, err.Error())
-		return api.Grant{}, err
+func (s *grantSubject) Check() error { return s.scope.Check(s.gate.config.Policy.InForce()) }
+
+func (s *grantSubject) Decide(ctx context.Context, t *approval.Ticket) (ticket.Decision, error) {
+	scope, profile, asked := s.scope, &s.policy.Profile, s.request.Budget
+	canonical, err := json.Marshal(scope.Canonical())
+	if err != nil {
+		return ticket.Decision{}, err
 	}
-	gr := &grant{id: open.id, caller: open.caller, scope: s, decision: open.decision, ends: ticket.WallClock().Add(s.duration), left: s.budget()}
-	if err := g.write(g.grantRecord(audit.Grant, gr), true); err != nil {
-		return api.Grant{}, err
+	duration := "duration: " + policy.ShortDuration(scope.Duration)
+	if s.duration > scope.Duration {
+		duration += fmt.Sprintf(" (asked %s)", policy.ShortDuration(s.duration))
 	}
-	defer g.config.Changed()
-	g.grants.mu.Lock()
-	defer g.grants.mu.Unlock()
-	gr.timer = time.AfterFunc(s.duration, func() { g.endGrants("expired", func(other *grant) bool { return other == gr }) })
-	g.grants.active = append(g.grants.active, gr)
-	g.config.Human.Say(ticket.Normal, gr.describe().String()+"; :revoke ends it")
-	return gr.describe(), nil
-}
-
-func (g *Gate) grantTablesOf(open *openTicket) error {
-	_, err := g.activate(open, promptScope(open.plan))
-	return err
-}
-
-// claimGrant charges one statement to the first grant that covers a plan, and
-// returns it with its turn taken.
-func (g *Gate) claimGrant(ctx context.Context, p *plan) (*grant, error) {
-	g.grants.mu.Lock()
-	active := slices.Clone(g.grants.active)
-	g.grants.mu.Unlock()
-	if len(active) == 0 || !p.grantable() || p.lens.policy != g.config.Policy.InForce() {
-		return nil, nil
-	}
-	for _, gr := range active {
-		outside := func(relation *catalog.Relation) bool { return !slices.Contains(gr.scope.names, relation.Name) }
-		if !sameAgent(gr.caller, p.caller) || gr.scope.Database != p.lens.db || slices.ContainsFunc(p.analysis.Named, outside) ||
-			!onlyAddsRules(gr.scope.policy, p.lens.policy) {
-			continue
-		}
-		if err := gr.running.take(ctx); err != nil {
-			return nil, err
-		}
-		if g.chargeStatement(gr, p) {
-			return gr, nil
-		}
-		gr.running.release()
-	}
-	return nil, nil
-}
-
-func (g *Gate) chargeStatement(gr *grant, p *plan) bool {
-	expected := 1.0
-	if p.weight != nil {
-		expected = max(min(p.weight.Rows, float64(p.analysis.Limit)), 1)
-	}
-	if !g.grants.holds(gr) {
-		return false
-	}
-	g.grants.mu.Lock()
-	defer g.grants.mu.Unlock()
-	if gr.left.Statements == 0 || gr.left.Bytes < minGrantBytes || float64(gr.left.Rows) < expected {
-		return false
-	}
-	gr.left.Statements--
-	return true
-}
-
-func (g *Gate) budgetLeft(gr *grant) api.Budget { return *g.chargeGrant(gr, 0, 0) }
-
-// chargeGrant takes what the agent got off the budget, and returns what is left.
-func (g *Gate) chargeGrant(gr *grant, rows, bytes int64) *api.Budget {
-	g.grants.mu.Lock()
-	defer g.grants.mu.Unlock()
-	gr.left.Rows, gr.left.Bytes = gr.left.Rows-rows, max(gr.left.Bytes-bytes, 0)
-	return new(gr.left)
-}
-
-// Grants lists the active grants.
-func (g *Gate) Grants() (list []api.Grant) {
-	g.grants.mu.Lock()
-	defer g.grants.mu.Unlock()
-	for _, gr := range g.grants.active {
-		list = append(list, gr.describe())
-	}
-	return list
-}
-
-// Revoke ends the grant with this id, or every grant for an empty one, and says how many ended.
-func (g *Gate) Revoke(id string) int {
-	return g.endGrants("revoked", func(gr *grant) bool { return id == "" || strings.EqualFold(gr.id, id) })
-}
-
-// expireGrants ends the grants that were decided under another policy.
-func (g *Gate) expireGrants() {
-	g.endGrants("policy_changed", func(gr *grant) bool { return g.checkScope(gr.scope) != nil })
-}
-
-func (g *Gate) endGrants(why string, ends func(*grant) bool) int {
-	var records []*audit.Record
-	g.grants.mu.Lock()
-	g.grants.active = slices.DeleteFunc(g.grants.active, func(gr *grant) bool {
-		if !ends(gr) {
-			return false
-		}
-		gr.timer.Stop()
-		budget, record := gr.scope.budget(), g.grantRecord(audit.GrantEnd, gr)
-		record.Reason, record.StatementsUsed = why, budget.Statements-gr.left.Statements
-		record.Rows, record.BytesUsed = budget.Rows-gr.left.Rows, budget.Bytes-gr.left.Bytes
-		records = append(records, record)
-		return true
+	budget := fmt.Sprintf("budget: %s, %s, %s", granted(scope.Budget.Statements, asked.Statements, "statements"),
+		granted(scope.Budget.Rows, asked.Rows, "rows"), granted(scope.Budget.Bytes, asked.Bytes, "bytes"))
+	return t.Ask(ctx, &ticket.Ticket{
+		Kind: ticket.KindGrant, Created: time.Now(), Profile: profile.Name, Production: profile.Production,
+		NeverAuto: true, Requester: s.caller, Header: "grant on " + cmp.Or(s.gate.config.Instance, profile.Name),
+		Intent:   s.gate.report.Scrub(report.OneLine(s.request.Intent, report.MaxIntent)),
+		PlanHash: plan.Digest(canonical), PolicyFingerprint: s.policy.Fingerprint,
+		Facts: []ticket.Line{
+			{Text: "tables of " + scope.DB + ": " + strings.Join(scope.Tables, ", ")}, {Text: duration}, {Text: budget},
+			{Tone: ticket.Dim, Text: "covers masked reads that no hidden value steers; anything else still asks"},
+		},
 	})
-	g.grants.mu.Unlock()
-	for _, record := range records {
-		g.note(record)
-		g.config.Human.Say(ticket.Normal, fmt.Sprintf("grant %s ended: %s", record.Grant, why))
-		g.config.Changed()
+}
+
+func granted(amount, asked int64, unit string) string {
+	if asked > amount {
+		return fmt.Sprintf("%d %s (asked %d)", amount, unit, asked)
 	}
-	return len(records)
+	return fmt.Sprintf("%d %s", amount, unit)
 }

@@ -4,56 +4,58 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/report"
 )
 
-const (
-	maxChange  = 500
-	maxChanges = 20
-)
+const maxProposals = 20
 
-// changeRequests holds what agents have asked the human to change.
-type changeRequests struct {
+// Requests takes what agents want changed in the policy: a mask at once, and anything else as a proposal.
+type Requests struct {
+	gate       *Gate
+	masksAdded atomic.Int64
+
 	mu     sync.Mutex
 	queued []string
 }
 
-// RequestChange queues a proposal for the human's :review. It changes nothing.
-func (g *Gate) RequestChange(caller ticket.Requester, change string) error {
-	if len(change) > maxChange || strings.TrimSpace(change) == "" {
-		return api.Errorf(api.Usage, "describe the change in 1 to %d bytes, such as limits.max_rows=500", maxChange)
+// Propose queues a proposal for the human's :review. It changes nothing.
+func (r *Requests) Propose(caller ticket.Requester, change string) error {
+	if len(change) > report.MaxReason || strings.TrimSpace(change) == "" {
+		return api.Errorf(api.Usage, "describe the change in 1 to %d bytes, such as limits.max_rows=500", report.MaxReason)
 	}
-	change = oneLine(change, maxChange)
-	defer g.config.Changed()
-	g.requests.mu.Lock()
-	defer g.requests.mu.Unlock()
-	if slices.Contains(g.requests.queued, change) {
+	change = report.OneLine(change, report.MaxReason)
+	defer r.gate.config.Changed()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if slices.Contains(r.queued, change) {
 		return nil
 	}
-	if len(g.requests.queued) == maxChanges {
-		return api.Errorf(api.Failed, "%d proposals wait already: ask the user to type :review at the console", maxChanges)
+	if len(r.queued) == maxProposals {
+		return api.Errorf(api.Failed, "%d proposals wait already: ask the user to type :review at the console", maxProposals)
 	}
-	g.requests.queued = append(g.requests.queued, change)
-	record := g.record(audit.Request, caller, "")
-	record.Changes = []string{g.scrubText(change)}
-	g.note(record)
-	g.config.Human.Say(ticket.Normal, "the agent proposes a policy change; :review shows it")
+	r.queued = append(r.queued, change)
+	record := r.gate.report.Record(audit.Request, caller, "")
+	record.Changes = []string{r.gate.report.Scrub(change)}
+	r.gate.report.Note(record)
+	r.gate.report.Say(ticket.Normal, "the agent proposes a policy change; :review shows it")
 	return nil
 }
 
-// ChangeRequests lists the proposals that wait for the human.
-func (g *Gate) ChangeRequests() []string {
-	g.requests.mu.Lock()
-	defer g.requests.mu.Unlock()
-	return slices.Clone(g.requests.queued)
+// Proposals lists the proposals that wait for the human.
+func (r *Requests) Proposals() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.queued)
 }
 
-// DismissChangeRequests drops the oldest proposals, which the human has now seen.
-func (g *Gate) DismissChangeRequests(count int) {
-	g.requests.mu.Lock()
-	defer g.requests.mu.Unlock()
-	g.requests.queued = slices.Delete(g.requests.queued, 0, min(count, len(g.requests.queued)))
+// Dismiss drops the oldest proposals, which the human has now seen.
+func (r *Requests) Dismiss(count int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.queued = slices.Delete(r.queued, 0, min(count, len(r.queued)))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/locksql/locksql/internal/pii"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/report"
 )
 
 // maxAgentMasks keeps an agent from growing the rule set without end.
@@ -33,7 +34,8 @@ func (g *Gate) Rules(ctx context.Context) (api.Rules, error) {
 }
 
 // AddMask masks a column at once. Any client may, since it only tightens.
-func (g *Gate) AddMask(ctx context.Context, caller ticket.Requester, text string) (api.Rules, error) {
+func (r *Requests) AddMask(ctx context.Context, caller ticket.Requester, text string) (api.Rules, error) {
+	g := r.gate
 	catalogs, err := g.catalogs(ctx)
 	if err != nil {
 		return api.Rules{}, err
@@ -42,18 +44,19 @@ func (g *Gate) AddMask(ctx context.Context, caller ticket.Requester, text string
 	if err != nil {
 		return api.Rules{}, api.Errorf(api.Usage, "%v", err)
 	}
-	if g.masksAdded.Add(1) > maxAgentMasks {
+	if r.masksAdded.Add(1) > maxAgentMasks {
 		return api.Rules{}, api.Errorf(api.Failed, "agents have added %d masks in this session: ask the user to edit the rule set", maxAgentMasks)
 	}
-	record := g.record(audit.Request, caller, "")
+	record := g.report.Record(audit.Request, caller, "")
 	record.Changes = []string{"mask " + string(pattern)}
-	g.note(record)
+	g.report.Note(record)
 	_, err = g.config.Policy.AddMask(pattern)
-	if g.Refresh(); err != nil {
-		g.config.Human.Say(ticket.Danger, "saving the mask failed: "+err.Error())
-		return api.Rules{}, api.Errorf(api.Failed, "the mask could not be saved %s", detailsOnConsole)
+	g.Refresh()
+	if err != nil {
+		g.report.Say(ticket.Danger, "saving the mask failed: "+err.Error())
+		return api.Rules{}, api.Errorf(api.Failed, "the mask could not be saved %s", report.DetailsOnConsole)
 	}
-	g.config.Human.Say(ticket.Normal, "the agent added a mask: "+string(pattern))
+	g.report.Say(ticket.Normal, "the agent added a mask: "+string(pattern))
 	answer, err := g.Rules(ctx)
 	if warning != "" && len(answer.Warnings) == 0 {
 		answer.Warnings = []string{warning}
@@ -75,11 +78,11 @@ func (g *Gate) markPlain(columns []catalog.ColumnName) error {
 func (g *Gate) catalogs(ctx context.Context) ([]*catalog.Catalog, error) {
 	var catalogs []*catalog.Catalog
 	for _, db := range g.config.Session.Databases() {
-		schema, err := g.Catalog(ctx, db)
+		snapshot, err := g.Schemas.Current(ctx, db)
 		if err != nil {
 			return nil, err
 		}
-		catalogs = append(catalogs, schema)
+		catalogs = append(catalogs, snapshot.Catalog)
 	}
 	return catalogs, nil
 }

@@ -1,98 +1,231 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/approval"
+	"github.com/locksql/locksql/proxy/mask"
+	"github.com/locksql/locksql/proxy/plan"
+	"github.com/locksql/locksql/proxy/report"
 	"github.com/locksql/locksql/wire"
 )
 
-// Call is one request that may run a statement or wait for a decision.
-type Call struct {
-	Caller ticket.Requester
-	// Wait is how long to wait for a decision before answering api.Pending.
-	Wait time.Duration
-	// Output receives the rows, which count only when the answer is an api.Summary.
-	Output Output
-	// Waiting, when set, is told of each ticket that the call waits for. Such a
-	// client cannot resume a ticket, so one that is undecided after Wait is withdrawn.
-	Waiting func(ticketID string)
+// quantum is the step in which answers come when their timing could tell about hidden values.
+const quantum = 250 * time.Millisecond
+
+// approved is a statement's last stage: checked, and with the authority to run.
+type approved struct {
+	*plan.Checked
+	by approval.Authority
 }
 
-// Query tidies, plans and runs a statement. It answers api.Summary or api.Pending.
-func (g *Gate) Query(ctx context.Context, call Call, params rpc.PlanParams) (api.Result, error) {
-	profile := g.Profile()
-	tidied := syntax.Tidy(profile.Engine.Dialect(), params.SQL, profile.Limits.MaxRows)
-	if tidied.Browse != nil {
-		return g.browse(ctx, call, params.DB, tidied.Browse)
+// runUnasked checks and runs a statement that auto mode or a grant lets through.
+func (g *Gate) runUnasked(ctx context.Context, call Call, p *plan.Estimated, by approval.Authority) (api.Result, error) {
+	if by.Grant != nil {
+		defer by.Grant.Release()
 	}
-	params.SQL = tidied.SQL
-	for reloads := 0; ; reloads++ {
-		p, err := g.prepare(ctx, call.Caller, params)
-		if err != nil {
-			return nil, g.refused(call.Caller, params, err)
-		}
-		p.tidied, p.addedLimit = true, tidied.AddedLimit
-		result, err := g.submit(ctx, call, p)
-		// Nobody has seen this plan, so a migration only means planning again.
-		if !errors.Is(err, wire.ErrStale) || reloads == maxReloads {
-			return result, g.refusedIfStale(p, err)
-		}
+	defer waitForQuantum(ctx, p, time.Now())
+	checked, err := g.planner.Check(ctx, p)
+	if err != nil {
+		return nil, g.refuse(p.Request, err)
+	}
+	return g.run(ctx, call, approved{Checked: checked, by: by})
+}
+
+func waitForQuantum(ctx context.Context, p *plan.Estimated, started time.Time) {
+	if p.IsRead() && !p.Probe() && !p.Snapshot.Profile().Production {
+		return
+	}
+	select {
+	case <-time.After(quantum - time.Since(started)%quantum):
+	case <-ctx.Done():
 	}
 }
 
-// Run runs a plan or resumes a ticket. It answers api.Summary or api.Pending.
-func (g *Gate) Run(ctx context.Context, call Call, id string) (api.Result, error) {
-	p, open, err := g.book.take(id, call.Caller)
-	if err != nil {
+// run records the approval, runs the statement once, and records the outcome.
+func (g *Gate) run(ctx context.Context, call Call, s approved) (api.Result, error) {
+	started := time.Now()
+	if err := g.lastChecks(s); err != nil {
+		return nil, g.recordStopped(s, err)
+	}
+	if err := g.recordApproval(s); err != nil {
 		return nil, err
 	}
-	if open != nil {
-		if open.plan == nil {
-			return nil, api.Errorf(api.Usage, "this ticket asks for a grant: resume it with grant")
-		}
-		return g.resume(ctx, call, open, false)
+	switch {
+	case s.by.Grant != nil:
+		g.report.ShowRun(g.planner.Notice(s.Checked), "covered by grant "+s.by.Grant.ID)
+	case !s.by.Human():
+		g.report.ShowRun(g.planner.Notice(s.Checked), "auto-approved")
 	}
-	g.config.Changed()
-	p.caller = call.Caller
-	if err := g.checkPlan(p); err != nil {
-		return nil, g.refused(p.caller, p.params(), err)
+
+	options := g.maskOptions(s.Analysed, s.by.Grant)
+	options.Caps.Whole = call.Whole
+	rows := mask.New(options, call.Output)
+	written, err := g.execute(ctx, s, rows)
+	summary := summarise(s, rows.Tally, written)
+	if err == nil && call.Whole && summary.Truncated {
+		err = mask.ErrNotWhole("limits.max_rows")
 	}
-	result, err := g.submit(ctx, call, p)
-	return result, g.refusedIfStale(p, err)
+	recordErr := g.recordRun(s, rows.Rows, summary, time.Since(started), err)
+	if s.Tier() >= syntax.TierDDL {
+		s.Snapshot.Reload(ctx)
+	}
+	_, passedBound := errors.AsType[*wire.BoundError](err)
+	switch {
+	case recordErr != nil && s.IsRead():
+		// Rows can still be kept from the agent. A write has happened, and must not be reported as failed.
+		return nil, recordErr
+	case passedBound:
+		return nil, err
+	case err != nil:
+		return nil, g.report.RunFailed(err, s.Tier(), s.Probe())
+	case s.by.Grant != nil:
+		summary.Grant, summary.GrantLeft = s.by.Grant.ID, new(g.Grants.Charge(s.by.Grant, rows.Rows, int64(call.Output.Size())))
+	}
+	g.afterResult(rows)
+	return summary, nil
 }
 
-// submit runs a plan at once where auto mode or a grant allows, and else opens
-// its ticket. It returns wire.ErrStale only if no ticket was opened.
-func (g *Gate) submit(ctx context.Context, call Call, p *plan) (api.Result, error) {
-	// Typing a value takes the human's time, which only a ticket can wait for.
-	if g.runsAlone(p) && len(p.analysis.Placeholders) == 0 {
-		return g.execute(ctx, call, p, authority{decision: autoDecision(p), autoMode: true})
+// lastChecks finds what stops a statement in spite of its approval.
+func (g *Gate) lastChecks(s approved) error {
+	if err := cmp.Or(g.checkAuthority(s), s.Withheld); err != nil || s.by.Human() {
+		return err
 	}
-	covering, err := g.claimGrant(ctx, p)
-	if err != nil {
-		return nil, err
+	return s.CheckAnonymity()
+}
+
+// execute checks the authority once more when it has a connection, which can take
+// minutes, and after a read, whose rows can still be kept from the agent.
+func (g *Gate) execute(ctx context.Context, s approved, rows *mask.Masker) (written wire.WriteResult, err error) {
+	statement := s.Statement()
+	if s.IsRead() {
+		return written, s.Snapshot.Read(ctx, func(conn wire.Conn) error {
+			if err := g.checkAuthority(s); err != nil {
+				return err
+			}
+			if err := conn.Read(ctx, statement, rows); err != nil {
+				return err
+			}
+			return g.checkAuthority(s)
+		})
 	}
-	if covering != nil {
-		defer covering.running.release()
-		return g.execute(ctx, call, p, authority{decision: covering.decision, ticket: covering.id, grant: covering})
-	}
-	// A read that a hub approves by rule is checked as it runs, like one in the gate's own auto mode.
-	if immediate := g.config.Instance != "" && p.analysis.Tier == syntax.TierRead && !p.neverAuto(); !immediate && p.definitions.Hash == "" {
-		pinned, err := g.pin(ctx, p)
-		if err != nil {
-			return nil, g.refused(p.caller, p.params(), err)
+	err = s.Snapshot.Write(ctx, func(conn wire.Conn) (err error) {
+		if err = g.checkAuthority(s); err == nil {
+			written, err = conn.Exec(ctx, statement, rows)
 		}
-		p = pinned
+		return err
+	})
+	return written, err
+}
+
+func (g *Gate) maskOptions(a *plan.Analysed, grant *approval.Grant) mask.Options {
+	limits := a.Snapshot.Limits()
+	options := mask.Options{
+		Analysis: a.Analysis, Analyzer: a.Snapshot.Analyzer, Detectors: a.Snapshot.Detectors,
+		Caps:   mask.Caps{Rows: limits.MaxRows, Chars: limits.MaxCellChars, Bytes: limits.MaxOutputBytes},
+		Unmask: a.Unmask, KeepClear: a.Unmask || g.Switches().ShowResults,
 	}
-	open, err := g.openTicket(p, "")
+	if grant != nil {
+		// A result has two renderings, and the budget counts both.
+		left := g.Grants.Left(grant)
+		options.Caps.Rows, options.Caps.Bytes = min(limits.MaxRows, left.Rows), min(limits.MaxOutputBytes, int(left.Bytes/2))
+	}
+	if a.Snapshot.Profile().References && !a.Unmask && slices.ContainsFunc(a.Analysis.Outputs, mask.CanRefer) {
+		options.References = g.planner.Placeholders.References.NewResult()
+	}
+	return options
+}
+
+func summarise(s approved, tally mask.Tally, written wire.WriteResult) api.Summary {
+	summary := api.Summary{Truncated: tally.Truncated, CutCells: tally.CutCells}
+	if !s.IsRead() {
+		summary.Affected = &written.Affected
+		if s.ShowsInsertID() {
+			summary.InsertID = written.InsertID
+		}
+	} else if !tally.Truncated && tally.Rows == s.Snapshot.Limits().MaxRows {
+		summary.Truncated, summary.LimitReached = s.AddedLimit, !s.AddedLimit
+	}
+	if s.Tidied {
+		summary.SQL = s.SQL
+	}
+	return summary
+}
+
+// afterResult keeps a result's references, and shows the human what is theirs alone to see of it.
+func (g *Gate) afterResult(rows *mask.Masker) {
+	if rows.References != nil {
+		g.planner.Placeholders.References.Remember(rows.References)
+	}
+	hits := rows.PlainHits()
+	if len(hits) > 0 {
+		g.report.Say(ticket.Warning,
+			"a detector hid a value in "+report.Names(hits)+", which counts as plain: consider removing its plain rule")
+	}
+	if rows.Clear != nil {
+		rows.Clear.Title = "result in clear (shown here only; the agent got it masked)"
+		if rows.Unmask {
+			rows.Clear.Title = "PII: UNMASKED result, as the agent got it"
+		}
+		g.report.ShowTable(rows.Clear)
+	}
+}
+
+// recordApproval comes before the run: no record, no run.
+func (g *Gate) recordApproval(s approved) error {
+	record := g.planner.Record(audit.Approved, s.Checked)
+	record.Ticket, record.Decision = s.by.Ticket, "approved"
+	record.Sign(s.by.Decision)
+	switch {
+	case s.by.Grant != nil:
+		record.Decision, record.Grant = "grant", s.by.Grant.ID
+	case s.by.Ticket == "":
+		record.Event, record.Decision = audit.Auto, "auto"
+	}
+	if s.by.Human() || !s.IsRead() {
+		return g.report.WriteSynced(record)
+	}
+	return g.report.Write(record)
+}
+
+func (g *Gate) recordRun(s approved, rows int64, summary api.Summary, took time.Duration, err error) error {
+	record := g.planner.Record(audit.Run, s.Checked)
+	record.Ticket, record.DurationMS = s.by.Ticket, took.Milliseconds()
+	if s.by.Grant != nil {
+		record.Grant, record.HubSig = s.by.Grant.ID, s.by.Decision.Signature
+	}
 	if err != nil {
-		return nil, err
+		record.Error = report.ForLog(err)
+	} else {
+		record.Rows, record.Truncated = rows, summary.Truncated
 	}
-	return g.resume(ctx, call, open, true)
+	if s.IsRead() {
+		return g.report.Write(record)
+	}
+	if err == nil {
+		record.Affected = *summary.Affected
+	}
+	return g.report.WriteSynced(record)
+}
+
+// recordStopped records why an approved statement did not start, tells the human, and returns
+// err. That can tell of the data, so with no record the agent does not get it.
+func (g *Gate) recordStopped(s approved, err error) error {
+	failure := api.AsError(err)
+	record := g.planner.Record(audit.Refused, s.Checked)
+	record.Ticket, record.Error = s.by.Ticket, failure.Message
+	record.Sign(s.by.Decision)
+	if failure.Refusal != nil {
+		record.Code = failure.Refusal.Code
+	}
+	g.report.Say(ticket.Dim, err.Error())
+	return cmp.Or(g.report.Write(record), err)
 }

@@ -79,13 +79,13 @@ func TestHowGrantsEnd(t *testing.T) {
 	got, _ = f.decide(f.query(total), ticket.Decision{Approved: true, Choice: ticket.ChoiceGrant})
 	f.want(got, "ok")
 	f.want(f.query(total), "ok", "grant_left")
-	if f.gate.Revoke("other") != 0 || f.gate.Revoke("") != 1 {
+	if f.gate.Grants.Revoke("other") != 0 || f.gate.Grants.Revoke("") != 1 {
 		t.Error("revoke missed")
 	}
 	f.asks(total)
 
 	f.grant(rpc.GrantParams{Tables: orders.Tables, Duration: "1ms"}, yes)
-	for len(f.gate.Grants()) > 0 {
+	for len(f.gate.Grants.List()) > 0 {
 		time.Sleep(time.Millisecond)
 	}
 	f.asks(total)

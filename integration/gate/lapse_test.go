@@ -14,6 +14,8 @@ import (
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -50,7 +52,7 @@ func TestAuthorityThatLapsesBeforeTheRun(t *testing.T) {
 	t.Run("grant", func(t *testing.T) {
 		f := onSQLite(t, "")
 		f.grant(rpc.GrantParams{Tables: []string{"orders"}}, yes)
-		f.log.before.Store(audit.Approved, func() { f.gate.Revoke("") })
+		f.log.before.Store(audit.Approved, func() { f.gate.Grants.Revoke("") })
 		f.want(f.query(total), "no_such_plan", "grant")
 	})
 }
@@ -58,9 +60,9 @@ func TestAuthorityThatLapsesBeforeTheRun(t *testing.T) {
 // meddler is an output that acts when a result begins.
 type meddler func()
 
-func (m meddler) Columns([]proxy.Column)   { m() }
-func (meddler) Row([]proxy.Cell, int) bool { return true }
-func (meddler) Size() int                  { return 0 }
+func (m meddler) Columns([]mask.Column) error { m(); return nil }
+func (meddler) Row([]mask.Cell, int) error    { return nil }
+func (meddler) Size() int                     { return 0 }
 
 func TestAReadIsDroppedWhenItsRulesChangeUnderIt(t *testing.T) {
 	f := onSQLite(t, "auto = 'full-auto'")
@@ -69,7 +71,7 @@ func TestAReadIsDroppedWhenItsRulesChangeUnderIt(t *testing.T) {
 		"new mask":   func() { _, _ = f.gate.Keeper.AddMask("main.customers.note") },
 	} {
 		f.gate.SetSwitches(proxy.Switches{Auto: true, Unmask: true})
-		params := rpc.PlanParams{SQL: "SELECT email, note FROM customers", Unmask: name == "unmask off"}
+		params := api.Statement{SQL: "SELECT email, note FROM customers", Unmask: name == "unmask off"}
 		if _, err := f.gate.Query(t.Context(), proxy.Call{Output: change}, params); err == nil {
 			t.Errorf("%s: the rows were handed over", name)
 		}
@@ -128,7 +130,7 @@ func TestAWaitForATurnEndsWithItsCaller(t *testing.T) {
 		ctx, leave := context.WithCancel(t.Context())
 		time.AfterFunc(50*time.Millisecond, leave)
 		go func() {
-			_, err := f.gate.Query(ctx, proxy.Call{Caller: caller, Output: meddler(func() {})}, rpc.PlanParams{SQL: total})
+			_, err := f.gate.Query(ctx, proxy.Call{Caller: caller, Output: meddler(func() {})}, api.Statement{SQL: total})
 			second <- err
 		}()
 		select {
@@ -140,8 +142,8 @@ func TestAWaitForATurnEndsWithItsCaller(t *testing.T) {
 			t.Error("the second read still waits")
 		}
 	})
-	must(f.gate.Query(t.Context(), proxy.Call{Caller: caller, Output: first}, rpc.PlanParams{SQL: total}))(t)
-	if left := f.gate.Grants()[0].Left.Statements; left != 199 {
+	must(f.gate.Query(t.Context(), proxy.Call{Caller: caller, Output: first}, api.Statement{SQL: total}))(t)
+	if left := f.gate.Grants.List()[0].Left.Statements; left != 199 {
 		t.Errorf("%d statements are left", left)
 	}
 }

@@ -184,8 +184,14 @@ func TestPlaceholdersAndReferences(t *testing.T) {
 		f.next().answer <- ticket.Decision{Choice: ticket.ChoiceRetype}
 		got, shown := f.decide(pending, yes)
 		lacks(t, f.wantRows(got, "[[3,1]]").all+shown.whole()+f.screen(), "hidden-")
-		got, _ = f.approved(byValue)
-		f.wantRows(got, "[[3,1]]")
+
+		// The next statement may be about another person, so its value is asked for again.
+		f.secrets <- "hidden-bob"
+		got, _ = f.decide(f.query(byValue), ticket.Decision{Approved: true, Choice: ticket.ChoiceKeep})
+		f.wantRows(got, "[[2,1]]")
+		got, shown = f.approved(byValue)
+		f.wantRows(got, "[[2,1]]")
+		holds(t, shown.whole(), "the value that you kept for ${who}")
 
 		f.auto().wantRows(f.query("SELECT email FROM customers ORDER BY id LIMIT 2"), `[["<redacted:r1.1.1>"],["<redacted:r1.2.1>"]]`)
 		got, shown = f.approved("SELECT id FROM customers WHERE email = '${r1.2.1}'")

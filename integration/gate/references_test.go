@@ -47,11 +47,11 @@ func TestRepeatingAReferenceDoesNotHideProbing(t *testing.T) {
 
 func TestATypedValueIsInNoLabel(t *testing.T) {
 	each(t, "", func(t *testing.T, f *fixture) {
-		f.secrets <- "hidden-ann"
 		const count = "(SELECT count(*) FROM customers WHERE email = '${who}')"
 		for _, sql := range []string{
 			"SELECT * FROM (SELECT " + count + ") t", "WITH t AS (SELECT " + count + ") SELECT t.* FROM t", "SELECT " + count + " UNION ALL SELECT 2",
 		} {
+			f.secrets <- "hidden-ann"
 			got, shown := f.approved(sql)
 			lacks(t, f.want(got, "ok").all+shown.whole()+f.screen(), "hidden-")
 		}

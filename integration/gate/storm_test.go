@@ -95,7 +95,7 @@ func (f *fixture) meddle(over context.Context) {
 		f.gate.Status()
 		switch step % 10 {
 		case 3:
-			f.gate.Revoke("")
+			f.gate.Grants.Revoke("")
 		case 6:
 			f.gate.Session.Suspend("idle")
 		case 9:

@@ -22,6 +22,7 @@ import (
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/mysqlfront"
 	"github.com/locksql/locksql/proxy/pgfront"
+	"github.com/locksql/locksql/proxy/report"
 	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/proxy/rpcfront"
 	"github.com/locksql/locksql/proxy/socket"
@@ -44,7 +45,7 @@ func Home(t *testing.T) {
 type Console interface {
 	ticket.Human
 	ticket.Approver
-	proxy.Recorder
+	report.Log
 }
 
 // Options describe a gate.

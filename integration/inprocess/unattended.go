@@ -38,8 +38,8 @@ func (Unattended) Decide(context.Context, *ticket.Ticket) (ticket.Decision, erro
 // Spend implements ticket.Approver.
 func (Unattended) Spend(*ticket.Ticket) error { return nil }
 
-// Append implements proxy.Recorder.
+// Append implements report.Log.
 func (Unattended) Append(audit.Record) error { return nil }
 
-// AppendSynced implements proxy.Recorder.
+// AppendSynced implements report.Log.
 func (Unattended) AppendSynced(audit.Record) error { return nil }

@@ -180,7 +180,7 @@ func TestAHubOverTLS(t *testing.T) {
 
 	a.lox("hub", "remove", "far")
 	testkit.Eventually(t, "the hub refused the lock", func() bool {
-		return strings.Contains(a.Query(read).JSON, "unauthorized")
+		return strings.Contains(a.CLI("query", "--wait", "5s", read).JSON, "unauthorized")
 	})
 }
 

@@ -39,8 +39,6 @@ type Ticket struct {
 	Unmasked   bool
 	// NeverAuto says that only a human may approve.
 	NeverAuto bool
-	// RuleOnly says that no human may be asked: unless a rule decides at once, the answer is ErrNoRule.
-	RuleOnly bool
 	// Rule is the auto rule that applies, such as "auto.write = ask".
 	Rule      string
 	Requester Requester
@@ -93,10 +91,11 @@ type Private struct {
 // Choice is an answer beyond yes and no. Its value is the key that picks it.
 type Choice string
 
-// The choices. ChoicePlain and ChoiceGrant approve; ChoiceRetype does not.
+// The choices. All but ChoiceRetype approve.
 const (
 	ChoicePlain  Choice = "p"
 	ChoiceGrant  Choice = "g"
+	ChoiceKeep   Choice = "k"
 	ChoiceRetype Choice = "r"
 )
 
@@ -134,8 +133,6 @@ var (
 	ErrExpired = errors.New("the ticket expired")
 	// ErrRenew is ErrExpired from an approver whose tickets are asked again at the next run.
 	ErrRenew = errors.New("the ticket expired and can be renewed")
-	// ErrNoRule ends a RuleOnly ticket that was never opened.
-	ErrNoRule = errors.New("no rule decides the ticket")
 )
 
 // Approver gets tickets decided: at the console's own prompt, or by a hub.

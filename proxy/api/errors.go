@@ -87,3 +87,8 @@ func (e *Error) Failure() Failure {
 	}
 	return failure
 }
+
+// ErrWrongRequester is the answer to a call that names another agent's plan or ticket.
+func ErrWrongRequester() error {
+	return Errorf(WrongRequester, "this plan or ticket belongs to another agent")
+}

@@ -89,7 +89,9 @@ type Summary struct {
 	// LimitReached says that the statement's own LIMIT, at max_rows, was reached.
 	LimitReached bool   `json:"limit_reached,omitempty"`
 	Affected     *int64 `json:"affected,omitempty"`
-	CutCells     int    `json:"cut_cells,omitempty"`
+	// InsertID is the first key that MySQL's AUTO_INCREMENT gave a new row.
+	InsertID uint64 `json:"insert_id,omitempty"`
+	CutCells int    `json:"cut_cells,omitempty"`
 	// SQL is the text that query ran.
 	SQL       string  `json:"sql,omitempty"`
 	Grant     string  `json:"grant,omitempty"`

@@ -7,9 +7,9 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
-	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
-	"github.com/locksql/locksql/proxy/native"
+	"github.com/locksql/locksql/proxy/browse"
+	"github.com/locksql/locksql/proxy/mask"
 )
 
 // browse gives the gate's listings the shape that MySQL's have, which scripts rely on.
@@ -22,7 +22,9 @@ func (c *client) browse(ctx context.Context, sql string, asked *syntax.Browse, f
 	if err != nil {
 		return err
 	}
-	c.warnings = native.Notices(summary, 0)
+	if summary.Truncated {
+		return mask.ErrNotWhole("limits.max_output_bytes")
+	}
 	if asked.Kind == syntax.BrowseDatabases {
 		c.table(headed("Database"), found.rows)
 		return nil
@@ -50,12 +52,12 @@ func (c *client) browse(ctx context.Context, sql string, asked *syntax.Browse, f
 
 // describe puts each column's class under Extra.
 func (c *client) describe(ctx context.Context, asked *syntax.Browse) error {
-	table, err := c.session.Gate.Describe(ctx, c.session.Caller, api.DescribeRequest{DB: c.session.DB, Table: asked.Table})
+	table, err := c.session.Gate.Browser.Describe(ctx, c.session.Caller, api.DescribeRequest{DB: c.session.DB, Table: asked.Table})
 	if err != nil {
 		return err
 	}
 	var rows [][]string
-	wanted := proxy.LikeMatcher(asked.Like)
+	wanted := browse.LikeMatcher(asked.Like)
 	for _, column := range table.Columns {
 		name, nullable := column.Name, "NO"
 		if parsed, err := syntax.ParseName(syntax.MySQL, name); err == nil {
@@ -87,23 +89,27 @@ func keyOf(column api.Column, indexes []api.Index) string {
 
 // listing keeps one of the gate's listings as text, or a statement's columns.
 type listing struct {
-	columns []proxy.Column
+	columns []mask.Column
 	rows    [][]string
 	size    int
 }
 
-func (l *listing) Columns(columns []proxy.Column) { *l = listing{columns: slices.Clone(columns)} }
-func (l *listing) Size() int                      { return l.size }
+func (l *listing) Columns(columns []mask.Column) error {
+	*l = listing{columns: slices.Clone(columns)}
+	return nil
+}
 
-func (l *listing) Row(cells []proxy.Cell, limit int) bool {
+func (l *listing) Size() int { return l.size }
+
+func (l *listing) Row(cells []mask.Cell, limit int) error {
 	row := make([]string, len(cells))
 	for i, cell := range cells {
 		row[i] = string(cell.Data)
 	}
 	// Only the names count, as they are what the client asked for.
 	if l.size+len(row[0]) > limit {
-		return false
+		return mask.ErrFull
 	}
 	l.rows, l.size = append(l.rows, row), l.size+len(row[0])
-	return true
+	return nil
 }

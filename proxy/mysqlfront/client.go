@@ -135,7 +135,7 @@ func (c *client) login(in *packet.Reader) bool {
 	if login.Plugin == loginPlugin && len(login.Proof) > 1 {
 		c.out.Message([]byte{packet.MarkMoreAuth, packet.CachingAccepted})
 	}
-	c.ok(0)
+	c.ok()
 	return c.flush()
 }
 
@@ -212,16 +212,15 @@ func (c *client) status() packet.OK {
 	return ok
 }
 
-func (c *client) ok(affected int64) {
+func (c *client) ok() {
 	ok := c.status()
-	ok.Affected = uint64(affected)
 	c.out.Message(ok.Append(nil))
 }
 
 // done answers OK to a command that did not fail.
 func (c *client) done(err error) error {
 	if err == nil {
-		c.ok(0)
+		c.ok()
 	}
 	return err
 }

@@ -21,7 +21,7 @@ func testPrograms(t *testing.T, f *front) {
 			client.Stdin = strings.NewReader("USE " + f.db.Name + ";\nSELECT id, name, card FROM customers WHERE id = 1;\nSELECT hex(name) FROM customers;\nSHOW TABLES LIKE 'k%';")
 			output, _ := client.CombinedOutput()
 			for _, part := range []string{
-				"id\tname\tcard\n1\t<redacted>\tNULL\nWarning (Code 1105): cells shown as NULL",
+				"id\tname\tcard\n1\t<redacted>\t<redacted>\n",
 				"ERROR 1227 (42000) at line 3: refused [E_MASKED_EXPRESSION]", "Tables_in_" + f.db.Name + "\nkinds\n",
 			} {
 				if !strings.Contains(string(output), part) {
@@ -38,17 +38,17 @@ const mysql2Script = `(async () => {
 	show(await db.query('SELECT id, name, card FROM customers WHERE id = ?', [1]));
 	for (const id of [1, 2]) show(await db.execute('SELECT id, name, card FROM customers WHERE id = ? LIMIT ?', [id, 5]));
 	show(await db.execute('SELECT moment, span, price FROM kinds WHERE day = ? AND raw = ? AND ?', [new Date('2026-01-15'), Buffer.from([0, 255]), true]));
-	console.log((await db.execute('SELECT doc FROM kinds WHERE id = 2'))[0][0].doc.slice(0, 5));
+	await db.execute('SELECT doc FROM kinds WHERE id = 2').catch(error => console.log(error.code));
 	await db.execute('SELECT hex(name) FROM customers').catch(error => console.log(error.code));
 	await db.end();
 })()`
 
 func testMySQL2(t *testing.T, f *front) {
-	const want = `[{"id":1,"name":"<redacted>","card":null}]
-[{"id":1,"name":"<redacted>","card":null}]
-[{"id":2,"name":"<redacted>","card":7}]
+	const want = `[{"id":1,"name":"<redacted>","card":"<redacted>"}]
+[{"id":1,"name":"<redacted>","card":"<redacted>"}]
+[{"id":2,"name":"<redacted>","card":"<redacted>"}]
 [{"moment":"2026-01-15T01:02:03.000Z","span":"-100:02:03.250","price":"-1234.50"}]
-["yyy
+ER_TOO_BIG_SELECT
 ER_SPECIFIC_ACCESS_DENIED_ERROR
 `
 	if got := drive.Node(t, "mysql2@3.27.0", mysql2Script, f.socket); got != want {

@@ -36,27 +36,25 @@ func TestThroughAConsole(t *testing.T) {
 
 func testRows(t *testing.T, f *front) {
 	db := f.open(t, "")
-	for _, c := range []struct{ query, rows, warning string }{
-		{"SELECT * FROM customers WHERE id = 1", "1|<redacted>|NULL|write to <redacted>|<redacted>", "Warning|1105|cells shown as NULL…"},
-		{"SELECT * FROM customers WHERE id = 2", "2|<redacted>|7|NULL|NULL", ""},
-		{"SELECT label FROM labels WHERE id = 2", "<redacted>", ""},
+	for _, c := range []struct{ query, rows string }{
+		{"SELECT * FROM customers WHERE id = 1", "1|<redacted>|<redacted>|write to <redacted>|<redacted>"},
+		{"SELECT * FROM customers WHERE id = 2", "2|<redacted>|<redacted>|NULL|NULL"},
+		{"SELECT label FROM labels WHERE id = 2", "<redacted>"},
 		{"SELECT * FROM kinds WHERE id = -1", "-1|18446744073709551615|-8388608|-1234.50|0.1|1.5|2026-01-15|" +
-			"2026-01-15 01:02:03.000450|-100:02:03.250|1999|\x00\xff|数据🙂|{\"a\": 1}", ""},
-		{"SELECT word FROM kinds WHERE id = 2", strings.Repeat("x", 200) + "…", "Warning|1105|cells cut…"},
-		{"SELECT n FROM `odd name` WHERE n > 0", "1;2;3…", "Warning|1105|the result may be cut short…"},
-		{"SELECT n FROM `odd name` WHERE n < 0", "", ""},
+			"2026-01-15 01:02:03.000450|-100:02:03.250|1999|\x00\xff|数据🙂|{\"a\": 1}"},
+		{"SELECT word FROM kinds WHERE id = 2", "1104 42000 refused [E_SIZE]…"},
+		{"SELECT n FROM `odd name` WHERE n > 0", "1104 42000 refused [E_SIZE]…"},
+		{"SELECT n FROM `odd name` WHERE n < 0", ""},
 	} {
 		want(t, db, c.rows, c.query)
-		want(t, db, c.warning, "SHOW WARNINGS")
 		want(t, db, c.rows, c.query+" AND ? = 1", 1)
-		want(t, db, c.warning, "SHOW WARNINGS")
 	}
 	rows, err := db.Query("SELECT id, name, card, born FROM customers")
 	must(t, err)
 	defer rows.Close()
 	types, err := rows.ColumnTypes()
 	must(t, errors.Join(err, rows.Err()))
-	for i, name := range []string{"INT", "VARCHAR", "BIGINT", "VARCHAR"} {
+	for i, name := range []string{"INT", "VARCHAR", "VARCHAR", "VARCHAR"} {
 		if got := types[i].DatabaseTypeName(); got != name {
 			t.Errorf("%s is a %s, want %s", types[i].Name(), got, name)
 		}

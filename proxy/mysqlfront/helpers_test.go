@@ -39,7 +39,7 @@ func start(t testing.TB, server *servers.Server, script string, profile ...strin
 	t.Helper()
 	f := &front{db: server.Create(t, script)}
 	f.Project = drive.NewProject(t, drive.Profile(f.db, servers.Writer, append(profile, `tier = "write"`)...),
-		drive.Rules("mask", f.db.Name+".customers.name", f.db.Name+".customers.born"),
+		drive.Rules("mask", f.db.Name+".customers.name", f.db.Name+".customers.born", f.db.Name+".customers.card"),
 		drive.Rules("plain", f.db.Name+".*.id", f.db.Name+".odd name.n"), drive.Rules("allow", f.db.Name+".kinds.*"))
 	f.console = f.Console("--auto")
 	f.socket = strings.TrimSpace(f.Run("dsn").Stdout)

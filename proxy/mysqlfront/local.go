@@ -7,8 +7,8 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
-	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/native"
 	"github.com/locksql/locksql/wire"
 	"github.com/locksql/locksql/wire/mysql/packet"
@@ -50,7 +50,7 @@ func (c *client) answerLocally(ctx context.Context, sql string, warnings []strin
 		for _, warning := range warnings {
 			rows = append(rows, []string{"Warning", "1105", warning})
 		}
-		c.table([]proxy.Column{{Name: "Level"}, {Name: "Code", Native: integerType}, {Name: "Message"}}, rows)
+		c.table([]mask.Column{{Name: "Level"}, {Name: "Code", Native: integerType}, {Name: "Message"}}, rows)
 		c.warnings = warnings
 		return true, nil
 	case words.Take("SHOW VARIABLES", "SHOW SESSION VARIABLES", "SHOW GLOBAL VARIABLES"):
@@ -67,20 +67,20 @@ func (c *client) answerLocally(ctx context.Context, sql string, warnings []strin
 const nullValue = "\x00"
 
 // table answers with rows of our own.
-func (c *client) table(columns []proxy.Column, rows [][]string) {
+func (c *client) table(columns []mask.Column, rows [][]string) {
 	c.result.Columns(columns)
-	cells := make([]proxy.Cell, len(columns))
+	cells := make([]mask.Cell, len(columns))
 	for _, row := range rows {
 		for i := range cells {
-			cells[i] = proxy.Cell{Data: []byte(row[i]), Kind: catalog.KindText, Null: row[i] == nullValue}
+			cells[i] = mask.Cell{Data: []byte(row[i]), Kind: catalog.KindText, Null: row[i] == nullValue}
 		}
 		c.result.Row(cells, math.MaxInt)
 	}
 	c.result.finish(api.Summary{})
 }
 
-func headed(names ...string) []proxy.Column {
-	columns := make([]proxy.Column, len(names))
+func headed(names ...string) []mask.Column {
+	columns := make([]mask.Column, len(names))
 	for i, name := range names {
 		columns[i].Name = name
 	}

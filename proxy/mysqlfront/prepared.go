@@ -6,6 +6,8 @@ import (
 
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/native"
 	"github.com/locksql/locksql/wire/mysql/packet"
 )
@@ -56,7 +58,7 @@ func (c *client) prepare(ctx context.Context, sql string) error {
 	return nil
 }
 
-func (c *client) announce(columns []proxy.Column) {
+func (c *client) announce(columns []mask.Column) {
 	for _, column := range columns {
 		c.out.Message(packet.AppendColumn(nil, asSent(column)))
 	}
@@ -66,7 +68,7 @@ func (c *client) announce(columns []proxy.Column) {
 }
 
 // outline finds the columns of a query. Like the servers, it leaves those of most other statements to their execution.
-func (c *client) outline(ctx context.Context, sql string) ([]proxy.Column, error) {
+func (c *client) outline(ctx context.Context, sql string) ([]mask.Column, error) {
 	if words, _ := native.ReadWords(syntax.MySQL, sql); words.Take("SELECT") {
 		if columns, _, err := c.selectConstants(sql, words); columns != nil || err != nil {
 			return columns, err
@@ -76,7 +78,7 @@ func (c *client) outline(ctx context.Context, sql string) ([]proxy.Column, error
 		return nil, nil
 	}
 	var found listing
-	if _, err := c.session.Gate.Outline(ctx, proxy.Call{Caller: c.session.Caller, Output: &found}, c.session.DB, sql, nil); err != nil {
+	if _, err := c.session.Gate.Prepare(ctx, proxy.Call{Caller: c.session.Caller, Output: &found}, api.Statement{DB: c.session.DB, SQL: sql}, nil); err != nil {
 		return nil, err
 	}
 	return found.columns, nil

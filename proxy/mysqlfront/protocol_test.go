@@ -105,7 +105,7 @@ func testAnnouncedColumns(t *testing.T, f *front) {
 	c, err := dialRaw(t, f, packet.Login{Capabilities: packet.CapBase}.Append(nil))
 	must(t, err)
 	for sql, want := range map[string]string{
-		"SELECT * FROM customers WHERE name = ? LIMIT ?":                       "id:3 name:253 card:8 note:252 born:253 ",
+		"SELECT * FROM customers WHERE name = ? LIMIT ?":                       "id:3 name:253 card:253 note:252 born:253 ",
 		"/* a */ WITH k AS (SELECT day, price FROM kinds) SELECT * FROM k;":    "day:10 price:246 ",
 		"(SELECT label FROM labels) UNION ALL (SELECT name FROM customers)":    "label:253 ",
 		"SELECT @@autocommit AS a, version()":                                  "a:8 version():253 ",

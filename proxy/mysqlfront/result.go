@@ -4,8 +4,8 @@ import (
 	"cmp"
 
 	"github.com/locksql/locksql/analyzer/catalog"
-	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/native"
 	"github.com/locksql/locksql/wire"
 	"github.com/locksql/locksql/wire/mysql/packet"
@@ -21,15 +21,14 @@ type result struct {
 	sequence uint8
 	columns  []wire.Column
 	size     int
-	nulled   int
 	scratch  []byte
 }
 
 func (r *result) start(binary bool) {
-	r.binary, r.sequence, r.columns, r.size, r.nulled = binary, r.client.out.Sequence, r.columns[:0], 0, 0
+	r.binary, r.sequence, r.columns, r.size = binary, r.client.out.Sequence, r.columns[:0], 0
 }
 
-func (r *result) Columns(columns []proxy.Column) {
+func (r *result) Columns(columns []mask.Column) error {
 	out := &r.client.out
 	out.Truncate(0, r.sequence)
 	r.start(r.binary)
@@ -40,10 +39,11 @@ func (r *result) Columns(columns []proxy.Column) {
 		out.Message(r.scratch)
 	}
 	r.client.eof()
+	return nil
 }
 
 // asSent is a column as a client is told of it.
-func asSent(column proxy.Column) wire.Column {
+func asSent(column mask.Column) wire.Column {
 	shown := wire.Column{Name: column.Name, Kind: column.Kind, Native: cmp.Or(column.Native, textType)}
 	// A hidden value may become NULL, and not every client knows every collation.
 	if shown.Native.Flags &^= packet.FlagNotNull; shown.Native.Charset != packet.CharsetBinary {
@@ -55,14 +55,14 @@ func asSent(column proxy.Column) wire.Column {
 	return shown
 }
 
-func (r *result) Row(cells []proxy.Cell, limit int) bool {
-	row, nulled := r.scratch[:0], 0
+func (r *result) Row(cells []mask.Cell, limit int) error {
+	row := r.scratch[:0]
 	if r.binary {
 		row = append(row, make([]byte, 1+(len(cells)+nullOffset+7)/8)...)
 	}
 	for i, cell := range cells {
-		if native.Fit(r.columns[i].Kind, &cell) {
-			nulled++
+		if err := native.Fit(r.columns[i].Kind, &cell); err != nil {
+			return err
 		}
 		switch {
 		case cell.Null && r.binary:
@@ -76,11 +76,11 @@ func (r *result) Row(cells []proxy.Cell, limit int) bool {
 		}
 	}
 	if r.scratch = row; r.size+len(row) > limit {
-		return false
+		return mask.ErrFull
 	}
-	r.size, r.nulled = r.size+len(row), r.nulled+nulled
+	r.size += len(row)
 	r.client.out.Message(row)
-	return true
+	return nil
 }
 
 // nullOffset is how many bits precede the first column's in a binary row's map of NULLs.
@@ -91,13 +91,14 @@ func (r *result) Size() int { return r.size }
 // finish ends the rows, or answers OK to a statement that gave none.
 func (r *result) finish(summary api.Summary) {
 	c := r.client
-	c.warnings = append(c.warnings, native.Notices(summary, r.nulled)...)
 	switch {
 	case len(r.columns) > 0:
 		c.eof()
 	case summary.Affected != nil:
-		c.ok(*summary.Affected)
+		ok := c.status()
+		ok.Affected, ok.InsertID = uint64(*summary.Affected), summary.InsertID
+		c.out.Message(ok.Append(nil))
 	default:
-		c.ok(0)
+		c.ok()
 	}
 }

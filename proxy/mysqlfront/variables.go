@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/locksql/locksql/analyzer/syntax"
-	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/native"
 	"github.com/locksql/locksql/wire/mysql/packet"
 )
@@ -46,14 +46,14 @@ func variableName(written string) string {
 }
 
 // selectConstants reads a SELECT of nothing but variables, integers and functions such as VERSION(). Any other gives no columns.
-func (c *client) selectConstants(sql string, words native.Words) (columns []proxy.Column, row []string, err error) {
+func (c *client) selectConstants(sql string, words native.Words) (columns []mask.Column, row []string, err error) {
 	for more := true; more; more = words.Take(",") {
 		item := words
 		value, ok, err := c.constant(&words)
 		if !ok {
 			return nil, nil, err
 		}
-		column := proxy.Column{Name: sql[item[0].Span.Start:item[len(item)-len(words)-1].Span.End]}
+		column := mask.Column{Name: sql[item[0].Span.Start:item[len(item)-len(words)-1].Span.End]}
 		if _, err := strconv.ParseInt(value, 10, 64); err == nil && value != c.session.DB {
 			column.Native = integerType
 		}

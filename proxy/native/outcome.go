@@ -5,20 +5,19 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
-	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
-// Fit makes a cell readable as its column's type, which a redaction or a cut
-// may have broken. It reports whether the cell had to become NULL.
-func Fit(column catalog.TypeKind, cell *proxy.Cell) (nulled bool) {
-	if cell.Null || !cell.Redacted && !cell.Cut {
-		return false
+// Fit makes a cell readable as its column's type, which a redaction may have broken.
+// It fails where the type cannot hold our marker, since no other value may stand for the real one.
+func Fit(column catalog.TypeKind, cell *mask.Cell) error {
+	if cell.Null || !cell.Redacted {
+		return nil
 	}
 	switch column {
 	case catalog.KindText, catalog.KindEnum, catalog.KindBinary:
@@ -27,23 +26,10 @@ func Fit(column catalog.TypeKind, cell *proxy.Cell) (nulled bool) {
 			cell.Data, _ = rpc.Marshal(string(cell.Data)) // a string always encodes
 		}
 	default:
-		*cell = proxy.Cell{Null: true}
+		return refusal.New(refusal.MaskUncertain, "a detector hid part of a value, whose type cannot hold what is left").
+			WithHint("cast the column to text, or leave it out")
 	}
-	return cell.Null
-}
-
-// Notices says what the rows alone do not. nulled counts the cells that Fit made NULL.
-func Notices(summary api.Summary, nulled int) (notices []string) {
-	if summary.Truncated || summary.LimitReached {
-		notices = append(notices, "the result may be cut short by limits.max_rows or limits.max_output_bytes: narrow the query, or page with ORDER BY and OFFSET")
-	}
-	if summary.CutCells > 0 {
-		notices = append(notices, fmt.Sprintf("cells cut at limits.max_cell_chars: %d", summary.CutCells))
-	}
-	if nulled > 0 {
-		notices = append(notices, fmt.Sprintf("cells shown as NULL, as their type cannot hold a hidden or cut value: %d", nulled))
-	}
-	return notices
+	return nil
 }
 
 // stateDenied is insufficient_privilege, which stands for any refusal with no closer state.

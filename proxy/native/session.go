@@ -12,7 +12,7 @@ import (
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
-	"github.com/locksql/locksql/proxy/rpc"
+	"github.com/locksql/locksql/proxy/mask"
 )
 
 const (
@@ -57,7 +57,7 @@ func (s *Session) Use(db string) error {
 }
 
 // Query sends one statement through the gate. waiting is told of each ticket that it waits for.
-func (s *Session) Query(ctx context.Context, sql string, output proxy.Output, waiting func(ticketID string)) (summary api.Summary, err error) {
+func (s *Session) Query(ctx context.Context, sql string, output mask.Output, waiting func(ticketID string)) (summary api.Summary, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = s.Gate.Crashed(cause)
@@ -68,8 +68,8 @@ func (s *Session) Query(ctx context.Context, sql string, output proxy.Output, wa
 			return summary, err
 		}
 	}
-	call := proxy.Call{Caller: s.Caller, Wait: TicketWait, Output: output, Waiting: waiting}
-	result, err := s.Gate.Query(ctx, call, rpc.PlanParams{DB: s.DB, SQL: sql})
+	call := proxy.Call{Caller: s.Caller, Wait: TicketWait, Output: output, Whole: true, Waiting: waiting}
+	result, err := s.Gate.Query(ctx, call, api.Statement{DB: s.DB, SQL: sql})
 	if err != nil {
 		return summary, err
 	}

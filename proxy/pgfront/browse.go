@@ -9,7 +9,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
-	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/native"
 )
 
@@ -70,7 +70,7 @@ func (c *client) browse(ctx context.Context, sql string, r *result) (answered bo
 		headings, rows, err = c.details(ctx, q, entry)
 	}
 	if err == nil {
-		r.summary.Truncated = !proxy.WriteText(r, headings, rows, maxListing)
+		err = mask.WriteText(r, headings, rows, maxListing)
 		for i, start := 0, 0; i < len(r.cells); i++ {
 			r.cells[i].null, start = r.cells[i].end == start, r.cells[i].end
 		}
@@ -132,7 +132,7 @@ func (c *client) eachRelation(ctx context.Context, q catalogQuery, visit func(*c
 	if err != nil {
 		return err
 	}
-	schema, err := c.server.gate.Listing(ctx, c.session.Caller, c.session.DB)
+	schema, err := c.server.gate.Browser.Listing(ctx, c.session.Caller, c.session.DB)
 	if err != nil {
 		return err
 	}
@@ -156,7 +156,7 @@ func (c *client) eachRelation(ctx context.Context, q catalogQuery, visit func(*c
 }
 
 func (c *client) schemas(ctx context.Context, q catalogQuery) ([][]string, error) {
-	schema, err := c.server.gate.Listing(ctx, c.session.Caller, c.session.DB)
+	schema, err := c.server.gate.Browser.Listing(ctx, c.session.Caller, c.session.DB)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ func (c *client) details(ctx context.Context, q catalogQuery, entry *relationEnt
 	// The first query starts afresh.
 	if entry.description == nil || q.starts("SELECT c . relchecks") {
 		table := c.dialect.QuoteName(entry.name.Schema) + "." + c.dialect.QuoteName(entry.name.Table)
-		description, err := c.server.gate.Describe(ctx, c.session.Caller, api.DescribeRequest{DB: c.session.DB, Table: table})
+		description, err := c.server.gate.Browser.Describe(ctx, c.session.Caller, api.DescribeRequest{DB: c.session.DB, Table: table})
 		if err != nil {
 			return nil, nil, err
 		}

@@ -43,16 +43,12 @@ func testReads(t *testing.T, f *front) {
 		s.want("[1 <redacted> write to <redacted> <redacted>]", "SELECT id, name, note, born FROM customers WHERE id = $1", 1)
 		s.want("[2 <redacted>]", "SELECT * FROM labels ORDER BY id LIMIT $1 OFFSET $2;", 5, 1)
 		s.want("SELECT 0", "SELECT id FROM orders WHERE word = $1", "w' OR '1' = '1")
-		if f.db.Engine == catalog.Postgres {
-			s.want("[<nil>];[7]", "SELECT card FROM customers ORDER BY id")
-			s.wantNotice("cells shown as NULL")
-		}
 		var count int
 		must(t, s.QueryRow(t.Context(), "SELECT count(*) AS n FROM orders WHERE id > $1", -1).Scan(&count))
-		if rows := strings.Count(ask(t.Context(), s.Conn, "SELECT id FROM orders"), "["); count != 300 || rows != 200 {
-			t.Errorf("%v: counted %d, and read %d rows", mode, count, rows)
+		all := ask(t.Context(), s.Conn, "SELECT id FROM orders")
+		if count != 300 || !strings.Contains(all, "E_SIZE") {
+			t.Errorf("%v: counted %d, and a result over the cap gave %.200s", mode, count, all)
 		}
-		s.wantNotice("cut short")
 	}
 }
 

@@ -104,9 +104,6 @@ func (c *client) run(ctx context.Context, p *portal, batched bool) error {
 		r.rowEnds = nil
 		c.notice("the write was committed, but its rows cannot be sent: " + err.Error())
 	}
-	for _, message := range native.Notices(r.summary, r.nulled) {
-		c.notice(message)
-	}
 	p.result = r
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/native"
 )
 
@@ -217,7 +218,7 @@ func (c *client) outline(ctx context.Context, sql string, declared []uint32) (co
 		if answered, err := c.answer(ctx, sql, words, r); answered {
 			return err
 		}
-		types, err = c.server.gate.Outline(ctx, proxy.Call{Caller: c.session.Caller, Output: r}, c.session.DB, sql, declared)
+		types, err = c.server.gate.Prepare(ctx, proxy.Call{Caller: c.session.Caller, Output: r}, api.Statement{DB: c.session.DB, SQL: sql}, declared)
 		return err
 	})
 	return r.describe(false), types, err

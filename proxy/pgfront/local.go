@@ -11,7 +11,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
-	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/native"
 	"github.com/locksql/locksql/wire"
 )
@@ -37,6 +37,7 @@ var settings = map[string]setting{
 	"is_superuser":                        {initial: "off", reportedAs: "is_superuser"},
 	"server_encoding":                     {initial: "UTF8", reportedAs: "server_encoding"},
 	"server_version":                      {reportedAs: "server_version"},
+	"timezone":                            {reportedAs: "TimeZone"},
 	"max_identifier_length":               {initial: "63"},
 	"transaction_isolation":               {initial: "read committed"},
 	"transaction_read_only":               {initial: "off"},
@@ -136,7 +137,7 @@ func (c *client) store(name, value string) {
 // answer gives the rows of a query that needs no database, and reports whether it was one.
 func (c *client) answer(ctx context.Context, sql string, words native.Words, r *result) (answered bool, err error) {
 	one := func(name, value string) (bool, error) {
-		return proxy.WriteText(r, []string{name}, [][]string{{value}}, math.MaxInt), nil
+		return true, mask.WriteText(r, []string{name}, [][]string{{value}}, math.MaxInt)
 	}
 	is := func(phrases ...string) bool {
 		rest := words
@@ -147,14 +148,14 @@ func (c *client) answer(ctx context.Context, sql string, words native.Words, r *
 	}
 	switch {
 	case len(words) == 2 && strings.EqualFold(words[0].Text, "SELECT") && words[1].Kind == syntax.TokenNumber && words[1].Text == "1":
-		r.Columns([]proxy.Column{{Name: "?column?", Kind: catalog.KindInteger, Native: wire.NativeType{ID: pgtype.Int4OID, Size: -1}}})
-		return r.Row([]proxy.Cell{{Data: []byte("1"), Kind: catalog.KindInteger}}, math.MaxInt), nil
+		_ = r.Columns([]mask.Column{{Name: "?column?", Kind: catalog.KindInteger, Native: wire.NativeType{ID: pgtype.Int4OID, Size: -1}}})
+		return true, r.Row([]mask.Cell{{Data: []byte("1"), Kind: catalog.KindInteger}}, math.MaxInt)
 	case calls("version"):
 		return one("version", "PostgreSQL "+c.settings["server_version"])
 	case calls("current_database"):
 		return one("current_database", c.session.DB)
 	case calls("current_schema"):
-		schema, err := c.server.gate.Listing(ctx, c.session.Caller, c.session.DB)
+		schema, err := c.server.gate.Browser.Listing(ctx, c.session.Caller, c.session.DB)
 		if err != nil {
 			return true, err
 		}

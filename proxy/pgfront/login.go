@@ -38,6 +38,7 @@ func (c *client) start(m *pgproto3.StartupMessage) bool {
 		c.defaults[name] = s.initial
 	}
 	c.defaults["server_version"] = c.server.version + " (locksql)"
+	c.defaults["timezone"] = c.server.timeZone
 	var unknown []string
 	zoned := false
 	for name, value := range m.Parameters {

@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/locksql/locksql/analyzer/catalog"
-	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/native"
 	"github.com/locksql/locksql/proxy/rpc"
 )
@@ -28,32 +28,32 @@ type column struct {
 // result is the gate's output. It holds the rows, within the gate's caps, because
 // they count only once the statement has succeeded.
 type result struct {
-	columns []proxy.Column
+	columns []mask.Column
 	cells   []heldCell
 	data    []byte
 	size    int
 
 	summary api.Summary
 	tag     string
-	// encode turns data into messages. rowEnds says where each ends, and nulled how many cells did not fit their type.
+	// encode turns data into messages. rowEnds says where each ends.
 	rowEnds []int
-	nulled  int
 }
 
-// heldCell is a proxy.Cell whose value ends at an offset of the data. With no pointer, it costs the collector nothing.
+// heldCell is a mask.Cell whose value ends at an offset of the data. With no pointer, it costs the collector nothing.
 type heldCell struct {
 	end                 int
 	kind                catalog.TypeKind
 	null, redacted, cut bool
 }
 
-func (r *result) Columns(columns []proxy.Column) {
-	*r = result{columns: append([]proxy.Column{}, columns...)}
+func (r *result) Columns(columns []mask.Column) error {
+	*r = result{columns: append([]mask.Column{}, columns...)}
+	return nil
 }
 
 func (r *result) Size() int { return r.size }
 
-func (r *result) Row(cells []proxy.Cell, limit int) bool {
+func (r *result) Row(cells []mask.Cell, limit int) error {
 	const rowOverhead, cellOverhead = 7, 4
 	size := r.size + rowOverhead
 	for _, cell := range cells {
@@ -62,7 +62,7 @@ func (r *result) Row(cells []proxy.Cell, limit int) bool {
 		}
 	}
 	if size > limit {
-		return false
+		return mask.ErrFull
 	}
 	r.data, r.cells = rpc.WithRoom(r.data, size-r.size), rpc.WithRoom(r.cells, len(cells))
 	for _, cell := range cells {
@@ -70,7 +70,7 @@ func (r *result) Row(cells []proxy.Cell, limit int) bool {
 		r.cells = append(r.cells, heldCell{len(r.data), cell.Kind, cell.Null, cell.Redacted, cell.Cut})
 	}
 	r.size, r.rowEnds = size, append(r.rowEnds, 0)
-	return true
+	return nil
 }
 
 // storageTypes gives SQLite's kinds of value a type.
@@ -137,9 +137,10 @@ func (r *result) encode(columns []column, formats []int16) (err error) {
 	message := pgproto3.DataRow{Values: make([][]byte, len(columns))}
 	for row := range r.rowEnds {
 		for i, held := range r.cells[row*len(columns) : (row+1)*len(columns)] {
-			cell := proxy.Cell{Data: r.data[start:held.end:held.end], Kind: held.kind, Null: held.null, Redacted: held.redacted, Cut: held.cut}
-			if start = held.end; native.Fit(columns[i].kind, &cell) {
-				r.nulled++
+			cell := mask.Cell{Data: r.data[start:held.end:held.end], Kind: held.kind, Null: held.null, Redacted: held.redacted, Cut: held.cut}
+			start = held.end
+			if err := native.Fit(columns[i].kind, &cell); err != nil {
+				return err
 			}
 			if message.Values[i], err = encodeCell(&cell, columns[i], now[i].typeID == 0, formatAt(formats, i)); err != nil {
 				return err
@@ -172,7 +173,7 @@ func readsAs(found, told column) bool {
 }
 
 // encodeCell returns nil for NULL. loose says that the value need not be of the column's type, as on SQLite.
-func encodeCell(cell *proxy.Cell, to column, loose bool, format int16) ([]byte, error) {
+func encodeCell(cell *mask.Cell, to column, loose bool, format int16) ([]byte, error) {
 	if cell.Null {
 		return nil, nil
 	}

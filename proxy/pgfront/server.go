@@ -3,6 +3,7 @@
 package pgfront
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"net"
@@ -24,12 +25,14 @@ type server struct {
 	gate *proxy.Gate
 	// version is the database's, since clients choose their SQL by it.
 	version string
-	clients native.Clients[*client]
+	// timeZone is the one that the database writes its timestamps in.
+	timeZone string
+	clients  native.Clients[*client]
 }
 
 // Serve answers clients until ctx ends.
 func Serve(ctx context.Context, listener *socket.Listener, gate *proxy.Gate, database wire.Server) {
-	s := &server{gate: gate, version: sqliteVersion}
+	s := &server{gate: gate, version: sqliteVersion, timeZone: cmp.Or(database.Settings["TimeZone"], "UTC")}
 	if database.Engine == catalog.Postgres {
 		s.version, _, _ = strings.Cut(database.Version, " ")
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/terminal"
-	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -21,8 +21,8 @@ func FuzzRows(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r := newRows()
 		defer r.release()
-		r.Columns([]proxy.Column{{Name: "a"}, {Name: "b"}})
-		r.Row([]proxy.Cell{{Data: data, Kind: catalog.KindText}, {Data: data, Kind: catalog.KindInteger}}, math.MaxInt)
+		r.Columns([]mask.Column{{Name: "a"}, {Name: "b"}})
+		r.Row([]mask.Cell{{Data: data, Kind: catalog.KindText}, {Data: data, Kind: catalog.KindInteger}}, math.MaxInt)
 		parts, _ := r.finish(api.Summary{})
 		encoded := rpc.ResultOpening + string(bytes.Join(parts, nil))
 		var result struct {

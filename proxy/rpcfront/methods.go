@@ -11,6 +11,7 @@ import (
 	"github.com/locksql/locksql/internal/version"
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -20,7 +21,7 @@ const (
 	maxClaim = 128
 )
 
-func (c *client) dispatch(ctx context.Context, message request, output proxy.Output) (api.Result, error) {
+func (c *client) dispatch(ctx context.Context, message request, output mask.Output) (api.Result, error) {
 	gate := c.gate
 	call := func(claim rpc.Requester, waitMS int64) proxy.Call {
 		wait := time.Duration(min(max(waitMS, 0), maxWait.Milliseconds())) * time.Millisecond
@@ -29,11 +30,11 @@ func (c *client) dispatch(ctx context.Context, message request, output proxy.Out
 	switch message.Method {
 	case rpc.MethodQuery:
 		return with(message, func(p rpc.QueryParams) (api.Result, error) {
-			return gate.Query(ctx, call(p.Requester, p.WaitMS), p.PlanParams)
+			return gate.Query(ctx, call(p.Requester, p.WaitMS), p.Statement())
 		})
 	case rpc.MethodPlan:
 		return with(message, func(p rpc.PlanParams) (api.Result, error) {
-			return gate.Plan(ctx, c.claiming(p.Requester), p)
+			return gate.Plan(ctx, call(p.Requester, 0), p.Statement())
 		})
 	case rpc.MethodRun:
 		return with(message, func(p rpc.RunParams) (api.Result, error) {
@@ -44,21 +45,21 @@ func (c *client) dispatch(ctx context.Context, message request, output proxy.Out
 		})
 	case rpc.MethodGrant:
 		return with(message, func(p rpc.GrantParams) (api.Result, error) {
-			return gate.Grant(ctx, call(p.Requester, p.WaitMS), p)
+			return gate.Grant(ctx, call(p.Requester, p.WaitMS), p.Request())
 		})
 	case rpc.MethodTables:
-		return with(message, func(p api.TablesRequest) (api.Result, error) { return gate.Tables(ctx, c.caller, p) })
+		return with(message, func(p api.TablesRequest) (api.Result, error) { return gate.Browser.Tables(ctx, c.caller, p) })
 	case rpc.MethodDescribe:
-		return with(message, func(p api.DescribeRequest) (api.Result, error) { return gate.Describe(ctx, c.caller, p) })
+		return with(message, func(p api.DescribeRequest) (api.Result, error) { return gate.Browser.Describe(ctx, c.caller, p) })
 	case rpc.MethodStatus:
 		return with(message, func(rpc.NoParams) (api.Result, error) { return gate.Status(), nil })
 	case rpc.MethodPIIList:
 		return with(message, func(rpc.NoParams) (api.Result, error) { return gate.Rules(ctx) })
 	case rpc.MethodPIIAdd:
-		return with(message, func(p rpc.PIIAddParams) (api.Result, error) { return gate.AddMask(ctx, c.caller, p.Pattern) })
+		return with(message, func(p rpc.PIIAddParams) (api.Result, error) { return gate.Requests.AddMask(ctx, c.caller, p.Pattern) })
 	case rpc.MethodChange:
 		return with(message, func(p rpc.ChangeParams) (api.Result, error) {
-			return api.Queued{Queued: true}, gate.RequestChange(c.caller, p.Change)
+			return api.Queued{Queued: true}, gate.Requests.Propose(c.caller, p.Change)
 		})
 	case rpc.MethodLogout:
 		return with(message, func(rpc.NoParams) (api.Result, error) { return api.LoggedOut{LoggedOut: true}, nil })

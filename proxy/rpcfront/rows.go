@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"github.com/locksql/locksql/analyzer/catalog"
-	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -31,7 +31,7 @@ func newRows() *rows {
 
 func (r *rows) release() { rowsPool.Put(r) }
 
-func (r *rows) Columns(columns []proxy.Column) {
+func (r *rows) Columns(columns []mask.Column) error {
 	text, json := r.text[:0], append(r.json[:0], `"notice":"`+api.Notice+`","columns":[`...)
 	for i, column := range columns {
 		if i > 0 {
@@ -40,9 +40,10 @@ func (r *rows) Columns(columns []proxy.Column) {
 		text, json = appendString(text, json, []byte(column.Name))
 	}
 	r.text, r.json, r.count = append(text, `\n`...), append(json, `],"rows":[`...), 0
+	return nil
 }
 
-func (r *rows) Row(cells []proxy.Cell, limit int) bool {
+func (r *rows) Row(cells []mask.Cell, limit int) error {
 	text, json := withRoom(r.text), withRoom(r.json)
 	if r.count > 0 {
 		json = append(json, ',')
@@ -61,7 +62,7 @@ func (r *rows) Row(cells []proxy.Cell, limit int) bool {
 			value := string(cell.Data) == "t"
 			text, json = strconv.AppendBool(text, value), strconv.AppendBool(json, value)
 		case cell.Kind == catalog.KindBinary:
-			r.binary = proxy.AppendBinary(r.binary[:0], *cell)
+			r.binary = mask.AppendBinary(r.binary[:0], *cell)
 			text, json = appendString(text, json, r.binary)
 		default:
 			text, json = appendString(text, json, cell.Data)
@@ -69,11 +70,11 @@ func (r *rows) Row(cells []proxy.Cell, limit int) bool {
 	}
 	text, json = append(text, `\n`...), append(json, ']')
 	if max(len(text), len(json)) > limit {
-		return false
+		return mask.ErrFull
 	}
 	r.text, r.json = text, json
 	r.count++
-	return true
+	return nil
 }
 
 // withRoom doubles a buffer that is nearly full; append's smaller steps would leave more garbage.

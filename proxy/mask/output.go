@@ -1,20 +1,25 @@
-package proxy
+package mask
 
 import (
 	"encoding/hex"
+	"errors"
 	"unicode/utf8"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/wire"
 )
 
-// Output is a front end's encoder of a result. It gets masked values only.
+// ErrFull, from an Output, ends a result that has reached its limit of bytes.
+var ErrFull = errors.New("the result is full")
+
+// Output is a front end's encoder of a result. It gets masked values only. It may block
+// to slow the rows down, and any error but ErrFull fails the statement.
 type Output interface {
 	// Columns starts a result, and drops any begun before.
-	Columns(columns []Column)
-	// Row adds a row unless one of the result's renderings would then pass limit
-	// bytes. It may use cells only until it returns.
-	Row(cells []Cell, limit int) (added bool)
+	Columns(columns []Column) error
+	// Row adds a row, or returns ErrFull if one of the result's renderings would then
+	// pass limit bytes. It may use cells only until it returns.
+	Row(cells []Cell, limit int) error
 	// Size is the bytes of all renderings together.
 	Size() int
 }
@@ -37,20 +42,19 @@ type Cell struct {
 	Null bool
 	// Redacted says that a detector hid all or part of the value.
 	Redacted bool
-	// Cut says that the value is longer than shown. Text then ends with ellipsis.
+	// Cut says that the value is longer than shown. Text then ends with Ellipsis.
 	Cut bool
 }
 
-// ellipsis ends a text that was cut.
-const ellipsis = "…"
-
-const nullText = "NULL"
+// Ellipsis ends a text that was cut.
+const Ellipsis = "…"
 
 // shorten cuts a cell to maxChars characters, copying it to spare if it must.
 // Binary counts as its hexadecimal form.
 func shorten(cell *Cell, maxChars int, spare []byte) []byte {
 	if cell.Kind == catalog.KindBinary {
-		if maxBytes := max(maxChars/2-1, 0); len(cell.Data) > maxBytes {
+		maxBytes := max(maxChars/2-1, 0)
+		if len(cell.Data) > maxBytes {
 			cell.Data, cell.Cut = cell.Data[:maxBytes], true
 		}
 		return spare
@@ -66,16 +70,18 @@ func shorten(cell *Cell, maxChars int, spare []byte) []byte {
 	if end == len(cell.Data) && !cell.Cut {
 		return spare
 	}
-	if last, _ := utf8.DecodeLastRune(cell.Data[:end]); last == utf8.RuneError && end == len(cell.Data) {
+	last, _ := utf8.DecodeLastRune(cell.Data[:end])
+	if last == utf8.RuneError && end == len(cell.Data) {
 		// The engine's cut fell inside a character.
 		for end > 0 && end > len(cell.Data)-utf8.UTFMax {
-			if end--; utf8.RuneStart(cell.Data[end]) {
+			end--
+			if utf8.RuneStart(cell.Data[end]) {
 				break
 			}
 		}
 	}
 	start := len(spare)
-	spare = append(append(spare, cell.Data[:end]...), ellipsis...)
+	spare = append(append(spare, cell.Data[:end]...), Ellipsis...)
 	cell.Data, cell.Kind, cell.Cut = spare[start:], catalog.KindText, true
 	return spare
 }
@@ -84,15 +90,15 @@ func shorten(cell *Cell, maxChars int, spare []byte) []byte {
 func AppendBinary(dst []byte, cell Cell) []byte {
 	dst = hex.AppendEncode(append(dst, `\x`...), cell.Data)
 	if cell.Cut {
-		dst = append(dst, ellipsis...)
+		dst = append(dst, Ellipsis...)
 	}
 	return dst
 }
 
-// clearText is a stored value as the human sees it.
-func clearText(stored wire.Cell, maxChars int) string {
+// ClearText is a stored value as the human sees it.
+func ClearText(stored wire.Cell, maxChars int) string {
 	if stored.Null {
-		return nullText
+		return "NULL"
 	}
 	cell := Cell{Data: stored.Data, Kind: stored.Kind, Cut: stored.Cut}
 	shorten(&cell, maxChars, nil)
@@ -100,4 +106,24 @@ func clearText(stored wire.Cell, maxChars int) string {
 		return string(AppendBinary(nil, cell))
 	}
 	return string(cell.Data)
+}
+
+// WriteText writes a result of our own making. It returns ErrFull if that passes limit bytes.
+func WriteText(output Output, headings []string, rows [][]string, limit int) error {
+	columns, cells := make([]Column, len(headings)), make([]Cell, len(headings))
+	for i, heading := range headings {
+		columns[i] = Column{Name: heading, Kind: catalog.KindText}
+	}
+	if err := output.Columns(columns); err != nil {
+		return err
+	}
+	for _, row := range rows {
+		for i, text := range row {
+			cells[i] = Cell{Data: []byte(text), Kind: catalog.KindText}
+		}
+		if err := output.Row(cells, limit); err != nil {
+			return err
+		}
+	}
+	return nil
 }

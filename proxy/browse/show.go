@@ -1,41 +1,46 @@
-package proxy
+package browse
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"regexp"
 	"strings"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/mask"
 )
 
-// browse answers SHOW TABLES, SHOW DATABASES and DESCRIBE from the catalog, as rows.
-func (g *Gate) browse(ctx context.Context, call Call, db string, asked *syntax.Browse) (api.Result, error) {
+// Show answers SHOW TABLES, SHOW DATABASES and DESCRIBE from the catalog, as rows.
+func (b *Browser) Show(
+	ctx context.Context, caller ticket.Requester, db string, asked *syntax.Browse, output mask.Output,
+) (api.Result, error) {
 	var headings []string
 	var rows [][]string
 	switch asked.Kind {
 	case syntax.BrowseDatabases:
 		headings = []string{"database"}
-		for _, name := range g.config.Session.Databases() {
+		for _, name := range b.Schemas.Session.Databases() {
 			if LikeMatcher(asked.Like)(name) {
 				rows = append(rows, []string{name})
 			}
 		}
 	case syntax.BrowseTables:
-		l, err := g.catalogLens(ctx, call.Caller, cmp.Or(asked.Database, db), "tables", "")
+		s, err := b.snapshot(ctx, caller, cmp.Or(asked.Database, db), "tables", "")
 		if err != nil {
 			return nil, err
 		}
 		headings = []string{"table", "kind"}
 		matches := LikeMatcher(asked.Like)
-		for _, entry := range l.list(func(name catalog.Name) bool { return matches(name.Table) }) {
+		for _, entry := range list(s.Catalog, func(name catalog.Name) bool { return matches(name.Table) }) {
 			rows = append(rows, []string{entry.Name, string(entry.Kind)})
 		}
 	default:
-		description, err := g.Describe(ctx, call.Caller, api.DescribeRequest{DB: db, Table: asked.Table})
+		description, err := b.Describe(ctx, caller, api.DescribeRequest{DB: db, Table: asked.Table})
 		if err != nil {
 			return nil, err
 		}
@@ -44,25 +49,11 @@ func (g *Gate) browse(ctx context.Context, call Call, db string, asked *syntax.B
 			rows = append(rows, column.Cells())
 		}
 	}
-	return api.Summary{Truncated: !WriteText(call.Output, headings, rows, g.Profile().Limits.MaxOutputBytes)}, nil
-}
-
-// WriteText writes a result of our own making, and reports whether it fitted in limit bytes.
-func WriteText(output Output, headings []string, rows [][]string, limit int) bool {
-	columns, cells := make([]Column, len(headings)), make([]Cell, len(headings))
-	for i, heading := range headings {
-		columns[i] = Column{Name: heading, Kind: catalog.KindText}
+	err := mask.WriteText(output, headings, rows, b.Report.Profile().Limits.MaxOutputBytes)
+	if errors.Is(err, mask.ErrFull) {
+		return api.Summary{Truncated: true}, nil
 	}
-	output.Columns(columns)
-	for _, row := range rows {
-		for i, text := range row {
-			cells[i] = Cell{Data: []byte(text), Kind: catalog.KindText}
-		}
-		if !output.Row(cells, limit) {
-			return false
-		}
-	}
-	return true
+	return api.Summary{}, err
 }
 
 // LikeMatcher matches whole names, with SQL's wildcards; an empty pattern matches all.
@@ -84,7 +75,7 @@ func nameMatcher(pattern string) func(catalog.Name) bool {
 }
 
 func quotePattern(pattern string) string {
-	return regexp.QuoteMeta(terminal.Head(pattern, maxIntent))
+	return regexp.QuoteMeta(terminal.Head(pattern, maxPattern))
 }
 
 // matcher ignores letter case.

@@ -1,7 +1,6 @@
-package proxy
+package mask
 
 import (
-	"errors"
 	"testing"
 
 	"github.com/locksql/locksql/analyzer"
@@ -16,7 +15,10 @@ type shownColumns struct {
 	columns []Column
 }
 
-func (s *shownColumns) Columns(columns []Column) { s.columns = columns }
+func (s *shownColumns) Columns(columns []Column) error {
+	s.columns = columns
+	return nil
+}
 
 // The engine is played here, since no real one is known to disagree with the analyzer.
 func TestTheEnginesHeadingIsASecondCheck(t *testing.T) {
@@ -25,20 +27,20 @@ func TestTheEnginesHeadingIsASecondCheck(t *testing.T) {
 		Columns: []catalog.Column{{Name: "country"}, {Name: "email"}},
 	}
 	schema := &catalog.Catalog{Engine: catalog.SQLite, SearchPath: []string{"main"}, Relations: []*catalog.Relation{customers}}
-	l := &lens{analyzer: analyzer.New(schema, analyzer.Config{
+	classes := analyzer.New(schema, analyzer.Config{
 		Tier: syntax.TierRead, MaxRows: 1, Seen: func(catalog.ColumnName) bool { return true },
 		Ruling: func(name catalog.ColumnName) catalog.Ruling {
 			return catalog.Ruling{Mask: map[string]catalog.MaskMode{"email": catalog.MaskRedact}[name.Column]}
 		},
-	})}
-	analysis, err := l.analyzer.Analyze("SELECT * FROM customers LIMIT 1", false)
+	})
+	analysis, err := classes.Analyze("SELECT * FROM customers LIMIT 1", false)
 	if err != nil {
 		t.Fatal(err)
 	}
 	country, email, shown := wire.Column{Name: "country"}, wire.Column{Name: "email"}, &shownColumns{}
-	rows := &masker{plan: &plan{lens: l, analysis: analysis}, output: shown}
+	rows := New(Options{Analysis: analysis, Analyzer: classes}, shown)
 	for _, heading := range [][]wire.Column{{country}, {country, email, email}, {email, country}} {
-		if err := rows.Columns(heading); !errors.Is(err, errUnexpectedResult) || shown.columns != nil {
+		if err := rows.Columns(heading); err == nil || shown.columns != nil {
 			t.Errorf("%v: %v", heading, err)
 		}
 	}

@@ -1,0 +1,252 @@
+// Package mask stands between the engine and a front end: it masks, cuts and
+// counts each row as it streams. No stored value reaches a client by another way.
+package mask
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/locksql/locksql/analyzer"
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/pii"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/placeholder"
+	"github.com/locksql/locksql/wire"
+)
+
+var redacted = []byte(pii.Redacted)
+
+// Options say how one statement's result is masked.
+type Options struct {
+	Analysis  *analyzer.Analysis
+	Analyzer  *analyzer.Analyzer
+	Detectors pii.Detectors
+	Caps      Caps
+	// Unmask passes every value in clear.
+	Unmask bool
+	// KeepClear also collects the rows in clear, for the human.
+	KeepClear bool
+	// References, when set, has redacted cells named and kept for later statements.
+	References *placeholder.Result
+}
+
+// Caps bound a result. They count what is left after masking.
+type Caps struct {
+	Rows int64
+	// Chars bounds a cell, and Bytes each rendering of the whole.
+	Chars, Bytes int
+	// Whole makes reaching a cap an error.
+	Whole bool
+}
+
+// Tally is what a result has given so far.
+type Tally struct {
+	Rows     int64
+	CutCells int
+	// Truncated says that a cap cut rows.
+	Truncated bool
+	// Clear is the result as the human sees it, under KeepClear.
+	Clear *ticket.Table
+}
+
+// Masker is the wire.RowSink of one statement.
+type Masker struct {
+	Options
+	Tally
+	output  Output
+	columns []column
+	cells   []Cell
+	spare   []byte
+}
+
+type column struct {
+	analyzer.Output
+	// detectors are those that apply to the column.
+	detectors pii.Detectors
+	// hit says that one of them matched.
+	hit bool
+}
+
+// New returns a masker that writes to output.
+func New(options Options, output Output) *Masker { return &Masker{Options: options, output: output} }
+
+func errUnexpectedResult() error {
+	return refusal.New(refusal.MaskUncertain, "the result was dropped: its columns are not the ones analysed")
+}
+
+// Columns refuses a result that is not the one analysed, since masks go by position.
+func (m *Masker) Columns(columns []wire.Column) error {
+	outputs := m.Analysis.Outputs
+	if m.Analysis.Explain {
+		outputs = make([]analyzer.Output, len(columns))
+	}
+	m.Tally, m.columns = Tally{}, nil
+	if m.Analysis.Tier >= syntax.TierDDL && len(outputs) == 0 {
+		return nil // whatever a procedure or a maintenance command returns has no lineage, and is dropped
+	}
+	if len(columns) != len(outputs) {
+		return errUnexpectedResult()
+	}
+	m.columns, m.cells = make([]column, len(columns)), make([]Cell, len(columns))
+	shown := make([]Column, len(columns))
+	for i, stored := range columns {
+		output := outputs[i]
+		if output.Label != "" && !strings.EqualFold(output.Label, stored.Name) {
+			return errUnexpectedResult()
+		}
+		if output.Label == "" && len(m.Analysis.Placeholders) > 0 {
+			// Engines label an expression with its text, which now holds a typed value.
+			stored.Name = "column" + strconv.Itoa(i+1)
+		}
+		m.columns[i] = m.protect(output, stored.Origin)
+		shown[i] = Column{Name: stored.Name, Kind: stored.Kind, Native: stored.Native}
+		if m.columns[i].Mask != "" {
+			shown[i] = Column{Name: stored.Name, Kind: catalog.KindText, Masked: true}
+		}
+	}
+	if m.KeepClear {
+		m.Clear = &ticket.Table{}
+		for _, column := range shown {
+			m.Clear.Columns = append(m.Clear.Columns, column.Name)
+		}
+	}
+	return m.output.Columns(shown)
+}
+
+// protect settles how a column is hidden. The engine's word on its origin can only add a mask.
+func (m *Masker) protect(output analyzer.Output, origin catalog.ColumnName) column {
+	if m.Unmask {
+		return column{}
+	}
+	if output.Mask == "" && origin.Column != "" {
+		class, _ := m.Analyzer.Column(origin)
+		if class == catalog.Masked {
+			output.Mask, output.Referable = catalog.MaskRedact, false
+		}
+	}
+	if output.Allowed {
+		return column{Output: output}
+	}
+	return column{Output: output, detectors: m.Detectors}
+}
+
+// Row passes one row on, or ends the result at a cap.
+func (m *Masker) Row(stored []wire.Cell) error {
+	if m.columns == nil {
+		return nil
+	}
+	if m.Rows == m.Caps.Rows {
+		return m.truncate("limits.max_rows")
+	}
+	m.spare = m.spare[:0]
+	cut := 0
+	for i := range stored {
+		m.hide(i, &stored[i])
+		if m.cells[i].Cut {
+			cut++
+		}
+	}
+	if cut > 0 && m.Caps.Whole {
+		return ErrNotWhole("limits.max_cell_chars")
+	}
+	if err := m.output.Row(m.cells, m.Caps.Bytes); err != nil {
+		if errors.Is(err, ErrFull) {
+			return m.truncate("limits.max_output_bytes")
+		}
+		return err
+	}
+	m.Rows++
+	m.CutCells += cut
+	if m.Clear != nil || m.References != nil {
+		m.keepClear(stored)
+	}
+	return nil
+}
+
+func (m *Masker) truncate(limit string) error {
+	if m.Caps.Whole {
+		return ErrNotWhole(limit)
+	}
+	m.Truncated = true
+	return wire.ErrEnough
+}
+
+// ErrNotWhole refuses a result that the named limit would cut.
+func ErrNotWhole(limit string) error {
+	return refusal.New(refusal.Size, "the result is larger than %s allows, and a driver cannot be given a part of it", limit).
+		WithHint("narrow the query, or page with ORDER BY, LIMIT and OFFSET")
+}
+
+// hide turns a stored value into the cell that the agent sees.
+func (m *Masker) hide(i int, stored *wire.Cell) {
+	column, cell, start := &m.columns[i], &m.cells[i], len(m.spare)
+	cell.Data, cell.Kind, cell.Null, cell.Cut, cell.Redacted = stored.Data, stored.Kind, stored.Null, stored.Cut, false
+	switch {
+	case stored.Null:
+		return
+	case column.Mask == catalog.MaskRedact:
+		cell.Data, cell.Kind, cell.Cut = redacted, catalog.KindText, false
+		if m.isReferenced(i) {
+			m.spare = fmt.Appendf(m.spare, "<redacted:%s>", m.References.Reference(m.Rows+1, i+1))
+			cell.Data = m.spare[start:]
+		}
+		return
+	case column.Mask != "":
+		m.spare = pii.AppendMask(m.spare, column.Mask, stored.Data, stored.Kind, stored.Cut)
+		cell.Data, cell.Kind, cell.Cut = m.spare[start:], catalog.KindText, false
+	case column.detectors.MayMatch(stored.Kind, len(stored.Data)):
+		var hits pii.Detectors
+		m.spare, hits = column.detectors.Append(m.spare, stored.Data, stored.Kind, stored.Cut, m.Caps.Chars)
+		cell.Data = m.spare[start:]
+		if hits.Any() {
+			cell.Kind, cell.Redacted, column.hit = catalog.KindText, true, true
+		}
+	}
+	// Binary takes two characters a byte, and two more.
+	if cell.Cut || 2*len(cell.Data)+2 > m.Caps.Chars {
+		m.spare = shorten(cell, m.Caps.Chars, m.spare)
+	}
+}
+
+func (m *Masker) isReferenced(i int) bool {
+	return m.References != nil && CanRefer(m.columns[i].Output)
+}
+
+// CanRefer reports whether an output's cells get references, in a profile that has them.
+func CanRefer(output analyzer.Output) bool {
+	return output.Referable && output.Mask == catalog.MaskRedact
+}
+
+// keepClear keeps the last row's stored values for the human's screen and for cell references.
+func (m *Masker) keepClear(stored []wire.Cell) {
+	var row []ticket.Cell
+	for i, value := range stored {
+		shown := ticket.Cell{Masked: !value.Null && (m.columns[i].Mask != "" || m.cells[i].Redacted)}
+		if !value.Null && m.isReferenced(i) {
+			name := m.References.Reference(m.Rows, i+1)
+			shown.Reference = name.String()
+			m.References.Add(name, value)
+		}
+		if m.Clear != nil {
+			shown.Text = ClearText(value, m.Caps.Chars)
+			row = append(row, shown)
+		}
+	}
+	if m.Clear != nil {
+		m.Clear.Rows = append(m.Clear.Rows, row)
+	}
+}
+
+// PlainHits lists the plain columns in which a detector hid a value.
+func (m *Masker) PlainHits() (columns []catalog.ColumnName) {
+	for _, column := range m.columns {
+		if column.hit && column.Plain {
+			columns = append(columns, column.Sources...)
+		}
+	}
+	return columns
+}

@@ -1,0 +1,193 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/approval"
+	"github.com/locksql/locksql/proxy/mask"
+	"github.com/locksql/locksql/proxy/plan"
+	"github.com/locksql/locksql/proxy/schema"
+	"github.com/locksql/locksql/wire"
+)
+
+// maxReloads is how often one call follows a schema that changes under it.
+const maxReloads = 3
+
+// Call is one request that may run a statement or wait for a decision.
+type Call struct {
+	Caller ticket.Requester
+	// Wait is how long to wait for a decision before answering api.Pending.
+	Wait time.Duration
+	// Output receives the rows, which count only when the answer is an api.Summary.
+	Output mask.Output
+	// Whole makes a cap an error. It is for drivers, which would take a cut result for the whole.
+	Whole bool
+	// Waiting, when set, is told of each ticket that the call waits for. Such a
+	// client cannot resume a ticket, so one that is undecided after Wait is withdrawn.
+	Waiting func(ticketID string)
+}
+
+// progress is how far along the path a statement has come.
+type progress struct {
+	request plan.Request
+	// plan is nil until the statement is estimated, and ticket until one is opened for it.
+	plan   *plan.Estimated
+	ticket *approval.Ticket
+	// planID is set when the client made the plan by an earlier call, and resumed when it did the ticket.
+	planID  string
+	resumed bool
+	// replaces is the ticket that the statement had before it was planned again, if that one lapsed.
+	replaces *approval.Ticket
+	// rolledBack is the ticket of a write's last run, if that passed its bound.
+	rolledBack string
+}
+
+// Query tidies, plans and runs a statement. It answers api.Summary or api.Pending.
+func (g *Gate) Query(ctx context.Context, call Call, statement api.Statement) (api.Result, error) {
+	profile := g.Profile()
+	tidied := syntax.Tidy(profile.Engine.Dialect(), statement.SQL, profile.Limits.MaxRows)
+	if tidied.Browse != nil {
+		return g.Browser.Show(ctx, call.Caller, statement.DB, tidied.Browse, call.Output)
+	}
+	statement.SQL = tidied.SQL
+	request := plan.Request{Caller: call.Caller, Statement: statement, Tidied: true, AddedLimit: tidied.AddedLimit}
+	return g.follow(ctx, call, progress{request: request}, g.decideAndRun)
+}
+
+// Plan checks and weighs a statement exactly as it is written, and keeps it for one Run. It answers api.Plan.
+func (g *Gate) Plan(ctx context.Context, call Call, statement api.Statement) (api.Result, error) {
+	return g.follow(ctx, call, progress{request: plan.Request{Caller: call.Caller, Statement: statement}}, g.keep)
+}
+
+// Run runs a plan or resumes a ticket. It answers api.Summary or api.Pending.
+func (g *Gate) Run(ctx context.Context, call Call, id string) (api.Result, error) {
+	id = canonicalID(id)
+	kept, err := g.Plans.Take(id, call.Caller)
+	if err != nil {
+		return nil, err
+	}
+	if kept != nil {
+		g.config.Changed()
+		if err := g.checkPlan(kept); err != nil {
+			return nil, g.refuse(kept.Request, err)
+		}
+		return g.follow(ctx, call, progress{request: kept.Request, plan: kept, planID: id}, g.decideAndRun)
+	}
+	t, err := g.tickets.Find(id, call.Caller)
+	if err != nil {
+		return nil, err
+	}
+	subject, isStatement := t.Subject.(*statementSubject)
+	if !isStatement {
+		return nil, api.Errorf(api.Usage, "this ticket asks for a grant: resume it with grant")
+	}
+	at := progress{request: subject.plan.Request, plan: subject.plan, ticket: t, resumed: true}
+	return g.follow(ctx, call, at, g.decideAndRun)
+}
+
+func canonicalID(id string) string { return strings.ToUpper(strings.TrimSpace(id)) }
+
+// ending is the rest of the path, for a statement that has its plan.
+type ending func(ctx context.Context, call Call, at *progress) (api.Result, error)
+
+// follow takes a statement from where it stands to its answer. It is the one place that plans again.
+func (g *Gate) follow(ctx context.Context, call Call, at progress, finish ending) (api.Result, error) {
+	for reloads := 0; ; {
+		var result api.Result
+		err := g.estimate(ctx, &at)
+		if err == nil {
+			result, err = finish(ctx, call, &at)
+		}
+		exceeded, passedBound := errors.AsType[*wire.BoundError](err)
+		switch {
+		case schema.IsStale(err) && at.ticket == nil && at.planID == "" && reloads < maxReloads:
+			// Nobody has seen this plan, so a migration only means making another.
+			at.plan = nil
+			reloads++
+		case errors.Is(err, ticket.ErrRenew):
+			at = progress{request: at.request, replaces: at.ticket}
+		case passedBound:
+			next := progress{request: at.request}
+			next.request.Exceeded = exceeded.Changed
+			if at.ticket != nil {
+				next.rolledBack = at.ticket.ID
+			}
+			at = next
+		default:
+			if at.replaces != nil && at.ticket == nil {
+				g.tickets.RecordRenewal(at.replaces, nil, err)
+			}
+			if schema.IsStale(err) {
+				err = g.report.Refused(at.request.Caller, at.request.Statement, err)
+			}
+			return result, err
+		}
+	}
+}
+
+// estimate gives a statement its plan, unless it has one.
+func (g *Gate) estimate(ctx context.Context, at *progress) error {
+	if at.plan != nil {
+		return nil
+	}
+	if err := g.checkRequest(at.request); err != nil {
+		return g.refuse(at.request, err)
+	}
+	analysed, err := g.planner.Analyse(ctx, at.request)
+	if err == nil {
+		at.plan, err = g.planner.Estimate(ctx, analysed)
+	}
+	return g.refuse(at.request, err)
+}
+
+// refuse records a refusal and returns it. A stale plan is not one until follow gives up on it.
+func (g *Gate) refuse(request plan.Request, err error) error {
+	if err == nil || schema.IsStale(err) {
+		return err
+	}
+	return g.report.Refused(request.Caller, request.Statement, err)
+}
+
+// keep is the ending of Plan.
+func (g *Gate) keep(ctx context.Context, _ Call, at *progress) (api.Result, error) {
+	pinned, err := g.planner.Pin(ctx, at.plan)
+	if err != nil {
+		return nil, g.refuse(at.request, err)
+	}
+	defer g.config.Changed()
+	return pinned.Answer(g.Plans.Keep(pinned)), nil
+}
+
+// decideAndRun is the ending of Query and Run.
+func (g *Gate) decideAndRun(ctx context.Context, call Call, at *progress) (api.Result, error) {
+	if at.ticket == nil {
+		by, standing, err := g.standingAuthority(ctx, at)
+		if err != nil {
+			return nil, err
+		}
+		if standing {
+			return g.runUnasked(ctx, call, at.plan, by)
+		}
+		if err := g.openTicket(ctx, at); err != nil {
+			return nil, err
+		}
+		if at.request.Exceeded > 0 && at.replaces == nil && call.Waiting == nil {
+			return g.pendingAfterRollback(at), nil
+		}
+	}
+	decided, err := g.awaitStatement(ctx, call, at)
+	switch {
+	case err != nil:
+		return nil, err
+	case decided == nil:
+		return g.pendingStatement(at), nil
+	}
+	defer waitForQuantum(ctx, at.plan, time.Now())
+	return g.run(ctx, call, *decided)
+}

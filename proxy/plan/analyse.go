@@ -1,0 +1,121 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/queue"
+	"github.com/locksql/locksql/proxy/report"
+	"github.com/locksql/locksql/proxy/schema"
+)
+
+// Analyse judges a statement against the cached schema. Before it refuses
+// one that a migration could have made right, it looks at the server's.
+func (p *Planner) Analyse(ctx context.Context, request Request) (*Analysed, error) {
+	cached, err := p.Schemas.Get(ctx, request.DB)
+	if err != nil {
+		return nil, err
+	}
+	analysed, refused := p.analyse(ctx, cached, request)
+	if refused == nil || !p.worthRechecking(refused) {
+		return analysed, refused
+	}
+	current, err := p.Schemas.CurrentFor(ctx, cached.DB, request.SQL)
+	if err != nil || current.Catalog == cached.Catalog {
+		return nil, refused
+	}
+	return p.analyse(ctx, current, request)
+}
+
+func (p *Planner) analyse(ctx context.Context, snapshot *schema.Snapshot, request Request) (*Analysed, error) {
+	done, err := p.QueueToParse(ctx, request.SQL)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	analysis, err := snapshot.Analyzer.Analyze(request.SQL, request.Unmask)
+	if err != nil {
+		return nil, err
+	}
+	request.DB, request.Intent = snapshot.DB, report.OneLine(request.Intent, report.MaxIntent)
+	a := &Analysed{Request: request, Snapshot: snapshot, Analysis: analysis}
+	if analysis.Explain && a.steered() {
+		return nil, refusal.New(refusal.MaskedFilter, "the plan of this statement would tell about hidden values").
+			WithHint("run the statement itself, or EXPLAIN one that only plain columns steer")
+	}
+	if analysis.Write != nil && analysis.Write.Target != nil && analysis.Write.Target.NoRollback {
+		return nil, refusal.New(refusal.StatementKind,
+			"%s cannot roll a write back, so its row bound could not be kept", analysis.Write.Target).
+			WithHint("write to a transactional table, or ask the user to run this")
+	}
+	a.loggedSQL, a.literalHits = report.MaskPersonalLiterals(
+		snapshot.Dialect(), request.SQL, analysis.Sensitive, snapshot.Detectors)
+	return a, nil
+}
+
+// schemaFreeCodes are the refusals that no migration lifts.
+var schemaFreeCodes = []refusal.Code{
+	refusal.UnsupportedSyntax, refusal.MultiStatement, refusal.ForbiddenToken, refusal.Forbidden,
+	refusal.NoLimit, refusal.LimitTooHigh, refusal.Tier,
+}
+
+// worthRechecking reports whether to ask the server about its schema before refusing. That can mean
+// reading all of it, and few migrations change a mask, so those refusals do it once a second at most.
+func (p *Planner) worthRechecking(err error) bool {
+	refused, ok := errors.AsType[*refusal.Refusal](err)
+	if !ok || slices.Contains(schemaFreeCodes, refused.Code) {
+		return false
+	}
+	return !strings.HasPrefix(string(refused.Code), "E_MASKED_") || p.rechecks.allow()
+}
+
+type recheckLimit struct {
+	mu   sync.Mutex
+	last time.Time
+}
+
+func (r *recheckLimit) allow() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.last) < time.Second {
+		return false
+	}
+	r.last = time.Now()
+	return true
+}
+
+const (
+	// largeSQL is the size from which statements are parsed one at a time: a tree can take 100 times its text.
+	largeSQL = 16 << 10
+	// maxQueuedSQL is how many bytes of them may wait.
+	maxQueuedSQL = 16 << 20
+)
+
+type parseQueue struct {
+	lock   queue.Lock
+	queued atomic.Int64
+}
+
+// QueueToParse waits until there is memory to parse sql. The caller calls done when it has dropped the tree.
+func (p *Planner) QueueToParse(ctx context.Context, sql string) (done func(), err error) {
+	size := int64(len(sql))
+	if size < largeSQL {
+		return func() {}, nil
+	}
+	defer p.parsing.queued.Add(-size)
+	if p.parsing.queued.Add(size) > maxQueuedSQL {
+		return nil, api.Errorf(api.Failed,
+			"not submitted: %d MiB of large statements wait already; send it again later", maxQueuedSQL>>20)
+	}
+	if err := p.parsing.lock.Acquire(ctx); err != nil {
+		return nil, err
+	}
+	return p.parsing.lock.Release, nil
+}

@@ -1,0 +1,109 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strings"
+
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/proxy/weight"
+	"github.com/locksql/locksql/wire"
+)
+
+// minBoundSlack is the least room that a write's row bound leaves above the rows expected.
+const minBoundSlack = 10
+
+// Estimate weighs a statement that hidden values cannot steer, and refuses it if it is too heavy.
+// It also refuses what the profile's auto rules deny.
+func (p *Planner) Estimate(ctx context.Context, a *Analysed) (*Estimated, error) {
+	e := &Estimated{Analysed: a}
+	if a.Exceeded > 0 {
+		e.RowBound = boundFor(a.Exceeded)
+	}
+	if a.Analysis.Write != nil && !a.steered() {
+		// Only the engine knows which triggers a write fires.
+		var err error
+		if e, err = p.Pin(ctx, e); err != nil {
+			return nil, err
+		}
+		e.triggers = e.Definitions.Triggers()
+	}
+	rule, _ := e.Rule()
+	if rule == policy.RuleDeny {
+		return nil, refusal.New(refusal.AutoDeny, "the profile refuses this kind of statement (%s)", e.ruleText())
+	}
+	if e.Probe() {
+		return e, p.Placeholders.Check(a.Analysis.Placeholders)
+	}
+	return e, p.weigh(ctx, e, e.statement())
+}
+
+// Pin returns the plan with a hash of the definitions that it relies on, which its run checks.
+func (p *Planner) Pin(ctx context.Context, e *Estimated) (*Estimated, error) {
+	if e.Definitions.Hash != "" {
+		return e, nil
+	}
+	// What cannot be weighed may depend on more of the schema than the relations that it names.
+	if !e.weighable() {
+		if err := e.Snapshot.Verify(ctx, e.SQL); err != nil {
+			return nil, err
+		}
+	}
+	pinned := *e
+	err := e.Snapshot.Read(ctx, func(conn wire.Conn) (err error) {
+		pinned.Definitions, err = conn.Definitions(ctx, e.statement())
+		return err
+	})
+	if err != nil {
+		return nil, p.Report.PlanningFailed(err, e.Probe())
+	}
+	return &pinned, nil
+}
+
+// weigh fills in the weight and the row bound of a stage that is still being made.
+func (p *Planner) weigh(ctx context.Context, e *Estimated, statement wire.Statement) error {
+	if !e.weighable() {
+		return nil
+	}
+	a := e.Analysis
+	facts := weight.Facts{
+		Limit: a.Limit, Offset: a.Offset, WholeTable: a.Write != nil && a.Write.WholeTable, Relations: a.Relations,
+	}
+	weighed, err := e.explain(ctx, statement, facts)
+	if err != nil {
+		return p.Report.PlanningFailed(err, e.Probe())
+	}
+	e.Weight = &weighed
+	if a.Write != nil {
+		e.RowBound = max(e.RowBound, boundFor(int64(min(weighed.Rows, math.MaxInt32))), a.Write.LiteralRows)
+	}
+	switch {
+	case weighed.Verdict != weight.REFUSE:
+		return nil
+	case e.Probe():
+		return refusal.New(refusal.Cost, "refused by the weight check")
+	}
+	refused := refusal.New(refusal.Cost, "too heavy: %s", strings.Join(weighed.Reasons, "; "))
+	refused.Hint = cmp.Or(weighed.Hint, refused.Hint)
+	return refused
+}
+
+// boundFor is the row bound of a write that is expected to change so many rows.
+func boundFor(expected int64) int64 { return max(2*expected, expected+minBoundSlack) }
+
+func (a *Analysed) explain(ctx context.Context, statement wire.Statement, facts weight.Facts) (weight.Weight, error) {
+	var root *wire.Node
+	err := a.Snapshot.Read(ctx, func(conn wire.Conn) (err error) {
+		root, err = conn.Explain(ctx, statement)
+		return err
+	})
+	if err != nil {
+		return weight.Weight{}, err
+	}
+	limits := a.Snapshot.Limits()
+	return weight.Weigh(root, facts, weight.Limits{
+		Warn: limits.ExplainRowsWarn, Refuse: limits.ExplainRowsRefuse, Cost: limits.ExplainCostRefuse,
+	}), nil
+}

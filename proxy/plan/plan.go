@@ -1,0 +1,189 @@
+// Package plan learns what there is to know of a statement before it runs. It does so in
+// stages, each of which returns a new value and leaves the one before it unchanged:
+//
+//  1. Analyse resolves names and traces hidden values, against the cached schema. It gives an Analysed.
+//  2. Estimate has the engine plan a statement that no hidden value steers, and weighs
+//     that plan. It gives an Estimated, all of which the agent may know.
+//  3. Pin notes the definitions that an Estimated relies on, when its run may come much later.
+//  4. Check does the work whose outcome could tell of hidden values: it fills in placeholders, weighs
+//     a probe and counts rows. It gives a Checked, which is for the human alone until they have decided.
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/locksql/locksql/analyzer"
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/pii"
+	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/placeholder"
+	"github.com/locksql/locksql/proxy/report"
+	"github.com/locksql/locksql/proxy/schema"
+	"github.com/locksql/locksql/proxy/weight"
+	"github.com/locksql/locksql/wire"
+)
+
+// Planner takes statements through the stages. It is safe for concurrent use.
+type Planner struct {
+	Schemas      *schema.Cache
+	Placeholders *placeholder.Store
+	Report       *report.Reporter
+
+	parsing  parseQueue
+	rechecks recheckLimit
+}
+
+// Request is a statement, with who sent it and how.
+type Request struct {
+	Caller ticket.Requester
+	api.Statement
+	// Tidied marks a statement from query, and AddedLimit one whose LIMIT is ours.
+	Tidied, AddedLimit bool
+	// Exceeded is how many rows the write's last run changed, when that was over its bound and was rolled back.
+	Exceeded int64
+}
+
+// Analysed is a statement that the analyzer accepted.
+type Analysed struct {
+	Request
+	Snapshot *schema.Snapshot
+	Analysis *analyzer.Analysis
+	// loggedSQL is the statement less its personal literals, and literalHits the detectors that those matched.
+	loggedSQL   string
+	literalHits pii.Detectors
+}
+
+// Estimated is an Analysed with what the engine says of it.
+type Estimated struct {
+	*Analysed
+	// Weight is nil for a probe, until it is checked, and for what engines do not plan.
+	Weight      *weight.Weight
+	Definitions wire.Definitions
+	// RowBound is the most rows that a write may change.
+	RowBound int64
+	// triggers is the schema's own code that a write runs. It may read anything, so it makes the write a probe.
+	triggers []string
+}
+
+// Tier is the statement's.
+func (a *Analysed) Tier() syntax.Tier { return a.Analysis.Tier }
+
+// IsRead reports whether the statement changes nothing.
+func (a *Analysed) IsRead() bool { return a.Analysis.Tier == syntax.TierRead }
+
+// Class names the tier as answers and the audit log do.
+func (a *Analysed) Class() string { return strings.ToUpper(a.Tier().String()) }
+
+// ShowsInsertID reports whether the agent may learn the key that the engine gives a new row.
+// It may not if the column that holds it could be a masked one.
+func (a *Analysed) ShowsInsertID() bool {
+	if a.Analysis.Write == nil || a.Analysis.Write.Target == nil {
+		return false
+	}
+	target := a.Analysis.Write.Target
+	hasKey := slices.ContainsFunc(target.Columns, func(column catalog.Column) bool { return column.GeneratedKey })
+	return !slices.ContainsFunc(target.Columns, func(column catalog.Column) bool {
+		class, _ := a.Snapshot.Analyzer.Column(target.ColumnName(column.Name))
+		return class == catalog.Masked && (column.GeneratedKey || !hasKey && column.Kind == catalog.KindInteger)
+	})
+}
+
+// steered reports whether the statement's own text lets hidden values steer it.
+func (a *Analysed) steered() bool {
+	return !a.Analysis.Inert() || len(a.Analysis.Counts) > 0 || len(a.Analysis.Placeholders) > 0
+}
+
+// weighable reports whether an engine can plan the statement.
+func (a *Analysed) weighable() bool { return a.Tier() <= syntax.TierWrite && !a.Analysis.Explain }
+
+// Probe reports whether hidden values can steer the statement. The engine may
+// then say nothing of it to the agent before the decision.
+func (e *Estimated) Probe() bool { return e.steered() || len(e.triggers) > 0 }
+
+var tierActions = [...]policy.Action{
+	syntax.TierRead:  policy.ActionRead,
+	syntax.TierWrite: policy.ActionWrite,
+	syntax.TierDDL:   policy.ActionDDL,
+	syntax.TierAdmin: policy.ActionDDL,
+}
+
+// Rule returns the strictest of the auto rules that apply to the statement, and its action.
+func (e *Estimated) Rule() (policy.AutoRule, policy.Action) {
+	var others []policy.Action
+	if e.Probe() {
+		others = append(others, policy.ActionProbe)
+	}
+	if e.Unmask {
+		others = append(others, policy.ActionUnmask)
+	}
+	return e.Snapshot.Profile().Auto.Strictest(tierActions[e.Tier()], others...)
+}
+
+// ruleText names that rule as tickets and the audit log do.
+func (e *Estimated) ruleText() string {
+	_, action := e.Rule()
+	return e.Snapshot.Profile().Auto.Describe(action)
+}
+
+// NeedsHuman reports whether no rule may approve the statement.
+func (e *Estimated) NeedsHuman() bool {
+	rule, _ := e.Rule()
+	return rule != policy.RuleAuto || e.Analysis.NeedsHuman
+}
+
+// Hash binds a decision to this statement, this policy and these definitions.
+func (e *Estimated) Hash() string {
+	profile := e.Snapshot.Profile()
+	return Digest(fmt.Appendf(nil, "%q %q %q %q %q %t %q %q", profile.Name, profile.Engine, profile.Address(),
+		e.Snapshot.DB, e.SQL, e.Unmask, e.Snapshot.Policy.Fingerprint, e.Definitions.Hash))
+}
+
+// Digest is the form of hash that a ticket carries.
+func Digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return "sha256:" + hex.EncodeToString(sum[:])
+}
+
+// Answer is what the agent is told of a plan that is kept under id.
+func (e *Estimated) Answer(id string) api.Plan {
+	profile := e.Snapshot.Profile()
+	answer := api.Plan{
+		PlanID: id, Profile: profile.Name, Host: profile.Address(), DB: e.Snapshot.DB, SQL: e.SQL, Class: e.Class(),
+		Verdict: string(weight.OK), Summary: "not weighed", Unmask: e.Unmask, PlanHash: e.Hash(),
+	}
+	switch {
+	case e.Weight != nil:
+		answer.Verdict, answer.Summary, answer.Reasons = string(e.Weight.Verdict), e.Weight.Summary, e.Weight.Reasons
+	case e.Probe():
+		answer.Summary = "hidden values can steer this statement, so only the human sees its estimates"
+	}
+	return answer
+}
+
+// related is a read that was made from the statement, such as a count, as the engine gets it.
+func (a *Analysed) related(sql string) wire.Statement {
+	limits := a.Snapshot.Limits()
+	return wire.Statement{
+		SQL: sql, Tier: syntax.TierRead, Verb: "SELECT", Timeout: limits.StatementTimeout, Catalog: a.Snapshot.Catalog,
+		Relations: a.Analysis.Relations, Calls: a.Analysis.Calls, Costed: limits.ExplainCostRefuse > 0,
+	}
+}
+
+// statement is the statement as the engine gets it, but for its placeholders.
+func (e *Estimated) statement() wire.Statement {
+	statement := e.related(e.Analysis.Run)
+	statement.Access = e.Analysis.Access
+	statement.Tier, statement.Verb, statement.Cascade = e.Tier(), e.Analysis.Verb, e.Analysis.Cascade
+	statement.Hash, statement.RowBound = e.Definitions.Hash, e.RowBound
+	if e.Analysis.Write != nil {
+		statement.Target = e.Analysis.Write.Target
+	}
+	return statement
+}

@@ -1,0 +1,176 @@
+package schema
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/locksql/locksql/analyzer"
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/session"
+	"github.com/locksql/locksql/proxy/queue"
+	"github.com/locksql/locksql/proxy/report"
+	"github.com/locksql/locksql/wire"
+)
+
+// Cache holds the latest snapshot of each database. It is safe for concurrent use.
+type Cache struct {
+	Session *session.Session
+	Policy  *policy.Keeper
+	Report  *report.Reporter
+	// Seen reports whether a scan has looked at a column. Call Refresh when its answers change.
+	Seen func(db string, column catalog.ColumnName) bool
+	// Loaded is called when a catalog has been read. It must not block.
+	Loaded func()
+
+	generation atomic.Int64
+	// loading lets one request read a catalog while the others wait for its result.
+	loading queue.Lock
+	mu      sync.Mutex
+	byDB    map[string]*Snapshot
+}
+
+// Refresh has every snapshot rebuilt at its next use, from the same catalog.
+func (c *Cache) Refresh() { c.generation.Add(1) }
+
+// Get returns a database's snapshot without asking the server whether it still holds.
+func (c *Cache) Get(ctx context.Context, asked string) (*Snapshot, error) {
+	db, err := c.Database(asked)
+	if err != nil {
+		return nil, err
+	}
+	cached := c.cached(db)
+	switch {
+	case cached == nil:
+		return c.load(ctx, db, nil)
+	case cached.Policy != c.Policy.InForce() || cached.generation != c.generation.Load():
+		return c.build(db, cached.Catalog, cached), nil
+	}
+	return cached, nil
+}
+
+// Current is Get, checked against the server.
+func (c *Cache) Current(ctx context.Context, db string) (*Snapshot, error) {
+	return c.checked(ctx, db, func(s *Snapshot, conn wire.Conn) (bool, error) { return conn.Changed(ctx, s.Catalog) })
+}
+
+// CurrentFor is Current for a request that needs only the list of relations, and those that text names.
+func (c *Cache) CurrentFor(ctx context.Context, db, text string) (*Snapshot, error) {
+	return c.checked(ctx, db, func(s *Snapshot, conn wire.Conn) (bool, error) {
+		if checker, costly := conn.(wire.PartChecker); costly {
+			if part, ok := s.mentioned(text); ok {
+				return checker.PartChanged(ctx, s.Catalog, part)
+			}
+		}
+		return conn.Changed(ctx, s.Catalog)
+	})
+}
+
+func (c *Cache) checked(
+	ctx context.Context, db string, hasChanged func(*Snapshot, wire.Conn) (bool, error),
+) (*Snapshot, error) {
+	s, err := c.Get(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	changed := false
+	err = c.Session.Read(ctx, s.DB, func(conn wire.Conn) (err error) {
+		changed, err = hasChanged(s, conn)
+		return err
+	})
+	switch {
+	case err != nil:
+		return nil, c.Report.Failed("checking the schema", err)
+	case changed:
+		return c.load(ctx, s.DB, s.Catalog)
+	}
+	return s, nil
+}
+
+// Known returns the catalogs as they were last read, by database.
+func (c *Cache) Known() map[string]*catalog.Catalog {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	known := make(map[string]*catalog.Catalog, len(c.byDB))
+	for db, s := range c.byDB {
+		known[db] = s.Catalog
+	}
+	return known
+}
+
+// Database resolves the database that a request names.
+func (c *Cache) Database(asked string) (string, error) {
+	const mostListed = 20
+	served := c.Session.Databases()
+	switch {
+	case asked == "" && len(served) == 1:
+		return served[0], nil
+	case asked == "":
+		return "", refusal.New(refusal.UnknownName, "this profile serves several databases, and the request names none").
+			WithHint("set db to one of: %s", strings.Join(served[:min(len(served), mostListed)], ", "))
+	case !slices.Contains(served, asked):
+		return "", refusal.New(refusal.DatabaseNotServed, "this profile does not serve the database %.64q", asked)
+	}
+	return asked, nil
+}
+
+func (c *Cache) cached(db string) *Snapshot {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.byDB[db]
+}
+
+// load reads a catalog in place of an outdated one, unless another request already has.
+func (c *Cache) load(ctx context.Context, db string, outdated *catalog.Catalog) (*Snapshot, error) {
+	if err := c.loading.Acquire(ctx); err != nil {
+		return nil, err
+	}
+	defer c.loading.Release()
+	cached := c.cached(db)
+	if cached != nil && cached.Catalog != outdated {
+		return c.build(db, cached.Catalog, cached), nil
+	}
+	var read *catalog.Catalog
+	err := c.Session.Read(ctx, db, func(conn wire.Conn) (err error) {
+		read, err = conn.Catalog(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, c.Report.Failed("reading the schema", err)
+	}
+	defer c.Loaded()
+	return c.build(db, read, nil), nil
+}
+
+// build makes a snapshot under the policy in force. It is cached unless the one that
+// it replaces, if any, has itself been replaced meanwhile.
+func (c *Cache) build(db string, read *catalog.Catalog, replaces *Snapshot) *Snapshot {
+	s := &Snapshot{DB: db, Catalog: read, cache: c, generation: c.generation.Load(), Policy: c.Policy.InForce()}
+	profile := s.Profile()
+	s.Detectors = report.Detectors(profile)
+	s.Analyzer = analyzer.New(read, analyzer.Config{
+		Ruling:              s.Policy.Rules.Compile().Ruling,
+		Seen:                func(column catalog.ColumnName) bool { return c.Seen(db, column) },
+		Detectors:           s.Detectors.Any(),
+		DigitDetectors:      s.Detectors.Digits(),
+		Tier:                profile.Tier,
+		MaxRows:             profile.Limits.MaxRows,
+		AllowFunctions:      profile.AllowFunctions,
+		WriteDenylist:       profile.WriteFunctions == policy.WriteDenylist,
+		MaskedWriteLiterals: profile.MaskedWrites == policy.MaskedWritesLiterals && !profile.Production,
+		References:          profile.References,
+	})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byDB == nil {
+		c.byDB = map[string]*Snapshot{}
+	}
+	if replaces == nil || c.byDB[db] == replaces {
+		c.byDB[db] = s
+	}
+	return s
+}
