@@ -17,6 +17,7 @@ type Analyzer struct {
 	catalog *catalog.Catalog
 	config  Config
 	dialect syntax.Dialect
+	engine  behaviour
 	// tables is keyed by tableKey.
 	tables map[catalog.Name]*table
 	// tracing is held while a relation's lineage is first worked out.
@@ -27,7 +28,8 @@ type Analyzer struct {
 
 // New returns an analyzer. Neither the catalog nor the config's answers may change afterwards.
 func New(c *catalog.Catalog, config Config) *Analyzer {
-	a := &Analyzer{catalog: c, config: config, dialect: c.Engine.Dialect(), tables: make(map[catalog.Name]*table, len(c.Relations))}
+	a := &Analyzer{catalog: c, config: config, dialect: c.Engine.Dialect(), engine: engines[c.Engine]}
+	a.tables = make(map[catalog.Name]*table, len(c.Relations))
 	a.graph = sync.OnceValue(func() *effect.Graph { return effect.NewGraph(c) })
 	tables := make([]table, len(c.Relations))
 	for i, relation := range c.Relations {
@@ -148,7 +150,7 @@ func (w *walker) read(top scope, statement *syntax.Statement) []field {
 
 // explain refuses a plan that would tell of hidden values, or returns the edits that keep it from doing so.
 func (w *walker) explain(statement *syntax.Statement) []edit {
-	if w.dialect == syntax.MySQL && w.testsNullness {
+	if w.does(readsWhilePlanning) && w.testsNullness {
 		// Where a key picks one row, the plan prints that row's values in place of its columns.
 		w.suspect("a hidden column under IS NULL or COUNT")
 	}
@@ -156,7 +158,7 @@ func (w *walker) explain(statement *syntax.Statement) []edit {
 		panic(w.refusal(refusal.MaskedFilter, statement.Span, "the plan would tell of hidden values: %s", w.steering.items[0]).
 			WithHint("explain a statement that filters, joins, groups and sorts on plain columns only"))
 	}
-	if w.dialect == syntax.Postgres && len(w.hiddenRead.items) > 0 {
+	if w.does(explainsWidths) && len(w.hiddenRead.items) > 0 {
 		return []edit{w.withoutCosts(statement)}
 	}
 	return nil

@@ -83,7 +83,7 @@ func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
 func (w *walker) misspelling(e *syntax.Expr) string {
 	last := e.Path.Last()
 	switch {
-	case w.owner != nil && w.dialect != syntax.MySQL:
+	case w.owner != nil && !w.does(quotesOnlyStoredFunctions):
 		// PostgreSQL prints "left"(x, 1), and SQLite has no stored functions.
 		if len(e.Path) == 1 || len(e.Path) == 2 && e.Path[0].Text == "pg_catalog" {
 			return ""
@@ -100,7 +100,7 @@ func (w *walker) misspelling(e *syntax.Expr) string {
 }
 
 func (w *walker) call(s *scope, e *syntax.Expr) value {
-	if w.dialect == syntax.MySQL && len(e.Path) == 1 && !e.Path[0].Quoted {
+	if w.does(hasSpecialCalls) && len(e.Path) == 1 && !e.Path[0].Quoted {
 		switch {
 		case e.Name == "match":
 			return w.apply(s, e, operation{test: true})
@@ -115,13 +115,13 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 	if clauses == nil {
 		clauses = &syntax.Clauses{}
 	}
-	if w.dialect == syntax.SQLite && function.Growth == builtin.Widest && len(e.Args) > 1 && function.Kind == builtin.Aggregate {
+	if w.does(hasScalarExtremes) && function.Growth == builtin.Widest && len(e.Args) > 1 && function.Kind == builtin.Aggregate {
 		function.Kind = builtin.Scalar // min(a, b)
 	}
 	if function.Kind == builtin.Window && clauses.Over == nil && !clauses.WithinGroup {
 		panic(w.refusal(refusal.InvalidSQL, e.Span, "%s needs OVER", e.Name))
 	}
-	if function.Kind == builtin.Aggregate && clauses.Over == nil && w.dialect != syntax.Postgres {
+	if function.Kind == builtin.Aggregate && clauses.Over == nil && w.does(allowsBareColumns) {
 		s = s.in(s.clause)
 		s.aggregated = true
 	}
@@ -141,7 +141,7 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 			panic(w.refusal(refusal.Size, e.Span, "the size of %s cannot be told from named arguments", e.Name).WithHint("give the arguments by position"))
 		}
 		v = w.apply(s, e, operation{growth: function.Growth, total: function.Total, traits: extra})
-		if w.dialect == syntax.Postgres && extra == 0 && strings.Contains(function.Columns, " ") {
+		if w.does(rowsAreValues) && extra == 0 && strings.Contains(function.Columns, " ") {
 			v.shape = rowShape(strings.Fields(function.Columns))
 		}
 		if extra&foreign != 0 && v.masked() && w.owner == nil {

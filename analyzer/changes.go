@@ -81,7 +81,7 @@ func (w *walker) keepsRule(f *field, relation catalog.Name, name string, at synt
 
 func (w *walker) renameRelation(on *subject, change *syntax.Change) {
 	schemas := []string{on.name.Schema}
-	if w.dialect == syntax.MySQL {
+	if w.does(renamesIntoCurrentSchema) {
 		schemas = w.catalog.SearchPath
 	}
 	w.find(change.Other)
@@ -182,7 +182,7 @@ func (w *walker) relink(on *subject, change *syntax.Change) {
 				if f.is(guarded) {
 					w.keepsRule(f, from.name, f.name, change.Span)
 				}
-			case w.dialect != syntax.Postgres:
+			case !w.does(sharesLinkedRows):
 				w.keepsRule(f, to.name, f.name, change.Span) // the rows move
 			case f.masked() && w.rulingOf(to.name, f.name).AllowExact:
 				panic(w.misuse(&f.value, refusal.MaskedWrite, change.Span, "be shown by "+to.name.Table+", where it is allowed"))

@@ -7,7 +7,6 @@ import (
 
 	"github.com/locksql/locksql/analyzer/builtin"
 	"github.com/locksql/locksql/analyzer/catalog"
-	"github.com/locksql/locksql/analyzer/syntax"
 )
 
 // table is a relation of any kind, with what has been worked out about it.
@@ -138,7 +137,7 @@ func (a *Analyzer) classify(t *table, c *catalog.Column, derived *value) value {
 	if a.mayBeComposite(c) {
 		v.traits |= composite
 	}
-	if a.dialect == syntax.MySQL && !c.Nullable && strings.HasPrefix(c.Type, "date") || derived.is(zeroIsNull) {
+	if a.does(zeroDatesAreNull) && !c.Nullable && strings.HasPrefix(c.Type, "date") || derived.is(zeroIsNull) {
 		v.traits |= zeroIsNull
 	}
 	ruling := a.ruling(t, c)
@@ -232,7 +231,7 @@ func isUnique(relation *catalog.Relation, name string) bool {
 func (a *Analyzer) shapeOf(c *catalog.Column) shape {
 	declared := strings.ToLower(c.Type)
 	isText := c.Kind == catalog.KindText
-	if a.dialect == syntax.SQLite {
+	if a.does(typesByAffinity) {
 		// SQLite's own rule for text affinity.
 		isText = !strings.Contains(declared, "int") &&
 			(strings.Contains(declared, "char") || strings.Contains(declared, "clob") || strings.Contains(declared, "text"))
@@ -246,7 +245,7 @@ func (a *Analyzer) shapeOf(c *catalog.Column) shape {
 
 // mayBeComposite reports whether a column may hold rows, or arrays of them.
 func (a *Analyzer) mayBeComposite(c *catalog.Column) bool {
-	if a.dialect != syntax.Postgres || c.Kind != catalog.KindUnknown {
+	if !a.does(hasUserTypes) || c.Kind != catalog.KindUnknown {
 		return false
 	}
 	element := c.Type[:strings.IndexAny(c.Type+" ", " ([")]

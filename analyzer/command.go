@@ -135,7 +135,7 @@ func (w *walker) definingQuery(created *subject, node *syntax.Command) {
 
 func (w *walker) definedName(fields []field, node *syntax.Command, i int) string {
 	// MySQL adds the columns that CREATE TABLE lists to the query's; the others rename.
-	if i < len(node.Columns) && (node.Object != "TABLE" || w.dialect != syntax.MySQL) {
+	if i < len(node.Columns) && (node.Object != "TABLE" || !w.does(addsListedColumns)) {
 		return node.Columns[i].Text
 	}
 	return fields[i].name

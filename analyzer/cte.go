@@ -58,14 +58,14 @@ const (
 
 // with analyses every CTE of a clause, used or not, and returns the list that the text of over sees.
 func (w *walker) with(s *scope, node *syntax.With, over syntax.Span) *withList {
-	if w.dialect == syntax.MySQL {
+	if w.does(confusesNestedCTEs) {
 		w.refuseShadowing(withScope{node, over})
 	}
 	all := &withList{outer: s.ctes, node: node, ctes: make([]cte, len(node.CTEs))}
 	for i, definition := range node.CTEs {
 		home := s.nested(s.outer)
 		switch {
-		case w.dialect == syntax.SQLite || node.Recursive && w.catalog.Engine != catalog.MySQL:
+		case w.does(alwaysRecursive) || node.Recursive && !w.does(recursesBackwardsOnly):
 			home.ctes = all
 		case node.Recursive:
 			home.ctes = &withList{s.ctes, node, all.ctes[:i+1]}
@@ -116,7 +116,7 @@ func (w *walker) cteNamed(s *scope, name syntax.Ident) ([]field, bool) {
 				return w.useCTE(s, c, name), true
 			}
 			// MariaDB ignores the case of a CTE's name, and MySQL does not.
-			if w.dialect == syntax.MySQL && confusable(c.node.Name.Text, name.Text) {
+			if w.does(ignoresAccents) && confusable(c.node.Name.Text, name.Text) {
 				if w.find(syntax.Path{name}) != nil || list.outer != nil || len(list.ctes) > 1 && w.spelledTwice(list, name.Text) {
 					panic(w.refusal(refusal.MaskUncertain, name.Span, "%s may or may not mean the CTE %s", brief(name.Text), brief(c.node.Name.Text)).
 						WithHint("give the CTE a name of its own, and spell it the same way each time"))
@@ -152,7 +152,7 @@ func (w *walker) useCTE(s *scope, c *cte, name syntax.Ident) []field {
 	}
 	if c.state == cteRead && c.reach < c.home.depth {
 		// Only PostgreSQL resolves a CTE's names where it is written; the others do so where it is used.
-		if w.dialect != syntax.Postgres && s.outer != c.home.outer {
+		if w.does(bindsCTEsAtUse) && s.outer != c.home.outer {
 			panic(w.refusal(refusal.MaskUncertain, name.Span, "%s reads an outer query's columns, and is used in a subquery", brief(name.Text)).
 				WithHint("write it as a subquery in place"))
 		}
@@ -285,7 +285,7 @@ func (w *walker) readRecursive(c *cte) {
 		c.fields = next
 		switch {
 		case pass > 1 && !spread && (!grown || w.owner != nil):
-			if w.dialect == syntax.MySQL {
+			if w.does(cutsRecursionToSeed) {
 				w.cutToSeeds(c.fields, seeds)
 			}
 			for i := range growing {

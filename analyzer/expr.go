@@ -108,7 +108,7 @@ func (w *walker) literal(s *scope, e *syntax.Expr) value {
 			v.shape = textShape
 		}
 	case syntax.Boolean:
-		if w.dialect == syntax.SQLite {
+		if w.does(booleansAreNames) {
 			if found := w.lookup(s, asColumn(e)); found.first != nil {
 				return found.value
 			}
@@ -121,7 +121,7 @@ func (w *walker) literal(s *scope, e *syntax.Expr) value {
 // column resolves a name, which on PostgreSQL may be that of a whole row.
 func (w *walker) column(s *scope, e *syntax.Expr) candidates {
 	found := w.lookup(s, e)
-	if !found.certain && w.dialect == syntax.Postgres && len(e.Path) == 1 {
+	if !found.certain && w.does(rowsAreValues) && len(e.Path) == 1 {
 		if src := w.findSource(s, e.Path); src != nil {
 			b := w.bind(s, e.Path)
 			b.add(&field{value: w.wholeRow(s, src, e), name: src.name}, s)

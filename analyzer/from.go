@@ -128,7 +128,7 @@ func (w *walker) asTable(fields []field) []field {
 	for i := range fields {
 		f := &fields[i]
 		f.expr, f.ref = nil, nil
-		if w.dialect == syntax.SQLite {
+		if w.does(numbersDuplicates) {
 			if f.hidden() {
 				w.absorb(&w.buffered, &f.value)
 			}
@@ -145,7 +145,7 @@ func (w *walker) renamed(fields []field, names []syntax.Ident) []field {
 	if len(names) == 0 {
 		return fields
 	}
-	if len(names) > len(fields) || len(names) < len(fields) && w.dialect != syntax.Postgres {
+	if len(names) > len(fields) || len(names) < len(fields) && !w.does(renamesSomeColumns) {
 		panic(w.refusal(refusal.InvalidSQL, names[0].Span, "%d names are given for %d columns", len(names), len(fields)))
 	}
 	fields = slices.Clone(fields)
@@ -163,7 +163,7 @@ func (w *walker) renamed(fields []field, names []syntax.Ident) []field {
 func (w *walker) checkAlias(alias syntax.Ident) {
 	const longest = 255
 	altered := func(r rune) bool { return r == 0 || r > 0xFFFF }
-	if w.dialect == syntax.MySQL && (alias.Text[0] <= ' ' || alias.Text[0] == 0x7f || len(alias.Text) > longest || strings.ContainsFunc(alias.Text, altered)) {
+	if w.does(altersAliases) && (alias.Text[0] <= ' ' || alias.Text[0] == 0x7f || len(alias.Text) > longest || strings.ContainsFunc(alias.Text, altered)) {
 		panic(refusal.New(refusal.MaskUncertain, "the server would change this alias").At(w.sql, alias.Span.Start, "").
 			WithHint("use an alias of at most %d bytes, with no space before it and no emoji", longest))
 	}

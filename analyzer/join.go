@@ -16,7 +16,7 @@ func (f *fromClause) join(before rowset, item *syntax.Source) rowset {
 		visible = rowset{slices.Concat(before.sources, left.sources), slices.Concat(before.columns, left.columns)}
 	}
 	right := f.item(visible, item.Right)
-	if f.dialect == syntax.MySQL && item.Join == syntax.RightJoin && f.laterals > laterals {
+	if f.does(swapsRightJoins) && item.Join == syntax.RightJoin && f.laterals > laterals {
 		// The server swaps the sides before it resolves their names.
 		panic(f.refusal(refusal.MaskUncertain, item.Right.Span, "what LATERAL or JSON_TABLE reads under a RIGHT JOIN is not certain").WithHint("swap the sides, and write LEFT JOIN"))
 	}
@@ -26,7 +26,7 @@ func (f *fromClause) join(before rowset, item *syntax.Source) rowset {
 	rows := left.beside(right)
 	switch {
 	case item.On == nil:
-	case f.dialect == syntax.SQLite:
+	case f.does(bindsFromLate):
 		f.conditions = append(f.conditions, item.On)
 	default:
 		f.condition(f.seeing(rows, inJoin), item.On)
@@ -71,7 +71,7 @@ func (f *fromClause) enclosedJoin(item *syntax.Source) rowset {
 func (f *fromClause) joinByName(item *syntax.Source, left, right rowset) rowset {
 	lefts, rights := slices.Concat(left.columns...), slices.Concat(right.columns...)
 	f.spend(len(lefts) * (1 + len(rights)) / 8)
-	if f.dialect == syntax.MySQL && item.Join == syntax.RightJoin {
+	if f.does(swapsRightJoins) && item.Join == syntax.RightJoin {
 		lefts, rights = rights, lefts
 	}
 	f.merges = true
@@ -91,10 +91,8 @@ func (f *fromClause) joinByName(item *syntax.Source, left, right rowset) rowset 
 	isKey := func(c field) bool { return f.fieldNamed(merged, c.name) != nil }
 	rights = slices.DeleteFunc(rights, isKey)
 	rows := rowset{sources: append(left.sources, right.sources...)}
-	// PostgreSQL lists the keys first as USING names them, MySQL first as the left
-	// side has them, and SQLite leaves them in place.
-	switch f.dialect {
-	case syntax.SQLite:
+	switch {
+	case f.does(keepsKeysInPlace):
 		for _, key := range merged {
 			first := true
 			for i := range lefts {
@@ -108,7 +106,7 @@ func (f *fromClause) joinByName(item *syntax.Source, left, right rowset) rowset 
 		if item.Join == syntax.RightJoin || item.Join == syntax.FullJoin {
 			f.shareKeys(rows.sources[:len(left.sources)], merged)
 		}
-	case syntax.MySQL:
+	case f.does(ordersKeysAsLeft):
 		var ordered []field
 		for _, c := range lefts {
 			if key := f.fieldNamed(merged, c.name); key != nil {
@@ -131,7 +129,7 @@ func (f *fromClause) commonNames(item *syntax.Source, lefts, rights []field) (ke
 		for j := range rights {
 			l, r := &lefts[i], &rights[j]
 			same := f.sameColumn(l.name, r.name)
-			uncertain := l.uncounted || r.uncounted || l.vague || r.vague || l.relabelled || r.relabelled || same && (l.invisible || r.invisible) || !same && f.dialect == syntax.MySQL && confusable(l.name, r.name)
+			uncertain := l.uncounted || r.uncounted || l.vague || r.vague || l.relabelled || r.relabelled || same && (l.invisible || r.invisible) || !same && f.does(ignoresAccents) && confusable(l.name, r.name)
 			if uncertain {
 				panic(f.refusal(refusal.MaskUncertain, item.Right.Span, "the columns that NATURAL would compare are not certain").WithHint("join with ON or USING"))
 			}
@@ -156,7 +154,7 @@ func (f *fromClause) joinKey(fields []field, key syntax.Ident) candidates {
 	if found.first.invisible {
 		panic(f.refusal(refusal.MaskUncertain, key.Span, "%s is invisible, so its place in * is not certain", brief(key.Text)).WithHint("join with ON"))
 	}
-	if matches > 1 && f.dialect != syntax.SQLite {
+	if matches > 1 && !f.does(keepsKeysInPlace) {
 		panic(f.refusal(refusal.InvalidSQL, key.Span, "several columns on one side of the join are called %s", brief(key.Text)).WithHint("join with ON"))
 	}
 	return found

@@ -7,7 +7,7 @@ import (
 // itemName is the name that an engine gives a select item with no alias. Inner is
 // the column that the item refers to.
 func (w *walker) itemName(e *syntax.Expr, inner *field) (name string, vague bool) {
-	if w.dialect == syntax.Postgres {
+	if w.does(labelsByRule) {
 		name, _ := w.postgresName(e)
 		if e.Kind == syntax.Subquery {
 			inner = w.subqueries[e]
@@ -16,13 +16,13 @@ func (w *walker) itemName(e *syntax.Expr, inner *field) (name string, vague bool
 		return name, e.Kind != syntax.Column && e.Kind != syntax.Subquery && (e.Kind != syntax.Call || name == "extract") || inner != nil && inner.vague
 	}
 	core := e
-	for core.Kind == syntax.Collate && w.dialect == syntax.SQLite || core.Kind == syntax.Operator && core.Name == "+" && len(core.Args) == 1 && w.dialect == syntax.MySQL {
+	for core.Kind == syntax.Collate && w.does(labelsPassCollate) || core.Kind == syntax.Operator && core.Name == "+" && len(core.Args) == 1 && w.does(labelsByValue) {
 		core = core.Args[0]
 	}
 	switch {
 	case core.Kind == syntax.Column:
 		return core.Path.Last().Text, core != e || inner != nil && inner.vague
-	case core.Kind == syntax.String && w.dialect == syntax.MySQL:
+	case core.Kind == syntax.String && w.does(labelsByValue):
 		return core.Name, true
 	}
 	return w.text(e.Span), true

@@ -58,7 +58,7 @@ func (w *walker) bind(s *scope, path syntax.Path) (b binding) {
 		}
 		b.outermost = level.depth
 		// PostgreSQL reads t.name as name(t) when t has no such column, and looks no further.
-		if certain > 0 && !level.sorting || len(qualifier) > 0 && len(lists) > 0 && w.dialect == syntax.Postgres {
+		if certain > 0 && !level.sorting || len(qualifier) > 0 && len(lists) > 0 && w.does(rowsAreValues) {
 			b.ambiguous = certain > 1 && b.level == level
 			return b
 		}
@@ -86,13 +86,13 @@ func (w *walker) bindColumns(b *binding, level *scope, lists [][]field, name str
 	}
 	b.certain = b.certain || certain > 0
 	// SQLite renames the second of two columns called a to a:1, and any that is called so already.
-	renamed := w.dialect == syntax.SQLite && strings.Contains(name, ":")
+	renamed := w.does(numbersDuplicates) && strings.Contains(name, ":")
 	for _, fields := range lists {
 		for i := range fields {
 			switch f := &fields[i]; {
 			case f.vague && certain > 0:
 				b.unlikely = append(b.unlikely, f)
-			case f.vague, renamed, certain == 0 && w.dialect == syntax.MySQL && confusable(f.name, name):
+			case f.vague, renamed, certain == 0 && w.does(ignoresAccents) && confusable(f.name, name):
 				b.others = append(b.others, f)
 			}
 		}
@@ -124,7 +124,7 @@ func (w *walker) bindAliases(b *binding, level *scope, name string, fromSubquery
 
 // mayBeCalled reports whether any engine could give a select item this name.
 func (w *walker) mayBeCalled(item *field, name string) bool {
-	if w.sameColumn(item.name, name) || w.dialect == syntax.MySQL && confusable(item.name, name) {
+	if w.sameColumn(item.name, name) || w.does(ignoresAccents) && confusable(item.name, name) {
 		return true
 	}
 	// A name that is made from an expression's text is no plain word.
@@ -147,14 +147,14 @@ var (
 // they end no search.
 func (w *walker) bindUnlisted(b *binding, level *scope, path syntax.Path) {
 	name, at := path.Last().Text, path[0].Span
-	isRowID := w.dialect == syntax.SQLite && slices.Contains(rowIDNames, lowerASCII(name))
+	isRowID := w.does(hasRowID) && slices.Contains(rowIDNames, lowerASCII(name))
 	for src := range w.sourcesNamed(level, path[:len(path)-1]) {
 		switch {
 		case src.table == nil:
 		case isRowID && src.table.Kind == catalog.Foreign:
 			// It may be the key of any table, so it is masked until a rule allows it.
 			b.add(&field{name: name, vague: true, value: w.classify(src.table, &catalog.Column{Name: "rowid"}, &value{traits: untraced})}, level)
-		case w.dialect == syntax.SQLite && src.lineage.opaque && level.outer != nil && !isBooleanName(name):
+		case w.does(hasUnlistedColumns) && src.lineage.opaque && level.outer != nil && !isBooleanName(name):
 			panic(w.refusal(refusal.MaskUncertain, at, "%s may be a hidden column of %s", brief(name), src.name).WithHint("qualify it with an alias of its own table"))
 		case isRowID && src.table.Kind == catalog.Table:
 			id := field{name: "rowid", vague: true, value: value{size: fixedSize}}
@@ -162,10 +162,10 @@ func (w *walker) bindUnlisted(b *binding, level *scope, path syntax.Path) {
 				id.value, id.name, id.ref = key.value, key.name, key
 			}
 			b.add(&id, level)
-		case w.dialect == syntax.Postgres && slices.Contains(rowAddressNames, name):
+		case w.does(hasRowAddress) && slices.Contains(rowAddressNames, name):
 			w.suspect(src.table.Table + "." + name + " (a system column)")
 			b.add(&field{name: name, value: value{size: fixedSize}}, level)
-		case w.dialect == syntax.Postgres && name == "tableoid", w.dialect == syntax.MySQL && confusable(name, "_rowid"):
+		case w.does(hasRowAddress) && name == "tableoid", w.does(hasKeyAlias) && confusable(name, "_rowid"):
 			panic(w.refusal(refusal.SystemObject, at, "%s is a column of the server's own", name).WithHint("name the table's key or partition column"))
 		}
 	}
@@ -221,7 +221,7 @@ func (w *walker) lookup(s *scope, e *syntax.Expr) candidates {
 			WithHint("qualify it with its table, or give the columns different aliases"))
 	case b.forward && (b.level == nil || b.level.depth < s.depth):
 		panic(w.refusal(refusal.InvalidSQL, e.Span, "alias %s is used before it is defined", brief(name)))
-	case w.reading != nil && b.outermost < w.reading.home.depth && w.dialect != syntax.Postgres:
+	case w.reading != nil && b.outermost < w.reading.home.depth && w.does(bindsCTEsAtUse):
 		w.reading.loose.add(looseName{e, b.first})
 	}
 	if b.first == nil {
@@ -239,7 +239,7 @@ func (w *walker) lookup(s *scope, e *syntax.Expr) candidates {
 // noteUngrouped records a column that SQLite may take from the row of a minimum or maximum.
 func (w *walker) noteUngrouped(s *scope, f *field) {
 	beforeGrouping := s.clause == inWhere || s.clause == inJoin || s.clause == inFrom || s.clause == inGroupBy
-	if w.dialect == syntax.SQLite && s.block != nil && !s.aggregated && !beforeGrouping {
+	if w.does(picksRowByExtreme) && s.block != nil && !s.aggregated && !beforeGrouping {
 		s.block.ungrouped = append(s.block.ungrouped, f)
 	}
 }

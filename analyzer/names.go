@@ -44,7 +44,7 @@ func isASCII(name string) bool {
 }
 
 func (a *Analyzer) sameColumn(x, y string) bool {
-	return x == y || a.dialect != syntax.Postgres && equalFoldASCII(x, y)
+	return x == y || a.does(foldsColumnNames) && equalFoldASCII(x, y)
 }
 
 func (a *Analyzer) sameTable(x, y string) bool {
@@ -80,7 +80,7 @@ func (a *Analyzer) fieldNamed(fields []field, name string) *field {
 
 // searchPath lists the schemas in which an unqualified name is looked for.
 func (w *walker) searchPath() []string {
-	if w.owner != nil && w.dialect != syntax.Postgres {
+	if w.owner != nil && !w.does(qualifiesDefinitions) {
 		return []string{w.owner.Schema}
 	}
 	return w.catalog.SearchPath
@@ -104,9 +104,9 @@ func (w *walker) find(path syntax.Path) *table {
 	}
 	schema := path[len(path)-2].Text
 	switch {
-	case len(path) > 3 || len(path) == 3 && w.dialect != syntax.Postgres:
+	case len(path) > 3 || len(path) == 3 && !w.does(namesDatabases):
 		panic(w.refusal(refusal.InvalidSQL, at, "the name of table %s has too many parts", brief(name)))
-	case builtin.SystemSchema(w.dialect, schema) || w.dialect == syntax.SQLite && builtin.SystemName(w.dialect, name):
+	case builtin.SystemSchema(w.dialect, schema) || w.does(qualifiedSystemTables) && builtin.SystemName(w.dialect, name):
 		panic(w.refusal(refusal.SystemObject, at, "%s.%s belongs to the server", brief(schema), brief(name)))
 	case len(path) == 3 && path[0].Text != w.catalog.Database,
 		slices.ContainsFunc(w.catalog.OtherDatabases, func(other string) bool { return w.sameTable(other, schema) }):

@@ -15,8 +15,8 @@ func (w *walker) operatorExpr(s *scope, e *syntax.Expr) value {
 	case "IS NULL", "IS NOT NULL":
 		return w.nullness(s, e.Args[0], false)
 	case "||":
-		op = operation{growth: builtin.Joined, total: w.owner != nil && w.dialect == syntax.SQLite}
-		if w.owner != nil && w.dialect == syntax.Postgres {
+		op = operation{growth: builtin.Joined, total: w.owner != nil && w.does(concatNeverFails)}
+		if w.owner != nil && w.does(printsOperandTypes) {
 			// Joining two arrays can fail, but PostgreSQL prints text operands with their type.
 			op.total = strings.Contains(w.text(e.Span), "::text")
 		}
@@ -48,7 +48,7 @@ var postgresSpellings = map[string][]string{
 // operator checks that an operator is the server's own. If instead it is one that
 // the profile trusts, the result is untraced.
 func (w *walker) operator(name string, at syntax.Span) (result traits) {
-	if w.dialect != syntax.Postgres {
+	if !w.does(hasUserTypes) {
 		return 0
 	}
 	signs, spelled := postgresSpellings[name]
@@ -83,17 +83,17 @@ func (w *walker) cast(s *scope, e *syntax.Expr) value {
 	isText := !t.Array && (first == "text" || first == "varchar" || first == "char" || first == "character")
 	v := w.apply(s, e, operation{growth: builtin.Widest, total: isText, traits: w.castTarget(t)})
 	switch {
-	case len(t.Modifiers) == 1 && w.dialect != syntax.SQLite && !t.Array && (isText || first == "binary" || first == "bit" || first == "bpchar"):
+	case len(t.Modifiers) == 1 && w.does(castsToLength) && !t.Array && (isText || first == "binary" || first == "bit" || first == "bpchar"):
 		// The length cuts a longer value, and pads a shorter one unless it is varying.
 		length := size{bytes: saturate(t.Modifiers[0])}
-		pads := first == "binary" || w.dialect == syntax.Postgres && first != "varchar" && !strings.HasSuffix(t.Name, "varying")
+		pads := first == "binary" || w.does(padsCharCasts) && first != "varchar" && !strings.HasSuffix(t.Name, "varying")
 		if pads || length.bytes <= maxBuilt && w.mayCut(v.size, length) {
 			v.size = w.bounded(e, length)
 		}
 	case len(t.Modifiers) == 1 && t.Array:
 		v.size = w.bounded(e, v.times(max(1, t.Modifiers[0]/64)))
 	}
-	if isText && !v.hidden() && len(t.Modifiers) == 0 && w.dialect != syntax.MySQL && first != "char" && t.Name != "character" {
+	if isText && !v.hidden() && len(t.Modifiers) == 0 && w.does(castsKeepText) && first != "char" && t.Name != "character" {
 		v.shape = textShape
 	}
 	return v
@@ -102,7 +102,7 @@ func (w *walker) cast(s *scope, e *syntax.Expr) value {
 // castTarget checks a type that values are converted to. Only PostgreSQL has
 // types whose input reads the catalog or runs a user's code.
 func (w *walker) castTarget(t *syntax.Type) traits {
-	if w.dialect != syntax.Postgres {
+	if !w.does(hasUserTypes) {
 		return 0
 	}
 	first, _, _ := strings.Cut(t.Name, " ")

@@ -86,7 +86,7 @@ func (w *walker) fixOrder(statement *syntax.Statement, outputs []field) (edits [
 	if statement.Explain {
 		// A plan has an estimate for each partition. Only MySQL reads rows while it plans, and only those of subqueries.
 		risks = slices.DeleteFunc(risks, func(risk orderRisk) bool {
-			return !risk.partitioned && (w.dialect != syntax.MySQL || sortable)
+			return !risk.partitioned && (!w.does(readsWhilePlanning) || sortable)
 		})
 	} else if sortable && len(keys) == 0 {
 		return nil
@@ -120,7 +120,7 @@ func (w *walker) indexRisks(statement *syntax.Statement, outputs []field) (risks
 			risk := orderRisk{hiddenOrder: order, scan: s}
 			if order.index != nil {
 				takesHint := !s.inDefinition && !isTarget && s.item.HintAt > 0
-				risk.avoidable = w.dialect == syntax.MySQL && takesHint || w.dialect != syntax.MySQL && !s.item.Hinted
+				risk.avoidable = w.does(avoidsIndexesByHint) && takesHint || !w.does(avoidsIndexesByHint) && !s.item.Hinted
 				risk.useful = s.item.Hinted || slices.ContainsFunc(order.columns, w.compared.has)
 				// An index that serves no filter and no sort is read only in place of the whole table.
 				if !risk.useful && (isTarget && !risk.avoidable || w.needsTable(s, &order, outputs)) {
@@ -152,7 +152,7 @@ func (w *walker) needsTable(s scan, order *hiddenOrder, outputs []field) bool {
 	}
 	// MySQL reads every column that an output's arithmetic and calls name. The others may work out that they need not.
 	skippable := blended | synthetic | tested
-	if w.dialect != syntax.MySQL {
+	if !w.does(readsNamedColumns) {
 		skippable |= computed
 	}
 	for i := range outputs {
@@ -171,7 +171,7 @@ func (w *walker) needsTable(s scan, order *hiddenOrder, outputs []field) bool {
 // automaticIndexRisks follows SQLite, which may index an item of FROM by a column that is compared, and then by
 // every other column of it that is read. It builds none on a rowid, or for a single loop.
 func (w *walker) automaticIndexRisks() (risks []orderRisk) {
-	if w.dialect != syntax.SQLite || !w.joins {
+	if !w.does(buildsSortedIndexes) || !w.joins {
 		return nil
 	}
 	for _, s := range w.scans {
@@ -203,9 +203,9 @@ func (w *walker) avoid(risk *orderRisk, edits []edit) []edit {
 	switch {
 	case risk.automatic:
 		access.NoAutomaticIndexes = true
-	case w.dialect == syntax.SQLite:
+	case w.does(avoidsIndexesByName):
 		access.SkipIndexes = append(access.SkipIndexes, risk.index.Name)
-	case w.dialect == syntax.Postgres:
+	case w.does(avoidsIndexesByKind):
 		access.NoIndexOnlyScans, access.NoIndexScans = true, access.NoIndexScans || risk.useful
 	default:
 		hint := insertion(risk.scan.item.HintAt, " IGNORE INDEX ("+w.dialect.QuoteName(risk.index.Name)+")")

@@ -26,10 +26,10 @@ func (w *walker) names(qualifier syntax.Path, src *source, nested bool) bool {
 	name := qualifier.Last().Text
 	same := w.sameTable(src.name, name)
 	if same && (len(qualifier) == 1 || src.table != nil && w.sameTable(src.table.Schema, qualifier[len(qualifier)-2].Text) &&
-		(w.dialect != syntax.Postgres || src.name == src.table.Table)) {
+		(!w.does(aliasHidesSchema) || src.name == src.table.Table)) {
 		return true
 	}
-	if nested && (same || w.dialect == syntax.MySQL && (!isASCII(src.name) || !isASCII(name)) && confusable(src.name, name)) {
+	if nested && (same || w.does(ignoresAccents) && (!isASCII(src.name) || !isASCII(name)) && confusable(src.name, name)) {
 		panic(w.refusal(refusal.MaskUncertain, qualifier[0].Span, "%s may mean more than one table", dotted(qualifier)).
 			WithHint("give each table its own alias, in ASCII letters"))
 	}

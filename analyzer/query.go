@@ -49,7 +49,7 @@ func (w *walker) values(s *scope, rows [][]*syntax.Expr) []field {
 				panic(w.uncounted(e.Span))
 			}
 			if v := w.expr(s, e); r == 0 {
-				fields[i] = field{name: w.valuesName(i, e), value: v, vague: w.dialect != syntax.Postgres}
+				fields[i] = field{name: w.valuesName(i, e), value: v, vague: !w.does(labelsByRule)}
 			} else {
 				fields[i].value = w.stack(fields[i].value, v)
 			}
@@ -62,10 +62,10 @@ func (w *walker) values(s *scope, rows [][]*syntax.Expr) []field {
 }
 
 func (w *walker) valuesName(i int, first *syntax.Expr) string {
-	switch w.catalog.Engine {
-	case catalog.MySQL:
+	switch {
+	case w.does(numbersValuesFromZero):
 		return "column_" + strconv.Itoa(i)
-	case catalog.MariaDB:
+	case w.does(labelsByValue):
 		if first.Kind == syntax.String {
 			return first.Name
 		}
@@ -132,7 +132,7 @@ func (w *walker) orderResult(s *scope, fields []field, keys []*syntax.Expr) {
 		if found.first == nil {
 			found = w.armKey(*s.arms, fields, key)
 			// SQLite does not compute a key: it looks for an arm that selects the same expression.
-			if w.dialect != syntax.SQLite {
+			if !w.does(matchesUnionKeys) {
 				w.resultKey(s, key)
 			} else if found.first == nil {
 				found = w.anyOf(fields)
@@ -149,7 +149,7 @@ func (w *walker) armKey(arms [][]field, fields []field, key *syntax.Expr) (found
 		return found
 	}
 	name := core.Path.Last().Text
-	anyColumn := w.dialect == syntax.SQLite && (!isWord(name) || slices.Contains(rowIDNames, lowerASCII(name)))
+	anyColumn := w.does(matchesUnionKeys) && (!isWord(name) || slices.Contains(rowIDNames, lowerASCII(name)))
 	w.spend(len(arms) * len(fields))
 	for i := range fields {
 		if anyColumn || slices.ContainsFunc(arms, func(arm []field) bool { return w.maySelect(&arm[i], name) }) {
@@ -168,7 +168,7 @@ func (w *walker) maySelect(item *field, name string) bool {
 		return true
 	}
 	core, _ := keyCore(item.expr)
-	return w.mayBeCalled(item, name) || core.Kind == syntax.Column || core.Kind == syntax.Boolean && w.dialect == syntax.SQLite
+	return w.mayBeCalled(item, name) || core.Kind == syntax.Column || core.Kind == syntax.Boolean && w.does(booleansAreNames)
 }
 
 // resultKey analyses a key that is computed from a result's columns. MariaDB 10.11 and MySQL 8.4 can crash
@@ -177,7 +177,7 @@ func (w *walker) resultKey(s *scope, key *syntax.Expr) {
 	reach := w.reach
 	w.reach = math.MaxInt
 	w.consume(s, key)
-	if w.dialect == syntax.MySQL && (w.reach < s.depth || holdsSubquery(key)) {
+	if w.does(crashesOnUnionKeys) && (w.reach < s.depth || holdsSubquery(key)) {
 		panic(w.refusal(refusal.UnsupportedSyntax, key.Span, "the ORDER BY of a union or a bracketed query holds a subquery, or reads an outer query").
 			WithHint("select from it as a subquery, and order that"))
 	}
@@ -217,7 +217,7 @@ func keyCore(key *syntax.Expr) (core *syntax.Expr, signed bool) {
 // 0x1 and TRUE as numbers, each in its own way, so those may be any column.
 func (w *walker) positional(fields []field, key *syntax.Expr) candidates {
 	core, signed := keyCore(key)
-	if core.Kind != syntax.Number && core.Kind != syntax.Bits && (core.Kind != syntax.Boolean || w.dialect != syntax.MySQL) {
+	if core.Kind != syntax.Number && core.Kind != syntax.Bits && (core.Kind != syntax.Boolean || !w.does(booleansArePositions)) {
 		return candidates{}
 	}
 	position, plain := wholeNumber(core)

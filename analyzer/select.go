@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
 )
@@ -163,7 +162,7 @@ func (w *walker) selectItem(s *scope, item syntax.Item) field {
 
 // groupKey analyses one key of GROUP BY.
 func (w *walker) groupKey(s *scope, key *syntax.Expr) {
-	if key.Kind == syntax.Grouping || key.Kind == syntax.Row && w.dialect == syntax.Postgres || w.isRollup(s.block, key) {
+	if key.Kind == syntax.Grouping || key.Kind == syntax.Row && w.does(spreadsRowKeys) || w.isRollup(s.block, key) {
 		for _, member := range key.Args {
 			w.groupKey(s, member)
 		}
@@ -190,7 +189,7 @@ func (w *walker) groupKey(s *scope, key *syntax.Expr) {
 // isRollup finds MySQL's GROUP BY ROLLUP (a, b), which MariaDB and older servers read as a call.
 func (w *walker) isRollup(b *block, key *syntax.Expr) bool {
 	const since = 80400
-	return w.catalog.Engine == catalog.MySQL && w.catalog.Version >= since && key == b.node.GroupBy[0] && key.Span == b.node.GroupBySpan &&
+	return w.does(hasRollupCall) && w.catalog.Version >= since && key == b.node.GroupBy[0] && key.Span == b.node.GroupBySpan &&
 		key.Kind == syntax.Call && key.Name == "rollup" && len(key.Path) == 1 && key.Clauses == nil && w.sql[key.Span.Start] != '('
 }
 
@@ -238,7 +237,7 @@ func (w *walker) window(s *scope, window *syntax.Window) {
 	}
 	// MariaDB sorts a window that has no key by the first value that the query keeps.
 	readsRow := func(key *syntax.Expr) bool { return !readsNoRow(key) }
-	if w.catalog.Engine == catalog.MariaDB && window.Base.Text == "" &&
+	if w.does(sortsKeylessWindows) && window.Base.Text == "" &&
 		!slices.ContainsFunc(window.PartitionBy, readsRow) && !slices.ContainsFunc(window.OrderBy, readsRow) {
 		kept := w.anyOf(s.block.outputs)
 		w.steer(&kept.value, "window with no key")

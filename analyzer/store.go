@@ -59,7 +59,7 @@ func (w *walker) copied(s *scope, v *value, at syntax.Span) {
 func (x *writer) copiesDefault(s *scope, column *field, at syntax.Span) {
 	t := x.target.table
 	for _, c := range t.Columns {
-		if c.Name == column.name && x.dialect == syntax.MySQL && strings.Contains(c.Default, "`") {
+		if c.Name == column.name && x.does(defaultsReadColumns) && strings.Contains(c.Default, "`") {
 			v := x.keyReader(t).storedExpr(x.target.lineage, c.Default)
 			if x.copied(s, &v, at); v.is(untraced) {
 				x.suspect(t.Table + "." + c.Name + " (its default cannot be traced)")

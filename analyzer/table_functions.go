@@ -16,7 +16,7 @@ func (f *fromClause) functionItem(s *scope, item *syntax.Source) source {
 	for _, call := range item.Calls {
 		v := f.tableCall(s, call)
 		whole = f.either(whole, v)
-		if f.dialect == syntax.SQLite {
+		if f.does(bindsFromLate) {
 			f.functions = append(f.functions, lateFunction{call, v})
 		}
 		function, _ := builtin.Lookup(f.catalog.Engine, f.catalog.Version, call.Name)
@@ -38,7 +38,7 @@ func (f *fromClause) functionItem(s *scope, item *syntax.Source) source {
 		for _, name := range names {
 			src.fields = append(src.fields, field{name: name, value: v, vague: name == "extract"})
 		}
-		if f.dialect == syntax.SQLite {
+		if f.does(showsFunctionArguments) {
 			// The arguments of json_each and json_tree are hidden columns.
 			src.fields = append(src.fields, field{name: "json", value: v, invisible: true}, field{name: "root", value: v, invisible: true})
 		}
@@ -51,7 +51,7 @@ func (f *fromClause) functionItem(s *scope, item *syntax.Source) source {
 	} else {
 		src.fields = f.listedColumns(item, src.fields, whole)
 	}
-	src.scalar = len(src.fields) == 1 && f.dialect == syntax.Postgres
+	src.scalar = len(src.fields) == 1 && f.does(rowsAreValues)
 	return src
 }
 
@@ -104,7 +104,8 @@ const postgresJSONTable = 170000
 // tableCall analyses a function in FROM, whose arguments decide how many rows there are.
 func (w *walker) tableCall(s *scope, call *syntax.Expr) value {
 	var v value
-	if call.Name == "json_table" && len(call.Path) == 1 && !call.Path[0].Quoted && (w.dialect == syntax.MySQL || w.catalog.Version >= postgresJSONTable && w.dialect == syntax.Postgres) {
+	isKeyword := w.does(alwaysHasJSONTable) || w.does(gainedJSONTable) && w.catalog.Version >= postgresJSONTable
+	if call.Name == "json_table" && len(call.Path) == 1 && !call.Path[0].Quoted && isKeyword {
 		v = w.apply(s, call, operation{growth: builtin.Widest})
 	} else {
 		v = w.expr(s, call)

@@ -248,7 +248,7 @@ func (o *sorter) rowKeys(src *source) (keys []string, found bool) {
 	switch {
 	case o.hasSettledKey(src):
 		return nil, true
-	case o.dialect == syntax.SQLite && src.table.Kind == catalog.Table && o.fieldNamed(src.fields, "_rowid_") == nil &&
+	case o.does(hasRowID) && src.table.Kind == catalog.Table && o.fieldNamed(src.fields, "_rowid_") == nil &&
 		!slices.ContainsFunc(src.table.Indexes, func(index catalog.Index) bool { return index.Clustered }):
 		return []string{o.dialect.QuoteName(src.name) + "._rowid_"}, true
 	case key != nil:

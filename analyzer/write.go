@@ -104,7 +104,7 @@ func (x *writer) insertColumns() (columns []*field) {
 	}
 	for i := range x.target.fields {
 		// SQLite alone leaves generated columns out.
-		if f := &x.target.fields[i]; !f.invisible && (x.dialect != syntax.SQLite || x.target.table.Columns[i].Generated == "") {
+		if f := &x.target.fields[i]; !f.invisible && (!x.does(skipsGeneratedColumns) || x.target.table.Columns[i].Generated == "") {
 			columns = append(columns, f)
 		}
 	}
@@ -113,7 +113,7 @@ func (x *writer) insertColumns() (columns []*field) {
 
 func (x *writer) insert(s scope) {
 	x.inserts = true
-	if x.dialect == syntax.MySQL && x.node.Replace {
+	if x.does(countsChangedRows) && x.node.Replace {
 		row := x.anyOf(x.target.fields)
 		x.steer(&row.value, affectedRows)
 	}
@@ -124,7 +124,7 @@ func (x *writer) insert(s scope) {
 	}
 	columns := x.insertColumns()
 	checkWidth := func(width int) {
-		mayBeShort := x.node.Columns == nil && (x.dialect == syntax.Postgres || width == 0)
+		mayBeShort := x.node.Columns == nil && (x.does(renamesSomeColumns) || width == 0)
 		if width > len(columns) || width < len(columns) && !mayBeShort {
 			panic(x.refusal(refusal.InvalidSQL, q.Span, "%d values are given for %d columns", width, len(columns)))
 		}
@@ -148,7 +148,7 @@ func (x *writer) insert(s scope) {
 		}
 	}
 	x.result.Write.LiteralRows = int64(len(q.Values))
-	if x.dialect == syntax.MySQL && (x.node.Replace || len(x.node.Upserts) > 0) {
+	if x.does(countsChangedRows) && (x.node.Replace || len(x.node.Upserts) > 0) {
 		x.result.Write.LiteralRows *= 2 // MySQL counts a replaced row twice
 	}
 }
@@ -175,7 +175,7 @@ func (x *writer) assign(s *scope, assignments []syntax.Assignment) {
 		for i, name := range assignment.Columns {
 			column := x.column(name)
 			x.noteUse(s, &column.value, name.Last().Span)
-			if x.dialect == syntax.MySQL && len(x.node.Upserts) > 0 {
+			if x.does(countsChangedRows) && len(x.node.Upserts) > 0 {
 				x.steer(&column.value, affectedRows)
 			}
 			assigned = append(assigned, column.name)
@@ -234,7 +234,7 @@ func (x *writer) upsert(s scope, upsert *syntax.Upsert) {
 		offered.fields = x.renamed(offered.fields[:min(len(offered.fields), len(x.node.RowColumns))], x.node.RowColumns)
 		s.rows.columns = append(s.rows.columns, offered.fields)
 	}
-	if x.dialect != syntax.MySQL || x.node.RowAlias.Text != "" {
+	if x.does(namesOfferedRow) || x.node.RowAlias.Text != "" {
 		s.rows.sources = append(s.rows.sources, offered)
 	}
 	x.assign(s.in(inStore), upsert.Set)
@@ -246,7 +246,7 @@ func (x *writer) upsert(s scope, upsert *syntax.Upsert) {
 
 func (x *writer) returning(s scope, unmask bool) {
 	s.exempt, s.denylist = unmask, false
-	if x.dialect != syntax.Postgres {
+	if !x.does(returnsJoinedTables) {
 		s.rows = rowsOf(x.target)
 	}
 	var fields []field

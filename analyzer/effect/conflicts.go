@@ -172,8 +172,7 @@ func (x *writeWalk) defaultOf(t *table, c *catalog.Column) string {
 	switch {
 	case c.GeneratedKey, err == nil && x.generatesKey(e):
 		return "NULL"
-	case x.catalog.Engine == catalog.MySQL && (err != nil || e.Kind != syntax.Call):
-		// MySQL prints a literal with no quotes.
+	case x.sql.printsBareDefaults && (err != nil || e.Kind != syntax.Call):
 		return fmt.Sprintf("(SELECT DEFAULT(%s) FROM %s LIMIT 1)", x.sql.QuoteName(c.Name), x.sql.tableName(t.Relation))
 	case err != nil:
 		return cmp.Or(c.Default, "NULL")

@@ -22,6 +22,8 @@ type dialect struct {
 	silentCascades bool
 	// countsConflicts says that the rows in a write's way add to its count of affected rows.
 	countsConflicts bool
+	// printsBareDefaults says that the catalog gives a literal default with no quotes.
+	printsBareDefaults bool
 }
 
 const mysqlDiffers = "NOT (CAST(%s AS BINARY) <=> CAST((%s) AS BINARY))"
@@ -31,7 +33,10 @@ var dialects = map[catalog.Engine]dialect{
 		Dialect: syntax.Postgres, differs: `CAST(%s AS text) COLLATE "C" IS DISTINCT FROM CAST((%s) AS text)`,
 		readsRecursionOnce: true,
 	},
-	catalog.MySQL:   {Dialect: syntax.MySQL, differs: mysqlDiffers, silentCascades: true, countsConflicts: true, row: "ROW"},
+	catalog.MySQL: {
+		Dialect: syntax.MySQL, differs: mysqlDiffers, silentCascades: true, countsConflicts: true, row: "ROW",
+		printsBareDefaults: true,
+	},
 	catalog.MariaDB: {Dialect: syntax.MySQL, differs: mysqlDiffers, silentCascades: true, countsConflicts: true},
 	catalog.SQLite:  {Dialect: syntax.SQLite, differs: "%s IS NOT (%s)"},
 }
