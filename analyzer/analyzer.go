@@ -53,17 +53,27 @@ func New(c *catalog.Catalog, config Config) *Analyzer {
 	return a
 }
 
-// Analyze judges one statement. With unmask, the usage rules and the counts fall
-// away, though outputs keep their masks. Its error is a *refusal.Refusal.
+// Analyze parses a statement and judges it. Its error is a *refusal.Refusal.
 func (a *Analyzer) Analyze(sql string, unmask bool) (*Analysis, error) {
 	statement, err := syntax.Parse(a.dialect, sql)
 	if err != nil {
 		return nil, err
 	}
+	return a.AnalyzeParsed(statement, Options{Unmask: unmask})
+}
+
+// Options say how one statement is judged.
+type Options struct {
+	// Unmask lifts the usage rules and the counts, though outputs keep their masks.
+	Unmask bool
+}
+
+// AnalyzeParsed judges a statement of the catalog's dialect, and leaves its tree unchanged.
+func (a *Analyzer) AnalyzeParsed(statement *syntax.Statement, options Options) (*Analysis, error) {
 	for own := (ownTypes{}); ; own.assumed = true {
 		result := &Analysis{Tier: statement.Tier, Verb: statement.Verb, Explain: statement.Explain}
-		w := &walker{Analyzer: a, sql: sql, result: result, ownTypes: own}
-		if refused := attempt(func() { w.statement(statement, unmask) }); refused != nil {
+		w := &walker{binder: binder{Analyzer: a, sql: statement.SQL}, statement: statement, result: result, ownTypes: own}
+		if refused := attempt(func() { w.walk(options) }); refused != nil {
 			return nil, refused
 		}
 		if !w.ownTypes.passedOver || !w.mayHoldOwnTypes() {
@@ -97,8 +107,8 @@ func (a *Analyzer) Resolve(name string) (*catalog.Relation, error) {
 		return nil, err
 	}
 	var found *table
-	w := &walker{Analyzer: a, sql: name}
-	if refused := attempt(func() { found = w.resolve(path) }); refused != nil {
+	b := &binder{Analyzer: a, sql: name}
+	if refused := attempt(func() { found = b.resolve(path) }); refused != nil {
 		return nil, refused
 	}
 	return found.Relation, nil
@@ -107,7 +117,8 @@ func (a *Analyzer) Resolve(name string) (*catalog.Relation, error) {
 // KnownFunction reports whether name is a built-in of some engine.
 func KnownFunction(name string) bool { return builtin.Known(strings.ToLower(name)) }
 
-func (w *walker) statement(statement *syntax.Statement, unmask bool) {
+func (w *walker) walk(options Options) {
+	statement := w.statement
 	if statement.Tier > w.config.Tier {
 		panic(w.refusal(refusal.Tier, statement.Span, "%s needs tier %s, and this profile has tier %s", statement.Verb, statement.Tier, w.config.Tier).
 			WithHint("the human can raise it; propose that with request tier=%s", statement.Tier))
@@ -116,7 +127,7 @@ func (w *walker) statement(statement *syntax.Statement, unmask bool) {
 		w.refuseMarker()
 	}
 	w.findPlaceholders()
-	top := scope{exempt: unmask}
+	top := scope{exempt: options.Unmask}
 	var outputs []field
 	switch {
 	case statement.Query != nil:
@@ -128,7 +139,7 @@ func (w *walker) statement(statement *syntax.Statement, unmask bool) {
 	}
 	var edits []edit
 	definesView := statement.Command != nil && statement.Command.Object == "VIEW"
-	if !definesView && (!unmask || statement.Query == nil) {
+	if !definesView && (!options.Unmask || statement.Query == nil) {
 		edits = w.fixOrder(statement, outputs)
 	}
 	if statement.Explain {

@@ -28,7 +28,9 @@ type lineage struct {
 	// kin are the tables that share rows with this one, whose rules it relies on.
 	kin    []*catalog.Relation
 	orders []hiddenOrder
-	// rowID is what SQLite's rowid names.
+	// quotesText says that a definition could not be read for text in double quotes.
+	quotesText bool
+	// rowID is what SQLite's rowid names. Its ref is the column that stands for it, if one does.
 	rowID *field
 	// opaque says that the relation may have columns that the catalog does not list.
 	opaque bool

@@ -22,12 +22,6 @@ type withList struct {
 	ctes  []cte
 }
 
-// withScope is a WITH clause and the text in which its names hold.
-type withScope struct {
-	node *syntax.With
-	syntax.Span
-}
-
 type cte struct {
 	node *syntax.CTE
 	// home is the scope that its query is read in.
@@ -80,62 +74,6 @@ func (w *walker) with(s *scope, node *syntax.With, over syntax.Span) *withList {
 		}
 	}
 	return all
-}
-
-// refuseShadowing allows a statement with several WITH clauses no name of two
-// meanings. Inside an inner CTE, MariaDB passes over an outer one and reads the
-// table; MySQL lets an inner CTE stand in for a table that an outer one reads.
-// Clauses that lie side by side may use one name.
-func (w *walker) refuseShadowing(latest withScope) {
-	if slices.Contains(w.withs, latest) {
-		return
-	}
-	if w.withs = append(w.withs, latest); len(w.withs) == 1 {
-		return
-	}
-	for _, with := range w.withs {
-		nested := with.Start < latest.End && latest.Start < with.End
-		for _, c := range with.node.CTEs {
-			w.spend(len(latest.node.CTEs))
-			twin := func(other *syntax.CTE) bool { return other != c && confusable(other.Name.Text, c.Name.Text) }
-			if w.find(syntax.Path{c.Name}) != nil || nested && slices.ContainsFunc(latest.node.CTEs, twin) {
-				panic(w.refusal(refusal.MaskUncertain, c.Name.Span, "%s has two meanings in a statement with several WITH clauses", brief(c.Name.Text)).
-					WithHint("give each CTE a name that no table or other CTE has"))
-			}
-		}
-	}
-}
-
-// cteNamed returns the columns of the CTE that a table name means, if it means one.
-func (w *walker) cteNamed(s *scope, name syntax.Ident) ([]field, bool) {
-	for list := s.ctes; list != nil; list = list.outer {
-		w.spend(len(list.ctes) / 4)
-		for i := range list.ctes {
-			c := &list.ctes[i]
-			if w.sameTable(c.node.Name.Text, name.Text) {
-				return w.useCTE(s, c, name), true
-			}
-			// MariaDB ignores the case of a CTE's name, and MySQL does not.
-			if w.does(ignoresAccents) && confusable(c.node.Name.Text, name.Text) {
-				if w.find(syntax.Path{name}) != nil || list.outer != nil || len(list.ctes) > 1 && w.spelledTwice(list, name.Text) {
-					panic(w.refusal(refusal.MaskUncertain, name.Span, "%s may or may not mean the CTE %s", brief(name.Text), brief(c.node.Name.Text)).
-						WithHint("give the CTE a name of its own, and spell it the same way each time"))
-				}
-				return w.useCTE(s, c, name), true
-			}
-		}
-	}
-	return nil, false
-}
-
-func (w *walker) spelledTwice(list *withList, name string) bool {
-	matches := 0
-	for i := range list.ctes {
-		if confusable(list.ctes[i].node.Name.Text, name) {
-			matches++
-		}
-	}
-	return matches > 1
 }
 
 func (w *walker) useCTE(s *scope, c *cte, name syntax.Ident) []field {

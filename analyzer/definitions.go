@@ -37,6 +37,7 @@ func (w *walker) open(t *table) *lineage {
 		l = w.trace(t, w.nesting+1)
 	}
 	w.inherit(&l.effects)
+	w.quotesText = w.quotesText || l.quotesText
 	w.spend(len(l.kin))
 	w.relations.add(l.kin...)
 	return l
@@ -59,7 +60,7 @@ func (a *Analyzer) trace(t *table, nesting int) *lineage {
 	}
 	t.tracing = true
 	defer func() { t.tracing = false }()
-	w := &walker{Analyzer: a, owner: t, nesting: nesting, result: &Analysis{}}
+	w := &walker{binder: binder{Analyzer: a, owner: t}, nesting: nesting, result: &Analysis{}}
 	w.relations.add(t.Relation)
 	l := &lineage{fields: make([]field, len(t.Columns))}
 	var derived []field
@@ -77,9 +78,6 @@ func (a *Analyzer) trace(t *table, nesting int) *lineage {
 		}
 		l.fields[i] = field{name: c.Name, invisible: c.Invisible, value: a.classify(t, c, from)}
 		w.noteOrigins(&l.fields[i].value, c.Name, from)
-		if c.GeneratedKey {
-			l.rowID = &l.fields[i]
-		}
 	}
 	if l.opaque {
 		w.suspect(t.Table + " (its rows cannot be traced)")
@@ -91,9 +89,25 @@ func (a *Analyzer) trace(t *table, nesting int) *lineage {
 	if f := a.familyOf(t); f != nil {
 		l.kin = f.members
 	}
-	l.effects = w.effects
+	l.effects, l.quotesText, l.rowID = w.effects, w.quotesText, w.rowID(l)
 	t.lineage.Store(l)
 	return l
+}
+
+// rowID returns the field that rowid names in the owner, or nil. Some tables have none, so its name is a guess.
+func (w *walker) rowID(l *lineage) *field {
+	t, id := w.owner, &field{name: "rowid", vague: true, value: value{size: fixedSize}}
+	key := slices.IndexFunc(t.Columns, func(c catalog.Column) bool { return c.GeneratedKey })
+	switch {
+	case !w.does(hasRowID) || t.Kind == catalog.View:
+		return nil
+	case t.Kind == catalog.Foreign:
+		// It may be the key of any table, so it is masked until a rule allows it.
+		id.value = w.classify(t, &catalog.Column{Name: "rowid"}, &value{traits: untraced})
+	case key >= 0:
+		id.name, id.value, id.ref = l.fields[key].name, l.fields[key].value, &l.fields[key]
+	}
+	return id
 }
 
 // viewFields traces the owner's definition, or returns nil if that cannot be done.
@@ -131,7 +145,8 @@ func (w *walker) storedExpr(l *lineage, text string) value {
 func (w *walker) generatedColumns(l *lineage) {
 	t := w.owner
 	// Computing one is no effect of reading the table.
-	apart := &walker{Analyzer: w.Analyzer, owner: t, nesting: w.nesting, result: w.result, precomputed: true}
+	apart := w.keyReader(t)
+	apart.nesting = w.nesting
 	for range len(t.Columns) {
 		changed := false
 		for i := range t.Columns {
@@ -187,5 +202,5 @@ func (w *walker) namedPartitions(t *table, l *lineage) {
 // keyReader returns a walker for the expressions of t's keys. At the greatest
 // nesting it traces no other relation, and so needs no lock.
 func (a *Analyzer) keyReader(t *table) *walker {
-	return &walker{Analyzer: a, owner: t, nesting: maxNesting, result: &Analysis{}, precomputed: true}
+	return &walker{binder: binder{Analyzer: a, owner: t}, nesting: maxNesting, result: &Analysis{}, precomputed: true}
 }

@@ -118,24 +118,6 @@ func (w *walker) literal(s *scope, e *syntax.Expr) value {
 	return v
 }
 
-// column resolves a name, which on PostgreSQL may be that of a whole row.
-func (w *walker) column(s *scope, e *syntax.Expr) candidates {
-	found := w.lookup(s, e)
-	if !found.certain && w.does(rowsAreValues) && len(e.Path) == 1 {
-		if src := w.findSource(s, e.Path); src != nil {
-			b := w.bind(s, e.Path)
-			b.add(&field{value: w.wholeRow(s, src, e), name: src.name}, s)
-			found = w.meanings(&b)
-			found.several = true
-		}
-	}
-	if found.first == nil {
-		panic(w.unknownColumn(s, e))
-	}
-	w.noteUse(s, &found.value, e.Span)
-	return found
-}
-
 func (w *walker) starSource(s *scope, e *syntax.Expr) *source {
 	if len(e.Path) == 0 {
 		panic(w.refusal(refusal.InvalidSQL, e.Span, "* cannot stand here"))

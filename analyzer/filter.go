@@ -108,15 +108,15 @@ func (w *walker) constantFilter(s *scope, e *syntax.Expr, v *value, extra traits
 	}
 	switch {
 	case !v.comparable() || extra != 0:
-		panic(w.misuse(v, refusal.MaskedFilter, e.Span, "be compared once it is aggregated, returned by a subquery or mixed with other values"))
+		w.breakRule(w.misuse(v, refusal.MaskedFilter, e.Span, "be compared once it is aggregated, returned by a subquery or mixed with other values"))
 	case s.clause == inJoin:
-		panic(w.misuse(v, refusal.MaskedFilter, e.Span, "be compared with a constant in ON").WithHint("move the comparison to WHERE"))
+		w.breakRule(w.misuse(v, refusal.MaskedFilter, e.Span, "be compared with a constant in ON").WithHint("move the comparison to WHERE"))
 	case s.negated:
-		panic(w.misuse(v, refusal.MaskedFilter, e.Span, "be filtered on under NOT or OR"))
+		w.breakRule(w.misuse(v, refusal.MaskedFilter, e.Span, "be filtered on under NOT or OR"))
 	case len(chosen) == 0:
 		return
 	case v.is(viewed):
-		panic(w.misuse(v, refusal.MaskedFilter, e.Span, "be filtered on through a view, where no count can cover it").
+		w.breakRule(w.misuse(v, refusal.MaskedFilter, e.Span, "be filtered on through a view, where no count can cover it").
 			WithHint("filter on %s in its own table", v.culprit()))
 	}
 	s.block.cover(v.culprit(), "the filter on ", e.Span)
@@ -153,16 +153,16 @@ func (w *walker) equate(s *scope, a, b *value, extra traits, at syntax.Span) {
 		if len(b.sources) > 0 && !a.culprit().unseen {
 			refused = refused.WithHint("join on an unmasked key, compare with literals, or add a mask rule for %s", b.sources[0])
 		}
-		panic(refused)
+		w.breakRule(refused)
 	case !a.comparable() || !b.comparable() || extra != 0:
-		panic(w.misuse(a, refusal.MaskedFilter, at, "be compared with an aggregate, a subquery's result or a mix of values"))
+		w.breakRule(w.misuse(a, refusal.MaskedFilter, at, "be compared with an aggregate, a subquery's result or a mix of values"))
 	case s.negated:
-		panic(w.misuse(a, refusal.MaskedFilter, at, "be compared under NOT or OR"))
+		w.breakRule(w.misuse(a, refusal.MaskedFilter, at, "be compared under NOT or OR"))
 	case slices.ContainsFunc(a.sources, func(c *column) bool { return c.class == catalog.Masked && slices.Contains(b.sources, c) }):
-		panic(w.misuse(a, refusal.MaskedFilter, at, "be compared with itself").WithHint("to find duplicates, GROUP BY the column with HAVING COUNT(*) > 1"))
+		w.breakRule(w.misuse(a, refusal.MaskedFilter, at, "be compared with itself").WithHint("to find duplicates, GROUP BY the column with HAVING COUNT(*) > 1"))
 	case (a.is(guarded) || b.is(guarded)) && (slices.ContainsFunc(a.sources, unseen) || slices.ContainsFunc(b.sources, unseen)):
 		// The agent may have filled the new column with values of its own.
-		panic(w.misuse(a, refusal.MaskedFilter, at, "be compared with "+b.culprit().String()+" before both are scanned").
+		w.breakRule(w.misuse(a, refusal.MaskedFilter, at, "be compared with "+b.culprit().String()+" before both are scanned").
 			WithHint("the user can scan new columns with :review"))
 	}
 	w.warn("the join of " + a.culprit().String() + " with " + b.culprit().String() + " compares masked values: no k-anonymity count covers it")

@@ -2,7 +2,6 @@ package analyzer
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
@@ -83,6 +82,9 @@ func (f *fromClause) item(before rowset, item *syntax.Source) rowset {
 		}
 		src.fields = f.asTable(slices.Concat(rows.columns...))
 	}
+	if src.table == nil {
+		f.noteBuffered(src.fields)
+	}
 	if item.Alias.Text != "" {
 		src.name = item.Alias.Text
 	}
@@ -95,8 +97,9 @@ func (f *fromClause) item(before rowset, item *syntax.Source) rowset {
 func (f *fromClause) namedItem(item *syntax.Source) source {
 	name := item.Name.Last().Text
 	if len(item.Name) == 1 {
-		if fields, found := f.cteNamed(f.base, item.Name[0]); found {
-			return source{name: name, fields: fields}
+		c := f.findCTE(f.base, item.Name[0])
+		if c != nil {
+			return source{name: name, fields: f.useCTE(f.base, c, item.Name[0])}
 		}
 	}
 	return f.relationItem(item)
@@ -120,51 +123,4 @@ func (f *fromClause) relationItem(item *syntax.Source) source {
 		}
 	}
 	return source{name: item.Name.Last().Text, fields: l.fields, table: t, lineage: l}
-}
-
-// asTable prepares a query's own fields to be read as a table.
-func (w *walker) asTable(fields []field) []field {
-	w.spend(len(fields))
-	for i := range fields {
-		f := &fields[i]
-		f.expr, f.ref = nil, nil
-		if w.does(numbersDuplicates) {
-			if f.hidden() {
-				w.absorb(&w.buffered, &f.value)
-			}
-			w.spend(i / 8)
-			f.relabelled = f.relabelled || strings.Contains(f.name, ":") || w.fieldNamed(fields[:i], f.name) != nil
-			f.vague = f.vague || isBooleanName(f.name)
-		}
-	}
-	return fields
-}
-
-// renamed applies a column list to the first of the fields.
-func (w *walker) renamed(fields []field, names []syntax.Ident) []field {
-	if len(names) == 0 {
-		return fields
-	}
-	if len(names) > len(fields) || len(names) < len(fields) && !w.does(renamesSomeColumns) {
-		panic(w.refusal(refusal.InvalidSQL, names[0].Span, "%d names are given for %d columns", len(names), len(fields)))
-	}
-	fields = slices.Clone(fields)
-	for i, name := range names {
-		if fields[i].uncounted {
-			panic(w.uncounted(name.Span))
-		}
-		w.checkAlias(name)
-		fields[i].name, fields[i].vague, fields[i].relabelled = name.Text, false, false
-	}
-	return w.asTable(fields)
-}
-
-// checkAlias refuses a name that MySQL would trim, cut or convert into another.
-func (w *walker) checkAlias(alias syntax.Ident) {
-	const longest = 255
-	altered := func(r rune) bool { return r == 0 || r > 0xFFFF }
-	if w.does(altersAliases) && (alias.Text[0] <= ' ' || alias.Text[0] == 0x7f || len(alias.Text) > longest || strings.ContainsFunc(alias.Text, altered)) {
-		panic(refusal.New(refusal.MaskUncertain, "the server would change this alias").At(w.sql, alias.Span.Start, "").
-			WithHint("use an alias of at most %d bytes, with no space before it and no emoji", longest))
-	}
 }

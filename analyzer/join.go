@@ -61,6 +61,7 @@ func (f *fromClause) enclosedJoin(item *syntax.Source) rowset {
 		earlier = append(earlier, src.fields...)
 	}
 	columns := f.asTable(shown(slices.Concat(rows.columns...)))
+	f.noteBuffered(columns)
 	if item.Alias.Text != "" {
 		rows.sources = append(rows.sources, source{name: item.Alias.Text, fields: columns, joined: true})
 	}
@@ -121,24 +122,6 @@ func (f *fromClause) joinByName(item *syntax.Source, left, right rowset) rowset 
 		rows.sources = append(rows.sources, source{name: item.UsingAlias.Text, fields: merged})
 	}
 	return rows
-}
-
-// commonNames lists the keys of a NATURAL join.
-func (f *fromClause) commonNames(item *syntax.Source, lefts, rights []field) (keys []syntax.Ident) {
-	for i := range lefts {
-		for j := range rights {
-			l, r := &lefts[i], &rights[j]
-			same := f.sameColumn(l.name, r.name)
-			uncertain := l.uncounted || r.uncounted || l.vague || r.vague || l.relabelled || r.relabelled || same && (l.invisible || r.invisible) || !same && f.does(ignoresAccents) && confusable(l.name, r.name)
-			if uncertain {
-				panic(f.refusal(refusal.MaskUncertain, item.Right.Span, "the columns that NATURAL would compare are not certain").WithHint("join with ON or USING"))
-			}
-			if same && f.fieldNamed(lefts[:i], l.name) == nil {
-				keys = append(keys, syntax.Ident{Text: l.name, Span: item.Right.Span})
-			}
-		}
-	}
-	return keys
 }
 
 func (f *fromClause) joinKey(fields []field, key syntax.Ident) candidates {

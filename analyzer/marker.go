@@ -21,20 +21,15 @@ var redactionMarker = sync.OnceValue(func() *regexp.Regexp {
 // statement's literals, so that the marker is also found in pieces. This guards against a mistake, not an attack.
 func (w *walker) refuseMarker() {
 	var joined []byte
-	inCharCall := false
-	for token := range syntax.Tokens(w.dialect, w.sql) {
-		switch token.Kind {
-		case syntax.TokenWord:
-			inCharCall = equalFoldASCII(token.Text, "chr") || equalFoldASCII(token.Text, "char")
-		case syntax.TokenNumber:
-			code, err := strconv.ParseUint(token.Text, 10, 7)
-			if inCharCall && err == nil {
-				joined = append(joined, byte(code))
-			}
-		case syntax.TokenString, syntax.TokenBits:
-			joined = appendDecoded(joined, token.Text)
-		default:
-			inCharCall = inCharCall && token.Text != ")"
+	inCharCall, end := false, 0
+	for literal := range w.statement.Literals() {
+		before := lowerASCII(strings.TrimSpace(w.sql[end:literal.Span.Start]))
+		inCharCall = inCharCall && before == "," || strings.HasSuffix(before, "chr(") || strings.HasSuffix(before, "char(")
+		end = literal.Span.End
+		if literal.Kind != syntax.TokenNumber {
+			joined = appendDecoded(joined, literal.Text)
+		} else if code, err := strconv.ParseUint(literal.Text, 10, 7); inCharCall && err == nil {
+			joined = append(joined, byte(code))
 		}
 	}
 	if redactionMarker().Match(joined) {

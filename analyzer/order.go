@@ -58,6 +58,14 @@ func (w *walker) noteCompared(v *value) {
 	}
 }
 
+func (w *walker) noteBuffered(fields []field) {
+	for i := range fields {
+		if w.does(buildsSortedIndexes) && fields[i].hidden() {
+			w.absorb(&w.buffered, &fields[i].value)
+		}
+	}
+}
+
 // orderRisk is a hidden order that the statement's rows could take.
 type orderRisk struct {
 	hiddenOrder
@@ -182,7 +190,7 @@ func (w *walker) automaticIndexRisks() (risks []orderRisk) {
 		risk, keyed := orderRisk{automatic: true, avoidable: true, useful: true}, s.table.Kind != catalog.Table
 		for i := range fields {
 			f := &fields[i]
-			keyed = keyed || f != s.lineage.rowID && slices.ContainsFunc(f.sources, w.compared.has)
+			keyed = keyed || (s.lineage.rowID == nil || f != s.lineage.rowID.ref) && slices.ContainsFunc(f.sources, w.compared.has)
 			if f.hidden() && (readsAll || slices.ContainsFunc(f.sources, w.hiddenRead.has)) {
 				w.absorb(&risk.by, &f.value)
 			}

@@ -26,10 +26,7 @@ type placeholder struct {
 
 // findPlaceholders lists every literal of the shape '${...}', wherever it stands.
 func (w *walker) findPlaceholders() {
-	if !strings.Contains(w.sql, "$") && !strings.Contains(w.sql, `\`) {
-		return
-	}
-	for token := range syntax.Tokens(w.dialect, w.sql) {
+	for token := range w.statement.Literals() {
 		if token.Kind != syntax.TokenString || !strings.HasPrefix(token.Text, "${") || !strings.HasSuffix(token.Text, "}") {
 			continue
 		}

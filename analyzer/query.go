@@ -3,7 +3,6 @@ package analyzer
 import (
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
@@ -59,21 +58,6 @@ func (w *walker) values(s *scope, rows [][]*syntax.Expr) []field {
 		*s.arms = append(*s.arms, slices.Clone(fields))
 	}
 	return fields
-}
-
-func (w *walker) valuesName(i int, first *syntax.Expr) string {
-	switch {
-	case w.does(numbersValuesFromZero):
-		return "column_" + strconv.Itoa(i)
-	case w.does(labelsByValue):
-		if first.Kind == syntax.String {
-			return first.Name
-		}
-		name, _ := w.itemName(first, nil)
-		return name
-	default:
-		return "column" + strconv.Itoa(i+1)
-	}
 }
 
 // stack puts two values in one column, as UNION ALL does. Converting a hidden
@@ -159,18 +143,6 @@ func (w *walker) armKey(arms [][]field, fields []field, key *syntax.Expr) (found
 	return found
 }
 
-// maySelect reports whether a select item may have this name, or be a column that has.
-func (w *walker) maySelect(item *field, name string) bool {
-	if item.ref != nil {
-		return w.mayBeCalled(item, name) || w.mayBeCalled(item.ref, name)
-	}
-	if item.expr == nil {
-		return true
-	}
-	core, _ := keyCore(item.expr)
-	return w.mayBeCalled(item, name) || core.Kind == syntax.Column || core.Kind == syntax.Boolean && w.does(booleansAreNames)
-}
-
 // resultKey analyses a key that is computed from a result's columns. MariaDB 10.11 and MySQL 8.4 can crash
 // when it reads anything else.
 func (w *walker) resultKey(s *scope, key *syntax.Expr) {
@@ -186,16 +158,6 @@ func (w *walker) resultKey(s *scope, key *syntax.Expr) {
 
 func holdsSubquery(e *syntax.Expr) bool {
 	return e.Query != nil || slices.ContainsFunc(slices.Collect(e.Operands()), holdsSubquery)
-}
-
-func (w *walker) anyOf(fields []field) (found candidates) {
-	w.spend(len(fields))
-	for i := range fields {
-		w.absorb(&found.value, &fields[i].value)
-		found.first = &fields[i]
-	}
-	found.traits |= blended
-	return found
 }
 
 // keyCore strips what an engine may see through when it reads a sort or group key.

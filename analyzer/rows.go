@@ -42,7 +42,7 @@ func (w *walker) wholeRow(s *scope, src *source, e *syntax.Expr) value {
 		row.size = oneColumn
 	}
 	if row.masked() && !s.exempt {
-		panic(w.misuse(&row, refusal.MaskUncertain, e.Span, "be read as part of the whole row "+brief(src.name)).WithHint("list the columns that are needed"))
+		w.breakRule(w.misuse(&row, refusal.MaskUncertain, e.Span, "be read as part of the whole row "+brief(src.name)).WithHint("list the columns that are needed"))
 	}
 	w.noteUse(s, &row, e.Span)
 	w.ownTypes.built = true

@@ -76,7 +76,7 @@ func (w *walker) selectBlock(s scope, q *syntax.Query) []field {
 		w.window(w.enter(&s, inWindow), b.windows[i])
 	}
 	if b.extreme.masked() && slices.ContainsFunc(b.ungrouped, func(f *field) bool { return !slices.Contains(b.grouped, f) }) {
-		panic(w.misuse(&b.extreme, refusal.MaskedOrder, b.at, "pick, by min or max, the row that other columns come from").WithHint("group by the other columns"))
+		w.breakRule(w.misuse(&b.extreme, refusal.MaskedOrder, b.at, "pick, by min or max, the row that other columns come from").WithHint("group by the other columns"))
 	}
 	w.countBlock(&s, w.reach < s.depth)
 	w.reach = min(reach, w.reach)
@@ -131,11 +131,6 @@ func (w *walker) star(s *scope, qualifier syntax.Path, at syntax.Span, outputs *
 	}
 }
 
-func (w *walker) uncounted(at syntax.Span) *refusal.Refusal {
-	return w.refusal(refusal.MaskUncertain, at, "the number of columns here is not certain").
-		WithHint("name the columns; a function's can be listed after its alias, as in f(x) AS t(a, b)")
-}
-
 func (w *walker) selectItem(s *scope, item syntax.Item) field {
 	e := item.Expr
 	f := field{expr: e}
@@ -176,7 +171,7 @@ func (w *walker) groupKey(s *scope, key *syntax.Expr) {
 		found = w.namedKey(s, key)
 	}
 	if found.several && found.masked() && !s.exempt {
-		panic(w.misuse(&found.value, refusal.MaskUncertain, key.Span, "group rows"))
+		w.breakRule(w.misuse(&found.value, refusal.MaskUncertain, key.Span, "group rows"))
 	}
 	if found.first != nil && !found.several {
 		b.grouped = append(b.grouped, found.first.origin())
@@ -219,14 +214,6 @@ func (w *walker) namedKey(s *scope, key *syntax.Expr) candidates {
 	}
 	s.seesAliases = true
 	return w.column(s, key)
-}
-
-// namesOutput reports whether a key is just the position or the certain name of an output.
-func (w *walker) namesOutput(outputs []field, key *syntax.Expr) bool {
-	if key.Kind != syntax.Column || len(key.Path) > 1 {
-		return key.Kind == syntax.Number
-	}
-	return slices.ContainsFunc(outputs, func(f field) bool { return !f.vague && w.sameColumn(f.name, key.Path[0].Text) })
 }
 
 func (w *walker) window(s *scope, window *syntax.Window) {

@@ -70,8 +70,6 @@ type effects struct {
 	calls     orderedSet[string]
 	// testsNullness says that IS NULL or COUNT looks at a hidden value.
 	testsNullness bool
-	// quotesText says that something in double quotes was no column.
-	quotesText bool
 	orderFacts
 }
 
@@ -82,7 +80,6 @@ func (w *walker) inherit(other *effects) {
 	w.relations.add(other.relations.items...)
 	w.calls.add(other.calls.items...)
 	w.testsNullness = w.testsNullness || other.testsNullness
-	w.quotesText = w.quotesText || other.quotesText
 	w.inheritOrder(&other.orderFacts)
 }
 
@@ -116,12 +113,15 @@ func (w *walker) use(s *scope, v *value, as *clause, at syntax.Span) {
 			// What was wanted is a filter, whichever operation is at fault.
 			refused.Hint = refusal.New(refusal.MaskedFilter, "").Hint
 		}
-		panic(refused)
+		w.breakRule(refused)
 	}
 	w.steer(v, s.clause.name)
 }
 
-// misuse refuses what was asked of a masked value.
+// breakRule is the one place where a read is stopped for how it uses a masked value.
+func (w *walker) breakRule(refused *refusal.Refusal) { panic(refused) }
+
+// misuse words the refusal of what was asked of a masked value.
 func (w *walker) misuse(v *value, code refusal.Code, at syntax.Span, what string) *refusal.Refusal {
 	culprit := v.culprit()
 	if culprit.unseen {

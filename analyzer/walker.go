@@ -20,11 +20,10 @@ const (
 // walker analyses one statement, or one definition that the database stores.
 // A refusal unwinds it as a panic, up to attempt.
 type walker struct {
-	*Analyzer
-	sql    string
-	result *Analysis
-	// owner is the relation whose definition is being read; nil for a statement.
-	owner *table
+	binder
+	// statement is nil while a definition is read.
+	statement *syntax.Statement
+	result    *Analysis
 	// nesting counts the definitions being read beneath a statement.
 	nesting int
 	// precomputed says that the definition's expressions do not run when other columns are read.
@@ -32,18 +31,12 @@ type walker struct {
 
 	effects
 	named orderedSet[*catalog.Relation]
-	// reach is the depth of the outermost scope that a name has resolved in.
-	reach int
-	steps int
 	// reading is the innermost CTE being read, and cteDepth how many are.
 	reading      *cte
-	withs        []withScope
 	cteDepth     int
 	placeholders []placeholder
 	// recursions counts the recursive CTEs being read.
 	recursions int
-	// subqueries holds the column of each scalar subquery, after which PostgreSQL names an item.
-	subqueries map[*syntax.Expr]*field
 	// lastSelect is the scope of the SELECT that ended last.
 	lastSelect *scope
 	// keyFilter is a unique column that the statement compares with a constant.
@@ -66,34 +59,6 @@ func attempt(walk func()) (refused *refusal.Refusal) {
 	}()
 	walk()
 	return nil
-}
-
-// refusal places a refusal at the first token of span.
-func (w *walker) refusal(code refusal.Code, span syntax.Span, format string, args ...any) *refusal.Refusal {
-	token := ""
-	for first := range syntax.Tokens(w.dialect, w.text(span)) {
-		span.Start += first.Span.Start
-		if first.Kind == syntax.TokenWord || first.Kind == syntax.TokenSign || first.Kind == syntax.TokenQuotedName {
-			token = brief(first.Text)
-		}
-		break
-	}
-	return refusal.New(code, format, args...).At(w.sql, span.Start, token)
-}
-
-func brief(name string) string {
-	if len(name) > maxToken {
-		return string([]rune(name[:maxToken])) + "…"
-	}
-	return name
-}
-
-func (w *walker) text(span syntax.Span) string { return w.sql[span.Start:span.End] }
-
-func (w *walker) spend(steps int) {
-	if w.steps += steps; w.steps > maxSteps {
-		panic(refusal.New(refusal.TooComplex, "the statement takes too much work to analyse"))
-	}
 }
 
 func (w *walker) warn(warning string) {
