@@ -22,6 +22,7 @@ import (
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/approval"
 	"github.com/locksql/locksql/proxy/browse"
+	"github.com/locksql/locksql/proxy/longrun"
 	"github.com/locksql/locksql/proxy/placeholder"
 	"github.com/locksql/locksql/proxy/plan"
 	"github.com/locksql/locksql/proxy/report"
@@ -66,6 +67,8 @@ type Gate struct {
 	// Plans wait for their run, and Grants cover reads.
 	Plans  plan.Store
 	Grants *approval.Grants
+	// LongRuns lists the heavy statements and the DDL under way.
+	LongRuns *longrun.Runs
 	// Requests holds what agents ask to have changed in the policy.
 	Requests *Requests
 
@@ -88,6 +91,7 @@ func New(config Config) *Gate {
 	g.planner = &plan.Planner{Schemas: g.Schemas, Placeholders: &placeholder.Store{Human: config.Human}, Report: g.report}
 	g.tickets = &approval.Tickets{Approver: config.Approver, Report: g.report, Changed: config.Changed}
 	g.Grants = &approval.Grants{Report: g.report, Changed: config.Changed}
+	g.LongRuns = &longrun.Runs{Changed: config.Changed}
 	g.Requests = &Requests{gate: g}
 	return g
 }

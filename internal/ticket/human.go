@@ -29,7 +29,9 @@ type Line struct {
 type Table struct {
 	Title   string
 	Columns []string
-	Rows    [][]Cell
+	// Notes has, for each column of a Result, what it was computed from if that is masked, or "".
+	Notes []string
+	Rows  [][]Cell
 }
 
 // Cell is one value of a Table.

@@ -40,7 +40,9 @@ type Ticket struct {
 	// NeverAuto says that only a human may approve.
 	NeverAuto bool
 	// Rule is the auto rule that applies, such as "auto.write = ask".
-	Rule      string
+	Rule string
+	// Why says in a sentence why the human is asked.
+	Why       string
 	Requester Requester
 	// Header names the host, database, user and tier.
 	Header string
@@ -86,6 +88,8 @@ type Private struct {
 	Facts      []Line
 	// Preview holds the first rows that a write matches.
 	Preview *Table
+	// Result holds every row that an approval releases, exactly as the agent will get it.
+	Result *Table
 }
 
 // Choice is an answer beyond yes and no. Its value is the key that picks it.
