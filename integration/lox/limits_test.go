@@ -20,6 +20,6 @@ func TestTheHumansLimitsStopNoReadThatARuleApproves(t *testing.T) {
 		}
 		lox.Press(shiftTab)
 		lox.Expect("manual mode")
-		testkit.Contains(t, want(t, s.Query(write), "failed", "").JSON, key)
+		testkit.Contains(t, want(t, s.Query(read), "failed", "").JSON, key)
 	}
 }

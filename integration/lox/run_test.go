@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
@@ -106,7 +108,7 @@ func TestModesGrantsAndChoices(t *testing.T) {
 
 	diagnosis, _ := s.Command("lox", "doctor").Output() // the same user is a failure
 	testkit.Contains(t, string(diagnosis), "sql-dev serves dev", "with 1 pending ticket")
-	testkit.Contains(t, s.lox("tickets"), "sql-dev/"+pending.Ticket, "SELECT id, email")
+	testkit.Contains(t, s.lox("tickets"), "sql-dev/"+pending.Ticket, "SELECT id, email FROM customers LIMIT ***")
 	s.lox("withdraw", "sql-dev/"+pending.Ticket)
 	testkit.Contains(t, want(t, s.resume(pending.Ticket), "denied", "").JSON, "withdrawn by")
 	lox.Expect("withdrawn or expired")
@@ -273,7 +275,12 @@ func TestLoxListensAgainWhenItsSocketsAreRemoved(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, catalog.SQLite)
 	s.run()
+	dsn := strings.TrimSpace(s.Run("dsn").Stdout)
 	testkit.NoError(t, os.RemoveAll(s.Home+"/locksql"))
+	testkit.Eventually(t, "a driver connects", func() bool {
+		conn, err := pgconn.Connect(t.Context(), dsn)
+		return err == nil && conn.Close(t.Context()) == nil
+	})
 	testkit.Eventually(t, "the console answers", func() bool { return s.Query(read).Outcome() == "ok" })
 	testkit.Eventually(t, "the hub answers", func() bool { return s.Command("lox", "tickets").Run() == nil })
 	testkit.Eventually(t, "lox can be attached to", func() bool {

@@ -56,10 +56,9 @@ func (s Status) Text() string {
 	}
 	text.add("%s: %s at %s, tier %s%s", s.Profile, s.Engine, s.Host, s.Tier, word(s.Production, ", PRODUCTION", ""))
 	text.add("databases: %s", strings.Join(s.Databases, ", "))
+	text.add("mode %s; auto rules: %s", word(s.AutoApprove, "auto", "manual"), s.Auto)
 	if s.Instance != "" {
-		text.add("decided by the hub, as %s; auto rules: %s", s.Instance, s.Auto)
-	} else {
-		text.add("mode %s; auto rules: %s", word(s.AutoApprove, "auto", "manual"), s.Auto)
+		text.add("tickets are decided by the hub, as %s", s.Instance)
 	}
 	text.add("unmask %s; show results %s", word(s.AllowUnmask, "allowed", "off"), word(s.ShowResults, "on", "off"))
 	text.add("limits: %d rows, %d characters a cell, %d bytes, %s a statement, k=%d",

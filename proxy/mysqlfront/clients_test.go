@@ -51,7 +51,7 @@ func testMySQL2(t *testing.T, f *front) {
 ER_TOO_BIG_SELECT
 ER_SPECIFIC_ACCESS_DENIED_ERROR
 `
-	if got := drive.Node(t, "mysql2@3.27.0", mysql2Script, f.socket); got != want {
+	if got := drive.Node(t, "mysql2", mysql2Script, f.socket); got != want {
 		t.Errorf("got:\n%s", got)
 	}
 }

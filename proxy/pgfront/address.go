@@ -3,7 +3,6 @@ package pgfront
 import (
 	"errors"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -18,15 +17,11 @@ func directory(stem string) string { return stem + ".pg" }
 // Listen opens the front end's socket, given the stem of the console's sockets. It lies beside
 // the others, and so gets their group; the directory that clients are given holds a link to it.
 func Listen(stem string, access socket.Access) (*socket.Listener, error) {
-	path, dir := stem+".pgs", directory(stem)
-	listener, err := socket.Listen(path, access)
+	listener, err := socket.Listen(stem+".pgs", access)
 	if err != nil {
 		return nil, err
 	}
-	err = errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700),
-		os.Symlink(filepath.Join("..", filepath.Base(path)), filepath.Join(dir, socketName)),
-		os.Chmod(dir, 0o711)) //nolint:gosec // the socket's own mode and the peer check decide
-	if err != nil {
+	if err := listener.Link(filepath.Join(directory(stem), socketName)); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil

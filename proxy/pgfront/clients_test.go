@@ -85,7 +85,7 @@ const nodeScript = `(async () => {
 
 func testNode(t *testing.T, f *front) {
 	const want = "1,<redacted>\n1,<redacted>\n2,<redacted>\n1\n1;2;3;4;5\n42501\n"
-	if got := drive.Node(t, "pg@8.23.1", nodeScript, f.url); got != want {
+	if got := drive.Node(t, "pg", nodeScript, f.url); got != want {
 		t.Errorf("got:\n%s", got)
 	}
 }

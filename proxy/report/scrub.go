@@ -55,7 +55,7 @@ func MaskAllLiterals(dialect syntax.Dialect, sql string) string {
 	return syntax.MaskLiterals(dialect, sql, func(span syntax.Span, _ string) (string, bool) {
 		first := sql[span.Start]
 		if first == '.' || '0' <= first && first <= '9' {
-			return "0", true
+			return "***", true
 		}
 		return "'***'", true
 	})

@@ -68,6 +68,9 @@ func appendString(text, json, data []byte) (longerText, longerJSON []byte) {
 			return text, append(json, '"')
 		}
 		char, size := utf8.DecodeRune(data)
+		if char == '\\' {
+			text = append(text, `\\`...) // doubled in TSV, so that it cannot be read as the start of an escape
+		}
 		if char == '"' || char == '\\' {
 			text, json, data = append(text, '\\', data[0]), append(json, '\\', data[0]), data[1:]
 			continue

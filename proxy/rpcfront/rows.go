@@ -63,7 +63,10 @@ func (r *rows) Row(cells []mask.Cell, limit int) error {
 			text, json = strconv.AppendBool(text, value), strconv.AppendBool(json, value)
 		case cell.Kind == catalog.KindBinary:
 			r.binary = mask.AppendBinary(r.binary[:0], *cell)
-			text, json = appendString(text, json, r.binary)
+			// Its backslash stays single in TSV, which tells it from text that looks the same.
+			text, json = append(append(text, '\\'), r.binary...), append(append(append(json, `"\`...), r.binary...), '"')
+		case string(cell.Data) == "NULL":
+			text, json = append(text, `\\NULL`...), append(json, `"NULL"`...)
 		default:
 			text, json = appendString(text, json, cell.Data)
 		}
