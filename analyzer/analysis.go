@@ -1,6 +1,3 @@
-// Package analyzer decides what a statement means for hidden values: it resolves
-// names against a catalog, traces every output to its sources and applies the
-// usage rules. It does no I/O.
 package analyzer
 
 import (
@@ -48,10 +45,10 @@ type Analysis struct {
 	Named, Relations []*catalog.Relation
 	// Calls lists the functions and operators used, implicit ones included.
 	Calls []string
-	// Steering says, for the human, why this is a probe: "note (where)". It is
-	// empty when no hidden value can steer the statement.
+	// Causes says why this is a probe. It is empty when no hidden value can affect the statement.
+	Causes []Cause
+	// Steering and Unvetted hold what Reasons and UnvettedColumns give.
 	Steering []string
-	// Unvetted lists the unvetted columns among those that steer.
 	Unvetted []catalog.ColumnName
 	// MaskedUses lists where masked columns appear.
 	MaskedUses []Use
@@ -73,9 +70,6 @@ type Analysis struct {
 	// Cascade marks DDL with CASCADE, and a write that deletes rows or sets keys.
 	Cascade bool
 }
-
-// Inert reports whether hidden values reach the result only as bare outputs and steer nothing.
-func (a *Analysis) Inert() bool { return len(a.Steering) == 0 }
 
 // Output is one column of the result.
 type Output struct {

@@ -163,10 +163,10 @@ func (w *walker) read(top scope, statement *syntax.Statement) []field {
 func (w *walker) explain(statement *syntax.Statement) []edit {
 	if w.does(readsWhilePlanning) && w.testsNullness {
 		// Where a key picks one row, the plan prints that row's values in place of its columns.
-		w.suspect("a hidden column under IS NULL or COUNT")
+		w.suspect(Steers, "a hidden column under IS NULL or COUNT")
 	}
-	if len(w.steering.items) > 0 {
-		panic(w.refusal(refusal.MaskedFilter, statement.Span, "the plan would tell of hidden values: %s", w.steering.items[0]).
+	if len(w.causes.items) > 0 {
+		panic(w.refusal(refusal.MaskedFilter, statement.Span, "the plan would tell of hidden values: %s", w.causes.items[0]).
 			WithHint("explain a statement that filters, joins, groups and sorts on plain columns only"))
 	}
 	if w.does(explainsWidths) && len(w.hiddenRead.items) > 0 {

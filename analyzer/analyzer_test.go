@@ -72,8 +72,8 @@ func TestOnlyStoredValuesAreReferable(t *testing.T) {
 func TestWhatTheHumanIsTold(t *testing.T) {
 	const sql = "SELECT name FROM customers WHERE email IN (('a'), '${b}') AND note > 'c' LIMIT 1"
 	analysis := analyze(t, shopOn(t, catalog.Postgres), sql)
-	equal(t, "steering", analysis.Steering, []string{"customers.email (where)", "customers.note (where)"})
-	equal(t, "unvetted", analysis.Unvetted, named("customers", "note"))
+	equal(t, "reasons", analysis.Reasons(), []string{"customers.email (where)", "customers.note (where)"})
+	equal(t, "unvetted", analysis.UnvettedColumns(), named("customers", "note"))
 	equal(t, "calls", analysis.Calls, []string{"=", "count", "min", ">"})
 	var marked []string
 	for _, use := range analysis.MaskedUses {
@@ -167,4 +167,18 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		testkit.Contains(t, fmt.Sprint(err), cause)
 	}
 	analyze(t, shopOn(t, catalog.SQLite), "SELECT 'l’été' AS \"l’été\" LIMIT 1")
+}
+
+func TestCausesHaveTheirKind(t *testing.T) {
+	schema := shopOn(t, catalog.Postgres)
+	for sql, want := range map[string]analyzer.CauseKind{
+		"SELECT id FROM customers WHERE note > 'a' LIMIT 1": analyzer.Steers,
+		"SELECT id + 1 FROM shards LIMIT 1":                 analyzer.OrdersRows,
+		"UPDATE budgets SET country = 'BE' WHERE id = 1":    analyzer.Constrains,
+		"SELECT '(a,b)'::place LIMIT 1":                     analyzer.RunsCode,
+		"SELECT 1 FROM v_system LIMIT 1":                    analyzer.Untraced,
+		"SELECT ctid FROM customers LIMIT 1":                analyzer.ShowsStorage,
+	} {
+		equal(t, sql, analyze(t, schema, sql).Causes[0].Kind, want)
+	}
 }

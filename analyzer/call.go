@@ -45,11 +45,11 @@ func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
 	forbidden := builtin.Forbidden(w.dialect, lower) || lower == "nextval" && w.result.Tier == syntax.TierRead
 	switch {
 	case !forbidden && w.trusted(dotted(e.Path)):
-		w.suspect(dotted(e.Path) + "() (allow_functions)")
+		w.suspect(RunsCode, dotted(e.Path)+"() (allow_functions)")
 		w.impure.add(name)
 		return other, foreign
 	case w.owner != nil:
-		w.suspect(dotted(e.Path) + "() in " + w.owner.Table)
+		w.suspect(RunsCode, dotted(e.Path)+"() in "+w.owner.Table)
 		return other, untraced
 	case forbidden:
 		panic(w.refusal(refusal.Forbidden, e.Span, "%s is refused at every tier", brief(name)))
@@ -59,7 +59,7 @@ func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
 		panic(w.refusal(refusal.SystemObject, e.Span, "%s reads the server's or the session's own state", brief(name)).
 			WithHint("status names the engine and the databases; tables and describe give the schema and row counts"))
 	case s.denylist:
-		w.suspect(dotted(e.Path) + "() (not a built-in)")
+		w.suspect(RunsCode, dotted(e.Path)+"() (not a built-in)")
 		w.impure.add(name)
 		return other, foreign
 	case known && misspelling != "":
@@ -149,7 +149,7 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 		}
 	}
 	if e.Name == "pg_input_is_valid" && extra == 0 && (len(e.Args) != 2 || e.Args[1].Kind != syntax.String || !builtin.PostgresType(e.Args[1].Name)) {
-		w.suspect("pg_input_is_valid() (the type may run a user's code)")
+		w.suspect(RunsCode, "pg_input_is_valid() (the type may run a user's code)")
 	}
 	w.callClauses(s, e, clauses, &v)
 	return v

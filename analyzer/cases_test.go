@@ -66,7 +66,7 @@ func checkCase(db *servers.Database, schema *catalog.Catalog, text, want string)
 	analysis, err := analyzer.New(schema, config).Analyze(text, has("unmask"))
 	if got := verdict(analysis, err); got != want {
 		if err == nil {
-			return fmt.Errorf("got %s, want %s; steering: %v", got, want, analysis.Steering)
+			return fmt.Errorf("got %s, want %s; causes: %v", got, want, analysis.Causes)
 		}
 		return fmt.Errorf("want %s, got %w", want, err)
 	}

@@ -27,7 +27,7 @@ func (w *walker) command(statement *syntax.Statement) {
 	}
 	if node.Routine || statement.Verb == "CALL" {
 		w.result.NeedsHuman = true
-		w.suspect("a routine's body")
+		w.suspect(RunsCode, "a routine's body")
 		w.warn("this stores or runs code that is not analysed: it can read masked columns and copy them anywhere")
 	}
 	moved := map[catalog.Name]*subject{}

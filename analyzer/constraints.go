@@ -35,7 +35,7 @@ type cascade struct {
 func (x *writer) constraints() {
 	t := x.target.table
 	if t.Kind != catalog.Table {
-		x.suspect(t.Table + " (a write through a view)")
+		x.suspect(Untraced, t.Table+" (a write through a view)")
 		return
 	}
 	if x.inserts || x.deletes {
@@ -195,7 +195,7 @@ func (c change) steerByAll(foreignKey []string) {
 
 func (c change) steerBy(v *value, where string) {
 	if v.is(untraced | foreign) {
-		c.suspect(c.table.Table + " (" + where + " that cannot be traced)")
+		c.suspect(Untraced, c.table.Table+" ("+where+" that cannot be traced)")
 	}
-	c.steer(v, where)
+	c.steerAs(Constrains, v, where)
 }

@@ -80,7 +80,7 @@ func (a *Analyzer) trace(t *table, nesting int) *lineage {
 		w.noteOrigins(&l.fields[i].value, c.Name, from)
 	}
 	if l.opaque {
-		w.suspect(t.Table + " (its rows cannot be traced)")
+		w.suspect(Untraced, t.Table+" (its rows cannot be traced)")
 	} else {
 		w.generatedColumns(l)
 		l.orders = w.hiddenOrders(l)
@@ -184,7 +184,7 @@ func (w *walker) hiddenFilters(l *lineage) {
 
 func (w *walker) partitionKeys(l *lineage, keys []string) {
 	if len(keys) == 0 && slices.ContainsFunc(l.fields, isHidden) {
-		w.suspect(w.owner.Table + " (its partition key is unknown)")
+		w.suspect(Untraced, w.owner.Table+" (its partition key is unknown)")
 	}
 	for _, key := range keys {
 		v := w.storedExpr(l, key)

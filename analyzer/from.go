@@ -119,7 +119,7 @@ func (f *fromClause) relationItem(item *syntax.Source) source {
 		}
 		// Which rows share a page follows from the size of their values.
 		if slices.ContainsFunc(l.fields, isHidden) {
-			f.suspect(t.Table + " (tablesample)")
+			f.suspect(ShowsStorage, t.Table+" (tablesample)")
 		}
 	}
 	return source{name: item.Name.Last().Text, fields: l.fields, table: t, lineage: l}

@@ -60,7 +60,7 @@ func (w *walker) lookup(s *scope, e *syntax.Expr) candidates {
 		return candidates{}
 	}
 	if b.addressIn != nil {
-		w.suspect(b.addressIn.Table + "." + name + " (a system column)")
+		w.suspect(ShowsStorage, b.addressIn.Table+"."+name+" (a system column)")
 	}
 	w.reach = min(w.reach, b.level.depth)
 	if b.alias {

@@ -63,10 +63,10 @@ func (w *walker) operator(name string, at syntax.Span) (result traits) {
 		switch shadowed := w.overloaded(sign, anyArity); {
 		case !shadowed && builtin.PostgresOperator(sign):
 		case w.trusted(sign):
-			w.suspect("operator " + sign + " (allow_functions)")
+			w.suspect(RunsCode, "operator "+sign+" (allow_functions)")
 			result |= foreign
 		case w.owner != nil:
-			w.suspect("operator " + sign + " in " + w.owner.Table)
+			w.suspect(RunsCode, "operator "+sign+" in "+w.owner.Table)
 			result |= untraced
 		case shadowed:
 			panic(w.refusal(refusal.Function, at, "operator %s is also defined outside pg_catalog", sign).WithHint(trustHint, sign))
@@ -113,7 +113,7 @@ func (w *walker) castTarget(t *syntax.Type) traits {
 	case defined && kind == catalog.KindEnum:
 	case defined:
 		if w.owner == nil {
-			w.suspect("a cast to " + t.Name + " (the type may run a user's code)")
+			w.suspect(RunsCode, "a cast to "+t.Name+" (the type may run a user's code)")
 		}
 		return composite
 	case w.owner != nil && strings.HasPrefix(t.Name, "reg"):

@@ -13,8 +13,6 @@ import (
 // that hold hidden values. Where that is impossible or slow, a simple read gets a total order (tie_breakers.go).
 // What neither cures is a probe. Nothing here depends on the plan that an engine would choose.
 
-const rowOrder = "row order"
-
 // scan is one reading of a table or a view.
 type scan struct {
 	table   *table
@@ -103,10 +101,10 @@ func (w *walker) fixOrder(statement *syntax.Statement, outputs []field) (edits [
 	}
 	// A statement that needs a human anyway keeps its useful indexes, and the human is told. So does a write,
 	// which a slower plan would make hold more locks.
-	keepsUseful := len(w.steering.items) > 0 || statement.Query == nil
+	keepsUseful := len(w.causes.items) > 0 || statement.Query == nil
 	for _, risk := range risks {
 		if !risk.avoidable || risk.useful && keepsUseful {
-			w.steer(&risk.by, rowOrder)
+			w.steerAs(OrdersRows, &risk.by, "row order")
 		} else {
 			edits = w.avoid(&risk, edits)
 		}

@@ -48,7 +48,7 @@ func (w *walker) setReach(reach *effect.Reach) {
 	w.relations.add(reach.Relations...)
 	// A trigger may read anything, and so may fail on any hidden value.
 	for _, trigger := range reach.Triggers {
-		w.suspect(trigger.String())
+		w.suspect(RunsCode, trigger.String())
 	}
 }
 

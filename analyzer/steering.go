@@ -1,7 +1,6 @@
 package analyzer
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/locksql/locksql/analyzer/catalog"
@@ -11,8 +10,6 @@ import (
 
 // This file is the inert test. A hidden value may be copied to the result, and
 // tested for NULL; whatever else looks at one goes through use or steer.
-
-const maxSteeringShown = 32
 
 // clause is a part of a statement, with the refusal that a masked value meets there.
 type clause struct {
@@ -46,26 +43,9 @@ var (
 	inDDL       = &clause{"definition", refusal.MaskedExpression, misuseExpression}
 )
 
-// cause is one reason why a statement is a probe: a hidden column and where it
-// steers, or just a description.
-type cause struct {
-	column *column
-	where  string
-}
-
-func (c cause) String() string {
-	if c.column == nil {
-		return c.where
-	}
-	if c.column.unseen {
-		return c.column.String() + " (" + c.where + "; new, so masked until :review)"
-	}
-	return c.column.String() + " (" + c.where + ")"
-}
-
 // effects are what reading something brings with it.
 type effects struct {
-	steering  orderedSet[cause]
+	causes    orderedSet[Cause]
 	relations orderedSet[*catalog.Relation]
 	calls     orderedSet[string]
 	// testsNullness says that IS NULL or COUNT looks at a hidden value.
@@ -75,8 +55,8 @@ type effects struct {
 
 // inherit takes on the effects of a relation that is read.
 func (w *walker) inherit(other *effects) {
-	w.spend(len(other.steering.items) + len(other.relations.items) + len(other.calls.items))
-	w.steering.add(other.steering.items...)
+	w.spend(len(other.causes.items) + len(other.relations.items) + len(other.calls.items))
+	w.causes.add(other.causes.items...)
 	w.relations.add(other.relations.items...)
 	w.calls.add(other.calls.items...)
 	w.testsNullness = w.testsNullness || other.testsNullness
@@ -84,9 +64,11 @@ func (w *walker) inherit(other *effects) {
 }
 
 // steer notes that v can change rows, order, errors or estimates.
-func (w *walker) steer(v *value, where string) {
+func (w *walker) steer(v *value, where string) { w.steerAs(Steers, v, where) }
+
+func (w *walker) steerAs(kind CauseKind, v *value, where string) {
 	if w.owner != nil && v.is(untraced) {
-		w.suspect("code that cannot be traced, in " + w.owner.Table)
+		w.suspect(Untraced, "code that cannot be traced, in "+w.owner.Table)
 	}
 	w.noteCompared(v)
 	if !v.hidden() {
@@ -97,13 +79,15 @@ func (w *walker) steer(v *value, where string) {
 	}
 	for _, source := range v.sources {
 		if source.class != catalog.Plain {
-			w.steering.add(cause{source, where})
+			w.causes.add(Cause{Kind: kind, Column: source.name, Class: source.class, Unscanned: source.unseen, Detail: where})
 		}
 	}
 }
 
 // suspect makes the statement a probe for a reason that is no one column.
-func (w *walker) suspect(reason string) { w.steering.add(cause{where: reason}) }
+func (w *walker) suspect(kind CauseKind, reason string) {
+	w.causes.add(Cause{Kind: kind, Detail: reason})
+}
 
 // use is steer where the usage rules allow no masked value.
 func (w *walker) use(s *scope, v *value, as *clause, at syntax.Span) {
@@ -166,42 +150,4 @@ func (w *walker) unbracketed(literal *syntax.Expr) syntax.Span {
 	rest := strings.TrimLeft(w.text(literal.Span), around)
 	start := literal.Span.End - len(rest)
 	return syntax.Span{Start: start, End: start + len(strings.TrimRight(rest, around))}
-}
-
-// orderedSet keeps the order of arrival, and needs no map while it is small.
-type orderedSet[T comparable] struct {
-	items []T
-	index map[T]bool
-}
-
-func (s *orderedSet[T]) has(item T) bool {
-	return s.index[item] || s.index == nil && slices.Contains(s.items, item)
-}
-
-// addNew adds an item, and reports whether it was absent.
-func (s *orderedSet[T]) addNew(item T) bool {
-	known := len(s.items)
-	s.add(item)
-	return len(s.items) > known
-}
-
-func (s *orderedSet[T]) add(items ...T) {
-	const small = 32
-	for _, item := range items {
-		if s.has(item) {
-			continue
-		}
-		if s.items == nil {
-			s.items = make([]T, 0, 4)
-		}
-		s.items = append(s.items, item)
-		if s.index != nil {
-			s.index[item] = true
-		} else if len(s.items) > small {
-			s.index = make(map[T]bool, 2*small)
-			for _, known := range s.items {
-				s.index[known] = true
-			}
-		}
-	}
 }

@@ -62,7 +62,7 @@ func (x *writer) copiesDefault(s *scope, column *field, at syntax.Span) {
 		if c.Name == column.name && x.does(defaultsReadColumns) && strings.Contains(c.Default, "`") {
 			v := x.keyReader(t).storedExpr(x.target.lineage, c.Default)
 			if x.copied(s, &v, at); v.is(untraced) {
-				x.suspect(t.Table + "." + c.Name + " (its default cannot be traced)")
+				x.suspect(Untraced, t.Table+"."+c.Name+" (its default cannot be traced)")
 			}
 		}
 	}

@@ -101,16 +101,8 @@ func (w *walker) outputs(fields []field) {
 func (w *walker) report() {
 	result := w.result
 	result.Relations, result.Calls = w.relations.items, w.calls.items
-	var unvettedColumns orderedSet[catalog.ColumnName]
-	for _, cause := range w.steering.items {
-		if len(result.Steering) < maxSteeringShown {
-			result.Steering = append(result.Steering, cause.String())
-		}
-		if cause.column != nil && cause.column.class == catalog.Unvetted {
-			unvettedColumns.add(cause.column.name)
-		}
-	}
-	result.Unvetted = unvettedColumns.items
+	result.Causes = w.causes.items
+	result.Steering, result.Unvetted = result.Reasons(), result.UnvettedColumns()
 	result.Named = w.named.items
 	var filteredBy orderedSet[catalog.Name]
 	for _, relation := range result.Named {
