@@ -39,12 +39,14 @@ func New(c *catalog.Catalog, config Config) *Analyzer {
 	for i := range tables {
 		for k := range tables[i].ForeignKeys {
 			key := &tables[i].ForeignKeys[k]
-			if target := a.table(key.Target); target != nil {
+			target := a.table(key.Target)
+			if target != nil {
 				target.references = append(target.references, reference{key, &tables[i]})
 			}
 		}
 		for _, name := range tables[i].Parents {
-			if parent := a.table(name); parent != nil {
+			parent := a.table(name)
+			if parent != nil {
 				tables[i].parents = append(tables[i].parents, parent)
 				parent.children = append(parent.children, &tables[i])
 			}
@@ -73,7 +75,7 @@ func (a *Analyzer) AnalyzeParsed(statement *syntax.Statement, options Options) (
 	for own := (ownTypes{}); ; own.assumed = true {
 		result := &Analysis{Tier: statement.Tier, Verb: statement.Verb, Explain: statement.Explain}
 		w := &walker{binder: binder{Analyzer: a, sql: statement.SQL}, statement: statement, result: result, ownTypes: own}
-		if refused := attempt(func() { w.walk(options) }); refused != nil {
+		if refused := catchRefusal(func() { w.walk(options) }); refused != nil {
 			return nil, refused
 		}
 		if !w.ownTypes.passedOver || !w.mayHoldOwnTypes() {
@@ -108,7 +110,7 @@ func (a *Analyzer) Resolve(name string) (*catalog.Relation, error) {
 	}
 	var found *table
 	b := &binder{Analyzer: a, sql: name}
-	if refused := attempt(func() { found = b.resolve(path) }); refused != nil {
+	if refused := catchRefusal(func() { found = b.resolve(path) }); refused != nil {
 		return nil, refused
 	}
 	return found.Relation, nil
@@ -120,7 +122,8 @@ func KnownFunction(name string) bool { return builtin.Known(strings.ToLower(name
 func (w *walker) walk(options Options) {
 	statement := w.statement
 	if statement.Tier > w.config.Tier {
-		panic(w.refusal(refusal.Tier, statement.Span, "%s needs tier %s, and this profile has tier %s", statement.Verb, statement.Tier, w.config.Tier).
+		panic(w.refusal(refusal.Tier, statement.Span, "%s needs tier %s, and this profile has tier %s", statement.Verb,
+			statement.Tier, w.config.Tier).
 			WithHint("the human can raise it; propose that with request tier=%s", statement.Tier))
 	}
 	if statement.Tier > syntax.TierRead {
@@ -163,10 +166,11 @@ func (w *walker) read(top scope, statement *syntax.Statement) []field {
 func (w *walker) explain(statement *syntax.Statement) []edit {
 	if w.does(readsWhilePlanning) && w.testsNullness {
 		// Where a key picks one row, the plan prints that row's values in place of its columns.
-		w.suspect(Steers, "a hidden column under IS NULL or COUNT")
+		w.addCause(Steers, "a hidden column under IS NULL or COUNT")
 	}
 	if len(w.causes.items) > 0 {
-		panic(w.refusal(refusal.MaskedFilter, statement.Span, "the plan would tell of hidden values: %s", w.causes.items[0]).
+		panic(w.refusal(refusal.MaskedFilter, statement.Span, "the plan would tell of hidden values: %s",
+			w.causes.items[0]).
 			WithHint("explain a statement that filters, joins, groups and sorts on plain columns only"))
 	}
 	if w.does(explainsWidths) && len(w.hiddenRead.items) > 0 {
@@ -191,7 +195,8 @@ func (w *walker) limit(statement *syntax.Statement) {
 	}
 	w.result.Limit = limit
 	if q.Offset != nil {
-		if w.result.Offset, literal = wholeNumber(q.Offset); !literal {
+		w.result.Offset, literal = wholeNumber(q.Offset)
+		if !literal {
 			w.result.Offset = unknownOffset
 		}
 	}

@@ -170,7 +170,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 }
 
 func TestCausesHaveTheirKind(t *testing.T) {
-	schema := shopOn(t, catalog.Postgres)
+	_, schema := createShop(t, servers.Get(t, catalog.Postgres))
 	for sql, want := range map[string]analyzer.CauseKind{
 		"SELECT id FROM customers WHERE note > 'a' LIMIT 1": analyzer.Steers,
 		"SELECT id + 1 FROM shards LIMIT 1":                 analyzer.OrdersRows,

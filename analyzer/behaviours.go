@@ -95,7 +95,7 @@ const (
 
 // Writes and definitions.
 const (
-	countsChangedRows        = mysqls            // an upsert's count tells whether a value changed, and counts a replaced row twice
+	countsChangedRows        = mysqls            // an upsert's count tells whether a value changed
 	namesOfferedRow          = postgres | sqlite // excluded
 	returnsJoinedTables      = postgres
 	skipsGeneratedColumns    = sqlite // an INSERT with no list of columns leaves them out

@@ -20,9 +20,9 @@ type binder struct {
 	// owner is the relation whose definition is being read; nil for a statement.
 	owner *table
 	steps int
-	// reach is the depth of the outermost scope that a name has resolved in.
-	reach int
-	withs []withScope
+	// outermostRead is the depth of the outermost scope that a name has resolved in.
+	outermostRead int
+	withs         []withScope
 	// subqueries holds the column of each scalar subquery, after which PostgreSQL names an item.
 	subqueries map[*syntax.Expr]*field
 	// quotesText says that something in double quotes was no column.
@@ -35,14 +35,14 @@ func (b *binder) refusal(code refusal.Code, span syntax.Span, format string, arg
 	for first := range syntax.Tokens(b.dialect, b.text(span)) {
 		span.Start += first.Span.Start
 		if first.Kind == syntax.TokenWord || first.Kind == syntax.TokenSign || first.Kind == syntax.TokenQuotedName {
-			token = brief(first.Text)
+			token = shortened(first.Text)
 		}
 		break
 	}
 	return refusal.New(code, format, args...).At(b.sql, span.Start, token)
 }
 
-func brief(name string) string {
+func shortened(name string) string {
 	if len(name) > maxToken {
 		return string([]rune(name[:maxToken])) + "…"
 	}
@@ -52,7 +52,8 @@ func brief(name string) string {
 func (b *binder) text(span syntax.Span) string { return b.sql[span.Start:span.End] }
 
 func (b *binder) spend(steps int) {
-	if b.steps += steps; b.steps > maxSteps {
+	b.steps += steps
+	if b.steps > maxSteps {
 		panic(refusal.New(refusal.TooComplex, "the statement takes too much work to analyse"))
 	}
 }
@@ -124,7 +125,7 @@ func (b *binder) bindColumns(found *binding, level *scope, lists [][]field, name
 			f := &fields[i]
 			if b.sameColumn(f.name, name) {
 				found.add(f, level)
-				if !f.vague && !f.relabelled {
+				if !f.guessed && !f.relabelled {
 					certain++
 				}
 			}
@@ -136,9 +137,9 @@ func (b *binder) bindColumns(found *binding, level *scope, lists [][]field, name
 	for _, fields := range lists {
 		for i := range fields {
 			switch f := &fields[i]; {
-			case f.vague && certain > 0:
+			case f.guessed && certain > 0:
 				found.unlikely = append(found.unlikely, f)
-			case f.vague, renamed, certain == 0 && b.does(ignoresAccents) && confusable(f.name, name):
+			case f.guessed, renamed, certain == 0 && b.does(ignoresAccents) && confusable(f.name, name):
 				found.others = append(found.others, f)
 			}
 		}
@@ -154,7 +155,7 @@ func (b *binder) bindAliases(found *binding, level *scope, name string, fromSubq
 		f := &outputs[i]
 		if level.seesAliases && b.sameColumn(f.name, name) {
 			found.alias = found.alias || found.first == nil
-			found.certain = found.certain || !f.vague
+			found.certain = found.certain || !f.guessed
 			found.add(f, level)
 		} else if b.mayBeCalled(f, name) {
 			found.unlikely = append(found.unlikely, f)
@@ -174,7 +175,7 @@ func (b *binder) mayBeCalled(item *field, name string) bool {
 		return true
 	}
 	// A name that is made from an expression's text is no plain word.
-	return item.vague && (item.expr == nil || isWord(item.name) || !isWord(name)) || item.relabelled && !isWord(name)
+	return item.guessed && (item.expr == nil || isWord(item.name) || !isWord(name)) || item.relabelled && !isWord(name)
 }
 
 func isWord(name string) bool {
@@ -200,12 +201,14 @@ func (b *binder) bindUnlisted(found *binding, level *scope, path syntax.Path) {
 		case isRowID && src.lineage.rowID != nil:
 			found.add(src.lineage.rowID, level)
 		case b.does(hasUnlistedColumns) && src.lineage.opaque && level.outer != nil && !isBooleanName(name):
-			panic(b.refusal(refusal.MaskUncertain, at, "%s may be a hidden column of %s", brief(name), src.name).WithHint("qualify it with an alias of its own table"))
+			panic(b.refusal(refusal.MaskUncertain, at, "%s may be a hidden column of %s", shortened(name), src.name).
+				WithHint("qualify it with an alias of its own table"))
 		case b.does(hasRowAddress) && slices.Contains(rowAddressNames, name):
 			found.addressIn = src.table
 			found.add(&field{name: name, value: value{size: fixedSize}}, level)
 		case b.does(hasRowAddress) && name == "tableoid", b.does(hasKeyAlias) && confusable(name, "_rowid"):
-			panic(b.refusal(refusal.SystemObject, at, "%s is a column of the server's own", name).WithHint("name the table's key or partition column"))
+			panic(b.refusal(refusal.SystemObject, at, "%s is a column of the server's own", name).
+				WithHint("name the table's key or partition column"))
 		}
 	}
 }
@@ -223,7 +226,8 @@ func (b *binder) maySelect(item *field, name string) bool {
 		return true
 	}
 	core, _ := keyCore(item.expr)
-	return b.mayBeCalled(item, name) || core.Kind == syntax.Column || core.Kind == syntax.Boolean && b.does(booleansAreNames)
+	return b.mayBeCalled(item, name) || core.Kind == syntax.Column ||
+		core.Kind == syntax.Boolean && b.does(booleansAreNames)
 }
 
 // namesOutput reports whether a key is just the position or the certain name of an output.
@@ -231,5 +235,5 @@ func (b *binder) namesOutput(outputs []field, key *syntax.Expr) bool {
 	if key.Kind != syntax.Column || len(key.Path) > 1 {
 		return key.Kind == syntax.Number
 	}
-	return slices.ContainsFunc(outputs, func(f field) bool { return !f.vague && b.sameColumn(f.name, key.Path[0].Text) })
+	return slices.ContainsFunc(outputs, func(f field) bool { return !f.guessed && b.sameColumn(f.name, key.Path[0].Text) })
 }

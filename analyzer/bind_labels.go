@@ -1,6 +1,7 @@
 package analyzer
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,22 +12,24 @@ import (
 
 // itemName is the name that an engine gives a select item with no alias. Inner is
 // the column that the item refers to.
-func (b *binder) itemName(e *syntax.Expr, inner *field) (name string, vague bool) {
+func (b *binder) itemName(e *syntax.Expr, inner *field) (name string, guessed bool) {
 	if b.does(labelsByRule) {
 		name, _ := b.postgresName(e)
 		if e.Kind == syntax.Subquery {
 			inner = b.subqueries[e]
 		}
 		// Before version 14, extract is called date_part.
-		return name, e.Kind != syntax.Column && e.Kind != syntax.Subquery && (e.Kind != syntax.Call || name == "extract") || inner != nil && inner.vague
+		return name, e.Kind != syntax.Column && e.Kind != syntax.Subquery &&
+			(e.Kind != syntax.Call || name == "extract") || inner != nil && inner.guessed
 	}
 	core := e
-	for core.Kind == syntax.Collate && b.does(labelsPassCollate) || core.Kind == syntax.Operator && core.Name == "+" && len(core.Args) == 1 && b.does(labelsByValue) {
+	for core.Kind == syntax.Collate && b.does(labelsPassCollate) ||
+		core.Kind == syntax.Operator && core.Name == "+" && len(core.Args) == 1 && b.does(labelsByValue) {
 		core = core.Args[0]
 	}
 	switch {
 	case core.Kind == syntax.Column:
-		return core.Path.Last().Text, core != e || inner != nil && inner.vague
+		return core.Path.Last().Text, core != e || inner != nil && inner.guessed
 	case core.Kind == syntax.String && b.does(labelsByValue):
 		return core.Name, true
 	}
@@ -52,7 +55,8 @@ func (b *binder) postgresName(e *syntax.Expr) (name string, firm bool) {
 		if e.Name != "trim" || len(e.Path) > 1 || len(e.Args) == 0 {
 			return e.Name, true
 		}
-		if side := e.Args[len(e.Args)-1]; side.Kind == syntax.Word {
+		side := e.Args[len(e.Args)-1]
+		if side.Kind == syntax.Word {
 			return trimNames[side.Name], true
 		}
 		return trimNames["both"], true
@@ -61,15 +65,14 @@ func (b *binder) postgresName(e *syntax.Expr) (name string, firm bool) {
 	case syntax.Subscript, syntax.Collate:
 		return b.postgresName(e.Args[0])
 	case syntax.Cast:
-		if name, firm := b.postgresName(e.Args[0]); firm {
+		name, firm := b.postgresName(e.Args[0])
+		if firm {
 			return name, true
 		}
-		if name, renamed := postgresTypeNames[e.Type.Name]; renamed {
-			return name, false
-		}
-		return e.Type.Name, false
+		return cmp.Or(postgresTypeNames[e.Type.Name], e.Type.Name), false
 	case syntax.Case, syntax.SimpleCase:
-		if name, firm := b.postgresName(e.Args[len(e.Args)-1]); firm {
+		name, firm := b.postgresName(e.Args[len(e.Args)-1])
+		if firm {
 			return name, true
 		}
 		return "case", false
@@ -113,7 +116,7 @@ func (b *binder) asTable(fields []field) []field {
 		if b.does(numbersDuplicates) {
 			b.spend(i / 8)
 			f.relabelled = f.relabelled || strings.Contains(f.name, ":") || b.fieldNamed(fields[:i], f.name) != nil
-			f.vague = f.vague || isBooleanName(f.name)
+			f.guessed = f.guessed || isBooleanName(f.name)
 		}
 	}
 	return fields
@@ -129,11 +132,11 @@ func (b *binder) renamed(fields []field, names []syntax.Ident) []field {
 	}
 	fields = slices.Clone(fields)
 	for i, name := range names {
-		if fields[i].uncounted {
-			panic(b.uncounted(name.Span))
+		if fields[i].widthUnknown {
+			panic(b.refuseUnknownWidth(name.Span))
 		}
 		b.checkAlias(name)
-		fields[i].name, fields[i].vague, fields[i].relabelled = name.Text, false, false
+		fields[i].name, fields[i].guessed, fields[i].relabelled = name.Text, false, false
 	}
 	return b.asTable(fields)
 }
@@ -142,7 +145,8 @@ func (b *binder) renamed(fields []field, names []syntax.Ident) []field {
 func (b *binder) checkAlias(alias syntax.Ident) {
 	const longest = 255
 	altered := func(r rune) bool { return r == 0 || r > 0xFFFF }
-	if b.does(altersAliases) && (alias.Text[0] <= ' ' || alias.Text[0] == 0x7f || len(alias.Text) > longest || strings.ContainsFunc(alias.Text, altered)) {
+	if b.does(altersAliases) && (alias.Text[0] <= ' ' || alias.Text[0] == 0x7f || len(alias.Text) > longest ||
+		strings.ContainsFunc(alias.Text, altered)) {
 		panic(refusal.New(refusal.MaskUncertain, "the server would change this alias").At(b.sql, alias.Span.Start, "").
 			WithHint("use an alias of at most %d bytes, with no space before it and no emoji", longest))
 	}
@@ -154,9 +158,11 @@ func (b *binder) commonNames(item *syntax.Source, lefts, rights []field) (keys [
 		for j := range rights {
 			l, r := &lefts[i], &rights[j]
 			same := b.sameColumn(l.name, r.name)
-			uncertain := l.uncounted || r.uncounted || l.vague || r.vague || l.relabelled || r.relabelled || same && (l.invisible || r.invisible) || !same && b.does(ignoresAccents) && confusable(l.name, r.name)
+			uncertain := l.widthUnknown || r.widthUnknown || l.guessed || r.guessed || l.relabelled || r.relabelled ||
+				same && (l.invisible || r.invisible) || !same && b.does(ignoresAccents) && confusable(l.name, r.name)
 			if uncertain {
-				panic(b.refusal(refusal.MaskUncertain, item.Right.Span, "the columns that NATURAL would compare are not certain").WithHint("join with ON or USING"))
+				panic(b.refusal(refusal.MaskUncertain, item.Right.Span,
+					"the columns that NATURAL would compare are not certain").WithHint("join with ON or USING"))
 			}
 			if same && b.fieldNamed(lefts[:i], l.name) == nil {
 				keys = append(keys, syntax.Ident{Text: l.name, Span: item.Right.Span})
@@ -166,7 +172,7 @@ func (b *binder) commonNames(item *syntax.Source, lefts, rights []field) (keys [
 	return keys
 }
 
-func (b *binder) uncounted(at syntax.Span) *refusal.Refusal {
+func (b *binder) refuseUnknownWidth(at syntax.Span) *refusal.Refusal {
 	return b.refusal(refusal.MaskUncertain, at, "the number of columns here is not certain").
 		WithHint("name the columns; a function's can be listed after its alias, as in f(x) AS t(a, b)")
 }

@@ -13,7 +13,8 @@ func (b *binder) sourcesNamed(level *scope, qualifier syntax.Path) iter.Seq[*sou
 	return func(yield func(*source) bool) {
 		b.spend(len(level.rows.sources) / 2)
 		for i := range level.rows.sources {
-			if src := &level.rows.sources[i]; (len(qualifier) == 0 || b.names(qualifier, src, level.outer != nil)) && !yield(src) {
+			src := &level.rows.sources[i]
+			if (len(qualifier) == 0 || b.names(qualifier, src, level.outer != nil)) && !yield(src) {
 				return
 			}
 		}
@@ -25,8 +26,9 @@ func (b *binder) sourcesNamed(level *scope, qualifier syntax.Path) iter.Seq[*sou
 func (b *binder) names(qualifier syntax.Path, src *source, nested bool) bool {
 	name := qualifier.Last().Text
 	same := b.sameTable(src.name, name)
-	if same && (len(qualifier) == 1 || src.table != nil && b.sameTable(src.table.Schema, qualifier[len(qualifier)-2].Text) &&
-		(!b.does(aliasHidesSchema) || src.name == src.table.Table)) {
+	if same &&
+		(len(qualifier) == 1 || src.table != nil && b.sameTable(src.table.Schema, qualifier[len(qualifier)-2].Text) &&
+			(!b.does(aliasHidesSchema) || src.name == src.table.Table)) {
 		return true
 	}
 	if nested && (same || b.does(ignoresAccents) && (!isASCII(src.name) || !isASCII(name)) && confusable(src.name, name)) {
@@ -41,17 +43,19 @@ func (b *binder) findSource(s *scope, qualifier syntax.Path) (found *source) {
 	for level := s; level != nil && found == nil; level = level.outer {
 		for src := range b.sourcesNamed(level, qualifier) {
 			if found != nil {
-				panic(b.refusal(refusal.InvalidSQL, qualifier[0].Span, "several tables are called %s", dotted(qualifier)).WithHint("give each table its own alias"))
+				panic(b.refusal(refusal.InvalidSQL, qualifier[0].Span, "several tables are called %s",
+					dotted(qualifier)).WithHint("give each table its own alias"))
 			}
-			found, b.reach = src, min(b.reach, level.depth)
+			found, b.outermostRead = src, min(b.outermostRead, level.depth)
 		}
 	}
 	return found
 }
 
 func (b *binder) resolveSource(s *scope, qualifier syntax.Path) *source {
-	if src := b.findSource(s, qualifier); src != nil {
-		return src
+	found := b.findSource(s, qualifier)
+	if found != nil {
+		return found
 	}
 	refused := b.refusal(refusal.UnknownName, qualifier[0].Span, "no table in scope is called %s", dotted(qualifier))
 	var names []string
@@ -74,12 +78,14 @@ func (b *binder) unknownColumn(s *scope, e *syntax.Expr) *refusal.Refusal {
 		named := b.resolveSource(s, e.Path[:len(e.Path)-1])
 		for _, other := range s.rows.sources {
 			if other.name != "" && b.fieldNamed(other.fields, name.Text) != nil {
-				return refused.WithHint("did you mean %s.%s?", b.dialect.PasteName(other.name), b.dialect.PasteName(name.Text))
+				return refused.WithHint("did you mean %s.%s?", b.dialect.PasteName(other.name),
+					b.dialect.PasteName(name.Text))
 			}
 		}
 		s = &scope{rows: rowsOf(*named)}
 	} else if s.block != nil && !s.seesAliases && b.fieldNamed(s.block.outputs, name.Text) != nil {
-		return refused.WithHint("an alias of the select list is not visible here: repeat its expression, or wrap the query in a CTE")
+		return refused.WithHint("an alias of the select list is not visible here: " +
+			"repeat its expression, or wrap the query in a CTE")
 	}
 	var names []string
 	for level := s; level != nil; level = level.outer {
@@ -90,9 +96,11 @@ func (b *binder) unknownColumn(s *scope, e *syntax.Expr) *refusal.Refusal {
 	if name.Quoted && len(e.Path) == 1 && b.sql[name.Span.Start] == '"' {
 		b.quotesText = true
 		// The text may be a value, which a refusal never repeats.
-		refused = refusal.New(refusal.UnknownName, "the name in double quotes is not a column").At(b.sql, name.Span.Start, "").
+		refused = refusal.New(refusal.UnknownName, "the name in double quotes is not a column").
+			At(b.sql, name.Span.Start, "").
 			WithHint("write text in single quotes; double quotes are for names")
-		if near := refusal.Closest(name.Text, slices.Values(names)); near != "" {
+		near := refusal.Closest(name.Text, slices.Values(names))
+		if near != "" {
 			return refused.WithHint("%s. As a name, did you mean %s?", refused.Hint, b.dialect.PasteName(near))
 		}
 		return refused
@@ -101,7 +109,8 @@ func (b *binder) unknownColumn(s *scope, e *syntax.Expr) *refusal.Refusal {
 }
 
 func (b *binder) suggest(refused *refusal.Refusal, name string, names []string) *refusal.Refusal {
-	if near := refusal.Closest(name, slices.Values(names)); near != "" {
+	near := refusal.Closest(name, slices.Values(names))
+	if near != "" {
 		return refused.WithHint("did you mean %s?", b.dialect.PasteName(near))
 	}
 	return refused

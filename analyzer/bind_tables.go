@@ -25,10 +25,11 @@ func (b *binder) find(path syntax.Path) *table {
 	if len(path) == 1 {
 		// PostgreSQL looks in pg_catalog before the search path.
 		if builtin.SystemName(b.dialect, name) {
-			panic(b.refusal(refusal.SystemObject, at, "%s is a name of the server's own relations", brief(name)))
+			panic(b.refusal(refusal.SystemObject, at, "%s is a name of the server's own relations", shortened(name)))
 		}
 		for _, schema := range b.searchPath() {
-			if t := b.table(catalog.Name{Schema: schema, Table: name}); t != nil {
+			t := b.table(catalog.Name{Schema: schema, Table: name})
+			if t != nil {
 				return t
 			}
 		}
@@ -37,19 +38,20 @@ func (b *binder) find(path syntax.Path) *table {
 	schema := path[len(path)-2].Text
 	switch {
 	case len(path) > 3 || len(path) == 3 && !b.does(namesDatabases):
-		panic(b.refusal(refusal.InvalidSQL, at, "the name of table %s has too many parts", brief(name)))
+		panic(b.refusal(refusal.InvalidSQL, at, "the name of table %s has too many parts", shortened(name)))
 	case builtin.SystemSchema(b.dialect, schema) || b.does(qualifiedSystemTables) && builtin.SystemName(b.dialect, name):
-		panic(b.refusal(refusal.SystemObject, at, "%s.%s belongs to the server", brief(schema), brief(name)))
+		panic(b.refusal(refusal.SystemObject, at, "%s.%s belongs to the server", shortened(schema), shortened(name)))
 	case len(path) == 3 && path[0].Text != b.catalog.Database,
 		slices.ContainsFunc(b.catalog.OtherDatabases, func(other string) bool { return b.sameTable(other, schema) }):
-		panic(b.refusal(refusal.DatabaseNotServed, at, "database %s is not served here", brief(path[0].Text)))
+		panic(b.refusal(refusal.DatabaseNotServed, at, "database %s is not served here", shortened(path[0].Text)))
 	}
 	return b.table(catalog.Name{Schema: schema, Table: name})
 }
 
 // resolve is find for a relation that must exist.
 func (b *binder) resolve(path syntax.Path) *table {
-	if t := b.find(path); t != nil {
+	t := b.find(path)
+	if t != nil {
 		return t
 	}
 	refused := b.refusal(refusal.UnknownName, path[0].Span, "unknown table %s", dotted(path))
@@ -82,7 +84,7 @@ func (b *binder) resolve(path syntax.Path) *table {
 func dotted(path syntax.Path) string {
 	parts := make([]string, len(path))
 	for i, part := range path {
-		parts[i] = brief(part.Text)
+		parts[i] = shortened(part.Text)
 	}
 	return strings.Join(parts, ".")
 }
@@ -101,7 +103,8 @@ func (b *binder) refuseShadowing(latest withScope) {
 	if slices.Contains(b.withs, latest) {
 		return
 	}
-	if b.withs = append(b.withs, latest); len(b.withs) == 1 {
+	b.withs = append(b.withs, latest)
+	if len(b.withs) == 1 {
 		return
 	}
 	for _, with := range b.withs {
@@ -110,7 +113,8 @@ func (b *binder) refuseShadowing(latest withScope) {
 			b.spend(len(latest.node.CTEs))
 			twin := func(other *syntax.CTE) bool { return other != c && confusable(other.Name.Text, c.Name.Text) }
 			if b.find(syntax.Path{c.Name}) != nil || nested && slices.ContainsFunc(latest.node.CTEs, twin) {
-				panic(b.refusal(refusal.MaskUncertain, c.Name.Span, "%s has two meanings in a statement with several WITH clauses", brief(c.Name.Text)).
+				panic(b.refusal(refusal.MaskUncertain, c.Name.Span,
+					"%s has two meanings in a statement with several WITH clauses", shortened(c.Name.Text)).
 					WithHint("give each CTE a name that no table or other CTE has"))
 			}
 		}
@@ -128,8 +132,10 @@ func (b *binder) findCTE(s *scope, name syntax.Ident) *cte {
 			}
 			// MariaDB ignores the case of a CTE's name, and MySQL does not.
 			if b.does(ignoresAccents) && confusable(c.node.Name.Text, name.Text) {
-				if b.find(syntax.Path{name}) != nil || list.outer != nil || len(list.ctes) > 1 && b.spelledTwice(list, name.Text) {
-					panic(b.refusal(refusal.MaskUncertain, name.Span, "%s may or may not mean the CTE %s", brief(name.Text), brief(c.node.Name.Text)).
+				if b.find(syntax.Path{name}) != nil || list.outer != nil ||
+					len(list.ctes) > 1 && b.spelledTwice(list, name.Text) {
+					panic(b.refusal(refusal.MaskUncertain, name.Span, "%s may or may not mean the CTE %s",
+						shortened(name.Text), shortened(c.node.Name.Text)).
 						WithHint("give the CTE a name of its own, and spell it the same way each time"))
 				}
 				return c

@@ -45,35 +45,38 @@ func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
 	forbidden := builtin.Forbidden(w.dialect, lower) || lower == "nextval" && w.result.Tier == syntax.TierRead
 	switch {
 	case !forbidden && w.trusted(dotted(e.Path)):
-		w.suspect(RunsCode, dotted(e.Path)+"() (allow_functions)")
+		w.addCause(RunsCode, dotted(e.Path)+"() (allow_functions)")
 		w.impure.add(name)
-		return other, foreign
+		return other, fromTrustedCode
 	case w.owner != nil:
-		w.suspect(RunsCode, dotted(e.Path)+"() in "+w.owner.Table)
+		w.addCause(RunsCode, dotted(e.Path)+"() in "+w.owner.Table)
 		return other, untraced
 	case forbidden:
-		panic(w.refusal(refusal.Forbidden, e.Span, "%s is refused at every tier", brief(name)))
+		panic(w.refusal(refusal.Forbidden, e.Span, "%s is refused at every tier", shortened(name)))
 	case s.denylist && w.result.Tier > syntax.TierWrite && known && misspelling == "" && !shadowed:
 		return function, 0
 	case known && function.Kind == builtin.Session || !known && builtin.SystemName(w.dialect, lower):
-		panic(w.refusal(refusal.SystemObject, e.Span, "%s reads the server's or the session's own state", brief(name)).
+		panic(w.refusal(refusal.SystemObject, e.Span, "%s reads the server's or the session's own state", shortened(name)).
 			WithHint("status names the engine and the databases; tables and describe give the schema and row counts"))
 	case s.denylist:
-		w.suspect(RunsCode, dotted(e.Path)+"() (not a built-in)")
+		w.addCause(RunsCode, dotted(e.Path)+"() (not a built-in)")
 		w.impure.add(name)
-		return other, foreign
+		return other, fromTrustedCode
 	case known && misspelling != "":
-		panic(w.refusal(refusal.Function, e.Span, "%s, so it may call a user's function", misspelling).WithHint("write it as %s(...)", lower))
+		panic(w.refusal(refusal.Function, e.Span, "%s, so it may call a user's function", misspelling).
+			WithHint("write it as %s(...)", lower))
 	case known && shadowed:
 		panic(w.refusal(refusal.Function, e.Span, "%s is also defined outside pg_catalog", name).WithHint(trustHint, name))
 	case known:
 		panic(w.refusal(refusal.Function, e.Span, "%s generates keys, and is for writes only", name))
 	}
 	refused := w.refusal(refusal.Function, e.Span, "%s is not an allowed function on %s", dotted(e.Path), w.catalog.Engine)
-	if instead := builtin.InPlaceOf(w.dialect, lower); instead != "" {
+	instead := builtin.InPlaceOf(w.dialect, lower)
+	if instead != "" {
 		panic(refused.WithHint("on this engine, write %s", instead))
 	}
-	if near := refusal.Closest(name, builtin.Names(w.catalog.Engine)); near != "" && near != name {
+	near := refusal.Closest(name, builtin.Names(w.catalog.Engine))
+	if near != "" && near != name {
 		panic(refused.WithHint("did you mean %s? If not, "+trustHint, near, dotted(e.Path)))
 	}
 	panic(refused.WithHint(trustHint, dotted(e.Path)))
@@ -115,7 +118,8 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 	if clauses == nil {
 		clauses = &syntax.Clauses{}
 	}
-	if w.does(hasScalarExtremes) && function.Growth == builtin.Widest && len(e.Args) > 1 && function.Kind == builtin.Aggregate {
+	if w.does(hasScalarExtremes) && function.Growth == builtin.Widest && len(e.Args) > 1 &&
+		function.Kind == builtin.Aggregate {
 		function.Kind = builtin.Scalar // min(a, b)
 	}
 	if function.Kind == builtin.Window && clauses.Over == nil && !clauses.WithinGroup {
@@ -138,18 +142,20 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 		v = w.aggregate(s, e, function, clauses.Distinct)
 	default:
 		if clauses.NamedArgs && (function.Growth >= builtin.Replaced || function.Growth == builtin.Separated) {
-			panic(w.refusal(refusal.Size, e.Span, "the size of %s cannot be told from named arguments", e.Name).WithHint("give the arguments by position"))
+			panic(w.refusal(refusal.Size, e.Span, "the size of %s cannot be told from named arguments", e.Name).
+				WithHint("give the arguments by position"))
 		}
-		v = w.apply(s, e, operation{growth: function.Growth, total: function.Total, traits: extra})
+		v = w.apply(s, e, operation{growth: function.Growth, neverFails: function.NeverFails, traits: extra})
 		if w.does(rowsAreValues) && extra == 0 && strings.Contains(function.Columns, " ") {
 			v.shape = rowShape(strings.Fields(function.Columns))
 		}
-		if extra&foreign != 0 && v.masked() && w.owner == nil {
+		if extra&fromTrustedCode != 0 && v.masked() && w.owner == nil {
 			panic(w.misuse(&v, refusal.MaskedExpression, e.Span, "be passed to "+dotted(e.Path)))
 		}
 	}
-	if e.Name == "pg_input_is_valid" && extra == 0 && (len(e.Args) != 2 || e.Args[1].Kind != syntax.String || !builtin.PostgresType(e.Args[1].Name)) {
-		w.suspect(RunsCode, "pg_input_is_valid() (the type may run a user's code)")
+	if e.Name == "pg_input_is_valid" && extra == 0 &&
+		(len(e.Args) != 2 || e.Args[1].Kind != syntax.String || !builtin.PostgresType(e.Args[1].Name)) {
+		w.addCause(RunsCode, "pg_input_is_valid() (the type may run a user's code)")
 	}
 	w.callClauses(s, e, clauses, &v)
 	return v
@@ -157,14 +163,14 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 
 func (w *walker) callClauses(s *scope, e *syntax.Expr, clauses *syntax.Clauses, result *value) {
 	for _, key := range clauses.OrderBy {
-		v := w.consume(s.in(inOrderBy), key)
+		v := w.useExpr(s.in(inOrderBy), key)
 		if clauses.WithinGroup {
 			w.absorb(result, &v)
 			result.size = result.widest(v.size)
 		}
 	}
 	if clauses.Filter != nil {
-		w.consume(s.in(inFilter), clauses.Filter)
+		w.useExpr(s.in(inFilter), clauses.Filter)
 	}
 	if clauses.Over != nil {
 		if s.block == nil {
@@ -179,23 +185,24 @@ func (w *walker) aggregate(s *scope, e *syntax.Expr, function builtin.Function, 
 	operands := w.operands(s, e, nil)
 	var v value
 	for i := range operands {
-		if operand := &operands[i]; distinct && operand.masked() {
+		operand := &operands[i]
+		if distinct && operand.masked() {
 			w.deduplicate(s, operand, e.Span)
 		}
 		w.absorb(&v, &operands[i])
 	}
 	v.size = w.resultSize(e, function.Growth, operands)
-	v.traits &^= structured
+	v.traits &^= builtJSON
 	if function.Growth == builtin.Collected && strings.Contains(e.Name, "json") {
-		v.traits |= structured
+		v.traits |= builtJSON
 	}
 	if v.masked() && !s.exempt {
 		if s.block == nil {
 			panic(w.misuse(&v, s.clause.code, e.Span, s.clause.misuse))
 		}
-		s.block.cover(v.culprit(), "the aggregate of ", e.Span)
+		s.block.requireCount(v.maskedSource(), "the aggregate of ", e.Span)
 		if s.aggregated && (e.Name == "min" || e.Name == "max") {
-			s.block.extreme = v
+			s.block.minOrMax = v
 		}
 	}
 	if w.precomputed && e.Name != "count" {
@@ -208,7 +215,7 @@ func (w *walker) aggregate(s *scope, e *syntax.Expr, function builtin.Function, 
 	}
 	if v.masked() {
 		v.mask = catalog.MaskRedact
-		v.traits |= blended
+		v.traits |= mixed
 	} else {
 		v.traits |= computed
 	}

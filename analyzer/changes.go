@@ -43,7 +43,8 @@ func (w *walker) change(on *subject, change *syntax.Change, moved map[catalog.Na
 }
 
 func (w *walker) changed(s *scope, name syntax.Ident) *field {
-	if f := w.fieldNamed(s.rows.columns[0], name.Text); f != nil {
+	f := w.fieldNamed(s.rows.columns[0], name.Text)
+	if f != nil {
 		return f
 	}
 	panic(w.unknownColumn(s, &syntax.Expr{Kind: syntax.Column, Span: name.Span, Path: syntax.Path{name}}))
@@ -68,11 +69,11 @@ func (w *walker) keepsRule(f *field, relation catalog.Name, name string, at synt
 	masked := ruling.Mask != "" && !ruling.AllowExact
 	full := catalog.ColumnName{Schema: relation.Schema, Table: relation.Table, Column: name}
 	switch {
-	case f.masked() && f.is(guarded) && (!masked || ruling.Mask != f.mask && ruling.Mask != catalog.MaskRedact),
+	case f.masked() && f.is(underMaskRule) && (!masked || ruling.Mask != f.mask && ruling.Mask != catalog.MaskRedact),
 		f.masked() && !masked && (loose || w.config.Seen(full)):
 		panic(w.misuse(&f.value, refusal.MaskedWrite, at, "leave its rule behind as "+full.String()).
 			WithHint("add a mask rule for %s first, with pii add", full))
-	case masked && !f.is(guarded):
+	case masked && !f.is(underMaskRule):
 		w.warnChosen(relation.Table + "." + name)
 	case loose:
 		w.steer(&f.value, "renamed to a plain name")
@@ -89,7 +90,8 @@ func (w *walker) renameRelation(on *subject, change *syntax.Change) {
 	for i := range on.fields {
 		f := &on.fields[i]
 		// Lineage follows a view to its new name; only its own rules stay behind.
-		if f.is(viewed) && w.rulingOf(on.name, f.name).Mask == "" && !w.rulingOf(to, f.name).AllowExact && len(f.sources) > 0 && f.sources[0].name.Table != on.name.Table {
+		if f.is(throughView) && w.rulingOf(on.name, f.name).Mask == "" && !w.rulingOf(to, f.name).AllowExact &&
+			len(f.sources) > 0 && f.sources[0].name.Table != on.name.Table {
 			continue
 		}
 		w.keepsRule(f, to, f.name, change.Span)
@@ -101,7 +103,7 @@ func (w *walker) renameRelation(on *subject, change *syntax.Change) {
 func (w *walker) fill(s *scope, on *subject, change *syntax.Change) {
 	column := w.changed(s, change.Column)
 	ruling := w.rulingOf(on.name, column.name)
-	isGuarded := column.is(guarded) || ruling.Mask != "" && !ruling.AllowExact
+	isGuarded := column.is(underMaskRule) || ruling.Mask != "" && !ruling.AllowExact
 	for _, e := range change.Exprs {
 		v := w.expr(s, e)
 		w.copied(s, &v, e.Span)
@@ -110,7 +112,8 @@ func (w *walker) fill(s *scope, on *subject, change *syntax.Change) {
 		}
 		w.noteSensitive(e)
 		if !w.config.MaskedWriteLiterals {
-			panic(w.refusal(refusal.MaskedWrite, e.Span, "%s.%s is masked, so it cannot be given values", on.name.Table, column.name))
+			panic(w.refusal(refusal.MaskedWrite, e.Span, "%s.%s is masked, so it cannot be given values", on.name.Table,
+				column.name))
 		}
 		w.warnChosen(on.name.Table + "." + column.name)
 	}
@@ -119,7 +122,8 @@ func (w *walker) fill(s *scope, on *subject, change *syntax.Change) {
 // constrain allows a key or an index on a masked column, but no test of its values:
 // whether a CHECK holds would answer any question.
 func (w *walker) constrain(s *scope, e *syntax.Expr) {
-	for e.Kind == syntax.Collate || e.Kind == syntax.Call && e.Name == "lower" && len(e.Path) == 1 && len(e.Args) == 1 && !w.overloaded("lower", 1) {
+	for e.Kind == syntax.Collate ||
+		e.Kind == syntax.Call && e.Name == "lower" && len(e.Path) == 1 && len(e.Args) == 1 && !w.overloaded("lower", 1) {
 		e = e.Args[0]
 	}
 	if e.Kind == syntax.Column {
@@ -127,14 +131,15 @@ func (w *walker) constrain(s *scope, e *syntax.Expr) {
 		w.steer(&v, "key")
 		return
 	}
-	w.consume(s, e)
+	w.useExpr(s, e)
 }
 
 // reference is a foreign key, which compares two columns at every later write.
 func (w *walker) reference(s *scope, on *subject, change *syntax.Change) {
 	other := on.fields
 	var keys []string
-	if t := w.find(change.Other); t != nil {
+	t := w.find(change.Other)
+	if t != nil {
 		other = w.lineage(t).fields
 		w.relations.add(t.Relation)
 		keys = t.PrimaryKey()
@@ -158,8 +163,9 @@ func (w *walker) reference(s *scope, on *subject, change *syntax.Change) {
 			continue
 		}
 		w.steer(&key.value, "foreign key")
-		ownGuarded := own.is(guarded) || e.Kind == syntax.Column && w.rulingOf(on.name, e.Path.Last().Text).Mask != ""
-		if ownGuarded != key.is(guarded) {
+		ownGuarded := own.is(underMaskRule) ||
+			e.Kind == syntax.Column && w.rulingOf(on.name, e.Path.Last().Text).Mask != ""
+		if ownGuarded != key.is(underMaskRule) {
 			panic(w.refusal(refusal.MaskedFilter, e.Span, "the foreign key compares a masked column with one that is not").
 				WithHint("refer to an unmasked key, or add a mask rule for the other column"))
 		}
@@ -179,13 +185,14 @@ func (w *walker) relink(on *subject, change *syntax.Change) {
 			switch {
 			case !f.hidden():
 			case change.Kind == syntax.Unlink:
-				if f.is(guarded) {
+				if f.is(underMaskRule) {
 					w.keepsRule(f, from.name, f.name, change.Span)
 				}
 			case !w.does(sharesLinkedRows):
 				w.keepsRule(f, to.name, f.name, change.Span) // the rows move
 			case f.masked() && w.rulingOf(to.name, f.name).AllowExact:
-				panic(w.misuse(&f.value, refusal.MaskedWrite, change.Span, "be shown by "+to.name.Table+", where it is allowed"))
+				panic(w.misuse(&f.value, refusal.MaskedWrite, change.Span,
+					"be shown by "+to.name.Table+", where it is allowed"))
 			case on.table != nil:
 				w.steer(&f.value, "rows shared with "+to.name.Table)
 			}

@@ -24,10 +24,10 @@ type table struct {
 // lineage is what reading a relation gives. It never changes once published.
 type lineage struct {
 	fields []field
-	effects
-	// kin are the tables that share rows with this one, whose rules it relies on.
-	kin    []*catalog.Relation
-	orders []hiddenOrder
+	readFacts
+	// relatives are the tables that share rows with this one, whose rules it relies on.
+	relatives []*catalog.Relation
+	orders    []hiddenOrder
 	// quotesText says that a definition could not be read for text in double quotes.
 	quotesText bool
 	// rowID is what SQLite's rowid names. Its ref is the column that stands for it, if one does.
@@ -59,7 +59,8 @@ func (a *Analyzer) familyOf(t *table) *family {
 		f.members = append(f.members, member.Relation)
 		for _, c := range member.Columns {
 			name, shared := member.ColumnName(c.Name), f.columns[c.Name]
-			if ruling := a.config.Ruling(name); !ruling.AllowExact {
+			ruling := a.config.Ruling(name)
+			if !ruling.AllowExact {
 				shared.mask = stricter(shared.mask, ruling.Mask)
 			}
 			shared.seen = shared.seen || a.config.Seen(name)
@@ -131,9 +132,9 @@ func (a *Analyzer) classify(t *table, c *catalog.Column, derived *value) value {
 		derived = &value{}
 	}
 	if isView {
-		v.traits = viewed | derived.traits&(guarded|synthetic)
-		if derived.is(computed | blended) {
-			v.traits |= synthetic
+		v.traits = throughView | derived.traits&(underMaskRule|computedByView)
+		if derived.is(computed | mixed) {
+			v.traits |= computedByView
 		}
 	}
 	if a.mayBeComposite(c) {
@@ -149,11 +150,11 @@ func (a *Analyzer) classify(t *table, c *catalog.Column, derived *value) value {
 	case ruling.Mask != "" || derived.masked():
 		self.class = catalog.Masked
 		v.mask = stricter(ruling.Mask, derived.mask)
-		v.traits |= derived.traits & guarded
+		v.traits |= derived.traits & underMaskRule
 		if ruling.Mask != "" {
-			v.traits |= guarded
+			v.traits |= underMaskRule
 		} else {
-			self.unseen = !derived.is(guarded)
+			self.unseen = !derived.is(underMaskRule)
 		}
 		if isView && derived.masked() {
 			v.sources = derived.sources
@@ -166,14 +167,14 @@ func (a *Analyzer) classify(t *table, c *catalog.Column, derived *value) value {
 		self.allowed = true
 	case derived.is(untraced):
 		self.class, v.mask = catalog.Masked, catalog.MaskRedact
-		v.traits |= guarded
+		v.traits |= underMaskRule
 	case ruling.Plain:
 	case isView:
 		v.sources = derived.sources
-		v.traits |= derived.traits & (unvetted | revealing)
+		v.traits |= derived.traits & (unvetted | pastDetectors)
 	case derived.is(unvetted):
 		self.class = catalog.Unvetted
-		v.traits |= unvetted | revealing
+		v.traits |= unvetted | pastDetectors
 	case a.harmless(t, c):
 	case !a.seen(t, c):
 		self.class, self.unseen, v.mask = catalog.Masked, true, catalog.MaskRedact
@@ -185,7 +186,8 @@ func (a *Analyzer) classify(t *table, c *catalog.Column, derived *value) value {
 }
 
 func (a *Analyzer) seen(t *table, c *catalog.Column) bool {
-	if f := a.familyOf(t); f != nil {
+	f := a.familyOf(t)
+	if f != nil {
 		return f.columns[c.Name].seen
 	}
 	return a.config.Seen(t.ColumnName(c.Name))
@@ -236,7 +238,8 @@ func (a *Analyzer) shapeOf(c *catalog.Column) shape {
 	if a.does(typesByAffinity) {
 		// SQLite's own rule for text affinity.
 		isText = !strings.Contains(declared, "int") &&
-			(strings.Contains(declared, "char") || strings.Contains(declared, "clob") || strings.Contains(declared, "text"))
+			(strings.Contains(declared, "char") || strings.Contains(declared, "clob") ||
+				strings.Contains(declared, "text"))
 	}
 	// PostgreSQL cuts a value that it converts to name or "char".
 	if isText && declared != "name" && declared != `"char"` {

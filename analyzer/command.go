@@ -23,11 +23,12 @@ func (w *walker) command(statement *syntax.Statement) {
 	w.result.Cascade = node.Cascade
 	w.commandReach(statement)
 	if statement.Verb == "CALL" && !w.config.WriteDenylist {
-		panic(w.refusal(refusal.Function, statement.Span, "CALL runs code that cannot be analysed").WithHint("send the statements themselves"))
+		panic(w.refusal(refusal.Function, statement.Span, "CALL runs code that cannot be analysed").
+			WithHint("send the statements themselves"))
 	}
 	if node.Routine || statement.Verb == "CALL" {
 		w.result.NeedsHuman = true
-		w.suspect(RunsCode, "a routine's body")
+		w.addCause(RunsCode, "a routine's body")
 		w.warn("this stores or runs code that is not analysed: it can read masked columns and copy them anywhere")
 	}
 	moved := map[catalog.Name]*subject{}
@@ -74,7 +75,8 @@ func (w *walker) arguments(q *syntax.Query) {
 func (w *walker) subject(path syntax.Path, moved map[catalog.Name]*subject) *subject {
 	t := w.find(path)
 	s := &subject{name: w.newName(path, w.searchPath()), table: t}
-	if earlier := moved[w.tableKey(s.name)]; earlier != nil {
+	earlier := moved[w.tableKey(s.name)]
+	if earlier != nil {
 		return earlier
 	}
 	if t != nil {
@@ -109,8 +111,10 @@ func (w *walker) definingQuery(created *subject, node *syntax.Command) {
 		created.fields = w.storedQuery(s, node.Query)
 		for i := range created.fields {
 			w.copied(s.in(inStore), &created.fields[i].value, node.Query.Span)
-			if w.rulingOf(created.name, w.definedName(created.fields, node, i)).Mask != "" && created.fields[i].shape != nullShape {
-				panic(w.refusal(refusal.MaskedWrite, node.Query.Span, "%s will be masked, so it cannot be filled", w.definedName(created.fields, node, i)))
+			if w.rulingOf(created.name, w.definedName(created.fields, node, i)).Mask != "" &&
+				created.fields[i].shape != nullShape {
+				panic(w.refusal(refusal.MaskedWrite, node.Query.Span, "%s will be masked, so it cannot be filled",
+					w.definedName(created.fields, node, i)))
 			}
 		}
 		return
@@ -120,11 +124,12 @@ func (w *walker) definingQuery(created *subject, node *syntax.Command) {
 		f, name := &created.fields[i], w.definedName(created.fields, node, i)
 		ruling := w.rulingOf(created.name, name)
 		switch {
-		case f.masked() && (ruling.AllowExact || f.vague && len(node.Columns) <= i):
+		case f.masked() && (ruling.AllowExact || f.guessed && len(node.Columns) <= i):
 			panic(w.misuse(&f.value, refusal.MaskedWrite, node.Query.Span, "be shown under an allowed or a made-up name"))
-		case f.masked() && f.is(blended), !f.masked() && ruling.Mask != "" && len(f.sources) == 0:
+		case f.masked() && f.is(mixed), !f.masked() && ruling.Mask != "" && len(f.sources) == 0:
 			// Values that the agent chose would pass for masked ones, and could be joined with them.
-			panic(w.refusal(refusal.MaskedWrite, node.Query.Span, "%s would be masked, and hold values that are not a masked column's", brief(name)))
+			panic(w.refusal(refusal.MaskedWrite, node.Query.Span,
+				"%s would be masked, and hold values that are not a masked column's", shortened(name)))
 		case !f.masked() && ruling.Mask != "" && !ruling.AllowExact:
 			w.warnChosen(created.name.Table + "." + name)
 		case !f.masked() && (ruling.AllowExact || ruling.AllowWildcard || ruling.Plain):

@@ -35,7 +35,7 @@ type cascade struct {
 func (x *writer) constraints() {
 	t := x.target.table
 	if t.Kind != catalog.Table {
-		x.suspect(Untraced, t.Table+" (a write through a view)")
+		x.addCause(Untraced, t.Table+" (a write through a view)")
 		return
 	}
 	if x.inserts || x.deletes {
@@ -112,7 +112,8 @@ func (c change) uniqueKeys() {
 func (c change) foreignKeys() {
 	for _, key := range c.table.ForeignKeys {
 		altered := slices.ContainsFunc(key.Columns, c.alters)
-		if target := c.Analyzer.table(key.Target); target != nil && (altered || c.inserts) {
+		target := c.Analyzer.table(key.Target)
+		if target != nil && (altered || c.inserts) {
 			c.in(target).steerByAll(key.TargetColumns)
 		}
 		for _, name := range key.Columns {
@@ -151,7 +152,8 @@ func (c change) field(name string) *field { return c.fieldNamed(c.lineage(c.tabl
 
 // part is the value of a column's name, or of an expression over the table.
 func (c change) part(text string) *value {
-	if f := c.field(text); f != nil {
+	f := c.field(text)
+	if f != nil {
 		return &f.value
 	}
 	c.spend(len(text) / 8)
@@ -194,8 +196,8 @@ func (c change) steerByAll(foreignKey []string) {
 }
 
 func (c change) steerBy(v *value, where string) {
-	if v.is(untraced | foreign) {
-		c.suspect(Untraced, c.table.Table+" ("+where+" that cannot be traced)")
+	if v.is(untraced | fromTrustedCode) {
+		c.addCause(Untraced, c.table.Table+" ("+where+" that cannot be traced)")
 	}
 	c.steerAs(Constrains, v, where)
 }

@@ -23,13 +23,13 @@ type counting struct {
 	covered *column
 	subject string
 	at      syntax.Span
-	// lone says that the WHERE is one filter and nothing else.
-	lone bool
+	// onlyFilter says that the WHERE is one filter and nothing else.
+	onlyFilter bool
 	// distinct is a masked column under DISTINCT.
 	distinct *column
 }
 
-func (c *counting) cover(masked *column, how string, at syntax.Span) {
+func (c *counting) requireCount(masked *column, how string, at syntax.Span) {
 	if c.covered == nil {
 		c.covered, c.subject, c.at = masked, how+masked.String(), at
 	}
@@ -41,7 +41,8 @@ func (w *walker) addCount(sql, subject string) {
 		return
 	}
 	if len(w.result.Counts) == maxCounts {
-		panic(refusal.New(refusal.TooComplex, "the statement needs more than %d k-anonymity counts", maxCounts).WithHint("filter on fewer masked values at a time"))
+		panic(refusal.New(refusal.TooComplex, "the statement needs more than %d k-anonymity counts", maxCounts).
+			WithHint("filter on fewer masked values at a time"))
 	}
 	w.calls.add("count", "min")
 	w.result.Counts = append(w.result.Counts, Count{SQL: sql, Subject: subject})
@@ -84,16 +85,21 @@ func (w *walker) countBlock(s *scope, correlated bool) {
 	b, node := s.block, s.block.node
 	masked, at := b.covered, b.at
 	if masked == nil {
-		if masked, at = b.distinct, node.Span; masked == nil {
+		masked, at = b.distinct, node.Span
+		if masked == nil {
 			return
 		}
 	}
 	if correlated || s.recursive || len(node.From) == 0 {
-		panic(w.refusal(refusal.MaskedFilter, at, "%s is masked, and no count can cover its use in a correlated subquery, a recursive CTE or a SELECT without FROM", masked).
+		panic(w.refusal(refusal.MaskedFilter, at,
+			"%s is masked, and no count can cover its use "+
+				"in a correlated subquery, a recursive CTE or a SELECT without FROM", masked).
 			WithHint("move the use to a CTE or a subquery that stands alone, and join that"))
 	}
 	if w.overloaded("count", 0) || w.overloaded("min", 1) {
-		panic(w.refusal(refusal.Function, at, "count or min, which the k-anonymity counts call, is also defined outside pg_catalog").WithHint("filter on an unmasked key"))
+		panic(w.refusal(refusal.Function, at,
+			"count or min, which the k-anonymity counts call, is also defined outside pg_catalog").
+			WithHint("filter on an unmasked key"))
 	}
 	rows := " FROM " + w.spliced(b, node.FromSpan)
 	if node.Where != nil {
@@ -109,8 +115,9 @@ func (w *walker) countBlock(s *scope, correlated bool) {
 	switch {
 	case b.covered == nil:
 	case len(node.GroupBy) > 0:
-		w.addCount(w.underCTEs(s.ctes, smallest("SELECT COUNT(*) AS locksql_n"+groups)), "a group of the statement that uses "+masked.String())
-	case !b.lone || len(s.rows.sources) != 1 || s.rows.sources[0].table == nil:
+		w.addCount(w.underCTEs(s.ctes, smallest("SELECT COUNT(*) AS locksql_n"+groups)),
+			"a group of the statement that uses "+masked.String())
+	case !b.onlyFilter || len(s.rows.sources) != 1 || s.rows.sources[0].table == nil:
 		w.addCount(w.underCTEs(s.ctes, "SELECT COUNT(*)"+rows), b.subject)
 	}
 	if b.distinct != nil {

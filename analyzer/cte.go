@@ -29,9 +29,9 @@ type cte struct {
 	fields []field
 	state  cteState
 	// recursed says that it has named itself.
-	recursed bool
-	used     bool
-	reach    int
+	recursed      bool
+	used          bool
+	outermostRead int
 	// loose holds the names that an engine may look for outside it.
 	loose orderedSet[looseName]
 }
@@ -81,20 +81,23 @@ func (w *walker) useCTE(s *scope, c *cte, name syntax.Ident) []field {
 	case cteUnread:
 		w.readCTE(c)
 	case cteReading:
-		if inner := w.reading.node.Span; c.fields == nil || inner.Start < c.node.Span.Start || inner.End > c.node.Span.End {
-			panic(w.refusal(refusal.InvalidSQL, name.Span, "%s is defined in terms of itself", brief(name.Text)).
-				WithHint("write a recursive CTE as a first query, UNION ALL, and a query that names the CTE; give any other CTE a name that no table has"))
+		inner := w.reading.node.Span
+		if c.fields == nil || inner.Start < c.node.Span.Start || inner.End > c.node.Span.End {
+			panic(w.refusal(refusal.InvalidSQL, name.Span, "%s is defined in terms of itself", shortened(name.Text)).
+				WithHint("write a recursive CTE as a first query, UNION ALL, and a query that names the CTE; " +
+					"give any other CTE a name that no table has"))
 		}
 		c.recursed = true
 	case cteRead:
 	}
-	if c.state == cteRead && c.reach < c.home.depth {
+	if c.state == cteRead && c.outermostRead < c.home.depth {
 		// Only PostgreSQL resolves a CTE's names where it is written; the others do so where it is used.
 		if w.does(bindsCTEsAtUse) && s.outer != c.home.outer {
-			panic(w.refusal(refusal.MaskUncertain, name.Span, "%s reads an outer query's columns, and is used in a subquery", brief(name.Text)).
+			panic(w.refusal(refusal.MaskUncertain, name.Span,
+				"%s reads an outer query's columns, and is used in a subquery", shortened(name.Text)).
 				WithHint("write it as a subquery in place"))
 		}
-		w.reach = min(w.reach, c.reach)
+		w.outermostRead = min(w.outermostRead, c.outermostRead)
 	}
 	w.bindAtUse(s, c)
 	w.sharesCTE, c.used = w.sharesCTE || c.used, true
@@ -104,7 +107,7 @@ func (w *walker) useCTE(s *scope, c *cte, name syntax.Ident) []field {
 	// PostgreSQL leaves the columns of SEARCH and CYCLE out of * below the query that defines the CTE.
 	fields := slices.Clone(c.fields)
 	for i := len(fields) - len(c.node.Added); i < len(fields); i++ {
-		fields[i].uncounted = s.block == nil || s.block.with == nil || !slices.Contains(s.block.with.CTEs, c.node)
+		fields[i].widthUnknown = s.block == nil || s.block.with == nil || !slices.Contains(s.block.with.CTEs, c.node)
 	}
 	return fields
 }
@@ -125,27 +128,30 @@ func (w *walker) bindAtUse(s *scope, c *cte) {
 			continue
 		}
 		if found.masked() {
-			panic(w.refusal(refusal.MaskUncertain, loose.reference.Span, "%s in %s may mean a column of the query that uses it", dotted(loose.reference.Path), brief(c.node.Name.Text)).
+			panic(w.refusal(refusal.MaskUncertain, loose.reference.Span,
+				"%s in %s may mean a column of the query that uses it", dotted(loose.reference.Path),
+				shortened(c.node.Name.Text)).
 				WithHint("give that value another alias, or qualify it with a table's alias that is used nowhere else"))
 		}
-		w.steer(&found.value, "a name in "+brief(c.node.Name.Text))
+		w.steer(&found.value, "a name in "+shortened(c.node.Name.Text))
 	}
 }
 
 func (w *walker) readCTE(c *cte) {
-	if w.cteDepth++; w.cteDepth > maxPasses*2 {
+	w.cteDepth++
+	if w.cteDepth > maxPasses*2 {
 		panic(w.refusal(refusal.TooComplex, c.node.Name.Span, "the CTEs depend on one another too deeply"))
 	}
-	reach, reading := w.reach, w.reading
-	c.state, w.reach, w.reading = cteReading, math.MaxInt, c
+	outerRead, reading := w.outermostRead, w.reading
+	c.state, w.outermostRead, w.reading = cteReading, math.MaxInt, c
 	q := c.node.Query
 	if len(q.Arms) > 1 && w.namesItself(c) {
 		w.readRecursive(c)
 	} else {
 		c.fields = w.cteColumns(c, w.query(c.home, q))
 	}
-	c.state, c.reach = cteRead, w.reach
-	w.reach, w.reading = min(reach, w.reach), reading
+	c.state, c.outermostRead = cteRead, w.outermostRead
+	w.outermostRead, w.reading = min(outerRead, w.outermostRead), reading
 	w.cteDepth--
 }
 
@@ -173,7 +179,7 @@ func (w *walker) cteColumns(c *cte, fields []field) []field {
 	s.rows.columns = [][]field{fields}
 	path := value{traits: computed, size: oneColumn}
 	for _, name := range c.node.Tracked {
-		v := w.consume(s, &syntax.Expr{Kind: syntax.Column, Span: name.Span, Path: syntax.Path{name}})
+		v := w.useExpr(s, &syntax.Expr{Kind: syntax.Column, Span: name.Span, Path: syntax.Path{name}})
 		w.absorb(&path, &v)
 	}
 	for _, name := range c.node.Added {
@@ -217,7 +223,8 @@ func (w *walker) readRecursive(c *cte) {
 				grown = grown || !growing[i]
 				growing[i], now.size, old.size = true, carriedColumn, carriedColumn
 			}
-			spread = spread || len(now.sources) != len(old.sources) || now.traits != old.traits || now.mask != old.mask || now.shape != old.shape
+			spread = spread || len(now.sources) != len(old.sources) || now.traits != old.traits ||
+				now.mask != old.mask || now.shape != old.shape
 			grown = grown || now.size != old.size
 		}
 		c.fields = next
@@ -231,7 +238,8 @@ func (w *walker) readRecursive(c *cte) {
 			}
 			return
 		case pass >= maxPasses:
-			panic(w.refusal(refusal.TooComplex, c.node.Name.Span, "%s is too deep to analyse", brief(c.node.Name.Text)))
+			panic(w.refusal(refusal.TooComplex, c.node.Name.Span, "%s is too deep to analyse",
+				shortened(c.node.Name.Text)))
 		}
 	}
 }
@@ -243,7 +251,8 @@ var carriedColumn = size{columns: 1, stretch: 1, carried: 1}
 // It refuses a value that could multiply, and one that literals alone feed.
 func (w *walker) checkGrowth(c *cte, v *value) {
 	if v.carried > 1 || len(v.sources) == 0 || w.recursions > 1 {
-		panic(w.refusal(refusal.Size, c.node.Name.Span, "the values of %s could grow without bound", brief(c.node.Name.Text)).
+		panic(w.refusal(refusal.Size, c.node.Name.Span, "the values of %s could grow without bound",
+			shortened(c.node.Name.Text)).
 			WithHint("cut the growing value to a fixed length, as in substr(path, 1, 200)"))
 	}
 }
@@ -254,7 +263,7 @@ func (w *walker) cutToSeeds(fields, seeds []field) {
 	for i := range fields {
 		f, seed := &fields[i], &seeds[i]
 		// Only a seed that is sure to be the stored column has room for all of that column's values.
-		if len(f.sources) > len(seed.sources) || seed.is(computed|blended|revealing|synthetic) {
+		if len(f.sources) > len(seed.sources) || seed.is(computed|mixed|pastDetectors|computedByView) {
 			w.steer(&f.value, "converted by a recursion")
 			if f.masked() {
 				f.mask = catalog.MaskRedact

@@ -13,7 +13,8 @@ const maxNesting = 64
 
 // lineage returns what reading t gives, working it out on first use.
 func (a *Analyzer) lineage(t *table) *lineage {
-	if known := t.lineage.Load(); known != nil {
+	known := t.lineage.Load()
+	if known != nil {
 		return known
 	}
 	a.tracing.Lock()
@@ -36,17 +37,18 @@ func (w *walker) open(t *table) *lineage {
 	default:
 		l = w.trace(t, w.nesting+1)
 	}
-	w.inherit(&l.effects)
+	w.takeOn(&l.readFacts)
 	w.quotesText = w.quotesText || l.quotesText
-	w.spend(len(l.kin))
-	w.relations.add(l.kin...)
+	w.spend(len(l.relatives))
+	w.relations.add(l.relatives...)
 	return l
 }
 
 // brokenView refuses a view for which the engine itself can list no columns.
 func brokenView(t *table, l *lineage) *refusal.Refusal {
 	if l.quotesText {
-		return refusal.New(refusal.InvalidSQL, "view %s cannot be read: a definition has text in double quotes, which are for names", t.Table).
+		return refusal.New(refusal.InvalidSQL,
+			"view %s cannot be read: a definition has text in double quotes, which are for names", t.Table).
 			WithHint("read its tables instead, or ask the user to create it again with the text in single quotes")
 	}
 	return refusal.New(refusal.InvalidSQL, "view %s cannot be read: the database finds its definition broken", t.Table).
@@ -55,7 +57,8 @@ func brokenView(t *table, l *lineage) *refusal.Refusal {
 
 // trace works out a relation's lineage. The caller holds a.tracing.
 func (a *Analyzer) trace(t *table, nesting int) *lineage {
-	if known := t.lineage.Load(); known != nil {
+	known := t.lineage.Load()
+	if known != nil {
 		return known
 	}
 	t.tracing = true
@@ -80,23 +83,24 @@ func (a *Analyzer) trace(t *table, nesting int) *lineage {
 		w.noteOrigins(&l.fields[i].value, c.Name, from)
 	}
 	if l.opaque {
-		w.suspect(Untraced, t.Table+" (its rows cannot be traced)")
+		w.addCause(Untraced, t.Table+" (its rows cannot be traced)")
 	} else {
 		w.generatedColumns(l)
 		l.orders = w.hiddenOrders(l)
 	}
 	w.hiddenFilters(l)
-	if f := a.familyOf(t); f != nil {
-		l.kin = f.members
+	f := a.familyOf(t)
+	if f != nil {
+		l.relatives = f.members
 	}
-	l.effects, l.quotesText, l.rowID = w.effects, w.quotesText, w.rowID(l)
+	l.readFacts, l.quotesText, l.rowID = w.readFacts, w.quotesText, w.rowID(l)
 	t.lineage.Store(l)
 	return l
 }
 
 // rowID returns the field that rowid names in the owner, or nil. Some tables have none, so its name is a guess.
 func (w *walker) rowID(l *lineage) *field {
-	t, id := w.owner, &field{name: "rowid", vague: true, value: value{size: fixedSize}}
+	t, id := w.owner, &field{name: "rowid", guessed: true, value: value{size: fixedSize}}
 	key := slices.IndexFunc(t.Columns, func(c catalog.Column) bool { return c.GeneratedKey })
 	switch {
 	case !w.does(hasRowID) || t.Kind == catalog.View:
@@ -121,7 +125,7 @@ func (w *walker) viewFields() (fields []field) {
 		return nil
 	}
 	w.sql, w.precomputed = t.Definition, t.Kind == catalog.MaterializedView
-	if attempt(func() { fields = w.query(scope{exempt: true}, query) }) != nil || len(fields) != len(t.Columns) {
+	if catchRefusal(func() { fields = w.query(scope{exempt: true}, query) }) != nil || len(fields) != len(t.Columns) {
 		return nil
 	}
 	w.intricate = w.intricate || !w.isSimpleView(query)
@@ -137,7 +141,7 @@ func (w *walker) storedExpr(l *lineage, text string) value {
 	}
 	w.sql = text
 	s := &scope{exempt: true, clause: inDDL, rows: tableRows(w.owner, l, w.owner.Table)}
-	_ = attempt(func() { v = w.expr(s, e) }) // a refusal leaves the value untraced
+	_ = catchRefusal(func() { v = w.expr(s, e) }) // a refusal leaves the value untraced
 	return v
 }
 
@@ -150,7 +154,8 @@ func (w *walker) generatedColumns(l *lineage) {
 	for range len(t.Columns) {
 		changed := false
 		for i := range t.Columns {
-			if c := &t.Columns[i]; c.Generated != "" {
+			c := &t.Columns[i]
+			if c.Generated != "" {
 				from := apart.storedExpr(l, c.Generated)
 				v, old := w.classify(t, c, &from), &l.fields[i].value
 				w.noteOrigins(&v, c.Name, &from)
@@ -184,7 +189,7 @@ func (w *walker) hiddenFilters(l *lineage) {
 
 func (w *walker) partitionKeys(l *lineage, keys []string) {
 	if len(keys) == 0 && slices.ContainsFunc(l.fields, isHidden) {
-		w.suspect(Untraced, w.owner.Table+" (its partition key is unknown)")
+		w.addCause(Untraced, w.owner.Table+" (its partition key is unknown)")
 	}
 	for _, key := range keys {
 		v := w.storedExpr(l, key)
@@ -196,7 +201,7 @@ func (w *walker) partitionKeys(l *lineage, keys []string) {
 func (w *walker) namedPartitions(t *table, l *lineage) {
 	keys := w.keyReader(t)
 	keys.partitionKeys(l, t.PartitionKey)
-	w.inherit(&keys.effects)
+	w.takeOn(&keys.readFacts)
 }
 
 // keyReader returns a walker for the expressions of t's keys. At the greatest

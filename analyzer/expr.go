@@ -12,16 +12,16 @@ import (
 // operation describes an operator or a function, for apply.
 type operation struct {
 	growth builtin.Growth
-	// total cannot fail, so that a view may compute it and not steer.
-	total bool
+	// neverFails holds for any values, so that a view may compute it and not steer.
+	neverFails bool
 	// test is a comparison or a logical operator: in a filter, it is the filter that is at fault.
 	test bool
 	// traits are added to the result.
 	traits traits
 }
 
-// consume analyses an expression whose value decides something in the current clause.
-func (w *walker) consume(s *scope, e *syntax.Expr) value {
+// useExpr analyses an expression whose value decides something in the current clause.
+func (w *walker) useExpr(s *scope, e *syntax.Expr) value {
 	v := w.expr(s, e)
 	w.use(s, &v, s.clause, e.Span)
 	return v
@@ -52,7 +52,7 @@ func (w *walker) expr(s *scope, e *syntax.Expr) value {
 	case syntax.Cast:
 		return w.cast(s, e)
 	case syntax.Collate:
-		return w.apply(s, e, operation{growth: builtin.Widest, total: true})
+		return w.apply(s, e, operation{growth: builtin.Widest, neverFails: true})
 	case syntax.Case:
 		return w.apply(s, e, operation{growth: builtin.Widest})
 	case syntax.SimpleCase:
@@ -109,7 +109,8 @@ func (w *walker) literal(s *scope, e *syntax.Expr) value {
 		}
 	case syntax.Boolean:
 		if w.does(booleansAreNames) {
-			if found := w.lookup(s, asColumn(e)); found.first != nil {
+			found := w.lookup(s, asColumn(e))
+			if found.first != nil {
 				return found.value
 			}
 		}
@@ -136,7 +137,7 @@ func (w *walker) subquery(s *scope, e *syntax.Expr) value {
 		v = w.anyOf(fields).value
 		w.compute(s, &v, operation{test: true}, e)
 	}
-	v.traits |= blended
+	v.traits |= mixed
 	if w.subqueries == nil {
 		w.subqueries = map[*syntax.Expr]*field{}
 	}
@@ -170,30 +171,33 @@ func (w *walker) combine(s *scope, e *syntax.Expr, op operation, operands []valu
 	}
 	w.compute(s, &v, op, e)
 	v.size = w.resultSize(e, op.growth, operands)
-	if !v.is(foreign|untraced) && buildsArray(e, operands) {
+	if !v.is(fromTrustedCode|untraced) && buildsArray(e, operands) {
 		v.shape = arrayShape
 	}
-	if e.Kind == syntax.Call && e.Name == "unnest" && slices.ContainsFunc(operands, func(operand value) bool { return !operand.isArray() }) {
+	if e.Kind == syntax.Call && e.Name == "unnest" && slices.ContainsFunc(operands, func(operand value) bool {
+		return !operand.isArray()
+	}) {
 		v.traits |= composite // a tsvector gives rows
 	}
-	if op.growth == builtin.Nested || e.Name == "coalesce" && len(operands) == 2 && operands[0].is(structured) && isConstant(e.Args[1]) {
-		v.traits |= structured
+	if op.growth == builtin.Nested || e.Name == "coalesce" && len(operands) == 2 && operands[0].is(builtJSON) &&
+		isConstant(e.Args[1]) {
+		v.traits |= builtJSON
 	}
 	return v
 }
 
 // compute applies the usage rules to an operation on v, and makes v its result.
 func (w *walker) compute(s *scope, v *value, op operation, e *syntax.Expr) {
-	v.traits, v.shape = v.traits&^structured|computed|op.traits, ""
+	v.traits, v.shape = v.traits&^builtJSON|computed|op.traits, ""
 	if op.test {
 		v.traits |= tested
 	}
 	if !v.hidden() {
 		return
 	}
-	if w.owner != nil && (op.total || w.precomputed) {
+	if w.owner != nil && (op.neverFails || w.precomputed) {
 		if v.is(unvetted) {
-			v.traits |= revealing
+			v.traits |= pastDetectors
 		}
 	} else if s.clause == inStore || op.test && s.clause.code == refusal.MaskedFilter {
 		w.use(s, v, s.clause, signOf(e))
@@ -227,10 +231,10 @@ func (w *walker) nullness(s *scope, operand *syntax.Expr, counted bool) value {
 		w.noteCompared(&v)
 	}
 	w.testsNullness = w.testsNullness || v.hidden()
-	if v.is(computed | revealing | untraced | composite | zeroIsNull) {
+	if v.is(computed | pastDetectors | untraced | composite | zeroIsNull) {
 		w.steer(&v, s.clause.name)
 	} else if s.block != nil && s.clause == inSelect {
-		w.absorb(&s.block.tested, &v)
+		w.absorb(&s.block.nullTested, &v)
 	}
 	return value{size: fixedSize}
 }

@@ -30,7 +30,7 @@ func (w *walker) condition(s *scope, e *syntax.Expr) {
 	case isIn && e.Args[1].Kind == syntax.Array && e.Args[1].Query == nil:
 		w.equality(s, e, e.Args[0], e.Args[1].Args)
 	default:
-		w.consume(s, e)
+		w.useExpr(s, e)
 	}
 }
 
@@ -43,7 +43,8 @@ func isConstant(e *syntax.Expr) bool {
 }
 
 func isLowerOf(e *syntax.Expr, kind syntax.Kind) bool {
-	return e.Kind == syntax.Call && e.Name == "lower" && len(e.Path) == 1 && e.Clauses == nil && len(e.Args) == 1 && e.Args[0].Kind == kind
+	return e.Kind == syntax.Call && e.Name == "lower" && len(e.Path) == 1 && e.Clauses == nil && len(e.Args) == 1 &&
+		e.Args[0].Kind == kind
 }
 
 // equality is subject = other, or subject IN (others).
@@ -53,9 +54,11 @@ func (w *walker) equality(s *scope, e, subject *syntax.Expr, others []*syntax.Ex
 	constants := len(others) > 0 && !slices.ContainsFunc(others, func(other *syntax.Expr) bool {
 		return !isConstant(other) && (!lowered || !isLowerOf(other, syntax.String))
 	})
-	if lowered = lowered && constants; lowered {
+	lowered = lowered && constants
+	if lowered {
 		_, traits := w.function(s, subject)
-		if lowered = traits == 0; lowered {
+		lowered = traits == 0
+		if lowered {
 			subject = subject.Args[0]
 		}
 	}
@@ -67,7 +70,7 @@ func (w *walker) equality(s *scope, e, subject *syntax.Expr, others []*syntax.Ex
 			rest = operand
 		} else {
 			w.absorb(&rest, &operand)
-			rest.traits |= blended
+			rest.traits |= mixed
 		}
 	}
 	if !constants || !v.masked() || len(rest.sources) > 0 {
@@ -108,19 +111,22 @@ func (w *walker) constantFilter(s *scope, e *syntax.Expr, v *value, extra traits
 	}
 	switch {
 	case !v.comparable() || extra != 0:
-		w.breakRule(w.misuse(v, refusal.MaskedFilter, e.Span, "be compared once it is aggregated, returned by a subquery or mixed with other values"))
+		w.breakRule(w.misuse(v, refusal.MaskedFilter, e.Span,
+			"be compared once it is aggregated, returned by a subquery or mixed with other values"))
 	case s.clause == inJoin:
-		w.breakRule(w.misuse(v, refusal.MaskedFilter, e.Span, "be compared with a constant in ON").WithHint("move the comparison to WHERE"))
+		w.breakRule(w.misuse(v, refusal.MaskedFilter, e.Span, "be compared with a constant in ON").
+			WithHint("move the comparison to WHERE"))
 	case s.negated:
 		w.breakRule(w.misuse(v, refusal.MaskedFilter, e.Span, "be filtered on under NOT or OR"))
 	case len(chosen) == 0:
 		return
-	case v.is(viewed):
-		w.breakRule(w.misuse(v, refusal.MaskedFilter, e.Span, "be filtered on through a view, where no count can cover it").
-			WithHint("filter on %s in its own table", v.culprit()))
+	case v.is(throughView):
+		w.breakRule(w.misuse(v, refusal.MaskedFilter, e.Span,
+			"be filtered on through a view, where no count can cover it").
+			WithHint("filter on %s in its own table", v.maskedSource()))
 	}
-	s.block.cover(v.culprit(), "the filter on ", e.Span)
-	s.block.lone = e == s.block.node.Where && len(v.sources) == 1
+	s.block.requireCount(v.maskedSource(), "the filter on ", e.Span)
+	s.block.onlyFilter = e == s.block.node.Where && len(v.sources) == 1
 	w.countSubjects(v, lowered, chosen)
 }
 
@@ -150,20 +156,28 @@ func (w *walker) equate(s *scope, a, b *value, extra traits, at syntax.Span) {
 	switch {
 	case !b.masked():
 		refused := w.misuse(a, refusal.MaskedFilter, at, "be compared with a value that is not masked")
-		if len(b.sources) > 0 && !a.culprit().unseen {
-			refused = refused.WithHint("join on an unmasked key, compare with literals, or add a mask rule for %s", b.sources[0])
+		if len(b.sources) > 0 && !a.maskedSource().unseen {
+			refused = refused.WithHint("join on an unmasked key, compare with literals, or add a mask rule for %s",
+				b.sources[0])
 		}
 		w.breakRule(refused)
 	case !a.comparable() || !b.comparable() || extra != 0:
-		w.breakRule(w.misuse(a, refusal.MaskedFilter, at, "be compared with an aggregate, a subquery's result or a mix of values"))
+		w.breakRule(w.misuse(a, refusal.MaskedFilter, at,
+			"be compared with an aggregate, a subquery's result or a mix of values"))
 	case s.negated:
 		w.breakRule(w.misuse(a, refusal.MaskedFilter, at, "be compared under NOT or OR"))
-	case slices.ContainsFunc(a.sources, func(c *column) bool { return c.class == catalog.Masked && slices.Contains(b.sources, c) }):
-		w.breakRule(w.misuse(a, refusal.MaskedFilter, at, "be compared with itself").WithHint("to find duplicates, GROUP BY the column with HAVING COUNT(*) > 1"))
-	case (a.is(guarded) || b.is(guarded)) && (slices.ContainsFunc(a.sources, unseen) || slices.ContainsFunc(b.sources, unseen)):
+	case slices.ContainsFunc(a.sources, func(c *column) bool {
+		return c.class == catalog.Masked && slices.Contains(b.sources, c)
+	}):
+		w.breakRule(w.misuse(a, refusal.MaskedFilter, at, "be compared with itself").
+			WithHint("to find duplicates, GROUP BY the column with HAVING COUNT(*) > 1"))
+	case (a.is(underMaskRule) || b.is(underMaskRule)) &&
+		(slices.ContainsFunc(a.sources, unseen) || slices.ContainsFunc(b.sources, unseen)):
 		// The agent may have filled the new column with values of its own.
-		w.breakRule(w.misuse(a, refusal.MaskedFilter, at, "be compared with "+b.culprit().String()+" before both are scanned").
+		w.breakRule(w.misuse(a, refusal.MaskedFilter, at,
+			"be compared with "+b.maskedSource().String()+" before both are scanned").
 			WithHint("the user can scan new columns with :review"))
 	}
-	w.warn("the join of " + a.culprit().String() + " with " + b.culprit().String() + " compares masked values: no k-anonymity count covers it")
+	w.warn("the join of " + a.maskedSource().String() + " with " + b.maskedSource().String() +
+		" compares masked values: no k-anonymity count covers it")
 }

@@ -41,8 +41,10 @@ func (f *fromClause) finish(whole *scope) {
 		f.condition(f.enter(whole, inJoin), condition)
 	}
 	for _, function := range f.functions {
-		if late := f.expr(f.enter(whole, inFrom), function.call); len(late.sources) != len(function.early.sources) || late.mask != function.early.mask {
-			panic(f.refusal(refusal.MaskUncertain, function.call.Span, "a table function reads a table that follows it").WithHint("put the table before the function"))
+		late := f.expr(f.enter(whole, inFrom), function.call)
+		if len(late.sources) != len(function.early.sources) || late.mask != function.early.mask {
+			panic(f.refusal(refusal.MaskUncertain, function.call.Span, "a table function reads a table that follows it").
+				WithHint("put the table before the function"))
 		}
 	}
 }
@@ -57,7 +59,8 @@ func (f *fromClause) seeing(rows rowset, c *clause) *scope {
 // item returns the rows of one item. Before is what a lateral item may read.
 func (f *fromClause) item(before rowset, item *syntax.Source) rowset {
 	f.spend(1)
-	f.joins = f.joins || item.Kind == syntax.FromJoin || len(before.sources) > 0 || f.base.outer != nil || f.base.block == nil
+	f.joins = f.joins || item.Kind == syntax.FromJoin || len(before.sources) > 0 || f.base.outer != nil ||
+		f.base.block == nil
 	var src source
 	switch item.Kind {
 	case syntax.FromTable:
@@ -115,11 +118,11 @@ func (f *fromClause) relationItem(item *syntax.Source) source {
 	if item.Sample != nil {
 		s := f.seeing(rowset{}, inFrom)
 		for _, argument := range item.Sample.Args {
-			f.consume(s, argument)
+			f.useExpr(s, argument)
 		}
 		// Which rows share a page follows from the size of their values.
 		if slices.ContainsFunc(l.fields, isHidden) {
-			f.suspect(ShowsStorage, t.Table+" (tablesample)")
+			f.addCause(ShowsStorage, t.Table+" (tablesample)")
 		}
 	}
 	return source{name: item.Name.Last().Text, fields: l.fields, table: t, lineage: l}

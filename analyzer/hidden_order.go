@@ -28,7 +28,8 @@ func (w *walker) hiddenOrders(l *lineage) (orders []hiddenOrder) {
 	for _, t := range withDescendants(w.owner) {
 		keys := splittingKeys(t, t != w.owner)
 		if known.addNew(fmt.Sprintf("%q", keys)) {
-			if by, _ := w.keyLineage(l, keys); by.hidden() {
+			by, _ := w.keyLineage(l, keys)
+			if by.hidden() {
 				orders = append(orders, hiddenOrder{by: by, partitioned: true})
 			}
 		}
@@ -60,7 +61,8 @@ func (w *walker) keyLineage(l *lineage, parts []string) (key value, columns []*c
 	reader := w.keyReader(w.owner)
 	for _, part := range parts {
 		var v value
-		if f := w.fieldNamed(l.fields, part); f != nil {
+		f := w.fieldNamed(l.fields, part)
+		if f != nil {
 			v = f.value
 		} else if part != "" {
 			// The brackets make one expression of MySQL's list of partition columns.

@@ -18,7 +18,9 @@ func (f *fromClause) join(before rowset, item *syntax.Source) rowset {
 	right := f.item(visible, item.Right)
 	if f.does(swapsRightJoins) && item.Join == syntax.RightJoin && f.laterals > laterals {
 		// The server swaps the sides before it resolves their names.
-		panic(f.refusal(refusal.MaskUncertain, item.Right.Span, "what LATERAL or JSON_TABLE reads under a RIGHT JOIN is not certain").WithHint("swap the sides, and write LEFT JOIN"))
+		panic(f.refusal(refusal.MaskUncertain, item.Right.Span,
+			"what LATERAL or JSON_TABLE reads under a RIGHT JOIN is not certain").
+			WithHint("swap the sides, and write LEFT JOIN"))
 	}
 	if item.Natural || len(item.Using) > 0 {
 		return f.joinByName(item, left, right)
@@ -44,7 +46,7 @@ func (f *fromClause) enclosedJoin(item *syntax.Source) rowset {
 		fields = slices.DeleteFunc(slices.Clone(fields), func(c field) bool { return c.invisible })
 		for i := range fields {
 			// The subquery moves the keys of USING to the front.
-			fields[i].uncounted = fields[i].uncounted || inner.merges
+			fields[i].widthUnknown = fields[i].widthUnknown || inner.merges
 		}
 		return fields
 	}
@@ -55,8 +57,10 @@ func (f *fromClause) enclosedJoin(item *syntax.Source) rowset {
 		f.spend(len(src.fields) * len(earlier) / 8)
 		for k := range src.fields {
 			c := &src.fields[k]
-			c.vague = c.vague || src.joined
-			c.relabelled = c.relabelled || inner.merges || slices.ContainsFunc(earlier, func(other field) bool { return other.vague || f.sameColumn(other.name, c.name) })
+			c.guessed = c.guessed || src.joined
+			c.relabelled = c.relabelled || inner.merges || slices.ContainsFunc(earlier, func(other field) bool {
+				return other.guessed || f.sameColumn(other.name, c.name)
+			})
 		}
 		earlier = append(earlier, src.fields...)
 	}
@@ -110,7 +114,8 @@ func (f *fromClause) joinByName(item *syntax.Source, left, right rowset) rowset 
 	case f.does(ordersKeysAsLeft):
 		var ordered []field
 		for _, c := range lefts {
-			if key := f.fieldNamed(merged, c.name); key != nil {
+			key := f.fieldNamed(merged, c.name)
+			if key != nil {
 				ordered = append(ordered, *key)
 			}
 		}
@@ -128,17 +133,22 @@ func (f *fromClause) joinKey(fields []field, key syntax.Ident) candidates {
 	var b binding
 	matches := f.bindColumns(&b, nil, [][]field{fields}, key.Text)
 	if b.first == nil {
-		panic(f.refusal(refusal.UnknownName, key.Span, "column %s is not on both sides of the join", brief(key.Text)))
+		panic(f.refusal(refusal.UnknownName, key.Span, "column %s is not on both sides of the join", shortened(key.Text)))
 	}
 	found := f.meanings(&b)
-	if b.first.vague || slices.ContainsFunc(b.unlikely, func(other *field) bool { return other.hidden() || f.sameColumn(other.name, key.Text) }) {
-		panic(f.refusal(refusal.MaskUncertain, key.Span, "the columns that USING would compare are not certain").WithHint("give each column an alias, or join with ON"))
+	if b.first.guessed || slices.ContainsFunc(b.unlikely, func(other *field) bool {
+		return other.hidden() || f.sameColumn(other.name, key.Text)
+	}) {
+		panic(f.refusal(refusal.MaskUncertain, key.Span, "the columns that USING would compare are not certain").
+			WithHint("give each column an alias, or join with ON"))
 	}
 	if found.first.invisible {
-		panic(f.refusal(refusal.MaskUncertain, key.Span, "%s is invisible, so its place in * is not certain", brief(key.Text)).WithHint("join with ON"))
+		panic(f.refusal(refusal.MaskUncertain, key.Span, "%s is invisible, so its place in * is not certain",
+			shortened(key.Text)).WithHint("join with ON"))
 	}
 	if matches > 1 && !f.does(keepsKeysInPlace) {
-		panic(f.refusal(refusal.InvalidSQL, key.Span, "several columns on one side of the join are called %s", brief(key.Text)).WithHint("join with ON"))
+		panic(f.refusal(refusal.InvalidSQL, key.Span, "several columns on one side of the join are called %s",
+			shortened(key.Text)).WithHint("join with ON"))
 	}
 	return found
 }
@@ -149,7 +159,8 @@ func (f *fromClause) shareKeys(sources []source, keys []field) {
 		f.spend(len(sources[i].fields))
 		sources[i].fields = slices.Clone(sources[i].fields)
 		for _, key := range keys {
-			if own := f.fieldNamed(sources[i].fields, key.name); own != nil {
+			own := f.fieldNamed(sources[i].fields, key.name)
+			if own != nil {
 				own.value = key.value
 			}
 		}

@@ -21,9 +21,10 @@ func (x *writer) writtenSource(s *scope, at syntax.Span) source {
 	}
 	switch written = slices.Compact(written); {
 	case len(written) > 1:
-		panic(x.refusal(refusal.UnsupportedSyntax, at, "a write may change one table only").WithHint("send one statement for each table"))
+		panic(x.refusal(refusal.UnsupportedSyntax, at, "a write may change one table only").
+			WithHint("send one statement for each table"))
 	case written[0].table == nil:
-		panic(x.refusal(refusal.InvalidSQL, at, "%s is not a table, so it cannot be changed", brief(written[0].name)))
+		panic(x.refusal(refusal.InvalidSQL, at, "%s is not a table, so it cannot be changed", shortened(written[0].name)))
 	}
 	return *written[0]
 }
@@ -35,7 +36,8 @@ func (x *writer) sourceOf(s *scope, column syntax.Path) (found *source) {
 			continue
 		}
 		if found != nil {
-			panic(x.refusal(refusal.InvalidSQL, name.Span, "several columns are called %s", brief(name.Text)).WithHint("qualify it with its table"))
+			panic(x.refusal(refusal.InvalidSQL, name.Span, "several columns are called %s", shortened(name.Text)).
+				WithHint("qualify it with its table"))
 		}
 		found = src
 	}

@@ -33,8 +33,10 @@ func (w *walker) refuseMarker() {
 		}
 	}
 	if redactionMarker().Match(joined) {
-		panic(refusal.New(refusal.MaskedWrite, "a literal holds the marker that stands for a hidden value, and storing it would destroy that value").
-			WithHint("leave the column alone, or change only a part of it with replace(); to blank a value, write NULL or other text"))
+		panic(refusal.New(refusal.MaskedWrite,
+			"a literal holds the marker that stands for a hidden value, and storing it would destroy that value").
+			WithHint("leave the column alone, or change only a part of it with replace(); " +
+				"to blank a value, write NULL or other text"))
 	}
 }
 

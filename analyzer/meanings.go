@@ -22,7 +22,7 @@ func (w *walker) consider(c *candidates, f *field) {
 		c.first, c.value = f, f.value
 	case f.origin() != c.first.origin():
 		c.value, c.several = w.either(c.value, f.value), true
-		c.traits |= blended | doubtful
+		c.traits |= mixed | doubtful
 	}
 }
 
@@ -49,10 +49,10 @@ func (w *walker) lookup(s *scope, e *syntax.Expr) candidates {
 	b, name := w.bind(s, e.Path), e.Path.Last().Text
 	switch {
 	case b.ambiguous:
-		panic(w.refusal(refusal.InvalidSQL, e.Span, "several columns are called %s", brief(name)).
+		panic(w.refusal(refusal.InvalidSQL, e.Span, "several columns are called %s", shortened(name)).
 			WithHint("qualify it with its table, or give the columns different aliases"))
 	case b.forward && (b.level == nil || b.level.depth < s.depth):
-		panic(w.refusal(refusal.InvalidSQL, e.Span, "alias %s is used before it is defined", brief(name)))
+		panic(w.refusal(refusal.InvalidSQL, e.Span, "alias %s is used before it is defined", shortened(name)))
 	case w.reading != nil && b.outermost < w.reading.home.depth && w.does(bindsCTEsAtUse):
 		w.reading.loose.add(looseName{e, b.first})
 	}
@@ -60,9 +60,9 @@ func (w *walker) lookup(s *scope, e *syntax.Expr) candidates {
 		return candidates{}
 	}
 	if b.addressIn != nil {
-		w.suspect(ShowsStorage, b.addressIn.Table+"."+name+" (a system column)")
+		w.addCause(ShowsStorage, b.addressIn.Table+"."+name+" (a system column)")
 	}
-	w.reach = min(w.reach, b.level.depth)
+	w.outermostRead = min(w.outermostRead, b.level.depth)
 	if b.alias {
 		b.level.block.aliasUses = append(b.level.block.aliasUses, aliasUse{e.Span, b.first})
 	} else {
@@ -83,7 +83,8 @@ func (w *walker) noteUngrouped(s *scope, f *field) {
 func (w *walker) column(s *scope, e *syntax.Expr) candidates {
 	found := w.lookup(s, e)
 	if !found.certain && w.does(rowsAreValues) && len(e.Path) == 1 {
-		if src := w.findSource(s, e.Path); src != nil {
+		src := w.findSource(s, e.Path)
+		if src != nil {
 			b := w.bind(s, e.Path)
 			b.add(&field{value: w.wholeRow(s, src, e), name: src.name}, s)
 			found = w.meanings(&b)
@@ -103,6 +104,6 @@ func (w *walker) anyOf(fields []field) (found candidates) {
 		w.absorb(&found.value, &fields[i].value)
 		found.first = &fields[i]
 	}
-	found.traits |= blended
+	found.traits |= mixed
 	return found
 }

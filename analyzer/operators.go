@@ -15,10 +15,10 @@ func (w *walker) operatorExpr(s *scope, e *syntax.Expr) value {
 	case "IS NULL", "IS NOT NULL":
 		return w.nullness(s, e.Args[0], false)
 	case "||":
-		op = operation{growth: builtin.Joined, total: w.owner != nil && w.does(concatNeverFails)}
+		op = operation{growth: builtin.Joined, neverFails: w.owner != nil && w.does(concatNeverFails)}
 		if w.owner != nil && w.does(printsOperandTypes) {
 			// Joining two arrays can fail, but PostgreSQL prints text operands with their type.
-			op.total = strings.Contains(w.text(e.Span), "::text")
+			op.neverFails = strings.Contains(w.text(e.Span), "::text")
 		}
 	case "->", "->>", "#>", "#>>", "#-", "BINARY":
 		op.growth = builtin.Widest
@@ -63,15 +63,17 @@ func (w *walker) operator(name string, at syntax.Span) (result traits) {
 		switch shadowed := w.overloaded(sign, anyArity); {
 		case !shadowed && builtin.PostgresOperator(sign):
 		case w.trusted(sign):
-			w.suspect(RunsCode, "operator "+sign+" (allow_functions)")
-			result |= foreign
+			w.addCause(RunsCode, "operator "+sign+" (allow_functions)")
+			result |= fromTrustedCode
 		case w.owner != nil:
-			w.suspect(RunsCode, "operator "+sign+" in "+w.owner.Table)
+			w.addCause(RunsCode, "operator "+sign+" in "+w.owner.Table)
 			result |= untraced
 		case shadowed:
-			panic(w.refusal(refusal.Function, at, "operator %s is also defined outside pg_catalog", sign).WithHint(trustHint, sign))
+			panic(w.refusal(refusal.Function, at, "operator %s is also defined outside pg_catalog", sign).
+				WithHint(trustHint, sign))
 		default:
-			panic(w.refusal(refusal.Function, at, "operator %s is not built in", brief(sign)).WithHint(trustHint, brief(sign)))
+			panic(w.refusal(refusal.Function, at, "operator %s is not built in", shortened(sign)).
+				WithHint(trustHint, shortened(sign)))
 		}
 	}
 	return result
@@ -81,9 +83,10 @@ func (w *walker) cast(s *scope, e *syntax.Expr) value {
 	t := e.Type
 	first, _, _ := strings.Cut(t.Name, " ")
 	isText := !t.Array && (first == "text" || first == "varchar" || first == "char" || first == "character")
-	v := w.apply(s, e, operation{growth: builtin.Widest, total: isText, traits: w.castTarget(t)})
+	v := w.apply(s, e, operation{growth: builtin.Widest, neverFails: isText, traits: w.castTarget(t)})
 	switch {
-	case len(t.Modifiers) == 1 && w.does(castsToLength) && !t.Array && (isText || first == "binary" || first == "bit" || first == "bpchar"):
+	case len(t.Modifiers) == 1 && w.does(castsToLength) && !t.Array &&
+		(isText || first == "binary" || first == "bit" || first == "bpchar"):
 		// The length cuts a longer value, and pads a shorter one unless it is varying.
 		length := size{bytes: saturate(t.Modifiers[0])}
 		pads := first == "binary" || w.does(padsCharCasts) && first != "varchar" && !strings.HasSuffix(t.Name, "varying")
@@ -93,7 +96,8 @@ func (w *walker) cast(s *scope, e *syntax.Expr) value {
 	case len(t.Modifiers) == 1 && t.Array:
 		v.size = w.bounded(e, v.times(max(1, t.Modifiers[0]/64)))
 	}
-	if isText && !v.hidden() && len(t.Modifiers) == 0 && w.does(castsKeepText) && first != "char" && t.Name != "character" {
+	if isText && !v.hidden() && len(t.Modifiers) == 0 && w.does(castsKeepText) && first != "char" &&
+		t.Name != "character" {
 		v.shape = textShape
 	}
 	return v
@@ -113,16 +117,18 @@ func (w *walker) castTarget(t *syntax.Type) traits {
 	case defined && kind == catalog.KindEnum:
 	case defined:
 		if w.owner == nil {
-			w.suspect(RunsCode, "a cast to "+t.Name+" (the type may run a user's code)")
+			w.addCause(RunsCode, "a cast to "+t.Name+" (the type may run a user's code)")
 		}
 		return composite
 	case w.owner != nil && strings.HasPrefix(t.Name, "reg"):
 	case w.owner != nil:
 		return untraced
-	case strings.HasPrefix(t.Name, "reg") || builtin.SystemName(w.dialect, t.Name) || builtin.SystemSchema(w.dialect, t.Schema):
-		panic(w.refusal(refusal.SystemObject, t.Span, "a cast to %s reads the server's catalog", brief(t.Name)))
+	case strings.HasPrefix(t.Name, "reg") || builtin.SystemName(w.dialect, t.Name) ||
+		builtin.SystemSchema(w.dialect, t.Schema):
+		panic(w.refusal(refusal.SystemObject, t.Span, "a cast to %s reads the server's catalog", shortened(t.Name)))
 	default:
-		panic(w.refusal(refusal.UnknownName, t.Span, "unknown type %s", brief(t.Name)).WithHint("cast to a built-in type, such as text, numeric or date"))
+		panic(w.refusal(refusal.UnknownName, t.Span, "unknown type %s", shortened(t.Name)).
+			WithHint("cast to a built-in type, such as text, numeric or date"))
 	}
 	return 0
 }

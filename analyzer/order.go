@@ -152,12 +152,13 @@ func (w *walker) needsTable(s scan, order *hiddenOrder, outputs []field) bool {
 	}
 	inTable := func(c *column) bool { return c.name == s.table.ColumnName(c.name.Column) }
 	inIndex := func(c *column) bool {
-		return slices.Contains(order.columns, c) || inTable(c) && slices.ContainsFunc(s.table.Indexes, func(index catalog.Index) bool {
-			return index.Clustered && slices.Contains(index.Columns, c.name.Column)
-		})
+		return slices.Contains(order.columns, c) ||
+			inTable(c) && slices.ContainsFunc(s.table.Indexes, func(index catalog.Index) bool {
+				return index.Clustered && slices.Contains(index.Columns, c.name.Column)
+			})
 	}
 	// MySQL reads every column that an output's arithmetic and calls name. The others may work out that they need not.
-	skippable := blended | synthetic | tested
+	skippable := mixed | computedByView | tested
 	if !w.does(readsNamedColumns) {
 		skippable |= computed
 	}
@@ -166,7 +167,8 @@ func (w *walker) needsTable(s scan, order *hiddenOrder, outputs []field) bool {
 			continue
 		}
 		for _, c := range outputs[i].sources {
-			if (inTable(c) || slices.ContainsFunc(c.origins, inTable)) && !inIndex(c) && !slices.ContainsFunc(c.origins, inIndex) {
+			if (inTable(c) || slices.ContainsFunc(c.origins, inTable)) && !inIndex(c) &&
+				!slices.ContainsFunc(c.origins, inIndex) {
 				return true
 			}
 		}
@@ -184,11 +186,14 @@ func (w *walker) automaticIndexRisks() (risks []orderRisk) {
 		fields := s.lineage.fields
 		w.spend(len(fields))
 		// SQLite tells only 63 columns apart, and takes a generated column to read all the others.
-		readsAll := len(fields) > 63 || slices.ContainsFunc(s.table.Columns, func(c catalog.Column) bool { return c.Generated != "" })
+		readsAll := len(fields) > 63 || slices.ContainsFunc(s.table.Columns, func(c catalog.Column) bool {
+			return c.Generated != ""
+		})
 		risk, keyed := orderRisk{automatic: true, avoidable: true, useful: true}, s.table.Kind != catalog.Table
 		for i := range fields {
 			f := &fields[i]
-			keyed = keyed || (s.lineage.rowID == nil || f != s.lineage.rowID.ref) && slices.ContainsFunc(f.sources, w.compared.has)
+			keyed = keyed || (s.lineage.rowID == nil || f != s.lineage.rowID.ref) &&
+				slices.ContainsFunc(f.sources, w.compared.has)
 			if f.hidden() && (readsAll || slices.ContainsFunc(f.sources, w.hiddenRead.has)) {
 				w.absorb(&risk.by, &f.value)
 			}
@@ -198,7 +203,8 @@ func (w *walker) automaticIndexRisks() (risks []orderRisk) {
 		}
 	}
 	if w.buffered.hidden() {
-		risks = append(risks, orderRisk{hiddenOrder: hiddenOrder{by: w.buffered}, automatic: true, avoidable: true, useful: true})
+		risks = append(risks, orderRisk{hiddenOrder: hiddenOrder{by: w.buffered}, automatic: true, avoidable: true,
+			useful: true})
 	}
 	return risks
 }

@@ -39,10 +39,11 @@ func (w *walker) overloaded(name string, arity int) bool {
 
 // mayHoldOwnTypes reports whether a walked statement can have a value of a user's type.
 func (w *walker) mayHoldOwnTypes() bool {
-	return w.ownTypes.built || len(w.impure.items) > 0 || slices.ContainsFunc(w.relations.items, func(r *catalog.Relation) bool {
-		return slices.ContainsFunc(r.Columns, func(c catalog.Column) bool {
-			element := c.Type[:strings.IndexAny(c.Type+" ", " ([")]
-			return c.Kind == catalog.KindEnum || c.Kind == catalog.KindUnknown && !builtin.PostgresType(element)
+	return w.ownTypes.built || len(w.impure.items) > 0 ||
+		slices.ContainsFunc(w.relations.items, func(r *catalog.Relation) bool {
+			return slices.ContainsFunc(r.Columns, func(c catalog.Column) bool {
+				element := c.Type[:strings.IndexAny(c.Type+" ", " ([")]
+				return c.Kind == catalog.KindEnum || c.Kind == catalog.KindUnknown && !builtin.PostgresType(element)
+			})
 		})
-	})
 }

@@ -27,7 +27,8 @@ type placeholder struct {
 // findPlaceholders lists every literal of the shape '${...}', wherever it stands.
 func (w *walker) findPlaceholders() {
 	for token := range w.statement.Literals() {
-		if token.Kind != syntax.TokenString || !strings.HasPrefix(token.Text, "${") || !strings.HasSuffix(token.Text, "}") {
+		if token.Kind != syntax.TokenString || !strings.HasPrefix(token.Text, "${") ||
+			!strings.HasSuffix(token.Text, "}") {
 			continue
 		}
 		name := token.Text[2 : len(token.Text)-1]
@@ -40,7 +41,8 @@ func (w *walker) findPlaceholders() {
 			panic(w.refusal(refusal.Placeholder, token.Span, "cell references are off in this profile").
 				WithHint("filter on an unmasked key, or write '${name}' for the user to type the value"))
 		case len(w.placeholders) == maxPlaceholders:
-			panic(w.refusal(refusal.Placeholder, token.Span, "a statement may hold %d placeholders at most", maxPlaceholders).WithHint("use fewer at a time"))
+			panic(w.refusal(refusal.Placeholder, token.Span, "a statement may hold %d placeholders at most",
+				maxPlaceholders).WithHint("use fewer at a time"))
 		}
 		w.placeholders = append(w.placeholders, placeholder{Placeholder: Placeholder{Name: name, Span: token.Span}})
 	}
@@ -56,7 +58,8 @@ func (w *walker) bindPlaceholder(constant *syntax.Expr) bool {
 		return false
 	}
 	for i := range w.placeholders {
-		if p := &w.placeholders[i]; p.Span == w.unbracketed(constant) {
+		p := &w.placeholders[i]
+		if p.Span == w.unbracketed(constant) {
 			p.bound = true
 			return true
 		}
@@ -77,9 +80,12 @@ func (w *walker) checkPlaceholders() {
 		return
 	}
 	if w.keyFilter != nil {
-		w.warn("a cell reference is combined with a filter on the unique key " + w.keyFilter.String() + ": the answer tells whether that one row holds the value")
+		w.warn("a cell reference is combined with a filter on the unique key " + w.keyFilter.String() +
+			": the answer tells whether that one row holds the value")
 	}
-	if len(w.result.Outputs) > 0 && !slices.ContainsFunc(w.result.Outputs, func(out Output) bool { return out.Mask == "" && len(out.Sources) > 0 }) {
+	if len(w.result.Outputs) > 0 && !slices.ContainsFunc(w.result.Outputs, func(out Output) bool {
+		return out.Mask == "" && len(out.Sources) > 0
+	}) {
 		w.warn("a cell reference is used and no output is an unmasked column: the statement only tests for a match")
 	}
 }

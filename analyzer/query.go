@@ -31,7 +31,7 @@ func (w *walker) query(s scope, q *syntax.Query) (fields []field) {
 	}
 	for _, bound := range [...]*syntax.Expr{q.Limit, q.Offset} {
 		if bound != nil && bound.Kind != syntax.Number {
-			w.consume(s.in(inLimit), bound)
+			w.useExpr(s.in(inLimit), bound)
 		}
 	}
 	return fields
@@ -45,12 +45,13 @@ func (w *walker) values(s *scope, rows [][]*syntax.Expr) []field {
 		}
 		for i, e := range row {
 			if e.Kind == syntax.Star {
-				panic(w.uncounted(e.Span))
+				panic(w.refuseUnknownWidth(e.Span))
 			}
-			if v := w.expr(s, e); r == 0 {
-				fields[i] = field{name: w.valuesName(i, e), value: v, vague: !w.does(labelsByRule)}
+			v := w.expr(s, e)
+			if r == 0 {
+				fields[i] = field{name: w.valuesName(i, e), value: v, guessed: !w.does(labelsByRule)}
 			} else {
-				fields[i].value = w.stack(fields[i].value, v)
+				fields[i].value = w.unionAll(fields[i].value, v)
 			}
 		}
 	}
@@ -60,9 +61,9 @@ func (w *walker) values(s *scope, rows [][]*syntax.Expr) []field {
 	return fields
 }
 
-// stack puts two values in one column, as UNION ALL does. Converting a hidden
+// unionAll puts two values in one column, as UNION ALL does. Converting a hidden
 // value to the other's type can fail, or change it so that no detector knows it.
-func (w *walker) stack(a, b value) value {
+func (w *walker) unionAll(a, b value) value {
 	v := w.either(a, b)
 	if v.shape == "" && v.hidden() {
 		w.steer(&v, "converted by a union")
@@ -79,7 +80,8 @@ func (w *walker) setOperation(s scope, q *syntax.Query) []field {
 	for _, arm := range q.Arms[1:] {
 		next := w.query(s, arm)
 		if len(next) != len(fields) {
-			panic(w.refusal(refusal.InvalidSQL, q.OpSpan, "the queries of %s have %d and %d columns", q.Op, len(fields), len(next)))
+			panic(w.refusal(refusal.InvalidSQL, q.OpSpan, "the queries of %s have %d and %d columns", q.Op, len(fields),
+				len(next)))
 		}
 		w.spend(len(fields))
 		for i := range fields {
@@ -87,7 +89,7 @@ func (w *walker) setOperation(s scope, q *syntax.Query) []field {
 				fields[i].value = w.either(fields[i].value, next[i].value)
 				w.compareRows(s.in(inSetOp), &fields[i].value, q.OpSpan)
 			} else {
-				fields[i].value = w.stack(fields[i].value, next[i].value)
+				fields[i].value = w.unionAll(fields[i].value, next[i].value)
 			}
 		}
 	}
@@ -104,7 +106,8 @@ func (w *walker) compareRows(s *scope, v *value, at syntax.Span) {
 		v.mask = catalog.MaskRedact
 	}
 	if !s.exempt {
-		w.warn("a set operation compares masked values of " + v.culprit().String() + ": no k-anonymity count covers it")
+		w.warn("a set operation compares masked values of " + v.maskedSource().String() +
+			": no k-anonymity count covers it")
 	}
 }
 
@@ -146,14 +149,15 @@ func (w *walker) armKey(arms [][]field, fields []field, key *syntax.Expr) (found
 // resultKey analyses a key that is computed from a result's columns. MariaDB 10.11 and MySQL 8.4 can crash
 // when it reads anything else.
 func (w *walker) resultKey(s *scope, key *syntax.Expr) {
-	reach := w.reach
-	w.reach = math.MaxInt
-	w.consume(s, key)
-	if w.does(crashesOnUnionKeys) && (w.reach < s.depth || holdsSubquery(key)) {
-		panic(w.refusal(refusal.UnsupportedSyntax, key.Span, "the ORDER BY of a union or a bracketed query holds a subquery, or reads an outer query").
+	outerRead := w.outermostRead
+	w.outermostRead = math.MaxInt
+	w.useExpr(s, key)
+	if w.does(crashesOnUnionKeys) && (w.outermostRead < s.depth || holdsSubquery(key)) {
+		panic(w.refusal(refusal.UnsupportedSyntax, key.Span,
+			"the ORDER BY of a union or a bracketed query holds a subquery, or reads an outer query").
 			WithHint("select from it as a subquery, and order that"))
 	}
-	w.reach = min(reach, w.reach)
+	w.outermostRead = min(outerRead, w.outermostRead)
 }
 
 func holdsSubquery(e *syntax.Expr) bool {
@@ -166,7 +170,8 @@ func keyCore(key *syntax.Expr) (core *syntax.Expr, signed bool) {
 		switch {
 		case key.Kind == syntax.Collate:
 		case key.Kind == syntax.Operator && len(key.Args) == 1 && (key.Name == "+" || key.Name == "-"),
-			key.Kind == syntax.Call && len(key.Args) > 0 && (key.Name == "likely" || key.Name == "unlikely" || key.Name == "likelihood"):
+			key.Kind == syntax.Call && len(key.Args) > 0 &&
+				(key.Name == "likely" || key.Name == "unlikely" || key.Name == "likelihood"):
 			signed = true
 		default:
 			return key, signed
@@ -179,7 +184,8 @@ func keyCore(key *syntax.Expr) (core *syntax.Expr, signed bool) {
 // 0x1 and TRUE as numbers, each in its own way, so those may be any column.
 func (w *walker) positional(fields []field, key *syntax.Expr) candidates {
 	core, signed := keyCore(key)
-	if core.Kind != syntax.Number && core.Kind != syntax.Bits && (core.Kind != syntax.Boolean || !w.does(booleansArePositions)) {
+	if core.Kind != syntax.Number && core.Kind != syntax.Bits &&
+		(core.Kind != syntax.Boolean || !w.does(booleansArePositions)) {
 		return candidates{}
 	}
 	position, plain := wholeNumber(core)

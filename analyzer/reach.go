@@ -11,7 +11,8 @@ import (
 // reach works out all that a write changes.
 func (x *writer) reach(verb string, ctes *withList) {
 	write := effect.Write{
-		SQL: x.sql, Verb: verb, Node: x.node, Target: x.target.table.Relation, TargetName: x.target.name, Impure: x.impure.items,
+		SQL: x.sql, Verb: verb, Node: x.node, Target: x.target.table.Relation, TargetName: x.target.name,
+		Impure: x.impure.items,
 	}
 	if ctes != nil {
 		write.With = x.withText(ctes)
@@ -26,7 +27,8 @@ func (x *writer) reach(verb string, ctes *withList) {
 		// A key of the schema's may replace rows, though the statement does not ask for it.
 		x.deletes = x.deletes || change.Cause == effect.Conflict && change.Event == catalog.Delete
 	}
-	if first := reach.Changes; len(first) > 0 && first[0].Rows("*") != "" {
+	first := reach.Changes
+	if len(first) > 0 && first[0].Rows("*") != "" {
 		x.result.Write.CountSQL, x.result.Write.PreviewSQL = first[0].Count(), first[0].Rows("*")+" LIMIT 5"
 	}
 }
@@ -36,7 +38,8 @@ func (w *walker) commandReach(statement *syntax.Statement) {
 	node := statement.Command
 	var subjects []effect.Subject
 	for i, path := range node.Relations {
-		if t := w.find(path); t != nil {
+		t := w.find(path)
+		if t != nil {
 			subjects = append(subjects, effect.Subject{Relation: t.Relation, Only: i < len(node.Only) && node.Only[i]})
 		}
 	}
@@ -48,7 +51,7 @@ func (w *walker) setReach(reach *effect.Reach) {
 	w.relations.add(reach.Relations...)
 	// A trigger may read anything, and so may fail on any hidden value.
 	for _, trigger := range reach.Triggers {
-		w.suspect(RunsCode, trigger.String())
+		w.addCause(RunsCode, trigger.String())
 	}
 }
 
@@ -73,7 +76,8 @@ func (w *walker) alwaysTrue(e *syntax.Expr) bool {
 	case e.Kind == syntax.Not:
 		return readsNoRow(e) && !w.alwaysTrue(e.Args[0])
 	case e.Kind == syntax.Operator && len(e.Args) == 2 && e.Name == "=":
-		return w.text(e.Args[0].Span) == w.text(e.Args[1].Span) || readsNoRow(e) && (!isLiteral(e.Args[0]) || !isLiteral(e.Args[1]))
+		return w.text(e.Args[0].Span) == w.text(e.Args[1].Span) ||
+			readsNoRow(e) && (!isLiteral(e.Args[0]) || !isLiteral(e.Args[1]))
 	case e.Kind == syntax.Operator && len(e.Args) == 2 && e.Name == "<>":
 		return readsNoRow(e) && w.text(e.Args[0].Span) != w.text(e.Args[1].Span)
 	}
@@ -81,5 +85,7 @@ func (w *walker) alwaysTrue(e *syntax.Expr) bool {
 }
 
 func readsNoRow(e *syntax.Expr) bool {
-	return e.Kind != syntax.Column && e.Query == nil && !slices.ContainsFunc(e.Args, func(operand *syntax.Expr) bool { return !readsNoRow(operand) })
+	return e.Kind != syntax.Column && e.Query == nil && !slices.ContainsFunc(e.Args, func(operand *syntax.Expr) bool {
+		return !readsNoRow(operand)
+	})
 }

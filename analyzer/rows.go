@@ -18,7 +18,8 @@ const rowPrefix = "row\x00"
 func rowShape(names []string) shape { return shape(rowPrefix + strings.Join(names, "\x00")) }
 
 func (v *value) fieldNames() []string {
-	if names, isRow := strings.CutPrefix(string(v.shape), rowPrefix); isRow {
+	names, isRow := strings.CutPrefix(string(v.shape), rowPrefix)
+	if isRow {
 		return strings.Split(names, "\x00")
 	}
 	return nil
@@ -34,7 +35,8 @@ func (w *walker) wholeRow(s *scope, src *source, e *syntax.Expr) value {
 	for i := range src.fields {
 		f := &src.fields[i]
 		w.absorb(&row, &f.value)
-		if row.size = row.plus(f.size); !f.vague && !f.uncounted {
+		row.size = row.plus(f.size)
+		if !f.guessed && !f.widthUnknown {
 			names = append(names, f.name)
 		}
 	}
@@ -42,11 +44,12 @@ func (w *walker) wholeRow(s *scope, src *source, e *syntax.Expr) value {
 		row.size = oneColumn
 	}
 	if row.masked() && !s.exempt {
-		w.breakRule(w.misuse(&row, refusal.MaskUncertain, e.Span, "be read as part of the whole row "+brief(src.name)).WithHint("list the columns that are needed"))
+		w.breakRule(w.misuse(&row, refusal.MaskUncertain, e.Span,
+			"be read as part of the whole row "+shortened(src.name)).WithHint("list the columns that are needed"))
 	}
 	w.noteUse(s, &row, e.Span)
 	w.ownTypes.built = true
-	w.compute(s, &row, operation{total: true, traits: composite}, e)
+	w.compute(s, &row, operation{neverFails: true, traits: composite}, e)
 	if len(names) > 0 && len(names) == len(src.fields) {
 		row.shape = rowShape(names)
 	}
@@ -68,13 +71,15 @@ func (w *walker) rowQualifier(s *scope, of *syntax.Expr) syntax.Path {
 
 // fieldOf is (x).name, which PostgreSQL reads as name(x) when x has no such field.
 func (w *walker) fieldOf(s *scope, e *syntax.Expr) value {
-	if table := w.rowQualifier(s, e.Args[0]); table != nil && e.Name != "*" {
+	table := w.rowQualifier(s, e.Args[0])
+	if table != nil && e.Name != "*" {
 		path := append(slices.Clip(table), syntax.Ident{Text: e.Name, Span: e.Span})
 		return w.column(s, &syntax.Expr{Kind: syntax.Column, Span: e.Span, Path: path}).value
 	}
 	row := w.expr(s, e.Args[0])
 	if e.Name == "*" || !slices.Contains(row.fieldNames(), e.Name) && !w.mayHaveField(s, e.Args[0], e.Name) {
-		panic(w.refusal(refusal.Function, e.Span, "%s is not known to be a field, so it may be a function", brief(e.Name)).
+		panic(w.refusal(refusal.Function, e.Span, "%s is not known to be a field, so it may be a function",
+			shortened(e.Name)).
 			WithHint("name a field of a composite column, or call the function in FROM"))
 	}
 	return w.combine(s, e, operation{growth: builtin.Widest}, []value{row})
@@ -82,14 +87,15 @@ func (w *walker) fieldOf(s *scope, e *syntax.Expr) value {
 
 // spreadRow is (x).* in a select list.
 func (w *walker) spreadRow(s *scope, e *syntax.Expr, outputs *[]field) {
-	if table := w.rowQualifier(s, e.Args[0]); table != nil {
+	table := w.rowQualifier(s, e.Args[0])
+	if table != nil {
 		w.star(s, table, e.Span, outputs)
 		return
 	}
 	row := w.expr(s, e.Args[0])
 	names := row.fieldNames()
 	if names == nil {
-		panic(w.uncounted(e.Span))
+		panic(w.refuseUnknownWidth(e.Span))
 	}
 	w.spend(len(names))
 	part := w.combine(s, e, operation{growth: builtin.Widest}, []value{row})
@@ -103,7 +109,8 @@ func (w *walker) mayHaveField(s *scope, of *syntax.Expr, name string) bool {
 	for of.Kind == syntax.Subscript {
 		of = of.Args[0]
 	}
-	if of.Kind != syntax.Column || w.overloaded(name, 1) || builtin.Forbidden(w.dialect, name) || builtin.SystemName(w.dialect, name) {
+	if of.Kind != syntax.Column || w.overloaded(name, 1) || builtin.Forbidden(w.dialect, name) ||
+		builtin.SystemName(w.dialect, name) {
 		return false
 	}
 	// The built-ins that take a composite all show it, or its size, and nothing else.

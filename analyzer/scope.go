@@ -12,15 +12,15 @@ import (
 type field struct {
 	name string
 	value
-	// vague says that the engine makes the name up, so that name is only a guess.
-	vague bool
+	// guessed says that the engine makes the name up, so that name is only a guess.
+	guessed bool
 	// relabelled shares its name with an earlier column, so SQLite may add a number to it.
 	relabelled bool
 	// invisible is left out of *.
 	invisible bool
-	// uncounted stands for a number of columns that is not certain, so that nothing
+	// widthUnknown stands for a number of columns that is not certain, so that nothing
 	// after it can be found by position.
-	uncounted bool
+	widthUnknown bool
 	// expr is the select item that gave the field, and ref the field that it merely repeats.
 	expr *syntax.Expr
 	ref  *field

@@ -21,11 +21,11 @@ type block struct {
 	// grouped lists the columns that are keys of GROUP BY.
 	grouped []*field
 	// ungrouped lists, on SQLite, the columns read after grouping and outside any
-	// aggregate; extreme is a masked argument of min or max.
+	// aggregate; minOrMax is a masked argument of min or max.
 	ungrouped []*field
-	extreme   value
-	// tested gathers the values of which only nullness is asked.
-	tested value
+	minOrMax  value
+	// nullTested gathers the values of which only nullness is asked.
+	nullTested value
 	counting
 }
 
@@ -38,8 +38,8 @@ type aliasUse struct {
 func (w *walker) selectBlock(s scope, q *syntax.Query) []field {
 	node := q.Select
 	b := &block{node: node, with: q.With}
-	reach := w.reach
-	w.reach, s.block = math.MaxInt, b
+	outerRead := w.outermostRead
+	w.outermostRead, s.block = math.MaxInt, b
 
 	from := fromClause{walker: w, base: &s}
 	s.rows = from.items(rowset{}, node.From)
@@ -57,8 +57,9 @@ func (w *walker) selectBlock(s scope, q *syntax.Query) []field {
 	if node.Distinct && len(node.DistinctOn) == 0 {
 		distinct := s.in(&clause{name: "distinct"})
 		for i := range b.outputs {
-			if v := &b.outputs[i].value; w.deduplicate(distinct, v, node.Span) {
-				b.distinct = v.culprit()
+			v := &b.outputs[i].value
+			if w.deduplicate(distinct, v, node.Span) {
+				b.distinct = v.maskedSource()
 			}
 		}
 	}
@@ -67,7 +68,8 @@ func (w *walker) selectBlock(s scope, q *syntax.Query) []field {
 	}
 	for _, key := range q.OrderBy {
 		if q.OrderedOutside && !w.namesOutput(b.outputs, key) {
-			panic(w.refusal(refusal.MaskUncertain, key.Span, "the servers differ on what ORDER BY sees outside the brackets").WithHint("move it inside them"))
+			panic(w.refusal(refusal.MaskUncertain, key.Span,
+				"the servers differ on what ORDER BY sees outside the brackets").WithHint("move it inside them"))
 		}
 		w.sortKey(w.enter(&s, inOrderBy), key)
 	}
@@ -75,11 +77,14 @@ func (w *walker) selectBlock(s scope, q *syntax.Query) []field {
 	for i := 0; i < len(b.windows); i++ {
 		w.window(w.enter(&s, inWindow), b.windows[i])
 	}
-	if b.extreme.masked() && slices.ContainsFunc(b.ungrouped, func(f *field) bool { return !slices.Contains(b.grouped, f) }) {
-		w.breakRule(w.misuse(&b.extreme, refusal.MaskedOrder, b.at, "pick, by min or max, the row that other columns come from").WithHint("group by the other columns"))
+	if b.minOrMax.masked() && slices.ContainsFunc(b.ungrouped, func(f *field) bool {
+		return !slices.Contains(b.grouped, f)
+	}) {
+		w.breakRule(w.misuse(&b.minOrMax, refusal.MaskedOrder, b.at,
+			"pick, by min or max, the row that other columns come from").WithHint("group by the other columns"))
 	}
-	w.countBlock(&s, w.reach < s.depth)
-	w.reach = min(reach, w.reach)
+	w.countBlock(&s, w.outermostRead < s.depth)
+	w.outermostRead = min(outerRead, w.outermostRead)
 	w.lastSelect = &s
 	if s.arms != nil {
 		*s.arms = append(*s.arms, slices.Clone(b.outputs))
@@ -104,7 +109,8 @@ func (w *walker) selectList(s *scope, items []syntax.Item, outputs *[]field) {
 			*outputs = append(*outputs, w.selectItem(s, item))
 		}
 		if len(*outputs) > maxFields {
-			panic(w.refusal(refusal.TooComplex, e.Span, "a result may have %d columns at most", maxFields).WithHint("name the columns that are needed"))
+			panic(w.refusal(refusal.TooComplex, e.Span, "a result may have %d columns at most", maxFields).
+				WithHint("name the columns that are needed"))
 		}
 	}
 }
@@ -119,13 +125,15 @@ func (w *walker) star(s *scope, qualifier syntax.Path, at syntax.Span, outputs *
 	for _, fields := range lists {
 		w.spend(len(fields))
 		for i := range fields {
-			if f := &fields[i]; !f.invisible {
-				if f.uncounted {
-					panic(w.uncounted(at))
+			f := &fields[i]
+			if !f.invisible {
+				if f.widthUnknown {
+					panic(w.refuseUnknownWidth(at))
 				}
 				w.noteUse(s, &f.value, at)
 				w.noteUngrouped(s, f)
-				*outputs = append(*outputs, field{name: f.name, value: f.value, vague: f.vague, relabelled: f.relabelled, ref: f})
+				*outputs = append(*outputs, field{name: f.name, value: f.value, guessed: f.guessed,
+					relabelled: f.relabelled, ref: f})
 			}
 		}
 	}
@@ -149,7 +157,7 @@ func (w *walker) selectItem(s *scope, item syntax.Item) field {
 		w.checkAlias(item.Alias)
 		f.name = item.Alias.Text
 	} else {
-		f.name, f.vague = w.itemName(e, inner)
+		f.name, f.guessed = w.itemName(e, inner)
 		f.relabelled = inner != nil && inner.relabelled
 	}
 	return f
@@ -177,15 +185,17 @@ func (w *walker) groupKey(s *scope, key *syntax.Expr) {
 		b.grouped = append(b.grouped, found.first.origin())
 	}
 	if w.deduplicate(s, &found.value, key.Span) {
-		b.cover(found.culprit(), "a group of ", key.Span)
+		b.requireCount(found.maskedSource(), "a group of ", key.Span)
 	}
 }
 
 // isRollup finds MySQL's GROUP BY ROLLUP (a, b), which MariaDB and older servers read as a call.
 func (w *walker) isRollup(b *block, key *syntax.Expr) bool {
 	const since = 80400
-	return w.does(hasRollupCall) && w.catalog.Version >= since && key == b.node.GroupBy[0] && key.Span == b.node.GroupBySpan &&
-		key.Kind == syntax.Call && key.Name == "rollup" && len(key.Path) == 1 && key.Clauses == nil && w.sql[key.Span.Start] != '('
+	return w.does(hasRollupCall) && w.catalog.Version >= since && key == b.node.GroupBy[0] &&
+		key.Span == b.node.GroupBySpan &&
+		key.Kind == syntax.Call && key.Name == "rollup" && len(key.Path) == 1 && key.Clauses == nil &&
+		w.sql[key.Span.Start] != '('
 }
 
 // deduplicate applies the rule of GROUP BY and DISTINCT, and reports whether a count must cover v.
@@ -219,7 +229,7 @@ func (w *walker) namedKey(s *scope, key *syntax.Expr) candidates {
 func (w *walker) window(s *scope, window *syntax.Window) {
 	for _, keys := range [...][]*syntax.Expr{window.PartitionBy, window.OrderBy, window.Frame} {
 		for _, key := range keys {
-			w.consume(s, key)
+			w.useExpr(s, key)
 		}
 	}
 	// MariaDB sorts a window that has no key by the first value that the query keeps.
@@ -228,6 +238,6 @@ func (w *walker) window(s *scope, window *syntax.Window) {
 		!slices.ContainsFunc(window.PartitionBy, readsRow) && !slices.ContainsFunc(window.OrderBy, readsRow) {
 		kept := w.anyOf(s.block.outputs)
 		w.steer(&kept.value, "window with no key")
-		w.steer(&s.block.tested, "window with no key")
+		w.steer(&s.block.nullTested, "window with no key")
 	}
 }

@@ -49,15 +49,18 @@ func (a size) plus(b size) size {
 
 func (a size) times(factor int64) size {
 	factor = int64(saturate(factor))
-	return size{saturate(int64(a.bytes) * factor), a.columns, saturate(int64(a.stretch) * factor), saturate(int64(a.carried) * factor)}
+	return size{saturate(int64(a.bytes) * factor), a.columns, saturate(int64(a.stretch) * factor),
+		saturate(int64(a.carried) * factor)}
 }
 
 func (a size) copies(n int) size {
-	return size{saturate(int64(a.bytes) * int64(n)), saturate(int64(a.columns) * int64(n)), a.stretch, saturate(int64(a.carried) * int64(n))}
+	return size{saturate(int64(a.bytes) * int64(n)), saturate(int64(a.columns) * int64(n)), a.stretch,
+		saturate(int64(a.carried) * int64(n))}
 }
 
 // appenders hold each argument once at most, whatever its value.
-var appenders = []string{"||", "concat", "concat_ws", "insert", "array_append", "array_prepend", "array_cat", "format", "printf"}
+var appenders = []string{"||", "concat", "concat_ws", "insert", "array_append", "array_prepend", "array_cat", "format",
+	"printf"}
 
 // bounded refuses a value that could be too large. A definition's values are the schema's affair.
 func (w *walker) bounded(e *syntax.Expr, v size) size {
@@ -86,7 +89,7 @@ func (w *walker) resultSize(e *syntax.Expr, growth builtin.Growth, operands []va
 	var widest, sum size
 	for i := range operands {
 		widest = widest.widest(operands[i].size)
-		if growth == builtin.Nested && !operands[i].is(structured) && !isLiteral(argument(e, i)) {
+		if growth == builtin.Nested && !operands[i].is(builtJSON) && !isLiteral(argument(e, i)) {
 			sum = sum.plus(operands[i].times(2))
 		} else {
 			sum = sum.plus(operands[i].size)
@@ -100,8 +103,10 @@ func (w *walker) resultSize(e *syntax.Expr, growth builtin.Growth, operands []va
 		return widest
 	case builtin.Cut:
 		last := len(e.Args) - 1
-		if n, literal := wholeNumber(e.Args[last]); literal && n <= maxBuilt && (last == 2 || e.Name == "left" || e.Name == "right") {
-			if length := (size{bytes: int32(n)}); w.mayCut(operands[0].size, length) {
+		n, literal := wholeNumber(e.Args[last])
+		if literal && n <= maxBuilt && (last == 2 || e.Name == "left" || e.Name == "right") {
+			length := (size{bytes: int32(n)})
+			if w.mayCut(operands[0].size, length) {
 				return length
 			}
 		}
@@ -122,7 +127,8 @@ func (w *walker) resultSize(e *syntax.Expr, growth builtin.Growth, operands []va
 		return w.bounded(e, format.times(2).plus(size{bytes: 2}))
 	case builtin.Collected:
 		if sum.bytes > maxPiece && w.owner == nil {
-			panic(w.refusal(refusal.Size, e.Span, "%s would add more than %d bytes of literals for each row", e.Name, maxPiece))
+			panic(w.refusal(refusal.Size, e.Span, "%s would add more than %d bytes of literals for each row", e.Name,
+				maxPiece))
 		}
 		return sum.plus(size{bytes: 1}).widest(oneColumn)
 	case builtin.Series:
@@ -158,21 +164,25 @@ func (w *walker) builtSize(e *syntax.Expr, growth builtin.Growth, operands []val
 		if growth == builtin.Interleaved && len(operands) > 2 {
 			piece = piece.plus(operands[2].size)
 		}
-		if template, pattern := e.Args[0], e.Args[1]; e.Name == "replace" && template.Kind == syntax.String && pattern.Kind == syntax.String && pattern.Name != "" {
+		template, pattern := e.Args[0], e.Args[1]
+		knownPattern := e.Name == "replace" && pattern.Kind == syntax.String && pattern.Name != ""
+		if knownPattern && template.Kind == syntax.String {
 			return operands[0].plus(piece.copies(strings.Count(template.Name, pattern.Name)))
 		}
 		if piece.columns > 0 || piece.bytes > maxPiece {
-			panic(w.refusal(refusal.Size, e.Span, "what %s puts in must be a literal of at most %d bytes", e.Name, maxPiece).
+			panic(w.refusal(refusal.Size, e.Span, "what %s puts in must be a literal of at most %d bytes", e.Name,
+				maxPiece).
 				WithHint("build the text with concat and substr"))
 		}
 		if isLiteralReplace(e) {
 			return w.replacedSize(e, operands[0].size)
 		}
 		factor := int64(piece.bytes)
-		if put := e.Args[at]; !isConstant(put) && put.Name != "chr" && put.Name != "char" {
+		put := e.Args[at]
+		if !isConstant(put) && put.Name != "chr" && put.Name != "char" {
 			factor *= 16 // it may hold digests, which count as short
 		}
-		if pattern := e.Args[1]; e.Name == "replace" && pattern.Kind == syntax.String && pattern.Name != "" {
+		if knownPattern {
 			factor = (factor + int64(len(pattern.Name)) - 1) / int64(len(pattern.Name))
 		} else if e.Name == "translate" {
 			factor = 1
@@ -186,7 +196,8 @@ func (w *walker) builtSize(e *syntax.Expr, growth builtin.Growth, operands []val
 		return size{bytes: w.length(e, 0)}
 	case builtin.Repeated:
 		if operands[0].columns > 0 {
-			panic(w.refusal(refusal.Size, e.Span, "repeat takes a literal to repeat").WithHint("name the column several times in concat"))
+			panic(w.refusal(refusal.Size, e.Span, "repeat takes a literal to repeat").
+				WithHint("name the column several times in concat"))
 		}
 		return operands[0].times(int64(w.length(e, 1)))
 	default:
@@ -196,7 +207,8 @@ func (w *walker) builtSize(e *syntax.Expr, growth builtin.Growth, operands []val
 
 func (w *walker) length(e *syntax.Expr, at int) int32 {
 	if at < len(e.Args) {
-		if n, literal := wholeNumber(e.Args[at]); literal {
+		n, literal := wholeNumber(e.Args[at])
+		if literal {
 			return saturate(n)
 		}
 	}
@@ -208,7 +220,8 @@ func (w *walker) length(e *syntax.Expr, at int) int32 {
 func (w *walker) formattedSize(e *syntax.Expr, widest, sum size) size {
 	format := e.Args[0]
 	if format.Kind != syntax.String {
-		panic(w.refusal(refusal.Size, e.Span, "the format of %s must be a literal", e.Name).WithHint("write the format in place"))
+		panic(w.refusal(refusal.Size, e.Span, "the format of %s must be a literal", e.Name).
+			WithHint("write the format in place"))
 	}
 	for rest := format.Name; ; {
 		_, after, found := strings.Cut(rest, "%")
@@ -218,7 +231,8 @@ func (w *walker) formattedSize(e *syntax.Expr, widest, sum size) size {
 		rest = strings.TrimLeft(after, "0123456789$*.,-+ #!l")
 		specification := after[:len(after)-len(rest)]
 		if strings.Contains(specification, "*") {
-			panic(w.refusal(refusal.Size, e.Span, "the format of %s takes a width from its arguments", e.Name).WithHint("write the width in digits"))
+			panic(w.refusal(refusal.Size, e.Span, "the format of %s takes a width from its arguments", e.Name).
+				WithHint("write the width in digits"))
 		}
 		if strings.Contains(specification, "$") {
 			sum = sum.plus(widest)
@@ -255,6 +269,7 @@ func (w *walker) checkSeries(e *syntax.Expr) {
 		bounds[i] = sign * n
 	}
 	if w.owner == nil && bounds[2] != 0 && (bounds[1]-bounds[0])/bounds[2] > maxSeries {
-		panic(w.refusal(refusal.Size, e.Span, "the series has more than %d rows", maxSeries).WithHint("use nearer bounds or a longer step"))
+		panic(w.refusal(refusal.Size, e.Span, "the series has more than %d rows", maxSeries).
+			WithHint("use nearer bounds or a longer step"))
 	}
 }

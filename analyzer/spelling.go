@@ -13,7 +13,8 @@ func equalFoldASCII(a, b string) bool {
 		return false
 	}
 	for i := range len(a) {
-		if x, y := a[i], b[i]; x != y && (x|0x20 != y|0x20 || x|0x20 < 'a' || x|0x20 > 'z') {
+		x, y := a[i], b[i]
+		if x != y && (x|0x20 != y|0x20 || x|0x20 < 'a' || x|0x20 > 'z') {
 			return false
 		}
 	}
@@ -27,7 +28,8 @@ func confusable(a, b string) bool {
 	for a != "" && b != "" {
 		x, m := utf8.DecodeRuneInString(a)
 		y, n := utf8.DecodeRuneInString(b)
-		if high := max(x, y); !strings.EqualFold(a[:m], b[:n]) && (high < utf8.RuneSelf || high >= firstCaseless) {
+		high := max(x, y)
+		if !strings.EqualFold(a[:m], b[:n]) && (high < utf8.RuneSelf || high >= firstCaseless) {
 			return false
 		}
 		a, b = a[m:], b[n:]

@@ -43,8 +43,8 @@ var (
 	inDDL       = &clause{"definition", refusal.MaskedExpression, misuseExpression}
 )
 
-// effects are what reading something brings with it.
-type effects struct {
+// readFacts are what reading something brings with it.
+type readFacts struct {
 	causes    orderedSet[Cause]
 	relations orderedSet[*catalog.Relation]
 	calls     orderedSet[string]
@@ -53,8 +53,8 @@ type effects struct {
 	orderFacts
 }
 
-// inherit takes on the effects of a relation that is read.
-func (w *walker) inherit(other *effects) {
+// takeOn takes on the effects of a relation that is read.
+func (w *walker) takeOn(other *readFacts) {
 	w.spend(len(other.causes.items) + len(other.relations.items) + len(other.calls.items))
 	w.causes.add(other.causes.items...)
 	w.relations.add(other.relations.items...)
@@ -68,7 +68,7 @@ func (w *walker) steer(v *value, where string) { w.steerAs(Steers, v, where) }
 
 func (w *walker) steerAs(kind CauseKind, v *value, where string) {
 	if w.owner != nil && v.is(untraced) {
-		w.suspect(Untraced, "code that cannot be traced, in "+w.owner.Table)
+		w.addCause(Untraced, "code that cannot be traced, in "+w.owner.Table)
 	}
 	w.noteCompared(v)
 	if !v.hidden() {
@@ -79,13 +79,14 @@ func (w *walker) steerAs(kind CauseKind, v *value, where string) {
 	}
 	for _, source := range v.sources {
 		if source.class != catalog.Plain {
-			w.causes.add(Cause{Kind: kind, Column: source.name, Class: source.class, Unscanned: source.unseen, Detail: where})
+			w.causes.add(Cause{Kind: kind, Column: source.name, Class: source.class, Unscanned: source.unseen,
+				Detail: where})
 		}
 	}
 }
 
-// suspect makes the statement a probe for a reason that is no one column.
-func (w *walker) suspect(kind CauseKind, reason string) {
+// addCause makes the statement a probe for a reason that is no one column.
+func (w *walker) addCause(kind CauseKind, reason string) {
 	w.causes.add(Cause{Kind: kind, Detail: reason})
 }
 
@@ -93,7 +94,7 @@ func (w *walker) suspect(kind CauseKind, reason string) {
 func (w *walker) use(s *scope, v *value, as *clause, at syntax.Span) {
 	if v.masked() && !s.exempt {
 		refused := w.misuse(v, as.code, at, as.misuse)
-		if s.clause.code == refusal.MaskedFilter && !v.culprit().unseen && !v.is(doubtful) {
+		if s.clause.code == refusal.MaskedFilter && !v.maskedSource().unseen && !v.is(doubtful) {
 			// What was wanted is a filter, whichever operation is at fault.
 			refused.Hint = refusal.New(refusal.MaskedFilter, "").Hint
 		}
@@ -107,16 +108,17 @@ func (w *walker) breakRule(refused *refusal.Refusal) { panic(refused) }
 
 // misuse words the refusal of what was asked of a masked value.
 func (w *walker) misuse(v *value, code refusal.Code, at syntax.Span, what string) *refusal.Refusal {
-	culprit := v.culprit()
-	if culprit.unseen {
-		refused := w.refusal(code, at, "%s is masked until it has been scanned, so it cannot %s", culprit, what)
-		return refused.WithHint("%s", strings.TrimSuffix("ask the user to type :review at the console, which scans new columns, and send this again; or "+refused.Hint, "; or "))
+	maskedSource := v.maskedSource()
+	if maskedSource.unseen {
+		refused := w.refusal(code, at, "%s is masked until it has been scanned, so it cannot %s", maskedSource, what)
+		const review = "ask the user to type :review at the console, which scans new columns, and send this again"
+		return refused.WithHint("%s", strings.TrimSuffix(review+"; or "+refused.Hint, "; or "))
 	}
 	if v.is(doubtful) {
-		return w.refusal(code, at, "a name here may mean %s, which is masked, so it cannot %s", culprit, what).
+		return w.refusal(code, at, "a name here may mean %s, which is masked, so it cannot %s", maskedSource, what).
 			WithHint("qualify the column with its table's alias, or give the select item an alias that no column has")
 	}
-	return w.refusal(code, at, "%s is masked, so it cannot %s", culprit, what)
+	return w.refusal(code, at, "%s is masked, so it cannot %s", maskedSource, what)
 }
 
 // noteUse records an appearance of a hidden column. Those of masked ones go on the approval screen.

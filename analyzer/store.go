@@ -9,7 +9,7 @@ import (
 
 // storedQuery analyses a query whose rows are stored, where an expression over a masked column is a copy of it.
 func (w *walker) storedQuery(s scope, q *syntax.Query) (fields []field) {
-	if refused := attempt(func() { fields = w.query(s, q) }); refused != nil {
+	if refused := catchRefusal(func() { fields = w.query(s, q) }); refused != nil {
 		if refused.Code == refusal.MaskedExpression {
 			copied := refusal.New(refusal.MaskedWrite, "%s", refused.Message)
 			copied.Span = refused.Span
@@ -31,7 +31,8 @@ func (x *writer) store(s *scope, column *field, v *value, e *syntax.Expr, at syn
 	if e != nil && column.masked() {
 		x.noteSensitive(e)
 	}
-	if !column.is(guarded) || v.shape == nullShape || e != nil && (e.Kind == syntax.Default || x.repeatsOffer(e, column)) {
+	if !column.is(underMaskRule) || v.shape == nullShape ||
+		e != nil && (e.Kind == syntax.Default || x.repeatsOffer(e, column)) {
 		return
 	}
 	name := x.target.table.Table + "." + column.name
@@ -44,7 +45,8 @@ func (x *writer) store(s *scope, column *field, v *value, e *syntax.Expr, at syn
 // warnChosen tells the human that a masked column gets values which the agent may know.
 func (w *walker) warnChosen(column string) {
 	w.result.NeedsHuman = true
-	w.warn("masked column " + column + " gets values that the agent may have chosen: a join with it would show whose value matches")
+	w.warn("masked column " + column +
+		" gets values that the agent may have chosen: a join with it would show whose value matches")
 }
 
 // copied refuses to store a masked value; storing an unvetted one is a probe.
@@ -61,8 +63,9 @@ func (x *writer) copiesDefault(s *scope, column *field, at syntax.Span) {
 	for _, c := range t.Columns {
 		if c.Name == column.name && x.does(defaultsReadColumns) && strings.Contains(c.Default, "`") {
 			v := x.keyReader(t).storedExpr(x.target.lineage, c.Default)
-			if x.copied(s, &v, at); v.is(untraced) {
-				x.suspect(Untraced, t.Table+"."+c.Name+" (its default cannot be traced)")
+			x.copied(s, &v, at)
+			if v.is(untraced) {
+				x.addCause(Untraced, t.Table+"."+c.Name+" (its default cannot be traced)")
 			}
 		}
 	}

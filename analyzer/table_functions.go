@@ -21,7 +21,8 @@ func (f *fromClause) functionItem(s *scope, item *syntax.Source) source {
 		}
 		function, _ := builtin.Lookup(f.catalog.Engine, f.catalog.Version, call.Name)
 		names := strings.Fields(function.Columns)
-		counted = counted && (len(names) > 0 && !v.is(foreign|untraced) || !v.is(composite|foreign|untraced))
+		counted = counted &&
+			(len(names) > 0 && !v.is(fromTrustedCode|untraced) || !v.is(composite|fromTrustedCode|untraced))
 		label, _ := f.postgresName(call)
 		src.name = cmp.Or(src.name, label)
 		switch {
@@ -36,11 +37,12 @@ func (f *fromClause) functionItem(s *scope, item *syntax.Source) source {
 			v.shape = "" // that of the row, not of a column
 		}
 		for _, name := range names {
-			src.fields = append(src.fields, field{name: name, value: v, vague: name == "extract"})
+			src.fields = append(src.fields, field{name: name, value: v, guessed: name == "extract"})
 		}
 		if f.does(showsFunctionArguments) {
 			// The arguments of json_each and json_tree are hidden columns.
-			src.fields = append(src.fields, field{name: "json", value: v, invisible: true}, field{name: "root", value: v, invisible: true})
+			src.fields = append(src.fields, field{name: "json", value: v, invisible: true},
+				field{name: "root", value: v, invisible: true})
 		}
 	}
 	if item.Ordinality {
@@ -71,8 +73,8 @@ func (f *fromClause) listedColumns(item *syntax.Source, fields []field, whole va
 		}
 	}
 	for i := range fields {
-		fields[i].vague = i >= len(item.Columns)
-		fields[i].value, fields[i].uncounted = whole, !item.Defined || len(item.Calls) > 1 || item.Ordinality
+		fields[i].guessed = i >= len(item.Columns)
+		fields[i].value, fields[i].widthUnknown = whole, !item.Defined || len(item.Calls) > 1 || item.Ordinality
 	}
 	return fields
 }
@@ -84,7 +86,8 @@ func buildsArray(e *syntax.Expr, operands []value) bool {
 		return e.Type.Array
 	case e.Kind == syntax.Subscript:
 		return e.Name == ":" && operands[0].isArray()
-	case e.Kind == syntax.Case, e.Kind == syntax.Operator && e.Name == "||", e.Kind == syntax.Call && slices.Contains(arrayKeepers, e.Name):
+	case e.Kind == syntax.Case, e.Kind == syntax.Operator && e.Name == "||",
+		e.Kind == syntax.Call && slices.Contains(arrayKeepers, e.Name):
 		return slices.ContainsFunc(operands, func(operand value) bool { return operand.isArray() })
 	case e.Kind == syntax.Call:
 		return strings.HasSuffix(e.Name, "_to_array") || slices.Contains(arrayBuilders, e.Name)
@@ -93,7 +96,8 @@ func buildsArray(e *syntax.Expr, operands []value) bool {
 }
 
 var (
-	arrayBuilders = []string{"array_agg", "array_append", "array_prepend", "array_cat", "array_remove", "enum_range", "regexp_match", "regexp_matches", "xpath"}
+	arrayBuilders = []string{"array_agg", "array_append", "array_prepend", "array_cat", "array_remove", "enum_range",
+		"regexp_match", "regexp_matches", "xpath"}
 	// arrayKeepers give an array when an argument is one.
 	arrayKeepers = []string{"coalesce", "min", "max", "percentile_cont", "percentile_disc"}
 )

@@ -14,7 +14,10 @@ import (
 // subquery, no window, no aggregate that depends on order and nothing that could fail on one row and not another.
 // Sort keys that leave no ties then hide the order in which the engine met the rows.
 
-var comparisons = strings.Split("=,<>,<,<=,>,>=,<=>,BETWEEN,NOT BETWEEN,IS NULL,IS NOT NULL,IS TRUE,IS FALSE,IS NOT TRUE,IS NOT FALSE", ",")
+var comparisons = []string{
+	"=", "<>", "<", "<=", ">", ">=", "<=>", "BETWEEN", "NOT BETWEEN",
+	"IS NULL", "IS NOT NULL", "IS TRUE", "IS FALSE", "IS NOT TRUE", "IS NOT FALSE",
+}
 
 // isSimple checks a query's form. Keys and items may also hold what accepts lets through.
 func (w *walker) isSimple(q *syntax.Query, accepts func(*syntax.Expr) bool) bool {
@@ -73,7 +76,7 @@ func (w *walker) cannotFail(e *syntax.Expr, accepts func(*syntax.Expr) bool) boo
 		}
 	case syntax.Call:
 		function, _ := builtin.Lookup(w.catalog.Engine, w.catalog.Version, e.Name)
-		if !function.Total {
+		if !function.NeverFails {
 			return accepts != nil && accepts(e)
 		}
 	default:
@@ -95,7 +98,8 @@ type sorter struct {
 
 // tieBreakers returns the sort keys that a statement lacks for a total order, and false if none would do.
 func (w *walker) tieBreakers(statement *syntax.Statement) (keys []string, sortable bool) {
-	if write := statement.Write; write != nil {
+	write := statement.Write
+	if write != nil {
 		return nil, !w.joins && w.changesOneRow(write)
 	}
 	q, o := statement.Query, &sorter{walker: w, scope: w.lastSelect}
@@ -135,7 +139,9 @@ func (o *sorter) repeatsItem() bool {
 	sources := o.scope.rows.sources
 	o.spend(len(sources) * len(sources))
 	for i, src := range sources {
-		if slices.ContainsFunc(sources[:i], func(other source) bool { return other.table == src.table || confusable(other.name, src.name) }) {
+		if slices.ContainsFunc(sources[:i], func(other source) bool {
+			return other.table == src.table || confusable(other.name, src.name)
+		}) {
 			return true
 		}
 	}
@@ -144,14 +150,16 @@ func (o *sorter) repeatsItem() bool {
 
 // column returns the column of FROM that e is sure to be, by name or by position, or nil.
 func (o *sorter) column(e *syntax.Expr) *field {
-	if position, isNumber := wholeNumber(e); isNumber && position >= 1 && position <= int64(len(o.scope.block.outputs)) {
+	position, isNumber := wholeNumber(e)
+	if isNumber && position >= 1 && position <= int64(len(o.scope.block.outputs)) {
 		return o.scope.block.outputs[position-1].ref
 	}
 	if e.Kind != syntax.Column {
 		return nil
 	}
 	b := o.bind(o.enter(o.scope, inOrderBy), e.Path)
-	if found := o.meanings(&b); found.first != nil && !found.several {
+	found := o.meanings(&b)
+	if found.first != nil && !found.several {
 		return found.first.origin()
 	}
 	return nil
@@ -196,7 +204,8 @@ func (o *sorter) settleFilter(e *syntax.Expr) {
 			o.settleFilter(term)
 		}
 	case e.Kind == syntax.Operator && e.Name == "=" && e.Args[0].Kind == syntax.Column && isConstant(e.Args[1]):
-		if f := o.column(e.Args[0]); o.isExact(f) {
+		f := o.column(e.Args[0])
+		if o.isExact(f) {
 			o.settled = append(o.settled, f)
 		}
 	}
@@ -276,7 +285,8 @@ func (o *sorter) rowKeys(src *source) (keys []string, found bool) {
 
 // exactForms turn a value of any type into one that sorts, and is equal only to the very same value.
 var exactForms = [...]string{
-	syntax.Postgres: `CAST(? AS pg_catalog.text) COLLATE pg_catalog."C"`, syntax.MySQL: "sha2(?, 256)", syntax.SQLite: "quote(?)",
+	syntax.Postgres: `CAST(? AS pg_catalog.text) COLLATE pg_catalog."C"`, syntax.MySQL: "sha2(?, 256)",
+	syntax.SQLite: "quote(?)",
 }
 
 func (o *sorter) hasSettledKey(src *source) bool {

@@ -32,32 +32,32 @@ const (
 	unvetted traits = 1 << iota
 	// computed is the result of an operator or a function.
 	computed
-	// blended may be something other than a cell of a masked column: an aggregate,
+	// mixed may be something other than a cell of a masked column: an aggregate,
 	// a subquery's result, or the other arm of a union. It cannot be compared.
-	blended
+	mixed
 	// doubtful comes from a name that may mean several columns.
 	doubtful
 	// tested went through a comparison or a logical operator, which a planner may find that it can skip.
 	tested
-	// revealing was computed from unvetted values by a definition, out of the
+	// pastDetectors was computed from unvetted values by a definition, out of the
 	// detectors' sight, so that even showing it is a probe.
-	revealing
-	// viewed came through a view.
-	viewed
-	// synthetic is a view's computed column: no table stores it.
-	synthetic
-	// guarded is under a mask rule, so that the agent may not choose what is stored there.
-	guarded
+	pastDetectors
+	// throughView came through a view.
+	throughView
+	// computedByView is a view's computed column: no table stores it.
+	computedByView
+	// underMaskRule is under a mask rule, so that the agent may not choose what is stored there.
+	underMaskRule
 	// untraced came from code that may have read anything.
 	untraced
-	// foreign came from code that the profile trusts.
-	foreign
+	// fromTrustedCode came from code that the profile trusts.
+	fromTrustedCode
 	// composite may be, or hold, a row, which a function in FROM spreads over columns.
 	composite
 	// zeroIsNull is a MySQL date that cannot be NULL, where IS NULL finds 0000-00-00.
 	zeroIsNull
-	// structured is JSON that a constructor has just built.
-	structured
+	// builtJSON is JSON that a constructor has just built.
+	builtJSON
 )
 
 // shape names the types between which a union converts nothing. It is empty when unknown.
@@ -90,10 +90,12 @@ func (v *value) isArray() bool {
 }
 
 // comparable reports whether every value is a cell of a masked column.
-func (v *value) comparable() bool { return v.masked() && !v.is(computed|blended|untraced|foreign) }
+func (v *value) comparable() bool {
+	return v.masked() && !v.is(computed|mixed|untraced|fromTrustedCode)
+}
 
-// culprit names a masked source, for a message.
-func (v *value) culprit() *column {
+// maskedSource names a masked source, for a message.
+func (v *value) maskedSource() *column {
 	for _, source := range v.sources {
 		if source.class == catalog.Masked {
 			return source
@@ -130,7 +132,7 @@ func (w *walker) absorb(v, other *value) {
 func (w *walker) either(a, b value) value {
 	if a.masked() != b.masked() {
 		a.mask = catalog.MaskRedact
-		a.traits |= blended
+		a.traits |= mixed
 	}
 	w.absorb(&a, &b)
 	a.size = a.widest(b.size)

@@ -18,7 +18,7 @@ const (
 )
 
 // walker analyses one statement, or one definition that the database stores.
-// A refusal unwinds it as a panic, up to attempt.
+// A refusal unwinds it as a panic, up to catchRefusal.
 type walker struct {
 	binder
 	// statement is nil while a definition is read.
@@ -29,7 +29,7 @@ type walker struct {
 	// precomputed says that the definition's expressions do not run when other columns are read.
 	precomputed bool
 
-	effects
+	readFacts
 	named orderedSet[*catalog.Relation]
 	// reading is the innermost CTE being read, and cteDepth how many are.
 	reading      *cte
@@ -46,8 +46,8 @@ type walker struct {
 	ownTypes ownTypes
 }
 
-// attempt runs a walk and returns its refusal, if any. A fault in the walk refuses too.
-func attempt(walk func()) (refused *refusal.Refusal) {
+// catchRefusal runs a walk and returns its refusal, if any. A fault in the walk refuses too.
+func catchRefusal(walk func()) (refused *refusal.Refusal) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
@@ -78,12 +78,12 @@ func (w *walker) outputs(fields []field) {
 	names := make([]catalog.ColumnName, 0, total)
 	for i := range fields {
 		f := &fields[i]
-		if f.is(revealing) && !f.masked() {
+		if f.is(pastDetectors) && !f.masked() {
 			w.steer(&f.value, "computed by a definition")
 		}
-		traced := len(f.sources) > 0 && !f.is(untraced|foreign)
-		out := Output{Mask: f.mask, Allowed: traced, Plain: traced, Referable: f.comparable() && !f.is(synthetic)}
-		if !f.vague && !f.relabelled {
+		traced := len(f.sources) > 0 && !f.is(untraced|fromTrustedCode)
+		out := Output{Mask: f.mask, Allowed: traced, Plain: traced, Referable: f.comparable() && !f.is(computedByView)}
+		if !f.guessed && !f.relabelled {
 			out.Label = f.name
 		}
 		start := len(names)

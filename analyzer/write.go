@@ -49,7 +49,8 @@ func (w *walker) write(top scope, statement *syntax.Statement) {
 	if onlyInserts {
 		x.insert(s)
 	}
-	if s.rows = joined; node.Target != nil {
+	s.rows = joined
+	if node.Target != nil {
 		s.rows = rowsOf(x.target).beside(joined)
 	}
 	filter.rows = s.rows
@@ -104,7 +105,8 @@ func (x *writer) insertColumns() (columns []*field) {
 	}
 	for i := range x.target.fields {
 		// SQLite alone leaves generated columns out.
-		if f := &x.target.fields[i]; !f.invisible && (!x.does(skipsGeneratedColumns) || x.target.table.Columns[i].Generated == "") {
+		f := &x.target.fields[i]
+		if !f.invisible && (!x.does(skipsGeneratedColumns) || x.target.table.Columns[i].Generated == "") {
 			columns = append(columns, f)
 		}
 	}
@@ -158,7 +160,7 @@ func (x *writer) assign(s *scope, assignments []syntax.Assignment) {
 	for _, assignment := range assignments {
 		e := assignment.Value
 		for _, subscript := range assignment.Subscripts {
-			x.consume(s, subscript)
+			x.useExpr(s, subscript)
 		}
 		var fields []field
 		width := 1
@@ -170,7 +172,8 @@ func (x *writer) assign(s *scope, assignments []syntax.Assignment) {
 			width = len(e.Args)
 		}
 		if width != len(assignment.Columns) {
-			panic(x.refusal(refusal.InvalidSQL, e.Span, "%d values are given for %d columns", width, len(assignment.Columns)))
+			panic(x.refusal(refusal.InvalidSQL, e.Span, "%d values are given for %d columns", width,
+				len(assignment.Columns)))
 		}
 		for i, name := range assignment.Columns {
 			column := x.column(name)
@@ -206,10 +209,10 @@ func (x *writer) choose(s *scope) {
 		x.condition(s.in(inWhere), x.node.Where)
 	}
 	for _, key := range x.node.OrderBy {
-		x.consume(s.in(inOrderBy), key)
+		x.useExpr(s.in(inOrderBy), key)
 	}
 	if x.node.Limit != nil {
-		x.consume(s.in(inLimit), x.node.Limit)
+		x.useExpr(s.in(inLimit), x.node.Limit)
 	}
 }
 
@@ -217,10 +220,10 @@ func (x *writer) upsert(s scope, upsert *syntax.Upsert) {
 	filter := s.in(inWhere)
 	filter.exempt = true
 	for _, key := range upsert.Keys {
-		x.consume(filter, key)
+		x.useExpr(filter, key)
 	}
 	if upsert.KeysWhere != nil {
-		x.consume(filter, upsert.KeysWhere)
+		x.useExpr(filter, upsert.KeysWhere)
 	}
 	offered := source{name: x.offered}
 	for _, f := range x.target.fields {

@@ -73,8 +73,8 @@ const (
 type Function struct {
 	Kind   Kind
 	Growth Growth
-	// Total functions never fail, whatever the values.
-	Total bool
+	// NeverFails holds whatever the values.
+	NeverFails bool
 	// Since is the first catalog.Catalog.Version that has it, and Until, if set, the first
 	// that has it no more. On another MySQL or MariaDB the name would call a stored function.
 	Since, Until int
@@ -122,7 +122,8 @@ func Names(engine catalog.Engine) iter.Seq[string] { return maps.Keys(tables[eng
 // Known reports whether any engine has a built-in of this lower-case name.
 func Known(name string) bool {
 	for _, table := range tables {
-		if _, found := table()[name]; found {
+		_, found := table()[name]
+		if found {
 			return true
 		}
 	}
@@ -132,7 +133,8 @@ func Known(name string) bool {
 // listed reports whether name is one of the words. It suits short lists and rare questions.
 func listed(words, name string) bool {
 	for word := range strings.FieldsSeq(words) {
-		if prefix, open := strings.CutSuffix(word, "*"); word == name || open && prefix != "" && strings.HasPrefix(name, prefix) {
+		prefix, open := strings.CutSuffix(word, "*")
+		if word == name || open && prefix != "" && strings.HasPrefix(name, prefix) {
 			return true
 		}
 	}
@@ -142,11 +144,11 @@ func listed(words, name string) bool {
 var standard = []group{
 	{Function{}, `abs acos asin atan atan2 ceil ceiling cos degrees exp floor ln log log10 mod pi pow power radians round
 		sign sin sqrt tan length octet_length current_date current_time current_timestamp date`},
-	{Function{Growth: Widest, Total: true}, `coalesce lower upper trim ltrim rtrim`},
+	{Function{Growth: Widest, NeverFails: true}, `coalesce lower upper trim ltrim rtrim`},
 	{Function{Growth: Widest}, `nullif`},
 	{Function{Growth: Cut}, `substr substring`},
-	{Function{Growth: Joined, Total: true}, `concat`},
-	{Function{Growth: Separated, Total: true}, `concat_ws`},
+	{Function{Growth: Joined, NeverFails: true}, `concat`},
+	{Function{Growth: Separated, NeverFails: true}, `concat_ws`},
 	{Function{Growth: Replaced}, `replace`},
 	{Function{Kind: Aggregate}, `count sum avg`},
 	{Function{Kind: Aggregate, Growth: Widest}, `min max`},

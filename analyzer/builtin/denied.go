@@ -10,15 +10,16 @@ import (
 // In these lists a final * stands for any ending.
 var (
 	forbidden = map[syntax.Dialect]string{
-		syntax.Postgres: `pg_sleep* pg_read_* pg_ls_* pg_stat_file pg_file_* pg_logdir_ls lo_* loread lowrite dblink* postgres_fdw_*
-			query_to_xml* cursor_to_xml* table_to_xml* schema_to_xml* database_to_xml* ts_stat ts_rewrite crosstab* connectby xpath_table
-			set_config setseed setval currval lastval pg_advisory_* pg_try_advisory_* pg_notify
-			pg_terminate_backend pg_cancel_backend pg_reload_conf pg_rotate_logfile pg_promote pg_switch_wal pg_log_* pg_backup_*
-			pg_start_backup pg_stop_backup pg_create_* pg_drop_* pg_copy_* pg_logical_* pg_replication_* pg_wal_replay_*
-			pg_stat_reset* pg_export_snapshot pg_import_system_collations get_raw_page http http_*`,
-		syntax.MySQL: `sleep benchmark load_file get_lock release_lock release_all_locks is_free_lock is_used_lock last_insert_id
-			master_pos_wait master_gtid_wait source_pos_wait wait_for_executed_gtid_set wait_until_sql_thread_after_gtids
-			nextval setval lastval sys_exec sys_eval sys_get sys_set`,
+		syntax.Postgres: `pg_sleep* pg_read_* pg_ls_* pg_stat_file pg_file_* pg_logdir_ls lo_* loread lowrite dblink*
+			postgres_fdw_* query_to_xml* cursor_to_xml* table_to_xml* schema_to_xml* database_to_xml* ts_stat
+			ts_rewrite crosstab* connectby xpath_table set_config setseed setval currval lastval pg_advisory_*
+			pg_try_advisory_* pg_notify pg_terminate_backend pg_cancel_backend pg_reload_conf pg_rotate_logfile
+			pg_promote pg_switch_wal pg_log_* pg_backup_* pg_start_backup pg_stop_backup pg_create_* pg_drop_*
+			pg_copy_* pg_logical_* pg_replication_* pg_wal_replay_* pg_stat_reset* pg_export_snapshot
+			pg_import_system_collations get_raw_page http http_*`,
+		syntax.MySQL: `sleep benchmark load_file get_lock release_lock release_all_locks is_free_lock is_used_lock
+			last_insert_id master_pos_wait master_gtid_wait source_pos_wait wait_for_executed_gtid_set
+			wait_until_sql_thread_after_gtids nextval setval lastval sys_exec sys_eval sys_get sys_set`,
 		syntax.SQLite: `load_extension readfile writefile edit fsdir zipfile fts3_tokenizer sqlite_log sqlite_offset`,
 	}
 	systemSchemas = map[syntax.Dialect]string{

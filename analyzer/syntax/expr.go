@@ -130,7 +130,8 @@ type Type struct {
 func (e *Expr) Operands() iter.Seq[*Expr] {
 	return func(yield func(*Expr) bool) {
 		lists := [6][]*Expr{e.Args}
-		if c := e.Clauses; c != nil {
+		c := e.Clauses
+		if c != nil {
 			lists[1] = c.OrderBy
 			if c.Filter != nil {
 				lists[2] = []*Expr{c.Filter}

@@ -50,7 +50,8 @@ func (l *lexer) fail(code refusal.Code, message, hint string) TokenKind {
 
 func (l *lexer) unclosed(what string) TokenKind {
 	if strings.ContainsAny(l.sql[l.start:], smartQuotes) {
-		return l.fail(refusal.UnsupportedSyntax, what+" is never closed, since a smart quote does not close it", plainQuotesHint)
+		return l.fail(refusal.UnsupportedSyntax, what+" is never closed, since a smart quote does not close it",
+			plainQuotesHint)
 	}
 	return l.fail(refusal.UnsupportedSyntax, what+" is never closed", "close it; a quote inside quotes is written twice")
 }
@@ -100,7 +101,8 @@ func (l *lexer) next() TokenKind {
 		}
 		return l.quoted(TokenQuotedName, false)
 	case '\\':
-		return l.fail(refusal.ForbiddenToken, "a backslash stands outside a string", "remove it; a quote inside a string is written twice")
+		return l.fail(refusal.ForbiddenToken, "a backslash stands outside a string",
+			"remove it; a quote inside a string is written twice")
 	case '-':
 		// MySQL reads 1--1 as a subtraction.
 		if l.at(1) == '-' && (!l.has(spacedDashComments) || l.at(2) <= ' ' || l.at(2) == 0x7f) {
@@ -156,13 +158,16 @@ func (l *lexer) nameWithDigitsAt(n int) bool {
 }
 
 func (l *lexer) runOn() TokenKind {
-	return l.fail(refusal.UnsupportedSyntax, "a number runs into a name", "put a space between them, or quote a name that starts with a digit")
+	return l.fail(refusal.UnsupportedSyntax, "a number runs into a name",
+		"put a space between them, or quote a name that starts with a digit")
 }
 
 func (l *lexer) number() TokenKind {
 	kind := TokenNumber
-	if l.at(0) == '0' && (l.at(1) == 'x' && isHex(l.at(2)) || l.at(1) == 'b' && l.has(binaryLiterals) && l.at(2)|1 == '1') {
-		if l.pos += 2; l.at(-1) == 'x' {
+	if l.at(0) == '0' &&
+		(l.at(1) == 'x' && isHex(l.at(2)) || l.at(1) == 'b' && l.has(binaryLiterals) && l.at(2)|1 == '1') {
+		l.pos += 2
+		if l.at(-1) == 'x' {
 			l.skip(isHex)
 		} else {
 			l.skip(func(c byte) bool { return c|1 == '1' })
@@ -176,7 +181,8 @@ func (l *lexer) number() TokenKind {
 			l.pos++
 			l.digits()
 		}
-		if signed := l.at(1) == '+' || l.at(1) == '-'; l.at(0)|0x20 == 'e' && (isDigit(l.at(1)) || signed && isDigit(l.at(2))) {
+		signed := l.at(1) == '+' || l.at(1) == '-'
+		if l.at(0)|0x20 == 'e' && (isDigit(l.at(1)) || signed && isDigit(l.at(2))) {
 			l.pos += 2
 			l.skip(isDigit)
 		}
@@ -200,7 +206,8 @@ func (l *lexer) bits() TokenKind {
 	l.pos += 2
 	l.skip(isHex)
 	if l.at(0) != '\'' || l.at(1) == '\'' || l.has(continuedStrings) && continuation(l.sql, l.pos+1) > 0 {
-		return l.fail(refusal.UnsupportedSyntax, "a bit string is malformed", "write digits only, between one pair of quotes")
+		return l.fail(refusal.UnsupportedSyntax, "a bit string is malformed",
+			"write digits only, between one pair of quotes")
 	}
 	return l.take(1, TokenBits)
 }
@@ -249,12 +256,14 @@ func (l *lexer) lineComment() TokenKind {
 
 func (l *lexer) blockComment() TokenKind {
 	if l.has(executableComments) && (l.at(2) == '!' || l.at(2) == '+' || l.at(2) == 'M' && l.at(3) == '!') {
-		return l.fail(refusal.ForbiddenToken, "the server would act on this comment", "remove the executable comment or optimizer hint")
+		return l.fail(refusal.ForbiddenToken, "the server would act on this comment",
+			"remove the executable comment or optimizer hint")
 	}
 	depth := 1
 	for l.pos += 2; l.pos < len(l.sql); l.pos++ {
 		if l.at(0) == '*' && l.at(1) == '/' {
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return l.take(2, TokenComment)
 			}
 			l.pos++

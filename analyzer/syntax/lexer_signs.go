@@ -39,8 +39,10 @@ func (l *lexer) postgresSign() TokenKind {
 }
 
 func (l *lexer) dollar() TokenKind {
-	if l.pos++; isDigit(l.at(0)) {
-		if l.skip(isDigit); isNamePart(l.at(0)) {
+	l.pos++
+	if isDigit(l.at(0)) {
+		l.skip(isDigit)
+		if isNamePart(l.at(0)) {
 			return l.runOn()
 		}
 		return TokenParameter
@@ -73,7 +75,8 @@ func (l *lexer) fixedSign() TokenKind {
 		}
 		return l.take(length+1, TokenQuotedName)
 	case c == '?':
-		if l.pos++; l.has(namedParameters) {
+		l.pos++
+		if l.has(namedParameters) {
 			l.skip(isDigit)
 		}
 		return TokenParameter

@@ -47,7 +47,8 @@ func appendMySQLEscape(value []byte, c byte) []byte {
 	if c == '%' || c == '_' {
 		return append(value, '\\', c)
 	}
-	if i := strings.IndexByte("0bnrtZ", c); i >= 0 {
+	i := strings.IndexByte("0bnrtZ", c)
+	if i >= 0 {
 		c = "\x00\b\n\r\t\x1a"[i]
 	}
 	return append(value, c)
@@ -56,12 +57,14 @@ func appendMySQLEscape(value []byte, c byte) []byte {
 // appendPostgresEscape decodes what follows a backslash, and says how many bytes that was.
 func appendPostgresEscape(value []byte, text string) ([]byte, int) {
 	c := text[0]
-	if code, n := leadingNumber(text, 8, 3); n > 0 {
-		return append(value, byte(code)), n
+	octal, digits := leadingNumber(text, 8, 3)
+	if digits > 0 {
+		return append(value, byte(octal)), digits
 	}
 	switch c {
 	case 'x':
-		if code, n := leadingNumber(text[1:], 16, 2); n > 0 {
+		code, n := leadingNumber(text[1:], 16, 2)
+		if n > 0 {
 			return append(value, byte(code)), n + 1
 		}
 	case 'U':
@@ -69,13 +72,15 @@ func appendPostgresEscape(value []byte, text string) ([]byte, int) {
 		return utf8.AppendRune(value, code), n + 1
 	case 'u':
 		code, n := leadingNumber(text[1:], 16, 4)
-		if rest, paired := strings.CutPrefix(text[n+1:], `\u`); paired && utf16.IsSurrogate(code) {
+		rest, paired := strings.CutPrefix(text[n+1:], `\u`)
+		if paired && utf16.IsSurrogate(code) {
 			low, more := leadingNumber(rest, 16, 4)
 			code, n = utf16.DecodeRune(code, low), n+2+more
 		}
 		return utf8.AppendRune(value, code), n + 1
 	}
-	if i := strings.IndexByte("bfnrtv", c); i >= 0 {
+	i := strings.IndexByte("bfnrtv", c)
+	if i >= 0 {
 		c = "\b\f\n\r\t\v"[i]
 	}
 	return append(value, c), 1

@@ -22,10 +22,12 @@ func (p *parser) label() Ident {
 func (p *parser) ident() Ident {
 	id := Ident{Text: p.dialect.decode(p.tok.kind, p.raw(p.tok)), Quoted: p.tok.kind != TokenWord, Span: p.tok.span()}
 	if id.Text == "" {
-		panic(p.refuse(refusal.UnsupportedSyntax, "a name is empty").WithHint("give it a name, or write an empty string as ''"))
+		panic(p.refuse(refusal.UnsupportedSyntax, "a name is empty").
+			WithHint("give it a name, or write an empty string as ''"))
 	}
 	if p.has(foldedNames) {
-		if id.Text = clip(id.Text); !id.Quoted {
+		id.Text = clip(id.Text)
+		if !id.Quoted {
 			id.Text = lower(id.Text)
 		}
 	}
@@ -39,7 +41,8 @@ func (p *parser) path() Path { return p.pathFrom(p.name()) }
 func (p *parser) pathFrom(first Ident) Path {
 	parts := 1
 	for p.peek(2*parts-2).key == "." && p.peek(2*parts-1).key != "*" {
-		if parts++; parts > 4 {
+		parts++
+		if parts > 4 {
 			panic(p.refuse(refusal.InvalidSQL, "a name has too many parts"))
 		}
 	}
@@ -86,7 +89,7 @@ func (p *parser) alias() Ident {
 		return p.ident()
 	case explicit && p.has(keywordAliases):
 		return p.label()
-	case explicit, p.atName() && p.tok.traits&clausal == 0:
+	case explicit, p.atName() && p.tok.traits&startsClause == 0:
 		return p.name()
 	}
 	return Ident{}

@@ -121,7 +121,8 @@ func (p *parser) infixLevel() level {
 	key, complete := p.tok.key, true
 	switch key {
 	case "NOT":
-		if key = p.peek(1).key; key == "NULL" && p.has(postfixNotNull) {
+		key = p.peek(1).key
+		if key == "NULL" && p.has(postfixNotNull) {
 			return levelCompare
 		}
 		complete = listed(key, "IN BETWEEN LIKE ILIKE SIMILAR REGEXP RLIKE GLOB MATCH")

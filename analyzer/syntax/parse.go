@@ -36,7 +36,8 @@ const maxPooledTokens = 4096
 // run applies one rule of the grammar to the whole text. Rules refuse by panicking.
 func run[T any](d Dialect, sql string, stored bool, rule func(*parser) T) (result T, err error) {
 	if len(sql) > MaxLength {
-		return result, refusal.New(refusal.TooComplex, "the statement is longer than %d bytes", MaxLength).WithHint("send a shorter statement")
+		return result, refusal.New(refusal.TooComplex, "the statement is longer than %d bytes", MaxLength).
+			WithHint("send a shorter statement")
 	}
 	p := parsers.Get().(*parser)
 	p.dialect, p.sql, p.stored = d, sql, stored

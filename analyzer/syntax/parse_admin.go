@@ -56,7 +56,8 @@ func (p *parser) set() {
 	for more := true; more; more = p.accept(",") {
 		p.acceptAny("SESSION LOCAL")
 		if !p.has(plannerSettings) || !p.acceptAll("TIME", "ZONE") {
-			if !listed(p.tok.key, settings[p.dialect]) && (!p.has(plannerSettings) || !strings.HasPrefix(p.tok.key, "ENABLE_")) {
+			if !listed(p.tok.key, settings[p.dialect]) &&
+				(!p.has(plannerSettings) || !strings.HasPrefix(p.tok.key, "ENABLE_")) {
 				p.forbid("changing this setting")
 			}
 			p.advance()
@@ -96,7 +97,8 @@ func (p *parser) callProcedure(c *Command) {
 		return
 	}
 	start := p.here()
-	if args := p.tuple(); args != nil {
+	args := p.tuple()
+	if args != nil {
 		c.Query = &Query{Span: p.since(start), Values: [][]*Expr{args}}
 	}
 }
@@ -113,7 +115,8 @@ func (p *parser) tableOption() bool {
 	case p.peek(1).key == "DIRECTORY", listed(p.tok.key, "CONNECTION UNION TABLE_TYPE FILE_NAME"):
 		p.forbid("keeping a table's rows elsewhere")
 	case p.accept("ENGINE"):
-		if p.accept("="); !listed(upper(p.anyName().Text), storageEngines) {
+		p.accept("=")
+		if !listed(upper(p.anyName().Text), storageEngines) {
 			p.seek(p.index - 1)
 			panic(p.refuse(refusal.Forbidden, "this storage engine may reach outside the database"))
 		}
@@ -123,7 +126,8 @@ func (p *parser) tableOption() bool {
 		STATS_SAMPLE_PAGES PAGE_COMPRESSED ALGORITHM LOCK`):
 		return false
 	}
-	if p.accept("="); p.tok.kind.isLiteral() {
+	p.accept("=")
+	if p.tok.kind.isLiteral() {
 		p.advance()
 	} else {
 		p.label()

@@ -30,7 +30,8 @@ func (p *parser) alteration(c *Command) {
 	case p.acceptAll("NO", "INHERIT"), p.acceptAll("DETACH", "PARTITION"):
 		p.change(c, start, Change{Kind: Unlink, Other: p.path()})
 		p.acceptAny("CONCURRENTLY FINALIZE")
-	case p.acceptAll("OWNER", "TO"), p.acceptAll("VALIDATE", "CONSTRAINT"), p.acceptAll("SET", "TABLESPACE"), p.acceptAll("CLUSTER", "ON"),
+	case p.acceptAll("OWNER", "TO"), p.acceptAll("VALIDATE", "CONSTRAINT"), p.acceptAll("SET", "TABLESPACE"),
+		p.acceptAll("CLUSTER", "ON"),
 		p.acceptAll("REPLICA", "IDENTITY", "USING", "INDEX"), p.acceptAll("REPLICA", "IDENTITY"):
 		p.label()
 	case p.acceptAll("SET", "LOGGED"), p.acceptAll("SET", "UNLOGGED"):
@@ -56,7 +57,8 @@ func (p *parser) mysqlAlteration(c *Command) {
 		name := p.name()
 		p.change(c, start, Change{Kind: RetypeColumn, Column: name})
 		if renames {
-			if newName := p.name(); newName.Text != name.Text {
+			newName := p.name()
+			if newName.Text != name.Text {
 				p.change(c, start, Change{Kind: RenameColumn, Column: name, NewName: newName})
 			}
 		}
@@ -69,16 +71,19 @@ func (p *parser) mysqlAlteration(c *Command) {
 		p.names()
 	case p.acceptAll("PARTITION", "BY"):
 		p.partitionKey(c)
-	case p.acceptAll("REMOVE", "PARTITIONING"), p.accept("FORCE"), p.acceptAll("ENABLE", "KEYS"), p.acceptAll("DISABLE", "KEYS"):
+	case p.acceptAll("REMOVE", "PARTITIONING"), p.accept("FORCE"), p.acceptAll("ENABLE", "KEYS"),
+		p.acceptAll("DISABLE", "KEYS"):
 	default:
-		if p.acceptAll("CONVERT", "TO"); !p.tableOption() {
+		p.acceptAll("CONVERT", "TO")
+		if !p.tableOption() {
 			p.unexpected("ADD, DROP, MODIFY or RENAME")
 		}
 	}
 }
 
 func (p *parser) placedColumn(c *Command, name Ident) {
-	if p.columnDefinition(c, name); p.has(columnPositions) && !p.accept("FIRST") && p.accept("AFTER") {
+	p.columnDefinition(c, name)
+	if p.has(columnPositions) && !p.accept("FIRST") && p.accept("AFTER") {
 		p.name()
 	}
 }
@@ -107,7 +112,8 @@ func (p *parser) add(c *Command) {
 func (p *parser) drop(c *Command) {
 	switch start := p.here(); {
 	case p.acceptAll("PRIMARY", "KEY"):
-	case p.accept("CONSTRAINT"), p.acceptAll("FOREIGN", "KEY"), p.has(inlineIndexes) && p.acceptAny("INDEX KEY CHECK PARTITION"):
+	case p.accept("CONSTRAINT"), p.acceptAll("FOREIGN", "KEY"),
+		p.has(inlineIndexes) && p.acceptAny("INDEX KEY CHECK PARTITION"):
 		p.ifExists()
 		c.Objects = append(c.Objects, Path{p.name()})
 	default:
@@ -152,7 +158,8 @@ func (p *parser) alterColumn(c *Command) {
 	p.accept("COLUMN")
 	switch start, name := p.here(), p.name(); {
 	case p.accept("TYPE"), p.acceptAll("SET", "DATA", "TYPE"):
-		if p.typeName(); p.accept("COLLATE") {
+		p.typeName()
+		if p.accept("COLLATE") {
 			p.path()
 		}
 		p.change(c, start, Change{Kind: RetypeColumn, Column: name})

@@ -130,7 +130,8 @@ func (p *parser) keywordArguments(form string) bool {
 	case form == "SUBSTRING", form == "SUBSTR", form == "MID", form == "OVERLAY":
 		p.substringArguments()
 	case form == "NORMALIZE" && p.has(postgresForms):
-		if p.push(p.expr()); p.accept(",") {
+		p.push(p.expr())
+		if p.accept(",") {
 			p.push(p.node(Word, p.here(), lower(p.expectAny(normalForms))))
 		}
 	case p.has(mysqlForms) && (form == "TIMESTAMPDIFF" || form == "TIMESTAMPADD" || form == "GET_FORMAT"):
@@ -230,7 +231,7 @@ func (p *parser) callClauses(e *Expr) {
 	if p.sees("OVER", "(") {
 		p.advance()
 		e.clauses().Over = bracketed(p, (*parser).window)
-	} else if next := p.peek(1); p.is("OVER") && next.kind.isName() && next.traits&reserved == 0 {
+	} else if p.is("OVER") && p.peek(1).kind.isName() && p.peek(1).traits&reserved == 0 {
 		p.advance()
 		e.clauses().Over = &Window{Base: p.name()}
 	}

@@ -14,7 +14,8 @@ func (p *parser) columnConstraint(c *Command, name Ident) bool {
 	switch start := p.here(); {
 	case p.accept("CONSTRAINT"):
 		p.name()
-	case p.acceptAll("NOT", "NULL"), p.acceptAny("NULL AUTO_INCREMENT AUTOINCREMENT VISIBLE INVISIBLE STORED VIRTUAL PERSISTENT ASC DESC"):
+	case p.acceptAll("NOT", "NULL"),
+		p.acceptAny("NULL AUTO_INCREMENT AUTOINCREMENT VISIBLE INVISIBLE STORED VIRTUAL PERSISTENT ASC DESC"):
 	case p.acceptAll("PRIMARY", "KEY"), p.accept("UNIQUE"):
 		_ = p.accept("KEY") || p.nullsDistinct()
 		p.constrain(c, start, p.column(Path{name}))
@@ -49,7 +50,8 @@ func (p *parser) generated(c *Command, name Ident) {
 	if p.accept("GENERATED") && !p.acceptAll("BY", "DEFAULT") {
 		p.expect("ALWAYS")
 	}
-	if p.expect("AS"); !p.accept("IDENTITY") {
+	p.expect("AS")
+	if !p.accept("IDENTITY") {
 		p.compute(c, start, name, bracketed(p, (*parser).expr))
 	} else if p.is("(") {
 		p.skipOptions()
@@ -110,10 +112,12 @@ func (p *parser) tableConstraint(c *Command) bool {
 			p.name()
 		}
 		p.references(c, p.keyParts())
-	case p.acceptAll("PRIMARY", "KEY"), p.accept("UNIQUE"), p.has(inlineIndexes) && p.acceptAny("KEY INDEX FULLTEXT SPATIAL"):
+	case p.acceptAll("PRIMARY", "KEY"), p.accept("UNIQUE"),
+		p.has(inlineIndexes) && p.acceptAny("KEY INDEX FULLTEXT SPATIAL"):
 		p.acceptAny("KEY INDEX")
 		p.nullsDistinct()
-		if p.ifExists(); p.atName() {
+		p.ifExists()
+		if p.atName() {
 			p.name()
 		}
 		if p.acceptAll("USING", "INDEX") {
@@ -122,7 +126,8 @@ func (p *parser) tableConstraint(c *Command) bool {
 			p.key(c)
 		}
 	case p.has(exclusionConstraints) && listed(p.peek(1).key, "USING (") && p.accept("EXCLUDE"):
-		if p.key(c); p.accept("WHERE") {
+		p.key(c)
+		if p.accept("WHERE") {
 			p.constrain(c, start, bracketed(p, (*parser).expr))
 		}
 	case named:

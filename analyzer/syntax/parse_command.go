@@ -115,7 +115,8 @@ func (p *parser) objectKind() string {
 func (p *parser) object(s *Statement) {
 	c := s.Command
 	relation := listed(c.Object, "TABLE VIEW") || c.Object == "MATERIALIZED VIEW"
-	if s.Verb == "DROP" && (listed(c.Object, "SCHEMA DATABASE") || p.has(dependentObjects) && listed(c.Object, dependedOnObjects)) {
+	if s.Verb == "DROP" &&
+		(listed(c.Object, "SCHEMA DATABASE") || p.has(dependentObjects) && listed(c.Object, dependedOnObjects)) {
 		c.Objects = p.droppedObjects()
 	}
 	switch {
@@ -141,7 +142,8 @@ func (p *parser) object(s *Statement) {
 		p.skipRest(c, "")
 	default:
 		p.seek(p.index - 1)
-		panic(p.refuse(refusal.UnsupportedSyntax, "%s of this kind of object is not supported", s.Verb).WithHint("ask the user to run it"))
+		panic(p.refuse(refusal.UnsupportedSyntax, "%s of this kind of object is not supported", s.Verb).
+			WithHint("ask the user to run it"))
 	}
 }
 

@@ -4,7 +4,8 @@ package syntax
 func (p *parser) createRelation(c *Command) {
 	p.ifExists()
 	c.Relations = []Path{p.path()}
-	if len(c.Relations[0]) > 1 && listed(lower(c.Relations[0][len(c.Relations[0])-2].Text), "temp pg_temp") && p.has(tempSchemas) {
+	if len(c.Relations[0]) > 1 && listed(lower(c.Relations[0][len(c.Relations[0])-2].Text), "temp pg_temp") &&
+		p.has(tempSchemas) {
 		p.seek(p.index - 3)
 		p.refuseTemporary()
 	}
@@ -32,7 +33,8 @@ func (p *parser) createRelation(c *Command) {
 		c.Columns = nil
 	}
 	c.Query = p.query()
-	if p.withData(); p.accept("WITH") {
+	p.withData()
+	if p.accept("WITH") {
 		p.acceptAny("CASCADED LOCAL")
 		p.expect("CHECK", "OPTION")
 	}
@@ -159,7 +161,8 @@ func (p *parser) boundValues(c *Command) {
 	start := p.here()
 	p.expect("(")
 	values := p.separated(func(p *parser) *Expr {
-		if start := p.here(); p.acceptAny("MINVALUE MAXVALUE") {
+		start := p.here()
+		if p.acceptAny("MINVALUE MAXVALUE") {
 			return p.node(Null, start, "")
 		}
 		return p.expr()
@@ -184,7 +187,8 @@ func (p *parser) createIndex(c *Command) {
 	}
 	c.Relations = []Path{table}
 	p.key(c)
-	if start := p.here(); p.accept("WHERE") {
+	start := p.here()
+	if p.accept("WHERE") {
 		p.constrain(c, start, p.expr())
 	}
 }
@@ -198,7 +202,8 @@ func (p *parser) key(c *Command) {
 		switch {
 		case p.accept("INCLUDE"):
 			parts = append(parts, p.keyParts()...)
-		case p.nullsDistinct(), p.storageOption(), p.acceptAny("VISIBLE INVISIBLE"), p.has(tableOptions) && p.tableOption():
+		case p.nullsDistinct(), p.storageOption(), p.acceptAny("VISIBLE INVISIBLE"),
+			p.has(tableOptions) && p.tableOption():
 		default:
 			p.constrain(c, start, parts...)
 			return

@@ -24,8 +24,10 @@ func (p *parser) exprAt(least level) *Expr {
 	left := p.prefixed()
 	for at := p.infixLevel(); at >= least; at = p.infixLevel() {
 		left = p.infix(left, at)
-		if p.grow(); at == levelPredicate && p.has(loosePredicates) && p.infixLevel() == at {
-			panic(p.refuse(refusal.UnsupportedSyntax, "the servers differ on which of two tests in a row comes first").WithHint("put one in brackets"))
+		p.grow()
+		if at == levelPredicate && p.has(loosePredicates) && p.infixLevel() == at {
+			panic(p.refuse(refusal.UnsupportedSyntax, "the servers differ on which of two tests in a row comes first").
+				WithHint("put one in brackets"))
 		}
 	}
 	p.ascend(siblings)
@@ -108,7 +110,8 @@ func (p *parser) chain(first *Expr, at level) *Expr {
 
 func (p *parser) binary(left *Expr, name string, at level) *Expr {
 	start := left.Span.Start
-	if key := p.tok.key; (key == "ANY" || key == "SOME" || key == "ALL") && p.has(quantifiers) && p.peek(1).key == "(" {
+	key := p.tok.key
+	if (key == "ANY" || key == "SOME" || key == "ALL") && p.has(quantifiers) && p.peek(1).key == "(" {
 		return p.quantified(left, name)
 	}
 	right := p.exprAt(at + 1)
@@ -208,7 +211,8 @@ func (p *parser) subscript(array *Expr) *Expr {
 	}
 	slice := ""
 	if p.accept(":") {
-		if slice = ":"; !p.is("]") {
+		slice = ":"
+		if !p.is("]") {
 			args = append(args, p.expr())
 		}
 	}

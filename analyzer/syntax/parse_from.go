@@ -14,8 +14,8 @@ func (p *parser) from() ([]*Source, Span) {
 // link is a join that has its right side, but not yet its left.
 type link struct {
 	join *Source
-	// open says that a condition may still come, and needy that one must.
-	open, needy bool
+	// open says that a condition may still come, and needsCondition that one must.
+	open, needsCondition bool
 }
 
 // joined reads a chain of joins. A condition belongs to the latest join without
@@ -26,7 +26,8 @@ func (p *parser) joined() *Source {
 	var few [4]link
 	links := few[:0]
 	for {
-		if next, found := p.joinOperator(); found {
+		next, found := p.joinOperator()
+		if found {
 			next.join.Right = p.source()
 			next.join.Span = next.join.Right.Span
 			links = append(links, next)
@@ -51,7 +52,7 @@ func (p *parser) joined() *Source {
 
 func (p *parser) fold(left *Source, links []link) *Source {
 	for _, next := range links {
-		if next.needy {
+		if next.needsCondition {
 			p.unexpected("ON or USING")
 		}
 		next.join.Left, next.join.Span.Start = left, left.Span.Start
@@ -82,8 +83,8 @@ func (p *parser) joinOperator() (link, bool) {
 	}
 	p.expect("JOIN")
 	open := !natural && (!cross || !p.has(strictConditions))
-	needy := open && (p.has(strictConditions) || p.has(outerJoinConditions) && kind != InnerJoin)
-	return link{&Source{Kind: FromJoin, Join: kind, Natural: natural}, open, needy}, true
+	needsCondition := open && (p.has(strictConditions) || p.has(outerJoinConditions) && kind != InnerJoin)
+	return link{&Source{Kind: FromJoin, Join: kind, Natural: natural}, open, needsCondition}, true
 }
 
 func (p *parser) atJoinCondition() bool {
@@ -91,7 +92,8 @@ func (p *parser) atJoinCondition() bool {
 }
 
 func (p *parser) joinCondition(join *Source) {
-	if join.On = p.exprAfter("ON"); join.On == nil {
+	join.On = p.exprAfter("ON")
+	if join.On == nil {
 		p.expect("USING")
 		join.Using = bracketed(p, (*parser).names)
 		if p.has(usingAliases) && p.accept("AS") {
@@ -111,7 +113,9 @@ func (p *parser) source() *Source {
 	case p.is("("):
 		s = p.bracketedSources()
 	case p.has(rowsFrom) && p.acceptAll("ROWS", "FROM"):
-		s = &Source{Kind: FromFunction, Calls: bracketed(p, func(p *parser) []*Expr { return p.separated((*parser).tableCall) })}
+		s = &Source{Kind: FromFunction, Calls: bracketed(p, func(p *parser) []*Expr {
+			return p.separated((*parser).tableCall)
+		})}
 	case p.has(jsonTables) && p.sees("JSON_TABLE", "("):
 		s = p.jsonTable()
 	case p.peek(1).key == "(" && !p.is("ONLY"), p.peek(1).key == "." && p.peek(3).key == "(":
@@ -198,7 +202,8 @@ func (p *parser) sourceAlias(s *Source) {
 	}
 	s.Defined = s.Kind == FromFunction && p.peek(1).kind.isName()
 	for more := true; more; more = p.accept(",") {
-		if s.Columns = append(s.Columns, p.name()); s.Defined {
+		s.Columns = append(s.Columns, p.name())
+		if s.Defined {
 			s.Types = append(s.Types, p.typeName())
 		}
 	}
@@ -238,7 +243,8 @@ func (p *parser) indexHint() {
 		p.expectAny("ORDER GROUP")
 		p.expect("BY")
 	}
-	if p.expect("("); !p.is(")") {
+	p.expect("(")
+	if !p.is(")") {
 		commaList(p, (*parser).label)
 	}
 	p.expect(")")
@@ -260,7 +266,8 @@ func (p *parser) jsonTable() *Source {
 }
 
 func (p *parser) jsonColumns(s *Source) {
-	if p.push(p.expr()); p.accept("AS") {
+	p.push(p.expr())
+	if p.accept("AS") {
 		p.name()
 	}
 	p.jsonOptions()
@@ -271,7 +278,8 @@ func (p *parser) jsonColumns(s *Source) {
 			continue
 		}
 		s.Columns = append(s.Columns, p.name())
-		if start := p.here(); p.acceptAll("FOR", "ORDINALITY") {
+		start := p.here()
+		if p.acceptAll("FOR", "ORDINALITY") {
 			s.Types = append(s.Types, &Type{Span: p.since(start), Name: "integer"})
 			continue
 		}

@@ -34,7 +34,8 @@ func (p *parser) branch() *Branch {
 	case "INSERT":
 		b.Action.Columns = p.optionalNames()
 		p.overriding()
-		if start := p.here(); !p.acceptAll("DEFAULT", "VALUES") {
+		start := p.here()
+		if !p.acceptAll("DEFAULT", "VALUES") {
 			p.expect("VALUES")
 			b.Action.Rows = &Query{Values: [][]*Expr{bracketed(p, (*parser).exprList)}, Span: p.since(start)}
 		}

@@ -17,7 +17,8 @@ func (p *parser) primary() *Expr {
 	case TokenBits:
 		return p.node(Bits, start, p.expectKind(TokenBits, "a bit string"))
 	case TokenWord:
-		if e := p.keywordExpr(); e != nil {
+		e := p.keywordExpr()
+		if e != nil {
 			return e
 		}
 	default:
@@ -62,7 +63,8 @@ func (p *parser) number() *Expr {
 		value, err := strconv.ParseInt(text, 0, 64)
 		if err != nil {
 			p.seek(p.index - 1)
-			panic(p.refuse(refusal.UnsupportedSyntax, "the number is too large for this notation").WithHint("write it in decimal"))
+			panic(p.refuse(refusal.UnsupportedSyntax, "the number is too large for this notation").
+				WithHint("write it in decimal"))
 		}
 		text = strconv.FormatInt(value, 10)
 	}
@@ -105,7 +107,7 @@ func (p *parser) keywordExpr() *Expr {
 		return p.closeCast(start, operand, p.typeName())
 	case opens && p.has(rowKeyword) && p.accept("ROW"):
 		return p.node(Row, start, "", p.tuple()...)
-	case p.tok.traits&niladic != 0:
+	case p.tok.traits&bracketless != 0:
 		first := p.index
 		path := p.pathFrom(p.label())
 		if opens {
@@ -176,7 +178,8 @@ func (p *parser) postgresExpr() *Expr {
 
 func (p *parser) array(start int) *Expr {
 	var members []*Expr
-	if p.expect("["); !p.is("]") {
+	p.expect("[")
+	if !p.is("]") {
 		members = p.separated(func(p *parser) *Expr {
 			if p.is("[") {
 				return p.array(p.here())
@@ -191,13 +194,15 @@ func (p *parser) array(start int) *Expr {
 // atTypedLiteral looks for a type's name with a string after it.
 func (p *parser) atTypedLiteral() bool {
 	next := p.index + 1
-	if key := p.tokenAt(next).key; key == "PRECISION" || key == "VARYING" {
+	if listed(p.tokenAt(next).key, "PRECISION VARYING") {
 		next++
 	}
-	if t := p.tokenAt(next); t.key == "(" {
+	t := p.tokenAt(next)
+	if t.key == "(" {
 		next = int(t.closer) + 1
 	}
-	if key := p.tokenAt(next).key; (key == "WITH" || key == "WITHOUT") && p.tokenAt(next+1).key == "TIME" {
+	key := p.tokenAt(next).key
+	if (key == "WITH" || key == "WITHOUT") && p.tokenAt(next+1).key == "TIME" {
 		next += 3
 	}
 	return p.tokenAt(next).kind == TokenString && p.atName()
@@ -219,7 +224,8 @@ func (p *parser) mysqlExpr() *Expr {
 		return p.cast(start, p.node(String, p.here(), p.expectKind(TokenString, "a string")), target)
 	case (next.kind == TokenString || next.kind == TokenBits) && strings.HasPrefix(key, "_"):
 		if !p.stored && !listed(key, introducers) {
-			panic(p.refuse(refusal.UnsupportedSyntax, "this could be a character set or a column").WithHint("use CONVERT(... USING ...), or put AS before an alias"))
+			panic(p.refuse(refusal.UnsupportedSyntax, "this could be a character set or a column").
+				WithHint("use CONVERT(... USING ...), or put AS before an alias"))
 		}
 		p.advance()
 		e := p.primary()
@@ -269,7 +275,8 @@ func (p *parser) interval() *Expr {
 	// The servers differ on how far the date after a leading interval reaches.
 	e = p.node(Operator, start, "+", e, p.nested(levelAdd))
 	if p.infixLevel() != 0 {
-		panic(p.refuse(refusal.UnsupportedSyntax, "an operator follows INTERVAL ... + date").WithHint("write date + INTERVAL ..."))
+		panic(p.refuse(refusal.UnsupportedSyntax, "an operator follows INTERVAL ... + date").
+			WithHint("write date + INTERVAL ..."))
 	}
 	return e
 }

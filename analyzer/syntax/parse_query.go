@@ -17,7 +17,8 @@ func (p *parser) opensQuery(index int) bool {
 		next := p.tokenAt(index + 2).key
 		return next == "ROW" || next == "(" && !p.upserting
 	case "(":
-		return listed(p.tokenAt(int(first.closer)+1).key, ") UNION INTERSECT EXCEPT ORDER LIMIT OFFSET FETCH") && p.opensQuery(index+1)
+		return listed(p.tokenAt(int(first.closer)+1).key, ") UNION INTERSECT EXCEPT ORDER LIMIT OFFSET FETCH") &&
+			p.opensQuery(index+1)
 	}
 	return false
 }
@@ -131,7 +132,8 @@ func (p *parser) queryTerm() *Query {
 func (p *parser) wholeTable(start int) *Query {
 	star, table := p.node(Star, start, ""), p.relation()
 	span := p.since(start)
-	return &Query{Span: span, Select: &Select{Span: span, Items: []Item{{Expr: star}}, From: []*Source{table}, FromSpan: table.Span}}
+	return &Query{Span: span,
+		Select: &Select{Span: span, Items: []Item{{Expr: star}}, From: []*Source{table}, FromSpan: table.Span}}
 }
 
 func (p *parser) rows() [][]*Expr {
@@ -200,7 +202,8 @@ func (p *parser) constant() {
 	if !p.tok.kind.isLiteral() && !listed(p.tok.key, "TRUE FALSE NULL") {
 		p.unexpected("a literal")
 	}
-	if p.advance(); p.stored && p.accept("::") {
+	p.advance()
+	if p.stored && p.accept("::") {
 		p.typeName()
 	}
 }
@@ -234,9 +237,13 @@ func (p *parser) limit(q *Query) {
 	for {
 		switch {
 		case q.Limit == nil && p.accept("LIMIT"):
-			if start := p.here(); p.accept("ALL") {
+			start := p.here()
+			if p.accept("ALL") {
 				q.Limit = p.node(Null, start, "")
-			} else if q.Limit = p.expr(); p.has(commaLimits) && q.Offset == nil && p.accept(",") {
+				continue
+			}
+			q.Limit = p.expr()
+			if p.has(commaLimits) && q.Offset == nil && p.accept(",") {
 				q.Offset, q.Limit = q.Limit, p.expr()
 			}
 		case q.Offset == nil && p.accept("OFFSET"):
@@ -258,7 +265,8 @@ func (p *parser) fetch(q *Query) {
 		q.Limit = p.exprAt(levelUnary)
 	}
 	p.expectAny("ROW ROWS")
-	if q.WithTies = p.acceptAll("WITH", "TIES"); !q.WithTies {
+	q.WithTies = p.acceptAll("WITH", "TIES")
+	if !q.WithTies {
 		p.expect("ONLY")
 	}
 }

@@ -40,7 +40,8 @@ func (p *parser) selectOptions(s *Select) {
 				s.Distinct = true
 			}
 		case p.accept("ALL"):
-		case !p.has(selectModifiers) || !p.acceptAny("STRAIGHT_JOIN SQL_SMALL_RESULT SQL_BIG_RESULT SQL_BUFFER_RESULT SQL_NO_CACHE"):
+		case !p.has(selectModifiers) ||
+			!p.acceptAny("STRAIGHT_JOIN SQL_SMALL_RESULT SQL_BIG_RESULT SQL_BUFFER_RESULT SQL_NO_CACHE"):
 			return
 		}
 	}
@@ -59,20 +60,24 @@ func (p *parser) items() []Item {
 const bareLabels = "ASC CHECK COLUMN DEFAULT DESC END FULL LEFT PRIMARY REFERENCES RIGHT TABLE UNIQUE USER"
 
 func (p *parser) item() Item {
-	if start := p.here(); p.accept("*") {
+	start := p.here()
+	if p.accept("*") {
 		return Item{Expr: p.node(Star, start, "")}
 	}
 	item := Item{Expr: p.expr()}
 	switch {
 	case item.Expr.Kind == Star:
-	case p.has(keywordAliases) && p.tok.traits&reserved != 0 && (p.peek(1).key == "," || p.peek(1).key == "FROM") && listed(p.tok.key, bareLabels):
+	case p.has(keywordAliases) && p.tok.traits&reserved != 0 && (p.peek(1).key == "," || p.peek(1).key == "FROM") &&
+		listed(p.tok.key, bareLabels):
 		item.Alias = p.label()
 	default:
 		item.Alias = p.alias()
 	}
-	if name := item.Alias.Text; p.has(booleansAreNames) && len(name) <= len("false") && listed(lower(name), "true false") {
+	name := item.Alias.Text
+	if p.has(booleansAreNames) && len(name) <= len("false") && listed(lower(name), "true false") {
 		p.seek(p.index - 1)
-		panic(p.refuse(refusal.UnsupportedSyntax, "this alias would change what TRUE or FALSE means").WithHint("choose another alias"))
+		panic(p.refuse(refusal.UnsupportedSyntax, "this alias would change what TRUE or FALSE means").
+			WithHint("choose another alias"))
 	}
 	return item
 }

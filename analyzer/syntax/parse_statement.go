@@ -17,8 +17,10 @@ var verbs = [...][TierAdmin + 1]string{
 }
 
 var forbiddenVerbs = [...]struct{ verbs, what, hint string }{
-	{"BEGIN START COMMIT END ROLLBACK ABORT SAVEPOINT RELEASE XA", "transaction control", "each statement runs in a transaction of its own, so none is needed"},
-	{"USE RESET DISCARD PREPARE EXECUTE DEALLOCATE DECLARE HANDLER LISTEN UNLISTEN NOTIFY", "session control", "no session is kept; to choose a database, pass db"},
+	{"BEGIN START COMMIT END ROLLBACK ABORT SAVEPOINT RELEASE XA", "transaction control",
+		"each statement runs in a transaction of its own, so none is needed"},
+	{"USE RESET DISCARD PREPARE EXECUTE DEALLOCATE DECLARE HANDLER LISTEN UNLISTEN NOTIFY", "session control",
+		"no session is kept; to choose a database, pass db"},
 	{"LOCK UNLOCK", "locking", ""},
 	{"COPY LOAD IMPORT ATTACH DETACH", "file access", ""},
 	{"SHUTDOWN RESTART FLUSH INSTALL UNINSTALL CHECKPOINT PURGE CHANGE STOP BINLOG CLONE BACKUP", "server control", ""},
@@ -83,7 +85,8 @@ func (p *parser) explain() bool {
 	case p.has(explainFormat) && p.acceptAll("FORMAT", "="):
 		if !p.accept("TRADITIONAL") {
 			// The server reads a row that a key selects while it plans, and these formats print its values.
-			panic(p.refuse(refusal.StatementKind, "a plan in this format can quote stored values").WithHint("use EXPLAIN without FORMAT"))
+			panic(p.refuse(refusal.StatementKind, "a plan in this format can quote stored values").
+				WithHint("use EXPLAIN without FORMAT"))
 		}
 	case p.has(explainOptions) && p.is("(") && !p.atQuery():
 		p.advance()
@@ -105,6 +108,7 @@ func (p *parser) explain() bool {
 
 func (p *parser) refuseAnalyze() {
 	if p.is("ANALYZE") || p.is("ANALYSE") {
-		panic(p.refuse(refusal.StatementKind, "EXPLAIN ANALYZE runs the statement and reports its timings").WithHint("use EXPLAIN without ANALYZE"))
+		panic(p.refuse(refusal.StatementKind, "EXPLAIN ANALYZE runs the statement and reports its timings").
+			WithHint("use EXPLAIN without ANALYZE"))
 	}
 }

@@ -41,7 +41,8 @@ func (p *parser) postgresType(t *Type) {
 	p.accept("NATIONAL")
 	key := p.tok.key
 	path := p.path()
-	if t.Name = path.Last().Text; len(path) > 1 {
+	t.Name = path.Last().Text
+	if len(path) > 1 {
 		key, t.Schema = "", path[len(path)-2].Text
 	}
 	switch {
@@ -59,7 +60,8 @@ func (p *parser) postgresType(t *Type) {
 		}
 	}
 	for t.Array = p.accept("ARRAY"); p.accept("["); p.expect("]") {
-		if t.Array = true; p.tok.kind == TokenNumber {
+		t.Array = true
+		if p.tok.kind == TokenNumber {
 			p.advance()
 		}
 	}

@@ -92,7 +92,8 @@ func (p *parser) upsert() *Upsert {
 		} else if p.is("(") {
 			u.Keys, u.KeysWhere = p.keyParts(), p.exprAfter("WHERE")
 		}
-		if p.expect("DO"); !p.accept("NOTHING") {
+		p.expect("DO")
+		if !p.accept("NOTHING") {
 			p.expect("UPDATE", "SET")
 			u.Set, u.Where = commaList(p, (*parser).assignment), p.exprAfter("WHERE")
 		}
@@ -120,7 +121,8 @@ func (p *parser) assignment() Assignment {
 		}
 	}
 	if p.is(".") {
-		panic(p.refuse(refusal.UnsupportedSyntax, "the column after SET cannot be qualified").WithHint("name the column alone"))
+		panic(p.refuse(refusal.UnsupportedSyntax, "the column after SET cannot be qualified").
+			WithHint("name the column alone"))
 	}
 	p.expect("=")
 	a.Value = p.expr()
@@ -140,12 +142,13 @@ func (p *parser) target() *Source {
 }
 
 func (p *parser) update(w *Write) {
-	if !p.has(joinedWrites) {
-		w.Target = p.target()
-	} else if from, span := p.from(); len(from) == 1 && from[0].Kind == FromTable {
-		w.Target = from[0]
+	if p.has(joinedWrites) {
+		w.From, w.FromSpan = p.from()
 	} else {
-		w.From, w.FromSpan = from, span
+		w.Target = p.target()
+	}
+	if len(w.From) == 1 && w.From[0].Kind == FromTable {
+		w.Target, w.From, w.FromSpan = w.From[0], nil, Span{}
 	}
 	p.expect("SET")
 	w.Set = commaList(p, (*parser).assignment)
@@ -159,7 +162,8 @@ func (p *parser) delete(w *Write) {
 	first := p.index
 	// MariaDB's DELETE HISTORY purges a table's past rows, and would read here as a table's name.
 	if p.has(writeModifiers) && listed(p.tok.key, "HISTORY QUICK") {
-		panic(p.refuse(refusal.UnsupportedSyntax, "DELETE %s is not supported", p.tok.key).WithHint("if it names a table, put it in backticks"))
+		panic(p.refuse(refusal.UnsupportedSyntax, "DELETE %s is not supported", p.tok.key).
+			WithHint("if it names a table, put it in backticks"))
 	}
 	if !p.has(joinedWrites) || p.is("FROM") {
 		p.expect("FROM")
@@ -184,7 +188,8 @@ func (p *parser) delete(w *Write) {
 
 func (p *parser) chooseRows(w *Write) {
 	w.Where = p.exprAfter("WHERE")
-	if start := p.here(); p.has(limitedWrites) && (p.is("ORDER") || p.is("LIMIT")) {
+	start := p.here()
+	if p.has(limitedWrites) && (p.is("ORDER") || p.is("LIMIT")) {
 		w.OrderBy, w.Limit = p.orderBy(), p.exprAfter("LIMIT")
 		w.TailSpan = p.since(start)
 	}

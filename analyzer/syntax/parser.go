@@ -199,7 +199,8 @@ func (p *parser) ascend(siblings int) {
 }
 
 func (p *parser) grow() {
-	if p.height++; p.height > maxHeight {
+	p.height++
+	if p.height > maxHeight {
 		panic(p.refuse(refusal.TooComplex, "more than %d operators or joins build on each other", maxHeight).
 			WithHint("shorten the chain, or split it with brackets"))
 	}

@@ -48,7 +48,8 @@ func (p *parser) scan() {
 		p.seek(int(open[len(open)-1]))
 		panic(p.refuse(refusal.UnsupportedSyntax, "a bracket is never closed").WithHint("balance the brackets"))
 	}
-	if last := len(p.tokens) - 1; last >= 0 && p.tokens[last].key == ";" {
+	last := len(p.tokens) - 1
+	if last >= 0 && p.tokens[last].key == ";" {
 		p.tokens = p.tokens[:last]
 	}
 	p.tokens = append(p.tokens, token{start: int32(len(p.sql)), end: int32(len(p.sql))})
@@ -78,11 +79,14 @@ func (p *parser) pair(open []int32) []int32 {
 }
 
 func (p *parser) checkEncoding() {
-	if i := strings.IndexByte(p.sql, 0); i >= 0 {
-		panic(refusal.New(refusal.ForbiddenToken, "the statement holds a NUL character").WithHint("remove it").At(p.sql, i, ""))
+	i := strings.IndexByte(p.sql, 0)
+	if i >= 0 {
+		panic(refusal.New(refusal.ForbiddenToken, "the statement holds a NUL character").WithHint("remove it").
+			At(p.sql, i, ""))
 	}
 	if !p.stored && !utf8.ValidString(p.sql) {
-		panic(refusal.New(refusal.ForbiddenToken, "the statement is not valid UTF-8").WithHint("send UTF-8, with binary values in hexadecimal"))
+		panic(refusal.New(refusal.ForbiddenToken, "the statement is not valid UTF-8").
+			WithHint("send UTF-8, with binary values in hexadecimal"))
 	}
 }
 
@@ -108,12 +112,14 @@ func (p *parser) checkWord(word string) {
 func (p *parser) checkToken() {
 	switch p.tok.kind {
 	case TokenComment:
-		panic(p.refuse(refusal.ForbiddenToken, "comments are not accepted").WithHint("remove the comment, or use query, which does"))
+		panic(p.refuse(refusal.ForbiddenToken, "comments are not accepted").
+			WithHint("remove the comment, or use query, which does"))
 	case TokenParameter:
 		p.refuseParameter()
 	case TokenVariable:
 		// The host of an account, as in GRANT ... TO app@localhost, lexes as a variable.
-		if !p.has(accountHosts) || p.previous().end != p.tok.start || !listed(p.tokens[0].key, "GRANT REVOKE CREATE ALTER DROP") {
+		if !p.has(accountHosts) || p.previous().end != p.tok.start ||
+			!listed(p.tokens[0].key, "GRANT REVOKE CREATE ALTER DROP") {
 			p.refuseParameter()
 		}
 	case TokenString:
@@ -136,7 +142,8 @@ func (p *parser) checkSemicolons() {
 	for p.seek(0); p.tok.kind != endOfText; p.advance() {
 		switch before := p.previous().key; {
 		case p.is(";"):
-			if last = p.index; blocks <= 0 || p.tokens[0].key != "CREATE" {
+			last = p.index
+			if blocks <= 0 || p.tokens[0].key != "CREATE" {
 				p.refuseSemicolon()
 			}
 		case before == ".":
@@ -145,7 +152,8 @@ func (p *parser) checkSemicolons() {
 			if p.is("BEGIN") && (p.has(bareBegin) || p.peek(1).key == "ATOMIC") {
 				blocks = 1
 			} else if p.is("END") && before == ";" {
-				if p.advance(); p.tok.kind != endOfText {
+				p.advance()
+				if p.tok.kind != endOfText {
 					p.refuseSemicolon()
 				}
 				return
@@ -156,7 +164,8 @@ func (p *parser) checkSemicolons() {
 			blocks--
 		}
 	}
-	if p.seek(last); blocks > 0 && last > 0 {
+	p.seek(last)
+	if blocks > 0 && last > 0 {
 		p.refuseSemicolon()
 	}
 }

@@ -31,7 +31,8 @@ func SQLiteGenerated(create string) (map[string]string, error) {
 		for more := p.accept("("); more; more = p.accept(",") {
 			name := p.dialect.decode(p.tok.kind, p.raw(p.tok))
 			// Outside brackets, a definition has AS nowhere else.
-			if p.skipTo(", ) AS"); p.acceptAll("AS", "(") {
+			p.skipTo(", ) AS")
+			if p.acceptAll("AS", "(") {
 				start := p.here()
 				p.skipTo(")")
 				generated[name] = p.sql[start:p.since(start).End]

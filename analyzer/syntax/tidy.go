@@ -50,7 +50,8 @@ func Tidy(d Dialect, sql string, maxRows int64) Tidied {
 // appendLimit changes a read's text and its tree alike.
 func (s *Statement) appendLimit(rows string) {
 	before, after := " LIMIT ", ""
-	if q := s.Query; s.Dialect.has(offsetRowsNeedsFetch) && q.Offset != nil && s.SQL[len(s.SQL)-1] != ')' {
+	q := s.Query
+	if s.Dialect.has(offsetRowsNeedsFetch) && q.Offset != nil && s.SQL[len(s.SQL)-1] != ')' {
 		before, after = " FETCH FIRST ", " ROWS ONLY"
 	}
 	at := Span{len(s.SQL) + len(before), len(s.SQL) + len(before) + len(rows)}
@@ -76,7 +77,9 @@ func blankComments(d Dialect, sql string) string {
 			inner, end = len(comments), l.pos
 		}
 	}
-	return Replace(sql[:end], comments[:inner], func(i int) string { return blank(sql[comments[i].Start:comments[i].End]) })
+	return Replace(sql[:end], comments[:inner], func(i int) string {
+		return blank(sql[comments[i].Start:comments[i].End])
+	})
 }
 
 // meansNoLimit recognises what ORMs write when they need only an OFFSET.
@@ -149,14 +152,16 @@ func (p *parser) browse() *Browse {
 	p.accept("FULL")
 	switch p.expectAny("TABLES DATABASES SCHEMAS COLUMNS FIELDS") {
 	case "TABLES":
-		if b.Kind = BrowseTables; p.acceptAny("FROM IN") {
+		b.Kind = BrowseTables
+		if p.acceptAny("FROM IN") {
 			b.Database = p.label().Text
 		}
 	case "DATABASES", "SCHEMAS":
 		b.Kind = BrowseDatabases
 	default:
 		p.expectAny("FROM IN")
-		if b.Table = p.writtenName(); p.acceptAny("FROM IN") {
+		b.Table = p.writtenName()
+		if p.acceptAny("FROM IN") {
 			b.Table = p.writtenName() + "." + b.Table
 		}
 	}

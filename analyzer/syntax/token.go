@@ -92,7 +92,8 @@ func Parameters(d Dialect, sql string) ([]Parameter, error) {
 			number, _ = strconv.Atoi(l.raw()[1:])
 		}
 		if number < 1 || max(number, len(found)+1) > maxParameters {
-			return nil, refusal.New(refusal.InvalidSQL, "parameters are numbered from 1 to %d", maxParameters).At(sql, l.start, "")
+			return nil, refusal.New(refusal.InvalidSQL, "parameters are numbered from 1 to %d", maxParameters).
+				At(sql, l.start, "")
 		}
 		found = append(found, Parameter{Span{l.start, l.pos}, number})
 	}

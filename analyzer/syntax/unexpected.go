@@ -26,7 +26,8 @@ func (p *parser) unexpected(wanted string) {
 	case key == "PROCEDURE" && p.peek(2).key == "(":
 		p.forbid("SELECT ... PROCEDURE")
 	}
-	r := p.refuse(refusal.UnsupportedSyntax, "expected %s, but found %s", wanted, cmp.Or(p.shown(), tokenDescriptions[p.tok.kind]))
+	r := p.refuse(refusal.UnsupportedSyntax, "expected %s, but found %s", wanted,
+		cmp.Or(p.shown(), tokenDescriptions[p.tok.kind]))
 	r.Hint = cmp.Or(p.foreignHint(p.tok.key), p.foreignHint(p.previous().key), p.slipHint(wanted), r.Hint)
 	panic(r)
 }
