@@ -173,7 +173,7 @@ func TestCausesHaveTheirKind(t *testing.T) {
 	_, schema := createShop(t, servers.Get(t, catalog.Postgres))
 	for sql, want := range map[string]analyzer.CauseKind{
 		"SELECT id FROM customers WHERE note > 'a' LIMIT 1": analyzer.Steers,
-		"SELECT id + 1 FROM shards LIMIT 1":                 analyzer.OrdersRows,
+		"SELECT row_number() OVER () FROM shards LIMIT 1":   analyzer.OrdersRows,
 		"UPDATE budgets SET country = 'BE' WHERE id = 1":    analyzer.Constrains,
 		"SELECT '(a,b)'::place LIMIT 1":                     analyzer.RunsCode,
 		"SELECT 1 FROM v_system LIMIT 1":                    analyzer.Untraced,
