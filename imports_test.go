@@ -18,11 +18,21 @@ var bans = []struct {
 	{"mcp", "it holds no secret and opens no database", []string{"proxy$", "internal/session", "wire/", "console", "hub"}},
 	{"proxy/rpc$", "clients link it", []string{"proxy$", "internal/session", "wire/"}},
 	{"analyzer", "it is pure", []string{"wire", "proxy", "internal/", "console", "hub"}},
-	{"wire", "engines know no policy", []string{"analyzer$", "proxy", "internal/policy", "internal/pii", "internal/audit", "console", "hub"}},
-	{"proxy$", "the gate knows neither its front ends nor its approvers", []string{"proxy/.*front", "mcp", "console", "hub"}},
-	{"internal/", "it is what the others share", []string{"proxy", "mcp", "console", "hub", "setup", "cmd", "integration"}},
+	{"wire", "engines know no policy", []string{
+		"analyzer$", "proxy", "internal/policy", "internal/pii", "internal/audit", "console", "hub",
+	}},
+	{
+		"proxy$", "the gate knows neither its front ends nor its approvers",
+		[]string{"proxy/.*front", "mcp", "console", "hub"},
+	},
+	{"internal/", "it is what the others share", []string{
+		"proxy", "mcp", "console", "hub", "setup", "cmd", "integration",
+	}},
 	{"internal/", "it takes only the analyzer's vocabulary", []string{"analyzer$"}},
-	{"internal/(audit|files|pii$|policy|secret|system|terminal)", "only the session and the scan reach a database", []string{"wire"}},
+	{
+		"internal/(audit|files|pii$|policy|secret|system|terminal)",
+		"only the session and the scan reach a database", []string{"wire"},
+	},
 	{"internal/ticket", "it is a leaf", []string{"analyzer", "wire", "proxy", "internal/policy", "console", "hub"}},
 }
 
@@ -38,12 +48,15 @@ func list(t *testing.T, format string) []string {
 func TestImportsPointOneWay(t *testing.T) {
 	packages := list(t, `{{.ImportPath}} {{join .Deps " "}}`)
 	for _, ban := range bans {
-		inFolder, banned := regexp.MustCompile(`^\./`+ban.folder), regexp.MustCompile(`^\./(`+strings.Join(ban.banned, "|")+")")
+		inFolder := regexp.MustCompile(`^\./` + ban.folder)
+		banned := regexp.MustCompile(`^\./(` + strings.Join(ban.banned, "|") + ")")
 		checked := 0
 		for _, line := range packages {
-			if names := strings.Fields(line); inFolder.MatchString(names[0]) {
+			names := strings.Fields(line)
+			if inFolder.MatchString(names[0]) {
 				checked++
-				if at := slices.IndexFunc(names[1:], banned.MatchString); at >= 0 {
+				at := slices.IndexFunc(names[1:], banned.MatchString)
+				if at >= 0 {
 					t.Errorf("%s reaches %s, but %s", names[0], names[1+at], ban.why)
 				}
 			}

@@ -21,8 +21,8 @@ var help = [][2]string{
 	{":quit", "end the session (or Ctrl-C)"},
 }
 
-// obey acts on the human's keys and commands. Until the console serves, only quitting counts.
-func (c *console) obey(ctx context.Context) {
+// handleInput acts on the human's keys and commands. Until the console serves, only quitting counts.
+func (c *console) handleInput(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -53,11 +53,11 @@ func (c *console) command(ctx context.Context, line string) {
 	case ":results":
 		c.fail(c.flip(&clearResults, false))
 	case ":unmask":
-		c.converse(ctx, c.flipUnmask)
+		c.runDialogue(ctx, c.flipUnmask)
 	case ":review":
-		c.converse(ctx, c.review)
+		c.runDialogue(ctx, c.review)
 	case ":scan":
-		c.converse(ctx, c.rescan)
+		c.runDialogue(ctx, c.rescan)
 	case ":status":
 		c.screen.Reply(c.statusLines()...)
 	case ":revoke":
@@ -75,15 +75,15 @@ func (c *console) command(ctx context.Context, line string) {
 	}
 }
 
-// converse runs a command that asks questions, while keys and other commands go on working.
-func (c *console) converse(ctx context.Context, dialogue func(context.Context) error) {
-	if !c.talking.CompareAndSwap(false, true) {
+// runDialogue runs a command that asks questions, while keys and other commands go on working.
+func (c *console) runDialogue(ctx context.Context, dialogue func(context.Context) error) {
+	if !c.inDialogue.CompareAndSwap(false, true) {
 		c.tell(ticket.Normal, "another command is still at work")
 		return
 	}
 	c.spawn(func() {
 		err := dialogue(ctx)
-		c.talking.Store(false)
+		c.inDialogue.Store(false)
 		c.lastKey.Store(time.Now().UnixNano())
 		if ctx.Err() == nil {
 			c.fail(err)
@@ -93,7 +93,8 @@ func (c *console) converse(ctx context.Context, dialogue func(context.Context) e
 }
 
 func (c *console) revoke(id string) {
-	switch ended := c.gate.Grants.Revoke(id); {
+	ended := c.gate.Grants.Revoke(id)
+	switch {
 	case ended > 0:
 		c.tell(ticket.Normal, terminal.Count(ended, "grant")+" revoked")
 	case id == "":

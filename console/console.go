@@ -1,5 +1,12 @@
 // Package console is the process that holds the credentials: it takes the human
-// through the start-up questions, opens the gate, and obeys their keys and commands.
+// through the start-up questions, opens the gate, and acts on their keys and commands.
+//
+// Run goes through three phases:
+//
+//  1. Start-up (start.go): choose the profile, get its policy approved, connect, open the gate, scan the columns.
+//  2. Serving: the front ends answer clients, watch.go follows the files and the clocks, and commands.go takes
+//     the human's input. The gate puts its tickets to the screen package, or to a hub.
+//  3. Closing: the gate withdraws its tickets, and the connections and the audit log are closed.
 package console
 
 import (
@@ -67,11 +74,11 @@ type console struct {
 	changed chan struct{}
 	// lastKey is when the human last typed, in Unix nanoseconds.
 	lastKey atomic.Int64
-	// switching makes changes of the switches take turns.
+	// switching guards changes of the switches.
 	switching sync.Mutex
-	// talking is set while a command puts its questions.
-	talking atomic.Bool
-	tasks   sync.WaitGroup
+	// inDialogue is set while a command puts its questions.
+	inDialogue atomic.Bool
+	tasks      sync.WaitGroup
 }
 
 // Run serves a profile on device until the session ends. It returns nil when the
@@ -81,11 +88,11 @@ func Run(ctx context.Context, device terminal.Device, options Options) error {
 	defer end(nil)
 	defer context.AfterFunc(ctx, func() { end(ending(context.Cause(ctx).Error())) })()
 	c := &console{Options: options, device: device, end: end, started: time.Now(), changed: make(chan struct{}, 1)}
-	c.screen = screen.New(posting{device, c})
+	c.screen = screen.New(announcingDevice{device, c})
 	if c.Approver == nil {
 		c.Approver = screen.NewApprover(c.screen)
 	}
-	c.spawn(func() { c.obey(life) })
+	c.spawn(func() { c.handleInput(life) })
 
 	end(c.serve(life))
 	c.tasks.Wait()
@@ -98,8 +105,8 @@ func Run(ctx context.Context, device terminal.Device, options Options) error {
 	return nil
 }
 
-// spawn starts a task that the session waits for. A panic ends the session in
-// good order, so that the terminal is given back.
+// spawn starts a task that the session waits for. A panic ends the session
+// normally, so that the terminal is restored.
 func (c *console) spawn(task func()) {
 	c.tasks.Go(func() {
 		defer func() {

@@ -64,7 +64,8 @@ func wantText(t *testing.T, text string, parts ...string) {
 func wantExit(t *testing.T, console *drive.Console, code int, lastWords string) {
 	t.Helper()
 	console.Expect(lastWords)
-	if got := console.Wait(); got != code {
+	got := console.Wait()
+	if got != code {
 		t.Fatalf("exit code %d, want %d", got, code)
 	}
 }

@@ -6,15 +6,16 @@ import (
 	"github.com/locksql/locksql/internal/terminal"
 )
 
-// posting is a device whose start-up questions clients can read, so that an agent
+// announcingDevice is a device whose start-up questions clients can read, so that an agent
 // does not ask for a console that only waits for an answer.
-type posting struct {
+type announcingDevice struct {
 	terminal.Device
 	console *console
 }
 
-func (p posting) Ask(ctx context.Context, question terminal.Question) ([]byte, error) {
-	if c := p.console; !c.serving.Load() && c.Profile != "" {
+func (p announcingDevice) Ask(ctx context.Context, question terminal.Question) ([]byte, error) {
+	c := p.console
+	if !c.serving.Load() && c.Profile != "" {
 		prompt := ""
 		for _, span := range question.Prompt {
 			prompt += span.Text

@@ -21,7 +21,8 @@ func (c *console) review(ctx context.Context) error {
 		for _, request := range requests {
 			lines = append(lines, item(terminal.Plain.Span(request)))
 		}
-		c.screen.Reply(append(lines, terminal.Dim.Line("A proposal changes nothing. To take one, edit the profile or its rule set, then :review."))...)
+		c.screen.Reply(append(lines, terminal.Dim.Line(
+			"A proposal changes nothing. To take one, edit the profile or its rule set, then :review."))...)
 		c.gate.Requests.Dismiss(len(requests))
 	}
 	problem := c.keeper.Problem()
@@ -65,7 +66,8 @@ func (c *console) decideChange(ctx context.Context, change *policy.Change) (appl
 	}
 	name := ""
 	if change.NeedsName() {
-		if name, err = c.screen.AskName(ctx, screen.Notice(ticket.Danger, c.Profile+" is a production profile")); err != nil {
+		if name, err = c.screen.AskName(ctx,
+			screen.Notice(ticket.Danger, c.Profile+" is a production profile")); err != nil {
 			return false, err
 		}
 	}

@@ -119,12 +119,16 @@ func TestEveryEndIsAuditedAndLeavesNothingBehind(t *testing.T) {
 			console.Expect(drive.TicketPrompt)
 			end(project, console)
 			console.Wait()
-			console.Until("the paste marks turned off", func() bool { return strings.Contains(console.Raw(), "\x1b[?2004l") })
+			console.Until("the paste marks turned off", func() bool {
+				return strings.Contains(console.Raw(), "\x1b[?2004l")
+			})
 			records := project.Audit()
-			if last := records[len(records)-1]; last.Event != audit.Logout || !strings.Contains(last.Reason, reason) {
+			last := records[len(records)-1]
+			if last.Event != audit.Logout || !strings.Contains(last.Reason, reason) {
 				t.Errorf("the last record is %+v", last)
 			}
-			if code := project.Run("tables").Code; code != 2 || strings.Contains(console.Screen(), "SAME USER") {
+			code := project.Run("tables").Code
+			if code != 2 || strings.Contains(console.Screen(), "SAME USER") {
 				t.Errorf("a client exits with %d, and the screen is:\n%s", code, console.Screen())
 			}
 		})

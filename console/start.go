@@ -59,7 +59,8 @@ func (c *console) chooseProfile(ctx context.Context) error {
 	if err != nil {
 		return configError(err)
 	}
-	if names := config.Names(); c.Profile == "" && len(names) > 1 {
+	names := config.Names()
+	if c.Profile == "" && len(names) > 1 {
 		if c.Profile, err = c.screen.Ask(ctx, "Which profile ("+strings.Join(names, ", ")+")?"); err != nil {
 			return err
 		}
@@ -69,7 +70,7 @@ func (c *console) chooseProfile(ctx context.Context) error {
 		return configError(err)
 	}
 	c.Profile = profile.Name
-	// Listen has the last word; this spares the human the questions before it.
+	// Listen would fail too, but only after the human had answered every question.
 	if other, _, err := socket.Find(c.Project, c.Profile); err == nil {
 		return errors.Join(socket.ErrInUse, other.Close())
 	}
@@ -77,7 +78,8 @@ func (c *console) chooseProfile(ctx context.Context) error {
 		return err
 	}
 	c.screen.Show(terminal.Line{Spans: []terminal.Span{
-		terminal.Bold.Span("locksql " + version.Current), terminal.Plain.Span(" · profile "), terminal.Bold.Span(c.Profile),
+		terminal.Bold.Span("locksql " + version.Current),
+		terminal.Plain.Span(" · profile "), terminal.Bold.Span(c.Profile),
 	}})
 	if !c.Isolation.Separated {
 		c.screen.Say(ticket.Danger, sameUserNotice)
@@ -89,7 +91,8 @@ func (c *console) chooseProfile(ctx context.Context) error {
 
 func (c *console) checkIsolation(profile *policy.Profile) error {
 	if profile.Production && !c.Isolation.Separated {
-		return configError(fmt.Errorf("%s is a production profile, which --same-user cannot serve: `locksql setup` gives the console an account of its own", profile.Name))
+		return configError(fmt.Errorf("%s is a production profile, which --same-user cannot serve: "+
+			"`locksql setup` gives the console an account of its own", profile.Name))
 	}
 	if profile.Production && c.Isolation.Display == isolation.X11 {
 		return configError(fmt.Errorf("%s is a production profile, and %s", profile.Name, isolation.X11Risk))
@@ -101,7 +104,9 @@ func (c *console) openPolicy(context.Context) (err error) {
 	if c.audit, err = audit.OpenDefault(); err != nil {
 		return fmt.Errorf("the audit log cannot be opened: %w", err)
 	}
-	c.keeper, err = policy.Open(policy.Options{Project: c.Project, Profile: c.Profile, Separated: c.Isolation.Separated, Audit: c.audit.AppendSynced})
+	c.keeper, err = policy.Open(policy.Options{
+		Project: c.Project, Profile: c.Profile, Separated: c.Isolation.Separated, Audit: c.audit.AppendSynced,
+	})
 	if err != nil {
 		return configError(err)
 	}
@@ -112,7 +117,8 @@ func (c *console) reviewAtStart(ctx context.Context) error {
 	found := c.keeper.Started()
 	found.Pending = nil
 	c.report(found)
-	if change := c.keeper.Pending(); change != nil {
+	change := c.keeper.Pending()
+	if change != nil {
 		applied, err := c.decideChange(ctx, change)
 		if err != nil {
 			return err
@@ -151,7 +157,8 @@ func (c *console) connect(ctx context.Context) (err error) {
 	c.device.SetProgress("connecting to " + c.profile().Address() + "…")
 	defer c.device.SetProgress("")
 	c.session, err = session.Open(ctx, session.Config{
-		Profile: c.profile, Project: c.Project, Separated: c.Isolation.Separated, Human: c.screen, Audit: c.audit, Approver: c.Approver,
+		Profile: c.profile, Project: c.Project, Separated: c.Isolation.Separated,
+		Human: c.screen, Audit: c.audit, Approver: c.Approver,
 		Auto: func() bool { return c.gate.Switches().Auto }, Hub: c.Instance != "", Inspect: c.inspect,
 	})
 	return err
@@ -194,7 +201,11 @@ func (c *console) announce() {
 		lines = append(lines, field("open to", c.Isolation.Clients))
 	}
 	lines = append(lines, field("databases", someOf(databases, maxListed)), field("auto rules", c.profile().Auto.String()),
-		terminal.Line{Spans: []terminal.Span{terminal.Green.Span("Listening…"), terminal.Dim.Span(" :help lists the keys and commands")}})
+		terminal.Line{
+			Spans: []terminal.Span{
+				terminal.Green.Span("Listening…"), terminal.Dim.Span(" :help lists the keys and commands"),
+			},
+		})
 	c.serving.Store(true)
 	c.device.SetStatus(c.statusRow())
 	c.screen.Show(lines...)

@@ -22,7 +22,8 @@ func TestRefusesToStart(t *testing.T) {
 	wantExit(t, project.Launch(), 3, "--same-user cannot serve")
 	wantExit(t, project.Launch("--profile", "deb"), 3, "dev")
 	wantExit(t, drive.Start(t, project.Command("locksql", "console"), 80), 3, "locksql setup")
-	if output := project.Run("console", "--same-user"); output.Code != 3 || !strings.Contains(output.Stderr, "terminal") {
+	output := project.Run("console", "--same-user")
+	if output.Code != 3 || !strings.Contains(output.Stderr, "terminal") {
 		t.Errorf("with no terminal: %+v", output)
 	}
 }
@@ -41,7 +42,8 @@ func TestThePolicyIsApprovedOnce(t *testing.T) {
 	wantExit(t, first, 0, "session ended: quit")
 
 	again := project.Launch()
-	if shown := again.Expect("Listening"); strings.Contains(shown, "?") {
+	shown := again.Expect("Listening")
+	if strings.Contains(shown, "?") {
 		t.Errorf("a plain restart asked:\n%s", shown)
 	}
 	again.Stop()
@@ -135,7 +137,8 @@ func TestProductionTakesItsName(t *testing.T) {
 	}
 
 	human, _ = runSeparated(t, project)
-	if shown := human.Expect("Listening"); !strings.Contains(shown, "PRODUCTION") || strings.Contains(shown, "same user") {
+	shown := human.Expect("Listening")
+	if !strings.Contains(shown, "PRODUCTION") || strings.Contains(shown, "same user") {
 		t.Errorf("a restart showed:\n%s", shown)
 	}
 }

@@ -16,7 +16,9 @@ func (c *console) describe(status *api.Status) {
 	found := c.health.Load()
 	status.SessionEndsInS = int64(max(c.timeLeft(), 0).Seconds())
 	status.IdleTimeoutInS = int64(max(c.profile().Limits.IdleTimeout-c.idleTime(), 0).Seconds())
-	status.Health.Separated, status.Health.Privileges, status.Health.ExplainOK = c.Isolation.Separated, found.privileges, found.explains
+	status.Health.Separated = c.Isolation.Separated
+	status.Health.Privileges = found.privileges
+	status.Health.ExplainOK = found.explains
 	status.Health.Display = string(c.Isolation.Display)
 }
 
@@ -51,10 +53,12 @@ func (c *console) toReview() string {
 	if c.keeper.Pending() != nil {
 		waiting = append(waiting, "policy")
 	}
-	if n := len(c.gate.Requests.Proposals()); n > 0 {
-		waiting = append(waiting, terminal.Count(n, "proposal"))
+	proposals := len(c.gate.Requests.Proposals())
+	if proposals > 0 {
+		waiting = append(waiting, terminal.Count(proposals, "proposal"))
 	}
-	if n := c.seen.waiting(); n > 0 {
+	n := c.seen.waiting()
+	if n > 0 {
 		waiting = append(waiting, terminal.Count(n, "new column"))
 	}
 	return strings.Join(waiting, ", ")
@@ -78,13 +82,15 @@ func (c *console) statusLines() []terminal.Line {
 	add(ticket.Normal, terminal.Count(c.gate.Plans.Len(), "open plan")+"; the connection closes after "+
 		policy.ShortDuration(time.Duration(status.IdleTimeoutInS)*time.Second)+" more of idleness")
 	add(ticket.Normal, "rules: "+c.keeper.RuleFile())
-	if waiting := c.toReview(); waiting != "" {
+	waiting := c.toReview()
+	if waiting != "" {
 		add(ticket.Warning, "waiting for :review: "+waiting)
 	}
 	if c.keeper.Refused() != nil {
 		add(ticket.Warning, "the files still hold a change that you refused; :review shows it again")
 	}
-	if problem := c.keeper.Problem(); problem != nil {
+	problem := c.keeper.Problem()
+	if problem != nil {
 		add(ticket.Danger, problem.Error())
 	}
 	if !c.Isolation.Separated {

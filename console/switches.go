@@ -9,7 +9,7 @@ import (
 	"github.com/locksql/locksql/proxy"
 )
 
-// toggle is one of the gate's switches. On is always the wider side.
+// toggle is one of the gate's switches. On is always the setting that allows more.
 type toggle struct {
 	field   func(*proxy.Switches) *bool
 	event   audit.Event
@@ -27,7 +27,10 @@ var (
 	}
 	clearResults = toggle{
 		field: func(s *proxy.Switches) *bool { return &s.ShowResults }, event: audit.Results,
-		on:  position{"clear", "results are shown here in clear, and stay in this terminal's scrollback; the agent still gets them masked"},
+		on: position{
+			"clear", "results are shown here in clear, and stay in this terminal's scrollback; " +
+				"the agent still gets them masked",
+		},
 		off: position{"masked", "results are no longer shown here"},
 	}
 	unmasking = toggle{
@@ -45,7 +48,8 @@ func (c *console) set(t *toggle, on bool) error {
 	defer c.switching.Unlock()
 	to, tone := t.off, ticket.Normal
 	if on {
-		if to, tone = t.on, ticket.Warning; c.profile().Production {
+		to, tone = t.on, ticket.Warning
+		if c.profile().Production {
 			tone = ticket.Danger
 		}
 	}
@@ -90,7 +94,8 @@ func (c *console) followHubMode(ctx context.Context) error {
 
 // flip turns a switch over, but never on while one of the console's own questions waits.
 func (c *console) flip(t *toggle, asking bool) error {
-	switch on := !c.isOn(t); {
+	on := !c.isOn(t)
+	switch {
 	case t == &autoMode && c.Instance != "":
 		c.tell(ticket.Normal, "the hub sets this console's mode: switch it there")
 	case on && asking:

@@ -35,10 +35,13 @@ func (c *console) watch(ctx context.Context) error {
 		case <-rested:
 			changed = c.changed
 		}
-		if count := c.seen.countNew(c.gate.Schemas.Known()); count > 0 {
-			c.screen.Say(ticket.Warning, terminal.Count(count, "new column")+" in the schema: what could hold personal data is redacted until :review")
+		count := c.seen.countNew(c.gate.Schemas.Known())
+		if count > 0 {
+			c.screen.Say(ticket.Warning, terminal.Count(count, "new column")+
+				" in the schema: what could hold personal data is redacted until :review")
 		}
-		if row := c.statusRow(); !slices.Equal(row, shown) {
+		row := c.statusRow()
+		if !slices.Equal(row, shown) {
 			shown = row
 			c.device.SetStatus(row)
 		}
@@ -68,6 +71,7 @@ func (c *console) checkClocks() {
 		return
 	}
 	if c.idleTime() >= limits.IdleTimeout && c.session.Suspend("idle_timeout") {
-		c.screen.Say(ticket.Dim, "idle for "+policy.ShortDuration(limits.IdleTimeout)+": the database connection is closed until a request needs it")
+		c.screen.Say(ticket.Dim, "idle for "+policy.ShortDuration(limits.IdleTimeout)+
+			": the database connection is closed until a request needs it")
 	}
 }

@@ -107,7 +107,7 @@ func (a *Approver) submit(ctx context.Context, wire []byte) error {
 	return err
 }
 
-// await returns what the hub offers as a ticket's decision. A hub says nothing of an expiry,
+// await returns what the hub offers as a ticket's decision. A hub does not announce an expiry,
 // and timers stand still while a laptop sleeps, so it follows the wall clock as the hub does.
 func (a *Approver) await(ctx context.Context, r *request) (protocol.Raw, error) {
 	for a.now().Before(r.signed.Deadline()) || len(r.decided) > 0 {
@@ -141,9 +141,11 @@ func (a *Approver) accept(r *request, wire protocol.Raw) (ticket.Decision, error
 		return ticket.Decision{}, err
 	}
 	decision := ticket.Decision{
-		Approved: d.Outcome == protocol.Approved, Reason: d.Reason, AutoRule: d.AutoRule(), Approver: d.Approver.ID, Facade: d.Facade, Signature: d.Sig,
+		Approved: d.Outcome == protocol.Approved, Reason: d.Reason, AutoRule: d.AutoRule(),
+		Approver: d.Approver.ID, Facade: d.Facade, Signature: d.Sig,
 	}
-	if choice, chosen := strings.CutPrefix(d.Reason, protocol.Chosen); chosen && decision.AutoRule == "" {
+	choice, chosen := strings.CutPrefix(d.Reason, protocol.Chosen)
+	if chosen && decision.AutoRule == "" {
 		decision.Reason, decision.Choice = "", ticket.Choice(choice)
 	}
 	if d.Secret != nil {
@@ -183,7 +185,8 @@ func (a *Approver) renewal(of string) *protocol.Renewal {
 	renewal := &protocol.Renewal{Of: of, Reason: protocol.RenewExpired, Changes: []protocol.Change{}}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if old := a.open[of]; old != nil && old.approval != nil {
+	old := a.open[of]
+	if old != nil && old.approval != nil {
 		renewal.Reason, renewal.ApprovedAt = protocol.RenewApprovalExpired, &old.approval.At
 		delete(a.open, of)
 	}

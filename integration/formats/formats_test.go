@@ -17,18 +17,14 @@ import (
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/system"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 var profiles = []string{"prod", "dev", "file"}
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
+func sample(name string) []byte {
+	return testkit.Must(os.ReadFile(filepath.Join("testdata", "1", name)))
 }
-
-func sample(name string) []byte { return must(os.ReadFile(filepath.Join("testdata", "1", name))) }
 
 // installed is a project and an account that hold the samples. It maps each to its place.
 type installed struct {
@@ -40,19 +36,19 @@ func install(t *testing.T) installed {
 	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	t.Setenv("LOCKSQL_PII_DIR", "")
-	project := must(files.ProjectAt(t.TempDir()))
+	project := testkit.Must(files.ProjectAt(t.TempDir()))
 	places := map[string]files.Path{
 		"config.toml":    {Base: project.Root, Name: ".locksql/config.toml"},
 		"shop.toml":      {Base: project.Root, Name: ".locksql/pii/shop.toml"},
 		"locks.toml":     {Base: project.Root, Name: ".lockfamily/locks.toml"},
-		"audit.log":      must(files.StateFile("audit.log")),
-		"audit.log.head": must(files.StateFile("audit.log.head")),
+		"audit.log":      testkit.Must(files.StateFile("audit.log")),
+		"audit.log.head": testkit.Must(files.StateFile("audit.log.head")),
 	}
 	for _, name := range profiles {
-		places["approved-"+name+".json"] = must(files.StateFile("approved", project.StateID()+"-"+name+".json"))
+		places["approved-"+name+".json"] = testkit.Must(files.StateFile("approved", project.StateID()+"-"+name+".json"))
 	}
 	for name, place := range places {
-		must(0, place.Write(sample(name), 0o600))
+		testkit.NoError(t, place.Write(sample(name), 0o600))
 	}
 	return installed{project, places}
 }
@@ -70,7 +66,7 @@ func TestStateKeepsItsPlace(t *testing.T) {
 func TestAnApprovedPolicyStaysApproved(t *testing.T) {
 	i := install(t)
 	for _, name := range profiles {
-		keeper := must(i.open(name))
+		keeper := testkit.Must(i.open(name))
 		if keeper.Started() != (policy.Update{}) || keeper.MustTypeName() || keeper.InForce().Rules.Len() != 7 {
 			t.Errorf("%s: %+v, with rules %v", name, keeper.Started(), keeper.InForce().Rules)
 		}
@@ -84,8 +80,8 @@ func TestAKeyThatCameAfterTheApprovalLoosensOnlyByReview(t *testing.T) {
 	} {
 		i := install(t)
 		older := regexp.MustCompile(`"`+key+`": [^,\n]+,|,\s*"`+key+`": [^,\n]+\n`).ReplaceAll(sample("approved-prod.json"), nil)
-		must(0, i.places["approved-prod.json"].Write(older, 0o600))
-		keeper := must(i.open("prod"))
+		testkit.NoError(t, i.places["approved-prod.json"].Write(older, 0o600))
+		keeper := testkit.Must(i.open("prod"))
 		if waiting := keeper.Pending(); waiting == nil || waiting.First() || len(waiting.Differences) != 1 || waiting.Differences[0].Subject != subject {
 			t.Errorf("without %s, this waits: %+v", key, waiting)
 		}
@@ -94,22 +90,22 @@ func TestAKeyThatCameAfterTheApprovalLoosensOnlyByReview(t *testing.T) {
 
 func TestAnExportImportsWhole(t *testing.T) {
 	i := install(t)
-	want := must(i.open("prod")).InForce()
-	i.project = must(files.ProjectAt(t.TempDir()))
-	plan := must(policy.PlanImport("export.json", sample("export.json"), policy.ImportOptions{Scope: i.project, AllowLoosen: true, Local: []string{
+	want := testkit.Must(i.open("prod")).InForce()
+	i.project = testkit.Must(files.ProjectAt(t.TempDir()))
+	plan := testkit.Must(policy.PlanImport("export.json", sample("export.json"), policy.ImportOptions{Scope: i.project, AllowLoosen: true, Local: []string{
 		"prod.tls_ca=/etc/ssl/shop/ca.pem", "prod.tls_cert=/etc/ssl/shop/client.pem", "prod.tls_key=/etc/ssl/shop/client.key", "prod.ssh.key=~/.ssh/id_ed25519",
 	}}))
-	must(0, plan.Apply(func(audit.Record) error { return nil }))
-	if diff := cmp.Diff(want, must(i.open("prod")).Pending().To); diff != "" {
+	testkit.NoError(t, plan.Apply(func(audit.Record) error { return nil }))
+	if diff := cmp.Diff(want, testkit.Must(i.open("prod")).Pending().To); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestALogIsReadWholeAndContinued(t *testing.T) {
 	path := install(t).places["audit.log"].String()
-	unreadable := must(audit.Select(path, audit.Filter{}, func(line []byte) error {
+	unreadable := testkit.Must(audit.Select(path, audit.Filter{}, func(line []byte) error {
 		var stored, read map[string]any
-		err := errors.Join(json.Unmarshal(line, &stored), json.Unmarshal(must(json.Marshal(must(audit.ParseEntry(line)))), &read))
+		err := errors.Join(json.Unmarshal(line, &stored), json.Unmarshal(testkit.Must(json.Marshal(testkit.Must(audit.ParseEntry(line)))), &read))
 		for _, frame := range []string{"v", "ts", "prev_hash", "hash"} {
 			read[frame] = stored[frame]
 		}
@@ -118,21 +114,21 @@ func TestALogIsReadWholeAndContinued(t *testing.T) {
 		}
 		return err
 	}))
-	if report := must(audit.Verify("", path)); !report.OK || unreadable > 0 || report.Checkpoint != 3 {
+	if report := testkit.Must(audit.Verify("", path)); !report.OK || unreadable > 0 || report.Checkpoint != 3 {
 		t.Errorf("%d lines unread, %+v", unreadable, report)
 	}
-	log := must(audit.OpenDefault())
-	must(0, errors.Join(log.Append(audit.Record{Event: audit.Logout}), log.Close()))
-	if report := must(audit.Verify("", path)); !report.OK || report.Records != 4 {
+	log := testkit.Must(audit.OpenDefault())
+	testkit.NoError(t, errors.Join(log.Append(audit.Record{Event: audit.Logout}), log.Close()))
+	if report := testkit.Must(audit.Verify("", path)); !report.OK || report.Records != 4 {
 		t.Errorf("%+v", report)
 	}
 }
 
 func TestLocksAndSystemSettings(t *testing.T) {
-	if locks := must(workspace.Read(install(t).project)); !cmp.Equal(locks, workspace.Locks{"shop": "prod"}) {
+	if locks := testkit.Must(workspace.Read(install(t).project)); !cmp.Equal(locks, workspace.Locks{"shop": "prod"}) {
 		t.Errorf("%v", locks)
 	}
-	if c := must(system.Parse(sample("system.toml"))); c.ServiceUser != "gate" || c.ClientGroup != "agents" || c.SocketDir != "/run/gate" || len(c.AllowedUIDs) != 1 || !c.RefuseX11 {
+	if c := testkit.Must(system.Parse(sample("system.toml"))); c.ServiceUser != "gate" || c.ClientGroup != "agents" || c.SocketDir != "/run/gate" || len(c.AllowedUIDs) != 1 || !c.RefuseX11 {
 		t.Errorf("%+v", c)
 	}
 }
@@ -149,8 +145,8 @@ func TestANewerFormatIsNamedAndLeftAlone(t *testing.T) {
 		"config.toml": openPolicy, "shop.toml": openPolicy, "approved-prod.json": openPolicy, "audit.log": show, "audit.log.head": verify,
 	} {
 		i, newer := install(t), []byte(later.Replace(string(sample(name))))
-		must(0, i.places[name].Write(newer, 0o600))
-		if err := open(i); err == nil || !strings.Contains(err.Error(), "a newer locksql") || !bytes.Equal(must(i.places[name].Read()), newer) {
+		testkit.NoError(t, i.places[name].Write(newer, 0o600))
+		if err := open(i); err == nil || !strings.Contains(err.Error(), "a newer locksql") || !bytes.Equal(testkit.Must(i.places[name].Read()), newer) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func TestConsoleKilled(t *testing.T) {
@@ -28,16 +29,16 @@ func TestConsoleKilled(t *testing.T) {
 		r.console.Decide("y") // and nobody runs it
 		const update = "UPDATE ledger SET n = 2 WHERE n = 1"
 		blocker, err := r.db.DB.Begin()
-		check(t, err)
+		testkit.NoError(t, err)
 		defer func() { _ = blocker.Rollback() }()
 		if server.Engine != catalog.SQLite {
 			_, err = blocker.Exec("UPDATE ledger SET n = 3")
-			check(t, err)
+			testkit.NoError(t, err)
 			r.begin(update)
 		}
 		slow := r.begin(slowRead)
 
-		check(t, r.console.Command.Process.Kill())
+		testkit.NoError(t, r.console.Command.Process.Kill())
 		r.console.Wait()
 		r.expect(slow.receive(), "broken")
 		if stale, _ := filepath.Glob(filepath.Join(r.Home, "locksql", "*.sock")); len(stale) == 0 {
@@ -45,7 +46,7 @@ func TestConsoleKilled(t *testing.T) {
 		}
 		r.expect(r.Query(pointRead), "no_console")
 		r.expect(agent.Call("query", map[string]any{"sql": pointRead}), "no_console")
-		check(t, blocker.Rollback())
+		testkit.NoError(t, blocker.Rollback())
 		if server.Engine != catalog.SQLite {
 			r.awaitEnd(update)
 			r.awaitEnd(slowRead)
@@ -109,7 +110,7 @@ func TestOtherFilesFillTheDisk(t *testing.T) {
 	each(t, func(t *testing.T, server *servers.Server) {
 		r := prepare(t, server)
 		file, err := os.Stat(r.db.Path)
-		check(t, err)
+		testkit.NoError(t, err)
 		rules := r.Read(drive.RulesFile) + strings.Repeat("# longer than the disk has room for\n", int(file.Size())/30)
 		r.Write(drive.RulesFile, rules)
 		r.console = r.Console("--auto")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // trap cuts a connection at an exact place in its conversation, once.
@@ -33,7 +34,7 @@ type relay struct {
 
 func newRelay(t *testing.T, server *servers.Server) (r *relay, port int) {
 	listener, err := net.Listen("tcp", net.JoinHostPort(server.Host, "0"))
-	check(t, err)
+	testkit.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	r = &relay{server: server}
 	go func() {
@@ -126,11 +127,11 @@ func TestDatabaseDies(t *testing.T) {
 			t.Errorf("part of a result came back: %.300s", rows)
 		}
 		process.Restart(t)
-		await(t, "the console to connect again", func() bool { return r.Query(pointRead).Outcome() == "ok" })
+		testkit.Eventually(t, "the console to connect again", func() bool { return r.Query(pointRead).Outcome() == "ok" })
 		ask(insert(3), trap{after: commit, spring: process.Crash}, "connection_lost", "outcome unknown")
 		process.Restart(t)
-		await(t, "the console to connect again", func() bool { return r.Query(pointRead).Outcome() == "ok" })
-		await(t, "our own session to connect again", func() bool { return r.db.DB.Ping() == nil })
+		testkit.Eventually(t, "the console to connect again", func() bool { return r.Query(pointRead).Outcome() == "ok" })
+		testkit.Eventually(t, "our own session to connect again", func() bool { return r.db.DB.Ping() == nil })
 		r.checkBooks(2)
 	}, servers.Networked...)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
@@ -28,7 +29,8 @@ func TestMain(m *testing.M) {
 	drive.Main(m)
 }
 
-// patience bounds every wait. It is far below statement_timeout, which therefore explains no success.
+// patience bounds the wait for an answer. It and testkit.Timeout are far below statement_timeout,
+// so that a statement which merely timed out cannot pass a test.
 const patience = 25 * time.Second
 
 const (
@@ -70,7 +72,7 @@ func prepare(t *testing.T, server *servers.Server, keys ...string) *rig {
 		"CREATE TABLE ledger (n integer)", "INSERT INTO people VALUES "+strings.Join(people, ","))
 	db.Analyze(t)
 	if !strings.Contains(fmt.Sprint(keys), "statement_timeout") {
-		keys = append(keys, `limits.statement_timeout = "1m"`)
+		keys = append(keys, `limits.statement_timeout = "3m"`)
 	}
 	keys = append([]string{`tier = "ddl"`, `auto.write = "auto"`, `auto.connect = "auto"`,
 		"limits.explain_rows_warn = 1_000_000_000_000_000", "limits.explain_rows_refuse = 1_000_000_000_000_000"}, keys...)
@@ -145,35 +147,19 @@ func (r *rig) running(sql string) bool {
 func (r *rig) begin(sql string) *link {
 	r.t.Helper()
 	l := r.link()
-	check(r.t, l.send(request(sql, 0)))
-	await(r.t, "the statement to start", func() bool { return r.running(sql) })
+	testkit.NoError(r.t, l.send(request(sql, 0)))
+	testkit.Eventually(r.t, "the statement to start", func() bool { return r.running(sql) })
 	return l
 }
 
 func (r *rig) awaitEnd(sql string) {
 	r.t.Helper()
-	await(r.t, "the statement to leave the server", func() bool { return !r.running(sql) })
+	testkit.Eventually(r.t, "the statement to leave the server", func() bool { return !r.running(sql) })
 }
 
 // limit sets a resource limit of the running console.
 func (r *rig) limit(resource int, value uint64) {
-	check(r.t, unix.Prlimit(r.console.Command.Process.Pid, resource, &unix.Rlimit{Cur: value, Max: unix.RLIM_INFINITY}, nil))
-}
-
-func await(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("waited in vain for %s", what)
-		}
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.NoError(r.t, unix.Prlimit(r.console.Command.Process.Pid, resource, &unix.Rlimit{Cur: value, Max: unix.RLIM_INFINITY}, nil))
 }
 
 // link is a client of the console's socket that is free to misbehave.
@@ -195,7 +181,7 @@ func (r *rig) dial() (*link, error) {
 func (r *rig) link() *link {
 	r.t.Helper()
 	l, err := r.dial()
-	check(r.t, err)
+	testkit.NoError(r.t, err)
 	r.t.Cleanup(func() { _ = l.Close() })
 	return l
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/proxy/socket"
 )
 
@@ -58,7 +59,7 @@ func TestLimitsOfOneRequest(t *testing.T) {
 				t.Errorf("%.40s: want a short %s, got %.300s", c[0], c[1], answer)
 			}
 		}
-		check(t, l.send([]byte(many("[", mebibyte)+"\n")))
+		testkit.NoError(t, l.send([]byte(many("[", mebibyte)+"\n")))
 		r.expect(l.receive(), "failed")
 		if answer := r.expect(l.query("SELECT note, note AS again FROM people"), "ok"); !answer.Truncated || len(answer.Rows) > 40960 {
 			t.Errorf("%d bytes of rows, truncated %t", len(answer.Rows), answer.Truncated)
@@ -82,11 +83,11 @@ func TestLimitsOfManyRequests(t *testing.T) {
 		}
 		r.expect(r.CLI("run", oldest), "no_such_plan")
 
-		check(t, l.send([]byte(strings.Repeat(string(request(slowRead, 0)), 9))))
+		testkit.NoError(t, l.send([]byte(strings.Repeat(string(request(slowRead, 0)), 9))))
 		if answer := l.receive(); !strings.Contains(answer.Error.Message, "at once") {
 			t.Errorf("a ninth request got %s", answer)
 		}
-		check(t, l.Close())
+		testkit.NoError(t, l.Close())
 
 		// One connection too many waits for another to close.
 		var full []*link
@@ -94,9 +95,9 @@ func TestLimitsOfManyRequests(t *testing.T) {
 			full = append(full, r.link())
 		}
 		last := r.link()
-		check(t, last.send(request(pointRead, 0)))
+		testkit.NoError(t, last.send(request(pointRead, 0)))
 		for _, l := range full {
-			check(t, l.Close())
+			testkit.NoError(t, l.Close())
 		}
 		r.expect(last.receive(), "ok")
 		r.awaitEnd(slowRead)
@@ -184,7 +185,7 @@ func TestCostlyRuleFiles(t *testing.T) {
 			{"a" + many(".a", 740_000) + " = 1", "too many keys"},
 		} {
 			r.Write("next", c[0])
-			check(t, os.Rename(filepath.Join(r.Dir, "next"), filepath.Join(r.Dir, drive.RulesFile)))
+			testkit.NoError(t, os.Rename(filepath.Join(r.Dir, "next"), filepath.Join(r.Dir, drive.RulesFile)))
 			r.console.Expect("approved policy stays.*" + c[1])
 		}
 	}, catalog.SQLite)

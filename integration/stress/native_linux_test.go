@@ -14,6 +14,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // nativeLink lets a driver log in to the native socket, and returns its stream and the message that sends sql.
@@ -21,10 +22,10 @@ func (r *rig) nativeLink(sql string) (stream net.Conn, message []byte) {
 	address := strings.TrimSpace(r.Run("dsn").Stdout)
 	if r.db.Engine == catalog.Postgres {
 		conn, err := pgconn.Connect(r.t.Context(), address)
-		check(r.t, err)
+		testkit.NoError(r.t, err)
 		stream = conn.Conn()
 		message, err = (&pgproto3.Query{String: sql}).Encode(nil)
-		check(r.t, err)
+		testkit.NoError(r.t, err)
 	} else {
 		config := mysql.NewConfig()
 		config.DialFunc = func(context.Context, string, string) (_ net.Conn, err error) {
@@ -32,9 +33,9 @@ func (r *rig) nativeLink(sql string) (stream net.Conn, message []byte) {
 			return stream, err
 		}
 		connector, err := mysql.NewConnector(config)
-		check(r.t, err)
+		testkit.NoError(r.t, err)
 		_, err = connector.Connect(r.t.Context())
-		check(r.t, err)
+		testkit.NoError(r.t, err)
 		const comQuery = "\x03"
 		message = append(binary.LittleEndian.AppendUint32(nil, uint32(1+len(sql))), comQuery+sql...)
 	}
@@ -53,9 +54,9 @@ func TestNativeClientsThatNeverReadOrLeave(t *testing.T) {
 
 		stream, message := r.nativeLink(slowRead)
 		_, err := stream.Write(message)
-		check(t, err)
-		await(t, "the statement to start", func() bool { return r.running(slowRead) })
-		check(t, stream.Close())
+		testkit.NoError(t, err)
+		testkit.Eventually(t, "the statement to start", func() bool { return r.running(slowRead) })
+		testkit.NoError(t, stream.Close())
 		r.awaitEnd(slowRead)
 		r.stillServes()
 	}, catalog.Postgres, catalog.MariaDB)

@@ -12,6 +12,7 @@ import (
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func TestNobodyWaitsForAnother(t *testing.T) {
@@ -20,9 +21,9 @@ func TestNobodyWaitsForAnother(t *testing.T) {
 		slow, agent := r.begin(slowRead), r.MCP()
 		const tickets = 8 // more than the pool has connections
 		for range tickets {
-			check(t, r.link().send(request(unapproved, time.Minute)))
+			testkit.NoError(t, r.link().send(request(unapproved, time.Minute)))
 		}
-		await(t, "the tickets", func() bool { return r.logged(audit.Pending, "DROP") == tickets })
+		testkit.Eventually(t, "the tickets", func() bool { return r.logged(audit.Pending, "DROP") == tickets })
 
 		thaw := r.console.Freeze()
 		defer thaw()
@@ -33,7 +34,7 @@ func TestNobodyWaitsForAnother(t *testing.T) {
 		if !r.running(slowRead) {
 			t.Fatal("the slow read ended by itself")
 		}
-		check(t, slow.Close())
+		testkit.NoError(t, slow.Close())
 		r.awaitEnd(slowRead)
 		r.expect(r.Query(insert(1)), "ok")
 		r.checkBooks(1)
@@ -44,15 +45,15 @@ func TestStatementEndsWithItsClientOrConsole(t *testing.T) {
 	each(t, func(t *testing.T, server *servers.Server) {
 		r := start(t, server)
 		client := r.Command("locksql", "query", slowRead)
-		check(t, client.Start())
+		testkit.NoError(t, client.Start())
 		defer func() { _, _ = client.Process.Kill(), client.Wait() }()
-		await(t, "the statement to start", func() bool { return r.running(slowRead) })
-		check(t, client.Process.Kill())
+		testkit.Eventually(t, "the statement to start", func() bool { return r.running(slowRead) })
+		testkit.NoError(t, client.Process.Kill())
 		r.awaitEnd(slowRead)
 
 		// A closed terminal sends this.
 		r.begin(slowRead)
-		check(t, r.console.Command.Process.Signal(syscall.SIGHUP))
+		testkit.NoError(t, r.console.Command.Process.Signal(syscall.SIGHUP))
 		r.console.Wait()
 		r.awaitEnd(slowRead)
 		r.checkBooks(0)
@@ -87,10 +88,10 @@ func TestClientsThatNeverRead(t *testing.T) {
 
 		relay := r.Command("locksql", "mcp")
 		in, err := relay.StdinPipe()
-		check(t, err)
+		testkit.NoError(t, err)
 		_, err = relay.StdoutPipe()
-		check(t, err)
-		check(t, relay.Start())
+		testkit.NoError(t, err)
+		testkit.NoError(t, relay.Start())
 		defer func() { _, _ = relay.Process.Kill(), relay.Wait() }()
 		flood(in.(deadlined), fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"locksql_query","arguments":{"sql":%q}}}`+"\n", pageRead))
 
@@ -101,7 +102,7 @@ func TestClientsThatNeverRead(t *testing.T) {
 		if *soak >= time.Minute {
 			time.Sleep(30 * time.Second)
 			for _, conn := range deaf {
-				await(t, "the client to be dropped", func() bool {
+				testkit.Eventually(t, "the client to be dropped", func() bool {
 					_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
 					_, err := conn.Write([]byte("\n"))
 					return errors.Is(err, syscall.EPIPE)

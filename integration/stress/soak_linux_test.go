@@ -15,6 +15,7 @@ import (
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 var soak = flag.Duration("soak", 6*time.Second, "how long TestManyClients lasts; from a minute on it also wants flat memory")
@@ -95,7 +96,7 @@ func TestManyClients(t *testing.T) {
 		checkFlat(t, "mcp", relay)
 
 		// What may stay open: the pool, and the MCP server's spare connections.
-		await(t, "the descriptors to close", func() bool { return c.usage().Descriptors <= idle.Descriptors+12 })
+		testkit.Eventually(t, "the descriptors to close", func() bool { return c.usage().Descriptors <= idle.Descriptors+12 })
 		c.checkBooks(int(c.writes.Load()))
 		if runs := c.logged(audit.Run, "SELECT"); runs != int(c.reads.Load()) {
 			t.Errorf("%d reads were answered, and %d are logged", c.reads.Load(), runs)
@@ -124,7 +125,7 @@ func checkFlat(t *testing.T, program string, samples []drive.Usage) {
 
 // abort ends the console with Go's dump of its goroutines, and counts them.
 func (r *rig) abort() int {
-	check(r.t, r.console.Command.Process.Signal(syscall.SIGABRT))
+	testkit.NoError(r.t, r.console.Command.Process.Signal(syscall.SIGABRT))
 	r.console.Wait()
 	r.console.Until("the registers", func() bool { return regexp.MustCompile(`\n(rip|pc) +0x`).MatchString(r.console.Raw()) })
 	return len(regexp.MustCompile(`\ngoroutine [1-9]`).FindAllString(r.console.Raw(), -1))

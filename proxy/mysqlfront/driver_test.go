@@ -14,6 +14,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // One console an engine serves all of these, since starting it takes most of the time.
@@ -50,10 +51,10 @@ func testRows(t *testing.T, f *front) {
 		want(t, db, c.rows, c.query+" AND ? = 1", 1)
 	}
 	rows, err := db.Query("SELECT id, name, card, born FROM customers")
-	must(t, err)
+	testkit.NoError(t, err)
 	defer rows.Close()
 	types, err := rows.ColumnTypes()
-	must(t, errors.Join(err, rows.Err()))
+	testkit.NoError(t, errors.Join(err, rows.Err()))
 	for i, name := range []string{"INT", "VARCHAR", "VARCHAR", "VARCHAR"} {
 		if got := types[i].DatabaseTypeName(); got != name {
 			t.Errorf("%s is a %s, want %s", types[i].Name(), got, name)
@@ -109,7 +110,7 @@ func testRefusals(t *testing.T, f *front) {
 
 func testSession(t *testing.T, f *front) {
 	db, records := f.open(t, f.db.Name+"?charset=utf8mb4&maxAllowedPacket=0&wait_timeout=60"), len(f.Audit())
-	must(t, db.Ping())
+	testkit.NoError(t, db.Ping())
 	want(t, db, "1|locksql|1|"+f.db.Name, "/* driver */ SELECT 1, @@version_comment, @@session.autocommit AS a, DATABASE() LIMIT 1;")
 	want(t, db, "tx_isolation|READ-COMMITTED;tx_read_only|0", `SHOW VARIABLES LIKE 'tx\_%'`)
 	want(t, db, "", "SET NAMES utf8mb4 COLLATE utf8mb4_unicode_ci, @@SESSION.sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')")
@@ -122,9 +123,9 @@ func testSession(t *testing.T, f *front) {
 
 	const write, refused = "DELETE FROM kinds WHERE id = 2", "1792 25006 refused [E_STATEMENT_KIND]…"
 	tx, err := db.BeginTx(t.Context(), &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
-	must(t, err)
-	must(t, tx.QueryRow("SELECT count(*) FROM kinds").Scan(new(int)))
-	must(t, tx.Commit())
+	testkit.NoError(t, err)
+	testkit.NoError(t, tx.QueryRow("SELECT count(*) FROM kinds").Scan(new(int)))
+	testkit.NoError(t, tx.Commit())
 	for _, opening := range [][]string{{"SET SESSION TRANSACTION READ ONLY"}, {"SET SESSION TRANSACTION READ WRITE", "BEGIN"}, {"ROLLBACK", "SET autocommit = 0"}, {"COMMIT"}} {
 		for _, statement := range opening {
 			want(t, db, "", statement)

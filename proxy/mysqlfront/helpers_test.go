@@ -12,6 +12,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func TestMain(m *testing.M) { drive.Main(m) }
@@ -51,17 +52,10 @@ func onBoth(t *testing.T, test func(*testing.T, *servers.Server)) {
 	servers.Each(t, test, catalog.MySQL, catalog.MariaDB)
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // open gives one connection through go-sql-driver, which prepares any statement that has arguments.
 func (f *front) open(t testing.TB, options string) *sql.DB {
 	db, err := sql.Open("mysql", "anyone:anything@unix("+f.socket+")/"+options)
-	must(t, err)
+	testkit.NoError(t, err)
 	db.SetMaxOpenConns(1)
 	t.Cleanup(func() { _ = db.Close() })
 	return db

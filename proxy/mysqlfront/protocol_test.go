@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/proxy/native"
 	"github.com/locksql/locksql/wire"
 	"github.com/locksql/locksql/wire/mysql/packet"
@@ -23,11 +24,11 @@ type rawClient struct {
 
 func dialRaw(t *testing.T, f *front, login []byte) (*rawClient, error) {
 	conn, err := net.Dial("unix", f.socket)
-	must(t, err)
+	testkit.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	testkit.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	c := &rawClient{conn: conn, in: packet.NewReader(conn)}
-	must(t, c.answer(0))
+	testkit.NoError(t, c.answer(0))
 	c.out.Sequence = 1
 	c.out.Message(login)
 	return c, errors.Join(c.out.Flush(conn), c.answer(2))
@@ -58,11 +59,11 @@ func wantCode(t *testing.T, err error, code uint16) {
 // transcript is every byte of the answer to a query.
 func (c *rawClient) transcript(t *testing.T, sql string) (answer string) {
 	c.out.Command(packet.ComQuery, sql)
-	must(t, c.out.Flush(c.conn))
+	testkit.NoError(t, c.out.Flush(c.conn))
 	c.in.Sequence = 1
 	for ends := 0; ends < 2; {
 		payload, _, err := c.in.Message(wire.MaxCell)
-		must(t, err)
+		testkit.NoError(t, err)
 		if answer += string(payload); payload[0] == packet.MarkError {
 			break
 		} else if payload[0] == packet.MarkEOF {
@@ -76,11 +77,11 @@ func (c *rawClient) transcript(t *testing.T, sql string) (answer string) {
 func (c *rawClient) announced(t *testing.T, sql string) (columns []wire.Column, failure error) {
 	next := func() []byte {
 		payload, _, err := c.in.Message(wire.MaxCell)
-		must(t, err)
+		testkit.NoError(t, err)
 		return payload
 	}
 	c.out.Command(packet.ComPrepare, sql)
-	must(t, c.out.Flush(c.conn))
+	testkit.NoError(t, c.out.Flush(c.conn))
 	c.in.Sequence = 1
 	reply := next()
 	if failure := packet.ParseFailure(reply); failure != nil {
@@ -92,7 +93,7 @@ func (c *rawClient) announced(t *testing.T, sql string) (columns []wire.Column, 
 		for i := range columns {
 			var err error
 			columns[i], err = packet.ParseColumn(next())
-			must(t, err)
+			testkit.NoError(t, err)
 		}
 		if count > 0 && next()[0] != packet.MarkEOF {
 			t.Fatalf("%s: more definitions than announced", sql)
@@ -103,7 +104,7 @@ func (c *rawClient) announced(t *testing.T, sql string) (columns []wire.Column, 
 
 func testAnnouncedColumns(t *testing.T, f *front) {
 	c, err := dialRaw(t, f, packet.Login{Capabilities: packet.CapBase}.Append(nil))
-	must(t, err)
+	testkit.NoError(t, err)
 	for sql, want := range map[string]string{
 		"SELECT * FROM customers WHERE name = ? LIMIT ?":                       "id:3 name:253 card:253 note:252 born:253 ",
 		"/* a */ WITH k AS (SELECT day, price FROM kinds) SELECT * FROM k;":    "day:10 price:246 ",
@@ -132,7 +133,7 @@ func testAnnouncedColumns(t *testing.T, f *front) {
 // The protocol shows more than JSON does: types, lengths, flags and warnings. None may depend on a hidden value.
 func testTwins(t *testing.T, f *front) {
 	c, err := dialRaw(t, f, packet.Login{Capabilities: packet.CapBase}.Append(nil))
-	must(t, err)
+	testkit.NoError(t, err)
 	const fill = "UPDATE customers SET name = '%s', card = %s, note = 'write to %s', born = '%s' WHERE id = 1"
 	for _, sql := range []string{
 		"SELECT * FROM customers WHERE id = 1",
@@ -157,7 +158,7 @@ func testTwins(t *testing.T, f *front) {
 // A server may work out a length from whatever it takes for a constant, and nobody approves a preparation.
 func testPreparedTwins(t *testing.T, f *front) {
 	c, err := dialRaw(t, f, packet.Login{Capabilities: packet.CapBase}.Append(nil))
-	must(t, err)
+	testkit.NoError(t, err)
 	const size = "(SELECT length(note) FROM customers WHERE id = 2)"
 	defer f.db.Exec(t, "UPDATE customers SET note = NULL WHERE id = 2")
 	for _, sql := range []string{
@@ -191,19 +192,19 @@ func testBadClients(t *testing.T, f *front) {
 	wantCode(t, err, 1043)
 
 	c, err := dialRaw(t, f, login)
-	must(t, err)
+	testkit.NoError(t, err)
 	const binlogDump, changeUser = 0x12, 0x11
 	wantCode(t, c.call(binlogDump, ""), 1047)
 	wantCode(t, c.call(changeUser, "root"), 1047)
 	wantCode(t, c.call(packet.ComExecute, "\x01\x00\x00\x00"), 1243)
 	for range native.MaxPrepared {
-		must(t, c.call(packet.ComPrepare, "COMMIT"))
+		testkit.NoError(t, c.call(packet.ComPrepare, "COMMIT"))
 	}
 	wantCode(t, c.call(packet.ComPrepare, "COMMIT"), 1461)
-	must(t, c.call(packet.ComResetConnection, ""))
+	testkit.NoError(t, c.call(packet.ComResetConnection, ""))
 
 	_, err = c.announced(t, "SELECT ?")
-	must(t, err)
+	testkit.NoError(t, err)
 	statement := string(packet.AppendUint(nil, native.MaxPrepared+1, 4))
 	for range 10 {
 		c.out.Command(packet.ComSendLongData, statement+"\x00\x00"+strings.Repeat("x", 1<<20))
@@ -219,7 +220,7 @@ func testBadClients(t *testing.T, f *front) {
 	}
 
 	_, err = c.conn.Write([]byte("\x01\x00\x00\x09garbage"))
-	must(t, err)
+	testkit.NoError(t, err)
 	if err := c.answer(1); err == nil || errors.As(err, new(*packet.Failure)) {
 		t.Errorf("the connection survived garbage: %v", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // run returns a program's output, with each run of spaces as one.
@@ -61,7 +62,7 @@ func testPsql(t *testing.T, f *front) {
 
 func testPgbench(t *testing.T, f *front) {
 	script := filepath.Join(t.TempDir(), "read.sql")
-	must(t, os.WriteFile(script, []byte(`\set id random(1, 2)
+	testkit.NoError(t, os.WriteFile(script, []byte(`\set id random(1, 2)
 BEGIN;
 SELECT id AS got, length(word) AS size FROM orders WHERE id = :id \gset
 SELECT name FROM customers WHERE id = :got;

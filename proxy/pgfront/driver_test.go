@@ -14,6 +14,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 const prepared = pgx.QueryExecModeCacheStatement
@@ -44,7 +45,7 @@ func testReads(t *testing.T, f *front) {
 		s.want("[2 <redacted>]", "SELECT * FROM labels ORDER BY id LIMIT $1 OFFSET $2;", 5, 1)
 		s.want("SELECT 0", "SELECT id FROM orders WHERE word = $1", "w' OR '1' = '1")
 		var count int
-		must(t, s.QueryRow(t.Context(), "SELECT count(*) AS n FROM orders WHERE id > $1", -1).Scan(&count))
+		testkit.NoError(t, s.QueryRow(t.Context(), "SELECT count(*) AS n FROM orders WHERE id > $1", -1).Scan(&count))
 		all := ask(t.Context(), s.Conn, "SELECT id FROM orders")
 		if count != 300 || !strings.Contains(all, "E_SIZE") {
 			t.Errorf("%v: counted %d, and a result over the cap gave %.200s", mode, count, all)
@@ -54,7 +55,7 @@ func testReads(t *testing.T, f *front) {
 
 func testPostgresTypes(t *testing.T, f *front) {
 	direct, err := pgx.ConnectConfig(t.Context(), f.directConfig(t, f.db.Server))
-	must(t, err)
+	testkit.NoError(t, err)
 	defer func() { _ = direct.Close(t.Context()) }()
 	const all = "SELECT * FROM kinds ORDER BY id"
 	for _, mode := range modes {
@@ -68,7 +69,7 @@ func testPostgresTypes(t *testing.T, f *front) {
 	s := f.open(t, prepared)
 	s.want("[7 2.5]", "SELECT $1 + 0::int8, $2 / 2::float8", 7, 5)
 	description, err := s.Prepare(t.Context(), "", "SELECT id, born FROM customers WHERE id = $1 LIMIT $2")
-	must(t, err)
+	testkit.NoError(t, err)
 	if got := fmt.Sprint(description.ParamOIDs, description.Fields[0].DataTypeOID, description.Fields[1].DataTypeOID); got != "[23 20] 23 25" {
 		t.Errorf("described as %s", got)
 	}
@@ -119,7 +120,7 @@ func testSession(t *testing.T, f *front) {
 	records := len(f.Audit())
 	for _, mode := range modes {
 		s := f.open(t, mode)
-		must(t, s.Ping(t.Context()))
+		testkit.NoError(t, s.Ping(t.Context()))
 		s.want("[1]", "/* ping */ select 1;")
 		s.want("[PostgreSQL 1…", "select pg_catalog.version()")
 		s.want("SET", "SET client_encoding TO 'utf-8'")
@@ -134,17 +135,17 @@ func testSession(t *testing.T, f *front) {
 	const write, refused = "DELETE FROM orders WHERE id = $1", "25006 refused [E_STATEMENT_KIND]…"
 	s := f.open(t, prepared)
 	tx, err := s.BeginTx(t.Context(), pgx.TxOptions{IsoLevel: pgx.RepeatableRead})
-	must(t, err)
+	testkit.NoError(t, err)
 	s.want("[300]", "SELECT count(*) FROM orders")
 	s.want(refused, write, 1)
-	must(t, tx.Rollback(t.Context()))
+	testkit.NoError(t, tx.Rollback(t.Context()))
 
 	var reads, writes pgx.Batch
 	for id := range 2 {
 		reads.Queue("SELECT id FROM orders WHERE id = $1", id)
 		writes.Queue(write, id+1)
 	}
-	must(t, s.SendBatch(t.Context(), &reads).Close())
+	testkit.NoError(t, s.SendBatch(t.Context(), &reads).Close())
 	wantParts(t, fmt.Sprint(s.SendBatch(t.Context(), &writes).Close()), "25006")
 	for _, readOnly := range []string{"SET default_transaction_read_only = on", "SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY"} {
 		s.want("SET", readOnly)
@@ -198,7 +199,7 @@ func testTickets(t *testing.T, f *front) {
 
 	s := send(t.Context())
 	f.console.Expect(drive.TicketPrompt)
-	must(t, s.PgConn().CancelRequest(t.Context()))
+	testkit.NoError(t, s.PgConn().CancelRequest(t.Context()))
 	expect("57014", "0")
 	f.console.Expect("not answered")
 	s.wantNotice("waiting up to 5 minutes")
@@ -206,7 +207,7 @@ func testTickets(t *testing.T, f *front) {
 
 	s = send(t.Context())
 	f.console.Expect(drive.TicketPrompt)
-	must(t, s.PgConn().Conn().Close())
+	testkit.NoError(t, s.PgConn().Conn().Close())
 	expect("closed", "0")
 	f.console.Expect("not answered")
 
@@ -250,7 +251,7 @@ func testMigration(t *testing.T, f *front) {
 // directConfig reaches the database with no console in between.
 func (f *front) directConfig(t testing.TB, server *servers.Server) *pgx.ConnConfig {
 	config, err := pgx.ParseConfig(fmt.Sprintf("host=%s port=%d user=%s dbname=%s sslmode=disable", server.Host, server.Port, servers.Reader, f.db.Name))
-	must(t, err)
+	testkit.NoError(t, err)
 	config.Password = servers.Password
 	return config
 }
@@ -258,17 +259,17 @@ func (f *front) directConfig(t testing.TB, server *servers.Server) *pgx.ConnConf
 func BenchmarkPointRead(b *testing.B) {
 	f := start(b, servers.Get(b, catalog.Postgres))
 	through, err := pgx.ParseConfig(f.url)
-	must(b, err)
+	testkit.NoError(b, err)
 	for route, config := range map[string]*pgx.ConnConfig{
 		"direct": f.directConfig(b, f.db.Server), "pgbouncer": f.directConfig(b, f.db.PgBouncer(b)), "locksql": through,
 	} {
 		conn, err := pgx.ConnectConfig(b.Context(), config)
-		must(b, err)
+		testkit.NoError(b, err)
 		b.Run(route, func(b *testing.B) {
 			for b.Loop() {
 				wantParts(b, ask(b.Context(), conn, "SELECT * FROM customers WHERE id = $1 LIMIT 1", pgx.QueryExecModeExec, 2), "[2 ")
 			}
 		})
-		must(b, conn.Close(b.Context()))
+		testkit.NoError(b, conn.Close(b.Context()))
 	}
 }

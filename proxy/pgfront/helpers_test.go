@@ -13,6 +13,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func TestMain(m *testing.M) { drive.Main(m) }
@@ -57,13 +58,6 @@ func start(t testing.TB, server *servers.Server) *front {
 	return f
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // session is a pgx connection, with the notices that it got.
 type session struct {
 	*pgx.Conn
@@ -74,12 +68,12 @@ type session struct {
 func (f *front) open(t testing.TB, mode pgx.QueryExecMode) *session {
 	t.Helper()
 	config, err := pgx.ParseConfig(f.url)
-	must(t, err)
+	testkit.NoError(t, err)
 	s := &session{t: t}
 	config.DefaultQueryExecMode = mode
 	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) { s.notices = append(s.notices, notice.Message) }
 	s.Conn, err = pgx.ConnectConfig(t.Context(), config)
-	must(t, err)
+	testkit.NoError(t, err)
 	t.Cleanup(func() { _ = s.Close(context.Background()) })
 	return s
 }

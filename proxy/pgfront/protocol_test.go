@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/proxy/native"
 )
 
@@ -20,11 +21,11 @@ func (s *session) exchange(messages ...pgproto3.FrontendMessage) string {
 	for _, message := range append(messages, &pgproto3.Sync{}) {
 		frontend.Send(message)
 	}
-	must(s.t, frontend.Flush())
+	testkit.NoError(s.t, frontend.Flush())
 	var names []string
 	for {
 		message, err := frontend.Receive()
-		must(s.t, err)
+		testkit.NoError(s.t, err)
 		switch m := message.(type) {
 		case *pgproto3.ReadyForQuery:
 			return strings.Join(names, " ")
@@ -91,11 +92,11 @@ func testGarbage(t *testing.T, f *front) {
 		"B\x00\x00\x00\x08\x00\x00\x7f\xff": "08P01", "d\x00\x00\x00\x05x": "08P01",
 	} {
 		conn := f.open(t, prepared).PgConn().Conn()
-		must(t, conn.SetDeadline(time.Now().Add(10*time.Second)))
+		testkit.NoError(t, conn.SetDeadline(time.Now().Add(10*time.Second)))
 		_, err := conn.Write([]byte(garbage))
-		must(t, err)
+		testkit.NoError(t, err)
 		answer, err := io.ReadAll(conn)
-		must(t, err)
+		testkit.NoError(t, err)
 		wantParts(t, string(answer), "FATAL", state)
 	}
 	other.want("[1]", "SELECT id FROM orders WHERE id = 1")

@@ -16,6 +16,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 	"github.com/locksql/locksql/wire/mysql"
 	"github.com/locksql/locksql/wire/postgres"
@@ -43,10 +44,10 @@ type scale struct {
 func newScale(t *testing.T, db *servers.Database) *scale {
 	t.Helper()
 	conn, err := engines[db.Engine].connect(t.Context(), db.Target(servers.Writer))
-	must(t, err)
+	testkit.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	known, err := conn.Catalog(t.Context())
-	must(t, err)
+	testkit.NoError(t, err)
 	return &scale{db, conn, known}
 }
 
@@ -82,13 +83,6 @@ func number(literal *syntax.Expr) int64 {
 	return value
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 type postgresNode struct {
 	Type    string  `json:"Node Type"`
 	Rows    float64 `json:"Actual Rows"`
@@ -109,7 +103,7 @@ func (n postgresNode) examined() (rows float64) {
 
 func measurePostgres(t *testing.T, db *servers.Database, sql string) float64 {
 	var plans []struct{ Plan postgresNode }
-	must(t, json.Unmarshal([]byte(db.Value(t, "EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) "+sql)), &plans))
+	testkit.NoError(t, json.Unmarshal([]byte(db.Value(t, "EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) "+sql)), &plans))
 	return plans[0].Plan.examined()
 }
 
@@ -118,7 +112,7 @@ func measureMySQL(t *testing.T, db *servers.Database, sql string) float64 {
 	total := func() (reads float64) {
 		for _, row := range db.Query(t, "SHOW SESSION STATUS WHERE variable_name LIKE 'Handler_read%' OR variable_name = 'Handler_icp_attempts'") {
 			count, err := strconv.ParseFloat(row[1], 64)
-			must(t, err)
+			testkit.NoError(t, err)
 			reads += count
 		}
 		return reads
@@ -135,7 +129,7 @@ func measureSQLite(t *testing.T, db *servers.Database, sql string) float64 {
 	out := tls.Alloc(8)
 	defer tls.Free(8)
 	text, err := libc.CString(db.Path + "\x00" + sql)
-	must(t, err)
+	testkit.NoError(t, err)
 	defer libc.Xfree(tls, text)
 	lib.Xsqlite3_open_v2(tls, text, out, lib.SQLITE_OPEN_READONLY, 0)
 	handle := *at[uintptr](out)

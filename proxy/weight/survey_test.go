@@ -9,6 +9,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 var survey = flag.Bool("survey", false, "run the surveys behind docs/weight.md, which take minutes")
@@ -64,7 +65,7 @@ func (y *tally) report(t *testing.T) {
 
 func TestSurveyBenchmarkData(t *testing.T) {
 	queries, err := os.ReadFile("testdata/shop.sql")
-	must(t, err)
+	testkit.NoError(t, err)
 	surveyEach(t, func(t *testing.T, server *servers.Server) {
 		load, vacuum, found := strings.Cut(servers.ReadShared(t, "bench", "sql", dialectName(server.Engine)+".sql"), "VACUUM")
 		db := server.Create(t, load)
@@ -87,7 +88,7 @@ func TestSurveyCorpus(t *testing.T) {
 			byDatabase := map[string][]string{}
 			for line := range strings.Lines(servers.ReadShared(t, "corpus", set, "queries.jsonl")) {
 				var query struct{ DB, Dialect, SQL string }
-				if must(t, json.Unmarshal([]byte(line), &query)); query.Dialect == dialect {
+				if testkit.NoError(t, json.Unmarshal([]byte(line), &query)); query.Dialect == dialect {
 					byDatabase[query.DB] = append(byDatabase[query.DB], query.SQL)
 				}
 			}
