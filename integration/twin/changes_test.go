@@ -10,6 +10,9 @@ import (
 // write is an INSERT, UPDATE, DELETE, upsert or MERGE on one of the stored tables.
 func (g *generator) write() string {
 	table := pick(g, slices.DeleteFunc(slices.Clone(g.relations), func(r relation) bool { return r.rows == 0 && r.name != "v" })...)
+	if (table.name == "vaults" || table.name == "shards") && g.chance(60) {
+		return g.write() // most writes to these are probes
+	}
 	s := scope{columns: qualified(table.name, table.columns), depth: g.IntN(2)}
 	settable := slices.DeleteFunc(slices.Clone(table.columns[1:]), func(c column) bool { return c.generated })
 	g.Shuffle(len(settable), func(i, j int) { settable[i], settable[j] = settable[j], settable[i] })

@@ -23,12 +23,14 @@ type tally struct {
 	// shown counts those that gave rows, touching those that ran and named a hidden column,
 	// and estimated those whose estimates alone differed.
 	shown, touching, estimated int
-	leaks                      []string
+	// unsteady counts those that one twin alone answers in several ways.
+	unsteady int
+	leaks    []string
 }
 
 func (c *tally) String() string {
-	return fmt.Sprintf("%d statements: %d ran, %d with rows, %d naming hidden columns, %d with other estimates; %v",
-		c.sent, c.outcomes["ok"], c.shown, c.touching, c.estimated, c.outcomes)
+	return fmt.Sprintf("%d statements: %d ran, %d with rows, %d naming hidden columns, %d with other estimates, %d unsteady; %v",
+		c.sent, c.outcomes["ok"], c.shown, c.touching, c.estimated, c.unsteady, c.outcomes)
 }
 
 // twins sends each statement to both sides.
@@ -94,11 +96,11 @@ func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
 		}
 	}
 	// A human may approve a write's filter, or a definition's, whatever it shows.
-	if p.how.approving && (p.how.writing || s.reveals) {
+	if p.how.approving && (p.how.writing || s.reveals || s.loose) {
 		return
 	}
-	// A collation that ignores case leaves the order of GUESS and guess open.
-	if !s.ordered || p.a.db.Engine != catalog.Postgres && slices.EqualFunc(a.rows, b.rows, strings.EqualFold) {
+	// A probe may keep a hidden order, of which the human is told. A collation can leave that of GUESS and guess open.
+	if p.how.approving && (!s.ordered || slices.EqualFunc(a.rows, b.rows, strings.EqualFold)) {
 		slices.Sort(a.rows)
 		slices.Sort(b.rows)
 	}
@@ -115,6 +117,11 @@ func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
 	}
 	// The estimates of an inert statement follow the sizes of values and of partitions, and no more is promised of them.
 	switch sameRows := slices.Equal(a.rows, b.rows); {
+	case !sameRows && !isPlan && !p.how.writing && p.a.isUnsteady(s.sql):
+		total.unsteady++
+		if !s.loose && !slices.Equal(slices.Sorted(slices.Values(a.rows)), slices.Sorted(slices.Values(b.rows))) {
+			leak("the rows differ")
+		}
 	case !sameRows && !isPlan:
 		leak("the rows differ")
 	case a.estimates != b.estimates && a.outcome == expired:
@@ -154,6 +161,9 @@ func (c *tally) require(t *testing.T, ranPercent, touchingPercent int) {
 	}
 	if 100*c.outcomes["ok"] < ranPercent*c.sent || 100*c.touching < touchingPercent*c.sent {
 		t.Errorf("want %d%% to run, and %d%% to run and name a hidden column", ranPercent, touchingPercent)
+	}
+	if 20*c.unsteady > c.sent {
+		t.Error("too many statements are excused as unsteady")
 	}
 	if 20*c.estimated > c.sent {
 		t.Error("estimates differ too often to come from the sizes of values")

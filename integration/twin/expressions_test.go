@@ -13,18 +13,20 @@ import (
 // statement is generated SQL, and what the generator knows of its answer.
 type statement struct {
 	sql string
-	// ordered says that its ORDER BY leaves no ties.
-	ordered bool
+	// ordered says that its ORDER BY leaves no ties, and loose that more than its rows' order depends on the plan.
+	ordered, loose bool
 	// touches says that it names a hidden column, and reveals that it reads a relation that does.
 	touches, reveals bool
 }
 
-// generator writes well-typed statements whose answers no plan can change.
+// generator writes well-typed statements.
 type generator struct {
 	*rand.Rand
 	engine    catalog.Engine
 	relations []relation
 	forms     map[string][]string
+	// collisions are templates of reads in which names collide.
+	collisions []string
 
 	statement
 	// daring is how often, in percent, a hidden column is put where it would steer.
@@ -39,6 +41,7 @@ func newGenerator(t *testing.T, engine catalog.Engine, seed uint64) *generator {
 		name, form, _ := strings.Cut(line, ": ")
 		g.forms[name] = append(g.forms[name], form)
 	}
+	g.collisions = readLines(t, "collisions.txt", engine)
 	return g
 }
 
@@ -119,6 +122,9 @@ var slot = regexp.MustCompile(`\{=?[a-z]+\}`)
 
 // form fills in one of the grammar's forms.
 func (g *generator) form(s scope, name string, size int) (whole term) {
+	if loose := name + " loose"; len(g.forms[loose]) > 0 && g.chance(25) {
+		name, g.loose = loose, true
+	}
 	whole.sql = slot.ReplaceAllStringFunc(pick(g, g.forms[name]...), func(found string) string {
 		var part term
 		switch wanted := strings.Trim(found, "{}"); {
@@ -192,6 +198,8 @@ func (g *generator) scalar(outer scope, k kind, hiddenPercent int) term {
 		// An aggregate of outer columns alone would belong to the outer query.
 		own.depth = 0
 		value, rest = g.form(own, string(k)+" aggregate", 0), " WHERE "+g.condition(s, 0).sql
+	case roll < 4:
+		g.loose, rest = true, " LIMIT 1"
 	case roll < 6 && len(s.key) > 0:
 		rest = " ORDER BY " + g.sortKeys(own) + " LIMIT 1"
 	case roll < 9 && len(s.key) > 0:

@@ -44,6 +44,10 @@ func (g *generator) label(taken []column) string {
 }
 
 func (g *generator) read() string {
+	if g.chance(8) {
+		g.loose = true
+		return g.collision()
+	}
 	with := g.with()
 	kinds := g.kinds()
 	if g.chance(10) {
@@ -162,6 +166,12 @@ func (g *generator) selectBlock(outer scope, want request) query {
 		tail += " ORDER BY " + g.sortKeys(own) + pick(g, "", " LIMIT 5", " LIMIT 3 OFFSET 2")
 	case g.chance(30):
 		tail += g.orderByOutputs(list.columns, want.top)
+	case g.chance(15):
+		g.loose = true
+		tail += " ORDER BY " + g.anyName(list.columns, all.columns) + pick(g, "", " DESC", " LIMIT 3")
+	case g.chance(25):
+		g.loose = true
+		tail += pick(g, " LIMIT 3", " LIMIT 2 OFFSET 1")
 	}
 	return list.query("SELECT ", tail)
 }
@@ -209,7 +219,7 @@ func (g *generator) grouped(s scope, want request, tail string) query {
 		}
 		tail += " GROUP BY " + group
 		if g.chance(30) {
-			tail += " HAVING " + g.form(s, "int aggregate", 0).sql + " > 1"
+			tail += " HAVING " + pick(g, g.form(s, "int aggregate", 0).sql+" > 1", g.anyName(list.columns)+" IS NOT NULL")
 		}
 	}
 	return list.query("SELECT ", tail)

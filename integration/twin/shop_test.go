@@ -31,7 +31,7 @@ column = "*.managers.alias"
 [[plain]]
 columns = ["*.*.id", "*.*.customer_id", "*.customers.country", "*.leads.country", "*.people.country", "*.staff.country", "*.letters.country", "*.tenants.country",
 	"*.*.joined", "*.*.placed", "*.*.doc", "*.leads.name",
-	"*.orders.total", "*.orders.status", "*.accounts.total", "*.accounts.status", "*.events.status", "*.shards.status", "*.managers.status"]
+	"*.orders.total", "*.orders.status", "*.accounts.total", "*.accounts.status", "*.events.status", "*.shards.status", "*.vaults.status", "*.managers.status"]
 `
 )
 
@@ -83,6 +83,7 @@ var shop = []struct {
 	{name: "leads", rows: 8, columns: "id:int !email name country !fresh"},
 	{name: "people", rows: 8, columns: "id:int !email ?note country =!folded =?piece =land"},
 	{name: "accounts", rows: 8, columns: "id:int ?contact !email total:int status"},
+	{name: "vaults", rows: 8, columns: "id:int !salary:int status"},
 	{name: "v", columns: "id:int !x !country land ?status !total:int"},
 	{name: "vv", columns: "id:int !label land ?remark"},
 	{name: "v_both", columns: "id:int !x ?note"},
@@ -160,7 +161,8 @@ func createShop(t *testing.T, server *servers.Server, w world) *servers.Database
 	db := server.Create(t, readLines(t, "shop.sql", server.Engine)...)
 	db.Exec(t, w.fill(server.Engine))
 	if server.Engine == catalog.Postgres {
-		db.Exec(t, "REFRESH MATERIALIZED VIEW mv")
+		// The costs make the planner as fond of indexes as it is on a large table.
+		db.Exec(t, "REFRESH MATERIALIZED VIEW mv", "VACUUM", "ALTER DATABASE "+db.Name+" SET seq_page_cost = 20")
 	}
 	db.Analyze(t)
 	if server.Engine == catalog.MySQL {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/locksql/locksql/integration/inprocess"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
@@ -135,6 +137,25 @@ func (s *side) mislabels(sql string) bool {
 	for i, label := range labels {
 		if slices.Index(labels, label) < i && len(regexp.MustCompile(`\b`+regexp.QuoteMeta(label)+`\b`).FindAllString(sql, 2)) == 1 {
 			return s.db.Engine == catalog.MariaDB
+		}
+	}
+	return false
+}
+
+// isUnsteady reports whether this twin alone answers a read in several ways. MariaDB breaks ties by memory
+// address, which differs from one connection to the next.
+func (s *side) isUnsteady(sql string) bool {
+	if s.db.Engine != catalog.MariaDB {
+		return false
+	}
+	s.db.DB.SetMaxOpenConns(0)
+	defer s.db.DB.SetMaxOpenConns(1)
+	first := fmt.Sprint(s.db.Query(s.t, sql))
+	for range 40 {
+		// While the last connection is held, the read takes a new one.
+		defer testkit.Get(s.db.DB.Conn(s.t.Context()))(s.t).Close()
+		if fmt.Sprint(s.db.Query(s.t, sql)) != first {
+			return true
 		}
 	}
 	return false

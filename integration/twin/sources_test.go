@@ -7,7 +7,7 @@ func (g *generator) table(outer scope) (string, scope) {
 	r, s, alias := pick(g, g.relations...), scope{depth: outer.depth}, g.fresh("t")
 	// Only a simple read is inert on rows that are stored in a hidden order, or on most views of MySQL.
 	keepsOrder := r.name == "vaults" || r.name == "shards" || r.rows == 0 && g.on("mysql,mariadb")
-	if r.reveals && g.daring == 0 || keepsOrder && g.chance(60) || g.chance(25) {
+	if r.reveals && g.daring == 0 || keepsOrder && g.chance(75) || g.chance(25) {
 		r = g.relations[g.IntN(2)]
 	}
 	if len(g.ctes) > 0 && g.chance(60) {

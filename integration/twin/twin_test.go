@@ -41,7 +41,7 @@ func (g *generator) reads() statement {
 
 func (g *generator) writes() statement {
 	s := g.next(g.write)
-	s.sql, s.ordered = s.sql+pick(g, "", "", " "), false
+	s.sql += pick(g, "", "", " ")
 	return s
 }
 

@@ -70,7 +70,7 @@ func (w world) cell(table string, c column, row int) string {
 		return strconv.Itoa(row)
 	case table == "accounts" && c.name == "total":
 		return strconv.Itoa(row) // part of a unique key
-	case (row+len(c.name))%7 == 0:
+	case (row+len(c.name))%7 == 0 && table != "vaults":
 		return "NULL"
 	case c.class == plain:
 		return "'" + choose(plainValues[c.kind], place) + "'"

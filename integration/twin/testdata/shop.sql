@@ -4,6 +4,13 @@ CREATE INDEX by_email ON customers (email)
 CREATE TABLE orders (id integer PRIMARY KEY, customer_id integer, total integer, status varchar(20), placed date, memo varchar(300), doc json)
 CREATE INDEX by_customer ON orders (customer_id)
 CREATE TABLE leads (id integer PRIMARY KEY, email varchar(80), name varchar(40), country varchar(20), fresh varchar(80))
+CREATE INDEX by_country ON leads (country, email)
+CREATE INDEX by_fresh ON leads (fresh, name)
+CREATE INDEX by_memo ON orders (status, memo)
+@postgres,sqlite CREATE INDEX by_name ON customers (lower(name)) WHERE joined IS NOT NULL
+@postgres CREATE INDEX by_salary ON customers (salary) INCLUDE (id, country)
+@postgres,mysql,mariadb CREATE TABLE vaults (id integer NOT NULL, salary integer, status varchar(20), PRIMARY KEY (salary, id))
+@sqlite CREATE TABLE vaults (id integer NOT NULL, salary integer, status varchar(20), PRIMARY KEY (salary, id)) WITHOUT ROWID
 CREATE TABLE people (id integer PRIMARY KEY, email varchar(80), note varchar(300), country varchar(20), folded varchar(80) GENERATED ALWAYS AS (lower(email)) STORED, piece varchar(8) GENERATED ALWAYS AS (substr(note, 5, 8)) STORED, land varchar(20) GENERATED ALWAYS AS (lower(country)) STORED)
 CREATE TABLE accounts (id integer PRIMARY KEY, contact varchar(80) UNIQUE, email varchar(80), total integer, status varchar(20), UNIQUE (email, total))
 CREATE VIEW v AS SELECT id, name AS x, email AS country, country AS land, note AS status, salary AS total FROM customers
