@@ -15,7 +15,11 @@ var (
 	listed     = flag.String("list", "", "print the statements that have this outcome")
 )
 
-const maxLeaks = 10
+const (
+	maxLeaks = 10
+	// minReads keeps the share of a run that is inert from being a matter of chance.
+	minReads = 150
+)
 
 // shops is one engine's three databases.
 type shops map[world]*servers.Database
@@ -79,7 +83,11 @@ func TestTwins(t *testing.T) {
 				if run.approving {
 					other = respelled
 				}
-				all.twins(t, other, run.setup).compare(*statements*run.share/100, maxLeaks, next).require(t, run.ran, run.touching)
+				count := *statements * run.share / 100
+				if !run.writing {
+					count = max(count, minReads)
+				}
+				all.twins(t, other, run.setup).compare(count, maxLeaks, next).require(t, run.ran, run.touching)
 			})
 		}
 	})
