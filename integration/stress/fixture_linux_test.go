@@ -19,7 +19,6 @@ import (
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/testkit"
-	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -201,7 +200,7 @@ func (l *link) send(line []byte) error {
 func (l *link) receive() drive.Answer {
 	var reply struct {
 		Result drive.Answer
-		Error  *api.Error
+		Error  *rpc.Fault
 	}
 	line, err := l.reader.ReadBytes('\n')
 	if err == nil {
@@ -210,7 +209,7 @@ func (l *link) receive() drive.Answer {
 	if reply.Result.JSON = string(line); err != nil {
 		reply.Result.Error.Kind, reply.Result.JSON = "broken", err.Error()
 	} else if reply.Error != nil {
-		reply.Result.Failure = reply.Error.Failure()
+		reply.Result.Failure = reply.Error.Decode().Failure()
 	}
 	return reply.Result
 }

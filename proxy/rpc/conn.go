@@ -63,7 +63,7 @@ func parseReply(line, opening []byte) (Answer, error) {
 	if err := json.Unmarshal(line, &reply); err != nil || reply.Error == nil {
 		return Answer{}, errors.New("the console's answer is malformed")
 	}
-	return Answer{}, reply.Error.decode()
+	return Answer{}, reply.Error.Decode()
 }
 
 func (c *conn) close() { _ = c.socket.Close() }

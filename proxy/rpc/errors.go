@@ -53,8 +53,8 @@ func AsFault(err error) *Fault {
 	return &Fault{Code: cmp.Or(codes[failure.Kind], CodeInternal), Message: failure.Message, Refusal: failure.Refusal}
 }
 
-// decode is the reverse of AsFault.
-func (f *Fault) decode() *api.Error {
+// Decode is the reverse of AsFault.
+func (f *Fault) Decode() *api.Error {
 	failure := &api.Error{Kind: api.Failed, Message: f.Message, Refusal: f.Refusal}
 	for kind, code := range codes {
 		if code == f.Code {
