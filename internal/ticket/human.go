@@ -19,8 +19,22 @@ const (
 	Danger
 )
 
+// Role is what a fact is to its ticket. Whatever draws the ticket places the fact by it.
+type Role uint8
+
+// The roles.
+const (
+	// Finding is something to weigh before answering. Its tone says how grave it is.
+	Finding Role = iota
+	// Headline says in a sentence what an approval will change or release.
+	Headline
+	// Detail is background, and the first to give way where room is short.
+	Detail
+)
+
 // Line is one line of text for the human.
 type Line struct {
+	Role Role
 	Tone Tone
 	Text string
 }

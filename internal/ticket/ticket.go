@@ -50,7 +50,7 @@ type Ticket struct {
 	Intent string
 	// MaskedSQL is the statement with its literals masked, fit to be stored.
 	MaskedSQL string
-	// Facts and Warnings are the lines under the statement, fit to be stored.
+	// Facts and Warnings describe the statement, and are fit to be stored. A warning is a finding of tone Danger.
 	Facts    []Line
 	Warnings []string
 	// Touched names the kinds of personal data involved.
