@@ -18,31 +18,38 @@ type approvedFile struct {
 	Name    string          `json:"name"`
 	Profile json.RawMessage `json:"profile"`
 	Rules   pii.Rules       `json:"rules"`
+	answers
+}
+
+// answers is what the human has said about a policy, and need not say again.
+type answers struct {
 	// NameTyped says that the production name was typed for this policy, or a looser one.
 	NameTyped bool `json:"name_typed"`
+	// DeclinedDefaults names the keys whose new default was offered and refused.
+	DeclinedDefaults []string `json:"declined_defaults,omitempty"`
 }
 
 func approvedPath(project files.Project, profile string) (files.Path, error) {
 	return files.StateFile("approved", project.StateID()+"-"+profile+".json")
 }
 
-func loadApproved(project files.Project, profile string) (policy *Policy, nameTyped bool, err error) {
+func loadApproved(project files.Project, profile string) (policy *Policy, given answers, err error) {
 	path, err := approvedPath(project, profile)
 	if err != nil {
-		return nil, false, err
+		return nil, given, err
 	}
 	data, present, err := path.ReadIfPresent()
 	if !present {
-		return nil, false, err
+		return nil, given, err
 	}
 	var saved approvedFile
 	if err = files.DecodeState(data, approvedFormat, &saved); err == nil {
 		policy, err = saved.policy(profile)
 	}
 	if err != nil {
-		return nil, false, fmt.Errorf("the approved policy in %s cannot be read (%w); remove it to review the whole policy again", path, err)
+		return nil, given, fmt.Errorf("the approved policy in %s cannot be read (%w); remove it to review the whole policy again", path, err)
 	}
-	return policy, saved.NameTyped, nil
+	return policy, saved.answers, nil
 }
 
 func (f *approvedFile) policy(name string) (*Policy, error) {
@@ -54,6 +61,7 @@ func (f *approvedFile) policy(name string) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
+	w.approved = true
 	// Conflicts are not checked: the tightening half of an edit may hold one.
 	profile, err := w.resolve()
 	if err != nil {
@@ -62,7 +70,7 @@ func (f *approvedFile) policy(name string) (*Policy, error) {
 	return New(*profile, f.Rules), nil
 }
 
-func saveApproved(project files.Project, policy *Policy, nameTyped bool) error {
+func saveApproved(project files.Project, policy *Policy, given answers) error {
 	path, err := approvedPath(project, policy.Profile.Name)
 	if err != nil {
 		return err
@@ -72,7 +80,8 @@ func saveApproved(project files.Project, policy *Policy, nameTyped bool) error {
 		return err
 	}
 	data, err := json.MarshalIndent(approvedFile{
-		Version: approvedFormat, Project: project.Root, Name: policy.Profile.Name, Profile: profile, Rules: policy.Rules, NameTyped: nameTyped,
+		Version: approvedFormat, Project: project.Root, Name: policy.Profile.Name,
+		Profile: profile, Rules: policy.Rules, answers: given,
 	}, "", " ")
 	if err != nil {
 		return err

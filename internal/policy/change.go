@@ -19,6 +19,8 @@ type Difference struct {
 	// Old is empty for something added, and New for something removed.
 	Old, New string
 	Loosens  bool
+	// NewDefault says that no edit asks for it: a release added the key, with this default.
+	NewDefault bool
 
 	// rule is empty for a key.
 	rule pii.RuleKind
@@ -26,6 +28,8 @@ type Difference struct {
 
 func (d Difference) String() string {
 	switch {
+	case d.NewDefault:
+		return d.Subject + ": " + d.Old + " → " + d.New + " (the new default)"
 	case d.Old == "":
 		return d.Subject + ": " + d.New + " (new)"
 	case d.New == "":

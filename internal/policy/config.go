@@ -23,16 +23,21 @@ const (
 type Config struct {
 	project  files.Project
 	profiles map[string]*Profile
+	written  map[string]written
 }
 
 // Load reads the user's config and the project's. Either may be missing.
 func Load(project files.Project) (*Config, error) { return load(project, files.Path.ReadIfPresent) }
 
+func newConfig(project files.Project) *Config {
+	return &Config{project: project, profiles: map[string]*Profile{}, written: map[string]written{}}
+}
+
 // reader is files.Path.ReadIfPresent, or a stand-in that notes what was read.
 type reader func(files.Path) (data []byte, present bool, err error)
 
 func load(project files.Project, read reader) (*Config, error) {
-	config := &Config{project: project, profiles: map[string]*Profile{}}
+	config := newConfig(project)
 	for _, scope := range slices.Compact([]files.Project{{}, project}) {
 		path, err := scope.Config()
 		// A client that was started with an empty environment has no home, and still has its project.
@@ -42,11 +47,13 @@ func load(project files.Project, read reader) (*Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		profiles, err := readConfig(path, read)
+		data, _, err := read(path)
+		if err == nil {
+			err = config.add(path.String(), data)
+		}
 		if err != nil {
 			return nil, err
 		}
-		maps.Copy(config.profiles, profiles)
 	}
 	return config, nil
 }
@@ -66,32 +73,39 @@ func CheckConfig(name string, data []byte) error {
 }
 
 func parseConfig(name string, data []byte) (map[string]*Profile, error) {
+	config := newConfig(files.Project{})
+	err := config.add(name, data)
+	return config.profiles, err
+}
+
+// add reads a config file called name, whose profiles replace those of the same names.
+func (c *Config) add(name string, data []byte) error {
 	if len(data) > maxConfig {
-		return nil, fmt.Errorf("%s is larger than %d MiB", name, maxConfig>>20)
+		return fmt.Errorf("%s is larger than %d MiB", name, maxConfig>>20)
 	}
 	root, err := files.ParseTOML(name, data)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	top, err := root.Document("version", configFormat, "profiles")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	entries, err := profileEntries(top["profiles"])
 	if err != nil {
-		return nil, err
+		return err
 	}
-	profiles := map[string]*Profile{}
 	for _, entry := range entries {
 		w, err := gather(entry.Key(), entry)
-		if err == nil {
-			profiles[w.name], err = w.profile()
-		}
 		if err != nil {
-			return nil, err
+			return err
+		}
+		c.written[w.name] = w
+		if c.profiles[w.name], err = w.profile(); err != nil {
+			return err
 		}
 	}
-	return profiles, nil
+	return nil
 }
 
 func profileEntries(profiles files.Node) ([]files.Node, error) {

@@ -22,6 +22,8 @@ type written struct {
 	nodes map[string]files.Node
 	// own, in an import, supplies the keys that a shared file leaves to each user.
 	own *Profile
+	// approved says that this is a stored policy, where a missing key is one that a later release added.
+	approved bool
 }
 
 // gather finds the keys of a profile's table, which may also hold the extra ones.
@@ -88,6 +90,9 @@ func splitKey(name string) (section, leaf string) {
 	return "", name
 }
 
+// names reports whether the document gives a key a value.
+func (w written) names(key string) bool { return !isUnset(w.nodes[key]) }
+
 // resolve reads each key, or takes its default.
 func (w written) resolve() (*Profile, error) {
 	preset := w.nodes[presetKey]
@@ -105,6 +110,8 @@ func (w written) resolve() (*Profile, error) {
 			continue
 		case !k.appliesTo(p):
 			return nil, node.Errorf("this key needs %s", k.only.needs)
+		case w.approved && isUnset(node) && k.setFormer(p):
+			continue
 		case section == "auto" && isUnset(node) && !isUnset(preset):
 			*p.Auto.rule(Action(leaf)) = RuleAuto
 			continue

@@ -41,8 +41,8 @@ type Keeper struct {
 	source   source
 	proposed proposal
 	// declined holds the loosenings that block nothing, because the human has said no to them.
-	declined  map[Difference]bool
-	nameTyped bool
+	declined map[Difference]bool
+	answers  answers
 	// unsaved says that the policy in force is tighter than the stored one.
 	unsaved bool
 	// problem is why the files do not load, and reported the last problem that Poll returned.
@@ -76,12 +76,12 @@ func Open(options Options) (*Keeper, error) {
 		return nil, err
 	}
 	k.source.profile = proposed.Profile.Name
-	approved, nameTyped, err := loadApproved(options.Project, proposed.Profile.Name)
+	approved, given, err := loadApproved(options.Project, proposed.Profile.Name)
 	if err != nil {
 		return nil, err
 	}
 	k.inForce.Store(approved)
-	k.nameTyped = nameTyped
+	k.answers = given
 	k.started = k.take(proposed)
 	return k, nil
 }
@@ -196,8 +196,11 @@ func (k *Keeper) tighten(change *Change, reason string) error {
 
 // hold sorts what the files propose beyond the policy in force into pending or
 // refused, and returns it if it has started to wait.
-func (k *Keeper) hold() (fresh *Change) {
-	change, waiting := changeBetween(k.InForce(), k.proposed.Policy), k.Pending()
+func (k *Keeper) hold() (newlyPending *Change) {
+	change, waiting := changeBetween(k.InForce(), k.wanted()), k.Pending()
+	if change != nil {
+		k.markNewDefaults(change)
+	}
 	switch {
 	case change == nil:
 		k.declined = nil
@@ -226,7 +229,7 @@ func (k *Keeper) isDeclined(change *Change) bool {
 }
 
 func (k *Keeper) save() error {
-	err := saveApproved(k.source.project, k.InForce(), k.nameTyped)
+	err := saveApproved(k.source.project, k.InForce(), k.answers)
 	if k.unsaved = err != nil; k.unsaved {
 		return fmt.Errorf("the policy is in force but not saved: %w", err)
 	}

@@ -140,44 +140,59 @@ func autoKeys() (all []key) {
 const day = 24 * time.Hour
 
 func limitKeys() []key {
-	const billion, quadrillion = 1_000_000_000, 1_000_000_000_000_000
-	count := func(at func(*Profile) *int, most, usual int) setting {
-		return field(at, whole(1, most), raised[int](), always(usual))
-	}
-	amount := func(at func(*Profile) *int64, most int64, usual func(*Profile) int64) setting {
-		return field(at, whole(1, most), raised[int64](), usual)
-	}
-	period := func(at func(*Profile) *time.Duration, form form[time.Duration], usual func(*Profile) time.Duration) setting {
-		return field(at, form, raised[time.Duration](), usual)
-	}
+	const million, billion, quadrillion = 1_000_000, 1_000_000_000, 1_000_000_000_000_000
 	return []key{
-		{name: "limits.statement_timeout", setting: period(func(p *Profile) *time.Duration { return &p.Limits.StatementTimeout },
-			duration(time.Millisecond, day), byStage(30*time.Second, 10*time.Second))},
-		{name: "limits.explain_rows_warn", setting: amount(func(p *Profile) *int64 { return &p.Limits.ExplainRowsWarn }, quadrillion, byStage[int64](100_000, 20_000))},
-		{name: "limits.explain_rows_refuse", setting: amount(func(p *Profile) *int64 { return &p.Limits.ExplainRowsRefuse }, quadrillion, byStage[int64](1_000_000, 200_000))},
-		{name: "limits.explain_cost_refuse", setting: field(func(p *Profile) *float64 { return &p.Limits.ExplainCostRefuse }, cost, raisedOrOff[float64](), nil)},
-		{name: "limits.max_rows", setting: amount(func(p *Profile) *int64 { return &p.Limits.MaxRows }, billion, always[int64](200))},
-		{name: "limits.max_cell_chars", setting: count(func(p *Profile) *int { return &p.Limits.MaxCellChars }, 1<<30, 200)},
-		{name: "limits.max_output_bytes", setting: count(func(p *Profile) *int { return &p.Limits.MaxOutputBytes }, 1<<30, 40960)},
-		{name: "limits.k_anonymity", setting: field(func(p *Profile) *int64 { return &p.Limits.KAnonymity }, whole[int64](1, billion), lowered[int64](), byStage[int64](5, 10))},
-		{name: "limits.reference_probe", setting: count(func(p *Profile) *int { return &p.Limits.ReferenceProbe }, billion, 5)},
+		period("statement_timeout", func(p *Profile) *time.Duration { return &p.Limits.StatementTimeout },
+			duration(time.Millisecond, day), byStage(30*time.Second, 10*time.Second)),
+		period("lock_timeout", func(p *Profile) *time.Duration { return &p.Limits.LockTimeout },
+			duration(time.Millisecond, day), always(2*time.Second)),
+		count("explain_rows_warn", func(p *Profile) *int64 { return &p.Limits.ExplainRowsWarn },
+			quadrillion, byStage[int64](100_000, 20_000)),
+		count("explain_rows_refuse", func(p *Profile) *int64 { return &p.Limits.ExplainRowsRefuse },
+			quadrillion, byStage[int64](1_000_000, 200_000)),
+		{name: "limits.explain_cost_refuse", setting: field(
+			func(p *Profile) *float64 { return &p.Limits.ExplainCostRefuse }, cost, raisedOrOff[float64](), nil)},
+		count("max_rows", func(p *Profile) *int64 { return &p.Limits.MaxRows }, billion, always[int64](200)),
+		count("max_cell_chars", func(p *Profile) *int { return &p.Limits.MaxCellChars }, 1<<30, always(200)),
+		count("max_output_bytes", func(p *Profile) *int { return &p.Limits.MaxOutputBytes }, 1<<30, always(40960)),
+		{name: "limits.k_anonymity", setting: field(func(p *Profile) *int64 { return &p.Limits.KAnonymity },
+			whole[int64](1, billion), lowered[int64](), byStage[int64](5, 10))},
+		count("reference_probe", func(p *Profile) *int { return &p.Limits.ReferenceProbe }, billion, always(5)),
 
-		{name: "limits.connections", setting: count(func(p *Profile) *int { return &p.Limits.Connections }, 64, 3)},
-		{name: "limits.max_session", setting: period(func(p *Profile) *time.Duration { return &p.Limits.MaxSession },
-			duration(time.Second, day), byStage(4*time.Hour, 2*time.Hour))},
-		{name: "limits.idle_timeout", setting: period(func(p *Profile) *time.Duration { return &p.Limits.IdleTimeout }, duration(time.Second, day), usualIdleTimeout)},
+		count("connections", func(p *Profile) *int { return &p.Limits.Connections }, 64, always(3)),
+		period("max_session", func(p *Profile) *time.Duration { return &p.Limits.MaxSession },
+			duration(time.Second, day), byStage(4*time.Hour, 2*time.Hour)),
+		period("idle_timeout", func(p *Profile) *time.Duration { return &p.Limits.IdleTimeout },
+			duration(time.Second, day), usualIdleTimeout),
 
-		{name: "limits.grant_max_duration", setting: period(func(p *Profile) *time.Duration { return &p.Limits.GrantMaxDuration }, durationOrOff(time.Second, day), always(time.Hour))},
-		{name: "limits.grant_max_statements", setting: amount(func(p *Profile) *int64 { return &p.Limits.GrantMaxStatements }, billion, always[int64](200))},
-		{name: "limits.grant_max_rows", setting: amount(func(p *Profile) *int64 { return &p.Limits.GrantMaxRows }, quadrillion, always[int64](10_000))},
-		{name: "limits.grant_max_bytes", setting: amount(func(p *Profile) *int64 { return &p.Limits.GrantMaxBytes }, quadrillion, always[int64](1<<20))},
+		period("grant_max_duration", func(p *Profile) *time.Duration { return &p.Limits.GrantMaxDuration },
+			durationOrOff(time.Second, day), always(time.Hour)),
+		count("grant_max_statements", func(p *Profile) *int64 { return &p.Limits.GrantMaxStatements },
+			billion, always[int64](200)),
+		count("grant_max_rows", func(p *Profile) *int64 { return &p.Limits.GrantMaxRows },
+			quadrillion, always[int64](10_000)),
+		count("grant_max_bytes", func(p *Profile) *int64 { return &p.Limits.GrantMaxBytes },
+			quadrillion, always[int64](1<<20)),
 
-		{name: "limits.tickets_per_window", setting: count(func(p *Profile) *int { return &p.Limits.TicketsPerWindow }, 1_000_000, 30)},
-		{name: "limits.auto_tickets_per_window", setting: count(func(p *Profile) *int { return &p.Limits.AutoTicketsPerWindow }, 1_000_000, 300)},
+		count("tickets_per_window", func(p *Profile) *int { return &p.Limits.TicketsPerWindow }, million, always(30)),
+		count("auto_tickets_per_window", func(p *Profile) *int { return &p.Limits.AutoTicketsPerWindow },
+			million, always(300)),
 		{name: "limits.ticket_window", setting: field(func(p *Profile) *time.Duration { return &p.Limits.TicketWindow },
 			duration(time.Second, day), lowered[time.Duration](), always(5*time.Minute))},
-		{name: "limits.max_pending", setting: count(func(p *Profile) *int { return &p.Limits.MaxPending }, 10_000, 30)},
+		count("max_pending", func(p *Profile) *int { return &p.Limits.MaxPending }, 10_000, always(30)),
 	}
+}
+
+// count is a limit from 1 to most, which loosens when it is raised.
+func count[T int | int64](name string, at func(*Profile) *T, most T, usual func(*Profile) T) key {
+	return key{name: "limits." + name, setting: field(at, whole(1, most), raised[T](), usual)}
+}
+
+// period is a limit on time, which loosens when it is raised.
+func period(name string, at func(*Profile) *time.Duration, form form[time.Duration],
+	usual func(*Profile) time.Duration,
+) key {
+	return key{name: "limits." + name, setting: field(at, form, raised[time.Duration](), usual)}
 }
 
 func always[T any](value T) func(*Profile) T { return byStage(value, value) }

@@ -1,5 +1,10 @@
 // Package policy reads the profiles, and keeps the policy that the human
 // approved in force while the files, which the agent can write, change.
+//
+// One table (keys.go) gives each key its field, its form, its default and the direction in which it loosens.
+// Load reads config files by that table into Profiles. A Keeper compares what the files propose with the
+// approved Policy: it applies at once what tightens, and holds the rest as a Change until the human reviews it.
+// Export and import carry profiles and rule sets between people, under the same comparison.
 package policy
 
 import (
@@ -68,6 +73,7 @@ type SSH struct {
 // Limits bounds a profile's statements, sessions, grants and tickets.
 type Limits struct {
 	StatementTimeout  time.Duration `json:"statement_timeout"`
+	LockTimeout       time.Duration `json:"lock_timeout"`
 	ExplainRowsWarn   int64         `json:"explain_rows_warn"`
 	ExplainRowsRefuse int64         `json:"explain_rows_refuse"`
 	// ExplainCostRefuse is zero for no limit.

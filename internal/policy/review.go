@@ -64,11 +64,13 @@ func (k *Keeper) widen(change *Change, nameTyped bool, reason string) error {
 	if err := k.record(change, "approved", reason); err != nil {
 		return err
 	}
-	if err := saveApproved(k.source.project, change.To, nameTyped); err != nil {
+	given := k.answers
+	given.NameTyped = nameTyped
+	if err := saveApproved(k.source.project, change.To, given); err != nil {
 		return fmt.Errorf("the policy was not changed, since it cannot be saved: %w", err)
 	}
 	k.inForce.Store(change.To)
-	k.nameTyped, k.unsaved = nameTyped, false
+	k.answers, k.unsaved = given, false
 	return nil
 }
 
@@ -78,8 +80,9 @@ func (k *Keeper) Refuse(shown *Change) error {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	k.decline(shown.Differences)
+	err := k.declineNewDefaults(shown)
 	k.hold()
-	return k.record(shown, "refused", "")
+	return errors.Join(k.record(shown, "refused", ""), err)
 }
 
 func (k *Keeper) decline(differences []Difference) {
@@ -97,7 +100,7 @@ func (k *Keeper) MustTypeName() bool {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	policy := k.InForce()
-	return policy != nil && policy.Profile.Production && !k.nameTyped
+	return policy != nil && policy.Profile.Production && !k.answers.NameTyped
 }
 
 // ConfirmName records that the human typed the name, so that a plain restart does not ask.
@@ -141,7 +144,7 @@ func (k *Keeper) add(rules pii.Rules, reason string) (*Change, error) {
 	change, set := changeBetween(current, grown), current.Profile.RuleSet
 	var err error
 	if change != nil && change.Loosens() {
-		if err = k.widen(change, k.nameTyped, reason); err != nil {
+		if err = k.widen(change, k.answers.NameTyped, reason); err != nil {
 			grown = current.tightenedBy(grown)
 			change, rules = changeBetween(current, grown), grown.Rules.Without(current.Rules)
 		}

@@ -19,6 +19,10 @@ type setting interface {
 	isDefault(p *Profile) bool
 	same(a, b *Profile) bool
 	copy(p, from *Profile)
+	// setFormer gives the key the value that it had in effect before it existed, and isFormer
+	// reports that it holds it. Both are false for a key that declares none.
+	setFormer(p *Profile) bool
+	isFormer(p *Profile) bool
 	reset(p *Profile)
 	// tighten moves p's value as far toward proposed's as needs no review.
 	tighten(p, proposed *Profile)
@@ -26,11 +30,11 @@ type setting interface {
 }
 
 // field needs a direction, so no key can be added without one. A nil usual means the zero value.
-func field[T any](at func(*Profile) *T, form form[T], direction direction[T], usual func(*Profile) T) setting {
+func field[T any](at func(*Profile) *T, form form[T], direction direction[T], usual func(*Profile) T) typedSetting[T] {
 	if usual == nil {
 		usual = func(*Profile) (zero T) { return zero }
 	}
-	return typedSetting[T]{at, form, direction, usual}
+	return typedSetting[T]{at: at, form: form, direction: direction, usual: usual}
 }
 
 type typedSetting[T any] struct {
@@ -38,6 +42,25 @@ type typedSetting[T any] struct {
 	form      form[T]
 	direction direction[T]
 	usual     func(*Profile) T
+	former    func(*Profile) T
+}
+
+// formerly declares the value that behaves as the releases without this key did. A new key needs one
+// if its default allows more than they did. It is for guard keys, which an approved policy always spells out.
+func (s typedSetting[T]) formerly(value func(*Profile) T) setting {
+	s.former = value
+	return s
+}
+
+func (s typedSetting[T]) setFormer(p *Profile) bool {
+	if s.former != nil {
+		*s.at(p) = s.former(p)
+	}
+	return s.former != nil
+}
+
+func (s typedSetting[T]) isFormer(p *Profile) bool {
+	return s.former != nil && reflect.DeepEqual(*s.at(p), s.former(p))
 }
 
 func (s typedSetting[T]) read(p *Profile, node files.Node) (err error) {

@@ -46,6 +46,8 @@ func (s *source) unchanged() bool {
 // proposal is the policy that the files describe.
 type proposal struct {
 	*Policy
+	// names reports whether the config gives a key a value.
+	names func(key string) bool
 	// A console with its own copy of the rule set has yet to write toCopy there,
 	// and leaves ignored in the workspace.
 	toCopy, ignored pii.Rules
@@ -70,7 +72,9 @@ func (s *source) propose() (proposal, error) {
 	if err := checkStrayRules(s.project, profile.RuleSet, s.read); err != nil {
 		return proposal{}, err
 	}
-	return s.withRules(profile)
+	proposed, err := s.withRules(profile)
+	proposed.names = config.written[profile.Name].names
+	return proposed, err
 }
 
 func (s *source) withRules(profile *Profile) (proposal, error) {
