@@ -110,10 +110,22 @@ func TestCatalogOfSeveralDatabases(t *testing.T) {
 func TestPrivileges(t *testing.T) {
 	onBoth(t, func(t *testing.T, server *servers.Server) {
 		db, role := server.Create(t, shop), servers.UniqueName("role")
-		db.Exec(t, "CREATE ROLE "+role)
-		t.Cleanup(func() { db.Exec(t, "DROP ROLE "+role) })
+		inner, reading := role+"_inner", role+"_reading"
+		db.Exec(t, "CREATE ROLE "+role, "CREATE ROLE "+inner, "CREATE ROLE "+reading, "GRANT "+inner+" TO "+role,
+			"GRANT DELETE ON "+db.Name+".* TO "+inner, "GRANT SELECT ON "+db.Name+".* TO "+reading)
+		t.Cleanup(func() { db.Exec(t, "DROP ROLE "+role+", "+inner+", "+reading) })
+
+		// All that this account can do comes from its default role, which it must still have after the audit.
+		analyst := account(t, db, reading)
+		db.Exec(t, "SET DEFAULT ROLE "+reading+map[catalog.Engine]string{catalog.MySQL: " TO ", catalog.MariaDB: " FOR "}[db.Engine]+analyst.User)
+		conn := open(t, analyst)
+		if privileges, err := conn.Privileges(t.Context()); err != nil || privileges != nil {
+			t.Errorf("a role that only reads: %v, %v", privileges, err)
+		}
+		conn.want("3", "SELECT count(*) FROM customers", "customers")
+
 		target := account(t, db, "SELECT, SHOW VIEW, DROP ON DB.*", "UPDATE (name, note), SELECT (id) ON DB.customers", "FILE ON *.*", role)
-		db.Exec(t, "GRANT SELECT ON names TO "+target.User+" WITH GRANT OPTION")
+		db.Exec(t, "GRANT SELECT ON names TO "+target.User+" WITH GRANT OPTION", "GRANT "+reading+" TO "+target.User+" WITH ADMIN OPTION")
 		privileges, err := open(t, target).Privileges(t.Context())
 		must(t, err)
 		var got []string
@@ -121,7 +133,10 @@ func TestPrivileges(t *testing.T) {
 			got = append(got, privilege.Tier.String()+": "+strings.NewReplacer("`", "", "@`%`", "", db.Name, "db", role, "r").Replace(privilege.Description))
 		}
 		slices.Sort(got)
-		want := []string{"admin: FILE on *.*", "admin: GRANT OPTION on db.names", "admin: the role r", "ddl: DROP on db.*", "write: UPDATE on db.customers"}
+		want := []string{
+			"admin: ADMIN OPTION on the role r_reading", "admin: FILE on *.*", "admin: GRANT OPTION on db.names",
+			"ddl: DROP on db.*", "write: DELETE on db.*", "write: UPDATE on db.customers",
+		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Error(diff)
 		}

@@ -19,12 +19,81 @@ var privilegeTiers = map[string]syntax.Tier{
 	"REFERENCES": syntax.TierDDL, "CREATE VIEW": syntax.TierDDL, "TRIGGER": syntax.TierDDL,
 }
 
+// Privileges judges a role by what it allows, whether or not it is active: the account can take it at any time.
 func (c *conn) Privileges(ctx context.Context) ([]wire.Privilege, error) {
 	var privileges []wire.Privilege
+	showGrants := func(sql string) *request {
+		return &request{sql: sql, each: func(r row) {
+			for _, privilege := range readGrant(r.text(0)) {
+				if !slices.Contains(privileges, privilege) {
+					privileges = append(privileges, privilege)
+				}
+			}
+		}}
+	}
 	err := c.call(ctx, 0, func() error {
-		return c.run(&request{sql: "SHOW GRANTS", each: func(r row) { privileges = append(privileges, readGrant(r.text(0))...) }})
+		if c.flavour == mysqlFlavour {
+			return c.showGrantsOnMySQL(showGrants)
+		}
+		return c.showGrantsOnMariaDB(showGrants)
 	})
 	return privileges, err
+}
+
+func (c *conn) showGrantsOnMySQL(showGrants func(sql string) *request) error {
+	var roles []string
+	listRoles := &request{sql: "SHOW GRANTS", each: func(r row) {
+		if names := grantedRoles(r.text(0)); names != "" {
+			roles = append(roles, names)
+		}
+	}}
+	err := c.run(showGrants("SHOW GRANTS"), listRoles)
+	if err != nil || roles == nil {
+		return err
+	}
+	return c.run(showGrants("SHOW GRANTS FOR CURRENT_USER() USING " + strings.Join(roles, ", ")))
+}
+
+// showGrantsOnMariaDB takes each role in turn, since an ordinary account sees only the grants of its present one.
+func (c *conn) showGrantsOnMariaDB(showGrants func(sql string) *request) error {
+	var requests []*request
+	restore := &request{sql: "SET ROLE NONE"}
+	err := c.run(showGrants("SHOW GRANTS"), &request{sql: "SELECT CURRENT_ROLE()", each: func(r row) {
+		if !r[0].Null {
+			restore.sql = "SET ROLE " + syntax.MySQL.QuoteName(r.text(0))
+		}
+	}}, &request{
+		sql: "SELECT ROLE_NAME FROM information_schema.APPLICABLE_ROLES WHERE GRANTEE = CURRENT_USER()",
+		each: func(r row) {
+			take := &request{sql: "SET ROLE " + syntax.MySQL.QuoteName(r.text(0))}
+			requests = append(requests, take, showGrants("SHOW GRANTS"))
+		},
+	})
+	if err != nil || requests == nil {
+		return err
+	}
+	err = c.run(append(requests, restore)...)
+	if restore.err != nil {
+		return c.lose(translate(restore.err))
+	}
+	return err
+}
+
+// grantedRoles returns the list of roles in a line of SHOW GRANTS, as the server quoted it, or "" for any other line.
+func grantedRoles(line string) string {
+	start := 0
+	for token := range syntax.Tokens(syntax.MySQL, line) {
+		switch {
+		case token.Kind != syntax.TokenWord:
+		case token.Text == "GRANT" && start == 0:
+			start = int(token.Span.End)
+		case token.Text == "TO" && start > 0:
+			return strings.TrimSpace(line[start:token.Span.Start])
+		default:
+			return ""
+		}
+	}
+	return ""
 }
 
 // readGrant reads one line of SHOW GRANTS. It quotes nothing after TO, where MariaDB prints the password's hash.
@@ -46,8 +115,10 @@ func readGrant(line string) []wire.Privilege {
 	case find("PROXY") == 1:
 		return []wire.Privilege{admin("PROXY for another account")}
 	case on < 0 || on > to:
-		roles, _, _ := strings.Cut(strings.TrimPrefix(line, "GRANT "), " TO ")
-		return []wire.Privilege{admin("the role " + roles)}
+		if roles := grantedRoles(line); roles == "" || strings.HasSuffix(line, " WITH ADMIN OPTION") {
+			return []wire.Privilege{admin("ADMIN OPTION on the role " + roles)}
+		}
+		return nil // the role's own grants are listed too
 	}
 	var privileges []wire.Privilege
 	for _, name := range privilegeNames(tokens[1:on]) {
