@@ -37,6 +37,10 @@ func gather(name string, table files.Node, extra ...string) (written, error) {
 		section, leaf := splitKey(k.name)
 		known[section] = append(known[section], leaf)
 	}
+	for _, name := range retiredKeys {
+		section, leaf := splitKey(name)
+		known[section] = append(known[section], leaf)
+	}
 	sections := slices.Sorted(maps.Keys(known))[1:]
 	if err := misplaced(table, known, sections); err != nil {
 		return w, err

@@ -58,6 +58,9 @@ func (k *key) appliesTo(p *Profile) bool { return k.only.holds == nil || k.only.
 // keys is ordered so that a default or a condition looks at earlier keys only.
 var keys = sync.OnceValue(func() []key { return slices.Concat(connectionKeys(), accessKeys(), autoKeys(), limitKeys()) })
 
+// retiredKeys have no effect any more, and are accepted so that older files load.
+var retiredKeys = []string{"limits.auto_tickets_per_window"}
+
 func connectionKeys() []key {
 	var (
 		sqlite  = condition{func(p *Profile) bool { return p.Engine == catalog.SQLite }, `engine = "sqlite"`}
@@ -175,8 +178,6 @@ func limitKeys() []key {
 			quadrillion, always[int64](1<<20)),
 
 		count("tickets_per_window", func(p *Profile) *int { return &p.Limits.TicketsPerWindow }, million, always(30)),
-		count("auto_tickets_per_window", func(p *Profile) *int { return &p.Limits.AutoTicketsPerWindow },
-			million, always(300)),
 		{name: "limits.ticket_window", setting: field(func(p *Profile) *time.Duration { return &p.Limits.TicketWindow },
 			duration(time.Second, day), lowered[time.Duration](), always(5*time.Minute))},
 		count("max_pending", func(p *Profile) *int { return &p.Limits.MaxPending }, 10_000, always(30)),

@@ -94,10 +94,9 @@ type Limits struct {
 	GrantMaxRows       int64         `json:"grant_max_rows"`
 	GrantMaxBytes      int64         `json:"grant_max_bytes"`
 
-	TicketsPerWindow     int           `json:"tickets_per_window"`
-	AutoTicketsPerWindow int           `json:"auto_tickets_per_window"`
-	TicketWindow         time.Duration `json:"ticket_window"`
-	MaxPending           int           `json:"max_pending"`
+	TicketsPerWindow int           `json:"tickets_per_window"`
+	TicketWindow     time.Duration `json:"ticket_window"`
+	MaxPending       int           `json:"max_pending"`
 }
 
 // Credentials says where a secret comes from.
