@@ -33,7 +33,7 @@ var categories = map[string]string{
 	"23P01": "an exclusion constraint is violated",
 	"25001": "it cannot run inside a transaction",
 	"25P02": "the transaction is aborted; roll it back",
-	"25006": "the transaction is read-only",
+	"25006": "the database, the account or the transaction is read-only",
 	"40":    "it conflicted with another transaction; try again",
 	"42":    "the statement is not valid for this database",
 	"42501": "the database account lacks a privilege",
@@ -61,5 +61,5 @@ var categories = map[string]string{
 	"53":    "the server ran out of memory, disk or connections",
 	"54":    "the statement passes one of the server's limits",
 	"55000": "an object is not ready, such as a materialized view that was never refreshed",
-	"55P03": "a table or the database file is locked",
+	"55P03": "another session holds a lock that it needs, so it gave way (limits.lock_timeout); try again later",
 }

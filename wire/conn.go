@@ -54,7 +54,8 @@ type Conn interface {
 	// Begin starts a transaction that spans calls.
 	Begin(ctx context.Context, options TxOptions) (*Tx, error)
 	// Ping fails with ErrConnectionLost unless the server answers within PingTimeout.
-	Ping(ctx context.Context) error
+	// It reports whether the server has made the session read-only, as a standby does.
+	Ping(ctx context.Context) (readOnly bool, err error)
 	Server() Server
 	// Databases lists the user databases that the account can see.
 	Databases(ctx context.Context) ([]string, error)
@@ -107,18 +108,21 @@ type Target struct {
 	// TLS is nil for no TLS. Without RequireTLS, a server that offers none is used in clear.
 	TLS        *tls.Config
 	RequireTLS bool
-	// Local says that the server is on a Unix socket or loopback, and Verified that
-	// TLS checks its certificate. Only a local server, or a verified one over TLS,
-	// may get the password in clear, weakly hashed, or under a key that it offers.
-	Local, Verified bool
-	User            string
-	Password        secret.Value
+	// Trusted says that the server is on a Unix socket, and Verified that TLS checks its certificate.
+	// Any other server gets the password by a weak LoginMethod only if Agreed, which may be nil, allows it.
+	Trusted, Verified bool
+	Agreed            func(WeakLogin) bool
+	User              string
+	Password          secret.Value
 	// Database is empty for a connection that only lists databases.
 	Database string
 	// AllDatabases puts every user database of a MySQL server in the catalog.
 	AllDatabases bool
 	// ReadOnly is set at tier read.
 	ReadOnly bool
+	// LockTimeout is how long a write, DDL or a statement in a Tx that may write waits for a lock before it fails
+	// with StateLocked. Outside a Tx, Exec then tries again a few times. Zero leaves the wait to other limits.
+	LockTimeout time.Duration
 }
 
 // Server describes the other end of a Conn.
@@ -129,6 +133,8 @@ type Server struct {
 	Encrypted bool
 	// NoSecret says that the login succeeded with no password or certificate.
 	NoSecret bool
+	// MayAsk is what a later login may meet although this one did not, as when MySQL has restarted, or nil.
+	MayAsk *WeakLogin
 	// TransactionalDDL says that a Tx can hold DDL.
 	TransactionalDDL bool
 	// Settings holds, under the engine's own names, the values that statements run with and that a native

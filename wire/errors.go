@@ -24,8 +24,11 @@ var (
 
 // The SQLSTATEs that mean something to the engines' callers.
 const (
-	StateNotInTx  = "25001"
-	StateReadOnly = "25006"
+	StateNotInTx            = "25001"
+	StateReadOnly           = "25006"
+	StateDeadlock           = "40P01"
+	StateTooManyConnections = "53300"
+	StateLocked             = "55P03"
 )
 
 // ErrReadOnly answers a write on a connection or in a transaction that was opened read-only.

@@ -111,7 +111,7 @@ func (c *client) statement(sql string) wire.Statement {
 	switch s.Verb {
 	case "INSERT", "UPDATE", "DELETE":
 		s.Tier, s.Target = syntax.TierWrite, s.Relations[0]
-	case "CREATE", "ALTER", "DROP":
+	case "CREATE", "ALTER", "DROP", "VACUUM":
 		s.Tier = syntax.TierDDL
 	}
 	return s

@@ -54,3 +54,24 @@ type Cell struct {
 	// Cut says that Data is only the start of a value longer than MaxCell.
 	Cut bool
 }
+
+// WatchedSink lets a statement that failed before its first row be run again into the same sink.
+type WatchedSink struct {
+	Sink                RowSink
+	hasColumns, HasRows bool
+}
+
+// Columns passes on only the first call.
+func (w *WatchedSink) Columns(columns []Column) error {
+	if w.hasColumns {
+		return nil
+	}
+	w.hasColumns = true
+	return w.Sink.Columns(columns)
+}
+
+// Row implements RowSink.
+func (w *WatchedSink) Row(cells []Cell) error {
+	w.HasRows = true
+	return w.Sink.Row(cells)
+}

@@ -84,7 +84,6 @@ func TestAServerReportsItsSettings(t *testing.T) {
 			want = map[string]string{"TimeZone": "Asia/Tokyo", "DateStyle": "ISO, DMY", "IntervalStyle": "postgres"}
 		}
 		c := connect(t, db.Target(servers.Reader))
-		must(t, c.conn.Ping(t.Context()))
 		for name, value := range want {
 			same(t, name, c.conn.Server().Settings[name], value)
 			if db.Engine == catalog.Postgres {

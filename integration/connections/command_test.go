@@ -36,7 +36,8 @@ func TestAFirstLoginThroughACommand(t *testing.T) {
 	server.Exec(t, fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'; GRANT SELECT ON %s.* TO %[1]s", user, servers.Password, db.Name))
 	t.Cleanup(func() { server.Exec(t, "DROP USER "+user) })
 	profile := settings(db, "127.0.0.1", relayTo(t, server), `tls = "disable"`)
-	f.reads(f.open(strings.Replace(profile, strconv.Quote(servers.Reader), strconv.Quote(user), 1), password...))
+	f.reads(f.open(strings.Replace(profile, strconv.Quote(servers.Reader), strconv.Quote(user), 1), agreeing("y")...))
+	wantText(t, f.screen(), "to the server with RSA key SHA256:")
 }
 
 func TestACommandIsConfined(t *testing.T) {

@@ -39,6 +39,8 @@ type script struct {
 	deny    bool
 	// rule, when set, decides in the human's place.
 	rule string
+	// away, when set, holds every decision back until it is closed.
+	away chan struct{}
 }
 
 func (s *script) expect(steps ...string) {
@@ -79,6 +81,9 @@ func (s *script) AskSecret(ctx context.Context, prompt string) (secret.Value, er
 
 func (s *script) Decide(_ context.Context, asked *ticket.Ticket) (ticket.Decision, error) {
 	s.Say(ticket.Normal, fmt.Sprintf("%+v %+v", *asked, asked.Connect))
+	if s.away != nil {
+		<-s.away
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tickets = append(s.tickets, asked)
@@ -95,6 +100,14 @@ const marker = "g-Zq7"
 const wrongSecret = "wrong-" + marker
 
 var password = []string{"Password for", servers.Password}
+
+// loginTo answers an account's first login over loopback, where MySQL's method needs an agreement.
+func loginTo(db *servers.Database) []string {
+	if db.Engine == catalog.MySQL {
+		return agreeing("y")
+	}
+	return password
+}
 
 // fixture is one console account: its home, its project, its audit log and its human.
 type fixture struct {

@@ -65,7 +65,7 @@ func TestHeldWorkIsRepeatedOnlyBeforeItBegins(t *testing.T) {
 	runs = 0
 	err = s.Stream(t.Context(), db.Name, new(lastCell), func(_ wire.Conn, rows wire.RowSink) error {
 		runs++
-		return errors.Join(rows.Columns(nil), wire.ErrConnectionLost)
+		return errors.Join(rows.Row([]wire.Cell{{}}), wire.ErrConnectionLost)
 	})
 	if err == nil || runs != 1 {
 		t.Errorf("a stream that was cut off: %v after %d runs", err, runs)

@@ -20,6 +20,7 @@ func TestWrongPasswords(t *testing.T) {
 	servers.Each(t, func(t *testing.T, server *servers.Server) {
 		f, db := newFixture(t), server.Create(t)
 		wrong := []string{"Password for reader@127.0.0.1:", wrongSecret}
+		f.open(settings(db, "127.0.0.1"), loginTo(db)...)
 		f.fails("cannot connect", settings(db, "127.0.0.1"), slices.Repeat(wrong, 3)...)
 		f.open(settings(db, "127.0.0.1"), slices.Concat(wrong, password)...)
 		f.open(strings.Replace(settings(db, "127.0.0.1"), `user = "reader"`, "", 1), slices.Concat([]string{"Database user", servers.Reader}, password)...)
@@ -30,7 +31,7 @@ func TestARestartIsSurvived(t *testing.T) {
 	servers.Each(t, func(t *testing.T, shared *servers.Server) {
 		server, f := servers.Start(t, shared.Engine, servers.Options{}), newFixture(t)
 		db := server.Create(t, "CREATE TABLE notes (id integer)")
-		s := f.open(strings.Replace(settings(db, "127.0.0.1", `tier = "write"`), servers.Reader, servers.Writer, 1), password...)
+		s := f.open(strings.Replace(settings(db, "127.0.0.1", `tier = "write"`), servers.Reader, servers.Writer, 1), loginTo(db)...)
 		insert := wire.Statement{SQL: "INSERT INTO notes VALUES (1)", Tier: syntax.TierWrite, Verb: "INSERT", Timeout: time.Minute, RowBound: 1}
 
 		server.Restart(t)

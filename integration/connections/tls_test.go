@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/locksql/locksql/analyzer/catalog"
@@ -39,10 +40,13 @@ func TestTLSModes(t *testing.T) {
 			{name: "tls_server_name", settings: settings(db, remoteHost, relay, ca, `tls_server_name = "localhost"`)},
 		} {
 			t.Run(test.name, func(t *testing.T) {
-				f := newFixture(t)
+				f, answers := newFixture(t), password
+				if !strings.Contains(test.settings, "tls_ca") {
+					answers = loginTo(db)
+				}
 				if test.failure != "" {
 					f.fails(test.failure, test.settings, password...)
-				} else if encrypted := f.open(test.settings, password...).Server().Encrypted; encrypted == test.clear {
+				} else if encrypted := f.open(test.settings, answers...).Server().Encrypted; encrypted == test.clear {
 					t.Errorf("encrypted = %t", encrypted)
 				}
 			})
@@ -70,7 +74,7 @@ func TestClientCertificate(t *testing.T) {
 
 		f.fails("chmod 600", withCertificate)
 		check(t, os.Chmod(key, 0o600))
-		f.open(withCertificate, password...)
+		f.open(withCertificate, loginTo(db)...)
 
 		tries := 3 // MySQL words a missing certificate as it does a wrong password
 		if db.Engine == catalog.Postgres {

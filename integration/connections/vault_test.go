@@ -72,3 +72,36 @@ func TestVault(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	f.fails("vault CLI not found", from("secret/data/full"))
 }
+
+func TestALeaseThatIsRevokedWithItsTokenIsReplaced(t *testing.T) {
+	servers.Each(t, func(t *testing.T, server *servers.Server) {
+		f, db := newFixture(t), server.Create(t, notes)
+		startVault(t)
+		plugin, url := "mysql", "{{username}}:{{password}}@tcp("+db.Address()+")/"
+		create := "CREATE USER '{{name}}'@'%' IDENTIFIED BY '{{password}}'; GRANT SELECT ON " + db.Name + ".notes TO '{{name}}'@'%'"
+		if db.Engine == catalog.Postgres {
+			plugin, url = "postgresql", "postgresql://{{username}}:{{password}}@"+db.Address()+"/"+db.Name+"?sslmode=disable"
+			create = `CREATE ROLE "{{name}}" LOGIN PASSWORD '{{password}}'; GRANT SELECT ON notes TO "{{name}}"`
+		}
+		run(t, "vault", "secrets", "enable", "database")
+		run(t, "vault", "write", "database/config/shop", "plugin_name="+plugin+"-database-plugin", "allowed_roles=*",
+			"username="+servers.Admin, "password="+servers.Password, "connection_url="+url)
+		run(t, "vault", "write", "database/roles/ro", "db_name=shop", "default_ttl=1h", "creation_statements="+create)
+		t.Cleanup(func() { run(t, "vault", "lease", "revoke", "-sync", "-prefix", "database/creds") })
+
+		token := run(t, "vault", "token", "create", "-field=token")
+		profile := asUser("", settings(db, "127.0.0.1", `credentials = "vault"`, `vault_path = "database/creds/ro"`))
+		s := f.open(profile, "Vault token", token)
+		first, users := s.User(), "mysql.user WHERE user"
+		if db.Engine == catalog.Postgres {
+			users = "pg_roles WHERE rolname"
+		}
+		run(t, "vault", "token", "revoke", token)
+		eventually(t, "the account is gone", func() bool { return db.Value(t, "SELECT count(*) FROM "+users+" = '"+first+"'") == "0" })
+
+		f.expect("Vault token", vaultToken)
+		if got := must(f.value(t.Context(), s, "SELECT count(*) FROM notes"))(t); got != "0" || s.User() == first {
+			t.Errorf("read %q as %s", got, s.User())
+		}
+	}, catalog.Postgres, catalog.MariaDB)
+}

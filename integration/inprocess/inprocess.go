@@ -48,6 +48,19 @@ type Console interface {
 	report.Log
 }
 
+// agreeing is a human who lets the test servers, which are on loopback, have the password by any method.
+type agreeing struct{ ticket.Human }
+
+func (a agreeing) Ask(ctx context.Context, prompt string) (string, error) {
+	switch prompt {
+	case "Apply these changes? [y/N]":
+		return "y", nil
+	case "Type the profile name:":
+		return profile, nil
+	}
+	return a.Human.Ask(ctx, prompt)
+}
+
 // Options describe a gate.
 type Options struct {
 	DB   *servers.Database
@@ -91,8 +104,9 @@ func Start(t *testing.T, options Options) *Gate {
 	logins, err := audit.OpenDefault()
 	check(t, err)
 	g.Session, err = session.Open(t.Context(), session.Config{
-		Profile: func() *policy.Profile { return &g.Keeper.InForce().Profile }, Project: project, Human: console, Approver: console,
-		Audit: logins, Auto: func() bool { return false }, Inspect: func(context.Context, wire.Conn) error { return nil },
+		Profile: func() *policy.Profile { return &g.Keeper.InForce().Profile }, Project: project,
+		Human: agreeing{console}, Approver: console, Audit: logins,
+		Auto: func() bool { return false }, Inspect: func(context.Context, wire.Conn) error { return nil },
 	})
 	check(t, err)
 	g.Gate = proxy.New(proxy.Config{

@@ -124,7 +124,7 @@ func (d *Database) Target(user string) wire.Target {
 
 // Target is how an account reaches the server, with no database chosen.
 func (s *Server) Target(user string) wire.Target {
-	target := wire.Target{Engine: s.Engine, Local: true, ReadOnly: user == Reader}
+	target := wire.Target{Engine: s.Engine, Trusted: true, ReadOnly: user == Reader}
 	if s.Engine != catalog.SQLite {
 		target.User, target.Password = user, secret.New([]byte(Password))
 		target.Dial = func(ctx context.Context) (net.Conn, error) {

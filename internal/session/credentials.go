@@ -71,7 +71,7 @@ func (s *Session) credentials(ctx context.Context, ask askFunc, attempt int) (cr
 func (s *Session) user(ctx context.Context) (user string, err error) {
 	profile := s.config.Profile()
 	if s.sources.user = cmp.Or(profile.User, s.sources.user); s.sources.user == "" {
-		if s.sources.user, err = s.config.Human.Ask(ctx, "Database user for "+profile.Host+":"); err == nil && s.sources.user == "" {
+		if s.sources.user, err = s.ask(ctx, "Database user for "+profile.Host+":"); err == nil && s.sources.user == "" {
 			err = errors.New("no database user was given: type one, or set user in the profile")
 		}
 	}

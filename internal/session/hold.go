@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"errors"
 
 	"github.com/locksql/locksql/wire"
 )
@@ -33,8 +32,13 @@ func (s *Session) Begin(ctx context.Context, db string, options wire.TxOptions) 
 	}
 	options.Spare = func(ctx context.Context, work func(wire.Conn) error) error { return s.Read(ctx, db, work) }
 	var tx *wire.Tx
-	lent, err := s.borrowAnswering(ctx, db, func(conn wire.Conn) (err error) {
-		tx, err = conn.Begin(ctx, options)
+	lent, err := s.borrowChecked(ctx, db, func(lent loan) (err error) {
+		if !options.ReadOnly && !lent.purpose.readOnly {
+			err = lent.checkWritable(ctx)
+		}
+		if err == nil {
+			tx, err = lent.conn.Begin(ctx, options)
+		}
 		return err
 	})
 	if err != nil {
@@ -49,33 +53,18 @@ func (s *Session) Begin(ctx context.Context, db string, options wire.TxOptions) 
 }
 
 // Stream is Read for a result whose sink may block. The work must read into the sink
-// that it is given, and is repeated after a lost connection only if nothing has reached it.
+// that it is given, and is repeated after a lost connection only if no row has reached it.
 func (s *Session) Stream(ctx context.Context, db string, rows wire.RowSink, work func(wire.Conn, wire.RowSink) error) error {
 	releaseHold, err := s.takeHold(ctx)
 	if err != nil {
 		return err
 	}
 	defer releaseHold()
-	sink := &watchedSink{RowSink: rows}
+	sink := &wire.WatchedSink{Sink: rows}
 	read := func(conn wire.Conn) error { return work(conn, sink) }
-	worked, err := s.use(ctx, db, read)
-	if worked && !sink.started && worthRepeating(ctx, err) {
+	repeat, err := s.use(ctx, db, read)
+	if repeat && !sink.HasRows {
 		_, err = s.use(ctx, db, read)
 	}
 	return err
-}
-
-// worthRepeating reports whether work failed for a reason that a new connection may not have.
-func worthRepeating(ctx context.Context, err error) bool {
-	return errors.Is(err, wire.ErrConnectionLost) && !errors.Is(err, wire.ErrTimeout) && ctx.Err() == nil
-}
-
-type watchedSink struct {
-	wire.RowSink
-	started bool
-}
-
-func (w *watchedSink) Columns(columns []wire.Column) error {
-	w.started = true
-	return w.RowSink.Columns(columns)
 }

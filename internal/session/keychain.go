@@ -53,7 +53,7 @@ func (s *Session) offerToSave(ctx context.Context, typed *typedSecret) {
 	if typed == nil || typed.offer == "" {
 		return
 	}
-	if answer, err := s.config.Human.Ask(ctx, typed.offer); err != nil || !ticket.IsYes(answer) {
+	if answer, err := s.ask(ctx, typed.offer); err != nil || !ticket.IsYes(answer) {
 		return
 	}
 	if err := secret.SaveInKeychain(ctx, typed.account, typed.value); err != nil {

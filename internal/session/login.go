@@ -25,7 +25,7 @@ type askFunc func(ctx context.Context, prompt string) (secret.Value, error)
 // logIn opens the route, gets the credentials, connects, and has the account inspected.
 func (s *Session) logIn(ctx context.Context, ask askFunc) (_ *login, err error) {
 	profile := s.config.Profile()
-	l := &login{route: &route{}}
+	l := &login{route: &route{}, revocable: profile.Credentials == policy.CredentialsVault, handOver: make(chan idleConn)}
 	defer func() {
 		if err != nil {
 			l.retire()
@@ -43,6 +43,12 @@ func (s *Session) logIn(ctx context.Context, ask askFunc) (_ *login, err error) 
 			return nil, err
 		}
 		l.target.Dial = l.route.dial
+	}
+	if profile.Engine != catalog.SQLite && profile.IsLocal() {
+		if l.agreements, err = loadAgreements(s.config.Project, profile); err != nil {
+			return nil, err
+		}
+		l.target.Agreed = l.agreements.has
 	}
 	conn, err := s.authenticate(ctx, l, ask)
 	if err != nil {
@@ -89,7 +95,7 @@ func (s *Session) authenticate(ctx context.Context, l *login, ask askFunc) (wire
 		if life := got.lifetime(profile.CredentialsTTL); life > 0 {
 			l.expires = ticket.WallClock().Add(life)
 		}
-		conn, err := l.connect(ctx, purposeOf(profile, firstDatabase(profile)))
+		conn, err := s.connectFirst(ctx, l, purposeOf(profile, firstDatabase(profile)))
 		if err == nil {
 			s.offerToSave(ctx, got.typed)
 			return conn, nil
@@ -127,7 +133,7 @@ func (s *Session) announce(profile *policy.Profile, who *identity) error {
 // target is all that a connection needs but its route and its credentials.
 func target(profile *policy.Profile) (wire.Target, error) {
 	t := wire.Target{
-		Engine: profile.Engine, Path: profile.Path, Local: profile.IsLocal(),
+		Engine: profile.Engine, Path: profile.Path, Trusted: profile.UsesSocket(),
 		AllDatabases: profile.Database == "",
 	}
 	if profile.Engine == catalog.SQLite || profile.TLS == policy.TLSDisable || profile.UsesSocket() && profile.TLS == policy.TLSPrefer {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,24 +18,33 @@ import (
 type login struct {
 	target wire.Target
 	route  *route
+	// agreements is nil for a server that the human cannot vouch for, since it is not on loopback.
+	agreements *agreements
 	// expires is when the credentials must be fetched again, or zero.
 	expires time.Time
+	// revocable says that the issuer may withdraw the credentials sooner. Open connections do not notice that.
+	revocable bool
+	// handOver passes a connection straight to a request that the server has no room for.
+	handOver chan idleConn
 
 	mu    sync.Mutex
 	idle  []idleConn
 	users int
+	// acceptedAt is when the server last accepted the credentials.
+	acceptedAt time.Time
 	// retired logins serve no new request, and close with their last one.
 	retired bool
 }
 
 // purpose is what a connection was opened for.
 type purpose struct {
-	db       string
-	readOnly bool
+	db          string
+	readOnly    bool
+	lockTimeout time.Duration
 }
 
 func purposeOf(profile *policy.Profile, db string) purpose {
-	return purpose{db: db, readOnly: profile.Tier == syntax.TierRead}
+	return purpose{db: db, readOnly: profile.Tier == syntax.TierRead, lockTimeout: profile.Limits.LockTimeout}
 }
 
 type idleConn struct {
@@ -42,16 +52,25 @@ type idleConn struct {
 	conn    wire.Conn
 }
 
-// connectTimeout bounds a login, from the first byte to the last.
-const connectTimeout = 10 * time.Second
+const (
+	// connectTimeout bounds a login, from the first byte to the last.
+	connectTimeout = 10 * time.Second
+	// revocationCheck is how long revocable credentials are used before a new connection tests them.
+	revocationCheck = 10 * time.Second
+	// fullServerPause spaces the attempts to connect to a server that has no room.
+	fullServerPause = time.Second
+)
 
 func (l *login) connect(ctx context.Context, wanted purpose) (wire.Conn, error) {
 	limited, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	target := l.target
-	target.Database, target.ReadOnly = wanted.db, wanted.readOnly
+	target.Database, target.ReadOnly, target.LockTimeout = wanted.db, wanted.readOnly, wanted.lockTimeout
 	conn, err := connectors[target.Engine](limited, target)
 	if err == nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.acceptedAt = time.Now()
 		return conn, nil
 	}
 	if ctx.Err() == nil && limited.Err() != nil {
@@ -60,13 +79,13 @@ func (l *login) connect(ctx context.Context, wanted purpose) (wire.Conn, error) 
 	return nil, l.route.explain(err)
 }
 
-func (l *login) enter() {
+func (l *login) addUser() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.users++
 }
 
-func (l *login) leave() {
+func (l *login) removeUser() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.users--
@@ -96,30 +115,84 @@ func (l *login) closeIdle(keep int) {
 	}
 }
 
-// take returns the most recently used connection that fits, or opens one within size.
-func (l *login) take(ctx context.Context, wanted purpose, size int) (wire.Conn, error) {
+// take returns a connection that was used before, or else opens one within size. If the
+// server limits connections to fewer, it waits for one of ours, or briefly for another program's.
+func (l *login) take(ctx context.Context, wanted purpose, size int) (conn wire.Conn, reused bool, err error) {
+	for started := time.Now(); ; size = 0 {
+		conn, shared := l.takeIdle(wanted, size)
+		if conn != nil {
+			return conn, true, nil
+		}
+		conn, err = l.connect(ctx, wanted)
+		waited := time.Since(started)
+		if wire.StateOf(err) != wire.StateTooManyConnections || waited > maxQueue || !shared && waited > connectTimeout {
+			return conn, false, err
+		}
+		if conn, _ = l.takeIdle(wanted, 0); conn != nil {
+			return conn, true, nil
+		}
+		select {
+		case given := <-l.handOver:
+			if given.purpose == wanted {
+				return given.conn, true, nil
+			}
+			_ = given.conn.Close()
+		case <-time.After(fullServerPause):
+		case <-ctx.Done():
+			return nil, false, ctx.Err()
+		}
+	}
+}
+
+// takeIdle returns the most recently used connection that fits, or else makes room
+// for a new one within size. It also reports whether other requests share the login.
+func (l *login) takeIdle(wanted purpose, size int) (conn wire.Conn, shared bool) {
 	l.mu.Lock()
+	defer l.mu.Unlock()
+	mustTest := l.revocable && time.Since(l.acceptedAt) > revocationCheck
 	for i, idle := range slices.Backward(l.idle) {
-		if idle.purpose == wanted {
+		if idle.purpose == wanted && !mustTest {
 			l.idle = slices.Delete(l.idle, i, i+1)
-			l.mu.Unlock()
-			return idle.conn, nil
+			return idle.conn, l.users > 1
 		}
 	}
 	l.closeIdle(size - l.users)
-	l.mu.Unlock()
-	return l.connect(ctx, wanted)
+	return nil, l.users > 1
+}
+
+// needsRenewal reports whether a failure to connect calls for logging in again: the secret was
+// rotated or revoked, the route has to be opened again, or the human must agree to a login method.
+func (l *login) needsRenewal(err error) bool {
+	_, weak := errors.AsType[wire.WeakLogin](err)
+	return errors.Is(err, wire.ErrLoginRefused) || l.route.broken() || weak && l.agreements != nil ||
+		l.revocable && strings.HasPrefix(wire.StateOf(err), "28")
+}
+
+// blamesConnection reports whether a new connection might not meet err: it was
+// lost, it leads to a standby, or its account may have been dropped.
+func (l *login) blamesConnection(err error) bool {
+	if err == nil {
+		return false
+	}
+	state := wire.StateOf(err)
+	revoked := l.revocable && (errors.Is(err, wire.ErrStale) || strings.HasPrefix(state, "42"))
+	return revoked || state == wire.StateReadOnly ||
+		errors.Is(err, wire.ErrConnectionLost) || errors.Is(err, wire.ErrOutcomeUnknown)
 }
 
 // giveBack ends a use, whose outcome was err.
 func (l *login) giveBack(used purpose, conn wire.Conn, err error) {
-	defer l.leave()
+	defer l.removeUser()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if errors.Is(err, wire.ErrConnectionLost) || errors.Is(err, wire.ErrOutcomeUnknown) {
+	if l.blamesConnection(err) {
 		_ = conn.Close()
-		l.closeIdle(0) // what ended one has most likely ended all
+		l.closeIdle(0) // what is wrong with one is most likely wrong with all
 		return
 	}
-	l.idle = append(l.idle, idleConn{purpose: used, conn: conn})
+	select {
+	case l.handOver <- idleConn{purpose: used, conn: conn}:
+	default:
+		l.idle = append(l.idle, idleConn{purpose: used, conn: conn})
+	}
 }

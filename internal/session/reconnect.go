@@ -17,49 +17,38 @@ import (
 	"github.com/locksql/locksql/wire"
 )
 
-// maxLoginWait is how long a request waits for the human to let it connect. It is
-// under the time-outs of agent clients; the question stays up for the next request.
-const maxLoginWait = 40 * time.Second
-
 var errDenied = &UnavailableError{"the profile refuses to connect (auto.connect = deny)"}
 
 // minLoginLife lets the requests that waited for a login use it, however short its lease.
 const minLoginLife = time.Second
 
-// loggedIn returns the current login, entered, and logs in first if there is none.
+// loggedIn returns the current login with the caller added as a user, and logs in first if there is none.
 func (s *Session) loggedIn(ctx context.Context) (*login, error) {
-	for fresh := false; ; fresh = true {
-		current, running := s.currentOrAttempt(fresh)
+	for justLoggedIn := false; ; justLoggedIn = true {
+		current, running := s.currentOrAttempt(justLoggedIn)
 		if current != nil {
 			return current, nil
 		}
-		select {
-		case <-running.done:
-			if running.err != nil {
-				return nil, running.err
-			}
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(maxLoginWait):
-			return nil, &UnavailableError{"the console waits for the human to reconnect it: tell the user, then try again"}
+		if err := running.await(ctx); err != nil {
+			return nil, err
 		}
 	}
 }
 
-// currentOrAttempt uses a fresh login however short its lease.
-func (s *Session) currentOrAttempt(fresh bool) (*login, *attempt) {
+// currentOrAttempt uses the login that a request has just waited for, however short its lease.
+func (s *Session) currentOrAttempt(justLoggedIn bool) (*login, *attempt) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if current := s.current; current != nil {
-		if fresh || current.expires.IsZero() || time.Now().Before(current.expires) {
-			current.enter()
+		if justLoggedIn || current.expires.IsZero() || time.Now().Before(current.expires) {
+			current.addUser()
 			return current, nil
 		}
 		s.current = nil
 		s.disconnect(current, "credentials_ttl")
 	}
 	if s.attempt == nil {
-		s.attempt = &attempt{done: make(chan struct{})}
+		s.attempt = newAttempt()
 		go s.reconnect(s.attempt, s.idle)
 	}
 	return nil, s.attempt
@@ -105,7 +94,7 @@ func (s *Session) logInAgain(ctx context.Context, needsTicket bool) (*login, err
 	case profile.Auto.Connect == policy.RuleDeny:
 		return nil, errDenied
 	}
-	ask := s.config.Human.AskSecret
+	ask := s.askSecret
 	if s.config.Hub {
 		ask = s.askThroughHub
 		// The ticket that carries the password is the approval too.
@@ -133,7 +122,7 @@ func (s *Session) askThroughHub(ctx context.Context, prompt string) (secret.Valu
 	return *decision.Secret, err
 }
 
-// connectTicket asks for leave to connect and, given a prompt, for a secret with it.
+// connectTicket asks for permission to connect and, given a prompt, for a secret with it.
 func (s *Session) connectTicket(ctx context.Context, secretPrompt string) (ticket.Decision, error) {
 	profile := s.config.Profile()
 	asked := &ticket.Ticket{
@@ -150,6 +139,7 @@ func (s *Session) connectTicket(ctx context.Context, secretPrompt string) (ticke
 	if err := s.record(record); err != nil {
 		return ticket.Decision{}, err
 	}
+	s.noteQuestion()
 	decision, err := s.config.Approver.Decide(ctx, asked)
 	if err == nil && decision.Approved {
 		err = s.config.Approver.Spend(asked)

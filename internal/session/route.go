@@ -90,14 +90,14 @@ func (s *Session) openTunnel(ctx context.Context, ask askFunc) (*dial.Tunnel, er
 
 // trustHostKey asks about a bastion that known_hosts does not list.
 func (s *Session) trustHostKey(ctx context.Context, key dial.HostKey) error {
-	profile, human := s.config.Profile(), s.config.Human
+	profile := s.config.Profile()
 	prompt, expected := "Trust this key and add it to "+key.File+"? [yes/N]", "yes"
 	if profile.Production {
 		prompt = fmt.Sprintf("Check it with your administrator, then type its last %d characters to trust it:", fingerprintEnd)
 		expected = key.Fingerprint[len(key.Fingerprint)-fingerprintEnd:]
 	}
-	human.Say(ticket.Warning, fmt.Sprintf("The bastion %s is new to this account. Its %s key has the fingerprint %s", key.Address, key.Type, key.Fingerprint))
-	answer, err := human.Ask(ctx, prompt)
+	s.config.Human.Say(ticket.Warning, fmt.Sprintf("The bastion %s is new to this account. Its %s key has the fingerprint %s", key.Address, key.Type, key.Fingerprint))
+	answer, err := s.ask(ctx, prompt)
 	if err != nil {
 		return err
 	}

@@ -68,11 +68,6 @@ type identity struct {
 	databases []string
 }
 
-type attempt struct {
-	done chan struct{}
-	err  error
-}
-
 // Open logs in, asking the human for what it needs.
 func Open(ctx context.Context, config Config) (*Session, error) {
 	if config.Profile().Auto.Connect == policy.RuleDeny {
@@ -121,7 +116,7 @@ func (s *Session) Suspend(reason string) bool {
 
 func (s *Session) disconnect(ended *login, reason string) {
 	ended.retire()
-	_ = s.record(audit.Record{Event: audit.Logout, Decision: "disconnected", Reason: reason}) // closing needs no leave
+	_ = s.record(audit.Record{Event: audit.Logout, Decision: "disconnected", Reason: reason}) // the connections close either way
 }
 
 // Close ends the session and wipes its secrets.

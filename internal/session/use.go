@@ -14,11 +14,11 @@ import (
 // maxQueue is how long a request waits for a free connection.
 const maxQueue = 2 * time.Minute
 
-// Read lends a connection for work that changes nothing. If the connection is
-// lost, the work is done once more on a new one.
+// Read lends a connection for work that changes nothing. If the connection
+// is to blame for a failure, the work is done once more on a new one.
 func (s *Session) Read(ctx context.Context, db string, work func(wire.Conn) error) error {
-	worked, err := s.use(ctx, db, work)
-	if worked && worthRepeating(ctx, err) {
+	repeat, err := s.use(ctx, db, work)
+	if repeat {
 		_, err = s.use(ctx, db, work)
 	}
 	return err
@@ -26,8 +26,8 @@ func (s *Session) Read(ctx context.Context, db string, work func(wire.Conn) erro
 
 // Write lends a connection for work that is never repeated.
 func (s *Session) Write(ctx context.Context, db string, work func(wire.Conn) error) error {
-	// A connection that died while the human decided must not cost the approval.
-	lent, err := s.borrowAnswering(ctx, db, func(conn wire.Conn) error { return conn.Ping(ctx) })
+	// A connection that died while the human decided, or that a failover left on a standby, must not cost the approval.
+	lent, err := s.borrowChecked(ctx, db, func(lent loan) error { return lent.checkWritable(ctx) })
 	if err != nil {
 		return err
 	}
@@ -39,32 +39,34 @@ func (s *Session) Connect(ctx context.Context) error {
 	s.touch()
 	current, err := s.loggedIn(ctx)
 	if err == nil {
-		current.leave()
+		current.removeUser()
 	}
 	return err
 }
 
-// use reports whether it got as far as the work.
-func (s *Session) use(ctx context.Context, db string, work func(wire.Conn) error) (worked bool, err error) {
+// use reports whether the work is worth repeating on a new connection.
+func (s *Session) use(ctx context.Context, db string, work func(wire.Conn) error) (repeat bool, err error) {
 	lent, err := s.borrow(ctx, db)
 	if err != nil {
 		return false, err
 	}
-	return true, lent.run(work)
+	err = lent.run(work)
+	return lent.worthRepeating(ctx, err), err
 }
 
-// borrowAnswering returns a connection on which first has succeeded. It tries a new one if the first was lost.
-func (s *Session) borrowAnswering(ctx context.Context, db string, first func(wire.Conn) error) (loan, error) {
+// borrowChecked returns a connection on which check has succeeded. It tries a new one if the first is to blame.
+func (s *Session) borrowChecked(ctx context.Context, db string, check func(loan) error) (loan, error) {
 	for retried := false; ; retried = true {
 		lent, err := s.borrow(ctx, db)
 		if err != nil {
 			return lent, err
 		}
-		if err = first(lent.conn); err == nil {
+		lent.mayReplace = lent.mayReplace && !retried
+		if err = check(lent); err == nil {
 			return lent, nil
 		}
 		lent.giveBack(err)
-		if retried || !worthRepeating(ctx, err) {
+		if retried || !lent.worthRepeating(ctx, err) {
 			return lent, err
 		}
 	}
@@ -77,6 +79,21 @@ type loan struct {
 	purpose  purpose
 	conn     wire.Conn
 	freeSlot func()
+	// mayReplace says that the connection is an old one, so that a new one might lead elsewhere.
+	mayReplace bool
+}
+
+// checkWritable fails on a connection that is lost, or that is read-only and worth replacing.
+func (l loan) checkWritable(ctx context.Context) error {
+	readOnly, err := l.conn.Ping(ctx)
+	if err == nil && readOnly && l.mayReplace {
+		return wire.ErrReadOnly
+	}
+	return err
+}
+
+func (l loan) worthRepeating(ctx context.Context, err error) bool {
+	return l.login.blamesConnection(err) && !errors.Is(err, wire.ErrTimeout) && ctx.Err() == nil
 }
 
 // run does work on the connection, and gives it back.
@@ -122,20 +139,19 @@ func (s *Session) borrow(ctx context.Context, db string) (loan, error) {
 		}
 		freeSlot, err := s.slots.take(ctx, size)
 		if err != nil {
-			current.leave()
+			current.removeUser()
 			return loan{}, err
 		}
-		conn, err := current.take(ctx, wanted, size)
+		conn, reused, err := current.take(ctx, wanted, size)
 		if err == nil {
-			return loan{session: s, login: current, purpose: wanted, conn: conn, freeSlot: freeSlot}, nil
+			return loan{session: s, login: current, purpose: wanted, conn: conn, freeSlot: freeSlot, mayReplace: reused}, nil
 		}
 		freeSlot()
-		current.leave()
+		current.removeUser()
 		if ctx.Err() != nil {
 			return loan{}, ctx.Err()
 		}
-		// A refused secret has been rotated, and a broken route has to be opened again.
-		if retried || !errors.Is(err, wire.ErrLoginRefused) && !current.route.broken() {
+		if retried || !current.needsRenewal(err) {
 			return loan{}, fmt.Errorf("%w: %s", wire.ErrConnectionLost, wire.ForHuman(err))
 		}
 		s.discard(current, "it can open no more connections")

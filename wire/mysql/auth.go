@@ -10,6 +10,7 @@ import (
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/locksql/locksql/wire"
 	"github.com/locksql/locksql/wire/mysql/packet"
 )
 
@@ -25,9 +26,9 @@ const (
 
 // The one-byte messages of the SHA-2 plugins.
 const (
-	sha256AskKey      = 1
-	cachingAskKey     = 2
-	cachingNeedsWhole = 4
+	sha256AskKey     = 1
+	cachingAskKey    = 2
+	cachingNeedsFull = 4
 )
 
 const maxLoginSteps = 8
@@ -35,11 +36,10 @@ const maxLoginSteps = 8
 // authenticator answers the server's challenges.
 type authenticator struct {
 	link     *link
+	target   wire.Target
 	password []byte
 	plugin   string
 	nonce    []byte
-	// trusted says that the server is known to be the right one, and so may learn the password itself.
-	trusted bool
 	// askedKey says that the next message is the server's RSA key.
 	askedKey bool
 }
@@ -56,27 +56,41 @@ func (a *authenticator) proof() ([]byte, error) {
 	case pluginCachingSHA2:
 		return gomysql.CalcCachingSha2Password(a.nonce, a.password), nil
 	case pluginSHA256:
-		return a.whole(a.link.encrypted, sha256AskKey)
+		return a.fullLogin(a.link.encrypted, sha256AskKey)
 	case pluginClear, pluginDialog:
-		return a.whole(true, 0)
+		return a.inClear(wire.LoginClear)
 	}
 	return nil, fmt.Errorf("the server asks for the login plugin %.64q, which is not supported: "+
 		"give the account caching_sha2_password, mysql_native_password or ed25519", a.plugin)
 }
 
-// whole is the only way to the password itself: in clear, or by asking for a key to send it under.
-func (a *authenticator) whole(inClear bool, askKey byte) ([]byte, error) {
+// inClear returns the password itself, if the server may have it.
+func (a *authenticator) inClear(method wire.LoginMethod) ([]byte, error) {
+	if err := a.target.CheckLogin(method, a.link.stream, nil); err != nil {
+		return nil, err
+	}
+	return append(bytes.Clone(a.password), 0), nil
+}
+
+// fullLogin gives a SHA-2 plugin the password itself over a stream that is private, and else asks for a key.
+func (a *authenticator) fullLogin(private bool, askKey byte) ([]byte, error) {
 	switch {
-	case len(a.password) == 0:
-		return []byte{0}, nil
-	case !a.trusted:
-		return nil, fmt.Errorf("the server asks for the password itself (%s), and nothing proves who it is: "+
-			`set tls = "verify-full", with tls_ca for a private CA`, a.plugin)
-	case inClear:
-		return append(bytes.Clone(a.password), 0), nil
+	case len(a.password) == 0 || private && a.link.encrypted:
+		return a.inClear(wire.LoginOfferedKey)
+	case private:
+		return a.inClear(wire.LoginClear)
 	}
 	a.askedKey = true
 	return []byte{askKey}, nil
+}
+
+// foreseeFullLogin notes what the server will ask once a restart has emptied its cache of passwords.
+// An agreement made now is of use only if it can name the server.
+func (a *authenticator) foreseeFullLogin() {
+	err := a.target.CheckLogin(wire.LoginOfferedKey, a.link.stream, nil)
+	if asked, weak := errors.AsType[wire.WeakLogin](err); weak && asked.Peer != "" {
+		a.link.mayAsk = &asked
+	}
 }
 
 // finish answers challenges until the server accepts or refuses.
@@ -87,6 +101,7 @@ func (a *authenticator) finish() error {
 			return err
 		}
 		if a.plugin == pluginCachingSHA2 && bytes.Equal(payload, []byte{packet.MarkMoreAuth, packet.CachingAccepted}) {
+			a.foreseeFullLogin()
 			continue
 		}
 		reply, err := a.reply(payload)
@@ -113,9 +128,9 @@ func (a *authenticator) reply(challenge []byte) ([]byte, error) {
 	case a.askedKey:
 		a.askedKey = false
 		return a.encrypt(fields.Rest())
-	case a.plugin == pluginCachingSHA2 && fields.SkipIf(cachingNeedsWhole):
+	case a.plugin == pluginCachingSHA2 && fields.SkipIf(cachingNeedsFull):
 		// The server takes a Unix socket to be as safe as TLS, and offers no key on it.
-		return a.whole(a.link.encrypted || a.link.socket.RemoteAddr().Network() == "unix", cachingAskKey)
+		return a.fullLogin(a.link.encrypted || a.link.socket.RemoteAddr().Network() == "unix", cachingAskKey)
 	}
 	return nil, fmt.Errorf("%w: an unexpected step in the login", packet.ErrMalformed)
 }
@@ -124,6 +139,9 @@ func (a *authenticator) encrypt(keyText []byte) ([]byte, error) {
 	if block, _ := pem.Decode(keyText); block != nil && len(a.nonce) == packet.NonceSize {
 		parsed, _ := x509.ParsePKIXPublicKey(block.Bytes)
 		if key, ok := parsed.(*rsa.PublicKey); ok {
+			if err := a.target.CheckLogin(wire.LoginOfferedKey, a.link.stream, block.Bytes); err != nil {
+				return nil, err
+			}
 			sealed, err := gomysql.EncryptPassword(string(a.password), a.nonce, key)
 			if errors.Is(err, rsa.ErrMessageTooLong) {
 				err = errors.New("the password is too long for the server's RSA key: connect with TLS")

@@ -58,17 +58,20 @@ func (c *conn) Server() wire.Server {
 		Engine:    c.flavour.engine,
 		Version:   c.versionText,
 		Encrypted: c.encrypted,
+		MayAsk:    c.mayAsk,
 		Settings:  c.reported,
 		NoSecret:  len(c.target.Password.Reveal()) == 0 && !certificate,
 	}
 }
 
-func (c *conn) Ping(ctx context.Context) error {
+func (c *conn) Ping(ctx context.Context) (readOnly bool, err error) {
 	if err := ctx.Err(); err != nil {
-		return err
+		return false, err
 	}
-	ping := &request{command: packet.ComPing, endsCall: true}
-	return c.closeAfter(wire.PingTimeout, func() error { return c.run(ping) })
+	// A query of no table begins no transaction.
+	ask := &request{sql: "SELECT " + c.readOnlySQL(), endsCall: true, each: func(r row) { readOnly = r.text(0) == "1" }}
+	err = c.closeAfter(wire.PingTimeout, func() error { return c.run(ask) })
+	return readOnly, err
 }
 
 // call runs body under the timeout and ctx, and keeps nothing of what it did.

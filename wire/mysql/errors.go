@@ -72,6 +72,7 @@ var states = map[string][]uint16{
 	"53300": {1040, 1203, 1226},                               // too many connections
 	"54000": {1104, 1175, codeCutAggregate, codeCutRecursion}, // a limit that the server sets
 	"54001": {1116, 1436, 1473, 3636},                         // too complex
+	"55P03": {1205},                                           // waited too long for a lock
 	"57014": {1317},                                           // cancelled
 	"P0001": {1644},                                           // raised by a trigger or a routine
 }
@@ -83,7 +84,7 @@ func translate(err error) error {
 		return err
 	}
 	switch failure.Code {
-	case 1205, 1969, 3024: // a lock wait; MariaDB's and MySQL's statement timeouts
+	case 1969, 3024: // MariaDB's and MySQL's statement timeouts
 		return wire.ErrTimeout
 	case 1412: // the table was rebuilt after the transaction began
 		return wire.ErrStale

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"slices"
 	"time"
@@ -34,12 +33,14 @@ const (
 type link struct {
 	// socket is closed to end any wait, as tunnels take no deadline; stream adds TLS to it.
 	socket    net.Conn
-	stream    io.ReadWriter
+	stream    net.Conn
 	in        *packet.Reader
 	out       packet.Writer
 	id        uint32
 	encrypted bool
 	broken    bool
+	// mayAsk is wire.Server's MayAsk.
+	mayAsk *wire.WeakLogin
 	// idle says that the last request left nothing of its call open.
 	idle bool
 	// rolledBack says that the server undid the whole transaction by itself.

@@ -63,8 +63,7 @@ func (l *link) handshake(ctx context.Context, target wire.Target) error {
 		answer.Plugin = pluginCachingSHA2
 	}
 	auth := &authenticator{
-		link: l, password: target.Password.Reveal(), plugin: answer.Plugin, nonce: greeting.Nonce[:],
-		trusted: target.Local || target.Verified && l.encrypted,
+		link: l, target: target, password: target.Password.Reveal(), plugin: answer.Plugin, nonce: greeting.Nonce[:],
 	}
 	if answer.Proof, err = auth.proof(); err != nil {
 		return err

@@ -57,9 +57,9 @@ func testLogins(t *testing.T, server *servers.Process) {
 		{"remote in clear", false, func(*wire.Target) {}},
 		{"remote unverified", false, func(to *wire.Target) { to.TLS = &tls.Config{InsecureSkipVerify: true} }},
 		{"remote verified", true, func(to *wire.Target) { to.TLS, to.Verified = server.TLSConfig(t), true }},
-		{"loopback", true, func(to *wire.Target) { to.Local = true }},
+		{"agreed", true, func(to *wire.Target) { to.Agreed = func(wire.WeakLogin) bool { return true } }},
 		{"socket", true, func(to *wire.Target) {
-			to.Local, to.Dial = true, func(ctx context.Context) (net.Conn, error) {
+			to.Trusted, to.Dial = true, func(ctx context.Context) (net.Conn, error) {
 				return new(net.Dialer).DialContext(ctx, "unix", server.Socket())
 			}
 		}},
@@ -81,7 +81,7 @@ func testLogins(t *testing.T, server *servers.Process) {
 			}
 			target := server.Target(servers.UniqueName("user"))
 			server.Exec(t, fmt.Sprintf("CREATE USER %s IDENTIFIED WITH %s "+plugin.how, target.User, plugin.name, quoteText(password)))
-			target.Local, target.Password = false, secret.New([]byte(password))
+			target.Trusted, target.Password = false, secret.New([]byte(password))
 			remote := target
 			route.shape(&target)
 			conn, err := Connect(t.Context(), target)

@@ -3,6 +3,10 @@ package mysql
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"io"
 	"net"
@@ -59,12 +63,17 @@ func targetOf(server *recording, password string) wire.Target {
 
 func TestAnUnprovenServerNeverGetsThePassword(t *testing.T) {
 	const password = "marker-password"
+	private, err := rsa.GenerateKey(rand.Reader, 1024)
+	must(t, err)
+	public, err := x509.MarshalPKIXPublicKey(&private.PublicKey)
+	must(t, err)
+	offeredKey := "\x01" + string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: public}))
 	switchTo := func(plugin string) string { return "\xfe" + plugin + "\x00" + nonce }
 	for name, c := range map[string]struct{ says, want string }{
 		"clear":         {frames(0, 2, greeting, switchTo(pluginClear)), "verify-full"},
 		"dialog":        {frames(0, 2, greeting, switchTo(pluginDialog)), "verify-full"},
-		"sha256":        {frames(0, 2, greeting, switchTo(pluginSHA256)), "verify-full"},
-		"full login":    {frames(0, 2, greeting, "\x01\x04"), "verify-full"},
+		"sha256":        {frames(0, 2, greeting, switchTo(pluginSHA256), offeredKey), "verify-full"},
+		"full login":    {frames(0, 2, greeting, "\x01\x04", offeredKey), "verify-full"},
 		"second switch": {frames(0, 2, greeting, switchTo(pluginNative), switchTo(pluginClear)), "verify-full"},
 		"unasked key":   {frames(0, 2, greeting, "\x01-----BEGIN PUBLIC KEY-----"), "unexpected step"},
 		"old password":  {frames(0, 2, greeting, "\xfe"), "mysql_old_password"},
@@ -99,7 +108,7 @@ func TestATrustedServerGetsALongTokenWhole(t *testing.T) {
 	token := strings.Repeat("0123456789", 200)
 	server := &recording{says: strings.NewReader(frames(0, 2, greeting, "\xfe"+pluginClear+"\x00", okReply))}
 	target := targetOf(server, token)
-	target.Local = true
+	target.Trusted = true
 	if _, err := login(t.Context(), target); err != nil || !strings.HasSuffix(server.heard.String(), frames(3, 1, token+"\x00")) {
 		t.Errorf("got %v after sending %q", err, server.heard.String())
 	}
@@ -127,7 +136,7 @@ func oneRow(cells ...string) string {
 func sessionScript(version, readBack string) string {
 	ok := frames(1, 1, okReply)
 	return frames(0, 2, greeting, okReply) + ok + oneRow(version, "ANSI_QUOTES", "0", "host") +
-		oneRow(make([]string, 8)...) + ok + ok + ok + ok + oneRow(readBack) + ok
+		oneRow(make([]string, 9)...) + ok + ok + ok + ok + oneRow(readBack) + ok
 }
 
 func TestASessionThatIsNotAsPinnedIsRefused(t *testing.T) {
@@ -192,7 +201,7 @@ func FuzzServer(f *testing.F) {
 	f.Add(frames(0, 2, greeting, "\x01\x04", "\x01key"))
 	f.Fuzz(func(t *testing.T, says string) {
 		target := targetOf(&recording{says: strings.NewReader(says)}, "marker-password")
-		target.Local = true
+		target.Trusted = true
 		_, _ = Connect(t.Context(), target)
 		_ = replying(t, says).Read(t.Context(), wire.Statement{SQL: "SELECT 1"}, &table{})
 		_, _ = replying(t, says).Catalog(t.Context())

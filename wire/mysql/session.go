@@ -24,8 +24,9 @@ const (
 	identitySQL = "CONCAT_WS(' ', @@hostname, @@port, @@server_id)"
 	// unknownTimeout makes the next statement set its timeout afresh.
 	unknownTimeout = -1
-	// lockWait bounds the wait for a lock when a statement has no timeout.
-	lockWait = time.Minute
+	// lockWait bounds the wait for a lock where no tighter limit does, as readLockWaits says in seconds.
+	lockWait      = time.Minute
+	readLockWaits = "lock_wait_timeout = 60, innodb_lock_wait_timeout = 60"
 )
 
 // session is what is known of the server's side of a connection.
@@ -37,6 +38,8 @@ type session struct {
 	foldsNames  bool
 	sqlMode     string
 	timeout     time.Duration
+	// readOnlyAtLogin says that something other than the global setting, such as init_connect, made the session read-only.
+	readOnlyAtLogin bool
 	// reported is wire.Server's Settings.
 	reported map[string]string
 }
@@ -82,10 +85,12 @@ func (c *conn) readReported() *request {
 		"max_allowed_packet", "character_set_server", "collation_server",
 	}
 	c.reported = map[string]string{"sql_mode": c.sqlMode}
-	return &request{sql: "SELECT @@" + strings.Join(names, ", @@") + " LIMIT 1", width: len(names), each: func(r row) {
+	sql := fmt.Sprintf("SELECT @@%s, @@session.%s > @@global.%[2]s LIMIT 1", strings.Join(names, ", @@"), c.flavour.readOnly)
+	return &request{sql: sql, width: len(names) + 1, each: func(r row) {
 		for i, name := range names {
 			c.reported[name] = r.text(i)
 		}
+		c.readOnlyAtLogin = r.text(len(names)) == "1"
 	}}
 }
 
@@ -93,7 +98,7 @@ func (c *conn) readReported() *request {
 // opens a read-only transaction that holds its metadata locks until we end it.
 func (c *conn) applySettings(first ...*request) error {
 	assignments := "sql_mode = '" + c.sqlMode + "', autocommit = 0, completion_type = 'NO_CHAIN', " +
-		"sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, sql_quote_show_create = 1"
+		"sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, sql_quote_show_create = 1, " + readLockWaits
 	for _, setting := range settings {
 		if setting.engine == c.flavour.engine && c.version >= setting.since {
 			assignments += ", " + setting.assignment
@@ -141,12 +146,7 @@ func (c *conn) limitTime(timeout time.Duration) error {
 	if timeout == c.timeout {
 		return nil
 	}
-	wait := lockWait
-	if timeout > 0 {
-		wait = timeout + time.Second - 1
-	}
-	err := c.run(&request{sql: fmt.Sprintf("SET SESSION %s, lock_wait_timeout = %d, innodb_lock_wait_timeout = %[2]d",
-		c.flavour.limitTime(timeout), wait/time.Second)})
+	err := c.run(&request{sql: "SET SESSION " + c.flavour.limitTime(timeout)})
 	if err == nil {
 		c.timeout = timeout
 	}

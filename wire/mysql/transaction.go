@@ -58,14 +58,27 @@ func (c *conn) beginRequests(options wire.TxOptions) []*request {
 	return append(requests, &request{sql: "START TRANSACTION"})
 }
 
-// writeModeSQL lets the session write.
-func (c *conn) writeModeSQL(time.Duration) string {
-	return fmt.Sprintf("SET SESSION %s = 0", c.flavour.readOnly)
+// writeModeSQL lets the session write if the server does. It bounds the wait for a lock, and has
+// the server hang up on a console that stalls while it holds some. These are counted in whole seconds.
+func (c *conn) writeModeSQL(idle time.Duration) string {
+	seconds := func(d time.Duration) time.Duration { return (d + time.Second - 1) / time.Second }
+	return fmt.Sprintf("SET SESSION %s = %s, wait_timeout = %d, net_write_timeout = %[3]d, "+
+		"lock_wait_timeout = CAST(LEAST(%d, @@global.lock_wait_timeout) AS UNSIGNED), "+
+		"innodb_lock_wait_timeout = CAST(LEAST(%[4]d, @@global.innodb_lock_wait_timeout) AS UNSIGNED)",
+		c.flavour.readOnly, c.readOnlySQL(), seconds(idle), seconds(cmp.Or(c.target.LockTimeout, lockWait)))
 }
 
 // readModeSQL undoes writeModeSQL.
 func (c *conn) readModeSQL() string {
-	return fmt.Sprintf("SET SESSION %s = 1", c.flavour.readOnly)
+	return "SET SESSION " + c.flavour.readOnly + " = 1, wait_timeout = DEFAULT, net_write_timeout = DEFAULT, " + readLockWaits
+}
+
+// readOnlySQL is 1 while the server's administrator wants no writes: on a replica, even from an account that could.
+func (c *conn) readOnlySQL() string {
+	if c.readOnlyAtLogin {
+		return "1"
+	}
+	return "(@@global." + c.flavour.readOnly + " OR CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))"
 }
 
 func (t *transaction) State() wire.TxState {

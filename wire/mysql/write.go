@@ -15,6 +15,15 @@ func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.Ro
 }
 
 func (c *conn) Exec(ctx context.Context, statement wire.Statement, rows wire.RowSink) (wire.WriteResult, error) {
+	attempt := func(rows wire.RowSink) (wire.WriteResult, error) { return c.writeOnce(ctx, statement, rows) }
+	// A transaction would keep its other locks through the pauses, and a procedure may have committed part of its work.
+	if c.tx != nil || statement.Verb == "CALL" {
+		return attempt(rows)
+	}
+	return wire.RetryOnLock(ctx, c.target.LockTimeout, rows, attempt)
+}
+
+func (c *conn) writeOnce(ctx context.Context, statement wire.Statement, rows wire.RowSink) (wire.WriteResult, error) {
 	write := &request{sql: statement.SQL, sink: rows, toTheEnd: true}
 	var err error
 	switch {
@@ -176,8 +185,8 @@ func (c *conn) alter(ctx context.Context, statement wire.Statement, step *reques
 		return err
 	}
 	// MariaDB drops tables one by one, and drops a table before it makes its replacement.
-	recheck := c.closeAfter(cancelTimeout, func() error { return c.runVerified(relationsToVerify(statement), nil) })
-	if errors.Is(recheck, wire.ErrStale) {
+	recheck := pipeline{first: c.beginWrite(), verify: relationsToVerify(statement)}
+	if errors.Is(c.closeAfter(endTimeout, func() error { return c.runPipeline(recheck) }), wire.ErrStale) {
 		return errors.Join(err, wire.ErrPartlyDone)
 	}
 	return err

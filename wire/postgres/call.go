@@ -18,9 +18,10 @@ import (
 const deadlineSlack = 500 * time.Millisecond
 
 // Under READ COMMITTED a check sees every migration that committed before it, whatever the server's default.
+// A write does not say READ WRITE, which would override a server that its administrator has made read-only.
 var (
 	beginRead  = step{sql: "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY", role: beginsRead, reused: true}
-	beginWrite = step{sql: "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE", role: beginsWrite}
+	beginWrite = step{sql: "BEGIN ISOLATION LEVEL READ COMMITTED", role: beginsWrite}
 	rollback   = step{sql: "ROLLBACK", role: rollsBack, reused: true}
 	// beginSnapshot gives all queries one snapshot, so that a catalog's fingerprints describe exactly what was read.
 	beginSnapshot = step{sql: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", role: beginsRead}

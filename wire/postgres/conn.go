@@ -104,9 +104,16 @@ func (c *conn) identify(ctx context.Context, loginPID uint32) error {
 
 func (c *conn) Server() wire.Server { return c.server }
 
-func (c *conn) Ping(ctx context.Context) error {
+const readOnlySQL = `SELECT pg_catalog.pg_is_in_recovery() OR pg_catalog.current_setting('default_transaction_read_only')::bool`
+
+func (c *conn) Ping(ctx context.Context) (readOnly bool, err error) {
 	defer time.AfterFunc(wire.PingTimeout, func() { _ = c.socket.Close() }).Stop()
-	return c.exchange(ctx)
+	ask := step{sql: readOnlySQL, reused: true, width: 1, each: func(r row) error {
+		readOnly = r.flag(0)
+		return nil
+	}}
+	err = c.endCall(ctx, c.exchange(ctx, beginRead, ask, rollback))
+	return readOnly, err
 }
 
 func (c *conn) Close() error {

@@ -39,13 +39,15 @@ func TestTLSAndLoginMethods(t *testing.T) {
 		local all all trust`}})
 	remote := func(user string, config *tls.Config, verified bool) wire.Target {
 		target := server.Target(user)
-		target.Local, target.TLS, target.Verified, target.RequireTLS = false, config, verified, config != nil
+		target.Trusted, target.TLS, target.Verified, target.RequireTLS = false, config, verified, config != nil
 		return target
 	}
 	unverified := &tls.Config{InsecureSkipVerify: true} //nolint:gosec // the case under test
 
 	_, err := Connect(t.Context(), remote(servers.Writer, unverified, false))
-	wantError(t, err, errWeakLogin)
+	if weak, _ := errors.AsType[wire.WeakLogin](err); weak.Method != wire.LoginClear || !strings.HasPrefix(weak.Peer, "TLS key") {
+		t.Errorf("a password in clear under unverified TLS: got %v", err)
+	}
 	connect(t, remote(servers.Writer, server.TLSConfig(t), true))
 	same(t, "no secret", connect(t, remote(servers.Admin, nil, false)).Server().NoSecret, true)
 	if _, err = Connect(t.Context(), remote(servers.Reader, nil, false)); !hasState(err, "28000") || errors.Is(err, wire.ErrLoginRefused) {

@@ -1,11 +1,9 @@
 package postgres
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -23,9 +21,6 @@ import (
 const blankSettings = `host=/ port=5432 user=- password=- sslmode=disable sslrootcert='' sslcert='' sslkey='' sslcertmode=allow
 	sslnegotiation=postgres connect_timeout=0 target_session_attrs=any min_protocol_version=3.0 max_protocol_version=3.0
 	channel_binding=prefer require_auth=''`
-
-var errWeakLogin = errors.New(`the server asks for the password in clear or as MD5, and its identity is not verified: ` +
-	`set tls = "verify-full" (with tls_ca for a private CA), or have the server use scram-sha-256`)
 
 // login opens the stream and authenticates. It returns the process id that the server gave.
 func (c *conn) login(ctx context.Context) (pid uint32, err error) {
@@ -90,48 +85,50 @@ func (c *conn) loginConfig() (*pgconn.Config, error) {
 }
 
 func (c *conn) authenticate(ctx context.Context, config *pgconn.Config) (*pgconn.HijackedConn, error) {
-	trusted := c.target.Local || c.target.Verified && c.server.Encrypted
-	if !trusted {
-		config.RequireAuth = "none,scram-sha-256"
-	}
-	var first firstRequest
+	guard := &loginGuard{conn: c}
 	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
-		first.Reader = bufio.NewReader(r)
-		return pgproto3.NewFrontend(&first, w)
+		guard.to, guard.frontend = w, pgproto3.NewFrontend(r, guard)
+		return guard.frontend
 	}
 	session, err := pgconn.ConnectConfig(ctx, config)
 	config.Password = ""
-	if !trusted && (first.asks(pgproto3.AuthTypeCleartextPassword) || first.asks(pgproto3.AuthTypeMD5Password)) {
-		return nil, errWeakLogin
+	if weak, refused := errors.AsType[wire.WeakLogin](err); refused {
+		return nil, weak
 	}
 	if err != nil {
 		return nil, loginError(err)
 	}
-	c.server.NoSecret = first.asks(pgproto3.AuthTypeOk) && (!c.server.Encrypted || len(c.target.TLS.Certificates) == 0)
+	c.server.NoSecret = !guard.answered && (!c.server.Encrypted || len(c.target.TLS.Certificates) == 0)
 	if err := session.SyncConn(ctx); err != nil {
 		return nil, loginError(err)
 	}
 	return session.Hijack()
 }
 
-// firstRequest notes how the server first asks us to authenticate, which pgconn does not tell.
-type firstRequest struct {
-	*bufio.Reader
-	head []byte
+// loginGuard stands between pgconn and the server, and lets no password pass that the server may not have.
+type loginGuard struct {
+	conn     *conn
+	frontend *pgproto3.Frontend
+	to       io.Writer
+	// answered says that the server asked for something, and was sent it.
+	answered bool
 }
 
-const requestHead = 9
+var weakMethods = map[uint32]wire.LoginMethod{
+	pgproto3.AuthTypeCleartextPassword: wire.LoginClear, pgproto3.AuthTypeMD5Password: wire.LoginMD5,
+}
 
-func (f *firstRequest) Read(p []byte) (int, error) {
-	if f.head == nil {
-		head, _ := f.Peek(requestHead) // the read below meets the same failure
-		f.head = append([]byte{}, head...)
+func (g *loginGuard) Write(message []byte) (int, error) {
+	// Every answer to a request for authentication has this type.
+	if len(message) > 0 && message[0] == 'p' {
+		if method, weak := weakMethods[g.frontend.GetAuthType()]; weak {
+			if err := g.conn.target.CheckLogin(method, g.conn.stream, nil); err != nil {
+				return 0, err
+			}
+		}
+		g.answered = true
 	}
-	return f.Reader.Read(p)
-}
-
-func (f *firstRequest) asks(method uint32) bool {
-	return len(f.head) == requestHead && f.head[0] == 'R' && binary.BigEndian.Uint32(f.head[5:]) == method
+	return g.to.Write(message)
 }
 
 // loginError drops pgconn's wrapping, which names an address that was never dialled.

@@ -116,7 +116,8 @@ func TestStatementsStopOnTheServer(t *testing.T) {
 	db := create(t)
 	c := connect(t, db.Target(servers.Reader))
 	slow := c.statement("SELECT pg_sleep(600)")
-	slow.Timeout = time.Hour
+	// With no catalog there is no short check, after which the test could cancel a run that is about to be repeated.
+	slow.Timeout, slow.Catalog = time.Hour, nil
 	start := func(ctx context.Context) <-chan error {
 		done := make(chan error, 1)
 		go func() { done <- c.Read(ctx, slow, &sink{}) }()

@@ -58,16 +58,19 @@ func TestAnUnverifiedServerGetsNoWeakPassword(t *testing.T) {
 	notice := encode(&pgproto3.NoticeResponse{Message: "hello"})
 	for _, request := range []string{encode(&pgproto3.AuthenticationCleartextPassword{}), encode(&pgproto3.AuthenticationMD5Password{})} {
 		for _, test := range []struct {
-			says            string
-			local, verified bool
-		}{{says: request}, {says: request, verified: true}, {says: notice + request}, {says: request, local: true}} {
+			says              string
+			trusted, verified bool
+		}{{says: request}, {says: request, verified: true}, {says: notice + request}, {says: request, trusted: true}} {
 			peer := &recording{says: strings.NewReader(test.says)}
 			target := peer.target()
-			target.Local, target.Verified = test.local, test.verified
+			target.Trusted, target.Verified = test.trusted, test.verified
 			_, err := Connect(t.Context(), target)
 			heard := peer.text()
-			same(t, "password sent", strings.Contains(heard, "marker") || strings.Contains(heard, "md5"), test.local)
-			same(t, "remedy named", errors.Is(err, errWeakLogin), !test.local && test.says == request)
+			same(t, "password sent", strings.Contains(heard, "marker") || strings.Contains(heard, "md5"), test.trusted)
+			_, weak := errors.AsType[wire.WeakLogin](err)
+			if test.says == request {
+				same(t, "remedy named", weak, !test.trusted)
+			}
 		}
 	}
 }

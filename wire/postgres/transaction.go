@@ -39,7 +39,8 @@ func (c *conn) Begin(ctx context.Context, options wire.TxOptions) (*wire.Tx, err
 	if level != wire.ServerDefault {
 		begin += " ISOLATION LEVEL " + string(level)
 	}
-	if options.ReadOnly || c.target.ReadOnly {
+	readOnly := options.ReadOnly || c.target.ReadOnly
+	if readOnly {
 		begin += " READ ONLY"
 	}
 	tx := &transaction{conn: c}
@@ -51,10 +52,9 @@ func (c *conn) Begin(ctx context.Context, options wire.TxOptions) (*wire.Tx, err
 		}
 		return nil
 	}}
-	limits := c.writeLimits(cmp.Or(options.IdleTimeout, wire.DefaultIdleTimeout))
-	err = timed(ctx, ownTimeout, func(ctx context.Context) error {
-		return c.exchange(ctx, step{sql: begin}, ask, c.settingsStep(systemPath, ownTimeout, nil), limits)
-	})
+	steps := append([]step{{sql: begin}, ask, c.settingsStep(systemPath, ownTimeout, nil)},
+		c.limitSteps(cmp.Or(options.IdleTimeout, wire.DefaultIdleTimeout), !readOnly)...)
+	err = timed(ctx, ownTimeout, func(ctx context.Context) error { return c.exchange(ctx, steps...) })
 	if err != nil {
 		return nil, c.endCall(ctx, err)
 	}

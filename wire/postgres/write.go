@@ -16,11 +16,37 @@ import (
 // checkDeferred runs deferred triggers now. In the commit they would run past the timeout and the last check.
 var checkDeferred = step{sql: "SET CONSTRAINTS ALL IMMEDIATE"}
 
-// writeLimitsSQL frees the locks of a console that stalls or vanishes between two round trips.
-const writeLimitsSQL = `SELECT pg_catalog.set_config('idle_in_transaction_session_timeout', $1, true)`
+// idleLimitSQL frees the locks of a console that stalls or vanishes: between two round trips, or in a long result.
+const idleLimitSQL = `SELECT pg_catalog.set_config('idle_in_transaction_session_timeout', $1, true),
+	pg_catalog.set_config('tcp_user_timeout', $1, true)`
 
-func (c *conn) writeLimits(idle time.Duration) step {
-	return step{sql: writeLimitsSQL, reused: true, args: []string{milliseconds(idle)}}
+// lockLimitSQL bounds each wait for a lock, unless the server's own bound is tighter.
+const lockLimitSQL = `SELECT pg_catalog.set_config('lock_timeout', $1, $2)
+	WHERE pg_catalog.current_setting('lock_timeout')::interval NOT BETWEEN '1ms' AND ($1::text || 'ms')::interval`
+
+// readOnlyDefaultSQL obeys a role or a database that was made read-only after this session began, as a new one would.
+const readOnlyDefaultSQL = `SELECT pg_catalog.set_config('transaction_read_only', 'on', true) WHERE (
+	SELECT pg_catalog.split_part(setting, '=', 2)::bool
+	FROM pg_catalog.pg_db_role_setting s, pg_catalog.unnest(s.setconfig) setting
+	WHERE pg_catalog.starts_with(setting, 'default_transaction_read_only=')
+	AND s.setdatabase IN (0::oid, (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()))
+	AND s.setrole IN (0::oid, (SELECT oid FROM pg_catalog.pg_roles WHERE rolname = session_user))
+	ORDER BY s.setrole DESC, s.setdatabase DESC LIMIT 1)`
+
+// limitSteps bound what a transaction that takes several round trips can do to other sessions.
+func (c *conn) limitSteps(idle time.Duration, writes bool) []step {
+	steps := []step{{sql: idleLimitSQL, reused: true, args: []string{milliseconds(idle)}}}
+	if writes {
+		steps = append(steps, step{sql: readOnlyDefaultSQL, reused: true})
+	}
+	if writes && c.target.LockTimeout > 0 {
+		steps = append(steps, c.lockLimit(true))
+	}
+	return steps
+}
+
+func (c *conn) lockLimit(local bool) step {
+	return step{sql: lockLimitSQL, reused: true, args: []string{milliseconds(c.target.LockTimeout), strconv.FormatBool(local)}}
 }
 
 func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.RowSink) (int64, error) {
@@ -29,6 +55,15 @@ func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.Ro
 }
 
 func (c *conn) Exec(ctx context.Context, statement wire.Statement, rows wire.RowSink) (wire.WriteResult, error) {
+	attempt := func(rows wire.RowSink) (wire.WriteResult, error) { return c.writeOnce(ctx, statement, rows) }
+	// A transaction would keep its other locks through the pauses.
+	if c.tx != nil {
+		return attempt(rows)
+	}
+	return wire.RetryOnLock(ctx, c.target.LockTimeout, rows, attempt)
+}
+
+func (c *conn) writeOnce(ctx context.Context, statement wire.Statement, rows wire.RowSink) (wire.WriteResult, error) {
 	switch {
 	case c.target.ReadOnly:
 		return wire.WriteResult{}, wire.ErrReadOnly
@@ -78,7 +113,7 @@ func (c *conn) lockAndVerify(ctx context.Context, statement wire.Statement, begi
 	var pathChanged bool
 	steps := []step{begin, c.settingsFor(statement, &pathChanged)}
 	if c.tx == nil {
-		steps = append(steps, c.writeLimits(wire.DefaultIdleTimeout))
+		steps = append(steps, c.limitSteps(wire.DefaultIdleTimeout, begin.role == beginsWrite)...)
 	}
 	steps = append(steps, step{sql: statement.SQL, phase: bindOnly})
 	// A hash covers all that the check does, and lets an identical definition pass.
@@ -160,6 +195,13 @@ func (c *conn) writeWithoutTransaction(ctx context.Context, statement wire.State
 			return err
 		}
 		defer c.cleanUp(ctx, step{sql: "RESET statement_timeout"})
+	}
+	// A concurrent build blocks nobody while it waits for older transactions, and giving way would leave it half done.
+	if c.direct && c.target.LockTimeout > 0 && !isConcurrent(statement) {
+		if err := c.exchange(ctx, c.lockLimit(false)); err != nil {
+			return err
+		}
+		defer c.cleanUp(ctx, step{sql: "RESET lock_timeout"})
 	}
 	err := c.transact(ctx, timeout, func(ctx context.Context) error { return c.commit(ctx, step{sql: statement.SQL}) })
 	// Class 42 is a mistake in the statement, which is found before its first stage.

@@ -22,7 +22,7 @@ const (
 	mainSchema = "main"
 	// maxValue bounds a value or a stored row, since SQLite loads each whole.
 	maxValue = 64 << 20
-	// lockWait is how long a call waits for another program's lock, and pause how often it looks.
+	// lockWait is how long a read waits for another program's lock, and pause how often it looks.
 	lockWait = 2 * time.Second
 	pause    = 2 * time.Millisecond
 )
@@ -33,6 +33,9 @@ type conn struct {
 	handle
 	file     file
 	readOnly bool
+	// lockTimeout stands in for lockWait while writing is set.
+	lockTimeout time.Duration
+	writing     bool
 	// foreignKeys says that they are enforced at present.
 	foreignKeys bool
 	// access holds the limits that are in force.
@@ -71,7 +74,7 @@ func Connect(ctx context.Context, target wire.Target) (wire.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the SQLite file %s: %w", path, err)
 	}
-	c := &conn{file: file, readOnly: target.ReadOnly, call: ctx, schema: &schema{version: unread}}
+	c := &conn{file: file, readOnly: target.ReadOnly, lockTimeout: target.LockTimeout, call: ctx, schema: &schema{version: unread}}
 	if err = c.start(); err == nil {
 		err = c.reading(ctx, 0, func() error { return nil })
 	}
@@ -124,7 +127,11 @@ func (c *conn) awaitLock(_ *libc.TLS, _ uintptr, tries int32) int32 {
 	if tries == 0 {
 		c.lockedSince = time.Now()
 	}
-	if c.call.Err() != nil || time.Since(c.lockedSince) > lockWait {
+	limit := lockWait
+	if c.writing {
+		limit = cmp.Or(c.lockTimeout, lockWait)
+	}
+	if c.call.Err() != nil || time.Since(c.lockedSince) > limit {
 		return 0
 	}
 	time.Sleep(pause)
@@ -155,7 +162,7 @@ func (c *conn) withTimeout(ctx context.Context, timeout time.Duration, work func
 	if err == nil {
 		err = work()
 	}
-	if ended := c.call.Err(); ended != nil && (errors.Is(err, ended) || hasState(err, interrupted) || hasState(err, locked)) {
+	if ended := c.call.Err(); ended != nil && (errors.Is(err, ended) || hasState(err, interrupted) || hasState(err, wire.StateLocked)) {
 		return cmp.Or(ctx.Err(), wire.ErrTimeout)
 	}
 	return c.file.explain(err)
@@ -190,12 +197,12 @@ func (c *conn) Server() wire.Server {
 	return wire.Server{Engine: catalog.SQLite, Version: lib.SQLITE_VERSION, NoSecret: true, TransactionalDDL: true}
 }
 
-func (c *conn) Ping(ctx context.Context) error {
-	return c.withTimeout(ctx, 0, func() error { return nil })
+func (c *conn) Ping(ctx context.Context) (readOnly bool, err error) {
+	return false, c.withTimeout(ctx, 0, func() error { return nil })
 }
 
 func (c *conn) Databases(ctx context.Context) ([]string, error) {
-	if err := c.Ping(ctx); err != nil {
+	if _, err := c.Ping(ctx); err != nil {
 		return nil, err
 	}
 	return []string{mainSchema}, nil

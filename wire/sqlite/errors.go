@@ -14,7 +14,6 @@ import (
 const (
 	denied      = "42501"
 	syntaxError = "42601"
-	locked      = "55P03"
 	interrupted = "57014"
 	fileError   = "58030"
 )
@@ -41,8 +40,8 @@ var stateByCode = map[int32]string{
 	lib.SQLITE_READONLY_ROLLBACK:     fileError,
 	lib.SQLITE_CANTOPEN:              fileError,
 	lib.SQLITE_IOERR:                 fileError,
-	lib.SQLITE_BUSY:                  locked,
-	lib.SQLITE_LOCKED:                locked,
+	lib.SQLITE_BUSY:                  wire.StateLocked,
+	lib.SQLITE_LOCKED:                wire.StateLocked,
 	lib.SQLITE_INTERRUPT:             interrupted,
 	lib.SQLITE_FULL:                  "53100",
 	lib.SQLITE_CORRUPT:               "XX001",

@@ -35,6 +35,15 @@ func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.Ro
 }
 
 func (c *conn) Exec(ctx context.Context, statement wire.Statement, rows wire.RowSink) (wire.WriteResult, error) {
+	attempt := func(rows wire.RowSink) (wire.WriteResult, error) { return c.writeOnce(ctx, statement, rows) }
+	// A transaction would keep its other locks through the pauses.
+	if c.tx != nil {
+		return attempt(rows)
+	}
+	return wire.RetryOnLock(ctx, c.lockTimeout, rows, attempt)
+}
+
+func (c *conn) writeOnce(ctx context.Context, statement wire.Statement, rows wire.RowSink) (wire.WriteResult, error) {
 	// VACUUM is atomic by itself, and refuses to run in a transaction.
 	standalone := statement.Tier == syntax.TierAdmin && statement.Verb == "VACUUM"
 	begin, keep, undo := "BEGIN IMMEDIATE", "COMMIT", []string{"ROLLBACK"}
@@ -49,6 +58,7 @@ func (c *conn) Exec(ctx context.Context, statement wire.Statement, rows wire.Row
 	}
 	var affected int64
 	var begun bool
+	c.writing = true
 	err := c.withTimeout(ctx, statement.Timeout, func() (err error) {
 		if !standalone {
 			if err := c.exec(begin); err != nil {
@@ -64,7 +74,7 @@ func (c *conn) Exec(ctx context.Context, statement wire.Statement, rows wire.Row
 		}
 		return c.exec(keep)
 	})
-	c.sizes = sizes{}
+	c.sizes, c.writing = sizes{}, c.tx != nil
 	if statement.Tier > syntax.TierWrite {
 		// Even DDL that failed makes SQLite forget its virtual tables.
 		c.schema.version, c.schemaUncommitted = unread, c.tx != nil

@@ -18,6 +18,7 @@ type transaction struct {
 // Begin takes the file's write lock at once, unless the transaction is read-only: a reader cannot wait for it later.
 func (c *conn) Begin(ctx context.Context, options wire.TxOptions) (*wire.Tx, error) {
 	tx := &transaction{conn: c, readOnly: options.ReadOnly || c.readOnly}
+	c.writing = !tx.readOnly
 	err := c.withTimeout(ctx, 0, func() error {
 		if tx.readOnly {
 			return c.exec("BEGIN")
@@ -26,6 +27,7 @@ func (c *conn) Begin(ctx context.Context, options wire.TxOptions) (*wire.Tx, err
 	})
 	if err != nil {
 		c.rollBack("ROLLBACK")
+		c.writing = false
 		return nil, err
 	}
 	c.tx = tx
@@ -58,7 +60,7 @@ func (t *transaction) End(ctx context.Context, commit bool) (err error) {
 		return errors.Join(err, wire.ErrConnectionLost)
 	}
 	t.forgetUncommitted()
-	t.schemaUncommitted = false
+	t.schemaUncommitted, t.writing = false, false
 	return err
 }
 
