@@ -74,6 +74,9 @@ func TestAnAccountThatCanWriteIsQuestioned(t *testing.T) {
 		stopped := project.Launch()
 		stopped.Answer(drive.PolicyPrompt, "y")
 		stopped.Answer(drive.PasswordPrompt, servers.Password)
+		if server.Engine == catalog.MySQL {
+			wantText(t, stopped.Answer(drive.PolicyPrompt, "y"), "the password is sent")
+		}
 		wantText(t, stopped.Answer(drive.PrivilegePrompt, "y"), "more than tier read", "CREATE ")
 		wantExit(t, stopped, 1, "stopped")
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
 )
@@ -38,7 +39,7 @@ func want(t *testing.T, output drive.Output, code int, parts ...string) drive.Ou
 	return output
 }
 
-func TestTryAsksAtMostFiveQuestions(t *testing.T) {
+func TestTryAsksFewQuestions(t *testing.T) {
 	servers.Each(t, func(t *testing.T, server *servers.Server) {
 		db := server.Create(t, `CREATE TABLE customers (id integer PRIMARY KEY, email varchar(80), status varchar(9), gender varchar(9));
 			INSERT INTO customers VALUES (1, 'ada@example.com', 'open', 'f')`)
@@ -46,8 +47,11 @@ func TestTryAsksAtMostFiveQuestions(t *testing.T) {
 		questions := [][2]string{{`Claude Code in this project\? \[Y/n\]`, ""}, {drive.PolicyPrompt, "y"}}
 		if target == "" {
 			target = fmt.Sprintf("%s://%s@%s/%s", db.Engine, servers.Writer, db.Address(), db.Name)
-			questions = append(questions, [2]string{drive.PasswordPrompt, servers.Password},
-				[2]string{drive.PrivilegePrompt, "continue"})
+			questions = append(questions, [2]string{drive.PasswordPrompt, servers.Password})
+			if db.Engine == catalog.MySQL {
+				questions = append(questions, [2]string{drive.PolicyPrompt, "y"})
+			}
+			questions = append(questions, [2]string{drive.PrivilegePrompt, "continue"})
 		}
 		console := drive.Start(t, project.Command("locksql", "try", target), 80)
 		for _, question := range append(questions, [2]string{drive.ScanPrompt, "a"}) {
