@@ -43,7 +43,7 @@ func (w *walker) hiddenOrders(l *lineage) (orders []hiddenOrder) {
 			by, columns := w.keyLineage(l, index.Columns)
 			switch {
 			case !by.hidden():
-			case index.Clustered:
+			case index.Clustered && !t.NoRollback: // MyISAM, Aria and MEMORY keep their rows in a heap
 				orders = append(orders, hiddenOrder{by: by})
 			default:
 				_, tested := w.keyLineage(l, []string{index.Predicate})

@@ -89,14 +89,15 @@ func (w *walker) fixOrder(statement *syntax.Statement, outputs []field) (edits [
 		return nil
 	}
 	keys, sortable := w.tieBreakers(statement)
-	if statement.Explain {
-		// A plan has an estimate for each partition. Only MySQL reads rows while it plans, and only those of subqueries.
+	switch {
+	case statement.Explain:
+		// A plan has an estimate for each partition. Only MySQL reads rows while it plans, and only a subquery's.
 		risks = slices.DeleteFunc(risks, func(risk orderRisk) bool {
 			return !risk.partitioned && (!w.does(readsWhilePlanning) || sortable)
 		})
-	} else if sortable && len(keys) == 0 {
+	case sortable && len(keys) == 0:
 		return nil
-	} else if sortable && slices.ContainsFunc(risks, func(risk orderRisk) bool { return risk.useful || !risk.avoidable }) {
+	case sortable && w.prefersSorting(statement.Query, risks):
 		return []edit{appendSortKeys(statement.Query, keys)}
 	}
 	// A statement that needs a human anyway keeps its useful indexes, and the human is told. So does a write,
@@ -113,6 +114,17 @@ func (w *walker) fixOrder(statement *syntax.Statement, outputs []field) (edits [
 		edits = append(edits, w.keepLabels(statement.Query, edits)...)
 	}
 	return edits
+}
+
+// prefersSorting chooses between sort keys and avoiding the indexes. Where both would do, only speed is at stake.
+func (w *walker) prefersSorting(q *syntax.Query, risks []orderRisk) bool {
+	// MySQL sorts a join only once it has all of its rows, while one that nothing narrows can start from any table.
+	wholeJoin := w.does(avoidsIndexesByHint) && w.joins && q.Select.Where == nil && all(q.Select.From, isInnerJoin)
+	return slices.ContainsFunc(risks, func(risk orderRisk) bool { return !risk.avoidable || risk.useful && !wholeJoin })
+}
+
+func isInnerJoin(item *syntax.Source) bool {
+	return item.Kind != syntax.FromJoin || item.Join == syntax.InnerJoin && isInnerJoin(item.Left) && isInnerJoin(item.Right)
 }
 
 func (w *walker) indexRisks(statement *syntax.Statement, outputs []field) (risks []orderRisk) {

@@ -43,3 +43,5 @@ INSERT INTO tokens SELECT HIDDEN, n, concat('n', n) FROM seq ORDER BY n
 @postgres CREATE INDEX members_covering ON members (team, note, id)
 @mysql CREATE INDEX guests_off ON guests (email) INVISIBLE
 @mariadb CREATE INDEX guests_off ON guests (email) IGNORED
+@mysql,mariadb CREATE TABLE heap (email varchar(20), id integer, country varchar(200), PRIMARY KEY (email, id)) ENGINE = MyISAM
+@mysql,mariadb INSERT INTO heap SELECT concat('u', HIDDEN), n, PADDING FROM seq ORDER BY n
