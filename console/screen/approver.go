@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -64,7 +63,7 @@ func (s *Screen) Decide(ctx context.Context, t *ticket.Ticket) (ticket.Decision,
 	s.flush()
 	typed, err := s.device.Ask(ctx, terminal.Question{
 		Kind:   terminal.AskTicket,
-		Body:   question(t, s.device.Size()),
+		Body:   frame(t, s.device.Size(), answerLines(t)...),
 		Prompt: []terminal.Span{border(t).Span("╰─ "), terminal.Bold.Span("Approve? [y/N]")},
 	})
 	if err != nil && !errors.Is(err, terminal.ErrTooLong) {
@@ -115,46 +114,19 @@ func readAnswer(t *ticket.Ticket, answer string) ticket.Decision {
 	return ticket.Decision{Reason: terminal.Head(strings.TrimSpace(reason), maxReason)}
 }
 
-// question is all that stands above a ticket's prompt. Where the statement would
-// have left the screen by then, it comes again, or the human is told to look for it.
-func question(t *ticket.Ticket, size terminal.Size) []terminal.Line {
-	const promptAndStatus = 2
-	edge, answers := border(t), answerLines(t)
-	lines, statement := frame(t, size.Columns), statementLines(t, edge.Span("│   "))
-	fits := func(parts ...[]terminal.Line) bool {
-		return size.Rows == 0 || terminal.Height(slices.Concat(parts...), size.Columns)+promptAndStatus <= size.Rows
-	}
-	label := func(style terminal.Style, text string) []terminal.Line {
-		return []terminal.Line{
-			{Margin: edge.Span("│")}, {Margin: edge.Span("│ "), Hang: 2, Spans: []terminal.Span{style.Span(text)}},
-		}
-	}
-	again := label(terminal.Dim, "the statement, once more:")
-	switch {
-	case len(statement) == 0, fits(statement, factLines(t, size.Columns), answers):
-	case fits(again, statement, answers):
-		lines = slices.Concat(lines, again, statement)
-	default:
-		rows := terminal.Count(terminal.Height(statement, size.Columns), "row")
-		lines = append(lines, label(terminal.Yellow, "▲ the statement takes "+rows+": scroll up to read all of it")...)
-	}
-	return append(lines, answers...)
-}
-
 func answerLines(t *ticket.Ticket) []terminal.Line {
-	margin := border(t).Span("│ ")
 	approve := "y"
 	if nameApproves(t) {
 		approve = t.Profile
 	}
-	lines := []terminal.Line{{Margin: border(t).Span("│")}, {Margin: margin, Spans: []terminal.Span{
+	lines := []terminal.Line{{Spans: []terminal.Span{
 		terminal.Bold.Span(approve), terminal.Dim.Span(" approves · "),
 		terminal.Bold.Span("n"), terminal.Dim.Span(" denies · "),
 		terminal.Bold.Span("n REASON"), terminal.Dim.Span(" tells the agent why"),
 	}}}
 	for _, offer := range t.Offers {
 		spans := []terminal.Span{terminal.Bold.Span(string(offer.Choice)), terminal.Dim.Span(" " + offer.Description)}
-		lines = append(lines, terminal.Line{Margin: margin, Hang: 2, Spans: spans})
+		lines = append(lines, terminal.Line{Hang: 2, Spans: spans})
 	}
 	return lines
 }

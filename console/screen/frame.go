@@ -11,42 +11,105 @@ import (
 // maxStatementLines bounds what drawing a statement takes. The last line holds all the rest, its line ends escaped.
 const maxStatementLines = 1000
 
-// frame draws a ticket, all but its last row, for a terminal of that width.
-func frame(t *ticket.Ticket, width int) []terminal.Line {
-	edge := border(t)
-	lines := []terminal.Line{{}, title(t)}
-	if t.Requester != (ticket.Requester{}) {
-		lines = append(lines, inside(t, Notice(ticket.Normal, "requested by "+t.Requester.String()))...)
+// frame draws a ticket, all but its last row. answers are the lines that go just above that row. On a terminal
+// with a height the frame fits the screen, and whatever finds no room in it is printed before it.
+func frame(t *ticket.Ticket, size terminal.Size, answers ...terminal.Line) []terminal.Line {
+	const promptAndStatus = 2
+	edge, top := border(t), title(t)
+	columns := max(size.Columns-len("| "), 0)
+	parts := sections(t, columns, answers)
+	if size.Rows > 0 {
+		fit(parts, columns, size.Rows-promptAndStatus-terminal.Height([]terminal.Line{top}, size.Columns))
+	}
+	var before []terminal.Line
+	framed := []terminal.Line{{}, top}
+	for _, s := range parts {
+		inside, above := s.split(columns)
+		if len(above) > 0 {
+			at := len(before)
+			if s.overflow == yields {
+				at = 0 // farthest from the frame
+			}
+			heading := []terminal.Line{{}, edge.Line("For the ticket below, " + s.name + ":")}
+			before = slices.Insert(before, at, append(heading, withMargin(edge.Span("┆ "), above)...)...)
+		}
+		if s.spaced {
+			framed = append(framed, terminal.Line{Margin: edge.Span("│")})
+		}
+		framed = append(framed, withMargin(edge.Span("│ "), inside)...)
+	}
+	return append(before, framed...)
+}
+
+// sections lists the parts of a ticket in the order in which they are read.
+func sections(t *ticket.Ticket, columns int, answers []terminal.Line) (parts []*section) {
+	add := func(name string, how overflow, lines []terminal.Line) {
+		if len(lines) == 0 {
+			return
+		}
+		pointer := terminal.Yellow.Line("▲ scroll up to read all of " + name)
+		if how == yields {
+			pointer = terminal.Dim.Line("… more of " + name + " above")
+		}
+		pointer.MaxRows = 1
+		parts = append(parts, &section{name: name, pointer: pointer, lines: lines, spaced: len(parts) > 0, overflow: how})
+	}
+	add("the summary", splits, summaryLines(t))
+	add("the statement", repeats, statementLines(t, terminal.Plain.Span("  ")))
+	var findings []terminal.Line
+	for _, fact := range t.FactsIn(ticket.Finding) {
+		findings = append(findings, Notice(fact.Tone, fact.Text))
+	}
+	add("the findings", splits, findings)
+	if t.Private.Preview != nil {
+		add("the preview", moves, tableLines(t.Private.Preview, columns))
+	}
+	result := t.Private.Result
+	if result != nil {
+		add("the answer ("+terminal.Count(len(result.Rows), "row")+")", moves, tableLines(result, columns))
+	}
+	add("the details", yields, detailLines(t))
+	add("the choices", splits, answers)
+	return parts
+}
+
+// summaryLines say what an approval does, and why it is needed. The agent's own words come last.
+func summaryLines(t *ticket.Ticket) (lines []terminal.Line) {
+	for _, fact := range t.FactsIn(ticket.Headline) {
+		style := Style(fact.Tone)
+		if style == terminal.Plain {
+			style = terminal.Bold
+		}
+		lines = append(lines, hanging(style, fact.Text))
+	}
+	if t.Why != "" {
+		lines = append(lines, hanging(terminal.Plain, "why: "+t.Why))
 	}
 	if t.Intent != "" {
-		lines = append(lines, inside(t, Notice(ticket.Dim, "agent: "+t.Intent))...)
+		lines = append(lines, hanging(terminal.Dim, "agent: "+t.Intent))
 	}
-	statement := statementLines(t, edge.Span("│   "))
-	if len(statement) > 0 {
-		lines = append(append(lines, terminal.Line{Margin: edge.Span("│")}), statement...)
-	}
-	return append(lines, factLines(t, width)...)
+	return lines
 }
 
-// factLines is the part of a frame under the statement.
-func factLines(t *ticket.Ticket, width int) []terminal.Line {
-	var lines []terminal.Line
-	// The rows come first: wide ones would push "whole table" and the cascades off the screen.
-	if t.Private.Preview != nil {
-		lines = append(tableLines(t.Private.Preview, max(width-2, 0)), terminal.Line{})
+func detailLines(t *ticket.Ticket) (lines []terminal.Line) {
+	if t.Requester != (ticket.Requester{}) {
+		lines = append(lines, hanging(terminal.Dim, "requested by "+t.Requester.String()))
 	}
-	for _, fact := range slices.Concat(t.Facts, t.Private.Facts) {
-		lines = append(lines, terminal.Line{Hang: 2, Spans: []terminal.Span{Style(fact.Tone).Span(fact.Text)}})
+	for _, fact := range t.FactsIn(ticket.Detail) {
+		lines = append(lines, hanging(terminal.Dim, fact.Text))
 	}
-	for _, warning := range t.Warnings {
-		lines = append(lines, Notice(ticket.Danger, warning))
-	}
-	return append([]terminal.Line{{Margin: border(t).Span("│")}}, inside(t, lines...)...)
+	return lines
 }
 
-func inside(t *ticket.Ticket, lines ...terminal.Line) []terminal.Line {
+func hanging(style terminal.Style, text string) terminal.Line {
+	return terminal.Line{Hang: 2, Spans: []terminal.Span{style.Span(text)}}
+}
+
+// withMargin puts margin before the lines' own.
+func withMargin(margin terminal.Span, lines []terminal.Line) []terminal.Line {
+	lines = slices.Clone(lines)
 	for i := range lines {
-		lines[i].Margin = border(t).Span("│ ")
+		lines[i].Margin = margin.Style.Span(margin.Text + lines[i].Margin.Text)
 	}
 	return lines
 }

@@ -10,7 +10,7 @@ func (s *Screen) ShowPending(t *ticket.Ticket) {
 	end := terminal.Line{
 		Spans: []terminal.Span{border(t).Span("╰─ "), terminal.Yellow.Span("pending in the hub: ticket " + t.ID)},
 	}
-	s.Show(append(frame(t, s.device.Size().Columns), end)...)
+	s.Show(append(frame(t, s.device.Size()), end)...)
 }
 
 // Flush draws the runs that wait, so that a ticket drawn elsewhere does not overtake them.

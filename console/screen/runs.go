@@ -63,7 +63,7 @@ func (r run) lines(width int) []terminal.Line {
 	t := r.ticket
 	if !routine(t) {
 		end := terminal.Line{Spans: []terminal.Span{border(t).Span("╰─ "), terminal.Green.Span(r.authority)}}
-		return append(frame(t, width), end)
+		return append(frame(t, terminal.Size{Columns: width}), end)
 	}
 	title := []terminal.Span{terminal.Green.Span("● "), terminal.Dim.Span(r.authority + " · " + t.Requester.String())}
 	if t.Intent != "" {

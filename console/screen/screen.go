@@ -51,9 +51,7 @@ func Notice(tone ticket.Tone, text string) terminal.Line {
 	if tone == ticket.Warning || tone == ticket.Danger {
 		text = "▲ " + strings.TrimPrefix(text, "▲ ")
 	}
-	line := Style(tone).Line(text)
-	line.Hang = 2
-	return line
+	return hanging(Style(tone), text)
 }
 
 // Say implements ticket.Human.

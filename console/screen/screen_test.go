@@ -31,10 +31,11 @@ func readTicket() *ticket.Ticket {
 			Principal: ticket.Principal{Kind: ticket.Account, ID: 1000, Name: "agent"},
 			PID:       4321, Program: "/usr/bin/client",
 		}, Intent: "find late parcels",
+		Why: "hidden values can steer it",
 		Facts: []ticket.Line{
-			{Text: "class READ · verdict OK"}, {
-				Tone: ticket.Danger, Text: "PII columns touched: customers.email (select)",
-			},
+			{Role: ticket.Detail, Text: "EXPLAIN: customers scan ~410"},
+			{Tone: ticket.Warning, Text: "steered by customers.note (where)"},
+			{Role: ticket.Headline, Text: "Reads public.customers"},
 		},
 		Private: ticket.Private{SQL: sql, Highlights: [][2]int{{11, 16}}},
 		Offers:  []ticket.Offer{{Choice: ticket.ChoicePlain, Description: "approve, and count customers.note as plain"}},
@@ -67,7 +68,8 @@ func TestGoldenScreens(t *testing.T) {
 			t.Offers = nil
 			t.Header = "db:5432 / app · tier write"
 			t.Private = ticket.Private{SQL: "UPDATE customers\n\tSET note = NULL\n\tWHERE id IN (1, 22)", Preview: people}
-			t.Facts = []ticket.Line{{Text: "rows changed: at most 12"}}
+			t.Facts = []ticket.Line{{Role: ticket.Headline, Text: "Updates 2 rows of public.customers"}}
+			t.Why = ""
 			t.Warnings = []string{"the agent has a personal value in clear"}
 		})),
 		"hostile": decide(edited(func(t *ticket.Ticket) {
@@ -76,7 +78,9 @@ func TestGoldenScreens(t *testing.T) {
 				SQL: "SELECT '\u202egnp\x1b[8m',\n'\n╰─ \xff'", Highlights: [][2]int{{-1, 0}, {900, 999}},
 			}
 		})),
-		"tall": decide(edited(func(t *ticket.Ticket) { t.Private.SQL = "SELECT 1" + strings.Repeat("\n+ 1", 20) })),
+		"tall":          decide(edited(func(t *ticket.Ticket) { t.Private.SQL = "SELECT 1" + strings.Repeat("\n+ 1", 20) })),
+		"reviewed":      decide(edited(func(t *ticket.Ticket) { t.Private.Result = answer(3, 2) })),
+		"reviewed-wide": decide(edited(func(t *ticket.Ticket) { t.Private.Result = answer(3, 16) })),
 		"results": func(_ context.Context, s *Screen) {
 			s.ShowRun(readTicket(), "auto-approved")
 			s.ShowTable(people)

@@ -3,43 +3,84 @@ package screen
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/locksql/locksql/internal/pii"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 )
 
 const columnGap = "  "
 
-// tableLines draws aligned columns or, when they do not fit, one block a row. No value is cut.
+// column is one of a table's, ready to draw.
+type column struct {
+	name  terminal.Span
+	cells []terminal.Span
+	// width is that of the widest cell.
+	width int
+}
+
+func (c column) fullWidth() int { return max(c.width, terminal.Width(c.name.Text)) }
+
+func (c column) allRedacted() bool {
+	return len(c.cells) > 0 && !slices.ContainsFunc(c.cells, func(cell terminal.Span) bool { return cell.Text != pii.Redacted })
+}
+
+// tableLines draws aligned columns or, when they do not fit, one record a row. No value is cut.
 func tableLines(table *ticket.Table, width int) []terminal.Line {
 	var lines []terminal.Line
 	if table.Title != "" {
 		lines = append(lines, Notice(ticket.Normal, table.Title))
 	}
-	widths := make([]int, len(table.Columns))
-	header := make([]terminal.Span, len(table.Columns))
-	for i, name := range table.Columns {
-		header[i], widths[i] = terminal.Bold.Span(name), terminal.Width(name)
-	}
-	nameWidth := slices.Max(append([]int{0}, widths...))
-	rows := make([][]terminal.Span, len(table.Rows))
-	for r, row := range table.Rows {
-		for i, cell := range row[:min(len(row), len(widths))] {
-			span := cellSpan(cell)
-			rows[r], widths[i] = append(rows[r], span), max(widths[i], terminal.Width(span.Text))
+	columns, footer := columnsOf(table), terminal.Count(len(table.Rows), "row")
+	if !fitSideBySide(columns, width) {
+		var redacted []string
+		columns = slices.DeleteFunc(columns, func(c column) bool {
+			if c.allRedacted() {
+				redacted = append(redacted, c.name.Text)
+			}
+			return c.allRedacted()
+		})
+		if redacted != nil {
+			footer += "; " + pii.Redacted + " in every row: " + strings.Join(redacted, ", ")
 		}
 	}
+	switch {
+	case len(columns) == 0:
+	case fitSideBySide(columns, width):
+		lines = append(lines, alignedLines(columns)...)
+	default:
+		lines = append(lines, recordLines(columns, width)...)
+	}
+	return append(lines, hanging(terminal.Dim, columnGap+footer))
+}
+
+func columnsOf(table *ticket.Table) []column {
+	columns := make([]column, len(table.Columns))
+	for i, name := range table.Columns {
+		c := column{name: terminal.Bold.Span(name), cells: make([]terminal.Span, len(table.Rows))}
+		noted := i < len(table.Notes) && table.Notes[i] != ""
+		if noted {
+			c.name.Style = terminal.Yellow
+		}
+		for r, row := range table.Rows {
+			if i < len(row) {
+				c.cells[r] = cellSpan(row[i])
+				c.width = max(c.width, terminal.Width(c.cells[r].Text))
+			}
+		}
+		columns[i] = c
+	}
+	return columns
+}
+
+func fitSideBySide(columns []column, width int) bool {
 	total := 0
-	for _, w := range widths {
-		total += len(columnGap) + w
+	for _, c := range columns {
+		total += len(columnGap) + c.fullWidth()
 	}
-	if width == 0 || total < width {
-		lines = append(lines, alignedLines(header, rows, widths)...)
-	} else {
-		lines = append(lines, blockLines(header, rows, min(nameWidth, width/3))...)
-	}
-	return append(lines, terminal.Dim.Line(columnGap+terminal.Count(len(rows), "row")))
+	return width == 0 || total < width
 }
 
 func cellSpan(cell ticket.Cell) terminal.Span {
@@ -52,30 +93,46 @@ func cellSpan(cell ticket.Cell) terminal.Span {
 	return terminal.Plain.Span(cell.Text)
 }
 
-func alignedLines(header []terminal.Span, rows [][]terminal.Span, widths []int) []terminal.Line {
-	rule := make([]terminal.Span, len(widths))
-	for i, w := range widths {
-		rule[i] = terminal.Dim.Span(strings.Repeat("─", w))
-	}
-	var lines []terminal.Line
-	for _, row := range append([][]terminal.Span{header, rule}, rows...) {
-		var line terminal.Line
+func alignedLines(columns []column) []terminal.Line {
+	const nameAndRule = 2
+	lines := make([]terminal.Line, nameAndRule+len(columns[0].cells))
+	for r := range lines {
 		gap := columnGap
-		for i, cell := range row {
-			line.Spans = append(line.Spans, terminal.Plain.Span(gap), cell)
-			gap = padding(cell.Text, widths[i])
+		for _, c := range columns {
+			cell := c.name
+			if r >= nameAndRule {
+				cell = c.cells[r-nameAndRule]
+			} else if r > 0 {
+				cell = terminal.Dim.Span(strings.Repeat("─", c.fullWidth()))
+			}
+			lines[r].Spans = append(lines[r].Spans, terminal.Plain.Span(gap), cell)
+			gap = padding(cell.Text, c.fullWidth())
 		}
-		lines = append(lines, line)
 	}
 	return lines
 }
 
-func blockLines(header []terminal.Span, rows [][]terminal.Span, nameWidth int) []terminal.Line {
-	var lines []terminal.Line
-	for r, row := range rows {
-		lines = append(lines, terminal.Dim.Line(fmt.Sprintf("%s── row %d", columnGap, r+1)))
-		for i, cell := range row {
-			lines = append(lines, Field(header[i], nameWidth, cell))
+// recordLines gives each row a number, and puts as many named cells on a line as fit. Every record has the same
+// shape, so that the eye can follow a column. One cell a line would overflow a terminal's scrollback.
+func recordLines(columns []column, width int) (lines []terminal.Line) {
+	rows := len(columns[0].cells)
+	indent := len(columnGap) + len(strconv.Itoa(rows))
+	for r := range rows {
+		number, room, gap := strconv.Itoa(r+1), 0, ""
+		for _, c := range columns {
+			needs := len(columnGap) + terminal.Width(c.name.Text) + len(": ") + c.width
+			if needs >= room {
+				spans := []terminal.Span{terminal.Cyan.Span(fmt.Sprintf("%*s", indent, number))}
+				lines = append(lines, terminal.Line{Hang: indent + 2*len(columnGap), Spans: spans})
+				number, room, gap = "", width-indent, columnGap
+			}
+			name := c.name.Style
+			if name == terminal.Bold {
+				name = terminal.Dim
+			}
+			line := &lines[len(lines)-1]
+			line.Spans = append(line.Spans, name.Span(gap+c.name.Text+": "), c.cells[r])
+			room, gap = room-needs, padding(c.cells[r].Text, min(c.width, width))
 		}
 	}
 	return lines

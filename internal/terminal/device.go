@@ -64,7 +64,7 @@ const (
 	AskSecret
 	// AskConsent takes no pasted answer.
 	AskConsent
-	// AskTicket is AskConsent that rings the bell, lets commands through, and
+	// AskTicket is AskConsent that always rings the bell, lets commands through, and
 	// steps aside for any other kind of question.
 	AskTicket
 )
@@ -90,4 +90,5 @@ const (
 	EventQuit
 	// EventDetach is Ctrl-P, then Ctrl-Q.
 	EventDetach
+	EventCtrlX
 )

@@ -7,4 +7,5 @@
 //     It drops keys that were typed before a question came up.
 //   - The painter takes the queued messages and the next question, and writes them (paint.go).
 //     All text is escaped (escape.go) and wrapped (text.go) on the way.
+//     It also calls the human to a question (attention.go).
 package terminal

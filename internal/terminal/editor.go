@@ -107,6 +107,8 @@ func (t *Terminal) press(k key, now time.Time) {
 		t.emit(Event{Kind: EventShiftTab})
 	case k == keyCtrlO:
 		t.emit(Event{Kind: EventCtrlO})
+	case k == keyCtrlX:
+		t.emit(Event{Kind: EventCtrlX})
 	case !t.listens(now):
 	case k >= keyPasted:
 		t.editor.paste(byte(k-keyPasted), kind)

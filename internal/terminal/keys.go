@@ -14,6 +14,7 @@ const (
 	keyCtrlQ     key = 0x11
 	keyCtrlU     key = 0x15
 	keyCtrlW     key = 0x17
+	keyCtrlX     key = 0x18
 	keyEscape    key = 0x1b
 	keyBackspace key = 0x7f
 )

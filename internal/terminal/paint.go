@@ -27,13 +27,15 @@ type frame struct {
 	// live is the prompt and what is typed, or the progress line.
 	live, status []Span
 	// opened is a question that comes up with this frame.
-	opened     *asked
-	size       Size
-	bell, last bool
+	opened *asked
+	size   Size
+	// waiting says what waits for the human, or is empty.
+	waiting            string
+	bell, notify, last bool
 }
 
 func (f *frame) differsFrom(shown *frame) bool {
-	return len(f.settled)+len(f.lines) > 0 || f.bell || f.last || f.size != shown.size ||
+	return len(f.settled)+len(f.lines) > 0 || f.bell || f.last || f.size != shown.size || f.waiting != shown.waiting ||
 		!slices.Equal(f.live, shown.live) || !slices.Equal(f.status, shown.status)
 }
 
@@ -87,13 +89,13 @@ func (t *Terminal) write(output []byte) {
 }
 
 func (t *Terminal) nextFrame() *frame {
-	f := &frame{size: t.size, bell: t.bell, last: t.closed}
+	f := &frame{size: t.size, waiting: t.waiting(), bell: t.bell, notify: t.notify, last: t.closed}
 	next := t.nextQuestion()
 	if t.open != nil && t.open != next {
 		t.closeQuestion(Dim.Span("(set aside)"))
 	}
 	f.settled, f.lines = t.settled, t.dequeue(t.open != nil)
-	t.settled, t.bell = nil, false
+	t.settled, t.bell, t.notify = nil, false, false
 	switch {
 	case next != t.open:
 		t.open, f.opened, next.listening = next, next, time.Time{}
@@ -164,13 +166,8 @@ func (t *Terminal) statusRow() []Span {
 	if t.status == nil {
 		return nil
 	}
-	tickets := 0
-	for _, q := range t.questions {
-		if q.Kind == AskTicket {
-			tickets++
-		}
-	}
 	var row []Span
+	tickets := t.tickets()
 	if tickets > 0 {
 		row = append(row, Yellow.Span(Count(tickets, "ticket")), Dim.Span(" · "))
 	}
@@ -193,7 +190,8 @@ func (p *fullPainter) paint(c *canvas, f *frame) {
 	if p.started && !f.differsFrom(&p.shown) {
 		return
 	}
-	p.shown = frame{live: f.live, status: f.status, size: f.size}
+	c.attention(f, p.shown.waiting)
+	p.shown = frame{live: f.live, status: f.status, size: f.size, waiting: f.waiting}
 	if !p.started {
 		c.raw(pasteMarksOn)
 		p.started = true
@@ -211,9 +209,6 @@ func (p *fullPainter) paint(c *canvas, f *frame) {
 		c.raw(toStatusRow)
 		c.row(f.status)
 		c.raw(fromStatusRow)
-	}
-	if f.bell {
-		c.raw("\a")
 	}
 	if f.last {
 		c.raw(pasteMarksOff)

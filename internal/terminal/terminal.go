@@ -42,9 +42,10 @@ type Terminal struct {
 	settled []Line
 	// restUntil delays the next ticket, so that a follow-up question or a result gets in first.
 	restUntil time.Time
-	bell      bool
-	closed    bool
-	editor    editor
+	// bell and notify go out with the next paint.
+	bell, notify bool
+	closed       bool
+	editor       editor
 }
 
 // asked is a Question on its way to an answer.
@@ -99,6 +100,7 @@ func newTerminal(out io.Writer) *Terminal {
 		wake:    make(chan struct{}, 1),
 		painted: make(chan struct{}),
 	}
+	t.editor.last = time.Now()
 	t.close = sync.OnceValue(t.shutDown)
 	return t
 }
@@ -179,7 +181,7 @@ func (t *Terminal) Ask(ctx context.Context, question Question) ([]byte, error) {
 			return
 		}
 		t.questions = append(t.questions, q)
-		t.bell = t.bell || q.Kind == AskTicket
+		t.callHuman(q)
 	})
 	defer context.AfterFunc(ctx, func() {
 		t.update(func() { t.settle(q, answer{err: context.Cause(ctx)}, Dim.Span("(not answered)")) })

@@ -138,9 +138,10 @@ func TestEditingKeysAndStatusRow(t *testing.T) {
 	human.Expect("xxx")
 	human.Press("\x17aé\x7f")
 	wantScreen(human, "hello", "› :revoke a", "", "", "", "a status row that is far too long to f…")
-	human.Press("\r\x1b[Z\x0f\x04\x03")
+	human.Press("\r\x1b[Z\x0f\x18\x04\x03")
 	for _, want := range []Event{
-		{Command: ":revoke a"}, {Kind: EventShiftTab}, {Kind: EventCtrlO}, {Kind: EventQuit}, {Kind: EventQuit},
+		{Command: ":revoke a"}, {Kind: EventShiftTab}, {Kind: EventCtrlO}, {Kind: EventCtrlX},
+		{Kind: EventQuit}, {Kind: EventQuit},
 	} {
 		got := receive(t, device.Events())
 		if got != want {
@@ -159,7 +160,7 @@ func TestTicketsQueueAndKeepTheirPlace(t *testing.T) {
 	second := ask(ctx, device, AskTicket, "two")
 	device.Show(Message{Lines: []Line{Plain.Line("routine")}})
 	wantScreen(human, "about one", "one?", "", "", "", "2 tickets · 1 unread · dev")
-	rings := strings.Count(human.Raw(), "\a")
+	rings := strings.Count(human.Raw(), "\a") - strings.Count(human.Raw(), "\x1b]")
 	if rings != 2 {
 		t.Errorf("the bell rang %d times", rings)
 	}

@@ -42,12 +42,14 @@ func (s Style) Span(text string) Span { return Span{Style: s, Text: text} }
 // Line returns a line of text in style s.
 func (s Style) Line(text string) Line { return Line{Spans: []Span{s.Span(text)}} }
 
-// Line is text that wraps to the terminal's width, losing nothing.
+// Line is text that wraps to the terminal's width.
 type Line struct {
 	// Margin opens every row of the line, and Hang indents the rows after the first.
 	Margin Span
 	Hang   int
 	Spans  []Span
+	// MaxRows, unless zero, leaves out the rows after that many.
+	MaxRows int
 	// Ruled draws a rule from the end of the text to the edge, in the margin's style.
 	Ruled bool
 	// Unbroken leaves the wrapping to the terminal, so that the line can be copied whole.
@@ -146,7 +148,7 @@ func (c *canvas) line(line Line) {
 	}
 	// The last column stays empty: terminals differ on where the cursor goes from there.
 	full := max(c.width-1-Width(margin), line.Hang+2)
-	room, fresh := full, true
+	room, fresh, firstRow := full, true, c.rows
 	for _, span := range line.Spans {
 		for text := Escape(span.Text); ; {
 			size, width := fit(text, room)
@@ -157,6 +159,9 @@ func (c *canvas) line(line Line) {
 			}
 			size = breakPoint(text, size, full-line.Hang, fresh)
 			c.styled(span.Style, text[:size])
+			if c.rows-firstRow+1 == line.MaxRows {
+				return
+			}
 			c.newline()
 			c.styled(line.Margin.Style, margin)
 			c.raw(strings.Repeat(" ", line.Hang))

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-var token = regexp.MustCompile(`(?s)\x1b\[([0-9;?]*)([A-Za-z])|\x1b[78]|.`)
+var token = regexp.MustCompile(`(?s)\x1b\[([0-9;?]*)([A-Za-z])|\x1b[78]|\x1b\][^\a]*|.`)
 
 // Screen returns what a terminal of the present size would show, scrollback
 // first. It knows the few sequences that locksql sends, and counts every
@@ -36,7 +36,8 @@ func (term *Terminal) Screen() string {
 		case command == "J":
 			rows[y] = rows[y][:min(x, len(rows[y]))]
 			clear(rows[y+1:])
-		case command == "m", command == "h", command == "l", text == "\a":
+		case command == "m", command == "h", command == "l", command == "t", text == "\a":
+		case strings.HasPrefix(text, "\x1b]"):
 		case command != "":
 			term.t.Fatalf("unknown control sequence %q", text)
 		case text == "\x1b7":

@@ -19,7 +19,7 @@ const (
 )
 
 // controls matches the status row too, which is no part of the text that scrolls.
-var controls = regexp.MustCompile(`\n\x1b\[A\x1b7.*?(\x1b8|$)|\x1b\[[0-9;?]*([A-Za-z]|$)|[\r\a]`)
+var controls = regexp.MustCompile(`\n\x1b\[A\x1b7.*?(\x1b8|$)|\x1b\[[0-9;?]*([A-Za-z]|$)|\x1b\][^\a]*|[\r\a]`)
 
 // Terminal is a pty and all that was written to it.
 type Terminal struct {
