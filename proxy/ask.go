@@ -25,6 +25,8 @@ type statementSubject struct {
 	plan *plan.Estimated
 	// renews is the id of the ticket that this one replaces.
 	renews string
+	// unbounded says that auto mode has left a write to the human.
+	unbounded bool
 	// checked is what the human was shown. It is final once the ticket is no longer waiting.
 	checked *plan.Checked
 }
@@ -35,7 +37,7 @@ func (g *Gate) openTicket(ctx context.Context, at *progress) error {
 	if err != nil {
 		return g.refuse(at.request, err)
 	}
-	subject := &statementSubject{gate: g, plan: pinned, checked: pinned.Unchecked()}
+	subject := &statementSubject{gate: g, plan: pinned, checked: pinned.Unchecked(), unbounded: at.unbounded}
 	if at.replaces != nil {
 		subject.renews = at.replaces.ID
 	}
@@ -86,9 +88,12 @@ func (s *statementSubject) Decide(ctx context.Context, t *approval.Ticket) (tick
 		if err != nil {
 			return ticket.Decision{}, err
 		}
-		if g.autoApproves(s.plan) {
-			s.checked = checked
-			return autoDecision(s.plan), nil
+		if g.autoApproves(s.plan) && !s.unbounded {
+			if bounded := checked.Bounded(ctx); bounded != nil {
+				s.checked = bounded
+				return autoDecision(s.plan), nil
+			}
+			s.unbounded = true
 		}
 		s.checked = checked.Preview(ctx)
 		decision, err := t.Ask(ctx, s.question())
@@ -110,6 +115,12 @@ func (s *statementSubject) Decide(ctx context.Context, t *approval.Ticket) (tick
 func (s *statementSubject) question() *ticket.Ticket {
 	question := s.gate.planner.Question(s.checked)
 	question.Renews = s.renews
+	if s.unbounded {
+		question.NeverAuto = true
+		question.Facts = append(question.Facts, ticket.Line{
+			Tone: ticket.Warning, Text: "asked in auto mode: it reaches rows that cannot be counted, or more than limits.explain_rows_refuse",
+		})
+	}
 	if s.gate.Switches().ShowResults {
 		question.Facts = append(question.Facts, ticket.Line{Tone: ticket.Warning, Text: "result: shown here in clear"})
 	}
@@ -166,8 +177,8 @@ func (g *Gate) pending(t *approval.Ticket, next string) api.Pending {
 func (g *Gate) pendingStatement(at *progress) api.Pending {
 	next := "The human has not decided yet. Call run with this ticket to wait again; nothing runs until you do."
 	p := at.plan
-	if p.IsRead() && len(p.Steering()) > 0 && len(p.Analysis.Placeholders) == 0 && g.Switches().Auto {
-		next += " It is asked because hidden values can steer it, through " + strings.Join(p.Steering(), ", ") +
+	if p.IsRead() && len(p.Analysis.Steering) > 0 && len(p.Analysis.Placeholders) == 0 && g.Switches().Auto {
+		next += " It is asked because hidden values can steer it, through " + strings.Join(p.Analysis.Steering, ", ") +
 			". Where you can, filter, group and sort by keys and plain columns, and select the others bare."
 	}
 	return g.pending(at.ticket, next)
@@ -175,7 +186,7 @@ func (g *Gate) pendingStatement(at *progress) api.Pending {
 
 func (g *Gate) pendingAfterRollback(at *progress) api.Pending {
 	answer := g.pending(at.ticket,
-		"The write changed more rows than were approved, and was rolled back. Call run with this new ticket.")
+		"The write reached more rows than were approved, and was rolled back. Call run with this new ticket.")
 	answer.Status, answer.StaleTicket = api.StatusStale, at.rolledBack
 	return answer
 }

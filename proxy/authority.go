@@ -15,7 +15,7 @@ import (
 func (g *Gate) standingAuthority(ctx context.Context, at *progress) (by approval.Authority, found bool, err error) {
 	p := at.plan
 	switch {
-	case at.replaces != nil || p.Exceeded > 0:
+	case at.replaces != nil || p.Rollbacks > 0:
 		// The agent is told of a second attempt, by its ticket.
 		return by, false, nil
 	case g.autoApproves(p) && len(p.Analysis.Placeholders) == 0:

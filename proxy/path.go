@@ -13,7 +13,6 @@ import (
 	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/plan"
 	"github.com/locksql/locksql/proxy/schema"
-	"github.com/locksql/locksql/wire"
 )
 
 // maxReloads is how often one call follows a schema that changes under it.
@@ -46,6 +45,8 @@ type progress struct {
 	replaces *approval.Ticket
 	// rolledBack is the ticket of a write's last run, if that passed its bound.
 	rolledBack string
+	// unbounded says that auto mode has left a write to the human.
+	unbounded bool
 }
 
 // Query tidies, plans and runs a statement. It answers api.Summary or api.Pending.
@@ -104,7 +105,7 @@ func (g *Gate) follow(ctx context.Context, call Call, at progress, finish ending
 		if err == nil {
 			result, err = finish(ctx, call, &at)
 		}
-		exceeded, passedBound := errors.AsType[*wire.BoundError](err)
+		exceeded, passedBound := plan.PassedBound(err)
 		switch {
 		case schema.IsStale(err) && at.ticket == nil && at.planID == "" && reloads < maxReloads:
 			// Nobody has seen this plan, so a migration only means making another.
@@ -114,7 +115,8 @@ func (g *Gate) follow(ctx context.Context, call Call, at progress, finish ending
 			at = progress{request: at.request, replaces: at.ticket}
 		case passedBound:
 			next := progress{request: at.request}
-			next.request.Exceeded = exceeded.Changed
+			next.request.Exceeded = exceeded
+			next.request.Rollbacks++
 			if at.ticket != nil {
 				next.rolledBack = at.ticket.ID
 			}
@@ -172,12 +174,15 @@ func (g *Gate) decideAndRun(ctx context.Context, call Call, at *progress) (api.R
 			return nil, err
 		}
 		if standing {
-			return g.runUnasked(ctx, call, at.plan, by)
+			result, err := g.runUnasked(ctx, call, at.plan, by)
+			if at.unbounded = errors.Is(err, errUnbounded); !at.unbounded {
+				return result, err
+			}
 		}
 		if err := g.openTicket(ctx, at); err != nil {
 			return nil, err
 		}
-		if at.request.Exceeded > 0 && at.replaces == nil && call.Waiting == nil {
+		if at.request.Rollbacks > 0 && at.replaces == nil && call.Waiting == nil {
 			return g.pendingAfterRollback(at), nil
 		}
 	}

@@ -21,6 +21,9 @@ import (
 // quantum is the step in which answers come when their timing could tell about hidden values.
 const quantum = 250 * time.Millisecond
 
+// errUnbounded says that a write reaches too far for auto mode.
+var errUnbounded = errors.New("the write needs a human")
+
 // approved is a statement's last stage: checked, and with the authority to run.
 type approved struct {
 	*plan.Checked
@@ -36,6 +39,9 @@ func (g *Gate) runUnasked(ctx context.Context, call Call, p *plan.Estimated, by 
 	checked, err := g.planner.Check(ctx, p)
 	if err != nil {
 		return nil, g.refuse(p.Request, err)
+	}
+	if checked = checked.Bounded(ctx); checked == nil {
+		return nil, errUnbounded
 	}
 	return g.run(ctx, call, approved{Checked: checked, by: by})
 }
@@ -78,7 +84,7 @@ func (g *Gate) run(ctx context.Context, call Call, s approved) (api.Result, erro
 	if s.Tier() >= syntax.TierDDL {
 		s.Snapshot.Reload(ctx)
 	}
-	_, passedBound := errors.AsType[*wire.BoundError](err)
+	_, passedBound := plan.PassedBound(err)
 	switch {
 	case recordErr != nil && s.IsRead():
 		// Rows can still be kept from the agent. A write has happened, and must not be reported as failed.
@@ -117,13 +123,7 @@ func (g *Gate) execute(ctx context.Context, s approved, rows *mask.Masker) (writ
 			return g.checkAuthority(s)
 		})
 	}
-	err = s.Snapshot.Write(ctx, func(conn wire.Conn) (err error) {
-		if err = g.checkAuthority(s); err == nil {
-			written, err = conn.Exec(ctx, statement, rows)
-		}
-		return err
-	})
-	return written, err
+	return s.Exec(ctx, func() error { return g.checkAuthority(s) }, rows)
 }
 
 func (g *Gate) maskOptions(a *plan.Analysed, grant *approval.Grant) mask.Options {
@@ -145,7 +145,7 @@ func (g *Gate) maskOptions(a *plan.Analysed, grant *approval.Grant) mask.Options
 }
 
 func summarise(s approved, tally mask.Tally, written wire.WriteResult) api.Summary {
-	summary := api.Summary{Truncated: tally.Truncated, CutCells: tally.CutCells}
+	summary := api.Summary{Truncated: tally.Truncated, CutCells: tally.CutCells, RowSecurity: api.RowSecurityNote(s.Analysis.FilteredBy)}
 	if !s.IsRead() {
 		summary.Affected = &written.Affected
 		if s.ShowsInsertID() {

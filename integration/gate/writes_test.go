@@ -14,8 +14,8 @@ func TestAWriteShowsWhatItMatchesToTheHumanAlone(t *testing.T) {
 	each(t, writeTier, func(t *testing.T, f *fixture) {
 		got, shown := f.approved("UPDATE customers SET country = 'NL' WHERE country = 'BE'")
 		f.want(got, "ok", `"affected":2`)
-		holds(t, shown.whole(), "rows that match now: 2", "hidden-bob", "rows changed: at most")
-		lacks(t, shown.stored(), "hidden-", "NL", "match now")
+		holds(t, shown.whole(), "it will update 2 rows of", "hidden-bob", "rows changed: at most 2;")
+		lacks(t, shown.stored(), "hidden-", "NL")
 		f.wantStored("SELECT count(*) FROM customers WHERE country = 'NL'", "2")
 
 		f.want(f.plan("DELETE FROM orders WHERE 1 = 1"), "ok", `"verdict":"WARN"`)
@@ -30,12 +30,12 @@ func TestAWriteOverAJoinShowsEachChangedRowOnce(t *testing.T) {
 	each(t, writeTier, func(t *testing.T, f *fixture) {
 		got, shown := f.approved("UPDATE orders o RIGHT JOIN customers c ON c.id = o.customer_id SET c.country = 'NL' WHERE o.total < 25")
 		f.want(got, "ok", `"affected":1`)
-		holds(t, shown.whole(), "rows that match now: 1", "hidden-ann", ".customers")
+		holds(t, shown.whole(), "will update 1 row of", "hidden-ann", ".customers")
 		f.wantStored("SELECT sum(id) FROM customers WHERE country = 'NL'", "1")
 
 		got, shown = f.approved("DELETE o FROM customers c LEFT JOIN orders o ON c.id = o.customer_id WHERE c.id > 1")
 		f.want(got, "ok", `"affected":1`)
-		holds(t, shown.whole(), "rows that match now: 1")
+		holds(t, shown.whole(), "will delete 1 row of")
 		f.wantStored("SELECT sum(id) FROM orders", "3")
 
 		// MySQL 8.0 and MariaDB take a LIMIT here.
@@ -51,7 +51,7 @@ func TestMergeShowsTheRowsThatItChangesAndKeepsItsBound(t *testing.T) {
 		got, shown := f.approved(`MERGE INTO orders o USING (VALUES (1), (2), (4)) s (id) ON o.id = s.id
 			WHEN MATCHED AND total = 10 THEN DO NOTHING WHEN MATCHED THEN UPDATE SET total = 0 WHEN NOT MATCHED THEN INSERT VALUES (id, 3, 5)`)
 		f.want(got, "ok", `"affected":2`)
-		holds(t, shown.whole(), "rows that match now: 1")
+		holds(t, shown.whole(), "will update 1 row of", "will insert 1 row into", "at most 2;")
 		f.wantStored("SELECT sum(total) FROM orders", "45")
 
 		pending := f.query("MERGE INTO orders o USING customers c ON c.id = customer_id WHEN MATCHED AND country = 'FR' THEN DELETE")

@@ -83,7 +83,8 @@ func newSide(t *testing.T, db *servers.Database, w world, how setup) *side {
 	s := &side{t: t, db: db, world: w, console: &console{approving: how.approving, settled: make(chan struct{}, 1)}}
 	options := inprocess.Options{DB: db, User: servers.Reader, Settings: settings + how.settings, Rules: cmp.Or(how.rules, shopRules), Unseen: unseenColumn, Console: s.console}
 	if how.writing {
-		options.User = servers.Writer
+		// MySQL hides triggers from the writer's account, and then no write runs unasked.
+		options.User = servers.Admin
 		options.Settings += "\ntier = \"write\"\nauto.write = \"auto\""
 	}
 	s.Gate, s.door = inprocess.Start(t, options), s.viaSocket

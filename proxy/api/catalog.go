@@ -57,6 +57,8 @@ type Description struct {
 	// EstimatedRows is -1 when unknown.
 	EstimatedRows int64    `json:"est_rows"`
 	Masked        []string `json:"masked,omitempty"`
+	// RowSecurity is a RowSecurityNote.
+	RowSecurity string `json:"row_security,omitempty"`
 }
 
 // Column is a column of a Description.
@@ -119,6 +121,9 @@ func (d Description) Text() string {
 	}
 	if d.Comment != "" {
 		text.add("comment: %s", d.Comment)
+	}
+	if d.RowSecurity != "" {
+		text.add("%s", d.RowSecurity)
 	}
 	text.row(ColumnHeadings()...)
 	for _, column := range d.Columns {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/terminal"
 )
 
@@ -92,10 +93,24 @@ type Summary struct {
 	// InsertID is the first key that MySQL's AUTO_INCREMENT gave a new row.
 	InsertID uint64 `json:"insert_id,omitempty"`
 	CutCells int    `json:"cut_cells,omitempty"`
+	// RowSecurity is a RowSecurityNote.
+	RowSecurity string `json:"row_security,omitempty"`
 	// SQL is the text that query ran.
 	SQL       string  `json:"sql,omitempty"`
 	Grant     string  `json:"grant,omitempty"`
 	GrantLeft *Budget `json:"grant_left,omitempty"`
+}
+
+// RowSecurityNote says that some tables are filtered, so that an empty answer is not taken for an empty table.
+func RowSecurityNote(tables []catalog.Name) string {
+	if len(tables) == 0 {
+		return ""
+	}
+	names := make([]string, len(tables))
+	for i, table := range tables {
+		names[i] = table.String()
+	}
+	return "row-level security filters " + strings.Join(names, ", ") + ": only the rows that a policy allows are seen or counted"
 }
 
 // Text gives the lines that follow the rows.
@@ -109,6 +124,9 @@ func (s Summary) Text() string {
 	}
 	if s.CutCells > 0 {
 		text.add("[%s cut: longer than max_cell_chars]", terminal.Count(s.CutCells, "cell"))
+	}
+	if s.RowSecurity != "" {
+		text.add("[%s]", s.RowSecurity)
 	}
 	if s.Affected != nil {
 		text.add("[%s affected]", terminal.Count(int(*s.Affected), "row"))

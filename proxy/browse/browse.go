@@ -58,22 +58,23 @@ func (b *Browser) Describe(ctx context.Context, caller ticket.Requester, request
 	if err != nil {
 		return api.Description{}, err
 	}
-	paste := func(names []string) []string {
-		pasted := slices.Clone(names)
-		for i, name := range names {
-			if slices.ContainsFunc(relation.Columns, func(c catalog.Column) bool { return c.Name == name }) {
-				pasted[i] = s.Dialect().PasteName(name)
-			}
+	shown := definitions{s, b.Report, relation}
+	paste := func(parts []string) (pasted []string) {
+		for _, part := range parts {
+			pasted = append(pasted, shown.keyPart(part))
 		}
 		return pasted
 	}
 	description := api.Description{
 		Notice: api.Notice, DB: s.DB, Table: pasteName(s.Dialect(), relation.Name, true), Kind: relation.Kind,
 		Comment: b.Report.Scrub(relation.Comment), EstimatedRows: relation.EstimatedRows, Columns: []api.Column{},
+		RowSecurity: api.RowSecurityNote(relation.FilteredBy),
 	}
 	primaryKey := relation.PrimaryKey()
 	for _, index := range relation.Indexes {
-		description.Indexes = append(description.Indexes, api.Index{Name: index.Name, Columns: paste(index.Columns), Unique: index.Unique, Primary: index.Primary})
+		description.Indexes = append(description.Indexes, api.Index{
+			Name: b.Report.Scrub(index.Name), Columns: paste(index.Columns), Unique: index.Unique, Primary: index.Primary,
+		})
 	}
 	for _, key := range relation.ForeignKeys {
 		targets := make([]string, len(key.TargetColumns))
@@ -83,16 +84,16 @@ func (b *Browser) Describe(ctx context.Context, caller ticket.Requester, request
 		description.ForeignKeys = append(description.ForeignKeys, api.ForeignKey{Columns: paste(key.Columns), Table: pasteName(s.Dialect(), key.Target, true), TargetColumns: targets})
 	}
 	for _, column := range relation.Columns {
-		class, _ := s.Analyzer.Column(relation.ColumnName(column.Name))
+		class := shown.class(column.Name)
 		described := api.Column{
-			Name: s.Dialect().PasteName(column.Name), Type: column.Type, Nullable: column.Nullable, Class: class,
+			Name: s.Dialect().PasteName(column.Name), Type: shown.typeOf(column), Nullable: column.Nullable, Class: class,
 			PrimaryKey: slices.Contains(primaryKey, column.Name), Comment: b.Report.Scrub(column.Comment),
 		}
 		if class == catalog.Masked {
 			// Its default is left out, being the value of many of its cells.
 			description.Masked = append(description.Masked, described.Name)
 		} else {
-			described.Default, described.Values = b.Report.Scrub(column.Default), b.enumValues(column.Labels)
+			described.Default, described.Values = shown.expression(column.Default), b.enumValues(column.Labels)
 		}
 		description.Columns = append(description.Columns, described)
 	}

@@ -21,6 +21,7 @@ func (b *Browser) Show(
 ) (api.Result, error) {
 	var headings []string
 	var rows [][]string
+	var summary api.Summary
 	switch asked.Kind {
 	case syntax.BrowseDatabases:
 		headings = []string{"database"}
@@ -44,16 +45,16 @@ func (b *Browser) Show(
 		if err != nil {
 			return nil, err
 		}
-		headings = api.ColumnHeadings()
+		headings, summary.RowSecurity = api.ColumnHeadings(), description.RowSecurity
 		for _, column := range description.Columns {
 			rows = append(rows, column.Cells())
 		}
 	}
 	err := mask.WriteText(output, headings, rows, b.Report.Profile().Limits.MaxOutputBytes)
 	if errors.Is(err, mask.ErrFull) {
-		return api.Summary{Truncated: true}, nil
+		summary.Truncated, err = true, nil
 	}
-	return api.Summary{}, err
+	return summary, err
 }
 
 // LikeMatcher matches whole names, with SQL's wildcards; an empty pattern matches all.

@@ -29,7 +29,9 @@ func (c *client) details(ctx context.Context, q catalogQuery, entry *relationEnt
 		if err != nil {
 			return nil, nil, err
 		}
-		entry.description = &description
+		if entry.description = &description; description.RowSecurity != "" {
+			c.notice(description.RowSecurity)
+		}
 	}
 	items := q.items()
 	for _, known := range factsFor(q, entry.description) {

@@ -273,3 +273,11 @@ func BenchmarkPointRead(b *testing.B) {
 		testkit.NoError(b, conn.Close(b.Context()))
 	}
 }
+
+func TestRowSecurityComesAsANotice(t *testing.T) {
+	f := start(t, servers.Get(t, catalog.Postgres))
+	f.db.Exec(t, "ALTER TABLE orders ENABLE ROW LEVEL SECURITY")
+	s := f.open(t, pgx.QueryExecModeCacheStatement)
+	s.want("[0]", "SELECT count(*) FROM orders")
+	s.wantNotice("row-level security filters public.orders")
+}

@@ -116,6 +116,9 @@ func (c *client) query(ctx context.Context, sql string, r *result, batched bool)
 		c.notice(fmt.Sprintf("waiting up to %.0f minutes for the human to decide on ticket %s", native.TicketWait.Minutes(), ticketID))
 		c.flush()
 	})
+	if r.summary.RowSecurity != "" {
+		c.notice(r.summary.RowSecurity)
+	}
 	if r.tag = selectTag; err == nil && r.summary.Affected != nil {
 		c.committed, r.tag = true, changeTag(c.dialect, r.summary.SQL, *r.summary.Affected)
 	}

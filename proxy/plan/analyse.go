@@ -46,7 +46,7 @@ func (p *Planner) analyse(ctx context.Context, snapshot *schema.Snapshot, reques
 	}
 	request.DB, request.Intent = snapshot.DB, report.OneLine(request.Intent, report.MaxIntent)
 	a := &Analysed{Request: request, Snapshot: snapshot, Analysis: analysis}
-	if analysis.Explain && a.steered() {
+	if analysis.Explain && a.Probe() {
 		return nil, refusal.New(refusal.MaskedFilter, "the plan of this statement would tell about hidden values").
 			WithHint("run the statement itself, or EXPLAIN one that only plain columns steer")
 	}

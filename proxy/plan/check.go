@@ -3,7 +3,6 @@ package plan
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -17,8 +16,6 @@ import (
 	"github.com/locksql/locksql/wire"
 )
 
-const previewRows = 5
-
 // Checked is an Estimated with what was learnt of it for the human alone.
 type Checked struct {
 	Estimated
@@ -26,9 +23,9 @@ type Checked struct {
 	// Withheld is a failure that the agent learns only once the statement has been decided.
 	Withheld error
 	counts   []count
-	// matching is how many rows an UPDATE or DELETE matches, in words, and preview the first of them.
-	matching string
-	preview  *ticket.Table
+	// changes are all that a write changes, once counted, and preview the first rows that it matches.
+	changes []counted
+	preview *ticket.Table
 }
 
 // count is how many rows stand behind one use of a masked column, or why that is not known.
@@ -98,35 +95,6 @@ func (c *Checked) CheckAnonymity() error {
 	return nil
 }
 
-// Preview returns the plan with the rows that its placeholders and a write's filter match, for the approval screen.
-func (c *Checked) Preview(ctx context.Context) *Checked {
-	if c.Withheld != nil {
-		return c
-	}
-	shown := *c
-	if c.Analysis.Write != nil && c.Analysis.Write.CountSQL != "" {
-		shown.previewWrite(ctx, c.Analysis.Write)
-	}
-	return &shown
-}
-
-func (c *Checked) previewWrite(ctx context.Context, write *analyzer.Write) {
-	rows, err := c.count(ctx, write.CountSQL)
-	if err != nil {
-		c.matching = fmt.Sprintf("the matching rows could not be counted: %v", err)
-		return
-	}
-	c.matching = fmt.Sprintf("rows that match now: %d", rows)
-	if rows > c.RowBound {
-		c.RowBound = boundFor(rows)
-	}
-	first := &firstRows{maxChars: c.Snapshot.Limits().MaxCellChars}
-	if rows > 0 && c.read(ctx, write.PreviewSQL, first) == nil {
-		first.table.Title = "the first rows that match (shown here only)"
-		c.preview = &first.table
-	}
-}
-
 // count weighs and runs a query for one number.
 func (c *Checked) count(ctx context.Context, sql string) (int64, error) {
 	weighed, err := c.explain(ctx, c.bind(c.related(sql)), weight.Facts{Relations: c.Analysis.Relations})
@@ -137,12 +105,12 @@ func (c *Checked) count(ctx context.Context, sql string) (int64, error) {
 		return 0, errors.New("it is too heavy")
 	}
 	var n number
-	err = c.read(ctx, sql, &n)
+	err = c.read(ctx, c.bind(c.related(sql)), &n)
 	return int64(n), err
 }
 
-func (c *Checked) read(ctx context.Context, sql string, rows wire.RowSink) error {
-	return c.Snapshot.Read(ctx, func(conn wire.Conn) error { return conn.Read(ctx, c.bind(c.related(sql)), rows) })
+func (c *Checked) read(ctx context.Context, statement wire.Statement, rows wire.RowSink) error {
+	return c.Snapshot.Read(ctx, func(conn wire.Conn) error { return conn.Read(ctx, statement, rows) })
 }
 
 // number reads a result's first cell. No row, or NULL, is zero.
@@ -174,9 +142,6 @@ func (r *firstRows) Columns(columns []wire.Column) error {
 }
 
 func (r *firstRows) Row(cells []wire.Cell) error {
-	if len(r.table.Rows) == previewRows {
-		return wire.ErrEnough
-	}
 	row := make([]ticket.Cell, len(cells))
 	for i, cell := range cells {
 		row[i].Text = mask.ClearText(cell, r.maxChars)

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -92,10 +91,13 @@ func (c *Checked) facts() []ticket.Line {
 		}
 		facts = append(facts, line(ticket.Normal, "%s: %s", verb, report.Names(a.Named)))
 	}
+	if a.FilteredBy != nil {
+		facts = append(facts, line(ticket.Warning, "%s", api.RowSecurityNote(a.FilteredBy)))
+	}
 	if c.IsRead() && !a.Explain {
 		facts = append(facts, line(ticket.Normal, "returns at most %s", terminal.Count(a.Limit, "row")))
 	}
-	return slices.Concat(facts, c.writeFacts(), c.maskFacts())
+	return slices.Concat(facts, c.reachFacts(), c.maskFacts())
 }
 
 func (c *Checked) weightFacts() []ticket.Line {
@@ -117,26 +119,6 @@ func (c *Checked) weightFacts() []ticket.Line {
 	return append([]ticket.Line{first}, rest...)
 }
 
-func (c *Checked) writeFacts() (facts []ticket.Line) {
-	write := c.Analysis.Write
-	if write != nil && c.Weight != nil {
-		if write.WholeTable {
-			facts = append(facts, line(ticket.Danger, "whole table: %s", terminal.Count(int64(math.Round(c.Weight.Rows)), "row")))
-		}
-		if c.Exceeded > 0 {
-			facts = append(facts, line(ticket.Danger, "its last run would have changed %d rows, and was rolled back", c.Exceeded))
-		}
-		facts = append(facts, line(ticket.Danger, "rows changed: at most %d in %s", c.RowBound, write.Target))
-	}
-	for _, effect := range c.Definitions.Effects {
-		facts = append(facts, line(ticket.Warning, "also runs, beyond the row bound: %s", effect))
-	}
-	return facts
-}
-
-// Steering says how hidden values can steer the statement: "note (where)".
-func (e *Estimated) Steering() []string { return slices.Concat(e.Analysis.Steering, e.triggers) }
-
 func (c *Checked) maskFacts() (facts []ticket.Line) {
 	var uses, outputs []string
 	for _, use := range c.Analysis.MaskedUses {
@@ -157,7 +139,7 @@ func (c *Checked) maskFacts() (facts []ticket.Line) {
 	}
 	add(ticket.Danger, "PII columns touched: %s", uses)
 	add(ticket.Normal, "masked outputs: %s", outputs)
-	add(ticket.Warning, "probe: hidden values can steer it, through %s", c.Steering())
+	add(ticket.Warning, "probe: hidden values can steer it, through %s", c.Analysis.Steering)
 	if c.Unmask {
 		return append(facts, line(ticket.Danger, "PII: UNMASKED"))
 	}
@@ -173,8 +155,8 @@ func (c *Checked) privateFacts() (facts []ticket.Line) {
 	for _, n := range c.counts {
 		facts = append(facts, line(ticket.Dim, "k-anonymity count (k=%d): %s", c.Snapshot.Limits().KAnonymity, n.SQL))
 	}
-	if c.matching != "" {
-		facts = append(facts, line(ticket.Warning, "%s", c.matching))
+	if c.Probe() {
+		facts = append(facts, c.countFacts()...)
 	}
 	return facts
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/locksql/locksql/analyzer/effect"
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/proxy/weight"
@@ -22,17 +23,16 @@ func (p *Planner) Estimate(ctx context.Context, a *Analysed) (*Estimated, error)
 	if a.Exceeded > 0 {
 		e.RowBound = boundFor(a.Exceeded)
 	}
-	if a.Analysis.Write != nil && !a.steered() {
-		// Only the engine knows which triggers a write fires.
+	rule, _ := e.Rule()
+	if rule == policy.RuleDeny {
+		return nil, refusal.New(refusal.AutoDeny, "the profile refuses this kind of statement (%s)", e.ruleText())
+	}
+	if a.Analysis.Write != nil {
+		// A new trigger or foreign key is not always a change to the tables that a run checks.
 		var err error
 		if e, err = p.Pin(ctx, e); err != nil {
 			return nil, err
 		}
-		e.triggers = e.Definitions.Triggers()
-	}
-	rule, _ := e.Rule()
-	if rule == policy.RuleDeny {
-		return nil, refusal.New(refusal.AutoDeny, "the profile refuses this kind of statement (%s)", e.ruleText())
 	}
 	if e.Probe() {
 		return e, p.Placeholders.Check(a.Analysis.Placeholders)
@@ -77,7 +77,8 @@ func (p *Planner) weigh(ctx context.Context, e *Estimated, statement wire.Statem
 	}
 	e.Weight = &weighed
 	if a.Write != nil {
-		e.RowBound = max(e.RowBound, boundFor(int64(min(weighed.Rows, math.MaxInt32))), a.Write.LiteralRows)
+		listed := a.Reach.Affected(func(change *effect.Change) int64 { return change.Listed })
+		e.RowBound = max(e.RowBound, boundFor(int64(min(weighed.Rows, math.MaxInt32))), listed)
 	}
 	switch {
 	case weighed.Verdict != weight.REFUSE:
@@ -90,7 +91,7 @@ func (p *Planner) weigh(ctx context.Context, e *Estimated, statement wire.Statem
 	return refused
 }
 
-// boundFor is the row bound of a write that is expected to change so many rows.
+// boundFor is the row bound of a write that has not been counted, and is expected to change so many rows.
 func boundFor(expected int64) int64 { return max(2*expected, expected+minBoundSlack) }
 
 func (a *Analysed) explain(ctx context.Context, statement wire.Statement, facts weight.Facts) (weight.Weight, error) {

@@ -46,8 +46,10 @@ type Request struct {
 	api.Statement
 	// Tidied marks a statement from query, and AddedLimit one whose LIMIT is ours.
 	Tidied, AddedLimit bool
-	// Exceeded is how many rows the write's last run changed, when that was over its bound and was rolled back.
-	Exceeded int64
+	// Rollbacks counts the write's runs that passed a bound. Exceeded is how many rows
+	// the last one changed in its target, if that was the bound.
+	Rollbacks int
+	Exceeded  int64
 }
 
 // Analysed is a statement that the analyzer accepted.
@@ -66,10 +68,8 @@ type Estimated struct {
 	// Weight is nil for a probe, until it is checked, and for what engines do not plan.
 	Weight      *weight.Weight
 	Definitions wire.Definitions
-	// RowBound is the most rows that a write may change.
+	// RowBound is the most rows that the engine may report for a write.
 	RowBound int64
-	// triggers is the schema's own code that a write runs. It may read anything, so it makes the write a probe.
-	triggers []string
 }
 
 // Tier is the statement's.
@@ -95,17 +95,14 @@ func (a *Analysed) ShowsInsertID() bool {
 	})
 }
 
-// steered reports whether the statement's own text lets hidden values steer it.
-func (a *Analysed) steered() bool {
+// Probe reports whether hidden values can steer the statement. The engine may
+// then say nothing of it to the agent before the decision.
+func (a *Analysed) Probe() bool {
 	return !a.Analysis.Inert() || len(a.Analysis.Counts) > 0 || len(a.Analysis.Placeholders) > 0
 }
 
 // weighable reports whether an engine can plan the statement.
 func (a *Analysed) weighable() bool { return a.Tier() <= syntax.TierWrite && !a.Analysis.Explain }
-
-// Probe reports whether hidden values can steer the statement. The engine may
-// then say nothing of it to the agent before the decision.
-func (e *Estimated) Probe() bool { return e.steered() || len(e.triggers) > 0 }
 
 var tierActions = [...]policy.Action{
 	syntax.TierRead:  policy.ActionRead,
@@ -117,7 +114,8 @@ var tierActions = [...]policy.Action{
 // Rule returns the strictest of the auto rules that apply to the statement, and its action.
 func (e *Estimated) Rule() (policy.AutoRule, policy.Action) {
 	var others []policy.Action
-	if e.Probe() {
+	// A trigger makes a probe, and so one that cannot be seen takes the same rule.
+	if e.Probe() || e.Analysis.Reach != nil && e.Analysis.Reach.HiddenTriggers {
 		others = append(others, policy.ActionProbe)
 	}
 	if e.Unmask {

@@ -51,7 +51,7 @@ func (p *Planner) Signature(
 		return err
 	})
 	if err != nil {
-		return nil, p.Report.PlanningFailed(err, a.steered())
+		return nil, p.Report.PlanningFailed(err, a.Probe())
 	}
 	return types, nil
 }

@@ -52,6 +52,25 @@ func (s *Snapshot) Write(ctx context.Context, work func(wire.Conn) error) error 
 	return s.reloadIfStale(ctx, s.cache.Session.Write(ctx, s.DB, work))
 }
 
+// Serializably is Write in a transaction whose writes meet the very rows that it has read. That
+// takes a second connection, so a pool of one settles for a transaction that sees others' commits.
+func (s *Snapshot) Serializably(ctx context.Context, work func(wire.Runner) error) error {
+	finish := func(tx *wire.Tx, err error) error {
+		if err != nil {
+			return err
+		}
+		defer tx.Rollback(ctx) //nolint:errcheck // after a failure, that is the one to report
+		if err := work(tx); err != nil {
+			return err
+		}
+		return tx.Commit(ctx)
+	}
+	if s.Limits().Connections == 1 {
+		return s.Write(ctx, func(conn wire.Conn) error { return finish(conn.Begin(ctx, wire.TxOptions{})) })
+	}
+	return s.reloadIfStale(ctx, finish(s.cache.Session.Begin(ctx, s.DB, wire.TxOptions{Isolation: wire.Serializable})))
+}
+
 // Verify asks the server whether the relations that sql may name are as the snapshot has them.
 func (s *Snapshot) Verify(ctx context.Context, sql string) error {
 	current, err := s.cache.CurrentFor(ctx, s.DB, sql)

@@ -137,8 +137,11 @@ func (d *describer) queries() []*request {
 		d.part("VIEWS", "", func(view *catalog.Relation, r row) { view.Definition = r.text(0) }, "VIEW_DEFINITION"),
 		d.part("STATISTICS", "", func(relation *catalog.Relation, r row) {
 			part := keyPart{column: r.text(2), unique: r.text(3) == "0", disabled: r.text(4) == "1", prefix: r.number(5)}
+			if isExpression := r.text(6) == "1"; isExpression {
+				part.column = unmangle(part.column)
+			}
 			d.addKeyPart(keyName{relation, r.text(0), false}, r, part)
-		}, "INDEX_NAME", "SEQ_IN_INDEX", indexPart, "NON_UNIQUE", disabled, "SUB_PART"),
+		}, "INDEX_NAME", "SEQ_IN_INDEX", indexPart, "NON_UNIQUE", disabled, "SUB_PART", "COLUMN_NAME IS NULL"),
 	}
 	if d.session.flavour != mysqlFlavour || d.session.version >= 80016 {
 		requests = append(requests, d.part(d.checksView(), "", d.addCheck, "CHECK_CLAUSE"))

@@ -1,0 +1,154 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/effect"
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/report"
+)
+
+// maxListed bounds the names in one line.
+const maxListed = 50
+
+var eventVerbs = map[catalog.Event]string{
+	catalog.Insert: "insert", catalog.Update: "update", catalog.Delete: "delete",
+	catalog.Truncate: "delete every row of", catalog.Drop: "drop", catalog.Alter: "alter",
+}
+
+func listed[T any](items []T) string {
+	var names []string
+	for _, item := range items[:min(len(items), maxListed)] {
+		names = append(names, fmt.Sprint(item))
+	}
+	if len(items) > maxListed {
+		names = append(names, fmt.Sprint("and ", len(items)-maxListed, " more"))
+	}
+	return strings.Join(names, ", ")
+}
+
+// reachFacts say what a write or DDL changes, as far as that holds no count which hidden values can steer.
+func (c *Checked) reachFacts() (facts []ticket.Line) {
+	reach := c.Analysis.Reach
+	if reach == nil {
+		return nil
+	}
+	add := func(format string, args ...any) { facts = append(facts, line(ticket.Danger, format, args...)) }
+	switch {
+	case c.Exceeded > 0 && !c.Probe():
+		add("its last run would have changed %d rows, and was rolled back", c.Exceeded)
+	case c.Rollbacks > 0:
+		add("its last run was rolled back: it reached more rows than were approved, or they changed meanwhile")
+	}
+	if c.Analysis.Write != nil && c.Analysis.Write.WholeTable {
+		add("whole table: nothing narrows it")
+	}
+	if !c.Probe() {
+		facts = append(facts, c.countFacts()...)
+	}
+	var further []string
+	for _, change := range reach.Changes {
+		switch {
+		case c.Analysis.Write != nil:
+			if isCascade(change) && !slices.Contains(further, change.Table.String()) {
+				further = append(further, change.Table.String())
+			}
+		case change.Event != catalog.Alter || len(change.Below) > 0:
+			add("%s will %s %s", subjectOf(change), eventVerbs[change.Event], tablesOf(change))
+		}
+	}
+	if further != nil && c.Probe() {
+		add("foreign keys can carry it to: %s", listed(further))
+	}
+	if len(c.Definitions.Dropped) > 0 {
+		add("CASCADE also drops: %s", listed(c.Definitions.Dropped))
+	}
+	return append(facts, c.unseenFacts()...)
+}
+
+// unseenFacts say what may happen beyond the counts.
+func (c *Checked) unseenFacts() (facts []ticket.Line) {
+	reach := c.Analysis.Reach
+	add := func(holds bool, format string, args ...any) {
+		if holds {
+			facts = append(facts, line(ticket.Warning, format, args...))
+		}
+	}
+	add(reach.Triggers != nil, "not counted: whatever is done by %s", listed(reach.Triggers))
+	add(len(c.Definitions.Effects) > 0, "not counted: %s", listed(c.Definitions.Effects))
+	add(reach.Opaque != nil, "not counted: what happens behind %s", listed(reach.Opaque))
+	add(reach.HiddenTriggers, "not seen: a trigger may fire, and this account lacks the TRIGGER privilege that would show it")
+	add(reach.HiddenKeys, "not seen: a foreign key may cascade from it to tables that this account cannot search")
+	return facts
+}
+
+// countFacts give each change's number of rows, and the bound.
+func (c *Checked) countFacts() (facts []ticket.Line) {
+	if c.Analysis.Write == nil || c.Weight == nil || c.Withheld != nil {
+		return nil
+	}
+	var untouched []*catalog.Relation
+	own, others, besides := int64(0), int64(0), ""
+	for _, n := range c.changes {
+		switch {
+		case n.Cause != effect.Direct:
+			others += n.bound
+		case n.err == nil:
+			own += n.bound
+		default:
+			own = c.RowBound
+		}
+		if n.err != nil && n.Cause != effect.Direct {
+			besides = ", besides those not counted"
+		}
+		if n.err != nil || n.rows > 0 || n.Cause == effect.Direct {
+			facts = append(facts, line(ticket.Danger, "%s", n))
+		} else if isCascade(n.Change) && !slices.Contains(untouched, n.Table) {
+			untouched = append(untouched, n.Table)
+		}
+	}
+	if untouched != nil {
+		facts = append(facts, line(ticket.Dim, "a cascade finds no further rows in %s", listed(untouched)))
+	}
+	// With conflicts, MySQL's own number counts some rows twice.
+	if !slices.ContainsFunc(c.changes, func(n counted) bool { return n.Cause == effect.Conflict }) {
+		own = c.RowBound
+	}
+	return append(facts, line(ticket.Danger, "rows changed: at most %d%s; more, and it is rolled back and asked again", own+others, besides))
+}
+
+func (n counted) String() string {
+	verb, rows, preposition := "will "+eventVerbs[n.Event], terminal.Count(n.rows, "row"), "of"
+	if n.Event == catalog.Insert {
+		preposition = "into"
+	}
+	switch {
+	case n.err != nil:
+		verb, rows = "may "+eventVerbs[n.Event], "rows"
+	case n.AtMost && n.rows > 0:
+		verb, rows = "may "+eventVerbs[n.Event], "as many as "+rows
+	}
+	text := fmt.Sprintf("%s %s %s %s %s", subjectOf(n.Change), verb, rows, preposition, tablesOf(n.Change))
+	if n.Columns != nil {
+		text += " (" + listed(n.Columns) + ")"
+	}
+	if n.err != nil {
+		text += ", not counted: " + report.ForLog(n.err)
+	}
+	return text
+}
+
+func subjectOf(change *effect.Change) string {
+	return [...]string{effect.Direct: "it", effect.Conflict: "a conflict on a unique key", effect.Cascade: "a cascade"}[change.Cause]
+}
+
+func tablesOf(change *effect.Change) string {
+	if len(change.Below) == 0 {
+		return change.Table.String()
+	}
+	return change.Table.String() + " and, below it, " + listed(change.Below)
+}
