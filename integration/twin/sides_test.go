@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/inprocess"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
@@ -83,8 +84,11 @@ func newSide(t *testing.T, db *servers.Database, w world, how setup) *side {
 	s := &side{t: t, db: db, world: w, console: &console{approving: how.approving, settled: make(chan struct{}, 1)}}
 	options := inprocess.Options{DB: db, User: servers.Reader, Settings: settings + how.settings, Rules: cmp.Or(how.rules, shopRules), Unseen: unseenColumn, Console: s.console}
 	if how.writing {
-		// MySQL hides triggers from the writer's account, and then no write runs unasked.
-		options.User = servers.Admin
+		options.User = servers.Writer
+		if db.Engine.Dialect() == syntax.MySQL {
+			// Where the server hides triggers from the writer's account, no write runs unasked.
+			options.User = servers.Admin
+		}
 		options.Settings += "\ntier = \"write\"\nauto.write = \"auto\""
 	}
 	s.Gate, s.door = inprocess.Start(t, options), s.viaSocket
