@@ -11,6 +11,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 	"github.com/locksql/locksql/wire/mysql"
 	"github.com/locksql/locksql/wire/postgres"
@@ -40,13 +41,6 @@ func onEach(t *testing.T, test func(*testing.T, *servers.Database), engines ...c
 	}, engines...)
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(wire.ForHuman(err))
-	}
-}
-
 func wantError(t testing.TB, err, want error) {
 	t.Helper()
 	if !errors.Is(err, want) {
@@ -73,7 +67,7 @@ type client struct {
 func connect(t *testing.T, target wire.Target) *client {
 	t.Helper()
 	conn, err := connectors[target.Engine](t.Context(), target)
-	must(t, err)
+	testkit.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	c := &client{Runner: conn, t: t, conn: conn, target: target}
 	c.reload()
@@ -84,7 +78,7 @@ func (c *client) reload() {
 	c.t.Helper()
 	var err error
 	c.catalog, err = c.Catalog(c.t.Context())
-	must(c.t, err)
+	testkit.NoError(c.t, err)
 }
 
 // begin returns a transaction, and a client that works in it.
@@ -93,7 +87,7 @@ func (c *client) begin(options wire.TxOptions) (*wire.Tx, *client) {
 	spare := connect(c.t, c.target).conn
 	options.Spare = func(_ context.Context, work func(wire.Conn) error) error { return work(spare) }
 	tx, err := c.conn.Begin(c.t.Context(), options)
-	must(c.t, err)
+	testkit.NoError(c.t, err)
 	inside := *c
 	inside.Runner = tx
 	return tx, &inside
@@ -122,7 +116,7 @@ func (c *client) approved(sql string) wire.Statement {
 	c.t.Helper()
 	statement := c.statement(sql)
 	definitions, err := c.Definitions(c.t.Context(), statement)
-	must(c.t, err)
+	testkit.NoError(c.t, err)
 	statement.Hash = definitions.Hash
 	return statement
 }
@@ -135,7 +129,7 @@ func (c *client) try(sql string) error {
 func (c *client) exec(sql string) wire.WriteResult {
 	c.t.Helper()
 	result, err := c.Exec(c.t.Context(), c.approved(sql), nil)
-	must(c.t, err)
+	testkit.NoError(c.t, err)
 	return result
 }
 
@@ -143,7 +137,7 @@ func (c *client) exec(sql string) wire.WriteResult {
 func (c *client) read(sql string) string {
 	c.t.Helper()
 	var got sink
-	must(c.t, c.Read(c.t.Context(), c.statement(sql), &got))
+	testkit.NoError(c.t, c.Read(c.t.Context(), c.statement(sql), &got))
 	return strings.Join(got.values, " ")
 }
 

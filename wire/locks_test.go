@@ -10,16 +10,17 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
 // application opens another program's transaction, which has changed the first account.
 func application(t *testing.T, db *servers.Database) *sql.Tx {
 	tx, err := db.DB.BeginTx(t.Context(), nil)
-	must(t, err)
+	testkit.NoError(t, err)
 	t.Cleanup(func() { _ = tx.Rollback() })
 	_, err = tx.Exec("UPDATE accounts SET email = 'x' WHERE id = 1")
-	must(t, err)
+	testkit.NoError(t, err)
 	return tx
 }
 
@@ -44,9 +45,9 @@ func TestWritesGiveWayToALock(t *testing.T) {
 		if db.Engine != catalog.SQLite {
 			tx, inside := c.begin(wire.TxOptions{})
 			same(t, "in a transaction", wire.StateOf(inside.try("UPDATE accounts SET name = 'x'")), wire.StateLocked)
-			must(t, tx.Rollback(t.Context()))
+			testkit.NoError(t, tx.Rollback(t.Context()))
 		}
-		must(t, held.Rollback())
+		testkit.NoError(t, held.Rollback())
 		same(t, "names", c.names(), "Ada Bo")
 	})
 }
@@ -77,7 +78,7 @@ func TestAConcurrentIndexWaitsForOlderTransactions(t *testing.T) {
 	onEach(t, func(t *testing.T, db *servers.Database) {
 		c, held := impatient(t, db), application(t, db)
 		time.AfterFunc(300*time.Millisecond, func() { _ = held.Rollback() })
-		must(t, c.try("CREATE INDEX CONCURRENTLY by_name ON accounts (name)"))
+		testkit.NoError(t, c.try("CREATE INDEX CONCURRENTLY by_name ON accounts (name)"))
 	}, catalog.Postgres)
 }
 
@@ -106,7 +107,7 @@ func TestASuspendedConsoleLosesItsLocks(t *testing.T) {
 		defer cancel()
 		_, err := db.DB.ExecContext(patience, "UPDATE accounts SET email = NULL")
 		wake()
-		must(t, err)
+		testkit.NoError(t, err)
 		wantError(t, <-stopped, wire.ErrConnectionLost)
 		same(t, "kept", db.Value(t, "SELECT count(*) FROM accounts WHERE name = 'x'"), "0")
 	}, servers.Networked...)

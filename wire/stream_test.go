@@ -9,6 +9,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -51,7 +52,7 @@ func TestASinkStopsTheStatement(t *testing.T) {
 		tx, inside := c.begin(wire.TxOptions{})
 		inside.exec("UPDATE accounts SET name = 'Al' WHERE id = 1")
 		stop(inside)
-		must(t, tx.Commit(t.Context()))
+		testkit.NoError(t, tx.Commit(t.Context()))
 		same(t, "names", c.names(), "Al Bo")
 	})
 }

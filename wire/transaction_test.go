@@ -9,6 +9,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -21,29 +22,29 @@ func TestATransactionSpansCalls(t *testing.T) {
 			same(t, "inside", inside.names(), "Al Bo")
 			for _, sql := range []string{"SELECT label FROM labels", "DELETE FROM accounts"} {
 				_, err := tx.Explain(t.Context(), inside.statement(sql))
-				must(t, err)
+				testkit.NoError(t, err)
 			}
 			_, err := tx.Describe(t.Context(), inside.statement("SELECT label FROM labels"), nil, &sink{})
-			must(t, err)
+			testkit.NoError(t, err)
 			inside.reload()
 
 			mark, err := tx.Savepoint(t.Context())
-			must(t, err)
+			testkit.NoError(t, err)
 			for range 2 {
 				inside.exec("DELETE FROM accounts")
 				same(t, "after the savepoint", inside.names(), "")
-				must(t, tx.RollbackTo(t.Context(), mark))
+				testkit.NoError(t, tx.RollbackTo(t.Context(), mark))
 			}
 			inside.exec("INSERT INTO accounts VALUES (3, 'Cy', NULL)")
-			must(t, tx.Release(t.Context(), mark))
+			testkit.NoError(t, tx.Release(t.Context(), mark))
 			same(t, "inside", inside.names(), "Al Bo Cy")
 			same(t, "outside", other.names(), "Ada Bo")
 
 			if commit {
-				must(t, tx.Commit(t.Context()))
+				testkit.NoError(t, tx.Commit(t.Context()))
 				same(t, "committed", other.names(), "Al Bo Cy")
 			} else {
-				must(t, tx.Rollback(t.Context()))
+				testkit.NoError(t, tx.Rollback(t.Context()))
 				same(t, "rolled back", c.names(), "Ada Bo")
 			}
 			wantError(t, inside.try("DELETE FROM accounts"), wire.ErrTxEnded)
@@ -72,14 +73,14 @@ func TestAFailureDoesWhatTheEngineDoes(t *testing.T) {
 			tx, inside := c.begin(wire.TxOptions{})
 			inside.exec("UPDATE accounts SET name = 'Al' WHERE id = 1")
 			mark, err := tx.Savepoint(t.Context())
-			must(t, err)
+			testkit.NoError(t, err)
 			if fail(inside) == nil {
 				t.Fatalf("%s did not fail", name)
 			}
 			if db.Engine == catalog.Postgres {
 				same(t, name, tx.State(), wire.TxFailed)
 				wantError(t, inside.try("DELETE FROM accounts"), wire.ErrTxAborted)
-				must(t, tx.RollbackTo(t.Context(), mark))
+				testkit.NoError(t, tx.RollbackTo(t.Context(), mark))
 			}
 			same(t, name, tx.State(), wire.TxOpen)
 			same(t, name, inside.names(), "Al Bo")
@@ -87,7 +88,7 @@ func TestAFailureDoesWhatTheEngineDoes(t *testing.T) {
 				_ = fail(inside)
 				wantError(t, tx.Commit(t.Context()), wire.ErrTxAborted)
 			} else {
-				must(t, tx.Rollback(t.Context()))
+				testkit.NoError(t, tx.Rollback(t.Context()))
 			}
 			same(t, name, c.names(), "Ada Bo")
 		}
@@ -99,7 +100,7 @@ func TestNoReadWritesInATransaction(t *testing.T) {
 		c := connect(t, db.Target(servers.Admin))
 		tx, inside := c.begin(wire.TxOptions{ReadOnly: true})
 		same(t, "a write in a read-only transaction", wire.StateOf(inside.try("DELETE FROM accounts")), wire.StateReadOnly)
-		must(t, tx.Rollback(t.Context()))
+		testkit.NoError(t, tx.Rollback(t.Context()))
 
 		hiddenWrite := "DELETE FROM accounts RETURNING id"
 		if db.Engine == catalog.MySQL || db.Engine == catalog.MariaDB {
@@ -121,7 +122,7 @@ func TestATransactionSeesItsOwnDDL(t *testing.T) {
 			inside.exec("UPDATE accounts SET name = 'Al' WHERE id = 1")
 			if !c.conn.Server().TransactionalDDL {
 				wantError(t, inside.try("CREATE TABLE made (a integer)"), wire.ErrNotInTx)
-				must(t, tx.Rollback(t.Context()))
+				testkit.NoError(t, tx.Rollback(t.Context()))
 				same(t, "names", c.names(), "Ada Bo")
 				continue
 			}
@@ -135,7 +136,7 @@ func TestATransactionSeesItsOwnDDL(t *testing.T) {
 			inside.reload()
 			inside.exec("INSERT INTO made VALUES (7)")
 			same(t, "made", inside.read("SELECT a FROM made"), "7")
-			must(t, tx.Rollback(t.Context()))
+			testkit.NoError(t, tx.Rollback(t.Context()))
 
 			wantError(t, c.Read(t.Context(), inside.statement("SELECT * FROM accounts"), &sink{}), wire.ErrStale)
 			same(t, "names", c.names(), "Ada Bo")
@@ -151,7 +152,7 @@ func TestIsolationIsTheOneAskedFor(t *testing.T) {
 			same(t, "first", inside.names(), "Ada Bo")
 			db.Exec(t, "UPDATE accounts SET name = 'Al' WHERE id = 1")
 			same(t, string(level), inside.names(), want)
-			must(t, tx.Commit(t.Context()))
+			testkit.NoError(t, tx.Commit(t.Context()))
 			db.Exec(t, "UPDATE accounts SET name = 'Ada' WHERE id = 1")
 		}
 		if _, err := c.conn.Begin(t.Context(), wire.TxOptions{Isolation: wire.Serializable}); err == nil {
@@ -183,7 +184,7 @@ func TestASnapshotHidesNoMigration(t *testing.T) {
 						t.Errorf("%s, own DDL %t: got %v and %q", level, ownDDL, err, got.values)
 					}
 				}
-				must(t, tx.Rollback(t.Context()))
+				testkit.NoError(t, tx.Rollback(t.Context()))
 			}
 		}
 	}, servers.Networked...)
@@ -199,7 +200,7 @@ func TestAStaleStatementLeavesEarlierWrites(t *testing.T) {
 		inside.exec("UPDATE accounts SET name = 'Al' WHERE id = 1")
 		wantError(t, tx.Read(t.Context(), inside.statement("SELECT a FROM other"), &sink{}), wire.ErrStale)
 		wantError(t, inside.try("DELETE FROM other"), wire.ErrStale)
-		must(t, tx.Commit(t.Context()))
+		testkit.NoError(t, tx.Commit(t.Context()))
 		same(t, "names", c.names(), "Al Bo")
 	})
 }
@@ -214,7 +215,7 @@ func TestDeferredConstraintsWaitForTheCommit(t *testing.T) {
 		tx, inside = c.begin(wire.TxOptions{})
 		inside.exec("INSERT INTO orders VALUES (3)")
 		inside.exec("INSERT INTO accounts (id) VALUES (3)")
-		must(t, tx.Commit(t.Context()))
+		testkit.NoError(t, tx.Commit(t.Context()))
 		same(t, "orders", c.read("SELECT count(*) FROM orders"), "1")
 	}, catalog.Postgres, catalog.SQLite)
 }
@@ -233,7 +234,7 @@ func TestADeadlockEndsAMySQLTransaction(t *testing.T) {
 		second := clients[1].try(fmt.Sprintf(update, 1))
 		for i, err := range []error{<-first, second} {
 			if err == nil {
-				must(t, txs[i].Rollback(t.Context()))
+				testkit.NoError(t, txs[i].Rollback(t.Context()))
 				continue
 			}
 			same(t, "state", txs[i].State(), wire.TxRolledBack)
@@ -253,7 +254,7 @@ func TestACancelledCallKeepsTheConnection(t *testing.T) {
 		if tx.State() == wire.TxOpen {
 			same(t, "inside", inside.names(), "Al Bo")
 		}
-		must(t, tx.Rollback(ctx))
+		testkit.NoError(t, tx.Rollback(ctx))
 		same(t, "names", c.names(), "Ada Bo")
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // family is the name that an engine's data file, and Toolbox, know it by.
@@ -21,7 +22,7 @@ func family(engine catalog.Engine) string {
 
 func loadShop(t *testing.T, server *servers.Server) *servers.Database {
 	script, err := os.ReadFile("testdata/data/" + family(server.Engine) + ".sql")
-	check(t, err)
+	testkit.NoError(t, err)
 	return server.Create(t, strings.Split(string(script), ";\n")...)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 var (
@@ -74,7 +75,7 @@ func newTable(t *testing.T, title string, columns ...string) table {
 	out := table{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
 	t.Cleanup(func() {
 		fmt.Printf("\n%s: %s\n", strings.TrimPrefix(t.Name(), "TestSpeed/"), title)
-		check(t, out.Flush())
+		testkit.NoError(t, out.Flush())
 	})
 	out.row("", columns...)
 	return out
@@ -101,11 +102,4 @@ func against(value, goal float64) string {
 		return fmt.Sprintf("%s  MISSES %g", figure(value), goal)
 	}
 	return fmt.Sprintf("%s  meets %g", figure(value), goal)
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

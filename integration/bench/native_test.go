@@ -9,27 +9,28 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // driver times a query until its last row is read, and answers with that row.
 func driver(t *testing.T, name, source string) contender {
 	db, err := sql.Open(name, source)
-	check(t, err)
+	testkit.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	return func(query string) ([]byte, time.Duration) {
 		started := time.Now()
 		rows, err := db.Query(query)
-		check(t, err)
+		testkit.NoError(t, err)
 		columns, err := rows.Columns()
-		check(t, err)
+		testkit.NoError(t, err)
 		cells := make([]any, len(columns))
 		for i := range cells {
 			cells[i] = new(sql.NullString)
 		}
 		for rows.Next() {
-			check(t, rows.Scan(cells...))
+			testkit.NoError(t, rows.Scan(cells...))
 		}
-		check(t, rows.Err())
+		testkit.NoError(t, rows.Err())
 		took := time.Since(started)
 		return fmt.Appendln(nil, cells...), took
 	}

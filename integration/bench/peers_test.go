@@ -11,12 +11,13 @@ import (
 	"testing"
 
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // peerFile finds what scripts/install-bench-peers installed.
 func peerFile(t *testing.T, pattern string) string {
 	cache, err := os.UserCacheDir()
-	check(t, err)
+	testkit.NoError(t, err)
 	found, _ := filepath.Glob(filepath.Join(cache, "locksql-peers", pattern))
 	if len(found) == 0 {
 		t.Fatalf("no %s among the peers: `make bench` installs them", pattern)
@@ -38,7 +39,7 @@ func serveDBHub(t *testing.T, db *servers.Database) *server {
 		"--transport", "stdio", "--config", "dbhub.toml")
 	command.Dir = t.TempDir()
 	config := fmt.Appendf(nil, "[[sources]]\nid = 'db'\ndsn = %q\n[[tools]]\nname = 'execute_sql'\nsource = 'db'\nreadonly = true\n", readerURL(db))
-	check(t, os.WriteFile(filepath.Join(command.Dir, "dbhub.toml"), config, 0o600))
+	testkit.NoError(t, os.WriteFile(filepath.Join(command.Dir, "dbhub.toml"), config, 0o600))
 	return serve(t, command, "execute_sql")
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/terminal/termtest"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // growth holds figures taken at the usual size, then at ten times that.
@@ -74,7 +75,7 @@ func timeLog(t *testing.T) {
 	project, g, written := drive.NewProject(t, ""), newGrowth(t, "100,000 records", "a million"), 0
 	for _, size := range []int{100_000, 1_000_000} {
 		log, err := audit.Open(filepath.Join(project.Home, "state/locksql/audit.log"))
-		check(t, err)
+		testkit.NoError(t, err)
 		for ; written < size; written++ {
 			record := audit.Record{
 				Event: []audit.Event{audit.Auto, audit.Run}[written%2], Profile: "dev", Engine: "postgres", Host: "127.0.0.1:5432", DB: "shop",
@@ -83,9 +84,9 @@ func timeLog(t *testing.T) {
 			if written%10 == 0 {
 				record.Event, record.Code, record.Span = audit.Refused, refusal.UnknownName, &refusal.Place{Line: 1, Col: 8, Token: "name"}
 			}
-			check(t, log.Append(record))
+			testkit.NoError(t, log.Append(record))
 		}
-		check(t, log.Close())
+		testkit.NoError(t, log.Close())
 		g.time(t, statement{name: "stats", runs: 3, want: string(refusal.UnknownName)}, command(project, "stats"))
 		g.time(t, statement{name: "audit verify", runs: 3, want: "records"}, command(project, "audit", "verify"))
 	}

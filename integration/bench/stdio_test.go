@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/integration/drive"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -31,17 +32,17 @@ type server struct {
 
 func serve(t *testing.T, command *exec.Cmd, tool string) *server {
 	pipe, stdout, err := os.Pipe()
-	check(t, err)
+	testkit.NoError(t, err)
 	in, err := command.StdinPipe()
-	check(t, err)
+	testkit.NoError(t, err)
 	s := &server{t: t, command: command, tool: tool, started: time.Now(), in: in, pipe: pipe, out: bufio.NewReaderSize(pipe, 1<<20)}
 	command.Stdout = stdout
-	check(t, command.Start())
-	check(t, stdout.Close())
+	testkit.NoError(t, command.Start())
+	testkit.NoError(t, stdout.Close())
 	t.Cleanup(func() { _, _, _ = command.Process.Kill(), command.Wait(), pipe.Close() })
 	s.request("initialize", `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`)
 	_, err = io.WriteString(in, `{"jsonrpc":"2.0","method":"notifications/initialized"}`+"\n")
-	check(t, err)
+	testkit.NoError(t, err)
 	return s
 }
 
@@ -53,7 +54,7 @@ func serveLocksql(t *testing.T, project *drive.Project) *server {
 func (s *server) request(method, params string) (result []byte, took time.Duration) {
 	s.lastID++
 	request := fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`+"\n", s.lastID, method, params)
-	check(s.t, s.pipe.SetReadDeadline(time.Now().Add(time.Minute)))
+	testkit.NoError(s.t, s.pipe.SetReadDeadline(time.Now().Add(time.Minute)))
 	sent := time.Now()
 	_, err := s.in.Write(request)
 	for err == nil {
@@ -94,7 +95,7 @@ func (s *server) renderings(sql string) (text, structured, whole float64) {
 		StructuredContent json.RawMessage
 	}
 	answer, _ := s.query(sql)
-	check(s.t, json.Unmarshal(answer, &result))
+	testkit.NoError(s.t, json.Unmarshal(answer, &result))
 	for _, content := range result.Content {
 		text += float64(len(content.Text))
 	}

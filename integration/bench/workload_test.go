@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // statement is one entry of a workload file:
@@ -33,7 +35,7 @@ var (
 
 func workload(t *testing.T, name string) (statements []statement) {
 	text, err := os.ReadFile("testdata/workloads/" + name + ".sql")
-	check(t, err)
+	testkit.NoError(t, err)
 	for _, block := range strings.Split(string(text), "-- name: ")[1:] {
 		match := entry.FindStringSubmatch(block)
 		if match == nil {

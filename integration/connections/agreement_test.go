@@ -13,6 +13,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func agreeing(answer string) []string {
@@ -21,7 +22,7 @@ func agreeing(answer string) []string {
 
 func TestALoopbackPortGetsNoPasswordUnasked(t *testing.T) {
 	for _, request := range []pgproto3.BackendMessage{&pgproto3.AuthenticationCleartextPassword{}, &pgproto3.AuthenticationMD5Password{}} {
-		f, listener := newFixture(t), must(net.Listen("tcp", "127.0.0.1:0"))(t)
+		f, listener := newFixture(t), testkit.Get(net.Listen("tcp", "127.0.0.1:0"))(t)
 		heard := make(chan string)
 		go func() {
 			conn, err := listener.Accept()
@@ -41,7 +42,7 @@ func TestALoopbackPortGetsNoPasswordUnasked(t *testing.T) {
 			t.Errorf("the listener heard %q", got)
 		}
 		wantText(t, f.audited(), "method-refused")
-		check(t, listener.Close())
+		testkit.NoError(t, listener.Close())
 	}
 }
 
@@ -84,13 +85,13 @@ func TestMySQLAsksOnceWhetherItsCacheIsWarmOrCold(t *testing.T) {
 	f = newFixture(t)
 	s := f.open(profile, agreeing("n")...)
 	emptyCache()
-	db.Exec(t, "KILL "+must(f.value(t.Context(), s, "SELECT CONNECTION_ID()"))(t))
+	db.Exec(t, "KILL "+testkit.Get(f.value(t.Context(), s, "SELECT CONNECTION_ID()"))(t))
 	f.expect(agreeing("y")...)
 	f.reads(s)
 
 	f = newFixture(t)
 	s = f.open(profile, agreeing("y")...)
 	emptyCache()
-	db.Exec(t, "KILL "+must(f.value(t.Context(), s, "SELECT CONNECTION_ID()"))(t))
+	db.Exec(t, "KILL "+testkit.Get(f.value(t.Context(), s, "SELECT CONNECTION_ID()"))(t))
 	f.reads(s)
 }

@@ -14,11 +14,12 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func writeScript(t *testing.T, dir, body string) string {
 	name := filepath.Join(dir, "script")
-	check(t, os.WriteFile(name, []byte("#!/bin/sh\n"+body+"\n"), 0o700))
+	testkit.NoError(t, os.WriteFile(name, []byte("#!/bin/sh\n"+body+"\n"), 0o700))
 	return name
 }
 
@@ -51,10 +52,10 @@ func TestACommandIsConfined(t *testing.T) {
 exec `+program(t, "socat")+" - TCP:"+db.Address())
 	s := f.open(settings(db, "127.0.0.1", fmt.Sprintf(`proxy_command = [%q, "a b; c *"]`, script)), password...)
 
-	seen := string(must(os.ReadFile(filepath.Join(f.home, "seen")))(t))
+	seen := string(testkit.Get(os.ReadFile(filepath.Join(f.home, "seen")))(t))
 	wantText(t, seen, "[] drwx------ a b; c *\n")
-	pid, dir := must(strconv.Atoi(strings.Fields(seen)[0]))(t), strings.Fields(seen)[1]
-	if must(unix.Getsid(pid))(t) != pid {
+	pid, dir := testkit.Get(strconv.Atoi(strings.Fields(seen)[0]))(t), strings.Fields(seen)[1]
+	if testkit.Get(unix.Getsid(pid))(t) != pid {
 		t.Error("the command shares the console's session, and so its terminal")
 	}
 	s.Close()
@@ -77,9 +78,9 @@ func TestCommandFailures(t *testing.T) {
 	f.fails("cannot be started", through("no-such-program"), password...)
 
 	link := filepath.Join(t.TempDir(), "link")
-	check(t, os.Symlink(program(t, "socat"), link))
+	testkit.NoError(t, os.Symlink(program(t, "socat"), link))
 	s := f.open(settings(db, "127.0.0.1", fmt.Sprintf(`proxy_command = [%q, "-", "TCP:%s"]`, link, db.Address())), password...)
-	check(t, errors.Join(os.Remove(link), os.Symlink(writeScript(t, f.project.Root, "exit 1"), link)))
+	testkit.NoError(t, errors.Join(os.Remove(link), os.Symlink(writeScript(t, f.project.Root, "exit 1"), link)))
 	s.Suspend("idle")
 	f.expect(password...)
 	_, err = f.value(t.Context(), s, "SELECT 1")

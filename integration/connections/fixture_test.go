@@ -23,6 +23,7 @@ import (
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/secret"
 	"github.com/locksql/locksql/internal/session"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/wire"
 )
@@ -123,11 +124,11 @@ func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	servers.Get(t, catalog.Postgres) // these tests run only where servers are set up
 	f := &fixture{script: &script{t: t}, home: t.TempDir()}
-	t.Setenv("XDG_CACHE_HOME", must(os.UserCacheDir())(t)) // the servers' programs stay where they are
+	t.Setenv("XDG_CACHE_HOME", testkit.Get(os.UserCacheDir())(t)) // the servers' programs stay where they are
 	t.Setenv("HOME", f.home)
 	t.Setenv("XDG_CONFIG_HOME", f.home)
 	t.Setenv("XDG_STATE_HOME", f.home)
-	f.project, f.log = must(files.ProjectAt(t.TempDir()))(t), must(audit.OpenDefault())(t)
+	f.project, f.log = testkit.Get(files.ProjectAt(t.TempDir()))(t), testkit.Get(audit.OpenDefault())(t)
 	t.Cleanup(func() {
 		f.log.Close()
 		if len(f.steps) > 0 {
@@ -144,7 +145,7 @@ func (f *fixture) searchForSecrets(t *testing.T) {
 	}
 	for _, root := range []string{f.home, f.project.Root} {
 		_ = filepath.WalkDir(root, func(name string, entry fs.DirEntry, _ error) error {
-			if entry.Type().IsRegular() && bytes.Contains(must(os.ReadFile(name))(t), []byte(marker)) {
+			if entry.Type().IsRegular() && bytes.Contains(testkit.Get(os.ReadFile(name))(t), []byte(marker)) {
 				t.Errorf("a secret is in %s", name)
 			}
 			return nil
@@ -155,8 +156,8 @@ func (f *fixture) searchForSecrets(t *testing.T) {
 func (f *fixture) profile(settings string) *policy.Profile {
 	t := f.t
 	t.Helper()
-	check(t, must(f.project.Config())(t).Write([]byte("[profiles.dev]\n"+settings), 0o644))
-	return must(must(policy.Load(f.project))(t).Profile("dev"))(t)
+	testkit.NoError(t, testkit.Get(f.project.Config())(t).Write([]byte("[profiles.dev]\n"+settings), 0o644))
+	return testkit.Get(testkit.Get(policy.Load(f.project))(t).Profile("dev"))(t)
 }
 
 func (f *fixture) try(settings string, steps ...string) (*session.Session, error) {
@@ -179,7 +180,7 @@ func (f *fixture) try(settings string, steps ...string) (*session.Session, error
 // open expects a session that can read.
 func (f *fixture) open(settings string, steps ...string) *session.Session {
 	f.t.Helper()
-	opened := must(f.try(settings, steps...))(f.t)
+	opened := testkit.Get(f.try(settings, steps...))(f.t)
 	f.reads(opened)
 	return opened
 }
@@ -193,7 +194,7 @@ func (f *fixture) fails(want, settings string, steps ...string) {
 
 func (f *fixture) reads(s *session.Session) {
 	f.t.Helper()
-	if got := must(f.value(f.t.Context(), s, "SELECT 6 * 7"))(f.t); got != "42" {
+	if got := testkit.Get(f.value(f.t.Context(), s, "SELECT 6 * 7"))(f.t); got != "42" {
 		f.t.Fatalf("read %q", got)
 	}
 }
@@ -210,7 +211,7 @@ func (f *fixture) value(ctx context.Context, s *session.Session, sql string) (st
 }
 
 func (f *fixture) audited() string {
-	return string(must(os.ReadFile(must(audit.DefaultPath())(f.t)))(f.t))
+	return string(testkit.Get(os.ReadFile(testkit.Get(audit.DefaultPath())(f.t)))(f.t))
 }
 
 type lastCell string
@@ -226,21 +227,6 @@ func (c *lastCell) Row(cells []wire.Cell) error {
 func settings(db *servers.Database, host string, more ...string) string {
 	return fmt.Sprintf("engine = %q\nhost = %q\nport = %d\ndatabase = %q\nuser = %q\n%s\n",
 		db.Engine, host, db.Port, db.Name, servers.Reader, strings.Join(more, "\n"))
-}
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantError(t *testing.T, err error, want string) {
@@ -281,34 +267,25 @@ func run(t *testing.T, name string, args ...string) string {
 // serve runs a server until stop or the end of the test, and waits until it listens.
 func serve(t *testing.T, network, address string, cmd *exec.Cmd) (stop func()) {
 	t.Helper()
-	output := must(os.Create(filepath.Join(t.TempDir(), "log")))(t)
+	output := testkit.Get(os.Create(filepath.Join(t.TempDir(), "log")))(t)
 	defer output.Close()
 	cmd.Stdout, cmd.Stderr = output, output
-	check(t, cmd.Start())
+	testkit.NoError(t, cmd.Start())
 	kill := sync.OnceFunc(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
 	t.Cleanup(func() {
 		if kill(); t.Failed() {
-			t.Logf("%s printed:\n%.3000s", cmd.Path, must(os.ReadFile(output.Name()))(t))
+			t.Logf("%s printed:\n%.3000s", cmd.Path, testkit.Get(os.ReadFile(output.Name()))(t))
 		}
 	})
 	listens := func() bool {
 		conn, err := net.Dial(network, address)
 		return err == nil && conn.Close() == nil
 	}
-	eventually(t, address+" listens", listens)
+	testkit.Eventually(t, address+" listens", listens)
 	return func() {
 		kill()
 		// A server under unshare dies a moment after it.
-		eventually(t, address+" is closed", func() bool { return !listens() })
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
+		testkit.Eventually(t, address+" is closed", func() bool { return !listens() })
 	}
 }
 
@@ -330,12 +307,12 @@ func (f *fixture) cancels(s *session.Session, db *servers.Database) {
 		_, err := f.value(ctx, s, slow)
 		ended <- err
 	}()
-	eventually(t, "the statement runs", func() bool { return db.Value(t, running) == "1" })
+	testkit.Eventually(t, "the statement runs", func() bool { return db.Value(t, running) == "1" })
 	cancel()
 	if err := <-ended; err == nil {
 		t.Error("a cancelled read succeeded")
 	}
-	eventually(t, "the statement is gone", func() bool { return db.Value(t, running) == "0" })
+	testkit.Eventually(t, "the statement is gone", func() bool { return db.Value(t, running) == "0" })
 	if time.Since(started) >= 50*time.Second {
 		t.Error("the statement ran to its end")
 	}

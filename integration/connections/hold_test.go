@@ -9,6 +9,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/session"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -21,17 +22,17 @@ func TestTheLastConnectionIsNeverHeld(t *testing.T) {
 			return conn.Read(ctx, wire.Statement{SQL: "SELECT 1"}, rows)
 		})
 	}
-	tx := must(s.Begin(t.Context(), db.Name, wire.TxOptions{Isolation: wire.RepeatableRead}))(t)
-	known := must(tx.Catalog(t.Context()))(t)
-	check(t, tx.Read(t.Context(), wire.Statement{SQL: "SELECT 1", Catalog: known}, new(lastCell)))
+	tx := testkit.Get(s.Begin(t.Context(), db.Name, wire.TxOptions{Isolation: wire.RepeatableRead}))(t)
+	known := testkit.Get(tx.Catalog(t.Context()))(t)
+	testkit.NoError(t, tx.Read(t.Context(), wire.Statement{SQL: "SELECT 1", Catalog: known}, new(lastCell)))
 	f.reads(s)
 	brief, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	if err := stream(brief, s); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("a stream beside a transaction: %v", err)
 	}
-	check(t, tx.Commit(t.Context()))
-	check(t, stream(t.Context(), s))
+	testkit.NoError(t, tx.Commit(t.Context()))
+	testkit.NoError(t, stream(t.Context(), s))
 
 	single := f.open(settings(db, "127.0.0.1", "limits.connections = 1"), password...)
 	wantError(t, stream(t.Context(), single), "limits.connections is 1")
@@ -45,7 +46,7 @@ func TestHeldWorkIsRepeatedOnlyBeforeItBegins(t *testing.T) {
 		db.Query(t, "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE usename = 'reader' AND datname = current_database()")
 	}
 	hangUp()
-	tx := must(s.Begin(t.Context(), db.Name, wire.TxOptions{}))(t)
+	tx := testkit.Get(s.Begin(t.Context(), db.Name, wire.TxOptions{}))(t)
 	hangUp()
 	if err := tx.Read(t.Context(), wire.Statement{SQL: "SELECT 1"}, new(lastCell)); tx.State() != wire.TxRolledBack {
 		t.Errorf("after %v, the state is %v", err, tx.State())

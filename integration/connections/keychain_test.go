@@ -13,6 +13,7 @@ import (
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/secret"
 	"github.com/locksql/locksql/internal/session"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // inKeychainSession reruns the calling test under a private bus and keyring, and reports whether this is that run.
@@ -49,7 +50,7 @@ func TestKeychain(t *testing.T) {
 	// An item is bound to its host.
 	f.open(settings(db, "localhost", `credentials = "keychain"`), slices.Concat(password, []string{"Save", "n"})...)
 
-	check(t, secret.SaveInKeychain(t.Context(), "dev@"+db.Address(), secret.New([]byte(wrongSecret))))
+	testkit.NoError(t, secret.SaveInKeychain(t.Context(), "dev@"+db.Address(), secret.New([]byte(wrongSecret))))
 	f.open(profile, slices.Concat(password, []string{"Replace the secret", "y"})...)
 	f.open(profile)
 
@@ -60,7 +61,7 @@ func TestKeychain(t *testing.T) {
 	f.open(profile)
 
 	for _, want := range []int{2, 0} {
-		if removed := must(session.Forget(t.Context(), f.profile(profile)))(t); removed != want {
+		if removed := testkit.Get(session.Forget(t.Context(), f.profile(profile)))(t); removed != want {
 			t.Errorf("forgot %d secrets, want %d", removed, want)
 		}
 	}

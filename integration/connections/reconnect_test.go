@@ -12,6 +12,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/wire"
 )
@@ -54,7 +55,7 @@ func TestARestartIsSurvived(t *testing.T) {
 			_, err := conn.Write(t.Context(), insert, new(lastCell))
 			return err
 		})
-		if rows := must(f.value(t.Context(), s, "SELECT count(*) FROM notes"))(t); err == nil || attempts != 1 || rows != "0" {
+		if rows := testkit.Get(f.value(t.Context(), s, "SELECT count(*) FROM notes"))(t); err == nil || attempts != 1 || rows != "0" {
 			t.Errorf("a write that was cut off: %v, %d attempts, %s rows", err, attempts, rows)
 		}
 	}, servers.Networked...)
@@ -65,7 +66,7 @@ func TestAnIdleSessionAsksToConnectAgain(t *testing.T) {
 	db := servers.Get(t, catalog.Postgres).Create(t)
 	s := f.open(settings(db, "127.0.0.1"), password...)
 	s.Suspend("idle")
-	eventually(t, "the connection is closed", func() bool {
+	testkit.Eventually(t, "the connection is closed", func() bool {
 		return db.Value(t, "SELECT count(*) FROM pg_stat_activity WHERE usename = 'reader' AND datname = current_database()") == "0"
 	})
 
@@ -113,8 +114,8 @@ func TestThePoolIsBounded(t *testing.T) {
 func TestExpiredCredentialsAreDroppedWithNoRequest(t *testing.T) {
 	f := newFixture(t)
 	db := servers.Get(t, catalog.Postgres).Create(t)
-	s := must(f.try(settings(db, "127.0.0.1", `credentials_ttl = "1s"`), password...))(t)
-	eventually(t, "the connection is closed", func() bool {
+	s := testkit.Get(f.try(settings(db, "127.0.0.1", `credentials_ttl = "1s"`), password...))(t)
+	testkit.Eventually(t, "the connection is closed", func() bool {
 		return db.Value(t, "SELECT count(*) FROM pg_stat_activity WHERE usename = 'reader' AND datname = current_database()") == "0"
 	})
 

@@ -14,6 +14,7 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/session"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -70,20 +71,20 @@ func TestAReadOnlySettingIsObeyed(t *testing.T) {
 					t.Errorf("after %s: %v", way[0], err)
 				}
 			}
-			tx := must(s.Begin(t.Context(), db.Name, wire.TxOptions{}))(t)
+			tx := testkit.Get(s.Begin(t.Context(), db.Name, wire.TxOptions{}))(t)
 			if _, err := tx.Exec(t.Context(), wire.Statement{SQL: "DELETE FROM notes", Tier: syntax.TierWrite, RowBound: 9}, nil); err == nil {
 				t.Errorf("after %s, a transaction could write", way[0])
 			}
-			check(t, tx.Rollback(t.Context()))
+			testkit.NoError(t, tx.Rollback(t.Context()))
 			db.Exec(t, way[1])
-			check(t, insert(t.Context(), s))
+			testkit.NoError(t, insert(t.Context(), s))
 		}
 	}, servers.Networked...)
 }
 
 // floatingAddress listens on a port that leads to whichever server target names when a connection is made.
 func floatingAddress(t *testing.T, target *atomic.Pointer[servers.Server]) int {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	listener := testkit.Get(net.Listen("tcp", "127.0.0.1:0"))(t)
 	t.Cleanup(func() { _ = listener.Close() })
 	pass := func(to, from net.Conn) {
 		_, _ = io.Copy(to, from)
@@ -126,7 +127,7 @@ func TestAStandbyIsLeftAfterAFailover(t *testing.T) {
 		}
 		f.reads(s)
 		target.Store(primary)
-		check(t, insert(t.Context(), s))
+		testkit.NoError(t, insert(t.Context(), s))
 		wantText(t, db.Value(t, "SELECT count(*) FROM notes"), "1")
 	}, catalog.Postgres, catalog.MariaDB)
 }

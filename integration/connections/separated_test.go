@@ -8,12 +8,13 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // openFolder is outside the project, and any account can write it.
 func openFolder(t *testing.T) string {
 	dir := t.TempDir()
-	check(t, os.Chmod(dir, 0o777))
+	testkit.NoError(t, os.Chmod(dir, 0o777))
 	return dir
 }
 
@@ -36,8 +37,8 @@ func TestASeparatedConsoleTrustsNothingThatAnotherAccountCanChange(t *testing.T)
 
 	// The way to a safe file must be safe too.
 	middle, first := filepath.Join(openFolder(t), "link"), filepath.Join(t.TempDir(), "link")
-	check(t, os.Symlink(safe, middle))
-	check(t, os.Symlink(middle, first))
+	testkit.NoError(t, os.Symlink(safe, middle))
+	testkit.NoError(t, os.Symlink(middle, first))
 	f.fails(want, passwordFrom(fmt.Sprintf("%q", first)))
 }
 
@@ -45,13 +46,13 @@ func TestASeparatedConsoleFollowsNoAgentsLinkToASQLiteFile(t *testing.T) {
 	f := newFixture(t)
 	f.separated = true
 	sqlite := servers.Get(t, catalog.SQLite)
-	dir := must(filepath.EvalSymlinks(openFolder(t)))(t)
+	dir := testkit.Get(filepath.EvalSymlinks(openFolder(t)))(t)
 	path, private := filepath.Join(dir, "dev.db"), sqlite.Create(t, "CREATE TABLE secrets (id integer)")
-	check(t, os.Rename(sqlite.Create(t, "CREATE TABLE notes (id integer)").Path, path))
+	testkit.NoError(t, os.Rename(sqlite.Create(t, "CREATE TABLE notes (id integer)").Path, path))
 	s := f.open(fmt.Sprintf("engine = 'sqlite'\npath = %q", path))
 
-	check(t, os.Remove(path))
-	check(t, os.Symlink(private.Path, path))
+	testkit.NoError(t, os.Remove(path))
+	testkit.NoError(t, os.Symlink(private.Path, path))
 	_, err := f.value(t.Context(), s, "SELECT count(*) FROM secrets")
 	wantError(t, err, "symbolic link")
 }

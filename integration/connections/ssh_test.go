@@ -14,6 +14,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire/dial"
 )
 
@@ -28,11 +29,11 @@ type bastion struct {
 const bastionPassword = "ssh-" + marker
 
 func startBastion(t *testing.T) *bastion {
-	b := &bastion{t: t, dir: t.TempDir(), user: run(t, "id", "-un"), port: must(servers.FreePort())(t)}
+	b := &bastion{t: t, dir: t.TempDir(), user: run(t, "id", "-un"), port: testkit.Get(servers.FreePort())(t)}
 	for name, kind := range map[string]string{"host": "ed25519", "host_ecdsa": "ecdsa", "id": "ed25519"} {
 		b.keygen(name, kind)
 	}
-	check(t, os.WriteFile(b.file("config"), fmt.Appendf(nil, `ListenAddress %s
+	testkit.NoError(t, os.WriteFile(b.file("config"), fmt.Appendf(nil, `ListenAddress %s
 HostKey %s
 HostKey %s
 AuthorizedKeysFile %s
@@ -59,7 +60,7 @@ func (b *bastion) start() {
 	cmd := exec.Command(program(t, "sshd"), "-D", "-e", "-f", b.file("config"))
 	if b.hasPassword() {
 		hash := run(t, "openssl", "passwd", "-6", bastionPassword)
-		check(t, os.WriteFile(b.file("shadow"), []byte("root:"+hash+":20000:0:99999:7:::\n"), 0o600))
+		testkit.NoError(t, os.WriteFile(b.file("shadow"), []byte("root:"+hash+":20000:0:99999:7:::\n"), 0o600))
 		const prepare = `mount --bind "$0" /etc/shadow && mount -t tmpfs -o mode=755 none /run && mkdir /run/sshd && exec "$@"`
 		cmd = exec.Command(program(t, "unshare"), append([]string{"--mount", "--pid", "--kill-child", "sh", "-c", prepare, b.file("shadow")}, cmd.Args...)...)
 	}
@@ -112,19 +113,19 @@ func TestHostKeys(t *testing.T) {
 	wantError(t, err, b.fingerprint())
 
 	// A host known by another type of key has not changed.
-	ecdsa := strings.Fields(string(must(os.ReadFile(b.file("host_ecdsa.pub")))(t)))
+	ecdsa := strings.Fields(string(testkit.Get(os.ReadFile(b.file("host_ecdsa.pub")))(t)))
 	known := fmt.Sprintf("[127.0.0.1]:%d %s %s\r\n", b.port, ecdsa[0], ecdsa[1])
-	check(t, os.WriteFile(filepath.Join(f.home, ".ssh", "known_hosts"), []byte(known), 0o600))
+	testkit.NoError(t, os.WriteFile(filepath.Join(f.home, ".ssh", "known_hosts"), []byte(known), 0o600))
 	f.open(profile, password...)
 
 	// An authority for every host is no host's own key.
 	authority := fmt.Sprintf("@cert-authority [*]:%d %s %s\n", b.port, ecdsa[0], ecdsa[1])
-	check(t, os.WriteFile(filepath.Join(f.home, ".ssh", "known_hosts"), []byte(authority), 0o600))
+	testkit.NoError(t, os.WriteFile(filepath.Join(f.home, ".ssh", "known_hosts"), []byte(authority), 0o600))
 	f.open(profile, slices.Concat([]string{"Trust this key", "yes"}, password)...)
 	f.open(profile, password...)
 
 	f.separated = true
-	check(t, os.Chmod(filepath.Join(f.home, ".ssh", "known_hosts"), 0o666))
+	testkit.NoError(t, os.Chmod(filepath.Join(f.home, ".ssh", "known_hosts"), 0o666))
 	f.fails("known_hosts can be written by other accounts", profile)
 }
 
@@ -135,12 +136,12 @@ func TestBastionLogins(t *testing.T) {
 		run(t, "ssh-keygen", "-q", "-p", "-a", "1", "-P", "", "-N", bastionPassword, "-f", b.file("id"))
 		profile := settings(db, "127.0.0.1", b.table("key"))
 		f.open(profile, slices.Concat([]string{"Passphrase for", wrongSecret, "Passphrase for", bastionPassword}, firstUse)...)
-		check(t, os.Chmod(b.file("id"), 0o640))
+		testkit.NoError(t, os.Chmod(b.file("id"), 0o640))
 		f.fails("chmod 600", profile)
 	})
 	t.Run("unknown key", func(t *testing.T) {
 		f, b := newFixture(t), startBastion(t)
-		check(t, os.Truncate(b.file("id.pub"), 0))
+		testkit.NoError(t, os.Truncate(b.file("id.pub"), 0))
 		f.fails("authorized_keys", settings(db, "127.0.0.1", b.table("key")), "Trust this key", "yes")
 	})
 	t.Run("agent", func(t *testing.T) {
@@ -164,7 +165,7 @@ func TestBastionLogins(t *testing.T) {
 	t.Run("no bastion, no database", func(t *testing.T) {
 		f, b := newFixture(t), startBastion(t)
 		closed := *db
-		closed.Server = &servers.Server{Engine: db.Engine, Port: must(servers.FreePort())(t)}
+		closed.Server = &servers.Server{Engine: db.Engine, Port: testkit.Get(servers.FreePort())(t)}
 		f.fails("the bastion cannot reach", settings(&closed, "127.0.0.1", b.table("key")), firstUse...)
 		b.stop()
 		f.fails("cannot reach the bastion", settings(db, "127.0.0.1", b.table("key")))
@@ -178,7 +179,7 @@ func TestADroppedTunnelIsOpenedAgain(t *testing.T) {
 	}
 	s := f.open(settings(servers.Get(t, catalog.Postgres).Create(t), "127.0.0.1", b.table("key")), firstUse...)
 	b.stop()
-	eventually(t, "the bastion is gone", func() bool {
+	testkit.Eventually(t, "the bastion is gone", func() bool {
 		conn, err := net.Dial("tcp", loopback(b.port))
 		return err != nil || conn.Close() != nil
 	})
@@ -193,7 +194,7 @@ func TestADroppedTunnelIsOpenedAgain(t *testing.T) {
 func TestACallerWhoLeavesDoesNotCloseTheTunnel(t *testing.T) {
 	newFixture(t)
 	b := startBastion(t)
-	tunnel := must(dial.Bastion{
+	tunnel := testkit.Get(dial.Bastion{
 		Host: "127.0.0.1", Port: b.port, User: b.user, KeyFile: b.file("id"),
 		Trust: func(context.Context, dial.HostKey) error { return nil },
 	}.Open(t.Context()))(t)

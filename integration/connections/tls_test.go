@@ -10,6 +10,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // remoteHost never resolves; through a relay it makes a loopback server count as remote.
@@ -60,7 +61,7 @@ func TestClientCertificate(t *testing.T) {
 		db := server.Create(t)
 		if db.Engine == catalog.Postgres {
 			rules := "local all all trust\nhostssl all reader 127.0.0.1/32 scram-sha-256 clientcert=verify-full\nhost all admin 127.0.0.1/32 scram-sha-256\n"
-			check(t, os.WriteFile(filepath.Join(server.Dir, "data", "pg_hba.conf"), []byte(rules), 0o600))
+			testkit.NoError(t, os.WriteFile(filepath.Join(server.Dir, "data", "pg_hba.conf"), []byte(rules), 0o600))
 			server.Restart(t)
 		} else {
 			for _, account := range server.Query(t, "SELECT host FROM mysql.user WHERE user = 'reader'") {
@@ -69,11 +70,11 @@ func TestClientCertificate(t *testing.T) {
 		}
 		f := newFixture(t)
 		key := filepath.Join(f.home, "client.key")
-		check(t, os.WriteFile(key, must(os.ReadFile(filepath.Join(server.Dir, "client.key")))(t), 0o644))
+		testkit.NoError(t, os.WriteFile(key, testkit.Get(os.ReadFile(filepath.Join(server.Dir, "client.key")))(t), 0o644))
 		withCertificate := settings(db, "127.0.0.1", fmt.Sprintf("tls_cert = %q", filepath.Join(server.Dir, "client.crt")), `tls_key = "~/client.key"`)
 
 		f.fails("chmod 600", withCertificate)
-		check(t, os.Chmod(key, 0o600))
+		testkit.NoError(t, os.Chmod(key, 0o600))
 		f.open(withCertificate, loginTo(db)...)
 
 		tries := 3 // MySQL words a missing certificate as it does a wrong password

@@ -10,17 +10,18 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 const vaultToken = "root-" + marker
 
 func startVault(t *testing.T) (stop func()) {
-	address := loopback(must(servers.FreePort())(t))
+	address := loopback(testkit.Get(servers.FreePort())(t))
 	t.Setenv("VAULT_ADDR", "http://"+address)
 	t.Setenv("VAULT_TOKEN", vaultToken)
 	stop = serve(t, "tcp", address, exec.Command(program(t, "vault"), "server", "-dev", "-dev-no-store-token",
 		"-dev-listen-address="+address, "-dev-root-token-id="+vaultToken))
-	eventually(t, "Vault is ready", func() bool { return exec.Command("vault", "kv", "put", "secret/empty", "note=none").Run() == nil })
+	testkit.Eventually(t, "Vault is ready", func() bool { return exec.Command("vault", "kv", "put", "secret/empty", "note=none").Run() == nil })
 	return stop
 }
 
@@ -38,7 +39,7 @@ func TestVault(t *testing.T) {
 
 	// The CLI's arguments land in the home directory, which is searched for secrets.
 	spy := t.TempDir()
-	check(t, os.Rename(writeScript(t, spy, `echo "$@" >>"$HOME/argv"; exec `+program(t, "vault")+` "$@"`), spy+"/vault"))
+	testkit.NoError(t, os.Rename(writeScript(t, spy, `echo "$@" >>"$HOME/argv"; exec `+program(t, "vault")+` "$@"`), spy+"/vault"))
 	t.Setenv("PATH", spy+":"+os.Getenv("PATH"))
 
 	withUser := func(secretPath string) string {
@@ -50,8 +51,8 @@ func TestVault(t *testing.T) {
 	s := f.open(from("database/creds/ro"), slices.Concat(wrong, token)...)
 	first := s.User()
 	wantText(t, f.screen(), "user "+first+" · lease 3s")
-	eventually(t, "the lease is replaced, with no question", func() bool {
-		return must(f.value(t.Context(), s, "SELECT current_user"))(t) != first
+	testkit.Eventually(t, "the lease is replaced, with no question", func() bool {
+		return testkit.Get(f.value(t.Context(), s, "SELECT current_user"))(t) != first
 	})
 	wantText(t, f.audited(), s.User())
 
@@ -66,7 +67,7 @@ func TestVault(t *testing.T) {
 	f.fails("invalid role", from("database/creds/none"), token...)
 	// The valid token in the environment is never used.
 	f.fails("Vault refused", from("secret/data/full"), slices.Concat(wrong, []string{"Vault token", ""}, wrong)...)
-	wantText(t, string(must(os.ReadFile(f.home+"/argv"))(t)), "read -format=json -- database/creds/ro")
+	wantText(t, string(testkit.Get(os.ReadFile(f.home+"/argv"))(t)), "read -format=json -- database/creds/ro")
 	stop()
 	f.fails("unreachable", from("secret/data/full"), token...)
 	t.Setenv("PATH", t.TempDir())
@@ -97,10 +98,10 @@ func TestALeaseThatIsRevokedWithItsTokenIsReplaced(t *testing.T) {
 			users = "pg_roles WHERE rolname"
 		}
 		run(t, "vault", "token", "revoke", token)
-		eventually(t, "the account is gone", func() bool { return db.Value(t, "SELECT count(*) FROM "+users+" = '"+first+"'") == "0" })
+		testkit.Eventually(t, "the account is gone", func() bool { return db.Value(t, "SELECT count(*) FROM "+users+" = '"+first+"'") == "0" })
 
 		f.expect("Vault token", vaultToken)
-		if got := must(f.value(t.Context(), s, "SELECT count(*) FROM notes"))(t); got != "0" || s.User() == first {
+		if got := testkit.Get(f.value(t.Context(), s, "SELECT count(*) FROM notes"))(t); got != "0" || s.User() == first {
 			t.Errorf("read %q as %s", got, s.User())
 		}
 	}, catalog.Postgres, catalog.MariaDB)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/proxy"
 )
 
@@ -34,6 +35,6 @@ func TestAFailedPlanningQuotesNothingOfTheServers(t *testing.T) {
 		f.gate.SetSwitches(proxy.Switches{})
 		got, _ = f.approved("SELECT id FROM broken WHERE note LIKE 'w%'")
 		lacks(t, f.want(got, "E_ENGINE", "details are shown on the console").all+f.log.text(), "hidden-")
-		holds(t, f.screen(), "hidden-constant")
+		testkit.Contains(t, f.screen(), "hidden-constant")
 	}, catalog.Postgres)
 }

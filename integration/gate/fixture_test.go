@@ -18,6 +18,7 @@ import (
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/secret"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
@@ -290,7 +291,7 @@ func (f *fixture) want(got answer, outcome string, texts ...string) answer {
 	if got.outcome != outcome {
 		f.t.Fatalf("got %s, want %s: %.2000s", got.outcome, outcome, got.all)
 	}
-	holds(f.t, got.all, texts...)
+	testkit.Contains(f.t, got.all, texts...)
 	return got
 }
 
@@ -318,35 +319,11 @@ func (a asked) stored() string {
 
 func (a asked) whole() string { return fmt.Sprintf("%+v %+v", *a.Ticket, a.Private.Preview) }
 
-func holds(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in: %.3000s", part, text)
-		}
-	}
-}
-
 func lacks(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if strings.Contains(text, part) {
 			t.Errorf("%q is in: %.3000s", part, text)
 		}
-	}
-}
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
@@ -35,7 +36,7 @@ func TestAGrantCoversInertReadsOfItsTables(t *testing.T) {
 	each(t, writeTier, func(t *testing.T, f *fixture) {
 		got, shown := f.grant(rpc.GrantParams{Tables: []string{"customers"}, Duration: "48h", Budget: api.Budget{Statements: 2}}, yes)
 		f.want(got, "active")
-		holds(t, shown.whole(), "duration: 1h (asked 48h)", "2 statements, 10000 rows", "NeverAuto:true")
+		testkit.Contains(t, shown.whole(), "duration: 1h (asked 48h)", "2 statements, 10000 rows", "NeverAuto:true")
 		f.want(f.askGrant(rpc.GrantParams{Ticket: shown.ID}, 0), "no_such_plan")
 
 		if got := f.wantRows(f.query(readCustomers), maskedCustomers); got.GrantLeft.Statements != 1 || got.GrantLeft.Rows != 9997 {
@@ -53,7 +54,7 @@ func TestAGrantCoversInertReadsOfItsTables(t *testing.T) {
 		f.agent.TokenHash = "first"
 		f.want(f.query(readCustomers), "ok")
 		f.asks(readCustomers)
-		holds(t, f.log.text(), `"event":"grant"`, `"decision":"grant"`)
+		testkit.Contains(t, f.log.text(), `"event":"grant"`, `"decision":"grant"`)
 	})
 }
 
@@ -100,5 +101,5 @@ func TestHowGrantsEnd(t *testing.T) {
 	f.want(f.askGrant(orders, 0), "E_GRANTS_OFF")
 	f.agent.TokenHash = ""
 	f.want(f.askGrant(orders, 0), "E_GRANT_NEEDS_AGENT")
-	holds(t, f.log.text(), `"revoked"`, `"expired"`, `"policy_changed"`, `"statements_used":1`)
+	testkit.Contains(t, f.log.text(), `"revoked"`, `"expired"`, `"policy_changed"`, `"statements_used":1`)
 }

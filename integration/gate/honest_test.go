@@ -10,6 +10,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 var honestFiles = flag.String("honest", "testdata/honest/*.txt", "files of honest reads, one a line")
@@ -18,7 +19,7 @@ var honestFiles = flag.String("honest", "testdata/honest/*.txt", "files of hones
 // A line that ends in "=> CODE" is one that the gate refuses on purpose.
 func TestHonestReadsRun(t *testing.T) {
 	var reads []string
-	for _, file := range must(filepath.Glob(*honestFiles))(t) {
+	for _, file := range testkit.Get(filepath.Glob(*honestFiles))(t) {
 		reads = append(reads, dataLines(t, file)...)
 	}
 	valid, engines := map[string]bool{}, 0
@@ -50,7 +51,7 @@ func TestHonestReadsRun(t *testing.T) {
 }
 
 func dataLines(t *testing.T, path string) []string {
-	return slices.DeleteFunc(strings.Split(string(must(os.ReadFile(path))(t)), "\n"), func(line string) bool {
+	return slices.DeleteFunc(strings.Split(string(testkit.Get(os.ReadFile(path))(t)), "\n"), func(line string) bool {
 		return line == "" || strings.HasPrefix(line, "-- ")
 	})
 }

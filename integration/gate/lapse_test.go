@@ -12,6 +12,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
@@ -142,7 +143,7 @@ func TestAWaitForATurnEndsWithItsCaller(t *testing.T) {
 			t.Error("the second read still waits")
 		}
 	})
-	must(f.gate.Query(t.Context(), proxy.Call{Caller: caller, Output: first}, api.Statement{SQL: total}))(t)
+	testkit.Get(f.gate.Query(t.Context(), proxy.Call{Caller: caller, Output: first}, api.Statement{SQL: total}))(t)
 	if left := f.gate.Grants.List()[0].Left.Statements; left != 199 {
 		t.Errorf("%d statements are left", left)
 	}
@@ -153,10 +154,10 @@ func TestThePolicyOfAnotherDatabaseNeverMeetsThisOne(t *testing.T) {
 	f := onSQLite(t, "").auto()
 	f.want(f.query(readCustomers), "ok")
 	other := servers.Get(t, catalog.SQLite).Create(t, shop)
-	check(t, must(f.gate.Project.Config())(t).Write(fmt.Appendf(nil, "[profiles.dev]\nengine = 'sqlite'\npath = %q", other.Path), 0o644))
-	check(t, must(f.gate.Project.RuleSet("dev"))(t).Write([]byte("[[allow]]\ncolumn = '*.*.*'"), 0o644))
+	testkit.NoError(t, testkit.Get(f.gate.Project.Config())(t).Write(fmt.Appendf(nil, "[profiles.dev]\nengine = 'sqlite'\npath = %q", other.Path), 0o644))
+	testkit.NoError(t, testkit.Get(f.gate.Project.RuleSet("dev"))(t).Write([]byte("[[allow]]\ncolumn = '*.*.*'"), 0o644))
 	f.gate.Keeper.Poll()
-	check(t, f.gate.Keeper.Approve(f.gate.Keeper.Pending(), ""))
+	testkit.NoError(t, f.gate.Keeper.Approve(f.gate.Keeper.Pending(), ""))
 	lacks(t, f.want(f.query(readCustomers), "connection_lost").all, "hidden-")
 }
 

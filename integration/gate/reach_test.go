@@ -8,6 +8,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
@@ -36,7 +37,7 @@ func TestACascadeIsCountedAndBounded(t *testing.T) {
 			f.db.Exec(t, parcels)
 			pending := f.query(dropOrder)
 			shown := f.next()
-			holds(t, f.facts(shown), "it will delete 1 row of orders", "a cascade will delete 3 rows of parcels",
+			testkit.Contains(t, f.facts(shown), "it will delete 1 row of orders", "a cascade will delete 3 rows of parcels",
 				"a cascade will update 1 row of claims (parcel)", "at most 5;")
 			f.db.Exec(t, "INSERT INTO parcels VALUES (5, NULL, 3)")
 			shown.answer <- yes
@@ -45,7 +46,7 @@ func TestACascadeIsCountedAndBounded(t *testing.T) {
 
 			// The second ticket leaves room for a table that keeps growing.
 			shown = f.next()
-			holds(t, f.facts(shown), "rolled back", "delete 4 rows of parcels", "at most 36;")
+			testkit.Contains(t, f.facts(shown), "rolled back", "delete 4 rows of parcels", "at most 36;")
 			f.db.Exec(t, "INSERT INTO parcels VALUES (6, NULL, 3)")
 			shown.answer <- yes
 			f.want(f.run(stale.Ticket, time.Minute), "ok", `"affected":1`)
@@ -59,13 +60,13 @@ func TestACascadeToRowsThatCommitMeanwhileIsAskedAgain(t *testing.T) {
 		f.db.Exec(t, parcels)
 		pending := f.query(dropOrder)
 		shown := f.next()
-		other := must(f.db.DB.Begin())(t)
-		must(other.Exec("INSERT INTO parcels VALUES (5, 1, NULL)"))(t)
+		other := testkit.Get(f.db.DB.Begin())(t)
+		testkit.Get(other.Exec("INSERT INTO parcels VALUES (5, 1, NULL)"))(t)
 		committed := make(chan error)
 		time.AfterFunc(400*time.Millisecond, func() { committed <- other.Commit() })
 		shown.answer <- yes
 		got := f.run(pending.Ticket, time.Minute)
-		check(t, <-committed)
+		testkit.NoError(t, <-committed)
 		f.want(got, "stale")
 		f.wantStored(countParcels, "5")
 	})
@@ -91,7 +92,7 @@ func TestRowsInAnInsertsWayAreShown(t *testing.T) {
 		}
 		got, shown := f.approved(sql)
 		f.want(got, "ok")
-		holds(t, f.facts(shown), want)
+		testkit.Contains(t, f.facts(shown), want)
 		f.wantStored("SELECT sum(total) FROM orders", "50")
 	})
 }
@@ -103,7 +104,7 @@ func TestAProbesCountsAreForTheHumanAlone(t *testing.T) {
 		for _, pattern := range []string{"write%", "wrong%"} {
 			pending := f.query("DELETE FROM orders WHERE customer_id IN (SELECT id FROM customers WHERE note LIKE '" + pattern + "')")
 			got, shown := f.decide(pending, ticket.Decision{})
-			holds(t, f.facts(shown), "carry it to: parcels, claims", map[string]string{"write%": "at most 8;", "wrong%": "at most 0;"}[pattern])
+			testkit.Contains(t, f.facts(shown), "carry it to: parcels, claims", map[string]string{"write%": "at most 8;", "wrong%": "at most 0;"}[pattern])
 			// The first line has the planner's estimate, which the hub has always been sent.
 			stored = append(stored, fmt.Sprint(shown.Facts[1:], shown.Warnings))
 			answers = append(answers, strings.ReplaceAll(pending.all+got.all, pending.Ticket, ""))
@@ -121,7 +122,7 @@ func TestAutoModeLeavesAWideCascadeToTheHuman(t *testing.T) {
 		f.db.Analyze(t)
 		f.auto().want(f.query(dropOrder), "ok", `"affected":1`)
 		got, shown := f.approved("DELETE FROM orders WHERE id = 2")
-		holds(t, f.facts(shown), "asked in auto mode", "delete 201 rows of parcels")
+		testkit.Contains(t, f.facts(shown), "asked in auto mode", "delete 201 rows of parcels")
 		f.want(got, "ok")
 		f.wantStored(countParcels, "0")
 	})
@@ -132,7 +133,7 @@ func TestWhatCannotBeSeenOrCountedIsSaid(t *testing.T) {
 		f := newFixtureAs(t, servers.Get(t, catalog.MySQL).Create(t, shop), servers.Writer, autoWrites).auto()
 		got, shown := f.approved(raise)
 		f.want(got, "ok")
-		holds(t, shown.whole(), "a trigger may fire")
+		testkit.Contains(t, shown.whole(), "a trigger may fire")
 	})
 	t.Run("another database", func(t *testing.T) {
 		server := servers.Get(t, catalog.MySQL)
@@ -141,14 +142,14 @@ func TestWhatCannotBeSeenOrCountedIsSaid(t *testing.T) {
 		far := server.Create(t, "CREATE TABLE bills (o int, FOREIGN KEY (o) REFERENCES "+f.db.Name+".orders (id) ON DELETE CASCADE); INSERT INTO bills VALUES (1), (1)")
 		got, shown := f.approved(dropOrder)
 		f.want(got, "ok")
-		holds(t, shown.whole(), "a cascade will delete 2 rows of "+far.Name+".bills", "asked in auto mode")
+		testkit.Contains(t, shown.whole(), "a cascade will delete 2 rows of "+far.Name+".bills", "asked in auto mode")
 	})
 	t.Run("row security", func(t *testing.T) {
 		db := servers.Get(t, catalog.Postgres).Create(t, shop, parcels, "ALTER TABLE parcels ENABLE ROW LEVEL SECURITY")
 		f := newFixtureAs(t, db, servers.Writer, autoWrites).auto()
 		got, shown := f.approved(dropOrder)
 		f.want(got, "ok")
-		holds(t, f.facts(shown), "may delete rows of parcels, not counted: row security", "at most 1, besides those not counted", "asked in auto mode")
+		testkit.Contains(t, f.facts(shown), "may delete rows of parcels, not counted: row security", "at most 1, besides those not counted", "asked in auto mode")
 	})
 }
 
@@ -161,7 +162,7 @@ func TestWhatDDLReachesIsNamed(t *testing.T) {
 			"DROP TYPE public.state CASCADE": "CASCADE also drops: column s of table jobs",
 		} {
 			_, shown := f.decide(f.query(sql), ticket.Decision{})
-			holds(t, f.facts(shown), want)
+			testkit.Contains(t, f.facts(shown), want)
 		}
 	}, catalog.Postgres)
 }
@@ -177,8 +178,8 @@ func TestRowSecurityIsMentioned(t *testing.T) {
 		f.db.Exec(t, "ALTER TABLE orders ENABLE ROW LEVEL SECURITY")
 		for _, table := range []string{"orders", "mine"} {
 			for _, got := range []answer{f.wantRows(f.query("SELECT count(*) FROM "+table), "[[0]]"), f.describe(table), f.query("DESCRIBE " + table)} {
-				holds(t, got.text, "row-level security filters public.orders")
-				holds(t, got.all, `"row_security":"row-level`)
+				testkit.Contains(t, got.text, "row-level security filters public.orders")
+				testkit.Contains(t, got.all, `"row_security":"row-level`)
 			}
 		}
 		lacks(t, f.wantRows(f.query("SELECT count(*) FROM whole"), "[[3]]").all+f.describe("whole").all, "security")
@@ -200,7 +201,7 @@ func TestDescribeShowsNoValueOfAMaskedColumn(t *testing.T) {
 		f.db.Exec(t, definitions[f.db.Engine])
 		all := f.describe("customers").all + f.query("DESCRIBE customers").all
 		lacks(t, all, "hidden-", "68696464", "bo@example.org")
-		holds(t, all, "'***'", "+ 7")
+		testkit.Contains(t, all, "'***'", "+ 7")
 	})
 }
 

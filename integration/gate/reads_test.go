@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
@@ -25,11 +26,11 @@ func TestAPlanIsApprovedAndRunsOnce(t *testing.T) {
 		}
 		got, shown := f.decide(pending, yes)
 		f.wantRows(got, maskedCustomers)
-		holds(t, got.text, "id\temail\tnote\n1\t<redacted>\twrite to <redacted>\n", "3\tNULL\tnone\n")
-		holds(t, shown.whole(), readCustomers, "customers.email (select)", "email → redact", "at most 5 rows", "verdict OK")
+		testkit.Contains(t, got.text, "id\temail\tnote\n1\t<redacted>\twrite to <redacted>\n", "3\tNULL\tnone\n")
+		testkit.Contains(t, shown.whole(), readCustomers, "customers.email (select)", "email → redact", "at most 5 rows", "verdict OK")
 		f.want(f.run(pending.Ticket, 0), "no_such_plan")
 		f.want(f.run(plan.PlanID, 0), "no_such_plan")
-		holds(t, f.log.text(), `"event":"pending"`, `"event":"approved"`, `"event":"run"`, `"decided_by":"human"`, `"peer_uid"`)
+		testkit.Contains(t, f.log.text(), `"event":"pending"`, `"event":"approved"`, `"event":"run"`, `"decided_by":"human"`, `"peer_uid"`)
 	})
 }
 
@@ -78,10 +79,10 @@ func TestAProbeWaitsForTheHumanAndTellsNothingBefore(t *testing.T) {
 
 		got, shown := f.decide(f.query(probe), ticket.Decision{Approved: true, Choice: ticket.ChoicePlain})
 		f.wantRows(got, "[[1]]")
-		holds(t, shown.whole(), "probe:", "note")
+		testkit.Contains(t, shown.whole(), "probe:", "note")
 		f.wantRows(f.query(probe), "[[1]]")
 		f.query(readCustomers)
-		holds(t, f.screen(), "a detector hid a value in")
+		testkit.Contains(t, f.screen(), "a detector hid a value in")
 	})
 }
 
@@ -92,7 +93,7 @@ func TestAHeavyProbeIsRefusedOnlyAfterTheDecision(t *testing.T) {
 		for _, decision := range []ticket.Decision{yes, {}} {
 			got, shown := f.decide(f.query("SELECT count(*) FROM customers WHERE note LIKE 'w%'"), decision)
 			lacks(t, f.want(got, "E_COST").all, "customers")
-			holds(t, shown.whole(), "verdict REFUSE")
+			testkit.Contains(t, shown.whole(), "verdict REFUSE")
 		}
 	})
 }
@@ -102,9 +103,9 @@ func TestKAnonymity(t *testing.T) {
 	each(t, "", func(t *testing.T, f *fixture) {
 		got, shown := f.approved(filter)
 		lacks(t, f.wantRows(got, "[[1]]").all, "anonymity")
-		holds(t, shown.whole(), "fewer than k=5 rows (1)", "hidden-ann")
+		testkit.Contains(t, shown.whole(), "fewer than k=5 rows (1)", "hidden-ann")
 		lacks(t, shown.stored(), "hidden-ann")
-		holds(t, f.log.text(), "fewer than k=5")
+		testkit.Contains(t, f.log.text(), "fewer than k=5")
 	})
 	each(t, `auto.probe = "auto"`, func(t *testing.T, f *fixture) {
 		f.auto().want(f.query(filter), "E_K_ANON")
@@ -119,7 +120,7 @@ func TestErrorsNeverQuoteTheServer(t *testing.T) {
 		f.want(f.query("SELECT id, sum(total), customer_id FROM orders GROUP BY total"), "E_INVALID_SQL", "GROUP BY")
 		got, _ := f.approved("SELECT note::int FROM customers")
 		lacks(t, f.want(got, "failed", "details are shown on the console").all, "ann@", "convert")
-		holds(t, f.screen(), "invalid input syntax")
+		testkit.Contains(t, f.screen(), "invalid input syntax")
 	}, catalog.Postgres)
 }
 
@@ -160,12 +161,12 @@ func TestUnmaskingAndClearResults(t *testing.T) {
 
 	f.gate.SetSwitches(proxy.Switches{Auto: true, ShowResults: true})
 	f.wantRows(f.query(readCustomers), maskedCustomers)
-	holds(t, f.screen(), "hidden-ann true", "the agent got it masked")
+	testkit.Contains(t, f.screen(), "hidden-ann true", "the agent got it masked")
 
 	f.gate.SetSwitches(proxy.Switches{Auto: true, Unmask: true})
 	got, shown := f.decide(unmasked(), yes)
 	f.want(got, "ok", "hidden-ann", "ann@example.org")
-	holds(t, shown.whole()+f.screen(), "PII: UNMASKED", "UNMASKED result")
+	testkit.Contains(t, shown.whole()+f.screen(), "PII: UNMASKED", "UNMASKED result")
 
 	pending := unmasked()
 	f.next().answer <- yes
@@ -191,13 +192,13 @@ func TestPlaceholdersAndReferences(t *testing.T) {
 		f.wantRows(got, "[[2,1]]")
 		got, shown = f.approved(byValue)
 		f.wantRows(got, "[[2,1]]")
-		holds(t, shown.whole(), "the value that you kept for ${who}")
+		testkit.Contains(t, shown.whole(), "the value that you kept for ${who}")
 
 		f.auto().wantRows(f.query("SELECT email FROM customers ORDER BY id LIMIT 2"), `[["<redacted:r1.1.1>"],["<redacted:r1.2.1>"]]`)
 		got, shown = f.approved("SELECT id FROM customers WHERE email = '${r1.2.1}'")
 		lacks(t, f.wantRows(got, "[[2]]").all+shown.whole(), "hidden-", "one by one")
 		_, shown = f.approved("SELECT id FROM customers WHERE email = '${r1.1.1}'")
-		holds(t, shown.whole(), "one by one")
+		testkit.Contains(t, shown.whole(), "one by one")
 		f.want(f.query("SELECT id FROM customers WHERE email = '${r9.1.1}'"), "E_PLACEHOLDER")
 	})
 }
@@ -236,6 +237,6 @@ func TestTheAuditLogKeepsNoPersonalLiteral(t *testing.T) {
 	f.want(f.query("SELECT id FROM customers WHERE email LIKE 'hidden-a%' -- ann@example.org"), "E_MASKED_FILTER")
 	f.want(f.query("SELECT 'hidden-unclosed"), "E_UNSUPPORTED_SYNTAX")
 	f.want(f.query("SELECT id FROM customers WHERE country IN ('BE', 'ann@example.org')"), "ok")
-	holds(t, f.log.text(), "IN ('BE', '<redacted>')")
+	testkit.Contains(t, f.log.text(), "IN ('BE', '<redacted>')")
 	lacks(t, f.log.text(), "hidden-", "ann@")
 }

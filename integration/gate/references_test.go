@@ -7,6 +7,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 const references = writeTier + "\nreferences = true\nlimits.reference_probe = 1\n"
@@ -19,7 +20,7 @@ func TestAReferenceStandsForItsCellOrForNothing(t *testing.T) {
 
 		got, shown := f.approved("UPDATE customers SET country = 'NL' WHERE email = '${r1.1.1}'")
 		f.want(got, "E_PLACEHOLDER")
-		holds(t, shown.whole(), "it will not run")
+		testkit.Contains(t, shown.whole(), "it will not run")
 		f.wantStored("SELECT count(*) FROM customers WHERE country = 'NL'", "0")
 
 		got, _ = f.approved("SELECT id FROM customers WHERE email = '${r1.3.1}'")
@@ -42,7 +43,7 @@ func TestRepeatingAReferenceDoesNotHideProbing(t *testing.T) {
 	f.want(f.query("SELECT email FROM customers ORDER BY id"), "ok")
 	f.approved("SELECT id FROM customers WHERE email IN ('${r1.1.1}', '${r1.1.1}')")
 	_, shown := f.approved("SELECT id FROM customers WHERE email IN ('${r1.2.1}', '${r01.2.1}')")
-	holds(t, shown.whole(), "one by one")
+	testkit.Contains(t, shown.whole(), "one by one")
 }
 
 func TestATypedValueIsInNoLabel(t *testing.T) {

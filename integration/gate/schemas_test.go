@@ -8,6 +8,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
@@ -68,9 +69,9 @@ func TestDescribeFollowsAnEnumsValues(t *testing.T) {
 			return call(t.Context(), f, rpc.MethodDescribe, api.DescribeRequest{Table: "films"}).all
 		}
 		f.db.Exec(t, "CREATE TYPE rating AS ENUM ('G', 'R'); CREATE TABLE films (gone int, rated rating); ALTER TABLE films DROP gone")
-		holds(t, describe(), "values: G, R", `"values":["G","R"]`)
+		testkit.Contains(t, describe(), "values: G, R", `"values":["G","R"]`)
 		f.db.Exec(t, "ALTER TYPE rating ADD VALUE 'PG' BEFORE 'R'")
-		holds(t, describe(), "values: G, PG, R")
+		testkit.Contains(t, describe(), "values: G, PG, R")
 	}, catalog.Postgres)
 }
 

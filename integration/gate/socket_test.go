@@ -8,11 +8,11 @@ import (
 	"io"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/proxy/rpcfront"
 	"github.com/locksql/locksql/proxy/socket"
@@ -21,7 +21,7 @@ import (
 func TestBadRequestsGetAnErrorAndTheConnectionGoesOn(t *testing.T) {
 	f := onSQLite(t, "")
 	conn, _, err := socket.Find(f.gate.Project, "dev")
-	check(t, err)
+	testkit.NoError(t, err)
 	defer conn.Close()
 	replies := bufio.NewReader(conn)
 	for _, test := range []struct{ request, want string }{
@@ -39,9 +39,9 @@ func TestBadRequestsGetAnErrorAndTheConnectionGoesOn(t *testing.T) {
 		{`{"jsonrpc":"2.0","id":1,"method":"query","params":{"sql":"SELECT ` + strings.Repeat("1,", 600_000) + `1"}}`, "-32001"},
 		{`{"jsonrpc":"2.0","id":7,"method":"status"}` + "\r", `"id":7,"result"`},
 	} {
-		must(io.WriteString(conn, test.request+"\n"))(t)
-		reply := must(replies.ReadString('\n'))(t)
-		if holds(t, reply, test.want); !json.Valid([]byte(reply)) {
+		testkit.Get(io.WriteString(conn, test.request+"\n"))(t)
+		reply := testkit.Get(replies.ReadString('\n'))(t)
+		if testkit.Contains(t, reply, test.want); !json.Valid([]byte(reply)) {
 			t.Errorf("not JSON: %s", reply)
 		}
 	}
@@ -57,7 +57,7 @@ func TestOneConsoleServesAProfile(t *testing.T) {
 
 func TestAPeerThatIsNotAdmittedIsTold(t *testing.T) {
 	f := onSQLite(t, "")
-	listener := must(socket.Listen(socket.OwnPlace().Path(f.gate.Project, "other"), socket.Access{Mode: 0o600, Admit: func(socket.Peer) bool { return false }}))(t)
+	listener := testkit.Get(socket.Listen(socket.OwnPlace().Path(f.gate.Project, "other"), socket.Access{Mode: 0o600, Admit: func(socket.Peer) bool { return false }}))(t)
 	defer listener.Close()
 	go rpcfront.Serve(t.Context(), listener, f.gate.Gate)
 	f.gate.Client.Locate = func() (files.Project, []string, error) { return f.gate.Project, []string{"other"}, nil }
@@ -73,11 +73,7 @@ func TestASlowStatementStopsWithItsClientAndDelaysNobody(t *testing.T) {
 			running = "SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND query LIKE '%AS slow FROM%' AND query NOT LIKE '%EXPLAIN%' AND datname = current_database()"
 		}
 		until := func(count string) {
-			for deadline := time.Now().Add(20 * time.Second); f.db.Value(t, running) != count; time.Sleep(10 * time.Millisecond) {
-				if time.Now().After(deadline) {
-					t.Fatalf("never %s running", count)
-				}
-			}
+			testkit.Eventually(t, count+" running", func() bool { return f.db.Value(t, running) == count })
 		}
 		ctx, leave := context.WithCancel(t.Context())
 		defer leave()

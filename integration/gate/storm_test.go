@@ -13,6 +13,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/pii"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/rpc"
@@ -49,7 +50,7 @@ func TestEverythingAtOnce(t *testing.T) {
 				unknown++
 			}
 		}
-		if changes := must(strconv.Atoi(f.db.Value(t, total)))(t) - 10; changes < ran || changes > ran+unknown {
+		if changes := testkit.Get(strconv.Atoi(f.db.Value(t, total)))(t) - 10; changes < ran || changes > ran+unknown {
 			t.Errorf("%d writes were kept; the log has %d, and %d of unknown outcome", changes, ran, unknown)
 		}
 		lacks(t, f.screen(), "internal error")

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/rpc"
@@ -72,7 +73,7 @@ func TestTicketsThatEndWithoutARun(t *testing.T) {
 
 	f.wantStored(total, "10")
 	f.gate.Close("test")
-	holds(t, f.log.text(), `"event":"denied"`, `"event":"timeout"`, `"event":"abandoned"`)
+	testkit.Contains(t, f.log.text(), `"event":"denied"`, `"event":"timeout"`, `"event":"abandoned"`)
 }
 
 func TestAutoRules(t *testing.T) {
@@ -134,7 +135,7 @@ func TestAPolicyChangeVoidsWhatCameBefore(t *testing.T) {
 	f.gate.Configure(t, "limits.max_rows = 500")
 	f.gate.Keeper.Poll()
 	f.want(f.query(total), "policy_pending")
-	check(t, f.gate.Keeper.Approve(f.gate.Keeper.Pending(), ""))
+	testkit.NoError(t, f.gate.Keeper.Approve(f.gate.Keeper.Pending(), ""))
 	f.want(f.query("SELECT id FROM orders LIMIT 500"), "ok")
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -19,7 +20,7 @@ func TestStoredNumbersSurviveAFloatDecoder(t *testing.T) {
 		f.db.Exec(t, "CREATE TABLE wide (a BIGINT, b "+unsigned+", c DECIMAL(30,10))",
 			"INSERT INTO wide VALUES (9007199254740995, 18446744073709551615, 12345678901234567890.0000000100)")
 		var rows [][]any
-		check(t, json.Unmarshal(f.want(f.auto().query("SELECT * FROM wide"), "ok").Rows, &rows))
+		testkit.NoError(t, json.Unmarshal(f.want(f.auto().query("SELECT * FROM wide"), "ok").Rows, &rows))
 		if got := fmt.Sprint(rows); got != "[[9007199254740995 18446744073709551615 12345678901234567890.0000000100]]" {
 			t.Error(got)
 		}
@@ -88,7 +89,7 @@ func TestDetectorsSeeEveryStoredForm(t *testing.T) {
 			strings.Repeat("word ", 5) + "someone@example.org": strings.Repeat("word ", 5) + "<reda…",
 		} {
 			f.db.Exec(t, "UPDATE customers SET note = "+f.db.Engine.Dialect().QuoteString(note))
-			f.wantRows(f.query("SELECT note FROM customers LIMIT 1"), string(must(rpc.Marshal([][]string{{shown}}))(t)))
+			f.wantRows(f.query("SELECT note FROM customers LIMIT 1"), string(testkit.Get(rpc.Marshal([][]string{{shown}}))(t)))
 		}
 	})
 }

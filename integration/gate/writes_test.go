@@ -7,6 +7,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/internal/ticket"
 )
 
@@ -14,14 +15,14 @@ func TestAWriteShowsWhatItMatchesToTheHumanAlone(t *testing.T) {
 	each(t, writeTier, func(t *testing.T, f *fixture) {
 		got, shown := f.approved("UPDATE customers SET country = 'NL' WHERE country = 'BE'")
 		f.want(got, "ok", `"affected":2`)
-		holds(t, shown.whole(), "it will update 2 rows of", "hidden-bob", "rows changed: at most 2;")
+		testkit.Contains(t, shown.whole(), "it will update 2 rows of", "hidden-bob", "rows changed: at most 2;")
 		lacks(t, shown.stored(), "hidden-", "NL")
 		f.wantStored("SELECT count(*) FROM customers WHERE country = 'NL'", "2")
 
 		f.want(f.plan("DELETE FROM orders WHERE 1 = 1"), "ok", `"verdict":"WARN"`)
 		got, shown = f.decide(f.query("DELETE FROM orders"), ticket.Decision{})
 		f.want(got, "denied")
-		holds(t, shown.whole(), "whole table")
+		testkit.Contains(t, shown.whole(), "whole table")
 		f.wantStored("SELECT count(*) FROM orders", "3")
 	})
 }
@@ -30,12 +31,12 @@ func TestAWriteOverAJoinShowsEachChangedRowOnce(t *testing.T) {
 	each(t, writeTier, func(t *testing.T, f *fixture) {
 		got, shown := f.approved("UPDATE orders o RIGHT JOIN customers c ON c.id = o.customer_id SET c.country = 'NL' WHERE o.total < 25")
 		f.want(got, "ok", `"affected":1`)
-		holds(t, shown.whole(), "will update 1 row of", "hidden-ann", ".customers")
+		testkit.Contains(t, shown.whole(), "will update 1 row of", "hidden-ann", ".customers")
 		f.wantStored("SELECT sum(id) FROM customers WHERE country = 'NL'", "1")
 
 		got, shown = f.approved("DELETE o FROM customers c LEFT JOIN orders o ON c.id = o.customer_id WHERE c.id > 1")
 		f.want(got, "ok", `"affected":1`)
-		holds(t, shown.whole(), "will delete 1 row of")
+		testkit.Contains(t, shown.whole(), "will delete 1 row of")
 		f.wantStored("SELECT sum(id) FROM orders", "3")
 
 		// MySQL 8.0 and MariaDB take a LIMIT here.
@@ -51,7 +52,7 @@ func TestMergeShowsTheRowsThatItChangesAndKeepsItsBound(t *testing.T) {
 		got, shown := f.approved(`MERGE INTO orders o USING (VALUES (1), (2), (4)) s (id) ON o.id = s.id
 			WHEN MATCHED AND total = 10 THEN DO NOTHING WHEN MATCHED THEN UPDATE SET total = 0 WHEN NOT MATCHED THEN INSERT VALUES (id, 3, 5)`)
 		f.want(got, "ok", `"affected":2`)
-		holds(t, shown.whole(), "will update 1 row of", "will insert 1 row into", "at most 2;")
+		testkit.Contains(t, shown.whole(), "will update 1 row of", "will insert 1 row into", "at most 2;")
 		f.wantStored("SELECT sum(total) FROM orders", "45")
 
 		pending := f.query("MERGE INTO orders o USING customers c ON c.id = customer_id WHEN MATCHED AND country = 'FR' THEN DELETE")
@@ -74,7 +75,7 @@ func TestAWritePastItsBoundIsRolledBackAndAskedAgain(t *testing.T) {
 		f.wantStored("SELECT count(*) FROM orders", "503")
 
 		shown = f.next()
-		holds(t, shown.whole(), "would have changed 501 rows")
+		testkit.Contains(t, shown.whole(), "would have changed 501 rows")
 		shown.answer <- yes
 		f.want(f.run(stale.Ticket, time.Minute), "ok", `"affected":501`)
 		f.wantStored("SELECT count(*) FROM orders", "2")
@@ -123,7 +124,7 @@ func TestTriggersAreNamedAndANewOneIsStale(t *testing.T) {
 
 		got, shown := f.approved(raise)
 		f.want(got, "ok")
-		holds(t, shown.whole(), "on_change")
+		testkit.Contains(t, shown.whole(), "on_change")
 		f.wantStored(total, "11")
 	})
 }

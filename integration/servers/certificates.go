@@ -13,13 +13,15 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // TLSConfig verifies the certificate of a server started with TLS.
 func (p *Process) TLSConfig(t testing.TB) *tls.Config {
 	t.Helper()
 	authority, err := os.ReadFile(filepath.Join(p.Dir, "ca.crt"))
-	check(t, err)
+	testkit.NoError(t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(authority)
 	return &tls.Config{RootCAs: roots, ServerName: "localhost"}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/secret"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -57,7 +58,7 @@ func (s *Server) CreateNamed(t testing.TB, name string, scripts ...string) *Data
 	}
 	var err error
 	database.DB, err = s.open(source)
-	check(t, err)
+	testkit.NoError(t, err)
 	t.Cleanup(func() { _ = database.DB.Close() })
 	database.Exec(t, scripts...)
 	return database
@@ -66,14 +67,14 @@ func (s *Server) CreateNamed(t testing.TB, name string, scripts ...string) *Data
 // Exec runs scripts as the administrator, in no database of a test's.
 func (s *Server) Exec(t testing.TB, scripts ...string) {
 	t.Helper()
-	check(t, s.run(scripts...))
+	testkit.NoError(t, s.run(scripts...))
 }
 
 // Query returns the rows of a query run as the administrator, in no database of a test's.
 func (s *Server) Query(t testing.TB, query string) [][]string {
 	t.Helper()
 	db, err := s.open("")
-	check(t, err)
+	testkit.NoError(t, err)
 	defer func() { _ = db.Close() }()
 	return (&Database{Server: s, DB: db}).Query(t, query)
 }
@@ -82,14 +83,14 @@ func (s *Server) Query(t testing.TB, query string) [][]string {
 // transaction, so VACUUM needs its own; on MySQL they may use DELIMITER.
 func (d *Database) Exec(t testing.TB, scripts ...string) {
 	t.Helper()
-	check(t, execute(d.DB, scripts))
+	testkit.NoError(t, execute(d.DB, scripts))
 }
 
 // Query returns the rows of a query run as the administrator; a null reads "NULL".
 func (d *Database) Query(t testing.TB, query string) [][]string {
 	t.Helper()
 	rows, err := textRows(d.DB, query)
-	check(t, err)
+	testkit.NoError(t, err)
 	return rows
 }
 

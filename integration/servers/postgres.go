@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // PgBouncer puts a stock PgBouncer before a PostgreSQL server until the test ends.
@@ -22,12 +23,12 @@ func (s *Server) PgBouncer(t testing.TB) *Server {
 		}
 	}
 	p := newPostgres(t)
-	check(t, p.write(map[string]string{
+	testkit.NoError(t, p.write(map[string]string{
 		"users": fmt.Sprintf("%q %q\n%q %[2]q\n%[4]q %[2]q\n", Admin, Password, Reader, Writer),
 		"pgbouncer.ini": fmt.Sprintf("[databases]\n* = host=%s port=%d\n[pgbouncer]\nlisten_addr = %s\nlisten_port = %d\nunix_socket_dir =\n"+
 			"auth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 1\n", s.Host, s.Port, p.Host, p.Port),
 	}))
-	check(t, p.supervise(p.commandAt(program, []string{"pgbouncer.ini"})))
+	testkit.NoError(t, p.supervise(p.commandAt(program, []string{"pgbouncer.ini"})))
 	return p.Server
 }
 
@@ -36,20 +37,20 @@ func (p *Process) Standby(t testing.TB) *Process {
 	t.Helper()
 	standby := newPostgres(t)
 	backup, err := standby.program("pg_basebackup", []string{"-D", "data", "-R", "-N", "-c", "fast", "-h", p.Host, "-p", strconv.Itoa(p.Port), "-U", Admin})
-	check(t, err)
+	testkit.NoError(t, err)
 	backup.Env = append(os.Environ(), "PGPASSWORD="+Password, "PGSSLMODE=disable")
 	if output, err := backup.CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", filepath.Base(backup.Path), err, output)
 	}
-	check(t, standby.serve())
+	testkit.NoError(t, standby.serve())
 	return standby
 }
 
 func newPostgres(t testing.TB) *Process {
 	t.Helper()
 	p, err := newProcess(catalog.Postgres)
-	check(t, err)
+	testkit.NoError(t, err)
 	t.Cleanup(p.Close)
-	check(t, p.dropRoot())
+	testkit.NoError(t, p.dropRoot())
 	return p
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 const (
@@ -55,7 +56,7 @@ func Start(t testing.TB, engine catalog.Engine, options Options) *Process {
 		Missing(t, "the programs of "+string(engine))
 	}
 	process, err := Launch(engine, options)
-	check(t, err)
+	testkit.NoError(t, err)
 	t.Cleanup(process.Close)
 	return process
 }
@@ -132,7 +133,7 @@ func (p *Process) end(signal syscall.Signal) {
 func (p *Process) Restart(t testing.TB) {
 	t.Helper()
 	p.Stop()
-	check(t, p.serve())
+	testkit.NoError(t, p.serve())
 }
 
 // Close stops the server and deletes its data.

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // Every server has these accounts, all with Password. Reader may read every
@@ -96,7 +97,7 @@ func Missing(t testing.TB, what string) {
 func Shared(t testing.TB, path ...string) string {
 	t.Helper()
 	dir, err := os.Getwd()
-	check(t, err)
+	testkit.NoError(t, err)
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, "shared", "corpus")); err == nil {
 			return filepath.Join(dir, "shared", filepath.Join(path...))
@@ -110,13 +111,6 @@ func Shared(t testing.TB, path ...string) string {
 func ReadShared(t testing.TB, path ...string) string {
 	t.Helper()
 	text, err := os.ReadFile(Shared(t, path...))
-	check(t, err)
+	testkit.NoError(t, err)
 	return string(text)
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

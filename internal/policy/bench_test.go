@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // BenchmarkKeeper uses a rule set for 5,000 tables of 20 columns.
@@ -32,7 +34,7 @@ func BenchmarkKeeper(b *testing.B) {
 	b.Run("add-mask", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
 			_, err := k.AddMask(pattern(b, fmt.Sprintf("public.more.c%d", i)))
-			must(b, err)
+			testkit.NoError(b, err)
 		}
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/locksql/locksql/internal/pii"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 const bastion = "[profiles.dev.ssh]\nhost = 'bastion'\nuser = 'deploy'\nauth = 'key'\nkey = '~/.ssh/id'\n"
@@ -20,7 +21,7 @@ const bastion = "[profiles.dev.ssh]\nhost = 'bastion'\nuser = 'deploy'\nauth = '
 func parse(t testing.TB, config string) *Profile {
 	t.Helper()
 	profiles, err := parseConfig("config.toml", []byte(config))
-	must(t, err)
+	testkit.NoError(t, err)
 	return profiles["dev"]
 }
 
@@ -126,7 +127,7 @@ func TestTheProjectWinsOverTheUser(t *testing.T) {
 	w := newWorkspace(t, "[profiles.dev]\nengine = 'sqlite'\npath = 'data/app.db'", "")
 	w.write(w.home+"/config/locksql/config.toml", local+"[profiles.mine]\nengine = 'sqlite'\npath = '~/mine.db'")
 	config, err := Load(w.project)
-	must(t, err)
+	testkit.NoError(t, err)
 	dev, _ := config.Profile("dev")
 	mine, _ := config.Profile("mine")
 	if dev.Path != w.project.Root+"/data/app.db" || mine.Path != w.home+"/mine.db" {
@@ -143,12 +144,12 @@ func TestCommandChecks(t *testing.T) {
 	w := newWorkspace(t, local, "")
 	root := w.project.Root
 	w.write(root+"/bin/relay", "")
-	must(t, os.Chmod(root+"/bin/relay", 0o755))
+	testkit.NoError(t, os.Chmod(root+"/bin/relay", 0o755))
 	t.Setenv("PATH", root+"/bin")
 	for link, destination := range map[string]string{
 		w.home + "/to app": "app", w.home + "/dangling": root + "/not-yet", root + "/out": "/etc", w.home + "/via": root + "/out",
 	} {
-		must(t, os.Symlink(destination, link))
+		testkit.NoError(t, os.Symlink(destination, link))
 	}
 	const inside, expanded, secret = "inside the project", "would be expanded", "looks like a secret"
 	for command, want := range map[string]string{
@@ -238,7 +239,7 @@ func TestEveryFieldHasOneKey(t *testing.T) {
 
 func TestTheManualMatchesTheKeys(t *testing.T) {
 	manual, err := os.ReadFile(filepath.Join("..", "..", "docs", "configuration.md"))
-	must(t, err)
+	testkit.NoError(t, err)
 	rows := map[string][]string{}
 	for line := range strings.Lines(string(manual)) {
 		if cells := strings.Split(strings.Trim(line, "| \n"), " | "); len(cells) == 5 && strings.HasPrefix(cells[0], "`") {
@@ -287,14 +288,14 @@ func FuzzConfig(f *testing.F) {
 			return
 		}
 		rendered, err := appendProfiles(nil, profiles)
-		must(t, err)
+		testkit.NoError(t, err)
 		again, err := parseConfig("rendered", rendered)
 		if diff := cmp.Diff(profiles, again); err != nil || diff != "" {
 			t.Fatal(err, diff)
 		}
 		for name, p := range profiles {
 			encoded, err := json.Marshal(p.encode(everyKey))
-			must(t, err)
+			testkit.NoError(t, err)
 			stored, err := (&approvedFile{Version: approvedFormat, Profile: encoded}).policy(name)
 			if diff := cmp.Diff(New(*p, pii.Rules{}), stored); err != nil || diff != "" {
 				t.Fatal(err, diff)

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // release swaps the table of keys for that of another release, until the test ends.
@@ -22,7 +24,7 @@ func upgraded(t *testing.T, config string) *workspace {
 	release(t, func(all []key) []key { return slices.DeleteFunc(all, added) })
 	w := newWorkspace(t, config, "")
 	k := w.open()
-	must(t, k.Approve(k.Pending(), "dev"))
+	testkit.NoError(t, k.Approve(k.Pending(), "dev"))
 	release(t, func([]key) []key {
 		all := slices.Clone(current)
 		all[slices.IndexFunc(all, added)].setting = field(func(p *Profile) *bool { return &p.References },
@@ -45,13 +47,13 @@ func TestALooserNewDefaultWaitsForTheHuman(t *testing.T) {
 	w := upgraded(t, local)
 	// An offer that got no answer comes again, even if the policy was saved meanwhile.
 	_, err := w.open().AddMask("a.b.c")
-	must(t, err)
+	testkit.NoError(t, err)
 	k := w.open()
 	wantLines(t, k.Pending(), offer)
 	if k.InForce().Profile.References {
 		t.Error("the new default is in force before its review")
 	}
-	must(t, k.Approve(k.Pending(), ""))
+	testkit.NoError(t, k.Approve(k.Pending(), ""))
 	if k = w.open(); k.Pending() != nil || !k.InForce().Profile.References {
 		t.Errorf("after approval, %+v waits", k.Pending())
 	}
@@ -60,7 +62,7 @@ func TestALooserNewDefaultWaitsForTheHuman(t *testing.T) {
 func TestADeclinedDefaultIsNotOfferedAgain(t *testing.T) {
 	w := upgraded(t, local)
 	k := w.open()
-	must(t, k.Refuse(k.Pending()))
+	testkit.NoError(t, k.Refuse(k.Pending()))
 	for _, k := range []*Keeper{k, w.open()} {
 		if k.Pending() != nil || k.Refused() != nil || k.InForce().Profile.References {
 			t.Errorf("pending %+v, refused %+v", k.Pending(), k.Refused())
@@ -71,14 +73,14 @@ func TestADeclinedDefaultIsNotOfferedAgain(t *testing.T) {
 	w.write("config.toml", local+"tier = 'write'")
 	k = w.open()
 	wantLines(t, k.Pending(), "loosens   tier: read → write")
-	must(t, k.Approve(k.Pending(), ""))
+	testkit.NoError(t, k.Approve(k.Pending(), ""))
 	if k = w.open(); k.Pending() != nil || k.InForce().Profile.References {
 		t.Errorf("after another change, %+v waits", k.Pending())
 	}
 
 	w.write("config.toml", local+"tier = 'write'\nreferences = true")
 	wantLines(t, k.Poll().Pending, "loosens   references: false → true")
-	must(t, k.Approve(k.Pending(), ""))
+	testkit.NoError(t, k.Approve(k.Pending(), ""))
 	w.write("config.toml", local+"tier = 'write'")
 	if k = w.open(); k.Started() != (Update{}) || !k.InForce().Profile.References {
 		t.Errorf("leaving the key at its approved default: %+v", k.Started())

@@ -12,6 +12,7 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/pii"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func TestFirstStartAndRestart(t *testing.T) {
@@ -23,7 +24,7 @@ func TestFirstStartAndRestart(t *testing.T) {
 	if _, err := k.AddMask("a.b.d"); err == nil {
 		t.Error("a rule was added before the first review")
 	}
-	must(t, k.Approve(k.Pending(), ""))
+	testkit.NoError(t, k.Approve(k.Pending(), ""))
 	if again := w.open(); again.Pending() != nil || again.InForce().Fingerprint != k.InForce().Fingerprint {
 		t.Error("an unchanged policy asks again")
 	}
@@ -53,7 +54,7 @@ func TestAMixedEditTightensAtOnce(t *testing.T) {
 	if k.Poll() != (Update{}) || k.InForce() != update.Applied.To {
 		t.Error("a second look found more, or the tightening is not in force")
 	}
-	must(t, k.Approve(update.Pending, ""))
+	testkit.NoError(t, k.Approve(update.Pending, ""))
 	var decisions []string
 	for _, record := range w.records {
 		decisions = append(decisions, record.Decision)
@@ -92,7 +93,7 @@ func TestOnlyWhatWasShownIsApproved(t *testing.T) {
 	w.write("config.toml", local+"tier = 'write'\nlimits.max_rows = 5")
 	k.Poll()
 	w.write("config.toml", local+"tier = 'admin'")
-	must(t, k.Approve(shown, ""))
+	testkit.NoError(t, k.Approve(shown, ""))
 	if p := k.InForce().Profile; p.Tier != syntax.TierWrite || p.Limits.MaxRows != 5 {
 		t.Errorf("tier %s, max_rows %d", p.Tier, p.Limits.MaxRows)
 	}
@@ -102,9 +103,9 @@ func TestARefusalStandsUntilSomethingNewIsAsked(t *testing.T) {
 	w := newWorkspace(t, local, "")
 	k := w.start()
 	w.write("config.toml", local+"tier = 'write'")
-	must(t, k.Refuse(k.Poll().Pending))
+	testkit.NoError(t, k.Refuse(k.Poll().Pending))
 	_, err := k.AddMask("a.b.c")
-	must(t, err)
+	testkit.NoError(t, err)
 	if k.Poll(); k.Pending() != nil {
 		t.Error("a refused change blocks again")
 	}
@@ -123,7 +124,7 @@ func TestBadFilesLeaveThePolicyInForce(t *testing.T) {
 		"bad rules":    {func(w *workspace) { w.write("pii/dev.toml", "[[mask]]\ncolum = 1") }, "dev.toml:2: mask.1.colum"},
 		"stray rules":  {func(w *workspace) { w.write("pii.toml", "") }, "move its rules to"},
 		"link": {func(w *workspace) {
-			must(w.t, errors.Join(os.Rename(w.path("pii"), w.path("real")), os.Symlink("real", w.path("pii"))))
+			testkit.NoError(w.t, errors.Join(os.Rename(w.path("pii"), w.path("real")), os.Symlink("real", w.path("pii"))))
 		}, "symbolic link"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -162,8 +163,8 @@ func TestFailuresNeverWidenNorHoldBackATightening(t *testing.T) {
 		},
 		"saving": func(w *workspace) func() {
 			dir := filepath.Join(w.home, "state", "locksql", "approved")
-			must(w.t, errors.Join(os.Rename(dir, dir+".away"), os.WriteFile(dir, nil, 0o600)))
-			return func() { must(w.t, errors.Join(os.Remove(dir), os.Rename(dir+".away", dir))) }
+			testkit.NoError(w.t, errors.Join(os.Rename(dir, dir+".away"), os.WriteFile(dir, nil, 0o600)))
+			return func() { testkit.NoError(w.t, errors.Join(os.Remove(dir), os.Rename(dir+".away", dir))) }
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -180,7 +181,7 @@ func TestFailuresNeverWidenNorHoldBackATightening(t *testing.T) {
 			mend()
 			k.Poll()
 			stored, _, err := loadApproved(w.project, "dev")
-			must(t, err)
+			testkit.NoError(t, err)
 			for _, p := range []*Policy{k.InForce(), stored} {
 				if p.Profile.Tier != syntax.TierRead || p.Profile.Limits.MaxRows != 5 || len(p.Rules.Masks) != 1 || len(p.Rules.Allows) != 0 {
 					t.Errorf("%+v", p)
@@ -198,7 +199,7 @@ func TestTheProductionName(t *testing.T) {
 	if !k.Poll().Applied.RepeatsStartChecks() || !k.MustTypeName() || !errors.Is(k.ConfirmName("prod"), errWrongName) || !w.open().MustTypeName() {
 		t.Fatal("turning production on does not ask for the name")
 	}
-	must(t, k.ConfirmName("dev"))
+	testkit.NoError(t, k.ConfirmName("dev"))
 	w.write("config.toml", local+"production = true\nlimits.max_rows = 5")
 	if k = w.open(); k.MustTypeName() {
 		t.Error("a tightened restart asks for the name")
@@ -208,7 +209,7 @@ func TestTheProductionName(t *testing.T) {
 	if err := k.Approve(leaving, "y"); !errors.Is(err, errWrongName) || !k.InForce().Profile.Production {
 		t.Errorf("production was left without the name: %v", err)
 	}
-	must(t, k.Approve(leaving, "dev"))
+	testkit.NoError(t, k.Approve(leaving, "dev"))
 	w.write("config.toml", local+"production = true")
 	if !w.open().MustTypeName() {
 		t.Error("the name typed to leave production counts for coming back")
@@ -257,7 +258,7 @@ func TestAConsoleWithItsOwnRuleSets(t *testing.T) {
 			arrange(w)
 			k := w.start()
 			_, err := k.AddRules(pii.Rules{Allows: []pii.Pattern{"a.b.accepted"}})
-			must(t, err)
+			testkit.NoError(t, err)
 			if k.Poll() != (Update{}) || w.read("pii/dev.toml") != seed || !strings.Contains(w.read(k.RuleFile()), "a.b.seed") {
 				t.Fatalf("the workspace was written, or the copy was not seeded:\n%s", w.read(k.RuleFile()))
 			}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/pii"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 // connections are alternatives; edits lists the values that any other key may take.
@@ -162,7 +163,7 @@ func (e *editor) editRules(t *rapid.T) {
 func TestNoEditWidensAccessWithoutReview(t *testing.T) {
 	w := newWorkspace(t, local, "")
 	rapid.Check(t, func(t *rapid.T) {
-		must(w.t, errors.Join(os.RemoveAll(w.home+"/state"), os.RemoveAll(w.path("pii"))))
+		testkit.NoError(w.t, errors.Join(os.RemoveAll(w.home+"/state"), os.RemoveAll(w.path("pii"))))
 		w.separated, w.records = rapid.Bool().Draw(t, "separated"), nil
 		e := &editor{w: w, edits: allEdits(), connection: connections[3], values: map[string]string{}}
 		e.editConfig(t)
@@ -187,10 +188,10 @@ func TestNoEditWidensAccessWithoutReview(t *testing.T) {
 				switch {
 				case shown == nil:
 				case rapid.Bool().Draw(t, "yes"):
-					must(w.t, k.Approve(shown, "dev"))
+					testkit.NoError(w.t, k.Approve(shown, "dev"))
 					before = shown.To
 				default:
-					must(w.t, k.Refuse(shown))
+					testkit.NoError(w.t, k.Refuse(shown))
 				}
 			},
 			"": func(t *rapid.T) {

@@ -9,13 +9,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func (w *workspace) export(options ExportOptions) string {
 	w.t.Helper()
 	options.Scope = w.project
 	data, _, err := Export(options)
-	must(w.t, err)
+	testkit.NoError(w.t, err)
 	return string(data)
 }
 
@@ -56,7 +57,7 @@ func TestASharedProfileArrivesWhole(t *testing.T) {
 		t.Fatalf("%s%v", told, err)
 	}
 	_, err := w.take(shared, ImportOptions{AllowLoosen: true, Local: []string{"dev.tls_ca=/ana/ca", "dev.ssh.key=~/.ssh/id", "dev.user=ana"}})
-	must(t, err)
+	testkit.NoError(t, err)
 	if k := w.open(); k.InForce() != nil || cmp.Diff(want, k.Pending().To) != "" {
 		t.Errorf("approved by the import, or different:\n%s", cmp.Diff(want, k.Pending().To))
 	}
@@ -83,7 +84,7 @@ func TestImportMerges(t *testing.T) {
 	w := newWorkspace(t, config, "# mine\n"+rule("mask", "a.b.c")+"mode = 'partial'\n"+rule("mask", "a.b.mine"))
 	shared := sharedWith(`, "limits": {"max_rows": 5}`, `"dev": {"mask": [{"column": "a.b.c", "mode": "email"}]}, "unused": {"mask": [{"column": "a.b.c"}]}`)
 	told, err := w.take(shared, ImportOptions{})
-	must(t, err)
+	testkit.NoError(t, err)
 	p := w.open().Pending().To
 	if p.Profile.User != "bo" || p.Profile.ProxyCommand == nil || p.Profile.Limits.MaxRows != 5 || len(p.Rules.Masks) != 2 || p.Rules.Masks[0].Mode != "redact" {
 		t.Errorf("%+v", p)
@@ -106,9 +107,9 @@ func TestImportingANewProfileKeepsTheUsersText(t *testing.T) {
 	} {
 		w := newWorkspace(t, config, "")
 		_, err := w.take(sharedWith("", ""), ImportOptions{})
-		must(t, err)
+		testkit.NoError(t, err)
 		merged, err := Load(w.project)
-		must(t, err)
+		testkit.NoError(t, err)
 		if len(merged.Names()) != 2 || strings.HasPrefix(w.read("config.toml"), config) != kept {
 			t.Errorf("got:\n%s", w.read("config.toml"))
 		}
@@ -161,12 +162,12 @@ func TestImportIsAllOrNothing(t *testing.T) {
 	shared := sharedWith(`, "limits": {"max_rows": 5}`, `"dev": {"mask": [{"column": "a.b.d"}]}`)
 	for name, disturb := range map[string]func(w *workspace){
 		"no audit record":    func(w *workspace) { w.auditErr = errors.New("disk full") },
-		"a link as backup":   func(w *workspace) { must(w.t, os.Symlink(w.home+"/elsewhere", w.path("pii/dev.toml.bak"))) },
+		"a link as backup":   func(w *workspace) { testkit.NoError(w.t, os.Symlink(w.home+"/elsewhere", w.path("pii/dev.toml.bak"))) },
 		"an edit in between": func(w *workspace) { w.write("pii/dev.toml", "# edited") },
 	} {
 		w := newWorkspace(t, local, rule("mask", "a.b.c"))
 		plan, err := PlanImport("team.json", []byte(shared), ImportOptions{Scope: w.project})
-		must(t, err)
+		testkit.NoError(t, err)
 		disturb(w)
 		rules := w.read("pii/dev.toml")
 		if err := plan.Apply(w.audit); err == nil || w.read("config.toml") != local || w.read("pii/dev.toml") != rules {

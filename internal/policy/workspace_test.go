@@ -9,6 +9,7 @@ import (
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/pii"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 const (
@@ -16,17 +17,10 @@ const (
 	remote = "[profiles.dev]\nengine = 'postgres'\nhost = 'db.internal'\n"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func pattern(t testing.TB, text string) pii.Pattern {
 	t.Helper()
 	parsed, err := pii.ParsePattern(text)
-	must(t, err)
+	testkit.NoError(t, err)
 	return parsed
 }
 
@@ -45,7 +39,7 @@ type workspace struct {
 func newWorkspace(t testing.TB, config, rules string) *workspace {
 	t.Helper()
 	home, err := files.ProjectAt(t.TempDir())
-	must(t, err)
+	testkit.NoError(t, err)
 	w := &workspace{t: t, home: home.Root, project: files.Project{Root: filepath.Join(home.Root, "app")}}
 	t.Setenv("HOME", w.home)
 	t.Setenv("XDG_CONFIG_HOME", filepath.Join(w.home, "config"))
@@ -67,8 +61,8 @@ func (w *workspace) path(name string) string {
 
 func (w *workspace) write(name, content string) {
 	w.t.Helper()
-	must(w.t, os.MkdirAll(filepath.Dir(w.path(name)), 0o755))
-	must(w.t, os.WriteFile(w.path(name), []byte(content), 0o644))
+	testkit.NoError(w.t, os.MkdirAll(filepath.Dir(w.path(name)), 0o755))
+	testkit.NoError(w.t, os.WriteFile(w.path(name), []byte(content), 0o644))
 }
 
 func (w *workspace) read(name string) string {
@@ -94,7 +88,7 @@ func (w *workspace) tryOpen() (*Keeper, error) {
 func (w *workspace) open() *Keeper {
 	w.t.Helper()
 	k, err := w.tryOpen()
-	must(w.t, err)
+	testkit.NoError(w.t, err)
 	return k
 }
 
@@ -102,7 +96,7 @@ func (w *workspace) open() *Keeper {
 func (w *workspace) start() *Keeper {
 	w.t.Helper()
 	k := w.open()
-	must(w.t, k.Approve(k.Pending(), "dev"))
+	testkit.NoError(w.t, k.Approve(k.Pending(), "dev"))
 	return k
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func TestCatalog(t *testing.T) {
@@ -127,7 +128,7 @@ func TestPrivileges(t *testing.T) {
 		target := account(t, db, "SELECT, SHOW VIEW, DROP ON DB.*", "UPDATE (name, note), SELECT (id) ON DB.customers", "FILE ON *.*", role)
 		db.Exec(t, "GRANT SELECT ON names TO "+target.User+" WITH GRANT OPTION", "GRANT "+reading+" TO "+target.User+" WITH ADMIN OPTION")
 		privileges, err := open(t, target).Privileges(t.Context())
-		must(t, err)
+		testkit.NoError(t, err)
 		var got []string
 		for _, privilege := range privileges {
 			got = append(got, privilege.Tier.String()+": "+strings.NewReplacer("`", "", "@`%`", "", db.Name, "db", role, "r").Replace(privilege.Description))

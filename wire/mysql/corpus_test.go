@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -19,7 +20,7 @@ func TestPublicCorpus(t *testing.T) {
 			queries := map[string][]string{}
 			for line := range strings.Lines(servers.ReadShared(t, "corpus", set, "queries.jsonl")) {
 				var query struct{ Dialect, DB, SQL string }
-				if must(t, json.Unmarshal([]byte(line), &query)); query.Dialect == "mysql" {
+				if testkit.NoError(t, json.Unmarshal([]byte(line), &query)); query.Dialect == "mysql" {
 					queries[query.DB] = append(queries[query.DB], query.SQL)
 				}
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -27,13 +28,6 @@ INSERT INTO numbers WITH RECURSIVE s(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM
 func onBoth(t *testing.T, test func(*testing.T, *servers.Server)) {
 	t.Helper()
 	servers.Each(t, test, catalog.MySQL, catalog.MariaDB)
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantError(t testing.TB, err, want error) {
@@ -61,7 +55,7 @@ type client struct {
 func open(t testing.TB, target wire.Target) *client {
 	t.Helper()
 	conn, err := Connect(t.Context(), target)
-	must(t, err)
+	testkit.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	c := &client{Conn: conn, t: t}
 	c.reload()
@@ -72,7 +66,7 @@ func (c *client) reload() {
 	c.t.Helper()
 	var err error
 	c.catalog, err = c.Catalog(c.t.Context())
-	must(c.t, err)
+	testkit.NoError(c.t, err)
 }
 
 func (c *client) relation(table string) *catalog.Relation {
@@ -171,14 +165,10 @@ func account(t testing.TB, db *servers.Database, grants ...string) wire.Target {
 	return db.Target(user)
 }
 
-// eventually polls until the query gives want.
-func eventually(t testing.TB, db *servers.Database, query, want string) {
+// awaitValue polls until the query gives want.
+func awaitValue(t testing.TB, db *servers.Database, query, want string) {
 	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); db.Value(t, query) != want; time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("%s never gave %s", query, want)
-		}
-	}
+	testkit.Eventually(t, query+" gives "+want, func() bool { return db.Value(t, query) == want })
 }
 
 // running counts the statements of other sessions in the database whose state matches pattern.

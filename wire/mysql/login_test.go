@@ -11,6 +11,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/secret"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -94,7 +95,7 @@ func testLogins(t *testing.T, server *servers.Process) {
 			if err != nil || conn.Server().Encrypted != (target.TLS != nil) {
 				t.Fatalf("%s, %s: got %v", plugin.name, route.name, err)
 			}
-			must(t, conn.Close())
+			testkit.NoError(t, conn.Close())
 			if plugin.name == pluginCachingSHA2 {
 				// The server has now cached the password, and asks only for a proof.
 				open(t, remote)
@@ -132,7 +133,7 @@ func testHostileDefaults(t *testing.T, server *servers.Process) {
 	conn.want("name|1|a'b|1|1|;name|1|a'b|1|1|",
 		`SELECT "name", 0 || 1, 'a\'b', NOT 1 BETWEEN 2 AND 3, char_length('数'), '' FROM customers WHERE id < 3`, "customers")
 	_, err := conn.Explain(t.Context(), conn.statement("SELECT label FROM names", "names", "customers"))
-	must(t, err)
+	testkit.NoError(t, err)
 	_, err = conn.write(conn.statement("UPDATE customers SET name = repeat('x', 41)", "customers"))
 	wantState(t, err, "22001")
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/proxy/weight"
 	"github.com/locksql/locksql/wire"
 )
@@ -161,7 +162,7 @@ func TestAStoredExistsReadsEveryRow(t *testing.T) {
 	tables := []*catalog.Relation{{Name: catalog.Name{Table: "a"}, Kind: catalog.Table}, {Name: catalog.Name{Table: "b"}, Kind: catalog.Table}}
 	shape := shapeOf(wire.Statement{SQL: "SELECT * FROM a WHERE EXISTS (SELECT 1 FROM b WHERE b.n = a.n) LIMIT 5", Relations: tables})
 	plan, err := readPlan(stepsOf("1,PRIMARY,a,ALL,5\n1,PRIMARY,<subquery2>,eq_ref,1\n2,MATERIALIZED,b,index,9000"), shape)
-	must(t, err)
+	testkit.NoError(t, err)
 	if got := weight.Weigh(plan, weight.Facts{}, weight.Limits{}); got.Examined != 9010 {
 		t.Errorf("got %+v", got)
 	}

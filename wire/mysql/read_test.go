@@ -11,6 +11,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -45,14 +46,14 @@ func TestValuesArriveAsTheEnginePrintsThem(t *testing.T) {
 			t.Errorf("server: %+v", got)
 		}
 		got, err := conn.read(conn.statement("SELECT * FROM v", "v"))
-		must(t, err)
+		testkit.NoError(t, err)
 		for i, text := range strings.Split(got.String(), "|") {
 			if c := cases[i]; text != c.want || got.columns[i].Kind != c.kind || got.rows[0][i].Kind != c.kind {
 				t.Errorf("%s: got %q of kind %d, want %q of kind %d", c.declared, text, got.columns[i].Kind, c.want, c.kind)
 			}
 		}
 		got, err = conn.read(conn.statement("SELECT t.c AS same, t.c + 1 AS same FROM v t", "v"))
-		must(t, err)
+		testkit.NoError(t, err)
 		stored, computed := got.columns[0], got.columns[1]
 		if stored.Name != "same" || computed.Name != "same" || stored.Origin.String() != db.Name+".v.c" || computed.Origin.Column != "" {
 			t.Errorf("columns: %+v", got.columns)
@@ -67,7 +68,7 @@ func TestHugeCellsCostNoMemory(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		got, err := conn.read(conn.statement("SELECT 'a', repeat(repeat('x', 1024), 100 * 1024), NULL, repeat('y', 65536), 'z'"))
 		runtime.ReadMemStats(&after)
-		must(t, err)
+		testkit.NoError(t, err)
 		cells := got.rows[0]
 		if got.String() != "a|"+strings.Repeat("x", wire.MaxCell)+"|NULL|"+strings.Repeat("y", wire.MaxCell)+"|z" || !cells[1].Cut || cells[3].Cut {
 			t.Error("the row was not cut at the long cell alone")
@@ -151,14 +152,14 @@ func TestSlowStatementsStopOnTheServer(t *testing.T) {
 		target := db.Target(servers.Writer)
 		conn := open(t, target)
 		stopped := func(t *testing.T) {
-			eventually(t, db, running("%"), "0")
+			awaitValue(t, db, running("%"), "0")
 			conn.want("500", "SELECT count(*) FROM numbers", "numbers")
 		}
 		t.Run("cancelled", func(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			done := make(chan error)
 			go func() { done <- conn.Read(ctx, conn.statement(slowRead, "numbers"), &table{}) }()
-			eventually(t, db, running("%")+" AND info LIKE '%numbers d%'", "1")
+			awaitValue(t, db, running("%")+" AND info LIKE '%numbers d%'", "1")
 			cancel()
 			wantError(t, <-done, context.Canceled)
 			stopped(t)
@@ -203,7 +204,7 @@ func TestAKilledConnectionIsLost(t *testing.T) {
 		db := server.Create(t)
 		conn := open(t, db.Target(servers.Reader))
 		id, err := conn.read(conn.statement("SELECT CONNECTION_ID()"))
-		must(t, err)
+		testkit.NoError(t, err)
 		db.Exec(t, "KILL "+id.String())
 		_, err = conn.read(conn.statement("SELECT 1"))
 		wantError(t, err, wire.ErrConnectionLost)
@@ -235,9 +236,9 @@ func BenchmarkRead(b *testing.B) {
 				for b.Loop() {
 					if c.explain {
 						_, err := conn.Explain(b.Context(), c.statement)
-						must(b, err)
+						testkit.NoError(b, err)
 					}
-					must(b, conn.Read(b.Context(), c.statement, discard{}))
+					testkit.NoError(b, conn.Read(b.Context(), c.statement, discard{}))
 				}
 			})
 		}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/internal/secret"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 	"github.com/locksql/locksql/wire/mysql/packet"
 )
@@ -64,9 +65,9 @@ func targetOf(server *recording, password string) wire.Target {
 func TestAnUnprovenServerNeverGetsThePassword(t *testing.T) {
 	const password = "marker-password"
 	private, err := rsa.GenerateKey(rand.Reader, 1024)
-	must(t, err)
+	testkit.NoError(t, err)
 	public, err := x509.MarshalPKIXPublicKey(&private.PublicKey)
-	must(t, err)
+	testkit.NoError(t, err)
 	offeredKey := "\x01" + string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: public}))
 	switchTo := func(plugin string) string { return "\xfe" + plugin + "\x00" + nonce }
 	for name, c := range map[string]struct{ says, want string }{
@@ -154,7 +155,7 @@ func TestASessionThatIsNotAsPinnedIsRefused(t *testing.T) {
 func replying(t *testing.T, reply string) wire.Conn {
 	says := sessionScript("8.4.0", " utf8mb4 utf8mb4 utf8mb4 0 1") + frames(1, 1, okReply) + reply
 	conn, err := Connect(t.Context(), targetOf(&recording{says: strings.NewReader(says)}, ""))
-	must(t, err)
+	testkit.NoError(t, err)
 	return conn
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -52,7 +53,7 @@ func TestAChangeOfSurroundingsIsStale(t *testing.T) {
 			} {
 				statement := deletion()
 				approved, err := conn.Definitions(t.Context(), statement)
-				must(t, err)
+				testkit.NoError(t, err)
 				statement.Hash = approved.Hash
 				db.Exec(t, change)
 				_, err = conn.write(statement)
@@ -70,7 +71,7 @@ func TestAChangeOfSurroundingsIsStale(t *testing.T) {
 				t.Errorf("outside: %v; keys hidden: %t", conn.catalog.Outside, conn.catalog.HidesKeys)
 			}
 			_, err = conn.Definitions(t.Context(), deletion())
-			must(t, err)
+			testkit.NoError(t, err)
 		})
 	}
 }

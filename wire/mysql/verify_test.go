@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -34,7 +35,7 @@ func TestMigrationsMakeAStatementStale(t *testing.T) {
 			statement := warm.statement("SELECT label, note FROM names JOIN customers USING (id)", "names", "customers")
 			_, _ = warm.read(statement)
 			before, err := warm.Definitions(t.Context(), statement)
-			must(t, err)
+			testkit.NoError(t, err)
 			db.Exec(t, c.migration)
 			for _, conn := range []*client{warm, open(t, db.Target(servers.Reader))} {
 				_, readErr := conn.read(statement)
@@ -68,10 +69,10 @@ func TestAReadChecksItsHash(t *testing.T) {
 		conn := open(t, db.Target(servers.Reader))
 		statement := conn.statement("SELECT id FROM customers", "customers")
 		approved, err := conn.Definitions(t.Context(), statement)
-		must(t, err)
+		testkit.NoError(t, err)
 		statement.Hash = approved.Hash
 		_, err = conn.read(statement)
-		must(t, err)
+		testkit.NoError(t, err)
 
 		db.Exec(t, "ALTER TABLE customers ADD extra int")
 		conn.reload()
@@ -112,7 +113,7 @@ func TestARacingMigrationNeverPasses(t *testing.T) {
 						t.Errorf("got %s, %v", got, err)
 					}
 				}
-				must(t, <-done)
+				testkit.NoError(t, <-done)
 				conn.want("Ada", statement.SQL, "subject")
 			})
 		}
@@ -124,12 +125,12 @@ func TestAStatementLocksItsDefinitions(t *testing.T) {
 	onBoth(t, func(t *testing.T, server *servers.Server) {
 		db := server.Create(t, shop, "SET lock_wait_timeout = 1")
 		conn := open(t, db.Target(servers.Reader)).Conn.(*conn)
-		must(t, conn.run(&request{sql: "SELECT label FROM names"}))
+		testkit.NoError(t, conn.run(&request{sql: "SELECT label FROM names"}))
 		const migration = "CREATE OR REPLACE VIEW names AS SELECT id, email AS label FROM customers"
 		if _, err := db.DB.Exec(migration); err == nil {
 			t.Error("the view was replaced under an open statement")
 		}
-		must(t, conn.Read(t.Context(), wire.Statement{SQL: "SELECT label FROM names"}, discard{}))
+		testkit.NoError(t, conn.Read(t.Context(), wire.Statement{SQL: "SELECT label FROM names"}, discard{}))
 		db.Exec(t, migration)
 	})
 }

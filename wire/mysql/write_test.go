@@ -9,6 +9,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -27,7 +28,7 @@ func TestWritesKeepToTheirBound(t *testing.T) {
 		conn := open(t, db.Target(servers.Writer))
 		statement := conn.statement("UPDATE customers SET name = 'Ada' WHERE id < 3", "customers")
 		_, err := conn.Explain(t.Context(), statement)
-		must(t, err)
+		testkit.NoError(t, err)
 
 		statement.RowBound = 1
 		var bound *wire.BoundError
@@ -143,7 +144,7 @@ func TestALostWriteSaysWhatIsKnown(t *testing.T) {
 			if _, err := conn.write(conn.statement(c.sql, "customers")); !errors.Is(err, c.want) || errors.Is(err, c.never) {
 				t.Errorf("cut after %q: got %v", c.cutAfter, err)
 			}
-			eventually(t, db, namesSQL, c.names)
+			awaitValue(t, db, namesSQL, c.names)
 		}
 	})
 }
@@ -157,7 +158,7 @@ func TestCommandsLeaveNothingInTheSession(t *testing.T) {
 			"CREATE TABLE made (a int)", "CREATE TEMPORARY TABLE customers (name text)", "SET sql_mode = 'ANSI'", "SET autocommit = 1",
 		} {
 			_, err := conn.write(conn.statement(sql))
-			must(t, err)
+			testkit.NoError(t, err)
 		}
 		rows := &table{}
 		if _, err := conn.Write(t.Context(), conn.statement("CALL twice()"), rows); err != nil || rows.String() != "1" {
@@ -200,6 +201,6 @@ func TestAViewWithoutItsDefinerCanBeDropped(t *testing.T) {
 		}
 		conn := open(t, db.Target(servers.Admin))
 		_, err := conn.write(conn.statement("DROP VIEW orphan", "orphan"))
-		must(t, err)
+		testkit.NoError(t, err)
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -28,7 +29,7 @@ func TestALargeCatalogHoldsFewLocks(t *testing.T) {
 		}
 	}
 	definitions, err := c.Definitions(t.Context(), c.statement("DROP SCHEMA big CASCADE"))
-	must(t, err)
+	testkit.NoError(t, err)
 	same(t, "dropped", len(definitions.Dropped), 3*each)
 }
 
@@ -37,23 +38,23 @@ func TestTheCatalogIsReadAroundALockedTable(t *testing.T) {
 		CREATE INDEX ON busy ((id + 1)) WHERE id > 1; CREATE VIEW over AS SELECT * FROM busy;
 		CREATE TABLE guarded (id int); ALTER TABLE guarded ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON guarded USING (id IN (SELECT id FROM busy))`)
 	migration, err := db.DB.Begin()
-	must(t, err)
+	testkit.NoError(t, err)
 	defer migration.Rollback() //nolint:errcheck // it may have ended
 	_, err = migration.Exec("LOCK busy")
-	must(t, err)
+	testkit.NoError(t, err)
 
 	c := connect(t, db.Target(servers.Reader))
 	same(t, "another view", len(c.rows("SELECT * FROM names", "names", "customers")), 3)
 	same(t, "a generated column", c.relation("busy").Columns[1].Generated, unprinted)
 
-	must(t, migration.Rollback())
+	testkit.NoError(t, migration.Rollback())
 	for _, table := range []string{"busy", "over", "guarded"} {
 		if err := c.Read(t.Context(), c.statement("SELECT 1 FROM "+table, table), &sink{}); !errors.Is(err, wire.ErrStale) {
 			t.Errorf("%s ran on half its definition: %v", table, err)
 		}
 	}
 	changed, err := c.Changed(t.Context(), c.catalog)
-	must(t, err)
+	testkit.NoError(t, err)
 	same(t, "changed", changed, true)
 	c.reload()
 	same(t, "a generated column", c.relation("busy").Columns[1].Generated, "id")

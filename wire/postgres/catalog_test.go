@@ -7,6 +7,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -67,10 +68,10 @@ ANALYZE customers`)
 	same(t, "partition", partition.IsPartition && slices.Equal(partition.Parents, []catalog.Name{{Schema: "logs", Table: "events"}}), true)
 	for _, view := range []string{"names", "counted"} {
 		_, err := syntax.ParseView(syntax.Postgres, c.relation(view).Definition)
-		must(t, err)
+		testkit.NoError(t, err)
 	}
 	databases, err := c.Databases(t.Context())
-	must(t, err)
+	testkit.NoError(t, err)
 	same(t, "listed", slices.Contains(databases, db.Name) && !slices.Contains(databases, "template1"), true)
 }
 
@@ -83,7 +84,7 @@ func TestPrivileges(t *testing.T) {
 	check := func(user string, want ...wire.Privilege) {
 		t.Helper()
 		got, err := connect(t, db.Target(user)).Privileges(t.Context())
-		must(t, err)
+		testkit.NoError(t, err)
 		same(t, "privileges of "+user, got, want)
 	}
 	check(user)
@@ -112,7 +113,7 @@ func BenchmarkCatalogOf5000Tables(b *testing.B) {
 		for b.Loop() {
 			c.verified.forCatalog(c.catalog).all = false
 			_, err := c.Changed(b.Context(), c.catalog)
-			must(b, err)
+			testkit.NoError(b, err)
 		}
 	})
 	b.Run("hash", func(b *testing.B) {
@@ -123,7 +124,7 @@ func BenchmarkCatalogOf5000Tables(b *testing.B) {
 	b.Run("privileges", func(b *testing.B) {
 		for b.Loop() {
 			_, err := c.Privileges(b.Context())
-			must(b, err)
+			testkit.NoError(b, err)
 		}
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -24,14 +25,6 @@ CREATE VIEW names AS SELECT id, name AS label FROM customers`
 func create(t testing.TB, scripts ...string) *servers.Database {
 	t.Helper()
 	return servers.Get(t, catalog.Postgres).Create(t, scripts...)
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		server, _ := errors.AsType[*wire.ServerError](err)
-		t.Fatalf("%v %#v", err, server)
-	}
 }
 
 func same[T any](t testing.TB, what string, got, want T) {
@@ -55,14 +48,10 @@ func wantState(t testing.TB, err error, state string) {
 	}
 }
 
-// await polls until a query gives the wanted value.
-func await(t testing.TB, db *servers.Database, query, want string) {
+// awaitValue polls until a query gives the wanted value.
+func awaitValue(t testing.TB, db *servers.Database, query, want string) {
 	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); db.Value(t, query) != want; time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("%s never gave %s", query, want)
-		}
-	}
+	testkit.Eventually(t, query+" gives "+want, func() bool { return db.Value(t, query) == want })
 }
 
 const sleepers = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'"
@@ -77,7 +66,7 @@ type client struct {
 func connect(t testing.TB, target wire.Target) *client {
 	t.Helper()
 	opened, err := Connect(t.Context(), target)
-	must(t, err)
+	testkit.NoError(t, err)
 	t.Cleanup(func() { _ = opened.Close() })
 	c := &client{conn: opened.(*conn), t: t}
 	c.reload()
@@ -88,7 +77,7 @@ func (c *client) reload() {
 	c.t.Helper()
 	var err error
 	c.catalog, err = c.Catalog(c.t.Context())
-	must(c.t, err)
+	testkit.NoError(c.t, err)
 }
 
 func (c *client) relation(table string) *catalog.Relation {
@@ -120,7 +109,7 @@ func (c *client) statement(sql string, tables ...string) wire.Statement {
 func (c *client) hashed(s wire.Statement) wire.Statement {
 	c.t.Helper()
 	definitions, err := c.Definitions(c.t.Context(), s)
-	must(c.t, err)
+	testkit.NoError(c.t, err)
 	s.Hash = definitions.Hash
 	return s
 }
@@ -128,7 +117,7 @@ func (c *client) hashed(s wire.Statement) wire.Statement {
 func (c *client) rows(sql string, tables ...string) [][]string {
 	c.t.Helper()
 	var got sink
-	must(c.t, c.Read(c.t.Context(), c.statement(sql, tables...), &got))
+	testkit.NoError(c.t, c.Read(c.t.Context(), c.statement(sql, tables...), &got))
 	return got.rows
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/proxy/weight"
 	"github.com/locksql/locksql/wire"
 )
@@ -20,7 +21,7 @@ CREATE TABLE unmeasured WITH (autovacuum_enabled = off) AS SELECT id FROM big`)
 	db.Exec(t, "ALTER DATABASE "+db.Name+" SET min_parallel_table_scan_size = 0", "ALTER DATABASE "+db.Name+" SET parallel_setup_cost = 0")
 	c := connect(t, db.Target(servers.Writer))
 	_, err := c.Explain(t.Context(), c.statement("SELECT * FROM grown WHERE id = 7", "grown"))
-	must(t, err)
+	testkit.NoError(t, err)
 	db.Exec(t, "INSERT INTO grown SELECT id FROM big")
 	for sql, want := range map[string]weight.Verdict{
 		"SELECT 1": weight.OK,
@@ -56,7 +57,7 @@ CREATE TABLE unmeasured WITH (autovacuum_enabled = off) AS SELECT id FROM big`)
 	} {
 		statement := c.statement(sql, "big", "small", "grown", "unmeasured")
 		root, err := c.Explain(t.Context(), statement)
-		must(t, err)
+		testkit.NoError(t, err)
 		if got := weight.Weigh(root, weight.Facts{Relations: statement.Relations}, weight.Limits{Warn: 5000, Refuse: 10000}); got.Verdict != want {
 			t.Errorf("%s: got %+v, want %v", sql, got, want)
 		}
@@ -78,7 +79,7 @@ func TestAReadUsesOnlyAPlanJustMadeForIt(t *testing.T) {
 		{"another", "SELECT false", -time.Hour, "t"},
 	} {
 		_, err := c.Explain(t.Context(), c.statement(test.explained))
-		must(t, err)
+		testkit.NoError(t, err)
 		c.kept.at = time.Now().Add(-test.age)
 		same(t, test.name, c.rows(sql), [][]string{{test.parsedAnew}})
 	}

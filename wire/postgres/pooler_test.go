@@ -7,6 +7,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -18,13 +19,13 @@ func TestBehindPgBouncer(t *testing.T) {
 	same(t, "direct", c.direct, false)
 
 	// The pool has one session, and its other client leaves things in it.
-	must(t, other.exchange(t.Context(), step{sql: "CREATE TEMP TABLE customers AS SELECT 'decoy' AS name"}, step{sql: "SET bytea_output = escape"}))
+	testkit.NoError(t, other.exchange(t.Context(), step{sql: "CREATE TEMP TABLE customers AS SELECT 'decoy' AS name"}, step{sql: "SET bytea_output = escape"}))
 	same(t, "rows", c.rows(`SELECT name, 'A'::bytea FROM customers WHERE id = 1`, "customers"), [][]string{{"Ada", "A"}})
 	_, err := c.Explain(t.Context(), c.statement("SELECT * FROM customers WHERE name = ''", "customers"))
-	must(t, err)
+	testkit.NoError(t, err)
 	for _, sql := range []string{"DELETE FROM customers WHERE id = 3", "VACUUM public.customers"} {
 		_, err = c.Write(t.Context(), c.hashed(c.statement(sql, "customers")), &sink{})
-		must(t, err)
+		testkit.NoError(t, err)
 	}
 	same(t, "rows left", db.Value(t, "SELECT count(*) FROM customers"), "2")
 	_, err = c.Write(t.Context(), c.statement("SET work_mem = '1MB'"), &sink{})
@@ -39,7 +40,7 @@ func TestBehindPgBouncer(t *testing.T) {
 	same(t, "sleepers", db.Value(t, sleepers), "0")
 
 	var left []string
-	must(t, other.exchange(t.Context(), step{width: 1, sql: `SELECT concat_ws(' ', current_setting('transaction_read_only'),
+	testkit.NoError(t, other.exchange(t.Context(), step{width: 1, sql: `SELECT concat_ws(' ', current_setting('transaction_read_only'),
 		current_setting('statement_timeout'), current_setting('search_path'), (SELECT count(*) FROM pg_prepared_statements))`,
 		each: func(r row) error { left = append(left, r.text(0)); return nil }}))
 	same(t, "what the other client finds", left, []string{`off 0 "$user", public 0`})
@@ -62,14 +63,14 @@ func TestOnAStandby(t *testing.T) {
 	// A migration that commits between an older transaction and a newer one leaves a standby's snapshot as it was.
 	older, migration := connect(t, db.Target(servers.Admin)), connect(t, db.Target(servers.Admin))
 	takeID := step{sql: "SELECT pg_current_xact_id()"}
-	must(t, older.exchange(t.Context(), beginWrite, takeID))
-	must(t, migration.exchange(t.Context(), beginWrite, takeID))
+	testkit.NoError(t, older.exchange(t.Context(), beginWrite, takeID))
+	testkit.NoError(t, migration.exchange(t.Context(), beginWrite, takeID))
 	db.Exec(t, "INSERT INTO customers DEFAULT VALUES")
 	replayed()
 	c.reload()
 	statement := c.statement("SELECT label FROM names", "names", "customers")
-	must(t, c.Read(t.Context(), statement, &sink{}))
-	must(t, migration.exchange(t.Context(), step{sql: "CREATE OR REPLACE VIEW names AS SELECT id, email AS label FROM customers"}, step{sql: "COMMIT"}))
+	testkit.NoError(t, c.Read(t.Context(), statement, &sink{}))
+	testkit.NoError(t, migration.exchange(t.Context(), step{sql: "CREATE OR REPLACE VIEW names AS SELECT id, email AS label FROM customers"}, step{sql: "COMMIT"}))
 	replayed()
 	wantError(t, c.Read(t.Context(), statement, &sink{}), wire.ErrStale)
 }

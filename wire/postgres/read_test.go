@@ -10,6 +10,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -41,7 +42,7 @@ func TestEncodings(t *testing.T) {
 		// The comment is UTF-8 that was stored unconverted, and its last byte means nothing in WIN1252.
 		for _, sql := range []string{`CREATE TABLE "été" AS SELECT E'caf\xe9' AS a`, `COMMENT ON TABLE "été" IS E'\xe2\x80\x9d'`} {
 			_, err := c.Write(t.Context(), c.statement(sql), nil)
-			must(t, err)
+			testkit.NoError(t, err)
 		}
 		c.reload()
 		same(t, "comment", c.relation("été").Comment, "”")
@@ -57,7 +58,7 @@ func TestEncodings(t *testing.T) {
 func TestColumnsNameTheirOrigin(t *testing.T) {
 	c := connect(t, create(t, shop, "CREATE TYPE mood AS ENUM ('ok'); ALTER TABLE customers ADD mood mood").Target(servers.Reader))
 	var got sink
-	must(t, c.Read(t.Context(), c.statement("SELECT email AS x, 1.5 AS x, mood FROM customers WHERE false", "customers"), &got))
+	testkit.NoError(t, c.Read(t.Context(), c.statement("SELECT email AS x, 1.5 AS x, mood FROM customers WHERE false", "customers"), &got))
 	customers := c.relation("customers")
 	got.columns[2].Native = wire.NativeType{}
 	same(t, "columns", got.columns, []wire.Column{
@@ -121,7 +122,7 @@ func TestStatementsStopOnTheServer(t *testing.T) {
 	start := func(ctx context.Context) <-chan error {
 		done := make(chan error, 1)
 		go func() { done <- c.Read(ctx, slow, &sink{}) }()
-		await(t, db, sleepers, "1")
+		awaitValue(t, db, sleepers, "1")
 		return done
 	}
 
@@ -141,9 +142,9 @@ func TestStatementsStopOnTheServer(t *testing.T) {
 
 	if c.version >= 140000 {
 		done = start(t.Context())
-		must(t, c.socket.Close())
+		testkit.NoError(t, c.socket.Close())
 		wantError(t, <-done, wire.ErrConnectionLost)
-		await(t, db, sleepers, "0")
+		awaitValue(t, db, sleepers, "0")
 	}
 }
 
@@ -184,8 +185,8 @@ func BenchmarkGuardedRead(b *testing.B) {
 					c.verified.changedAt = time.Now()
 				}
 				_, err := c.Explain(b.Context(), statement)
-				must(b, err)
-				must(b, c.Read(b.Context(), statement, discard{}))
+				testkit.NoError(b, err)
+				testkit.NoError(b, c.Read(b.Context(), statement, discard{}))
 			}
 		})
 	}

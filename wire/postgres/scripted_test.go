@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/locksql/locksql/internal/secret"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -105,7 +106,7 @@ func readFrom(ctx context.Context, says string) (*sink, error) {
 func TestAMisbehavingServerIsHungUpOn(t *testing.T) {
 	whole := opening + goodRow + closing
 	got, err := readFrom(t.Context(), whole)
-	must(t, err)
+	testkit.NoError(t, err)
 	same(t, "rows", got.rows, [][]string{{"A"}})
 	scripts := []string{
 		ready, opening + goodRow + ready, opening + opening, accepted + completed + accepted + completed + accepted + goodRow + closing,

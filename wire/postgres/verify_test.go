@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -47,9 +48,9 @@ func TestMigrationsMakeAStatementStale(t *testing.T) {
 			statement := c.statement("SELECT lower(label) FROM names WHERE id = 1", "names", "customers")
 			statement.Calls = []string{"lower", "="}
 			hashed := c.hashed(statement)
-			must(t, c.Read(t.Context(), statement, &sink{}))
+			testkit.NoError(t, c.Read(t.Context(), statement, &sink{}))
 			_, err := planned.Explain(t.Context(), statement)
-			must(t, err)
+			testkit.NoError(t, err)
 			planned.kept.at = time.Now().Add(time.Hour)
 			db.Exec(t, test.change)
 
@@ -66,7 +67,7 @@ func TestMigrationsMakeAStatementStale(t *testing.T) {
 			wantError(t, err, staleIf[test.stale])
 			wantError(t, c.Read(t.Context(), hashed, &sink{}), staleIf[test.hashStale])
 			changed, err := c.Changed(t.Context(), c.catalog)
-			must(t, err)
+			testkit.NoError(t, err)
 			same(t, "changed", changed, test.catalogChanged)
 		})
 	}
@@ -77,12 +78,12 @@ func TestAMigrationThatAReadWaitedForIsNoticed(t *testing.T) {
 	c := connect(t, db.Target(servers.Reader))
 	statement := c.statement("SELECT label FROM names", "names", "customers")
 	migration := connect(t, db.Target(servers.Admin))
-	must(t, migration.exchange(t.Context(), beginWrite, step{sql: "CREATE OR REPLACE VIEW names AS SELECT id, email AS label FROM customers"}))
+	testkit.NoError(t, migration.exchange(t.Context(), beginWrite, step{sql: "CREATE OR REPLACE VIEW names AS SELECT id, email AS label FROM customers"}))
 	var got sink
 	done := make(chan error, 1)
 	go func() { done <- c.Read(t.Context(), statement, &got) }()
-	await(t, db, "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'names'::regclass", "1")
-	must(t, migration.exchange(t.Context(), step{sql: "COMMIT"}))
+	awaitValue(t, db, "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'names'::regclass", "1")
+	testkit.NoError(t, migration.exchange(t.Context(), step{sql: "COMMIT"}))
 	wantError(t, <-done, wire.ErrStale)
 	same(t, "rows", got.rows, nil)
 }
@@ -110,7 +111,7 @@ func TestNoReadSeesATableItWasNotAnalysedFor(t *testing.T) {
 			t.Fatalf("read %q", got.rows)
 		}
 	}
-	must(t, <-done)
+	testkit.NoError(t, <-done)
 	if stale == 0 {
 		t.Error("no read met a migration")
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -43,7 +44,7 @@ func TestWrites(t *testing.T) {
 
 	got := sink{limit: 1, err: wire.ErrEnough}
 	changed, err := c.Write(t.Context(), statement, &got)
-	must(t, err)
+	testkit.NoError(t, err)
 	same(t, "changed and returned", []int{int(changed), len(got.rows)}, []int{3, 1})
 	wantNames("Ada! Bo! Cy!")
 }
@@ -68,7 +69,7 @@ func TestDDLInAndOutOfTransactions(t *testing.T) {
 	c := connect(t, db.Target(servers.Admin))
 	for _, sql := range []string{"ALTER TABLE customers ADD x int", "CREATE TABLE made (x int)", "CREATE INDEX CONCURRENTLY by_x ON customers (x)", "VACUUM customers"} {
 		_, err := c.Write(t.Context(), c.hashed(c.statement(sql, "customers")), &sink{})
-		must(t, err)
+		testkit.NoError(t, err)
 		c.reload()
 	}
 	same(t, "made", db.Value(t, "SELECT count(*) FROM pg_class WHERE relname IN ('made', 'by_x') AND relnamespace = 'public'::regnamespace"), "2")
@@ -96,7 +97,7 @@ func TestVolatileFunctionsAreNamed(t *testing.T) {
 		"INSERT INTO orders DEFAULT VALUES": {"volatile function public.ticket()"},
 	} {
 		definitions, err := c.Definitions(t.Context(), c.statement(sql, "orders"))
-		must(t, err)
+		testkit.NoError(t, err)
 		same(t, sql, definitions.Effects, want)
 	}
 }
@@ -127,7 +128,7 @@ func TestWhatCascadeDropsIsNamed(t *testing.T) {
 		{"DROP TABLE old.bills", "bills", nil},
 	} {
 		definitions, err := c.Definitions(t.Context(), c.statement(test.sql, strings.Fields(test.table)...))
-		must(t, err)
+		testkit.NoError(t, err)
 		same(t, test.sql, slices.Sorted(slices.Values(definitions.Dropped)), slices.Sorted(slices.Values(test.want)))
 	}
 }
@@ -171,7 +172,7 @@ func TestAFunctionReplacedDuringAWriteRollsItBack(t *testing.T) {
 		_, err := c.Write(t.Context(), statement, &sink{})
 		done <- err
 	}()
-	await(t, db, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'", "1")
+	awaitValue(t, db, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'", "1")
 	db.Exec(t, "CREATE OR REPLACE FUNCTION noop() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN OLD; END'", "SELECT pg_advisory_unlock(1)")
 	wantError(t, <-done, wire.ErrStale)
 	same(t, "name", db.Value(t, "SELECT name FROM customers WHERE id = 1"), "Ada")
@@ -193,9 +194,9 @@ func TestQuotedIdentifiersMakeNothingStale(t *testing.T) {
 	db.Exec(t, "ALTER DATABASE "+db.Name+" SET quote_all_identifiers = on")
 	c := connect(t, db.Target(servers.Writer))
 	_, err := c.Write(t.Context(), c.statement("DELETE FROM customers WHERE id = 1", "customers"), nil)
-	must(t, err)
+	testkit.NoError(t, err)
 	changed, err := c.Changed(t.Context(), c.catalog)
-	must(t, err)
+	testkit.NoError(t, err)
 	same(t, "changed", changed, false)
 }
 

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -61,22 +62,22 @@ func TestFileOfAnotherAccount(t *testing.T) {
 			db := create(t, "PRAGMA journal_mode = "+test.journal, shop)
 			folder := filepath.Dir(db.Path)
 			if test.open {
-				must(t, os.Chmod(db.Path+"-wal", test.side))
-				must(t, os.Chmod(db.Path+"-shm", test.side))
+				testkit.NoError(t, os.Chmod(db.Path+"-wal", test.side))
+				testkit.NoError(t, os.Chmod(db.Path+"-shm", test.side))
 			} else {
-				must(t, db.DB.Close())
+				testkit.NoError(t, db.DB.Close())
 			}
-			must(t, os.Chmod(filepath.Dir(folder), 0o755))
-			must(t, os.Chmod(folder, test.folder))
-			must(t, os.Chmod(db.Path, test.file))
+			testkit.NoError(t, os.Chmod(filepath.Dir(folder), 0o755))
+			testkit.NoError(t, os.Chmod(folder, test.folder))
+			testkit.NoError(t, os.Chmod(db.Path, test.file))
 			before, _ := os.ReadDir(folder)
 
 			self, err := os.Executable()
-			must(t, err)
+			testkit.NoError(t, err)
 			command := exec.Command(self)
 			command.Env = append(os.Environ(), fileVariable+"="+db.Path)
 			output, err := command.Output()
-			must(t, err)
+			testkit.NoError(t, err)
 			if !strings.Contains(string(output), test.want) {
 				t.Errorf("got %q, want %q", output, test.want)
 			}

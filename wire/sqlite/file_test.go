@@ -10,13 +10,14 @@ import (
 
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
 func TestBadPaths(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "text"), []byte("these are not the pages of a database"), 0o600))
-	must(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
+	testkit.NoError(t, os.WriteFile(filepath.Join(dir, "text"), []byte("these are not the pages of a database"), 0o600))
+	testkit.NoError(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
 	t.Chdir(dir)
 	for path, want := range map[string]string{
 		"missing.db": "does not exist", ":memory:": "does not exist", "file:new.db?mode=rwc": "does not exist",
@@ -55,7 +56,7 @@ func TestLockedFile(t *testing.T) {
 func TestReplacedFile(t *testing.T) {
 	db := create(t, shop)
 	c := connect(t, db, servers.Reader)
-	must(t, os.Rename(create(t, shop).Path, db.Path))
+	testkit.NoError(t, os.Rename(create(t, shop).Path, db.Path))
 	if err := c.Read(t.Context(), wire.Statement{SQL: "SELECT 1"}, discard{}); !errors.Is(err, wire.ErrConnectionLost) {
 		t.Errorf("got %v", err)
 	}
@@ -72,7 +73,7 @@ func TestFileCopiedOver(t *testing.T) {
 		{"CREATE TABLE t (name, status); INSERT INTO t VALUES ('Ann', 'paid')", "paid", wire.ErrStale.Error()},
 	} {
 		contents, err := os.ReadFile(create(t, test.script).Path)
-		must(t, errors.Join(err, os.WriteFile(db.Path, contents, 0o600), os.Chtimes(db.Path, time.Time{}, time.Unix(int64(i), 0))))
+		testkit.NoError(t, errors.Join(err, os.WriteFile(db.Path, contents, 0o600), os.Chtimes(db.Path, time.Time{}, time.Unix(int64(i), 0))))
 		wantError(t, c.Read(t.Context(), query, discard{}), test.err)
 		if got := value(t, c, query.SQL); got != test.status {
 			t.Errorf("got %s, want %s", got, test.status)

@@ -8,6 +8,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -28,16 +29,9 @@ func create(t testing.TB, scripts ...string) *servers.Database {
 func connect(t testing.TB, db *servers.Database, user string) wire.Conn {
 	t.Helper()
 	c, err := Connect(t.Context(), db.Target(user))
-	must(t, err)
-	t.Cleanup(func() { must(t, c.Close()) })
+	testkit.NoError(t, err)
+	t.Cleanup(func() { testkit.NoError(t, c.Close()) })
 	return c
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(describe(err))
-	}
 }
 
 func describe(err error) string {
@@ -80,7 +74,7 @@ func (c *collector) Row(cells []wire.Cell) error {
 func read(t testing.TB, c wire.Conn, sql string) *collector {
 	t.Helper()
 	rows := new(collector)
-	must(t, c.Read(t.Context(), wire.Statement{SQL: sql}, rows))
+	testkit.NoError(t, c.Read(t.Context(), wire.Statement{SQL: sql}, rows))
 	return rows
 }
 
@@ -97,7 +91,7 @@ func statement(tier syntax.Tier, sql string) wire.Statement {
 func loadCatalog(t testing.TB, c wire.Conn) (*catalog.Catalog, map[string]*catalog.Relation) {
 	t.Helper()
 	known, err := c.Catalog(t.Context())
-	must(t, err)
+	testkit.NoError(t, err)
 	byName := map[string]*catalog.Relation{}
 	for _, relation := range known.Relations {
 		byName[relation.Table] = relation

@@ -14,6 +14,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -64,7 +65,7 @@ func TestLargeValues(t *testing.T) {
 func TestEnoughEndsAReadAndItsLock(t *testing.T) {
 	db := create(t, shop)
 	rows := &collector{stopAt: 2, stop: wire.ErrEnough}
-	must(t, connect(t, db, servers.Reader).Read(t.Context(), wire.Statement{SQL: "SELECT id FROM orders"}, rows))
+	testkit.NoError(t, connect(t, db, servers.Reader).Read(t.Context(), wire.Statement{SQL: "SELECT id FROM orders"}, rows))
 	if len(rows.rows) != 2 {
 		t.Errorf("%d rows", len(rows.rows))
 	}
@@ -123,7 +124,7 @@ func TestAuthorizer(t *testing.T) {
 		CREATE VIRTUAL TABLE pages USING sqlite_dbpage; ANALYZE`)
 	elsewhere := filepath.Join(t.TempDir(), "copy.db")
 	before, err := os.ReadFile(db.Path)
-	must(t, err)
+	testkit.NoError(t, err)
 	c := connect(t, db, servers.Writer)
 
 	never := []string{
@@ -182,13 +183,13 @@ func BenchmarkPoint(b *testing.B) {
 	}
 	b.Run("read", func(b *testing.B) {
 		for b.Loop() {
-			must(b, c.Read(b.Context(), point, discard{}))
+			testkit.NoError(b, c.Read(b.Context(), point, discard{}))
 		}
 	})
 	b.Run("explain", func(b *testing.B) {
 		for b.Loop() {
 			_, err := c.Explain(b.Context(), point)
-			must(b, err)
+			testkit.NoError(b, err)
 		}
 	})
 }

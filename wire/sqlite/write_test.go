@@ -8,6 +8,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -84,7 +85,7 @@ func TestDefinitions(t *testing.T) {
 	c := connect(t, db, servers.Writer)
 	remove := statement(syntax.TierWrite, "DELETE FROM customers WHERE id = 1")
 	definitions, err := c.Definitions(t.Context(), remove)
-	must(t, err)
+	testkit.NoError(t, err)
 	want := []string{"a trigger's changes to log"}
 	if diff := cmp.Diff(want, definitions.Effects); diff != "" {
 		t.Error(diff)
@@ -100,7 +101,7 @@ func TestDefinitions(t *testing.T) {
 
 	db.Exec(t, "DROP TRIGGER late; DROP TABLE other; DROP TABLE log; CREATE TABLE log (n)")
 	changed, err := c.Write(t.Context(), remove, nil)
-	must(t, err)
+	testkit.NoError(t, err)
 	if got := db.Value(t, "SELECT count(*) FROM log"); changed != 1 || got != "2" {
 		t.Errorf("changed %d, logged %s", changed, got)
 	}
