@@ -5,11 +5,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func TestAnOddPasswordLogsInAndOutlivesARestartUnseen(t *testing.T) {
@@ -60,12 +60,7 @@ func TestAStatementDoesNotOutliveItsConsole(t *testing.T) {
 				AND query LIKE '%AS slow FROM%' AND query NOT LIKE '%EXPLAIN%' AND datname = current_database()`
 		}
 		until := func(count string) {
-			for deadline := time.Now().Add(30 * time.Second); db.Value(t,
-				running) != count; time.Sleep(10 * time.Millisecond) {
-				if time.Now().After(deadline) {
-					t.Fatalf("never %s running", count)
-				}
-			}
+			testkit.Eventually(t, count+" running", func() bool { return db.Value(t, running) == count })
 		}
 		// A console that is told to end cancels the statement. After a kill, the server's own limit does.
 		for signal, timeout := range map[syscall.Signal]string{syscall.SIGTERM: "2m", syscall.SIGKILL: "2s"} {

@@ -17,14 +17,19 @@ import (
 )
 
 func FuzzRows(f *testing.F) {
-	for _, seed := range []string{"", "plain text, eight", "tab\there\n", `quote " and \`, "caf\xe9", "\u202e\x1b[2J", "🙂\U000e0041", "007", "NULL", "-12", "12345678\x7f"} {
+	for _, seed := range []string{
+		"", "plain text, eight", "tab\there\n", `quote " and \`,
+		"caf\xe9", "\u202e\x1b[2J", "🙂\U000e0041", "007", "NULL", "-12", "12345678\x7f",
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r := newRows()
 		defer r.release()
-		r.Columns([]mask.Column{{Name: "a"}, {Name: "b"}})
-		r.Row([]mask.Cell{{Data: data, Kind: catalog.KindText}, {Data: data, Kind: catalog.KindInteger}}, math.MaxInt)
+		testkit.NoError(t, r.Columns([]mask.Column{{Name: "a"}, {Name: "b"}}))
+		testkit.NoError(t, r.Row([]mask.Cell{
+			{Data: data, Kind: catalog.KindText}, {Data: data, Kind: catalog.KindInteger},
+		}, math.MaxInt))
 		parts, _ := r.finish(api.Summary{})
 		encoded := rpc.ResultOpening + string(bytes.Join(parts, nil))
 		var result struct {
@@ -39,7 +44,8 @@ func FuzzRows(f *testing.F) {
 		if escaped == "NULL" {
 			escaped = `\NULL`
 		}
-		if result.Text != "a\tb\n"+escaped+"\t"+escaped+"\n" || utf8.Valid(data) && text != string(data) || terminal.Escape(encoded) != encoded {
+		if result.Text != "a\tb\n"+escaped+"\t"+escaped+"\n" ||
+			utf8.Valid(data) && text != string(data) || terminal.Escape(encoded) != encoded {
 			t.Errorf("%q became %s", data, encoded)
 		}
 	})
@@ -53,8 +59,8 @@ func TestEachCellHasItsOwnTSV(t *testing.T) {
 		`\x00ff`: {Data: []byte{0, 0xff}, Kind: catalog.KindBinary},
 	} {
 		r := newRows()
-		r.Columns([]mask.Column{{Name: "a"}})
-		r.Row([]mask.Cell{cell}, math.MaxInt)
+		testkit.NoError(t, r.Columns([]mask.Column{{Name: "a"}}))
+		testkit.NoError(t, r.Row([]mask.Cell{cell}, math.MaxInt))
 		var result struct{ Text string }
 		encoded := rpc.ResultOpening + string(bytes.Join(testkit.Get(r.finish(api.Summary{}))(t), nil))
 		testkit.NoError(t, json.Unmarshal([]byte(encoded), &result))
