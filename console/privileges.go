@@ -42,7 +42,9 @@ func (c *console) inspect(ctx context.Context, conn wire.Conn) error {
 			c.note(audit.Record{Event: audit.Login, Decision: "refused", DecidedBy: "human", Warnings: found.privileges})
 			return errors.New("stopped: the database account can do more than the profile's tier")
 		}
-		if err := c.record(audit.Record{Event: audit.Notice, Decision: "continue", DecidedBy: "human", Warnings: found.privileges}); err != nil {
+		if err := c.record(audit.Record{
+			Event: audit.Notice, Decision: "continue", DecidedBy: "human", Warnings: found.privileges,
+		}); err != nil {
 			return err
 		}
 	}
@@ -100,7 +102,9 @@ func (c *console) examine(ctx context.Context, conn wire.Conn) (*health, error) 
 		c.screen.Say(ticket.Danger, "the account's privileges cannot be read: "+wire.ForHuman(err))
 		found.privileges = []string{auditFailed}
 	}
-	_, err = conn.Explain(limited, wire.Statement{SQL: "SELECT 1", Tier: syntax.TierRead, Verb: "SELECT", Timeout: profile.Limits.StatementTimeout})
+	_, err = conn.Explain(limited, wire.Statement{
+		SQL: "SELECT 1", Tier: syntax.TierRead, Verb: "SELECT", Timeout: profile.Limits.StatementTimeout,
+	})
 	found.explains = err == nil
 	return found, nil
 }
@@ -118,11 +122,14 @@ func (c *console) isNews(found *health) bool {
 
 func (c *console) privilegeLines(found *health) []terminal.Line {
 	tier := c.profile().Tier
-	lines := []terminal.Line{{}, screen.Notice(ticket.Danger, fmt.Sprintf("the database account can do more than tier %s needs:", tier))}
+	lines := []terminal.Line{
+		{}, screen.Notice(ticket.Danger, fmt.Sprintf("the database account can do more than tier %s needs:", tier)),
+	}
 	for _, privilege := range found.privileges {
 		lines = append(lines, item(terminal.Plain.Span(privilege)))
 	}
-	lines = append(capped(lines, maxListed), terminal.Plain.Line("locksql keeps to the tier, but a narrower account would be a second lock."))
+	lines = append(capped(lines, maxListed),
+		terminal.Plain.Line("locksql keeps to the tier, but a narrower account would be a second lock."))
 	if tier == syntax.TierRead && found.remedy != "" {
 		lines = append(lines, terminal.Plain.Line("To get a read-only one:"))
 		for statement := range strings.Lines(found.remedy) {

@@ -38,7 +38,8 @@ var categories = map[string]string{
 	"42":    "the statement is not valid for this database",
 	"42501": "the database account lacks a privilege",
 	"42601": "a syntax error",
-	"42602": "a name is invalid, or could be taken for another in the database's encoding; quote it, or use a short ASCII alias",
+	"42602": "a name is invalid, or could be taken for another in the database's encoding; quote it, " +
+		"or use a short ASCII alias",
 	"42701": "a column of that name exists already",
 	"42704": "an index, constraint, type or collation of that name does not exist",
 	"42710": "an object of that name exists already",

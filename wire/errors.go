@@ -19,7 +19,8 @@ var (
 	ErrUnreadablePlan = errors.New("the plan could not be read")
 	ErrLoginRefused   = errors.New("the server refused the user or the password")
 	// ErrPartlyDone is joined to the failure of DDL that the server does not undo in full.
-	ErrPartlyDone = errors.New("part of it may have been kept, such as a dropped table or an invalid index: look before trying again")
+	ErrPartlyDone = errors.New("part of it may have been kept, such as a dropped table or an invalid index: " +
+		"look before trying again")
 )
 
 // The SQLSTATEs that mean something to the engines' callers.
@@ -46,7 +47,8 @@ func (e *ServerError) Error() string { return "database error " + e.State }
 
 // StateOf returns the SQLSTATE of the server's error in err, or "".
 func StateOf(err error) string {
-	if server, ok := errors.AsType[*ServerError](err); ok {
+	server, ok := errors.AsType[*ServerError](err)
+	if ok {
 		return server.State
 	}
 	return ""
@@ -54,8 +56,10 @@ func StateOf(err error) string {
 
 // ForHuman words a failure with the server's own message, which the agent never gets.
 func ForHuman(err error) string {
-	if server, ok := errors.AsType[*ServerError](err); ok {
-		return strings.Replace(err.Error(), server.Error(), fmt.Sprintf("%.2000s (SQLSTATE %s)", server.Message, server.State), 1)
+	server, ok := errors.AsType[*ServerError](err)
+	if ok {
+		return strings.Replace(err.Error(), server.Error(),
+			fmt.Sprintf("%.2000s (SQLSTATE %s)", server.Message, server.State), 1)
 	}
 	return err.Error()
 }

@@ -183,7 +183,8 @@ func (t *Tx) RollbackTo(ctx context.Context, savepoint Savepoint) error {
 
 // Commit ends the transaction. Unless it returns nil or ErrOutcomeUnknown, the transaction was rolled back.
 func (t *Tx) Commit(ctx context.Context) error {
-	if state := t.State(); state == TxFailed || state == TxRolledBack {
+	state := t.State()
+	if state == TxFailed || state == TxRolledBack {
 		return errors.Join(ErrTxAborted, t.Rollback(ctx))
 	}
 	return t.end(ctx, true)

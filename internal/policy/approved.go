@@ -47,7 +47,8 @@ func loadApproved(project files.Project, profile string) (policy *Policy, given 
 		policy, err = saved.policy(profile)
 	}
 	if err != nil {
-		return nil, given, fmt.Errorf("the approved policy in %s cannot be read (%w); remove it to review the whole policy again", path, err)
+		return nil, given, fmt.Errorf("the approved policy in %s cannot be read (%w); "+
+			"remove it to review the whole policy again", path, err)
 	}
 	return policy, saved.answers, nil
 }

@@ -24,7 +24,8 @@ var unchecked = sync.OnceValue(func() *regexp.Regexp {
 })
 
 var secretFlag = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^--?(?i:([\w-]+-)?(pass|password|passwd|passphrase|pwd|token|api-?key)|[\w-]+-secret)(=|$)|^-p.*\D`)
+	return regexp.MustCompile(`^--?(?i:([\w-]+-)?(pass|password|passwd|passphrase|pwd|token|api-?key)` +
+		`|[\w-]+-secret)(=|$)|^-p.*\D`)
 })
 
 // readCommand makes the checks that need no file system.
@@ -46,7 +47,8 @@ func readCommand(node files.Node) ([]string, error) {
 	if err != nil || argv == nil {
 		return nil, err
 	}
-	if program := argv[0]; program == "" || program[0] == '-' || strings.Contains(program, "/") && !filepath.IsAbs(program) {
+	program := argv[0]
+	if program == "" || program[0] == '-' || strings.Contains(program, "/") && !filepath.IsAbs(program) {
 		return nil, node.Errorf("the program must be an absolute path, or a bare name that is found in PATH")
 	}
 	return argv, nil
@@ -58,7 +60,8 @@ func checkArgument(argument string, takesPassword *bool) error {
 		return err
 	}
 	if unchecked().MatchString(argument) {
-		return errors.New("it holds .., ~user, a %-token, a $ variable or a backtick, which would be expanded where it cannot be checked; spell it out")
+		return errors.New("it holds .., ~user, a %-token, a $ variable or a backtick, " +
+			"which would be expanded where it cannot be checked; spell it out")
 	}
 	for word := range strings.FieldsSeq(argument) {
 		if secretFlag().MatchString(word) || *takesPassword && strings.HasPrefix(word, "-p") && len(word) > len("-p") {
@@ -94,7 +97,8 @@ func CheckCommand(argv []string, project files.Project) error {
 	budget := maxCandidates
 	for i, argument := range argv {
 		for path := range pathsIn(argument) {
-			if budget--; budget < 0 {
+			budget--
+			if budget < 0 {
 				return errors.New("the arguments hold too many possible paths to check")
 			}
 			if path, err = files.ExpandHome(path); err != nil {
@@ -140,7 +144,8 @@ func pathsIn(argument string) func(yield func(string) bool) {
 			inPath = true
 			// A separator may also be part of a file name.
 			for end := start + 1; end <= len(argument); end++ {
-				if (end == len(argument) || strings.IndexByte(separators, argument[end]) >= 0) && !yield(argument[start:end]) {
+				if (end == len(argument) || strings.IndexByte(separators, argument[end]) >= 0) &&
+					!yield(argument[start:end]) {
 					return
 				}
 			}
@@ -177,7 +182,8 @@ func (p *Profile) checkKeyFiles(project files.Project) error {
 			return err
 		}
 		if !filepath.IsAbs(path) {
-			return fmt.Errorf("profile %s: %s: a separated console needs an absolute path, or one that starts with ~/", p.Name, k.name)
+			return fmt.Errorf("profile %s: %s: a separated console needs an absolute path, "+
+				"or one that starts with ~/", p.Name, k.name)
 		}
 		if passesThrough(path, root) {
 			return fmt.Errorf("profile %s: %s is %w", p.Name, k.name, errInProject)

@@ -156,7 +156,8 @@ func unknownProfile(name string, names []string) error {
 	if checkName(name) != nil {
 		name = "of that name"
 	}
-	if closest := refusal.Closest(name, slices.Values(names)); closest != "" {
+	closest := refusal.Closest(name, slices.Values(names))
+	if closest != "" {
 		return fmt.Errorf("there is no profile %s; did you mean %s?", name, closest)
 	}
 	if len(names) == 0 {
@@ -209,7 +210,8 @@ func checkStrayRules(project files.Project, set string, read reader) error {
 	if err != nil {
 		return err
 	}
-	if _, present, err := read(stray); !present && err == nil {
+	_, present, err := read(stray)
+	if !present && err == nil {
 		return nil
 	}
 	proper, _ := project.RuleSet(set)

@@ -79,7 +79,8 @@ func misplaced(table files.Node, known map[string][]string, sections []string) e
 		inner, _ := entry.Entries()
 		for _, leaf := range inner {
 			leafName := strings.ToLower(leaf.Key())
-			if slices.Contains(sections, name) && slices.Contains(known[""], leafName) && !slices.Contains(known[name], leafName) {
+			if slices.Contains(sections, name) && slices.Contains(known[""], leafName) &&
+				!slices.Contains(known[name], leafName) {
 				return leaf.Errorf("this key belongs to the profile itself; move it above the %s table", name)
 			}
 		}
@@ -88,7 +89,8 @@ func misplaced(table files.Node, known map[string][]string, sections []string) e
 }
 
 func splitKey(name string) (section, leaf string) {
-	if section, leaf, found := strings.Cut(name, "."); found {
+	section, leaf, found := strings.Cut(name, ".")
+	if found {
 		return section, leaf
 	}
 	return "", name
@@ -102,7 +104,8 @@ func (w written) resolve() (*Profile, error) {
 	preset := w.nodes[presetKey]
 	if !isUnset(preset) {
 		if _, err := choice(fullAuto).read(preset); err != nil {
-			return nil, preset.Errorf(`the only preset is %q; give other rules one by one in the auto table, as read = "ask"`, fullAuto)
+			return nil, preset.Errorf(`the only preset is %q; give other rules one by one in the auto table, `+
+				`as read = "ask"`, fullAuto)
 		}
 	}
 	p := &Profile{Name: w.name}
@@ -159,7 +162,8 @@ func (p *Profile) conflict() (name, problem string) {
 	case p.TLSCert == "" && p.TLSKey != "":
 		return "tls_key", "a client key needs tls_cert too"
 	case p.TLS == TLSVerifyCA && p.TLSCA == "":
-		return "tls", "verify-ca needs tls_ca, since anyone can get a certificate from a public authority; or use verify-full"
+		return "tls", "verify-ca needs tls_ca, since anyone can get a certificate from a public authority; " +
+			"or use verify-full"
 	case p.Production && !p.IsLocal() && (p.TLS == TLSDisable || p.TLS == TLSPrefer):
 		return "tls", "a production profile on a remote host needs verify-full, verify-ca or require"
 	case p.Production && p.MaskedWrites == MaskedWritesLiterals:

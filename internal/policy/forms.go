@@ -76,11 +76,13 @@ var (
 	vaultPath    = textual(parseVaultPath)
 	setName      = textual(func(value string) (string, error) { return strings.ToLower(value), checkName(value) })
 	functionName = textual(parseFunctionName)
-	detector     = textual(func(value string) (pii.Detector, error) { return parseChoice(value, (^pii.Detectors(0)).Names()) })
-	tier         = textual(parseTier)
-	boolean      = form[bool]{read: files.Node.Bool}
-	cost         = form[float64]{read: readCost}
-	commandLine  = form[[]string]{read: readCommand}
+	detector     = textual(func(value string) (pii.Detector, error) {
+		return parseChoice(value, (^pii.Detectors(0)).Names())
+	})
+	tier        = textual(parseTier)
+	boolean     = form[bool]{read: files.Node.Bool}
+	cost        = form[float64]{read: readCost}
+	commandLine = form[[]string]{read: readCommand}
 )
 
 func choice[T ~string](choices ...T) form[T] {
@@ -88,14 +90,16 @@ func choice[T ~string](choices ...T) form[T] {
 }
 
 func parseChoice[T ~string](value string, choices []T) (T, error) {
-	if chosen := T(strings.ToLower(value)); slices.Contains(choices, chosen) {
+	chosen := T(strings.ToLower(value))
+	if slices.Contains(choices, chosen) {
 		return chosen, nil
 	}
 	names := make([]string, len(choices))
 	for i, name := range choices {
 		names[i] = string(name)
 	}
-	if closest := refusal.Closest(value, slices.Values(names)); closest != "" {
+	closest := refusal.Closest(value, slices.Values(names))
+	if closest != "" {
 		return "", fmt.Errorf("want %s; did you mean %s?", files.Alternatives(names), closest)
 	}
 	return "", fmt.Errorf("want %s", files.Alternatives(names))
@@ -143,7 +147,8 @@ func readCost(node files.Node) (float64, error) {
 	const most = 1e18
 	value, err := node.Float()
 	// Written so that NaN fails too.
-	if inRange := value >= 0 && value <= most; err == nil && !inRange {
+	inRange := value >= 0 && value <= most
+	if err == nil && !inRange {
 		err = node.Errorf("want a number from 0 (off) to %g", most)
 	}
 	return max(value, 0), err
@@ -209,7 +214,8 @@ func parseHost(value string) (string, error) {
 		return address.String(), nil
 	}
 	if strings.ContainsAny(value, ":@/") {
-		return "", errors.New("want a host name or an address alone; the port, the user and the database have keys of their own")
+		return "", errors.New("want a host name or an address alone; the port, " +
+			"the user and the database have keys of their own")
 	}
 	if len(value) > 253 || !madeOf(value, "_.-") || value[0] == '-' {
 		return "", errors.New("want a host name in ASCII, or an address")
@@ -230,7 +236,8 @@ func parseFunctionName(value string) (string, error) {
 	}
 	parts := strings.Split(value, ".")
 	if len(parts) > 2 || slices.ContainsFunc(parts, func(part string) bool { return !madeOf(part, "_$") }) {
-		return "", errors.New("want a function's name or schema.name, in letters, digits and _, without parentheses; or an operator")
+		return "", errors.New("want a function's name or schema.name, in letters, digits and _, " +
+			"without parentheses; or an operator")
 	}
 	return strings.ToLower(value), nil
 }

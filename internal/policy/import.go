@@ -16,7 +16,8 @@ import (
 )
 
 // errLoosens refuses an import that was not allowed to loosen.
-var errLoosens = errors.New("this import loosens the policy, so nothing was written; pass --allow-loosen if that is what you want")
+var errLoosens = errors.New("this import loosens the policy, so nothing was written; " +
+	"pass --allow-loosen if that is what you want")
 
 // ImportOptions says how to take a shared file.
 type ImportOptions struct {
@@ -63,7 +64,8 @@ func PlanImport(name string, data []byte, options ImportOptions) (*Import, error
 		return nil, err
 	}
 	for _, set := range sortedSet(sets) {
-		if rules, found := file.sets[set]; found {
+		rules, found := file.sets[set]
+		if found {
 			if err := plan.mergeRules(set, rules); err != nil {
 				return nil, err
 			}
@@ -98,7 +100,8 @@ func (i *Import) mergeProfiles(file *sharedFile, names []string) (sets []string,
 		case err != nil:
 			return nil, err
 		case missing != nil:
-			i.say(ticket.Warning, "profile %s is skipped: it needs your own %s (give a file with --local %s.KEY=VALUE; write a command in your config first)",
+			i.say(ticket.Warning, "profile %s is skipped: "+
+				"it needs your own %s (give a file with --local %s.KEY=VALUE; write a command in your config first)",
 				name, strings.Join(missing, ", "), name)
 			continue
 		case merged[name] == nil || diffProfiles(merged[name], imported) != nil:
@@ -144,7 +147,8 @@ func (i *Import) rewriteConfig(text []byte, old, merged map[string]*Profile) ([]
 func (i *Import) describeProfile(old, imported *Profile) {
 	i.changed = append(i.changed, imported.Name)
 	if old == nil {
-		i.say(ticket.Normal, "profile %s: new, %s at %s, tier %s", imported.Name, imported.Engine, imported.Address(), imported.Tier)
+		i.say(ticket.Normal, "profile %s: new, %s at %s, tier %s", imported.Name, imported.Engine, imported.Address(),
+			imported.Tier)
 		return
 	}
 	i.say(ticket.Normal, "profile %s:", imported.Name)
@@ -183,8 +187,10 @@ func (i *Import) mergeRules(set string, imported pii.Rules) error {
 func (i *Import) reportConflicts(set string, old, imported pii.Rules) {
 	modes := modesOf(old)
 	for _, mask := range imported.Masks {
-		if mode := modes[mask.Column]; mode != "" && mode != mask.Mode {
-			i.say(ticket.Warning, "conflict in rule set %s: %s is masked as %s here and as %s in the file, so it is redacted", set, mask.Column, mode, mask.Mode)
+		mode := modes[mask.Column]
+		if mode != "" && mode != mask.Mode {
+			i.say(ticket.Warning, "conflict in rule set %s: %s is masked as %s here and as %s in the file, "+
+				"so it is redacted", set, mask.Column, mode, mask.Mode)
 		}
 	}
 }
@@ -229,6 +235,8 @@ func (i *Import) Apply(record func(audit.Record) error) error {
 		scope = "user"
 	}
 	return files.WriteAll(i.contents, func() error {
-		return record(audit.Record{Event: audit.ConfigImport, Scope: scope, Profiles: i.changed, AllowLoosen: i.options.AllowLoosen})
+		return record(audit.Record{
+			Event: audit.ConfigImport, Scope: scope, Profiles: i.changed, AllowLoosen: i.options.AllowLoosen,
+		})
 	})
 }

@@ -21,7 +21,9 @@ func (c *Change) Lines() (lines []ticket.Line) {
 		lines = append(lines, d.Line())
 	}
 	if len(lines) > screenful && c.Loosens() {
-		lines = append(lines, ticket.Line{Tone: ticket.Danger, Text: "in all, this loosens: " + summarize(c.Differences)})
+		lines = append(lines, ticket.Line{
+			Tone: ticket.Danger, Text: "in all, this loosens: " + summarize(c.Differences),
+		})
 	}
 	return lines
 }
@@ -55,8 +57,9 @@ func (p *Policy) Lines() (lines []ticket.Line) {
 	case len(rules) == 0:
 		lines = append(lines, ticket.Line{Text: "PII rules: none yet"})
 	case len(rules) > screenful:
-		lines = append(lines, ticket.Line{Tone: ticket.Warning, Text: fmt.Sprintf("in all, %s at %s; beyond the defaults: %s",
-			p.Profile.Engine, p.Profile.Address(), summarize(append(unusual, rules...)))})
+		lines = append(lines, ticket.Line{Tone: ticket.Warning,
+			Text: fmt.Sprintf("in all, %s at %s; beyond the defaults: %s",
+				p.Profile.Engine, p.Profile.Address(), summarize(append(unusual, rules...)))})
 	}
 	return lines
 }
@@ -89,7 +92,8 @@ func summarize(differences []Difference) string {
 		label string
 	}{{pii.MaskRule, "masks removed or partly shown"}, {pii.AllowRule, "allow rules"}, {pii.PlainRule, "plain rules"}} {
 		if counts[kind.rule] > 0 {
-			parts = append(parts, fmt.Sprintf("%s: %d (%d with a wildcard)", kind.label, counts[kind.rule], wild[kind.rule]))
+			parts = append(parts, fmt.Sprintf("%s: %d (%d with a wildcard)", kind.label, counts[kind.rule],
+				wild[kind.rule]))
 		}
 	}
 	if parts == nil {

@@ -15,7 +15,8 @@ import (
 // defaults out, so that they go on following `production`.
 func appendProfiles(file []byte, profiles map[string]*Profile) ([]byte, error) {
 	var out bytes.Buffer
-	if out.Write(file); len(file) == 0 {
+	out.Write(file)
+	if len(file) == 0 {
 		fmt.Fprintf(&out, "version = %d\n", configFormat)
 	}
 	for _, name := range slices.Sorted(maps.Keys(profiles)) {
@@ -40,7 +41,8 @@ func appendProfiles(file []byte, profiles map[string]*Profile) ([]byte, error) {
 // renderSection writes key by key, since the encoder would sort them.
 func (p *Profile) renderSection(out *bytes.Buffer, section string) error {
 	for _, k := range keys() {
-		if within, leaf := splitKey(k.name); within == section && p.has(&k) && !k.isDefault(p) {
+		within, leaf := splitKey(k.name)
+		if within == section && p.has(&k) && !k.isDefault(p) {
 			if err := toml.NewEncoder(out).Encode(table{leaf: k.encoded(p)}); err != nil {
 				return err
 			}

@@ -124,7 +124,8 @@ func raisedOrOff[T ~int64 | ~float64]() direction[T] {
 // toward takes the values from the strictest to the loosest.
 func toward[T comparable](order ...T) direction[T] {
 	return direction[T]{fmt.Sprintf("moved toward `%v`", order[len(order)-1]), func(old, proposed T) T {
-		if rank := slices.Index(order, proposed); rank >= 0 && rank < slices.Index(order, old) {
+		rank := slices.Index(order, proposed)
+		if rank >= 0 && rank < slices.Index(order, old) {
 			return proposed
 		}
 		return old
@@ -141,12 +142,16 @@ func unlessTo[T comparable](strictest T) direction[T] {
 }
 
 func itemRemoved[T cmp.Ordered]() direction[[]T] {
-	return direction[[]T]{"a name is removed", func(old, proposed []T) []T { return sortedSet(slices.Concat(old, proposed)) }}
+	return direction[[]T]{
+		"a name is removed", func(old, proposed []T) []T { return sortedSet(slices.Concat(old, proposed)) },
+	}
 }
 
 func itemAdded[T cmp.Ordered]() direction[[]T] {
 	return direction[[]T]{"a name is added", func(old, proposed []T) []T {
-		return sortedSet(slices.DeleteFunc(slices.Clone(old), func(item T) bool { return !slices.Contains(proposed, item) }))
+		return sortedSet(slices.DeleteFunc(slices.Clone(old), func(item T) bool {
+			return !slices.Contains(proposed, item)
+		}))
 	}}
 }
 

@@ -117,7 +117,8 @@ func (s *source) rulePaths(set string) (workspace, own files.Path, err error) {
 	if workspace, err = s.project.RuleSet(set); err != nil {
 		return workspace, own, err
 	}
-	switch dir := os.Getenv("LOCKSQL_PII_DIR"); {
+	dir := os.Getenv("LOCKSQL_PII_DIR")
+	switch {
 	case filepath.IsAbs(dir):
 		own = files.Path{Base: dir, Name: files.RuleSetName(set), Trusted: true}
 	case dir != "":

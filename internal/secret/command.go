@@ -17,7 +17,8 @@ func FromCommand(ctx context.Context, source command.Command) (Value, error) {
 	if err == nil && (len(line) == 0 || bytes.ContainsAny(line, "\n\x00")) {
 		err = fmt.Errorf("%s must print the password, on one line, and nothing else", source.Key)
 	}
-	if failed, ok := errors.AsType[*command.Failure](err); ok {
+	failed, ok := errors.AsType[*command.Failure](err)
+	if ok {
 		// A traced script repeats on stderr what it prints.
 		failed.Stderr = hide(failed.Stderr, bytes.TrimSpace(output))
 	}
@@ -31,7 +32,8 @@ func FromCommand(ctx context.Context, source command.Command) (Value, error) {
 // hide cuts text where a secret begins. It looks for the start only, since text may have been cut inside the secret.
 func hide(text string, secret []byte) string {
 	const start = 8
-	if before, _, found := strings.Cut(text, string(secret[:min(len(secret), start)])); found && len(secret) > 0 {
+	before, _, found := strings.Cut(text, string(secret[:min(len(secret), start)]))
+	if found && len(secret) > 0 {
 		return before + "<secret>"
 	}
 	return text

@@ -17,7 +17,8 @@ import (
 )
 
 // ErrVaultRefused says that another token might do.
-var ErrVaultRefused = errors.New("Vault refused the read: the token has expired, or its policy does not allow vault_path")
+var ErrVaultRefused = errors.New("Vault refused the read: the token has expired, " +
+	"or its policy does not allow vault_path")
 
 // Vault is the vault CLI, and the server that the console's environment names.
 type Vault struct {
@@ -54,12 +55,16 @@ func (v Vault) Read(ctx context.Context, token Value, secretPath string) (Lease,
 	}
 	cli := command.Command{
 		Key: "vault", Argv: []string{"vault", "read", "-format=json", "--", secretPath}, Check: v.check,
-		Inherit: []string{"VAULT_ADDR", "VAULT_NAMESPACE", "VAULT_CACERT", "VAULT_CAPATH", "VAULT_CLIENT_CERT", "VAULT_CLIENT_KEY", "VAULT_TLS_SERVER_NAME"},
-		Env:     []string{"VAULT_TOKEN=" + string(trimmed)},
+		Inherit: []string{
+			"VAULT_ADDR", "VAULT_NAMESPACE", "VAULT_CACERT", "VAULT_CAPATH", "VAULT_CLIENT_CERT", "VAULT_CLIENT_KEY",
+			"VAULT_TLS_SERVER_NAME",
+		},
+		Env: []string{"VAULT_TOKEN=" + string(trimmed)},
 	}
 	output, err := cli.Output(ctx)
 	defer clear(output)
-	if failed, ok := errors.AsType[*command.Failure](err); ok {
+	failed, ok := errors.AsType[*command.Failure](err)
+	if ok {
 		return Lease{}, vaultFailure(failed.Stderr, secretPath)
 	}
 	if err != nil {
@@ -79,8 +84,10 @@ func vaultFailure(stderr, secretPath string) error {
 	case says("unknown role"):
 		return fmt.Errorf("invalid role in %s: `vault list database/roles` shows those that exist", secretPath)
 	case says("No value found at", "no handler for route", "Code: 404"):
-		return fmt.Errorf("invalid path: Vault has nothing at %s (a KV version 2 secret is under MOUNT/data/)", secretPath)
-	case says("dial tcp", "x509:", "tls:", "deadline exceeded", "HTTP response to HTTPS", "Vault is sealed", "unsupported protocol"):
+		return fmt.Errorf("invalid path: Vault has nothing at %s (a KV version 2 secret is under MOUNT/data/)",
+			secretPath)
+	case says("dial tcp", "x509:", "tls:", "deadline exceeded", "HTTP response to HTTPS", "Vault is sealed",
+		"unsupported protocol"):
 		return errors.New("the Vault server is unreachable or sealed: check VAULT_ADDR and VAULT_CACERT")
 	}
 	return fmt.Errorf("reading %s from Vault failed: run `vault read` on it yourself to see why", secretPath)
@@ -101,5 +108,8 @@ func parseLease(output []byte, secretPath string) (Lease, error) {
 	if err != nil || found.Password == "" {
 		return Lease{}, fmt.Errorf("unexpected secret format: %s has no text field named password", secretPath)
 	}
-	return Lease{User: found.Username, Password: New([]byte(found.Password)), Duration: time.Duration(reply.LeaseDuration) * time.Second}, nil
+	return Lease{
+		User: found.Username, Password: New([]byte(found.Password)),
+		Duration: time.Duration(reply.LeaseDuration) * time.Second,
+	}, nil
 }

@@ -105,7 +105,8 @@ func (s *Session) askToAgree(ctx context.Context, l *login, asked wire.WeakLogin
 	human.Say(ticket.Warning, fmt.Sprintf("%s %s for the password in a form that it can read. "+
 		"Any account can listen on a free port, so agree only if you know that your database is running there.",
 		profile.Address(), verb))
-	if earlier, found := l.agreements.earlier(); found {
+	earlier, found := l.agreements.earlier()
+	if found {
 		human.Say(ticket.Danger, "THIS HAS CHANGED. You agreed to send it "+describeLogin(earlier))
 	}
 	change := "loosens   login: the password is sent " + describeLogin(asked)
@@ -139,7 +140,8 @@ func (s *Session) connectFirst(ctx context.Context, l *login, wanted purpose) (w
 	if l.agreements == nil {
 		return conn, err
 	}
-	if asked, weak := errors.AsType[wire.WeakLogin](err); weak {
+	asked, weak := errors.AsType[wire.WeakLogin](err)
+	if weak {
 		if err := s.askToAgree(ctx, l, asked, "asks"); err != nil {
 			return nil, err
 		}

@@ -26,7 +26,8 @@ type credential struct {
 
 // lifetime is how long the credential may be used, or zero for ever. A lease is left before its end.
 func (c credential) lifetime(ttl time.Duration) time.Duration {
-	if lease := c.lease / 10 * 9; lease > 0 && (ttl == 0 || lease < ttl) {
+	lease := c.lease / 10 * 9
+	if lease > 0 && (ttl == 0 || lease < ttl) {
 		return lease
 	}
 	return ttl
@@ -61,7 +62,8 @@ func (s *Session) credentials(ctx context.Context, ask askFunc, attempt int) (cr
 		password, err := secret.FromCommand(ctx, s.command("password_command", profile.PasswordCommand))
 		return credential{user: user, password: password}, err
 	}
-	typed, err := s.typedSecret(ctx, ask, attempt, profile.Credentials, databaseAccount(profile), fmt.Sprintf("Password for %s@%s:", user, profile.Host))
+	typed, err := s.typedSecret(ctx, ask, attempt, profile.Credentials, databaseAccount(profile),
+		fmt.Sprintf("Password for %s@%s:", user, profile.Host))
 	if err != nil {
 		return credential{}, err
 	}
@@ -70,7 +72,8 @@ func (s *Session) credentials(ctx context.Context, ask askFunc, attempt int) (cr
 
 func (s *Session) user(ctx context.Context) (user string, err error) {
 	profile := s.config.Profile()
-	if s.sources.user = cmp.Or(profile.User, s.sources.user); s.sources.user == "" {
+	s.sources.user = cmp.Or(profile.User, s.sources.user)
+	if s.sources.user == "" {
 		if s.sources.user, err = s.ask(ctx, "Database user for "+profile.Host+":"); err == nil && s.sources.user == "" {
 			err = errors.New("no database user was given: type one, or set user in the profile")
 		}
@@ -99,7 +102,8 @@ func (s *Session) fromVault(ctx context.Context, ask askFunc) (credential, error
 		}
 		lease, err := vault.Read(ctx, *s.sources.vaultToken, profile.VaultPath)
 		if errors.Is(err, secret.ErrVaultRefused) {
-			if s.sources.wipe(); attempt < maxAttempts {
+			s.sources.wipe()
+			if attempt < maxAttempts {
 				s.config.Human.Say(ticket.Warning, err.Error())
 				continue
 			}
@@ -116,12 +120,14 @@ func (s *Session) leased(lease secret.Lease) (credential, error) {
 	user := cmp.Or(lease.User, profile.User)
 	if user == "" || profile.User != "" && user != profile.User {
 		lease.Password.Wipe()
-		return credential{}, fmt.Errorf("the username of the Vault secret %s is missing or is not the profile's user: set user only for a secret that has none, or the same one", profile.VaultPath)
+		return credential{}, fmt.Errorf("the username of the Vault secret %s is missing or is not the profile's "+
+			"user: set user only for a secret that has none, or the same one", profile.VaultPath)
 	}
 	life := "no lease"
 	if lease.Duration > 0 {
 		life = "lease " + lease.Duration.String()
 	}
-	s.config.Human.Say(ticket.Normal, fmt.Sprintf("credentials from Vault: %s · user %s · %s", profile.VaultPath, user, life))
+	s.config.Human.Say(ticket.Normal, fmt.Sprintf("credentials from Vault: %s · user %s · %s", profile.VaultPath,
+		user, life))
 	return credential{user: user, password: lease.Password, lease: lease.Duration}, nil
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/locksql/locksql/wire/dial"
 )
 
-// guard fails, in a separated console, for a file that another account could change:
+// checkOwner fails, in a separated console, for a file that another account could change:
 // the human approved its name, and not what the agent may put there later.
-func (s *Session) guard(path string) error {
+func (s *Session) checkOwner(path string) error {
 	if !s.config.Separated {
 		return nil
 	}
@@ -25,21 +25,21 @@ func (s *Session) checkCommand(argv []string) error {
 		return err
 	}
 	for _, path := range policy.CommandFiles(argv) {
-		if err := s.guard(path); err != nil {
+		if err := s.checkOwner(path); err != nil {
 			return errReplaceable(path, err)
 		}
 	}
 	return nil
 }
 
-func (s *Session) guardKeys(profile *policy.Profile) error {
+func (s *Session) checkKeyOwners(profile *policy.Profile) error {
 	names := []string{profile.TLSCA, profile.TLSCert, profile.TLSKey, profile.SSH.Key}
 	if profile.UsesSSH() {
 		names = append(names, "~/"+dial.KnownHostsFile)
 	}
 	for _, name := range names {
 		if path, err := files.ExpandHome(name); err == nil && name != "" {
-			if err := s.guard(path); err != nil {
+			if err := s.checkOwner(path); err != nil {
 				return errReplaceable(path, err)
 			}
 		}
@@ -48,5 +48,6 @@ func (s *Session) guardKeys(profile *policy.Profile) error {
 }
 
 func errReplaceable(path string, why error) error {
-	return fmt.Errorf("an agent could replace %s (%w): keep it where only root or the console's account can write", path, why)
+	return fmt.Errorf("an agent could replace %s (%w): keep it where only root or the console's account can write",
+		path, why)
 }

@@ -54,7 +54,9 @@ func (s *Session) Begin(ctx context.Context, db string, options wire.TxOptions) 
 
 // Stream is Read for a result whose sink may block. The work must read into the sink
 // that it is given, and is repeated after a lost connection only if no row has reached it.
-func (s *Session) Stream(ctx context.Context, db string, rows wire.RowSink, work func(wire.Conn, wire.RowSink) error) error {
+func (s *Session) Stream(
+	ctx context.Context, db string, rows wire.RowSink, work func(wire.Conn, wire.RowSink) error,
+) error {
 	releaseHold, err := s.takeHold(ctx)
 	if err != nil {
 		return err

@@ -26,7 +26,9 @@ func bastionAccount(profile *policy.Profile) string {
 }
 
 // typedSecret tries the keychain on the first attempt, if the profile says so, and else asks.
-func (s *Session) typedSecret(ctx context.Context, ask askFunc, attempt int, from policy.Credentials, account, prompt string) (*typedSecret, error) {
+func (s *Session) typedSecret(
+	ctx context.Context, ask askFunc, attempt int, from policy.Credentials, account, prompt string,
+) (*typedSecret, error) {
 	typed := &typedSecret{account: account}
 	if from == policy.CredentialsKeychain {
 		stored, err := secret.FromKeychain(ctx, account)
@@ -40,7 +42,8 @@ func (s *Session) typedSecret(ctx context.Context, ask askFunc, attempt int, fro
 		case errors.Is(err, secret.ErrNotInKeychain):
 			typed.offer = "Save in OS keychain? [y/N]"
 		case attempt == 1:
-			s.config.Human.Say(ticket.Warning, fmt.Sprintf("the OS keychain cannot be used (%v), so the secret is asked for", err))
+			s.config.Human.Say(ticket.Warning,
+				fmt.Sprintf("the OS keychain cannot be used (%v), so the secret is asked for", err))
 		}
 	}
 	var err error
@@ -68,7 +71,8 @@ func Forget(ctx context.Context, profile *policy.Profile) (removed int, err erro
 		accounts = append(accounts, bastionAccount(profile))
 	}
 	for _, account := range accounts {
-		switch err := secret.RemoveFromKeychain(ctx, account); {
+		err := secret.RemoveFromKeychain(ctx, account)
+		switch {
 		case err == nil:
 			removed++
 		case !errors.Is(err, secret.ErrNotInKeychain):

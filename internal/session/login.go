@@ -25,19 +25,21 @@ type askFunc func(ctx context.Context, prompt string) (secret.Value, error)
 // logIn opens the route, gets the credentials, connects, and has the account inspected.
 func (s *Session) logIn(ctx context.Context, ask askFunc) (_ *login, err error) {
 	profile := s.config.Profile()
-	l := &login{route: &route{}, revocable: profile.Credentials == policy.CredentialsVault, handOver: make(chan idleConn)}
+	l := &login{
+		route: &route{}, revocable: profile.Credentials == policy.CredentialsVault, handOver: make(chan idleConn),
+	}
 	defer func() {
 		if err != nil {
 			l.retire()
 		}
 	}()
-	if err := s.guardKeys(profile); err != nil {
+	if err := s.checkKeyOwners(profile); err != nil {
 		return nil, err
 	}
 	if l.target, err = target(profile); err != nil {
 		return nil, err
 	}
-	l.target.NoLinks = profile.Path != "" && s.guard(profile.Path) != nil
+	l.target.NoLinks = profile.Path != "" && s.checkOwner(profile.Path) != nil
 	if profile.Engine != catalog.SQLite {
 		if err := s.openRoute(ctx, l.route, ask); err != nil {
 			return nil, err
@@ -63,7 +65,8 @@ func (s *Session) logIn(ctx context.Context, ask askFunc) (_ *login, err error) 
 		}
 	}
 	if who.server.Engine != profile.Engine {
-		return nil, fmt.Errorf("the server is %s, not %s: set engine = %q in the profile", who.server.Engine, profile.Engine, who.server.Engine)
+		return nil, fmt.Errorf("the server is %s, not %s: set engine = %q in the profile", who.server.Engine,
+			profile.Engine, who.server.Engine)
 	}
 	if err := s.announce(profile, who); err != nil {
 		return nil, err
@@ -92,7 +95,8 @@ func (s *Session) authenticate(ctx context.Context, l *login, ask askFunc) (wire
 			return nil, err
 		}
 		l.target.User, l.target.Password, l.expires = got.user, got.password, time.Time{}
-		if life := got.lifetime(profile.CredentialsTTL); life > 0 {
+		life := got.lifetime(profile.CredentialsTTL)
+		if life > 0 {
 			l.expires = ticket.WallClock().Add(life)
 		}
 		conn, err := s.connectFirst(ctx, l, purposeOf(profile, firstDatabase(profile)))
@@ -102,7 +106,9 @@ func (s *Session) authenticate(ctx context.Context, l *login, ask askFunc) (wire
 		}
 		got.password.Wipe()
 		failure := fmt.Errorf("cannot connect to %s: %s", profile.Address(), wire.ForHuman(err))
-		_ = s.record(audit.Record{Event: audit.Login, Decision: "failed", DBUser: got.user, Error: err.Error()}) // the login fails either way
+		_ = s.record(audit.Record{
+			Event: audit.Login, Decision: "failed", DBUser: got.user, Error: err.Error(),
+		}) // the login fails either way
 		if !errors.Is(err, wire.ErrLoginRefused) || got.typed == nil || attempt == maxAttempts {
 			return nil, failure
 		}
@@ -112,18 +118,23 @@ func (s *Session) authenticate(ctx context.Context, l *login, ask askFunc) (wire
 
 // announce tells the human and the audit log of a login, and of a leg that is not encrypted.
 func (s *Session) announce(profile *policy.Profile, who *identity) error {
-	if err := s.record(audit.Record{Event: audit.Login, Decision: "connected", DB: profile.Database, DBUser: who.user}); err != nil {
+	if err := s.record(audit.Record{
+		Event: audit.Login, Decision: "connected", DB: profile.Database, DBUser: who.user,
+	}); err != nil {
 		return err
 	}
-	s.config.Human.Say(ticket.Normal, fmt.Sprintf("connected to %s: %s %s", profile.Address(), who.server.Engine, who.server.Version))
+	s.config.Human.Say(ticket.Normal, fmt.Sprintf("connected to %s: %s %s", profile.Address(), who.server.Engine,
+		who.server.Version))
 	if who.server.Encrypted || profile.IsLocal() {
 		return nil
 	}
 	warning := "the connection to the database is NOT encrypted"
 	if profile.UsesSSH() {
-		warning = fmt.Sprintf("SSH protects the way to %s; from there to %s it is NOT encrypted", profile.SSH.Host, profile.Host)
+		warning = fmt.Sprintf("SSH protects the way to %s; from there to %s it is NOT encrypted", profile.SSH.Host,
+			profile.Host)
 	} else if len(profile.ProxyCommand) > 0 {
-		warning = fmt.Sprintf("from where %s runs to %s, the connection is NOT encrypted", profile.ProxyCommand[0], profile.Host)
+		warning = fmt.Sprintf("from where %s runs to %s, the connection is NOT encrypted", profile.ProxyCommand[0],
+			profile.Host)
 	}
 	warning += fmt.Sprintf(" (tls = %q)", profile.TLS)
 	s.config.Human.Say(ticket.Danger, warning)
@@ -136,14 +147,17 @@ func target(profile *policy.Profile) (wire.Target, error) {
 		Engine: profile.Engine, Path: profile.Path, Trusted: profile.UsesSocket(),
 		AllDatabases: profile.Database == "",
 	}
-	if profile.Engine == catalog.SQLite || profile.TLS == policy.TLSDisable || profile.UsesSocket() && profile.TLS == policy.TLSPrefer {
+	if profile.Engine == catalog.SQLite || profile.TLS == policy.TLSDisable ||
+		profile.UsesSocket() && profile.TLS == policy.TLSPrefer {
 		return t, nil
 	}
 	t.RequireTLS = profile.TLS != policy.TLSPrefer
-	t.Verified = profile.TLS == policy.TLSVerifyFull || profile.TLS == policy.TLSVerifyCA || profile.TLS == policy.TLSRequire && profile.TLSCA != ""
+	t.Verified = profile.TLS == policy.TLSVerifyFull || profile.TLS == policy.TLSVerifyCA ||
+		profile.TLS == policy.TLSRequire && profile.TLSCA != ""
 	var err error
 	t.TLS, err = dial.TLS{
-		CA: profile.TLSCA, Cert: profile.TLSCert, Key: profile.TLSKey, ServerName: cmp.Or(profile.TLSServerName, profile.Host),
+		CA: profile.TLSCA, Cert: profile.TLSCert, Key: profile.TLSKey,
+		ServerName: cmp.Or(profile.TLSServerName, profile.Host),
 		CheckChain: t.Verified, CheckName: profile.TLS == policy.TLSVerifyFull,
 	}.Config()
 	return t, err

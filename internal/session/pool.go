@@ -128,7 +128,8 @@ func (l *login) take(ctx context.Context, wanted purpose, size int) (conn wire.C
 		if wire.StateOf(err) != wire.StateTooManyConnections || waited > maxQueue || !shared && waited > connectTimeout {
 			return conn, false, err
 		}
-		if conn, _ = l.takeIdle(wanted, 0); conn != nil {
+		conn, _ = l.takeIdle(wanted, 0)
+		if conn != nil {
 			return conn, true, nil
 		}
 		select {

@@ -51,7 +51,9 @@ func (s *Session) openRoute(ctx context.Context, r *route, ask askFunc) (err err
 			return err
 		}
 		r.dial = r.tunnel.To(profile.Address())
-		return s.record(audit.Record{Event: audit.Login, Decision: "tunnel", SSHHost: profile.SSH.Host, SSHHostKey: r.tunnel.Fingerprint})
+		return s.record(audit.Record{
+			Event: audit.Login, Decision: "tunnel", SSHHost: profile.SSH.Host, SSHHostKey: r.tunnel.Fingerprint,
+		})
 	}
 	r.dial = dial.Direct(profile.Address())
 	return nil
@@ -66,7 +68,8 @@ func (s *Session) openTunnel(ctx context.Context, ask askFunc) (*dial.Tunnel, er
 			KeyFile: profile.SSH.Key, UseAgent: profile.SSH.Auth == policy.SSHAgent, Trust: s.trustHostKey,
 			Secret: func(ctx context.Context, prompt string) (value secret.Value, err error) {
 				if typed == nil {
-					if typed, err = s.typedSecret(ctx, ask, attempt, profile.SSH.Credentials, bastionAccount(profile), prompt); err != nil {
+					if typed, err = s.typedSecret(ctx, ask, attempt, profile.SSH.Credentials, bastionAccount(profile),
+						prompt); err != nil {
 						typed = nil
 						return value, err
 					}
@@ -81,7 +84,8 @@ func (s *Session) openTunnel(ctx context.Context, ask askFunc) (*dial.Tunnel, er
 		if err == nil {
 			s.offerToSave(ctx, typed)
 		}
-		if typed.value.Wipe(); !errors.Is(err, dial.ErrSecretRefused) || attempt == maxAttempts {
+		typed.value.Wipe()
+		if !errors.Is(err, dial.ErrSecretRefused) || attempt == maxAttempts {
 			return tunnel, err
 		}
 		s.config.Human.Say(ticket.Warning, err.Error())
@@ -93,10 +97,13 @@ func (s *Session) trustHostKey(ctx context.Context, key dial.HostKey) error {
 	profile := s.config.Profile()
 	prompt, expected := "Trust this key and add it to "+key.File+"? [yes/N]", "yes"
 	if profile.Production {
-		prompt = fmt.Sprintf("Check it with your administrator, then type its last %d characters to trust it:", fingerprintEnd)
+		prompt = fmt.Sprintf("Check it with your administrator, then type its last %d characters to trust it:",
+			fingerprintEnd)
 		expected = key.Fingerprint[len(key.Fingerprint)-fingerprintEnd:]
 	}
-	s.config.Human.Say(ticket.Warning, fmt.Sprintf("The bastion %s is new to this account. Its %s key has the fingerprint %s", key.Address, key.Type, key.Fingerprint))
+	s.config.Human.Say(ticket.Warning,
+		fmt.Sprintf("The bastion %s is new to this account. Its %s key has the fingerprint %s", key.Address, key.Type,
+			key.Fingerprint))
 	answer, err := s.ask(ctx, prompt)
 	if err != nil {
 		return err
@@ -104,5 +111,7 @@ func (s *Session) trustHostKey(ctx context.Context, key dial.HostKey) error {
 	if answer != expected && (profile.Production || !strings.EqualFold(answer, expected)) {
 		return errors.New("the bastion's key was not trusted")
 	}
-	return s.record(audit.Record{Event: audit.Login, Decision: "hostkey-added", SSHHost: profile.SSH.Host, SSHHostKey: key.Fingerprint})
+	return s.record(audit.Record{
+		Event: audit.Login, Decision: "hostkey-added", SSHHost: profile.SSH.Host, SSHHostKey: key.Fingerprint,
+	})
 }

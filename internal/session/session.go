@@ -1,5 +1,10 @@
-// Package session keeps one profile connected: it gets the credentials, opens
-// the route to the server, pools the connections and logs in again when it must.
+// Package session keeps one profile connected.
+//
+// A login (login.go) opens the route to the server (route.go), gets the credentials (credentials.go), connects,
+// and has the account inspected. It then owns a pool of connections (pool.go), which Read and Write lend for one
+// piece of work (use.go), and Begin and Stream for as long as a client needs (hold.go). When the credentials
+// expire, the route breaks or the session has been idle, the next request starts a new login, which all waiting
+// requests share (reconnect.go, attempt.go).
 package session
 
 import (
@@ -116,7 +121,9 @@ func (s *Session) Suspend(reason string) bool {
 
 func (s *Session) disconnect(ended *login, reason string) {
 	ended.retire()
-	_ = s.record(audit.Record{Event: audit.Logout, Decision: "disconnected", Reason: reason}) // the connections close either way
+	_ = s.record(audit.Record{
+		Event: audit.Logout, Decision: "disconnected", Reason: reason,
+	}) // the connections close either way
 }
 
 // Close ends the session and wipes its secrets.

@@ -115,9 +115,12 @@ func (l loan) giveBack(err error) {
 // the session, but until it has, that database's rules must not be used on this one.
 func (s *Session) profileServed() (*policy.Profile, error) {
 	profile := s.config.Profile()
-	if served := s.served.Load(); served != profile {
+	served := s.served.Load()
+	if served != profile {
 		if !served.SameConnection(profile) {
-			return nil, &UnavailableError{"the profile's connection changed, and the console must be started again: tell the user"}
+			return nil, &UnavailableError{
+				"the profile's connection changed, and the console must be started again: tell the user",
+			}
 		}
 		s.served.Store(profile)
 	}
@@ -144,7 +147,9 @@ func (s *Session) borrow(ctx context.Context, db string) (loan, error) {
 		}
 		conn, reused, err := current.take(ctx, wanted, size)
 		if err == nil {
-			return loan{session: s, login: current, purpose: wanted, conn: conn, freeSlot: freeSlot, mayReplace: reused}, nil
+			return loan{
+				session: s, login: current, purpose: wanted, conn: conn, freeSlot: freeSlot, mayReplace: reused,
+			}, nil
 		}
 		freeSlot()
 		current.removeUser()

@@ -41,7 +41,8 @@ func loadKnownHosts(address string) (*knownHosts, error) {
 	}
 	hosts := &knownHosts{file: files.Path{Base: home, Name: KnownHostsFile, Trusted: true}, address: address}
 	text, present, err := hosts.file.ReadIfPresent()
-	if hosts.lines = bytes.Split(text, []byte("\n")); present {
+	hosts.lines = bytes.Split(text, []byte("\n"))
+	if present {
 		hosts.check, err = knownhosts.New(hosts.file.String())
 	} else if err == nil {
 		hosts.check, err = knownhosts.New()
@@ -56,9 +57,11 @@ func loadKnownHosts(address string) (*knownHosts, error) {
 func (k *knownHosts) lookup(key ssh.PublicKey) error {
 	err := k.check(k.address, &net.TCPAddr{}, key)
 	// The library lists a certificate authority among a host's own keys, so that a new host would seem to have changed.
-	if mismatch, ok := errors.AsType[*knownhosts.KeyError](err); ok {
+	mismatch, ok := errors.AsType[*knownhosts.KeyError](err)
+	if ok {
 		mismatch.Want = slices.DeleteFunc(mismatch.Want, func(known knownhosts.KnownKey) bool {
-			return known.Line <= len(k.lines) && bytes.HasPrefix(bytes.TrimSpace(k.lines[known.Line-1]), []byte("@cert-authority"))
+			return known.Line <= len(k.lines) && bytes.HasPrefix(bytes.TrimSpace(k.lines[known.Line-1]),
+				[]byte("@cert-authority"))
 		})
 	}
 	return err
@@ -67,7 +70,8 @@ func (k *knownHosts) lookup(key ssh.PublicKey) error {
 // algorithms asks for the types of key on record, or a known host would seem to have changed its key.
 func (k *knownHosts) algorithms() (algorithms []string) {
 	nobody, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
-	if mismatch, ok := errors.AsType[*knownhosts.KeyError](k.lookup(nobody)); ok {
+	mismatch, ok := errors.AsType[*knownhosts.KeyError](k.lookup(nobody))
+	if ok {
 		for _, known := range mismatch.Want {
 			if known.Key.Type() == ssh.KeyAlgoRSA {
 				algorithms = append(algorithms, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)
@@ -77,7 +81,10 @@ func (k *knownHosts) algorithms() (algorithms []string) {
 		}
 	}
 	// The others follow, so that a changed key is shown as one and not as a failed negotiation.
-	for _, other := range []string{ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256} {
+	for _, other := range []string{
+		ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSASHA512,
+		ssh.KeyAlgoRSASHA256,
+	} {
 		if !slices.Contains(algorithms, other) {
 			algorithms = append(algorithms, other)
 		}
@@ -93,10 +100,13 @@ func (k *knownHosts) verify(ctx context.Context, key ssh.PublicKey, trust func(c
 	}
 	if len(mismatch.Want) > 0 {
 		known := mismatch.Want[0]
-		return fmt.Errorf("the bastion %s shows the key %s, but line %d of %s records %s. Someone may be in the middle: find out why it changed before you edit that line",
+		return fmt.Errorf("the bastion %s shows the key %s, but line %d of %s records %s. Someone may be in the "+
+			"middle: find out why it changed before you edit that line",
 			k.address, ssh.FingerprintSHA256(key), known.Line, known.Filename, ssh.FingerprintSHA256(known.Key))
 	}
-	if err := trust(ctx, HostKey{Address: k.address, Type: key.Type(), Fingerprint: ssh.FingerprintSHA256(key), File: k.file.String()}); err != nil {
+	if err := trust(ctx, HostKey{
+		Address: k.address, Type: key.Type(), Fingerprint: ssh.FingerprintSHA256(key), File: k.file.String(),
+	}); err != nil {
 		return err
 	}
 	return k.file.Update(0o600, func(old []byte) ([]byte, error) {

@@ -33,7 +33,8 @@ func (r *Relay) Dial(context.Context) (net.Conn, error) {
 
 // Stderr is what the latest command complained of.
 func (r *Relay) Stderr() string {
-	if process := r.last.Load(); process != nil {
+	process := r.last.Load()
+	if process != nil {
 		return process.Stderr()
 	}
 	return ""

@@ -72,7 +72,8 @@ func (b Bastion) Open(ctx context.Context) (*Tunnel, error) {
 		return nil, h.explain(address, err)
 	}
 	_ = h.conn.SetDeadline(time.Time{})
-	tunnel := &Tunnel{Fingerprint: ssh.FingerprintSHA256(h.hostKey), client: ssh.NewClient(conn, channels, requests), closed: make(chan struct{})}
+	tunnel := &Tunnel{Fingerprint: ssh.FingerprintSHA256(h.hostKey), client: ssh.NewClient(conn, channels,
+		requests), closed: make(chan struct{})}
 	go func() {
 		_ = tunnel.client.Wait()
 		close(tunnel.closed)
@@ -90,7 +91,8 @@ func (t *Tunnel) keepAlive() {
 		case <-time.After(keepaliveEvery):
 		}
 		giveUp := time.AfterFunc((missedAllowed-1)*keepaliveEvery, t.Close)
-		_, _, _ = t.client.SendRequest("keepalive@openssh.com", true, nil) // any reply will do, and a failure closes the client
+		_, _, _ = t.client.SendRequest("keepalive@openssh.com", true,
+			nil) // any reply will do, and a failure closes the client
 		giveUp.Stop()
 	}
 }
@@ -112,8 +114,10 @@ func (t *Tunnel) Close() { _ = t.client.Close() }
 func (t *Tunnel) To(address string) Func {
 	return func(ctx context.Context) (net.Conn, error) {
 		channel, err := t.client.DialContext(ctx, "tcp", address)
-		if _, refused := errors.AsType[*ssh.OpenChannelError](err); refused {
-			return nil, fmt.Errorf("the bastion cannot reach %s: check host and port, and that it allows TCP forwarding: %w", address, err)
+		_, refused := errors.AsType[*ssh.OpenChannelError](err)
+		if refused {
+			return nil, fmt.Errorf("the bastion cannot reach %s: check host and port, "+
+				"and that it allows TCP forwarding: %w", address, err)
 		}
 		if errors.Is(err, context.Canceled) {
 			return nil, err // the tunnel carries other streams

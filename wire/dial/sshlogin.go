@@ -81,7 +81,8 @@ func (b Bastion) signer(ctx context.Context) (ssh.Signer, error) {
 	}
 	defer clear(key)
 	signer, err := ssh.ParsePrivateKey(key)
-	if _, encrypted := errors.AsType[*ssh.PassphraseMissingError](err); encrypted {
+	_, encrypted := errors.AsType[*ssh.PassphraseMissingError](err)
+	if encrypted {
 		var passphrase secret.Value
 		if passphrase, err = b.Secret(ctx, "Passphrase for "+b.KeyFile+":"); err != nil {
 			return nil, err
@@ -111,7 +112,8 @@ func (h *handshake) checkHost(ctx context.Context, key ssh.PublicKey) error {
 		return nil
 	}
 	defer h.pause()()
-	if h.failure = h.hosts.verify(ctx, key, h.bastion.Trust); h.failure == nil {
+	h.failure = h.hosts.verify(ctx, key, h.bastion.Trust)
+	if h.failure == nil {
 		h.hostKey = key
 	}
 	return h.failure
@@ -127,5 +129,6 @@ func (h *handshake) explain(address string, err error) error {
 	case h.sentPassword:
 		return fmt.Errorf("%w: the bastion does not accept this password for %s", ErrSecretRefused, h.bastion.User)
 	}
-	return fmt.Errorf("the bastion refused %s: check ssh.user, ssh.auth and its authorized_keys: %w", h.bastion.User, err)
+	return fmt.Errorf("the bastion refused %s: check ssh.user, ssh.auth and its authorized_keys: %w", h.bastion.User,
+		err)
 }

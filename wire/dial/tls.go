@@ -23,7 +23,8 @@ func (t TLS) Config() (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(bundle) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(bundle) {
 			return nil, fmt.Errorf("tls_ca: %s holds no PEM certificate", t.CA)
 		}
 	}
@@ -37,7 +38,9 @@ func (t TLS) Config() (*tls.Config, error) {
 	// crypto/tls can only check chain and name together, so both are checked here.
 	config.InsecureSkipVerify = true //nolint:gosec // see VerifyConnection
 	if t.CheckChain {
-		config.VerifyConnection = func(state tls.ConnectionState) error { return t.verify(state.PeerCertificates, config.RootCAs) }
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			return t.verify(state.PeerCertificates, config.RootCAs)
+		}
 	}
 	return config, nil
 }
@@ -48,7 +51,8 @@ func (t TLS) verify(chain []*x509.Certificate, roots *x509.CertPool) error {
 		options.Intermediates.AddCert(certificate)
 	}
 	if _, err := chain[0].Verify(options); err != nil {
-		return fmt.Errorf(`the server's certificate is not trusted (%w): set tls_ca to its CA, or tls = "require" to encrypt without verifying`, err)
+		return fmt.Errorf(`the server's certificate is not trusted (%w): set tls_ca to its CA, `+
+			`or tls = "require" to encrypt without verifying`, err)
 	}
 	if !t.CheckName {
 		return nil

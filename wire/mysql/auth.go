@@ -88,7 +88,8 @@ func (a *authenticator) fullLogin(private bool, askKey byte) ([]byte, error) {
 // An agreement made now is of use only if it can name the server.
 func (a *authenticator) foreseeFullLogin() {
 	err := a.target.CheckLogin(wire.LoginOfferedKey, a.link.stream, nil)
-	if asked, weak := errors.AsType[wire.WeakLogin](err); weak && asked.Peer != "" {
+	asked, weak := errors.AsType[wire.WeakLogin](err)
+	if weak && asked.Peer != "" {
 		a.link.mayAsk = &asked
 	}
 }
@@ -136,9 +137,11 @@ func (a *authenticator) reply(challenge []byte) ([]byte, error) {
 }
 
 func (a *authenticator) encrypt(keyText []byte) ([]byte, error) {
-	if block, _ := pem.Decode(keyText); block != nil && len(a.nonce) == packet.NonceSize {
+	block, _ := pem.Decode(keyText)
+	if block != nil && len(a.nonce) == packet.NonceSize {
 		parsed, _ := x509.ParsePKIXPublicKey(block.Bytes)
-		if key, ok := parsed.(*rsa.PublicKey); ok {
+		key, ok := parsed.(*rsa.PublicKey)
+		if ok {
 			if err := a.target.CheckLogin(wire.LoginOfferedKey, a.link.stream, block.Bytes); err != nil {
 				return nil, err
 			}

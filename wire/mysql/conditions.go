@@ -47,15 +47,18 @@ func (q *queryShape) keyDecides(s step, earlier []step) bool {
 	}
 	for _, column := range relation.Indexes[key].Columns {
 		follows := func(e *syntax.Expr) bool {
-			return bounds(e, column) && owns(e.Args[0]) && !holdsAny(e.Args[1:], varies) && (isEquality(e) || !holdsAny(e.Args[1:], isColumn))
+			return bounds(e, column) && owns(e.Args[0]) && !holdsAny(e.Args[1:], varies) &&
+				(isEquality(e) || !holdsAny(e.Args[1:], isColumn))
 		}
 		// Once an equality has fixed the column, any other condition on it is a filter.
 		count := len(open)
-		if open = slices.DeleteFunc(open, func(e *syntax.Expr) bool { return follows(e) && isEquality(e) }); len(open) < count {
+		open = slices.DeleteFunc(open, func(e *syntax.Expr) bool { return follows(e) && isEquality(e) })
+		if len(open) < count {
 			continue
 		}
 		listed := slices.ContainsFunc(open, func(e *syntax.Expr) bool { return follows(e) && e.Kind == syntax.In })
-		if open = slices.DeleteFunc(open, follows); !listed {
+		open = slices.DeleteFunc(open, follows)
+		if !listed {
 			break
 		}
 	}
@@ -79,7 +82,8 @@ func (q *queryShape) conditionsOn(s step) (found []*syntax.Expr) {
 		if !holds(e, owns) {
 			continue
 		}
-		if name, compares := mirrors[e.Name]; compares && e.Kind == syntax.Operator && len(e.Args) == 2 && !holds(e.Args[0], owns) {
+		name, compares := mirrors[e.Name]
+		if compares && e.Kind == syntax.Operator && len(e.Args) == 2 && !holds(e.Args[0], owns) {
 			e = &syntax.Expr{Kind: e.Kind, Name: name, Args: []*syntax.Expr{e.Args[1], e.Args[0]}}
 		}
 		found = append(found, e)
@@ -89,12 +93,15 @@ func (q *queryShape) conditionsOn(s step) (found []*syntax.Expr) {
 
 var mirrors = map[string]string{"=": "=", "<=>": "<=>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
-// picksValue reports whether a condition sets a column of the step's table to a constant, with no index to measure it by.
+// picksValue reports whether a condition sets a column of the step's table to a constant, with no
+// index to measure it by.
 func (q *queryShape) picksValue(s step) bool {
 	relation := q.stored[s.table]
 	return relation != nil && slices.ContainsFunc(q.conditionsOn(s), func(e *syntax.Expr) bool {
 		return isEquality(e) && isColumn(e.Args[0]) && !holds(e.Args[1], isColumn) && e.Args[1].Query == nil &&
-			!slices.ContainsFunc(relation.Indexes, func(index catalog.Index) bool { return len(index.Columns) > 0 && bounds(e, index.Columns[0]) })
+			!slices.ContainsFunc(relation.Indexes, func(index catalog.Index) bool {
+				return len(index.Columns) > 0 && bounds(e, index.Columns[0])
+			})
 	})
 }
 
@@ -107,7 +114,8 @@ func bounds(e *syntax.Expr, column string) bool {
 
 // equate notes that two expressions are equal. The servers also join on what follows from several equalities.
 func (o *statementShape) equate(a, b *syntax.Expr) {
-	if o.equalities++; o.equalities > maxEqualities {
+	o.equalities++
+	if o.equalities > maxEqualities {
 		return
 	}
 	group := []*syntax.Expr{a, b}
@@ -131,19 +139,23 @@ func (o *statementShape) joinsByEquality(s step, earlier []step) bool {
 	})
 }
 
-// mayOwn is false only for a column that is clearly another table's: a merged subquery gives its tables' columns new names.
+// mayOwn is false only for a column that is clearly another table's: a merged subquery gives its
+// tables' columns new names.
 func (o *statementShape) mayOwn(table string, column *syntax.Expr) bool {
 	relation := o.relation(table)
 	if len(column.Path) > 1 {
 		// A stored subquery, which the plan calls <derivedN>, may have been given a table's name.
-		return strings.EqualFold(qualifier(column), table) || o.relation(qualifier(column)) == nil || strings.HasPrefix(table, "<")
+		return strings.EqualFold(qualifier(column), table) || o.relation(qualifier(column)) == nil ||
+			strings.HasPrefix(table, "<")
 	}
 	return relation == nil || hasColumn(relation, column) ||
 		!slices.ContainsFunc(o.relations, func(other *catalog.Relation) bool { return hasColumn(other, column) })
 }
 
 func hasColumn(relation *catalog.Relation, column *syntax.Expr) bool {
-	return relation != nil && slices.ContainsFunc(relation.Columns, func(c catalog.Column) bool { return strings.EqualFold(c.Name, column.Path.Last().Text) })
+	return relation != nil && slices.ContainsFunc(relation.Columns, func(c catalog.Column) bool {
+		return strings.EqualFold(c.Name, column.Path.Last().Text)
+	})
 }
 
 func sameColumn(a, b *syntax.Expr) bool {

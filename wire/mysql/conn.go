@@ -1,6 +1,15 @@
-// Package mysql is the back end for MySQL 8.0 and later and MariaDB 10.6 and
-// later. It drives the protocol itself, to pipeline its guards around each
-// statement, to cut cells as they arrive and to decide who may see a password.
+// Package mysql is the back end for MySQL 8.0 and later and MariaDB 10.6 and later.
+//
+// It drives the protocol itself, to pipeline its checks with each statement, to cut cells as they arrive and
+// to decide who may see a password. After the login (login.go, auth.go) the session is made read-only, with
+// the settings that the lexer assumes (session.go). A call sends its requests in one write (link.go):
+//
+//  1. Lock the relations that the statement relies on, and check their definitions (verify.go).
+//  2. Run the statement. A second connection kills it if it must stop early (cancel.go).
+//  3. Roll a read back (read.go). A write has lifted the read-only mode, and commits if it kept to its bound
+//     (write.go). Inside a wire.Tx, a savepoint takes the place of the transaction (transaction.go).
+//
+// EXPLAIN's table (plan.go) and what the statement's text adds to it (shape.go) become the neutral tree (planner.go).
 package mysql
 
 import (

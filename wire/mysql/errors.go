@@ -99,7 +99,8 @@ func translate(err error) error {
 		}
 	}
 	// The standard classes mean the same everywhere. The rest of a state is the sender's to choose.
-	switch class := failure.State[:2]; class {
+	class := failure.State[:2]
+	switch class {
 	case "08", "0A", "21", "22", "23", "25", "28", "40", "42":
 		translated.State = class + "000"
 	}

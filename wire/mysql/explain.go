@@ -16,7 +16,8 @@ import (
 func (c *conn) Explain(ctx context.Context, statement wire.Statement) (*wire.Node, error) {
 	// The full form prints the rows that it looks up by key into a note, however long
 	// they are. All that the brief form lacks is the filters' shares, which only lighten a plan.
-	if brief := c.flavour.briefExplain; brief.prefix != "" && slices.ContainsFunc(statement.Relations, holdsHugeValues) {
+	brief := c.flavour.briefExplain
+	if brief.prefix != "" && slices.ContainsFunc(statement.Relations, holdsHugeValues) {
 		if root, steps, err := c.explain(ctx, statement, brief); err != nil || slices.ContainsFunc(steps, looksUpRow) {
 			return root, err
 		}
@@ -27,7 +28,8 @@ func (c *conn) Explain(ctx context.Context, statement wire.Statement) (*wire.Nod
 
 func holdsHugeValues(relation *catalog.Relation) bool {
 	return slices.ContainsFunc(relation.Columns, func(column catalog.Column) bool {
-		return strings.HasPrefix(column.Type, "long") || strings.HasPrefix(column.Type, "medium") && column.Kind != catalog.KindInteger
+		return strings.HasPrefix(column.Type, "long") ||
+			strings.HasPrefix(column.Type, "medium") && column.Kind != catalog.KindInteger
 	})
 }
 
@@ -68,7 +70,9 @@ func (c *conn) explain(ctx context.Context, statement wire.Statement, form expla
 	var refused *wire.ServerError
 	if errors.As(err, &refused) && !c.broken && hasCode(explain.err, codeExplainDenied) {
 		// The account may read a view whose plan it may not see.
-		return &wire.Node{Op: wire.OpScan, Examined: wire.Unknown, Rows: wire.Unknown, Cost: wire.Unknown, Guessed: true}, nil, nil
+		return &wire.Node{
+			Op: wire.OpScan, Examined: wire.Unknown, Rows: wire.Unknown, Cost: wire.Unknown, Guessed: true,
+		}, nil, nil
 	}
 	if err != nil {
 		return nil, nil, err

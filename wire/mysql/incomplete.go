@@ -21,7 +21,8 @@ func failingIfCut(statement wire.Statement, step *request) []*request {
 		return []*request{step}
 	}
 	return []*request{step, {sql: "SHOW WARNINGS", width: 3, each: func(r row) {
-		if code := r.number(1); step.err == nil && (code == codeCutAggregate || code == codeCutRecursion) {
+		code := r.number(1)
+		if step.err == nil && (code == codeCutAggregate || code == codeCutRecursion) {
 			step.err = &packet.Failure{Code: uint16(code), Message: r.text(2)}
 		}
 	}}}

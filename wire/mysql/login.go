@@ -50,14 +50,16 @@ func (l *link) handshake(ctx context.Context, target wire.Target) error {
 	if target.Database != "" {
 		answer.Capabilities |= packet.CapDatabase
 	}
-	switch offered := greeting.Capabilities&packet.CapTLS != 0; {
+	offered := greeting.Capabilities&packet.CapTLS != 0
+	switch {
 	case offered && target.TLS != nil:
 		answer.Capabilities |= packet.CapTLS
 		if err := l.startTLS(ctx, answer, target.TLS); err != nil {
 			return err
 		}
 	case target.RequireTLS:
-		return errors.New("the server offers no TLS, which the profile's tls setting requires: turn TLS on at the server")
+		return errors.New("the server offers no TLS, which the profile's tls setting requires: " +
+			"turn TLS on at the server")
 	}
 	if greeting.Plugin == pluginCachingSHA2 {
 		answer.Plugin = pluginCachingSHA2

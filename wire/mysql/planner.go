@@ -34,7 +34,8 @@ func (p *planner) store(u *unit, node *wire.Node) {
 	steps := u.blocks[0].steps
 	id, rows := steps[0].id, node.Rows
 	if len(u.blocks) == 1 && rows > 0 {
-		switch oneRow, groups := p.reduces(steps); {
+		oneRow, groups := p.reduces(steps)
+		switch {
 		case oneRow:
 			rows, p.reduced[id] = 1, true
 		case groups:
@@ -61,7 +62,7 @@ func (p *planner) subquery(u *unit) *wire.Node {
 	return p.unit(u, query)
 }
 
-// unit builds a query. Without its statementShape, no LIMIT of it is known.
+// unit builds a query. Without its shape, no LIMIT of it is known.
 func (p *planner) unit(u *unit, query *queryShape) *wire.Node {
 	var node *wire.Node
 	if len(u.blocks) == 1 && (query == nil || !query.hasArms) {
@@ -97,7 +98,8 @@ func (p *planner) block(b *block, query *queryShape) *wire.Node {
 	before := map[int]*wire.Node{}
 	var earlier []step
 	for _, s := range b.steps {
-		sorts, gathers = sorts || s.says("Using filesort"), gathers || s.says("Using temporary") && !s.says("Table function")
+		sorts = sorts || s.says("Using filesort")
+		gathers = gathers || s.says("Using temporary") && !s.says("Table function")
 		if s.role == "INSERT" || s.role == "REPLACE" || s.table == "" && s.rows == wire.Unknown {
 			continue
 		}
@@ -107,7 +109,8 @@ func (p *planner) block(b *block, query *queryShape) *wire.Node {
 		}
 		node, last, earlier = p.join(node, table, s, earlier), table, append(earlier, s)
 		// With no temporary table, the server sorts the first table and joins the others as rows are wanted.
-		if s.says("Using filesort") && !gathers && len(earlier) == 1 && !looksUpRow(s) && len(b.steps) > 1 && !slices.ContainsFunc(b.steps, usesJoinBuffer) {
+		if s.says("Using filesort") && !gathers && len(earlier) == 1 && !looksUpRow(s) && len(b.steps) > 1 &&
+			!slices.ContainsFunc(b.steps, usesJoinBuffer) {
 			node, sorts = above(wire.OpSort, node), false
 		}
 	}
@@ -118,7 +121,8 @@ func (p *planner) block(b *block, query *queryShape) *wire.Node {
 	var late []*wire.Node
 	for _, dependent := range b.dependents {
 		sub := p.subquery(dependent)
-		switch host := before[dependent.blocks[0].steps[0].id]; {
+		host := before[dependent.blocks[0].steps[0].id]
+		switch {
 		case host != nil:
 			host.PerRow = append(host.PerRow, sub)
 		case query != nil && query.plain && !query.filtersBySubquery:
@@ -161,7 +165,8 @@ func (p *planner) table(s step, earlier []step, query *queryShape, alone bool) *
 	case !known && p.err == nil:
 		p.err = fmt.Errorf("%w: access of type %.32q", wire.ErrUnreadablePlan, s.access)
 	}
-	if rows, stored := p.resultRows[s.source()]; stored && op == wire.OpScan && (s.rows == wire.Unknown || p.reduced[s.source()] && rows < s.rows) {
+	rows, stored := p.resultRows[s.source()]
+	if stored && op == wire.OpScan && (s.rows == wire.Unknown || p.reduced[s.source()] && rows < s.rows) {
 		s.rows = rows
 	}
 	node := &wire.Node{Op: op, Examined: s.rows}
@@ -185,7 +190,7 @@ func (p *planner) table(s step, earlier []step, query *queryShape, alone bool) *
 		}
 		node.Examined = 1
 	}
-	if first && p.countsHopefully(s, op, query) && (node.Filtered || !alone || query != nil && query.looksAhead) {
+	if first && p.countsUpToLimit(s, op, query) && (node.Filtered || !alone || query != nil && query.looksAhead) {
 		node.Examined = max(node.Examined, p.storedRows(relation))
 	}
 	if s.halved && relation != nil && !relation.NoRollback {
@@ -195,19 +200,21 @@ func (p *planner) table(s step, earlier []step, query *queryShape, alone bool) *
 	if first && s.percent == 100 && node.Filtered && !p.write && query != nil && query.picksValue(s) {
 		s.percent = keptByEquality
 	}
-	if node.Rows = node.Examined; s.percent != wire.Unknown {
+	node.Rows = node.Examined
+	if s.percent != wire.Unknown {
 		node.Rows *= min(s.percent, 100) / 100
 	}
 	return node
 }
 
-// countsHopefully reports whether the server may have counted only the rows that it hopes a LIMIT will need.
+// countsUpToLimit reports whether the server may have counted only the rows that it expects a LIMIT will need.
 // It does so for an ordered scan, and MariaDB also for the range of a write.
-func (p *planner) countsHopefully(s step, op wire.Op, query *queryShape) bool {
+func (p *planner) countsUpToLimit(s step, op wire.Op, query *queryShape) bool {
 	if query == nil {
 		return op == wire.OpIndexScan && p.innerLimit
 	}
-	return query.limit != wire.Unknown && (op == wire.OpIndexScan || p.write && s.rows == query.limit && s.access == "range")
+	return query.limit != wire.Unknown &&
+		(op == wire.OpIndexScan || p.write && s.rows == query.limit && s.access == "range")
 }
 
 // join adds the next table to those before it.
@@ -215,7 +222,8 @@ func (p *planner) join(before, table *wire.Node, s step, earlier []step) *wire.N
 	if before == nil {
 		return table
 	}
-	// MySQL also calls it a hash join when there is nothing to hash on. Its row count for a real one is a fixed share of all pairs.
+	// MySQL also calls it a hash join when there is nothing to hash on. Its row count for a real
+	// one is a fixed share of all pairs.
 	equates := usesJoinBuffer(s) && table.Filtered && p.joinsByEquality(s, earlier)
 	if strings.HasPrefix(s.access, "hash_") || s.says("hash join") && equates {
 		return &wire.Node{Op: wire.OpJoin, Rows: max(before.Rows, table.Examined), Children: []*wire.Node{before, table}}

@@ -11,14 +11,18 @@ import (
 )
 
 // Describe implements wire.Describer. The server resolves a prepared statement's names and types, and plans nothing.
-func (c *conn) Describe(ctx context.Context, statement wire.Statement, declared []uint32, sink wire.RowSink) ([]uint32, error) {
+func (c *conn) Describe(
+	ctx context.Context, statement wire.Statement, declared []uint32, sink wire.RowSink,
+) ([]uint32, error) {
 	return declared, c.call(ctx, statement.Timeout, func() error {
 		c.idle = false
 		columns, err := c.prepare(statement.SQL)
-		if _, refused := errors.AsType[*packet.Failure](err); err != nil && (!refused || endsConnection(err)) {
+		_, refused := errors.AsType[*packet.Failure](err)
+		if err != nil && (!refused || endsConnection(err)) {
 			return c.lose(translate(err))
 		}
-		if stale := c.runVerified(relationsToVerify(statement), nil, c.lastRequests()...); stale != nil {
+		stale := c.runVerified(relationsToVerify(statement), nil, c.lastRequests()...)
+		if stale != nil {
 			return stale
 		}
 		if err != nil {

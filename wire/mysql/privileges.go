@@ -43,7 +43,8 @@ func (c *conn) Privileges(ctx context.Context) ([]wire.Privilege, error) {
 func (c *conn) showGrantsOnMySQL(showGrants func(sql string) *request) error {
 	var roles []string
 	listRoles := &request{sql: "SHOW GRANTS", each: func(r row) {
-		if names := grantedRoles(r.text(0)); names != "" {
+		names := grantedRoles(r.text(0))
+		if names != "" {
 			roles = append(roles, names)
 		}
 	}}
@@ -100,7 +101,9 @@ func grantedRoles(line string) string {
 func readGrant(line string) []wire.Privilege {
 	tokens := slices.Collect(syntax.Tokens(syntax.MySQL, line))
 	find := func(word string) int {
-		return slices.IndexFunc(tokens, func(t syntax.Token) bool { return t.Kind == syntax.TokenWord && t.Text == word })
+		return slices.IndexFunc(tokens, func(t syntax.Token) bool {
+			return t.Kind == syntax.TokenWord && t.Text == word
+		})
 	}
 	between := func(from, to int) string { return strings.TrimSpace(line[tokens[from].Span.End:tokens[to].Span.Start]) }
 	admin := func(description string) wire.Privilege {
@@ -115,7 +118,8 @@ func readGrant(line string) []wire.Privilege {
 	case find("PROXY") == 1:
 		return []wire.Privilege{admin("PROXY for another account")}
 	case on < 0 || on > to:
-		if roles := grantedRoles(line); roles == "" || strings.HasSuffix(line, " WITH ADMIN OPTION") {
+		roles := grantedRoles(line)
+		if roles == "" || strings.HasSuffix(line, " WITH ADMIN OPTION") {
 			return []wire.Privilege{admin("ADMIN OPTION on the role " + roles)}
 		}
 		return nil // the role's own grants are listed too

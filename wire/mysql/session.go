@@ -22,7 +22,7 @@ var keptModes = []string{
 const (
 	// identitySQL tells apart the servers behind one address.
 	identitySQL = "CONCAT_WS(' ', @@hostname, @@port, @@server_id)"
-	// unknownTimeout makes the next statement set its timeout afresh.
+	// unknownTimeout makes the next statement set its timeout again.
 	unknownTimeout = -1
 	// lockWait bounds the wait for a lock where no tighter limit does, as readLockWaits says in seconds.
 	lockWait      = time.Minute
@@ -38,7 +38,8 @@ type session struct {
 	foldsNames  bool
 	sqlMode     string
 	timeout     time.Duration
-	// readOnlyAtLogin says that something other than the global setting, such as init_connect, made the session read-only.
+	// readOnlyAtLogin says that something other than the global setting, such as init_connect, made
+	// the session read-only.
 	readOnlyAtLogin bool
 	// reported is wire.Server's Settings.
 	reported map[string]string
@@ -52,7 +53,8 @@ func (c *conn) start() error {
 		sql:   "SELECT @@version, @@sql_mode, @@lower_case_table_names, " + identitySQL + " LIMIT 1",
 		width: 4,
 		each: func(r row) {
-			c.versionText, modes, c.foldsNames, c.identity = r.text(0), strings.Split(r.text(1), ","), r.text(2) != "0", r.text(3)
+			c.versionText, modes = r.text(0), strings.Split(r.text(1), ",")
+			c.foldsNames, c.identity = r.text(2) != "0", r.text(3)
 		},
 	}
 	err := c.run(&request{sql: "SET NAMES utf8mb4"}, identify)
@@ -69,11 +71,13 @@ func (c *conn) start() error {
 	}
 	var major, minor, patch int
 	_, _ = fmt.Sscanf(c.versionText, "%d.%d.%d", &major, &minor, &patch)
-	if c.version = major*10000 + minor*100 + patch; c.version < c.flavour.oldest {
+	c.version = major*10000 + minor*100 + patch
+	if c.version < c.flavour.oldest {
 		return errTooOld
 	}
 	c.versionText = fmt.Sprintf("%d.%d.%d", major, minor, patch)
-	c.sqlMode = strings.Join(slices.DeleteFunc(modes, func(mode string) bool { return !slices.Contains(keptModes, mode) }), ",")
+	modes = slices.DeleteFunc(modes, func(mode string) bool { return !slices.Contains(keptModes, mode) })
+	c.sqlMode = strings.Join(modes, ",")
 	// This comes first, since applySettings lowers the isolation level for single statements.
 	return c.applySettings(c.readReported())
 }
@@ -85,7 +89,8 @@ func (c *conn) readReported() *request {
 		"max_allowed_packet", "character_set_server", "collation_server",
 	}
 	c.reported = map[string]string{"sql_mode": c.sqlMode}
-	sql := fmt.Sprintf("SELECT @@%s, @@session.%s > @@global.%[2]s LIMIT 1", strings.Join(names, ", @@"), c.flavour.readOnly)
+	sql := fmt.Sprintf("SELECT @@%s, @@session.%s > @@global.%[2]s LIMIT 1", strings.Join(names, ", @@"),
+		c.flavour.readOnly)
 	return &request{sql: sql, width: len(names) + 1, each: func(r row) {
 		for i, name := range names {
 			c.reported[name] = r.text(i)

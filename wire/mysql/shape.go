@@ -21,7 +21,8 @@ type statementShape struct {
 	top      *queryShape
 	blocks   []*queryShape
 	hasViews bool
-	// equal holds the groups of expressions that equalities tie together, and hidesEqualities says that the server has more.
+	// equal holds the groups of expressions that equalities tie together, and hidesEqualities says
+	// that the server has more.
 	equal           [][]*syntax.Expr
 	equalities      int
 	hidesEqualities bool
@@ -68,13 +69,17 @@ func shapeOf(statement wire.Statement) *statementShape {
 		return o
 	}
 	query := tree.Query
-	if write := tree.Write; write != nil {
-		if query = write.Rows; query == nil {
+	write := tree.Write
+	if write != nil {
+		query = write.Rows
+		if query == nil {
 			from := write.From
 			if write.Target != nil {
 				from = []*syntax.Source{write.Target}
 			}
-			query = &syntax.Query{With: write.With, Select: &syntax.Select{From: from, Where: write.Where}, Limit: write.Limit}
+			query = &syntax.Query{
+				With: write.With, Select: &syntax.Select{From: from, Where: write.Where}, Limit: write.Limit,
+			}
 		}
 		o.literalRows = len(query.Values)
 	}
@@ -83,8 +88,8 @@ func shapeOf(statement wire.Statement) *statementShape {
 	}
 	o.top = o.visitQuery(query)
 	o.top.outermost = true
-	o.innerLimit = slices.ContainsFunc(o.blocks, func(q *queryShape) bool { return !q.outermost && q.limit != wire.Unknown }) ||
-		o.hasViews && slices.ContainsFunc(o.relations, definesLimit)
+	limitedInside := func(q *queryShape) bool { return !q.outermost && q.limit != wire.Unknown }
+	o.innerLimit = slices.ContainsFunc(o.blocks, limitedInside) || o.hasViews && slices.ContainsFunc(o.relations, definesLimit)
 	return o
 }
 
@@ -113,7 +118,9 @@ func (o *statementShape) subqueryReading(steps []step) (found *queryShape) {
 }
 
 func (q *queryShape) mayBe(steps []step) bool {
-	return !q.outermost && len(q.tables) == len(steps) && !slices.ContainsFunc(steps, func(s step) bool { return !slices.Contains(q.tables, s.table) })
+	return !q.outermost && len(q.tables) == len(steps) && !slices.ContainsFunc(steps, func(s step) bool {
+		return !slices.Contains(q.tables, s.table)
+	})
 }
 
 // reduces reports what holds of every subquery that a SELECT of the plan may be.
@@ -129,7 +136,8 @@ func (o *statementShape) reduces(steps []step) (oneRow, groups bool) {
 
 func (o *statementShape) query(query *syntax.Query) *queryShape {
 	q := &queryShape{limit: wire.Unknown, hasArms: query.Arms != nil, stored: map[string]*catalog.Relation{}}
-	if limit := number(query.Limit); limit != wire.Unknown && !query.WithTies {
+	limit := number(query.Limit)
+	if limit != wire.Unknown && !query.WithTies {
 		q.limit = limit + max(number(query.Offset), 0)
 	}
 	for _, arm := range query.Arms {
@@ -167,7 +175,8 @@ func (o *statementShape) addSource(q *queryShape, source *syntax.Source) {
 	case syntax.FromTable:
 		relation := o.named(source.Name.Last().Text)
 		name := cmp.Or(source.Alias.Text, source.Name.Last().Text)
-		if q.tables = append(q.tables, name); relation != nil && relation.Kind == catalog.Table {
+		q.tables = append(q.tables, name)
+		if relation != nil && relation.Kind == catalog.Table {
 			q.stored[name] = relation
 		} else {
 			q.plain = false
@@ -186,7 +195,8 @@ func (o *statementShape) visitQuery(query *syntax.Query) *queryShape {
 	for _, arm := range query.Arms {
 		o.visitQuery(arm)
 	}
-	if block := query.Select; block != nil {
+	block := query.Select
+	if block != nil {
 		for _, item := range block.Items {
 			o.visitExpr(item.Expr)
 		}
@@ -226,7 +236,8 @@ func (o *statementShape) visitSource(source *syntax.Source) {
 				o.aliases = map[string]string{}
 			}
 			table := source.Name.Last().Text
-			if other, taken := o.aliases[source.Alias.Text]; taken && other != table {
+			other, taken := o.aliases[source.Alias.Text]
+			if taken && other != table {
 				table = ""
 			}
 			o.aliases[source.Alias.Text] = table
@@ -237,7 +248,8 @@ func (o *statementShape) visitSource(source *syntax.Source) {
 func (o *statementShape) visitExpr(root *syntax.Expr) {
 	holds(root, func(e *syntax.Expr) bool {
 		if e.Query != nil {
-			if q := o.visitQuery(e.Query); e.Kind == syntax.Exists && q.limit == wire.Unknown {
+			q := o.visitQuery(e.Query)
+			if e.Kind == syntax.Exists && q.limit == wire.Unknown {
 				q.limit = 1
 			}
 		}
@@ -251,7 +263,8 @@ func (o *statementShape) visitExpr(root *syntax.Expr) {
 
 // relation finds what the plan calls name, or nil for a derived table or an alias inside a view.
 func (o *statementShape) relation(name string) *catalog.Relation {
-	if table, found := o.aliases[name]; found {
+	table, found := o.aliases[name]
+	if found {
 		name = table
 	}
 	return o.named(name)

@@ -70,7 +70,8 @@ func (c *conn) writeModeSQL(idle time.Duration) string {
 
 // readModeSQL undoes writeModeSQL.
 func (c *conn) readModeSQL() string {
-	return "SET SESSION " + c.flavour.readOnly + " = 1, wait_timeout = DEFAULT, net_write_timeout = DEFAULT, " + readLockWaits
+	return "SET SESSION " + c.flavour.readOnly + " = 1, wait_timeout = DEFAULT, net_write_timeout = DEFAULT, " +
+		readLockWaits
 }
 
 // readOnlySQL is 1 while the server's administrator wants no writes: on a replica, even from an account that could.

@@ -57,12 +57,14 @@ func (c *conn) newCheck(name catalog.Name, denied bool) *definitionCheck {
 // hashDefinition leaves out the table's next id, which every insert moves.
 func hashDefinition(to hash.Hash, definition []byte) {
 	const engine, nextID = "\n) ENGINE=", " AUTO_INCREMENT="
-	if start := bytes.Index(definition, []byte(engine)); start >= 0 {
+	start := bytes.Index(definition, []byte(engine))
+	if start >= 0 {
 		end := start + len(engine)
 		end += max(bytes.IndexByte(definition[end:], ' '), 0)
 		to.Write(definition[:end])
 		definition = definition[end:]
-		if rest, found := bytes.CutPrefix(definition, []byte(nextID)); found {
+		rest, found := bytes.CutPrefix(definition, []byte(nextID))
+		if found {
 			definition = bytes.TrimLeft(rest, "0123456789")
 		}
 	}

@@ -53,7 +53,8 @@ func writeResult(statement wire.Statement, write *request) wire.WriteResult {
 	}
 	result.InsertID, result.Warnings = write.ok.InsertID, int(write.ok.Warnings)
 	// The server's summary starts with the rows matched and changed, or for an INSERT with the rows given.
-	if counts := write.ok.Counts(); len(counts) >= 2 {
+	counts := write.ok.Counts()
+	if len(counts) >= 2 {
 		result.Matched = counts[0]
 		if statement.Verb == "UPDATE" {
 			result.Changed = counts[1]
@@ -84,7 +85,8 @@ func (c *conn) change(statement wire.Statement, write *request) error {
 	if err := firstFailure(body); err != nil {
 		return err
 	}
-	if affected := writeResult(statement, write).Affected; affected > statement.RowBound {
+	affected := writeResult(statement, write).Affected
+	if affected > statement.RowBound {
 		return &wire.BoundError{Changed: affected}
 	}
 	return c.checkHash(statement)
@@ -176,7 +178,8 @@ func (c *conn) alter(ctx context.Context, statement wire.Statement, step *reques
 	})
 	// A statement that ended before the cancellation reached it has happened.
 	if done {
-		if err = c.commit(); errors.Is(err, wire.ErrConnectionLost) {
+		err = c.commit()
+		if errors.Is(err, wire.ErrConnectionLost) {
 			err = c.outcomeUnknown(err)
 		}
 	}

@@ -66,7 +66,8 @@ func (c *conn) settingsStep(path string, timeout time.Duration, each func(row) e
 func (c *conn) settingsFor(statement wire.Statement, pathChanged *bool) step {
 	if statement.Catalog == nil {
 		return step{
-			sql:  strings.Replace(c.settings, "$1", "COALESCE(NULLIF($1, ''), pg_catalog.current_setting('search_path'))", 1),
+			sql: strings.Replace(c.settings, "$1",
+				"COALESCE(NULLIF($1, ''), pg_catalog.current_setting('search_path'))", 1),
 			args: []string{"", milliseconds(timeoutOf(statement))},
 		}
 	}
@@ -75,7 +76,8 @@ func (c *conn) settingsFor(statement wire.Statement, pathChanged *bool) step {
 		*pathChanged = string(r[0].Data) != known.sessionPath
 		return nil
 	})
-	if limits := accessSettings(statement.Access); limits != "" {
+	limits := accessSettings(statement.Access)
+	if limits != "" {
 		settings.sql = strings.TrimSuffix(settings.sql, ")") + limits + ")"
 	}
 	return settings
@@ -157,11 +159,13 @@ func (c *conn) cleanUp(ctx context.Context, last step) {
 // inspect runs our own queries in one read-only transaction.
 func (c *conn) inspect(ctx context.Context, queries ...step) error {
 	return c.transact(ctx, ownTimeout, func(ctx context.Context) error {
-		return c.exchange(ctx, slices.Concat([]step{beginRead, c.settingsStep(systemPath, ownTimeout, nil), noJIT}, queries, []step{rollback})...)
+		return c.exchange(ctx, slices.Concat([]step{beginRead, c.settingsStep(systemPath, ownTimeout, nil), noJIT},
+			queries, []step{rollback})...)
 	})
 }
 
-// hasState reports whether err is the server's own error in a session that lives on, with one of the states if any is given.
+// hasState reports whether err is the server's own error in a session that lives on, with one of
+// the states if any is given.
 func hasState(err error, states ...string) bool {
 	server, ok := errors.AsType[*wire.ServerError](err)
 	return ok && !errors.Is(err, wire.ErrConnectionLost) && (len(states) == 0 || slices.Contains(states, server.State))

@@ -1,5 +1,15 @@
-// Package postgres is the PostgreSQL back end. It logs in with pgconn, and then
-// pipelines the extended protocol through a framer that cuts what it reads.
+// Package postgres is the PostgreSQL back end.
+//
+// It logs in with pgconn (login.go), and then speaks the extended protocol itself: a call is a list of steps
+// (step.go) that leave in one write, and whose replies are read through a framer that cuts long cells
+// (exchange.go, framer.go). A statement goes through these phases, a read in a single round trip:
+//
+//  1. Begin a transaction, or a savepoint inside a wire.Tx, and apply our settings to it alone (call.go).
+//  2. Bind the statement, which takes its locks without running it.
+//  3. Check that the relations it relies on still have their fingerprints (verify.go).
+//  4. Execute it, and roll a read back (read.go) or commit a write that kept to its bound (write.go).
+//
+// explain.go, plan.go and scan.go turn EXPLAIN's JSON into the neutral tree.
 package postgres
 
 import (
@@ -71,8 +81,9 @@ func Connect(ctx context.Context, target wire.Target) (wire.Conn, error) {
 	return c, nil
 }
 
-const identifySQL = `SELECT pg_catalog.current_setting('server_version_num'), pg_catalog.current_setting('server_version'),
-	pg_catalog.current_setting('server_encoding'), pg_catalog.pg_backend_pid()`
+const identifySQL = `SELECT pg_catalog.current_setting('server_version_num'),
+	pg_catalog.current_setting('server_version'), pg_catalog.current_setting('server_encoding'),
+	pg_catalog.pg_backend_pid()`
 
 func (c *conn) identify(ctx context.Context, loginPID uint32) error {
 	var direct bool
@@ -104,7 +115,8 @@ func (c *conn) identify(ctx context.Context, loginPID uint32) error {
 
 func (c *conn) Server() wire.Server { return c.server }
 
-const readOnlySQL = `SELECT pg_catalog.pg_is_in_recovery() OR pg_catalog.current_setting('default_transaction_read_only')::bool`
+const readOnlySQL = `SELECT pg_catalog.pg_is_in_recovery() OR ` +
+	`pg_catalog.current_setting('default_transaction_read_only')::bool`
 
 func (c *conn) Ping(ctx context.Context) (readOnly bool, err error) {
 	defer time.AfterFunc(wire.PingTimeout, func() { _ = c.socket.Close() }).Stop()

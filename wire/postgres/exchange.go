@@ -148,7 +148,8 @@ func (r *replies) handle(kind byte, body []byte) error {
 		}
 		done = s.phase == describeOnly
 	case 'C', 'I':
-		if done = true; s.tag != nil {
+		done = true
+		if s.tag != nil {
 			*s.tag = string(bytes.TrimSuffix(body, []byte{0}))
 		}
 	default:

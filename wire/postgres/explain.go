@@ -35,11 +35,14 @@ var serialPlan = step{sql: "SET LOCAL max_parallel_workers_per_gather = 0", reus
 // sizesSQL works out how many rows tables $1 hold now, as the planner does: from
 // their last known density, or failing that from a guess, and their size on disk.
 const sizesSQL = `SELECT n.nspname, c.relname, ` + estimateSQL + ` < 0 OR c.relpages = 0 AND s.pages > 0,
-	CASE WHEN c.relkind = 'f' THEN c.reltuples WHEN c.relpages > 0 AND c.reltuples > 0 THEN c.reltuples / c.relpages * s.pages
-	ELSE s.pages * 8168 / (28 + (SELECT coalesce(sum(CASE WHEN attlen > 0 THEN attlen ELSE 16 END), 0) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0)) END
+	CASE WHEN c.relkind = 'f' THEN c.reltuples
+	WHEN c.relpages > 0 AND c.reltuples > 0 THEN c.reltuples / c.relpages * s.pages
+	ELSE s.pages * 8168 / (28 + (SELECT coalesce(sum(CASE WHEN attlen > 0 THEN attlen ELSE 16 END), 0)
+		FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0)) END
 	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
 	LATERAL (SELECT pg_relation_size(c.oid) / current_setting('block_size')::int AS pages OFFSET 0) s
-	WHERE c.relname = ANY ($1::name[]) AND c.relkind IN ('r', 'm', 'f') AND ($2::oid[] = '{}' OR c.oid = ANY ($2::oid[]))`
+	WHERE c.relname = ANY ($1::name[]) AND c.relkind IN ('r', 'm', 'f')
+	AND ($2::oid[] = '{}' OR c.oid = ANY ($2::oid[]))`
 
 func (c *conn) Explain(ctx context.Context, statement wire.Statement) (*wire.Node, error) {
 	root, err := c.explainKeeping(ctx, statement)
@@ -67,7 +70,9 @@ func (c *conn) explainKeeping(ctx context.Context, statement wire.Statement) (*p
 	if !c.direct || statement.Tier != syntax.TierRead {
 		return c.explain(ctx, statement, step{sql: explainPrefix + statement.SQL})
 	}
-	root, err := c.explain(ctx, statement, step{sql: statement.SQL, phase: keepOnly}, step{sql: explainPrefix + "EXECUTE " + keptName, reused: true})
+	root, err := c.explain(ctx, statement, step{sql: statement.SQL, phase: keepOnly}, step{
+		sql: explainPrefix + "EXECUTE " + keptName, reused: true,
+	})
 	if err == nil {
 		c.kept = keptPlan{sql: statement.SQL, catalog: statement.Catalog, at: time.Now()}
 	}
@@ -99,7 +104,8 @@ func (c *conn) measure(ctx context.Context, t *translator, known *catalog.Catalo
 	}
 	t.sizes = map[string]tableSize{}
 	for table, cost := range t.unsized {
-		if size, ok := remembered[t.relation(table)]; ok && size.cost == cost {
+		size, ok := remembered[t.relation(table)]
+		if ok && size.cost == cost {
 			t.sizes[table] = size
 		}
 	}
@@ -109,7 +115,8 @@ func (c *conn) measure(ctx context.Context, t *translator, known *catalog.Catalo
 	var err error
 	t.sizes, err = c.sizes(ctx, slices.Collect(maps.Keys(t.unsized)), t.relations)
 	for table, size := range t.sizes {
-		if relation := t.relation(table); relation != nil && !size.guessed {
+		relation := t.relation(table)
+		if relation != nil && !size.guessed {
 			size.cost = t.unsized[table]
 			remembered[relation] = size
 		}
@@ -128,7 +135,8 @@ func readPlan(text []byte) (*planNode, error) {
 		if entry.Plan == nil {
 			return nil, errors.Join(wire.ErrUnreadablePlan, errors.New("an entry has no plan"))
 		}
-		root.Plans, root.Rows, root.Total = append(root.Plans, entry.Plan), root.Rows+entry.Plan.Rows, root.Total+entry.Plan.Total
+		root.Plans, root.Rows, root.Total = append(root.Plans, entry.Plan), root.Rows+entry.Plan.Rows, root.Total+
+			entry.Plan.Total
 	}
 	if len(entries) == 1 {
 		return entries[0].Plan, nil
@@ -145,12 +153,16 @@ func (c *conn) sizes(ctx context.Context, names []string, among []*catalog.Relat
 		}
 	}
 	sizes := map[string]tableSize{}
-	err := c.inspect(ctx, step{sql: sizesSQL, reused: true, args: []string{array(names), array(oids)}, width: 4, each: func(r row) error {
-		size := tableSize{name: catalog.Name{Schema: r.text(0), Table: r.text(1)}, guessed: r.flag(2), rows: r.number(3)}
-		if other, taken := sizes[size.name.Table]; !taken || size.rows > other.rows {
-			sizes[size.name.Table] = size
-		}
-		return nil
-	}})
+	err := c.inspect(ctx, step{sql: sizesSQL, reused: true, args: []string{array(names), array(oids)}, width: 4,
+		each: func(r row) error {
+			size := tableSize{
+				name: catalog.Name{Schema: r.text(0), Table: r.text(1)}, guessed: r.flag(2), rows: r.number(3),
+			}
+			other, taken := sizes[size.name.Table]
+			if !taken || size.rows > other.rows {
+				sizes[size.name.Table] = size
+			}
+			return nil
+		}})
 	return sizes, err
 }

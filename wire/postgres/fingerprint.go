@@ -46,7 +46,8 @@ func fingerprintOf(relation *catalog.Relation) (s relationFingerprint) {
 func columnNumbered(relation *catalog.Relation, number int) *catalog.Column {
 	index := number - 1
 	for text := range strings.FieldsSeq(fingerprintOf(relation).dropped) {
-		if dropped, _ := strconv.Atoi(text); dropped < number {
+		dropped, _ := strconv.Atoi(text)
+		if dropped < number {
 			index--
 		}
 	}

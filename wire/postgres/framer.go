@@ -46,7 +46,8 @@ func (f *framer) header() (kind byte, size int, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	if size = int32At(head[1:]); size < 4 {
+	size = int32At(head[1:])
+	if size < 4 {
 		return 0, 0, errMalformed
 	}
 	return head[0], size - 4, nil
@@ -96,7 +97,8 @@ func (f *framer) row(size int, cells []wire.Cell, limits []int) error {
 			return errMalformed
 		}
 		length := int32At(body)
-		if body = body[4:]; length < -1 || length > len(body) {
+		body = body[4:]
+		if length < -1 || length > len(body) {
 			return errMalformed
 		}
 		cell, kept := &cells[i], min(max(length, 0), limits[i])
@@ -120,7 +122,8 @@ func (f *framer) longRow(size int, cells []wire.Cell, limits []int) error {
 	}
 	f.spill, size = f.spill[:0], size-2
 	for i := range cells {
-		if size -= 4; size < 0 {
+		size -= 4
+		if size < 0 {
 			return errMalformed
 		}
 		head, err := f.take(4)
@@ -166,8 +169,9 @@ func readFields(body []byte) ([]field, error) {
 			return nil, errMalformed
 		}
 		fields[i] = field{
-			name: string(name), table: binary.BigEndian.Uint32(rest), attribute: int(int16(binary.BigEndian.Uint16(rest[4:]))),
-			typeID: binary.BigEndian.Uint32(rest[6:]), modifier: int32At(rest[12:]),
+			name: string(name), table: binary.BigEndian.Uint32(rest),
+			attribute: int(int16(binary.BigEndian.Uint16(rest[4:]))),
+			typeID:    binary.BigEndian.Uint32(rest[6:]), modifier: int32At(rest[12:]),
 		}
 		body = rest[tail:]
 	}
@@ -184,7 +188,8 @@ func readError(body []byte) (failure *wire.ServerError, fatal bool) {
 		if len(part) == 0 {
 			break
 		}
-		switch text := string(part[1:]); part[0] {
+		text := string(part[1:])
+		switch part[0] {
 		case 'S', 'V':
 			fatal = text == "FATAL" || text == "PANIC"
 		case 'C':

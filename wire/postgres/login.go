@@ -18,9 +18,9 @@ import (
 )
 
 // blankSettings overrides each setting that pgconn would take from a PG* variable or a file.
-const blankSettings = `host=/ port=5432 user=- password=- sslmode=disable sslrootcert='' sslcert='' sslkey='' sslcertmode=allow
-	sslnegotiation=postgres connect_timeout=0 target_session_attrs=any min_protocol_version=3.0 max_protocol_version=3.0
-	channel_binding=prefer require_auth=''`
+const blankSettings = `host=/ port=5432 user=- password=- sslmode=disable sslrootcert='' sslcert=''
+	sslkey='' sslcertmode=allow sslnegotiation=postgres connect_timeout=0 target_session_attrs=any
+	min_protocol_version=3.0 max_protocol_version=3.0 channel_binding=prefer require_auth=''`
 
 // login opens the stream and authenticates. It returns the process id that the server gave.
 func (c *conn) login(ctx context.Context) (pid uint32, err error) {
@@ -59,9 +59,11 @@ func reportedSettings(announced map[string]string) map[string]string {
 		"client_encoding": "UTF8", "standard_conforming_strings": "on",
 	}
 	for _, name := range []string{
-		"TimeZone", "server_version", "server_encoding", "integer_datetimes", "in_hot_standby", "default_transaction_read_only",
+		"TimeZone", "server_version", "server_encoding", "integer_datetimes", "in_hot_standby",
+		"default_transaction_read_only",
 	} {
-		if value, found := announced[name]; found {
+		value, found := announced[name]
+		if found {
 			settings[name] = value
 		}
 	}
@@ -79,7 +81,9 @@ func (c *conn) loginConfig() (*pgconn.Config, error) {
 	config.Password = string(c.target.Password.Reveal())
 	config.MaxProtocolMessageBodyLen = wire.MaxCell
 	// Stock PgBouncer accepts these three, and keeps them apart for each client.
-	config.RuntimeParams = map[string]string{"application_name": "locksql", "client_encoding": "UTF8", "standard_conforming_strings": "on"}
+	config.RuntimeParams = map[string]string{
+		"application_name": "locksql", "client_encoding": "UTF8", "standard_conforming_strings": "on",
+	}
 	config.DialFunc = func(context.Context, string, string) (net.Conn, error) { return c.stream, nil }
 	return config, nil
 }
@@ -92,7 +96,8 @@ func (c *conn) authenticate(ctx context.Context, config *pgconn.Config) (*pgconn
 	}
 	session, err := pgconn.ConnectConfig(ctx, config)
 	config.Password = ""
-	if weak, refused := errors.AsType[wire.WeakLogin](err); refused {
+	weak, refused := errors.AsType[wire.WeakLogin](err)
+	if refused {
 		return nil, weak
 	}
 	if err != nil {
@@ -121,7 +126,8 @@ var weakMethods = map[uint32]wire.LoginMethod{
 func (g *loginGuard) Write(message []byte) (int, error) {
 	// Every answer to a request for authentication has this type.
 	if len(message) > 0 && message[0] == 'p' {
-		if method, weak := weakMethods[g.frontend.GetAuthType()]; weak {
+		method, weak := weakMethods[g.frontend.GetAuthType()]
+		if weak {
 			if err := g.conn.target.CheckLogin(method, g.conn.stream, nil); err != nil {
 				return 0, err
 			}
@@ -177,7 +183,8 @@ func startTLS(ctx context.Context, socket net.Conn, target wire.Target) (net.Con
 	case err != nil:
 		return nil, fmt.Errorf("the server did not answer the request for TLS: %w", cmp.Or(ctx.Err(), err))
 	case answer[0] == 'N' && target.RequireTLS:
-		return nil, errors.New("the server offers no TLS, which the profile's tls setting requires: set ssl = on at the server")
+		return nil, errors.New("the server offers no TLS, which the profile's tls setting requires: " +
+			"set ssl = on at the server")
 	case answer[0] == 'N':
 		return socket, nil
 	case answer[0] != 'S':

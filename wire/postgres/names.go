@@ -42,8 +42,10 @@ func (c *conn) checkNames(statement wire.Statement) error {
 	}
 	for _, names := range []iter.Seq[spelling]{writtenNames(statement.SQL), storedNames(statement)} {
 		for name := range names {
-			if other, found := doubtful[stem(name.text)]; found && other != name {
-				return &wire.ServerError{State: "42602", Message: "in " + c.encoding + ", " + other.text + " could be taken for " + name.text}
+			other, found := doubtful[stem(name.text)]
+			if found && other != name {
+				return &wire.ServerError{State: "42602", Message: "in " + c.encoding + ", " + other.text +
+					" could be taken for " + name.text}
 			}
 		}
 	}
@@ -54,7 +56,9 @@ func writtenNames(sql string) iter.Seq[spelling] {
 	return func(yield func(spelling) bool) {
 		for token := range syntax.Tokens(syntax.Postgres, sql) {
 			bare := token.Kind == syntax.TokenWord
-			folds := bare && strings.ContainsFunc(token.Text, func(r rune) bool { return r >= utf8.RuneSelf && unicode.ToLower(r) != r })
+			folds := bare && strings.ContainsFunc(token.Text, func(r rune) bool {
+				return r >= utf8.RuneSelf && unicode.ToLower(r) != r
+			})
 			if (bare || token.Kind == syntax.TokenQuotedName) && !yield(spelling{token.Text, folds}) {
 				return
 			}

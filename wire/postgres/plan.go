@@ -42,12 +42,16 @@ var operations = map[string]wire.Op{
 	"Bitmap Heap Scan": wire.OpLookup, "Tid Scan": wire.OpLookup, "Tid Range Scan": wire.OpLookup,
 	"Nested Loop": wire.OpLoop, "Hash Join": wire.OpJoin, "Merge Join": wire.OpJoin,
 	"Append": wire.OpAppend, "Merge Append": wire.OpAppend, "Recursive Union": wire.OpRecursive,
-	"Sort": wire.OpSort, "Hash": wire.OpGather, "Aggregate": wire.OpGather, "WindowAgg": wire.OpGather, "SetOp": wire.OpGather,
+	"Sort": wire.OpSort, "Hash": wire.OpGather, "Aggregate": wire.OpGather, "WindowAgg": wire.OpGather,
+	"SetOp": wire.OpGather,
 	"Limit": wire.OpLimit, "ModifyTable": wire.OpModify,
-	"Result": wire.OpPass, "ProjectSet": wire.OpPass, "Unique": wire.OpPass, "Group": wire.OpPass, "LockRows": wire.OpPass,
-	"Incremental Sort": wire.OpPass, "Gather": wire.OpPass, "Gather Merge": wire.OpPass, "Materialize": wire.OpPass, "Memoize": wire.OpPass,
-	"Subquery Scan": wire.OpPass, "Function Scan": wire.OpPass, "Table Function Scan": wire.OpPass, "Values Scan": wire.OpPass,
-	"CTE Scan": wire.OpPass, "WorkTable Scan": wire.OpPass, "Named Tuplestore Scan": wire.OpPass,
+	"Result": wire.OpPass, "ProjectSet": wire.OpPass, "Unique": wire.OpPass, "Group": wire.OpPass,
+	"LockRows":         wire.OpPass,
+	"Incremental Sort": wire.OpPass, "Gather": wire.OpPass, "Gather Merge": wire.OpPass, "Materialize": wire.OpPass,
+	"Memoize":       wire.OpPass,
+	"Subquery Scan": wire.OpPass, "Function Scan": wire.OpPass, "Table Function Scan": wire.OpPass,
+	"Values Scan": wire.OpPass,
+	"CTE Scan":    wire.OpPass, "WorkTable Scan": wire.OpPass, "Named Tuplestore Scan": wire.OpPass,
 }
 
 func (t *translator) translate(root *planNode) (*wire.Node, error) {
@@ -138,7 +142,8 @@ func (t *translator) noteHashed(conditions ...string) {
 		// Quoted text is the agent's, and could say the same.
 		tokens := slices.Collect(syntax.Tokens(syntax.Postgres, condition))
 		for i := 2; i < len(tokens); i++ {
-			if text := condition[tokens[i-2].Span.Start:tokens[i].Span.End]; strings.HasPrefix(text, "hashed SubPlan ") {
+			text := condition[tokens[i-2].Span.Start:tokens[i].Span.End]
+			if strings.HasPrefix(text, "hashed SubPlan ") {
 				t.hashed[strings.TrimPrefix(text, "hashed ")] = true
 			}
 		}
@@ -174,7 +179,8 @@ func aliases(p *planNode, found []string) []string {
 // refersTo reports whether a plan depends on the rows of one of the aliases, as a function's arguments may unseen.
 func refersTo(p *planNode, outer []string) bool {
 	conditions := p.IndexCond + p.Filter + p.JoinFilter + p.TIDCond
-	return p.Type == "Function Scan" || p.Type == "Table Function Scan" || p.Type == "Memoize" || p.Type == "ProjectSet" ||
+	return p.Type == "Function Scan" || p.Type == "Table Function Scan" || p.Type == "Memoize" ||
+		p.Type == "ProjectSet" ||
 		slices.ContainsFunc(outer, func(alias string) bool {
 			return strings.Contains(conditions, alias+".") || strings.Contains(conditions, alias+`".`)
 		}) ||

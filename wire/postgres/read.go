@@ -27,11 +27,17 @@ func (c *conn) read(ctx context.Context, statement wire.Statement, run step) err
 	}
 	// If the short check fails, the statement runs twice. So it is tried only when the snapshot was seen just now.
 	recent := time.Since(c.verified.seenAt) < recentTime
-	return c.runVerified(ctx, statement, recent, []step{{sql: statement.SQL, phase: bindOnly, kept: c.kept.serves(statement)}}, []step{run})
+	return c.runVerified(ctx, statement, recent, []step{
+		{sql: statement.SQL, phase: bindOnly, kept: c.kept.serves(statement)},
+	}, []step{run})
 }
 
-func (c *conn) Describe(ctx context.Context, statement wire.Statement, declared []uint32, columns wire.RowSink) ([]uint32, error) {
-	describe := step{sql: statement.SQL, phase: describeOnly, parameters: &declared, result: &result{sink: columns, relations: statement.Relations}}
+func (c *conn) Describe(
+	ctx context.Context, statement wire.Statement, declared []uint32, columns wire.RowSink,
+) ([]uint32, error) {
+	describe := step{sql: statement.SQL, phase: describeOnly, parameters: &declared, result: &result{
+		sink: columns, relations: statement.Relations,
+	}}
 	err := c.runVerified(ctx, statement, false, []step{describe}, nil)
 	return declared, err
 }

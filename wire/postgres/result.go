@@ -32,7 +32,8 @@ func builtinKind(typeID uint32) catalog.TypeKind {
 		return catalog.KindFloat
 	case pgtype.BoolOID:
 		return catalog.KindBoolean
-	case pgtype.DateOID, pgtype.TimeOID, pgtype.TimetzOID, pgtype.TimestampOID, pgtype.TimestamptzOID, pgtype.IntervalOID:
+	case pgtype.DateOID, pgtype.TimeOID, pgtype.TimetzOID, pgtype.TimestampOID, pgtype.TimestamptzOID,
+		pgtype.IntervalOID:
 		return catalog.KindTemporal
 	case pgtype.UUIDOID:
 		return catalog.KindUUID
@@ -58,8 +59,11 @@ func (r *result) describe(fields []field) error {
 	r.cells, r.limits = make([]wire.Cell, len(fields)), make([]int, len(fields))
 	for i, f := range fields {
 		column := &columns[i]
-		*column = wire.Column{Name: f.name, Kind: builtinKind(f.typeID), Native: wire.NativeType{ID: f.typeID, Size: int64(f.modifier)}}
-		if relation, stored := origin(r.relations, f); stored != nil {
+		*column = wire.Column{Name: f.name, Kind: builtinKind(f.typeID), Native: wire.NativeType{
+			ID: f.typeID, Size: int64(f.modifier),
+		}}
+		relation, stored := origin(r.relations, f)
+		if stored != nil {
 			column.Origin = relation.ColumnName(stored.Name)
 			if f.typeID >= firstUserOID {
 				column.Kind = stored.Kind
@@ -70,7 +74,8 @@ func (r *result) describe(fields []field) error {
 			r.binary, r.limits[i] = append(r.binary, i), len(`\x`)+hex.EncodedLen(wire.MaxCell)
 		}
 	}
-	if r.full = r.sink == nil; r.full {
+	r.full = r.sink == nil
+	if r.full {
 		return nil
 	}
 	return r.note(r.sink.Columns(columns))

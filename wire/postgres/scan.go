@@ -9,7 +9,8 @@ import (
 	"github.com/locksql/locksql/wire"
 )
 
-// With the server's default settings, what it charges to reach the first row of an index scan, and for each row in sequence.
+// With the server's default settings, what it charges to reach the first row of an index scan, and
+// for each row in sequence.
 const (
 	descentCost  = 8.0
 	indexRowCost = 0.03
@@ -47,10 +48,12 @@ func (t *translator) relation(table string) (found *catalog.Relation) {
 }
 
 func (t *translator) name(table string) catalog.Name {
-	if relation := t.relation(table); relation != nil {
+	relation := t.relation(table)
+	if relation != nil {
 		return relation.Name
 	}
-	if size, measured := t.sizes[table]; measured {
+	size, measured := t.sizes[table]
+	if measured {
 		return size.name
 	}
 	return catalog.Name{Table: table}
@@ -69,7 +72,8 @@ func (t *translator) scan(n *wire.Node, p *planNode) {
 		if unique {
 			return
 		}
-		if exact = exact && leads; !exact {
+		exact = exact && leads
+		if !exact {
 			n.Examined = max(p.Rows, rowsForCost(p))
 		}
 	case n.Op == wire.OpLookup:
@@ -105,7 +109,8 @@ func rowsForCost(p *planNode) float64 { return (p.Total - p.Startup - descentCos
 // bitmapRows is how many index entries are read to build a bitmap.
 func bitmapRows(relation *catalog.Relation, p *planNode) (rows float64) {
 	if p.Type == "Bitmap Index Scan" {
-		if leads, _ := keyUse(relation, p); !leads {
+		leads, _ := keyUse(relation, p)
+		if !leads {
 			return max(p.Rows, rowsForCost(p))
 		}
 		return p.Rows
@@ -131,7 +136,8 @@ func keyUse(relation *catalog.Relation, p *planNode) (leads, unique bool) {
 	index := relation.Indexes[i]
 	uses := func(column, followedBy string) bool {
 		for _, name := range []string{column, syntax.Postgres.QuoteName(column)} {
-			if strings.Contains(p.IndexCond, "("+name+followedBy) || strings.Contains(p.IndexCond, "(("+name+")::text"+followedBy) {
+			if strings.Contains(p.IndexCond, "("+name+followedBy) ||
+				strings.Contains(p.IndexCond, "(("+name+")::text"+followedBy) {
 				return true
 			}
 		}

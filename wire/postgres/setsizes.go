@@ -8,9 +8,9 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 )
 
-// setRows is what the planner assumes of an array that it cannot see. Of other
-// sets it assumes 100 or 1,000 rows, by which a calendar of a few months, or
-// each row's JSON members, would be refused on any table of some size.
+// setRows is the size that we assume for a set-returning function, as the planner does for an array
+// that it cannot see. For other functions the planner assumes 100 or 1,000 rows. At that size, a join
+// with a short calendar or with each row's JSON members would be refused on any but the smallest table.
 const setRows = 10
 
 // lowerDefaultSizes counts every set that the planner could not size as setRows. It
@@ -21,8 +21,10 @@ func lowerDefaultSizes(p *planNode, isDefault func(rows float64) bool) float64 {
 	}
 	factor, first := 1.0, (*planNode)(nil)
 	for _, sub := range p.Plans {
-		if fell := lowerDefaultSizes(sub, isDefault); sub != nil && sub.Subplan == "" {
-			if factor *= fell; first == nil {
+		fell := lowerDefaultSizes(sub, isDefault)
+		if sub != nil && sub.Subplan == "" {
+			factor *= fell
+			if first == nil {
 				first = sub
 			}
 		}
@@ -73,7 +75,8 @@ func hasCountedSeries(sql string) bool {
 		case token.Text == "(":
 			depth++
 		case token.Text == ")":
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return true
 			}
 		}

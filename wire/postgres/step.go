@@ -69,7 +69,8 @@ func (c *conn) appendStep(out []byte, s *step) []byte {
 		return appendMessage(appendMessage(out, 'P', "\x00", s.sql, "\x00", string(types)), 'D', "S\x00")
 	}
 	if s.phase == keepOnly {
-		return appendMessage(appendMessage(out, 'C', "S", keptName, "\x00"), 'P', keptName, "\x00", s.sql, "\x00\x00\x00")
+		return appendMessage(appendMessage(out, 'C', "S", keptName, "\x00"), 'P', keptName, "\x00", s.sql,
+			"\x00\x00\x00")
 	}
 	portal := ""
 	if s.phase != whole {
@@ -80,7 +81,8 @@ func (c *conn) appendStep(out []byte, s *step) []byte {
 		if s.kept {
 			name, known = keptName, true
 		} else if s.reused && c.direct {
-			if name, known = c.prepared[s.sql]; !known {
+			name, known = c.prepared[s.sql]
+			if !known {
 				c.statements++
 				name = "locksql" + strconv.Itoa(c.statements)
 				s.prepares = name

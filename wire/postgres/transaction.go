@@ -44,7 +44,8 @@ func (c *conn) Begin(ctx context.Context, options wire.TxOptions) (*wire.Tx, err
 		begin += " READ ONLY"
 	}
 	tx := &transaction{conn: c}
-	const askSQL = `SELECT pg_catalog.current_setting('search_path'), pg_catalog.current_setting('transaction_isolation')`
+	const askSQL = `SELECT pg_catalog.current_setting('search_path'), ` +
+		`pg_catalog.current_setting('transaction_isolation')`
 	ask := step{sql: askSQL, reused: true, width: 2, each: func(r row) error {
 		tx.searchPath = r.text(0)
 		if !strings.HasPrefix(r.text(1), "read ") {
@@ -107,7 +108,9 @@ func (t *transaction) inSavepoints(steps []step) []step {
 		switch s.role {
 		case beginsRead, beginsWrite:
 			replaced = append(replaced, step{sql: "SAVEPOINT locksql_call", reused: true, tag: &t.savepointTag},
-				step{sql: "SELECT pg_catalog.set_config('search_path', $1, true)", reused: true, args: []string{t.searchPath}})
+				step{sql: "SELECT pg_catalog.set_config('search_path', $1, true)", reused: true, args: []string{
+					t.searchPath,
+				}})
 			if s.role == beginsRead {
 				replaced = append(replaced, step{sql: "SET LOCAL transaction_read_only = on", reused: true})
 			}

@@ -10,6 +10,9 @@ import (
 	"github.com/locksql/locksql/wire"
 )
 
+// The full check compares the fingerprint of each relation. The short check only asks whether any transaction
+// has committed since the last full one, which on a quiet server is much cheaper.
+//
 // These queries run under the user's search path. So that nothing on it can stand in
 // for what they call, functions are qualified and operators get exactly their own types.
 
@@ -18,33 +21,39 @@ import (
 // and on a standby while any is in progress, since a standby does not list them.
 const snapshotSQL = `CASE WHEN pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL THEN NULL
 	WHEN NOT pg_catalog.pg_is_in_recovery()
-	OR pg_catalog.pg_snapshot_xmin(pg_catalog.pg_current_snapshot()) = pg_catalog.pg_snapshot_xmax(pg_catalog.pg_current_snapshot())
+	OR pg_catalog.pg_snapshot_xmin(pg_catalog.pg_current_snapshot())
+		= pg_catalog.pg_snapshot_xmax(pg_catalog.pg_current_snapshot())
 	THEN pg_catalog.pg_current_snapshot()::text END`
 
 // identitySQL is what matters of pg_class row c. Its xmin would also move with every TRUNCATE or REFRESH.
 const identitySQL = `c.oid, c.relname, c.relkind, c.relowner, c.relispartition,
 	CASE WHEN c.relrowsecurity THEN pg_catalog.concat(c.relforcerowsecurity, pg_catalog.row_security_active(c.oid)) END,
 	CASE WHEN c.relkind = 'v' THEN c.reloptions END,
-	CASE WHEN c.relhastriggers THEN (SELECT pg_catalog.sum(t.xmin::text::int8) FROM pg_trigger t WHERE t.tgrelid = c.oid) END,
-	CASE WHEN c.relhasrules THEN (SELECT pg_catalog.sum(r.xmin::text::int8) FROM pg_rewrite r WHERE r.ev_class = c.oid) END`
+	CASE WHEN c.relhastriggers
+		THEN (SELECT pg_catalog.sum(t.xmin::text::int8) FROM pg_trigger t WHERE t.tgrelid = c.oid) END,
+	CASE WHEN c.relhasrules
+		THEN (SELECT pg_catalog.sum(r.xmin::text::int8) FROM pg_rewrite r WHERE r.ev_class = c.oid) END`
 
 // dependentsSQL picks from pg_depend d the rules, policies, defaults, constraints, indexes
 // and children of a relation, each of which is recorded anew whenever it changes.
 const dependentsSQL = `d.refclassid = 'pg_class'::regclass::oid AND (d.classid <> d.refclassid OR d.deptype <> 'i')`
 
 // digestSQL sums up the definition of relation c, and which others on the search path have its name.
-const digestSQL = `pg_catalog.hashtextextended(pg_catalog.concat_ws(' ', ` + identitySQL + `, c.relnamespace::regnamespace,
+const digestSQL = `pg_catalog.hashtextextended(pg_catalog.concat_ws(' ', ` + identitySQL +
+	`, c.relnamespace::regnamespace,
 	(SELECT pg_catalog.sum(a.xmin::text::int8) FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0),
 	(SELECT pg_catalog.sum(d.xmin::text::int8) FROM pg_depend d WHERE d.refobjid = c.oid AND ` + dependentsSQL + `),
 	(SELECT pg_catalog.sum(i.xmin::text::int8) FROM pg_inherits i WHERE i.inhrelid = c.oid),
 	(SELECT pg_catalog.sum(i.indisvalid::int + 2 * i.indisclustered::int) FROM pg_index i WHERE i.indrelid = c.oid),
 	(SELECT pg_catalog.sum(o.oid::int8) FROM pg_class o WHERE o.relname = c.relname
-		AND o.relnamespace = ANY (ARRAY(SELECT n.oid FROM pg_namespace n WHERE n.nspname = ANY (pg_catalog.current_schemas(false))
+		AND o.relnamespace = ANY (ARRAY(SELECT n.oid FROM pg_namespace n
+			WHERE n.nspname = ANY (pg_catalog.current_schemas(false))
 			AND n.oid <> pg_catalog.pg_my_temp_schema())))), 0)`
 
 // userCodeSQL picks the functions or operators p that neither the server nor an extension brought.
 const userCodeSQL = `p.oid >= 16384::oid
-	AND NOT EXISTS (SELECT FROM pg_depend e WHERE e.classid = p.tableoid AND e.objid = p.oid AND e.deptype = 'e' OFFSET 0)`
+	AND NOT EXISTS (SELECT FROM pg_depend e
+		WHERE e.classid = p.tableoid AND e.objid = p.oid AND e.deptype = 'e' OFFSET 0)`
 
 // checkSQL gives the digests of relations $1, and the sum of the versions of user code with names $2.
 // The sub-selects hide the arguments from the planner, which then plans it only once.
@@ -56,9 +65,9 @@ const checkSQL = `SELECT ` + snapshotSQL + `,
 		UNION ALL SELECT p.xmin FROM pg_operator p WHERE p.oprname = n AND ` + userCodeSQL + ` OFFSET 0) v)`
 
 const (
-	// busyTime is how long after seeing a commit we expect more, and check in full at once.
+	// busyTime is how long after seeing a commit we expect more of them, and so skip the short check.
 	busyTime = 250 * time.Millisecond
-	// recentTime is how old a sight of the snapshot may be for a read to bet on it.
+	// recentTime is how recently the snapshot must have been seen for a read to try the short check.
 	recentTime = 20 * time.Millisecond
 )
 
@@ -75,53 +84,53 @@ type verifiedState struct {
 	calls     map[string]bool
 
 	seenAt, changedAt time.Time
-	// sizes outlives the snapshot.
+	// sizes stays valid when the snapshot changes.
 	sizes map[*catalog.Relation]tableSize
 }
 
-// forCatalog starts from what a catalog says of itself, when it is new to this connection.
-func (o *verifiedState) forCatalog(known *catalog.Catalog) *verifiedState {
-	if o.catalog != known {
-		*o = verifiedState{
+// forCatalog resets the state for a catalog that is new to this connection, to the snapshot it was read under.
+func (v *verifiedState) forCatalog(known *catalog.Catalog) *verifiedState {
+	if v.catalog != known {
+		*v = verifiedState{
 			catalog: known, snapshot: parseFingerprint(known).snapshot, all: true,
 			relations: map[*catalog.Relation]bool{}, calls: map[string]bool{}, sizes: map[*catalog.Relation]tableSize{},
 		}
 	}
-	return o
+	return v
 }
 
 // noteSnapshot notes the current snapshot, and reports whether it is the one already known.
-func (o *verifiedState) noteSnapshot(snapshot []byte) bool {
+func (v *verifiedState) noteSnapshot(snapshot []byte) bool {
 	now := time.Now()
-	same := len(snapshot) > 0 && string(snapshot) == o.snapshot
+	same := len(snapshot) > 0 && string(snapshot) == v.snapshot
 	if !same {
 		// One commit in a long pause does not make a busy server.
-		if now.Sub(o.seenAt) < busyTime {
-			o.changedAt = now
+		if now.Sub(v.seenAt) < busyTime {
+			v.changedAt = now
 		}
-		o.snapshot, o.all = string(snapshot), false
-		clear(o.relations)
-		clear(o.calls)
+		v.snapshot, v.all = string(snapshot), false
+		clear(v.relations)
+		clear(v.calls)
 	}
-	o.seenAt = now
+	v.seenAt = now
 	return same
 }
 
-// allowsShortCheck reports whether a statement needs no more than an unmoved snapshot, and is likely to find one.
-func (o *verifiedState) allowsShortCheck(statement wire.Statement) bool {
-	if o.snapshot == "" || time.Since(o.changedAt) < busyTime {
+// allowsShortCheck reports whether a statement was fully checked under a snapshot that is likely to still hold.
+func (v *verifiedState) allowsShortCheck(statement wire.Statement) bool {
+	if v.snapshot == "" || time.Since(v.changedAt) < busyTime {
 		return false
 	}
-	if o.all {
+	if v.all {
 		return true
 	}
 	for _, relation := range statement.Relations {
-		if !o.relations[relation] {
+		if !v.relations[relation] {
 			return false
 		}
 	}
 	for _, name := range statement.Calls {
-		if !o.calls[name] {
+		if !v.calls[name] {
 			return false
 		}
 	}
@@ -137,10 +146,10 @@ type check struct {
 
 // newCheck asks only for the snapshot if short, and then fails with errSnapshotChanged rather than ErrStale.
 func (c *conn) newCheck(statement wire.Statement, short bool, pathChanged *bool) *check {
-	seen, k := c.verified.forCatalog(statement.Catalog), &check{}
+	verified, current := c.verified.forCatalog(statement.Catalog), &check{}
 	var oids, digests []string
 	var versions int64
-	k.step = step{sql: "SELECT " + snapshotSQL, reused: true, width: 1}
+	current.step = step{sql: "SELECT " + snapshotSQL, reused: true, width: 1}
 	if !short {
 		for _, relation := range statement.Relations {
 			fingerprint := fingerprintOf(relation)
@@ -151,35 +160,35 @@ func (c *conn) newCheck(statement wire.Statement, short bool, pathChanged *bool)
 				versions += overload.Version
 			}
 		}
-		k.step = step{sql: checkSQL, reused: true, width: 3, args: []string{array(oids), array(statement.Calls)}}
+		current.step = step{sql: checkSQL, reused: true, width: 3, args: []string{array(oids), array(statement.Calls)}}
 	}
-	k.each = func(r row) error {
-		same := seen.noteSnapshot(r[0].Data)
+	current.each = func(r row) error {
+		same := verified.noteSnapshot(r[0].Data)
 		switch {
 		case *pathChanged || !short && (r.text(1) != strings.Join(digests, " ") || int64(r.number(2)) != versions):
 			return wire.ErrStale
 		case short && !same:
 			return errSnapshotChanged
 		case !short:
-			seen.record(statement)
+			verified.record(statement)
 		}
-		k.passed = true
+		current.passed = true
 		return nil
 	}
-	return k
+	return current
 }
 
-func (o *verifiedState) record(statement wire.Statement) {
+func (v *verifiedState) record(statement wire.Statement) {
 	for _, relation := range statement.Relations {
-		o.relations[relation] = true
+		v.relations[relation] = true
 	}
 	for _, name := range statement.Calls {
-		o.calls[name] = true
+		v.calls[name] = true
 	}
 }
 
 // runVerified runs before, the statement's check and after, in one read-only
-// transaction and one round trip. If mayRepeat, it first bets on the short check.
+// transaction and one round trip. If mayRepeat, it tries the short check, and runs again if that fails.
 func (c *conn) runVerified(ctx context.Context, statement wire.Statement, mayRepeat bool, before, after []step) error {
 	if err := c.checkNames(statement); err != nil {
 		return err
@@ -187,20 +196,20 @@ func (c *conn) runVerified(ctx context.Context, statement wire.Statement, mayRep
 	var pathChanged bool
 	steps := make([]step, 0, 4+len(before)+len(after))
 	steps = append(append(steps, beginRead, c.settingsFor(statement, &pathChanged)), before...)
-	k := &check{passed: true}
+	current := &check{passed: true}
 	if statement.Catalog != nil {
 		short := mayRepeat && c.tx == nil && c.verified.forCatalog(statement.Catalog).allowsShortCheck(statement)
-		k = c.newCheck(statement, short, &pathChanged)
-		steps = append(steps, k.step)
+		current = c.newCheck(statement, short, &pathChanged)
+		steps = append(steps, current.step)
 	}
 	steps = append(append(steps, after...), rollback)
 	err := c.transact(ctx, timeoutOf(statement), func(ctx context.Context) error { return c.exchange(ctx, steps...) })
 	switch {
 	case errors.Is(err, errSnapshotChanged) && !c.lost:
 		return c.runVerified(ctx, statement, false, before, after)
-	case k.passed && err == nil:
+	case current.passed && err == nil:
 		return c.verifyOutside(ctx, statement)
-	case k.passed:
+	case current.passed:
 		return err
 	case err == nil:
 		return c.lose(errMalformed)
@@ -236,7 +245,7 @@ func (c *conn) verify(ctx context.Context, statement wire.Statement) error {
 }
 
 func (c *conn) Changed(ctx context.Context, known *catalog.Catalog) (bool, error) {
-	fingerprint, seen := parseFingerprint(known), c.verified.forCatalog(known)
+	fingerprint, verified := parseFingerprint(known), c.verified.forCatalog(known)
 	unchanged := false
 	pin := c.settingsStep(systemPath, ownTimeout, func(r row) error {
 		if r.text(0) != fingerprint.sessionPath {
@@ -245,17 +254,18 @@ func (c *conn) Changed(ctx context.Context, known *catalog.Catalog) (bool, error
 		return nil
 	})
 	err := c.transact(ctx, ownTimeout, func(ctx context.Context) error {
-		err := c.exchange(ctx, beginRead, pin, step{sql: "SELECT " + snapshotSQL, reused: true, width: 1, each: func(r row) error {
-			unchanged = seen.noteSnapshot(r[0].Data) && seen.all
-			return nil
-		}})
+		err := c.exchange(ctx, beginRead, pin, step{sql: "SELECT " + snapshotSQL, reused: true, width: 1,
+			each: func(r row) error {
+				unchanged = verified.noteSnapshot(r[0].Data) && verified.all
+				return nil
+			}})
 		if err != nil || unchanged {
 			return err
 		}
 		return c.exchange(ctx, noJIT, step{sql: schemaDigestSQL, reused: true, width: 2, each: func(r row) error {
-			seen.noteSnapshot(r[0].Data)
+			verified.noteSnapshot(r[0].Data)
 			unchanged = r.text(1) == fingerprint.digest
-			seen.all = unchanged
+			verified.all = unchanged
 			return nil
 		}}, rollback)
 	})

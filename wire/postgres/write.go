@@ -46,7 +46,9 @@ func (c *conn) limitSteps(idle time.Duration, writes bool) []step {
 }
 
 func (c *conn) lockLimit(local bool) step {
-	return step{sql: lockLimitSQL, reused: true, args: []string{milliseconds(c.target.LockTimeout), strconv.FormatBool(local)}}
+	return step{
+		sql: lockLimitSQL, reused: true, args: []string{milliseconds(c.target.LockTimeout), strconv.FormatBool(local)},
+	}
 }
 
 func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.RowSink) (int64, error) {
@@ -145,7 +147,9 @@ func (c *conn) lockAndVerify(ctx context.Context, statement wire.Statement, begi
 // change runs the statement that lockAndVerify left bound, and finds what must keep it from being committed.
 func (c *conn) change(ctx context.Context, statement wire.Statement, rows wire.RowSink) (int64, error) {
 	var tag string
-	run := step{phase: executeOnly, tag: &tag, result: &result{sink: rows, relations: statement.Relations, toTheEnd: true}}
+	run := step{
+		phase: executeOnly, tag: &tag, result: &result{sink: rows, relations: statement.Relations, toTheEnd: true},
+	}
 	var steps []step
 	switch {
 	case c.tx == nil:

@@ -26,7 +26,8 @@ func (p *planner) locate(l *line, taken []bool) {
 	}
 	// A recursive step reads its CTE one row at a time, with no loop.
 	fed := l.recursive && l.has("SCAN ") && !strings.Contains(l.text, " INDEX ")
-	if l.loopless = (fed || listedRows(l.text) > 0) && !p.positions(next); l.loopless || p.is(l.address-2, lib.OP_Count) {
+	l.loopless = (fed || listedRows(l.text) > 0) && !p.positions(next)
+	if l.loopless || p.is(l.address-2, lib.OP_Count) {
 		return
 	}
 	byEquality := strings.Contains(constraints(l.text), "=?") && !strings.Contains(l.text, "ANY(")
@@ -47,7 +48,8 @@ func (p *planner) locate(l *line, taken []bool) {
 // constraints returns the "a=? AND b>?" that ends a SEARCH line.
 func constraints(text string) string {
 	text = strings.TrimSuffix(text, " LEFT-JOIN")
-	if start := strings.LastIndex(text, " USING "); start >= 0 && strings.HasPrefix(text, "SEARCH ") && strings.HasSuffix(text, "?)") {
+	start := strings.LastIndex(text, " USING ")
+	if start >= 0 && strings.HasPrefix(text, "SEARCH ") && strings.HasSuffix(text, "?)") {
 		_, terms, _ := strings.Cut(text[start:], " (")
 		return terms
 	}
@@ -66,7 +68,8 @@ func (p *planner) access(l *line, outerSize float64) *loop {
 		return result
 	}
 	var index *object
-	if s := p.cursors[p.program[l.start].Fp1]; s != nil {
+	s := p.cursors[p.program[l.start].Fp1]
+	if s != nil {
 		index = s.stored
 	}
 	rows := p.matches(l, terms, index, result.size, outerSize)
@@ -99,11 +102,13 @@ func (p *planner) whole(l *line) *wire.Node {
 		p.unreadable = p.unreadable || !l.loopless
 		return listed
 	}
-	switch op := &p.program[start]; op.Fopcode {
+	op := &p.program[start]
+	switch op.Fopcode {
 	case lib.OP_VFilter:
 		return p.virtual(l, op.Fp1)
 	case lib.OP_Yield:
-		if s := p.coroutines[op.Fp1]; s != nil {
+		s := p.coroutines[op.Fp1]
+		if s != nil {
 			return above(wire.OpPass, s.result, s.result.Rows)
 		}
 		return listed
@@ -167,14 +172,18 @@ func (p *planner) virtual(l *line, cursor int32) *wire.Node {
 	if table == nil {
 		return &wire.Node{Op: wire.OpPass, Examined: virtualTableRows, Rows: virtualTableRows}
 	}
-	node := &wire.Node{Op: wire.OpScan, Relation: table.relationName(), Examined: wire.Unknown, Rows: virtualTableRows, Guessed: true}
+	node := &wire.Node{
+		Op: wire.OpScan, Relation: table.relationName(), Examined: wire.Unknown, Rows: virtualTableRows, Guessed: true,
+	}
 	// After the colon, a module lists the constraints that it will use.
-	if text := strings.TrimSuffix(l.text, " LEFT-JOIN"); !strings.HasSuffix(text, ":") || strings.HasSuffix(text, "INDEX 1:") {
+	text := strings.TrimSuffix(l.text, " LEFT-JOIN")
+	if !strings.HasSuffix(text, ":") || strings.HasSuffix(text, "INDEX 1:") {
 		node.Op, node.Examined = wire.OpLookup, virtualTableRows
 		return node
 	}
 	for _, suffix := range []string{"_docsize", "_content", "_rowid"} {
-		if shadow := p.conn.schema.relations[fold(table.name)+suffix]; shadow != nil && shadow.shadow {
+		shadow := p.conn.schema.relations[fold(table.name)+suffix]
+		if shadow != nil && shadow.shadow {
 			node.Examined = p.conn.tableSize(shadow)
 			node.Rows = max(node.Examined, 0)
 			break
@@ -204,7 +213,8 @@ func (p *planner) matches(l *line, terms string, index *object, size, outerSize 
 	}
 	skipped := strings.Count(terms, "ANY(")
 	equalities := strings.Count(terms, "=?")
-	bounds := strings.Count(terms, "<?") + strings.Count(terms, ">?") + strings.Count(terms, "<(") + strings.Count(terms, ">(")
+	bounds := strings.Count(terms, "<?") + strings.Count(terms, ">?") + strings.Count(terms, "<(") +
+		strings.Count(terms, ">(")
 	rows := size
 	if equalities > 0 {
 		var known selectivity
@@ -246,7 +256,8 @@ func (p *planner) rowidRange(l *line, terms string, table *object) (float64, boo
 	known := last > first
 	narrow := func(lower bool, register int32) {
 		value, ok := p.constant(register, l.from)
-		if known = known && ok; lower {
+		known = known && ok
+		if lower {
 			first = max(first, value)
 		} else {
 			last = min(last, value)
@@ -256,7 +267,8 @@ func (p *planner) rowidRange(l *line, terms string, table *object) (float64, boo
 		narrow(p.is(l.start, lib.OP_SeekGE, lib.OP_SeekGT), p.program[l.start].Fp3)
 	}
 	for address := l.start; address < l.end; address++ {
-		if p.is(address, lib.OP_Rowid) && p.is(address+1, lib.OP_Lt, lib.OP_Le, lib.OP_Gt, lib.OP_Ge) && p.target(address+1) > l.end {
+		if p.is(address, lib.OP_Rowid) && p.is(address+1, lib.OP_Lt, lib.OP_Le, lib.OP_Gt, lib.OP_Ge) &&
+			p.target(address+1) > l.end {
 			narrow(p.is(address+1, lib.OP_Lt, lib.OP_Le), p.program[address+1].Fp1)
 			break
 		}

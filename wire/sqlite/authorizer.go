@@ -29,7 +29,8 @@ var tierOfAction = map[int32]syntax.Tier{
 
 	lib.SQLITE_INSERT: syntax.TierWrite, lib.SQLITE_UPDATE: syntax.TierWrite, lib.SQLITE_DELETE: syntax.TierWrite,
 
-	lib.SQLITE_CREATE_TABLE: syntax.TierDDL, lib.SQLITE_DROP_TABLE: syntax.TierDDL, lib.SQLITE_ALTER_TABLE: syntax.TierDDL,
+	lib.SQLITE_CREATE_TABLE: syntax.TierDDL, lib.SQLITE_DROP_TABLE: syntax.TierDDL,
+	lib.SQLITE_ALTER_TABLE:  syntax.TierDDL,
 	lib.SQLITE_CREATE_INDEX: syntax.TierDDL, lib.SQLITE_DROP_INDEX: syntax.TierDDL, lib.SQLITE_REINDEX: syntax.TierDDL,
 	lib.SQLITE_CREATE_VIEW: syntax.TierDDL, lib.SQLITE_DROP_VIEW: syntax.TierDDL,
 	lib.SQLITE_CREATE_TRIGGER: syntax.TierDDL, lib.SQLITE_DROP_TRIGGER: syntax.TierDDL,
@@ -45,7 +46,8 @@ func (c *conn) compile(sql string, tier syntax.Tier, access catalog.Access, reac
 	}
 	// Foreign keys are off for DDL: under them DROP TABLE would first delete
 	// every row, and cascade into tables that the statement does not name.
-	if enforce := tier <= syntax.TierWrite; enforce != c.foreignKeys {
+	enforce := tier <= syntax.TierWrite
+	if enforce != c.foreignKeys {
 		if err := c.configure(lib.SQLITE_DBCONFIG_ENABLE_FKEY, enforce); err != nil {
 			return cursor{}, err
 		}
@@ -73,7 +75,8 @@ func (c *conn) authorize(_ *libc.TLS, _ uintptr, action int32, first, second, da
 
 func (c *conn) allows(action int32, first, second, database string) bool {
 	// A temporary table would hide a stored one of its name, on this connection alone.
-	if tier, known := tierOfAction[action]; !known || tier > c.guard.tier || tier >= syntax.TierDDL && database == "temp" {
+	tier, known := tierOfAction[action]
+	if !known || tier > c.guard.tier || tier >= syntax.TierDDL && database == "temp" {
 		return false
 	}
 	switch action {
@@ -86,7 +89,8 @@ func (c *conn) allows(action int32, first, second, database string) bool {
 }
 
 func (c *conn) allowsTable(name string, noColumn bool) bool {
-	if object := c.schema.relations[name]; object != nil {
+	object := c.schema.relations[name]
+	if object != nil {
 		return !object.shadow
 	}
 	switch {

@@ -1,5 +1,12 @@
-// Package sqlite is the wire back end for SQLite files. The engine runs in this
-// process, behind an authorizer that denies whatever it does not know.
+// Package sqlite is the back end for SQLite files. The engine runs in this process, through its C interface
+// (handle.go). Each call goes through these phases:
+//
+//  1. Check that the file was not replaced (file.go), begin a transaction, and bring the schema up to date.
+//  2. Compile the statement behind an authorizer that denies whatever it does not know (authorizer.go).
+//  3. Step through its rows (rows.go), and commit a write that kept to its bound (run.go).
+//
+// SQLite's plan has no figures, so Explain reads the bytecode (program.go) for loops, filters and limits
+// (explain.go, query.go, access.go), and measures the tables itself (size.go).
 package sqlite
 
 import (
@@ -69,19 +76,23 @@ func Connect(ctx context.Context, target wire.Target) (wire.Conn, error) {
 	}
 	file, err := inspect(path)
 	if err == nil && target.NoLinks && file.path != path {
-		err = errors.New("it leads through a symbolic link, in a place where an agent could change that; give the file's own path")
+		err = errors.New("it leads through a symbolic link, in a place where an agent could change that; " +
+			"give the file's own path")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the SQLite file %s: %w", path, err)
 	}
-	c := &conn{file: file, readOnly: target.ReadOnly, lockTimeout: target.LockTimeout, call: ctx, schema: &schema{version: unread}}
+	c := &conn{file: file, readOnly: target.ReadOnly, lockTimeout: target.LockTimeout, call: ctx, schema: &schema{
+		version: unread,
+	}}
 	if err = c.start(); err == nil {
 		err = c.reading(ctx, 0, func() error { return nil })
 	}
 	if err != nil {
 		_ = c.Close()
 		// No row has been read yet, so the message can quote none.
-		if server, ok := errors.AsType[*wire.ServerError](err); ok {
+		server, ok := errors.AsType[*wire.ServerError](err)
+		if ok {
 			err = errors.New(server.Message)
 		}
 		return nil, fmt.Errorf("cannot open the SQLite file %s: %w", path, err)
@@ -112,7 +123,9 @@ func (c *conn) start() error {
 	lib.Xsqlite3_set_authorizer(c.tls, c.db, callback(c.onAuthorize), 0)
 	lib.Xsqlite3_busy_handler(c.tls, c.db, callback(c.onBusy), 0)
 	// Without its module, a table in the file that shows raw pages cannot be read.
-	err := c.check(c.withText("sqlite_dbpage", func(name uintptr) int32 { return lib.Xsqlite3_create_module(c.tls, c.db, name, 0, 0) }))
+	err := c.check(c.withText("sqlite_dbpage", func(name uintptr) int32 {
+		return lib.Xsqlite3_create_module(c.tls, c.db, name, 0, 0)
+	}))
 	if err == nil {
 		c.version, err = c.prepare("PRAGMA main.schema_version")
 	}
@@ -146,7 +159,8 @@ func (c *conn) withTimeout(ctx context.Context, timeout time.Duration, work func
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if c.call = ctx; timeout > 0 {
+	c.call = ctx
+	if timeout > 0 {
 		var cancel context.CancelFunc
 		c.call, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
@@ -154,7 +168,8 @@ func (c *conn) withTimeout(ctx context.Context, timeout time.Duration, work func
 	done := make(chan struct{})
 	stop := context.AfterFunc(c.call, func() { interruptUntil(c.db, done) })
 	defer func() {
-		if c.call = context.Background(); !stop() {
+		c.call = context.Background()
+		if !stop() {
 			done <- struct{}{}
 		}
 	}()
@@ -162,7 +177,8 @@ func (c *conn) withTimeout(ctx context.Context, timeout time.Duration, work func
 	if err == nil {
 		err = work()
 	}
-	if ended := c.call.Err(); ended != nil && (errors.Is(err, ended) || hasState(err, interrupted) || hasState(err, wire.StateLocked)) {
+	ended := c.call.Err()
+	if ended != nil && (errors.Is(err, ended) || hasState(err, interrupted) || hasState(err, wire.StateLocked)) {
 		return cmp.Or(ctx.Err(), wire.ErrTimeout)
 	}
 	return c.file.explain(err)

@@ -107,11 +107,13 @@ func (h *handle) check(code int32) error {
 	}
 	message := borrowed(lib.Xsqlite3_errmsg(h.tls, h.db))
 	message = strings.Clone(message[:min(len(message), wire.MaxCell)])
-	if advice, ok := adviceByCode[code]; ok {
+	advice, ok := adviceByCode[code]
+	if ok {
 		message += ": " + advice
 	}
 	for _, key := range []int32{code, code & primary} {
-		if state, ok := stateByCode[key]; ok {
+		state, ok := stateByCode[key]
+		if ok {
 			return failure(state, message)
 		}
 	}
@@ -121,7 +123,9 @@ func (h *handle) check(code int32) error {
 		}
 	}
 	// No message about a stored value starts like these.
-	if kind, _, _ := strings.Cut(message, " "); slices.Contains([]string{"table", "view", "index", "trigger"}, kind) && strings.HasSuffix(message, " already exists") {
+	kind, _, _ := strings.Cut(message, " ")
+	if slices.Contains([]string{"table", "view", "index", "trigger"}, kind) && strings.HasSuffix(message,
+		" already exists") {
 		return failure("42P07", message)
 	}
 	return failure("42000", message)

@@ -22,7 +22,8 @@ func (c *conn) Explain(ctx context.Context, statement wire.Statement) (root *wir
 		}
 		defer compiled.finalize()
 		p := newPlanner(c, compiled.program())
-		if root = p.block(p.top); statement.Tier > syntax.TierRead {
+		root = p.block(p.top)
+		if statement.Tier > syntax.TierRead {
 			root = p.modify(root)
 		}
 		if p.unreadable {
@@ -78,8 +79,13 @@ func newPlanner(c *conn, code program) *planner {
 	for address, op := range code {
 		switch op.Fopcode {
 		case lib.OP_Explain:
-			l, parent := &line{address: address, from: address, text: code.text(address), start: nowhere, end: nowhere}, p.top
-			if i, ok := slices.BinarySearchFunc(p.lines, int(op.Fp2), func(l *line, address int) int { return l.address - address }); ok {
+			l, parent := &line{
+				address: address, from: address, text: code.text(address), start: nowhere, end: nowhere,
+			}, p.top
+			i, ok := slices.BinarySearchFunc(p.lines, int(op.Fp2), func(l *line, address int) int {
+				return l.address - address
+			})
+			if ok {
 				parent = p.lines[i]
 			}
 			l.recursive = parent.recursive || l.has("RECURSIVE STEP")
@@ -94,7 +100,8 @@ func newPlanner(c *conn, code program) *planner {
 		case lib.OP_OpenDup:
 			p.cursors[op.Fp1] = p.cursors[op.Fp2]
 		case lib.OP_IdxInsert:
-			if s := p.cursors[op.Fp1]; s != nil {
+			s := p.cursors[op.Fp1]
+			if s != nil {
 				s.inserts++
 			}
 		}
@@ -121,7 +128,8 @@ func (p *planner) block(parent *line) *wire.Node {
 			if p.coroutines == nil {
 				p.coroutines = map[int32]*source{}
 			}
-			if start := p.before(l.address, lib.OP_InitCoroutine); start != nowhere {
+			start := p.before(l.address, lib.OP_InitCoroutine)
+			if start != nowhere {
 				p.coroutines[p.program[start].Fp1] = &source{result: p.block(l)}
 			}
 		case l.has("MATERIALIZE "):
@@ -131,7 +139,9 @@ func (p *planner) block(parent *line) *wire.Node {
 		case l.has("LIST SUBQUERY"):
 			q.once = append(q.once, p.fills(p.before(l.address, lib.OP_OpenEphemeral), p.block(l)))
 		case l.has("CORRELATED LIST SUBQUERY"):
-			q.correlated = append(q.correlated, subquery{l.address, p.fills(p.before(l.address, lib.OP_OpenEphemeral), p.block(l))})
+			q.correlated = append(q.correlated, subquery{
+				l.address, p.fills(p.before(l.address, lib.OP_OpenEphemeral), p.block(l)),
+			})
 		case l.has("CORRELATED SCALAR SUBQUERY"):
 			q.correlated = append(q.correlated, subquery{l.address, p.block(l)})
 		case l.has("SCALAR SUBQUERY", "RIGHT-JOIN "):
@@ -158,7 +168,8 @@ func (p *planner) block(parent *line) *wire.Node {
 // fills notes that a subquery's rows go to the cursor of the instruction at an address.
 func (p *planner) fills(address int, result *wire.Node) *wire.Node {
 	if address != nowhere {
-		if s := p.cursors[p.program[address].Fp1]; s != nil && s.stored == nil {
+		s := p.cursors[p.program[address].Fp1]
+		if s != nil && s.stored == nil {
 			s.result = result
 		}
 	}
@@ -189,7 +200,8 @@ func (p *planner) modify(input *wire.Node) *wire.Node {
 	// Emptying a table and copying one whole take short cuts that print no line.
 	for address := 0; address < len(p.program) && len(p.lines) == 0; address++ {
 		var stored *object
-		if op := &p.program[address]; op.Fopcode == lib.OP_Clear {
+		op := &p.program[address]
+		if op.Fopcode == lib.OP_Clear {
 			stored = p.conn.schema.byRoot[op.Fp1]
 		} else if s := p.cursors[op.Fp1]; s != nil && op.Fopcode == lib.OP_Rewind && p.loopEnd(address) != nowhere {
 			stored = s.stored

@@ -38,7 +38,8 @@ func inspect(path string) (file, error) {
 	}
 	info, fileErr := os.Stat(path)
 	folder, folderErr := os.Stat(filepath.Dir(path))
-	switch err := errors.Join(fileErr, folderErr); {
+	err = errors.Join(fileErr, folderErr)
+	switch {
 	case err != nil:
 		return file{}, err
 	case !info.Mode().IsRegular():
@@ -56,11 +57,14 @@ func inspect(path string) (file, error) {
 // checkFile runs before each call.
 func (c *conn) checkFile() error {
 	// Tools replace a database by renaming or deleting it, and the old one would go on answering.
-	if lib.Xsqlite3_file_control(c.tls, c.db, 0, lib.SQLITE_FCNTL_HAS_MOVED, c.scratch) == lib.SQLITE_OK && *at[int32](c.scratch) != 0 {
+	if lib.Xsqlite3_file_control(c.tls, c.db, 0, lib.SQLITE_FCNTL_HAS_MOVED, c.scratch) == lib.SQLITE_OK &&
+		*at[int32](c.scratch) != 0 {
 		return fmt.Errorf("%w: the file was moved or replaced", wire.ErrConnectionLost)
 	}
-	// SQLite trusts its caches while the counters in the header stand, and a file copied over this one may have the same.
-	if now, err := os.Stat(c.file.path); err == nil && (!now.ModTime().Equal(c.file.seen.ModTime()) || now.Size() != c.file.seen.Size()) {
+	// SQLite trusts its caches while the counters in the header stand, and a file copied over this
+	// one may have the same.
+	if now, err := os.Stat(c.file.path); err == nil && (!now.ModTime().Equal(c.file.seen.ModTime()) ||
+		now.Size() != c.file.seen.Size()) {
 		c.file.seen, c.file.touched, c.sizes = now, true, sizes{}
 		lib.Xsqlite3_db_release_memory(c.tls, c.db)
 	}
@@ -69,8 +73,10 @@ func (c *conn) checkFile() error {
 	}
 	for _, side := range c.file.sideFiles() {
 		if _, err := os.Lstat(side); err != nil {
-			return failure(denied, "it is in WAL mode, belongs to another account and is not open now, so reading it would create "+side+
-				", which its owner could not write; keep the owner's program running, or give a group of both accounts write access to the file and its folder (chmod g+ws)")
+			return failure(denied, "it is in WAL mode, belongs to another account and is not open now, "+
+				"so reading it would create "+side+
+				", which its owner could not write; keep the owner's program running, "+
+				"or give a group of both accounts write access to the file and its folder (chmod g+ws)")
 		}
 	}
 	return nil
@@ -101,8 +107,10 @@ func (f file) explain(err error) error {
 			return failure(denied, server.Message+": this account needs read access to "+side)
 		}
 	}
-	if folder := filepath.Dir(f.path); unix.Access(folder, unix.W_OK) != nil {
-		return failure(denied, server.Message+": this account needs write access to "+folder+", where SQLite keeps its journal and WAL files")
+	folder := filepath.Dir(f.path)
+	if unix.Access(folder, unix.W_OK) != nil {
+		return failure(denied, server.Message+": this account needs write access to "+folder+
+			", where SQLite keeps its journal and WAL files")
 	}
 	return err
 }

@@ -70,7 +70,8 @@ func (h *handle) prepare(sql string) (cursor, error) {
 	var rest string
 	err := h.check(h.withText(sql, func(text uintptr) int32 {
 		code := lib.Xsqlite3_prepare_v3(h.tls, h.db, text, -1, 0, h.scratch, h.scratch+8)
-		if c.stmt = *at[uintptr](h.scratch); code == lib.SQLITE_OK {
+		c.stmt = *at[uintptr](h.scratch)
+		if code == lib.SQLITE_OK {
 			rest = sql[*at[uintptr](h.scratch + 8)-text:]
 		}
 		return code
@@ -90,7 +91,8 @@ func (h *handle) each(sql string, row func(cursor)) error {
 	}
 	defer c.finalize()
 	for {
-		if more, err := c.step(); !more {
+		more, err := c.step()
+		if !more {
 			return err
 		}
 		if row != nil {

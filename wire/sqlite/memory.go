@@ -43,10 +43,12 @@ func init() {
 // free gives a large block's pages back first. The allocator keeps a block of each
 // size for good, so one huge value would stay resident for the rest of the session.
 func free(tls *libc.TLS, block uintptr) {
-	if size := uintptr(allocator.size(tls, block)); size >= largeBlock {
+	size := uintptr(allocator.size(tls, block))
+	if size >= largeBlock {
 		page := uintptr(os.Getpagesize())
 		start, end := (block+page-1)&^(page-1), (block+size)&^(page-1)
-		_ = unix.Madvise(unsafe.Slice(at[byte](start), end-start), unix.MADV_DONTNEED) // failing only leaves them resident
+		_ = unix.Madvise(unsafe.Slice(at[byte](start), end-start),
+			unix.MADV_DONTNEED) // failing only leaves them resident
 	}
 	allocator.free(tls, block)
 }

@@ -50,7 +50,8 @@ func (p program) before(address int, opcodes ...uint8) int {
 // positions reports whether an instruction starts a walk or a search of cursor P1, or of coroutine P1.
 func (p program) positions(address int) bool {
 	switch p[address].Fopcode {
-	case lib.OP_Rewind, lib.OP_Last, lib.OP_SeekGE, lib.OP_SeekGT, lib.OP_SeekLE, lib.OP_SeekLT, lib.OP_SeekRowid, lib.OP_VFilter:
+	case lib.OP_Rewind, lib.OP_Last, lib.OP_SeekGE, lib.OP_SeekGT, lib.OP_SeekLE, lib.OP_SeekLT, lib.OP_SeekRowid,
+		lib.OP_VFilter:
 		return true
 	}
 	return p.is(address, lib.OP_Yield) && p.target(address) != 0
@@ -66,7 +67,8 @@ func (p program) loopEnd(start int) int {
 			if p.is(address, lib.OP_Goto) && p.target(address) == start {
 				return address
 			}
-		} else if p[address].Fp1 == p[start].Fp1 && p.is(address, lib.OP_Next, lib.OP_Prev, lib.OP_VNext) && p.target(address) > start {
+		} else if p[address].Fp1 == p[start].Fp1 && p.is(address, lib.OP_Next, lib.OP_Prev, lib.OP_VNext) &&
+			p.target(address) > start {
 			return address
 		} else if p.is(address, lib.OP_Return) && address >= p.target(start) {
 			break // a later branch of an OR may walk the same cursor
@@ -86,7 +88,8 @@ func (p program) resumesOuterLoop(address, start int) bool {
 // constant returns the integer that the instructions from an address on first put in a register.
 func (p program) constant(register int32, from int) (value float64, ok bool) {
 	for address := from; address < len(p); address++ {
-		if op := &p[address]; op.Fp2 == register {
+		op := &p[address]
+		if op.Fp2 == register {
 			switch op.Fopcode {
 			case lib.OP_Integer:
 				return float64(op.Fp1), true

@@ -58,7 +58,8 @@ func (p *planner) addLoop(q *query, l *line) {
 		outerSize = q.loops[len(q.loops)-1].size
 	}
 	next := p.access(l, outerSize)
-	switch check := l.end - 1; {
+	check := l.end - 1
+	switch {
 	case !p.is(check, lib.OP_FkCounter):
 		q.loops = append(q.loops, next)
 	case p.program[check].Fp2 > 0:
@@ -103,7 +104,8 @@ func (p *planner) assemble(q *query) *wire.Node {
 			node = above(wire.OpSort, node, max(node.Rows/wire.RowsPerGroup, 1))
 		case strings.HasSuffix(l.text, "ORDER BY"):
 			node = above(wire.OpSort, node, node.Rows)
-			if limit := p.sortLimit(l.address); limit >= 0 {
+			limit := p.sortLimit(l.address)
+			if limit >= 0 {
 				node = above(wire.OpLimit, node, min(limit, node.Rows))
 			}
 		}
@@ -124,7 +126,7 @@ func (p *planner) nest(loops []*loop) *wire.Node {
 		lastFilter, kept := p.filters(l.line, stop)
 		if lastFilter != nowhere {
 			node.Filtered, node.Unmeasured, node.Rows = true, true, max(node.Rows*kept, min(node.Rows, 1))
-		} else if i > 0 && l.has("SCAN ") && node.Relation.Table != "" && joinsBlindly(loops[i+1:]) {
+		} else if i > 0 && l.has("SCAN ") && node.Relation.Table != "" && mayBeCartesian(loops[i+1:]) {
 			join.Cartesian = true
 		}
 		if strings.Contains(l.text, " EXISTS") && i > 0 && (l.end == nowhere || p.is(l.end-1, lib.OP_Goto)) {
@@ -148,8 +150,8 @@ func (p *planner) nest(loops []*loop) *wire.Node {
 	return join
 }
 
-// joinsBlindly is false if inner loops follow, since a condition on them may tie the outer ones together.
-func joinsBlindly(inner []*loop) bool {
+// mayBeCartesian is false if inner loops follow, since a condition on them may tie the outer ones together.
+func mayBeCartesian(inner []*loop) bool {
 	return !slices.ContainsFunc(inner, func(l *loop) bool { return !l.has("SCAN ") })
 }
 
@@ -170,14 +172,17 @@ func (p *planner) filters(l *line, stop int) (last int, kept float64) {
 	last, kept = nowhere, 1
 	for address := l.start + 1; l.start != nowhere && address < stop; address++ {
 		// IfPos skips the rows of OFFSET, and the others are the loop's own machinery.
-		if !p.jumps(address) || p.positions(address) || p.is(address, lib.OP_IfPos, lib.OP_Once, lib.OP_MustBeInt, lib.OP_FkIfZero, lib.OP_RowSetTest) {
+		if !p.jumps(address) || p.positions(address) || p.is(address, lib.OP_IfPos, lib.OP_Once, lib.OP_MustBeInt,
+			lib.OP_FkIfZero, lib.OP_RowSetTest) {
 			continue
 		}
 		if p.is(address-2, lib.OP_IfNotZero) {
 			continue // a sort with a LIMIT drops the rows that rank too low
 		}
-		if target := p.target(address); target == l.end || l.end == nowhere && target > address && p.resumesOuterLoop(target, l.start) {
-			if last, kept = address, min(kept, keptByOthers); p.is(address, lib.OP_Ne) {
+		target := p.target(address)
+		if target == l.end || l.end == nowhere && target > address && p.resumesOuterLoop(target, l.start) {
+			last, kept = address, min(kept, keptByOthers)
+			if p.is(address, lib.OP_Ne) {
 				kept = keptByEquality
 			}
 		}
@@ -204,7 +209,8 @@ func (p *planner) effects(loops []*loop) effects {
 	}
 	e, skips := effects{holdsRows: true}, false
 	for address := max(innermost.start, innermost.address); address < end; address++ {
-		switch op := &p.program[address]; op.Fopcode {
+		op := &p.program[address]
+		switch op.Fopcode {
 		case lib.OP_BeginSubrtn:
 			address = p.subroutineEnd(address)
 		case lib.OP_ResultRow:

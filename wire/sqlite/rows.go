@@ -46,9 +46,11 @@ func (c *conn) columns(query cursor, width int) []wire.Column {
 	for i := range int32(width) {
 		column := &columns[i]
 		column.Name = strings.Clone(borrowed(lib.Xsqlite3_column_name(c.tls, query.stmt, i)))
-		if table := c.schema.relations[fold(borrowed(lib.Xsqlite3_column_table_name(c.tls, query.stmt, i)))]; table != nil {
+		table := c.schema.relations[fold(borrowed(lib.Xsqlite3_column_table_name(c.tls, query.stmt, i)))]
+		if table != nil {
 			column.Origin = catalog.ColumnName{Schema: mainSchema, Table: table.name, Column: column.Name}
-			if name := borrowed(lib.Xsqlite3_column_origin_name(c.tls, query.stmt, i)); name != column.Name {
+			name := borrowed(lib.Xsqlite3_column_origin_name(c.tls, query.stmt, i))
+			if name != column.Name {
 				column.Origin.Column = strings.Clone(name)
 			}
 		}
@@ -81,7 +83,9 @@ func (r *result) read(row cursor) error {
 		if data == 0 && (size > 0 || kind != catalog.KindBinary) {
 			return row.check(lib.SQLITE_NOMEM)
 		}
-		r.cells[i] = wire.Cell{Kind: kind, Data: unsafe.Slice(at[byte](data), min(size, wire.MaxCell)), Cut: size > wire.MaxCell}
+		r.cells[i] = wire.Cell{
+			Kind: kind, Data: unsafe.Slice(at[byte](data), min(size, wire.MaxCell)), Cut: size > wire.MaxCell,
+		}
 	}
 	return nil
 }

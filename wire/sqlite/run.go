@@ -22,7 +22,8 @@ func (c *conn) Read(ctx context.Context, statement wire.Statement, rows wire.Row
 		if lib.Xsqlite3_stmt_readonly(c.tls, query.stmt) == 0 {
 			return failure(wire.StateReadOnly, "a read may not change the database")
 		}
-		if err = c.stream(query, rows); errors.Is(err, wire.ErrEnough) {
+		err = c.stream(query, rows)
+		if errors.Is(err, wire.ErrEnough) {
 			return nil
 		}
 		return err
@@ -90,7 +91,8 @@ func (c *conn) writeOnce(ctx context.Context, statement wire.Statement, rows wir
 
 func (c *conn) change(statement *wire.Statement, rows wire.RowSink) (int64, error) {
 	err := c.pinSchema()
-	if c.version.reset(); err != nil {
+	c.version.reset()
+	if err != nil {
 		return 0, err
 	}
 	write, err := c.compileCurrent(statement, statement.Tier)
@@ -99,7 +101,8 @@ func (c *conn) change(statement *wire.Statement, rows wire.RowSink) (int64, erro
 	}
 	defer write.finalize()
 	before := lib.Xsqlite3_total_changes64(c.tls, c.db)
-	if err = c.stream(write, rows); errors.Is(err, wire.ErrEnough) {
+	err = c.stream(write, rows)
+	if errors.Is(err, wire.ErrEnough) {
 		// Rows are counted, and constraints checked, only at the statement's end.
 		for more := true; more; {
 			more, err = write.step()

@@ -30,7 +30,8 @@ type selectivity struct {
 
 func (c *conn) currentSizes() *sizes {
 	lib.Xsqlite3_file_control(c.tls, c.db, 0, lib.SQLITE_FCNTL_DATA_VERSION, c.scratch)
-	if version := *at[uint32](c.scratch); c.sizes.tables == nil || version != c.sizes.dataVersion {
+	version := *at[uint32](c.scratch)
+	if c.sizes.tables == nil || version != c.sizes.dataVersion {
 		c.sizes = sizes{version, map[*object]extent{}, map[*object]selectivity{}}
 	}
 	return &c.sizes
@@ -45,8 +46,10 @@ func (c *conn) extentOf(table *object) extent {
 	known := c.currentSizes().tables
 	e, ok := known[table]
 	if !ok {
-		if e = c.rowidSpan(table); e.rows < 0 || e.rows > small {
-			if tree := c.treeSize(table); tree >= 0 && (e.rows < 0 || tree*clearlySparse < e.rows) {
+		e = c.rowidSpan(table)
+		if e.rows < 0 || e.rows > small {
+			tree := c.treeSize(table)
+			if tree >= 0 && (e.rows < 0 || tree*clearlySparse < e.rows) {
 				e.rows = tree
 			}
 		}
@@ -75,17 +78,20 @@ func (c *conn) rowidSpan(table *object) extent {
 // treeSize multiplies the fan-out of the pages on the way to the first leaves.
 func (c *conn) treeSize(table *object) float64 {
 	const sampledLeaves = 8
-	pages, err := c.prepare("SELECT pagetype, ncell FROM temp.dbstat('main') WHERE name = " + syntax.SQLite.QuoteString(table.name))
+	pages, err := c.prepare("SELECT pagetype, ncell FROM temp.dbstat('main') WHERE name = " +
+		syntax.SQLite.QuoteString(table.name))
 	if err != nil {
 		return wire.Unknown
 	}
 	defer pages.finalize()
 	fanOut, cells, leaves := 1.0, 0.0, 0.0
 	for leaves < sampledLeaves {
-		if more, _ := pages.step(); !more {
+		more, _ := pages.step()
+		if !more {
 			break
 		}
-		switch kind := pages.text(0); {
+		kind := pages.text(0)
+		switch {
 		case kind == "leaf":
 			cells, leaves = cells+float64(pages.integer(1)), leaves+1
 		case kind == "internal" && leaves == 0:
@@ -110,17 +116,20 @@ func (c *conn) selectivityOf(index *object) selectivity {
 	}
 	// Each of these failing leaves a rule of thumb in its place; sqlite_stat1 exists only after ANALYZE.
 	unique := index.kind == "table"
-	_ = c.each(pragma("index_list", index.table), func(row cursor) { unique = unique || row.text(1) == index.name && row.integer(2) != 0 })
+	_ = c.each(pragma("index_list", index.table), func(row cursor) {
+		unique = unique || row.text(1) == index.name && row.integer(2) != 0
+	})
 	if unique {
 		_ = c.each(pragma("index_info", index.name), func(cursor) { s.uniqueAt++ })
 	}
-	_ = c.each("SELECT stat FROM main.sqlite_stat1 WHERE idx = "+syntax.SQLite.QuoteString(index.name), func(row cursor) {
-		for i, field := range strings.Fields(row.text(0)) {
-			if rows, err := strconv.ParseUint(field, 10, 64); err == nil && i > 0 {
-				s.rowsPerKey = append(s.rowsPerKey, float64(rows))
+	_ = c.each("SELECT stat FROM main.sqlite_stat1 WHERE idx = "+syntax.SQLite.QuoteString(index.name),
+		func(row cursor) {
+			for i, field := range strings.Fields(row.text(0)) {
+				if rows, err := strconv.ParseUint(field, 10, 64); err == nil && i > 0 {
+					s.rowsPerKey = append(s.rowsPerKey, float64(rows))
+				}
 			}
-		}
-	})
+		})
 	if c.call.Err() == nil {
 		known[index] = s
 	}

@@ -66,7 +66,8 @@ func ParseColumn(payload []byte) (wire.Column, error) {
 		names[i] = whole[end-size : end]
 	}
 	column := wire.Column{Name: names[4]}
-	if schema, table, name := names[1], names[3], names[5]; schema != "" && table != "" && name != "" {
+	schema, table, name := names[1], names[3], names[5]
+	if schema != "" && table != "" && name != "" {
 		column.Origin = catalog.ColumnName{Schema: schema, Table: table, Column: name}
 	}
 	fields.Length() // the size of what follows

@@ -36,7 +36,8 @@ func (r *Reader) Row(cells []wire.Cell, limit int) (end []byte, err error) {
 	for i := range cells {
 		cell := &cells[i]
 		cell.Data, cell.Cut = nil, false
-		if cell.Null = fields.SkipIf(MarkNull); !cell.Null {
+		cell.Null = fields.SkipIf(MarkNull)
+		if !cell.Null {
 			cell.Data = fields.Sized()
 		}
 	}
@@ -56,7 +57,8 @@ func (r *Reader) longRow(cells []wire.Cell, limit int) error {
 		}
 		cell := &cells[i]
 		cell.Data, cell.Cut = nil, false
-		if cell.Null = prefix[0] == MarkNull; cell.Null {
+		cell.Null = prefix[0] == MarkNull
+		if cell.Null {
 			continue
 		}
 		width := lengthWidth(prefix[0])

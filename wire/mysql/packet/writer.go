@@ -16,7 +16,8 @@ func (w *Writer) Message(payload []byte) {
 		size := min(len(payload), maxFrame)
 		w.header(size)
 		w.pending = append(w.pending, payload[:size]...)
-		if payload = payload[size:]; size < maxFrame {
+		payload = payload[size:]
+		if size < maxFrame {
 			return
 		}
 	}
@@ -50,7 +51,8 @@ func (w *Writer) Pending() int { return len(w.pending) }
 func (w *Writer) Flush(to io.Writer) error {
 	_, err := to.Write(w.pending)
 	clear(w.pending)
-	if w.pending = w.pending[:0]; cap(w.pending) > 2*bufferSize {
+	w.pending = w.pending[:0]
+	if cap(w.pending) > 2*bufferSize {
 		w.pending = nil
 	}
 	return err
