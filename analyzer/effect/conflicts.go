@@ -66,7 +66,8 @@ func (x *writeWalk) arbiters(t *table, upsert *syntax.Upsert, storedName func(st
 		return storedName(x.columnName(key.Path))
 	})
 	named := func(index catalog.Index) bool {
-		return isKey(index) && (index.Name == upsert.Constraint.Text || within(columns, index.Columns) && within(index.Columns, columns))
+		sameColumns := within(columns, index.Columns) && within(index.Columns, columns)
+		return isKey(index) && (sameColumns || index.Name == upsert.Constraint.Text)
 	}
 	if slices.ContainsFunc(t.Indexes, named) {
 		return named
@@ -115,8 +116,8 @@ func (x *writeWalk) meetsInserted(t *table, index catalog.Index, filled []string
 		return "", unknownKey
 	}
 	names, offered := filled, ""
-	if q := x.Node.Rows; q != nil && !isList(q) {
-		offered = x.text(q.Span)
+	if x.Node.Rows != nil && !isList(x.Node.Rows) {
+		offered = x.text(x.Node.Rows.Span)
 	} else {
 		names = mapped(columns, func(c *catalog.Column) string { return c.Name })
 		offered = x.listedKeys(t, columns, filled)
@@ -128,7 +129,7 @@ func (x *writeWalk) meetsInserted(t *table, index catalog.Index, filled []string
 		return x.asStored(t, c, x.defaultOf(t, c))
 	})
 	stored, fresh := x.keyParts(t, index)
-	rows := x.named(names, offered, strings.Join(values, ", "), "")
+	rows := x.named(names, offered, strings.Join(values, ", "))
 	return allOf(index.Predicate, fmt.Sprintf("(%s) IN (SELECT %s FROM (%s) AS locksql_offered WHERE %s)",
 		strings.Join(stored, ", "), strings.Join(fresh, ", "), rows, allOf(index.Predicate))), ""
 }
@@ -158,10 +159,9 @@ func (x *writeWalk) listedKeys(t *table, columns []*catalog.Column, filled []str
 
 // generatesKey reports whether an expression makes a new value each time, which then meets no stored one.
 func (x *writeWalk) generatesKey(e *syntax.Expr) bool {
-	if e.Kind == syntax.Call {
-		if function, _ := builtin.Lookup(x.catalog.Engine, x.catalog.Version, e.Name); function.Kind == builtin.KeyGenerator {
-			return true
-		}
+	function, _ := builtin.Lookup(x.catalog.Engine, x.catalog.Version, e.Name)
+	if e.Kind == syntax.Call && function.Kind == builtin.KeyGenerator {
+		return true
 	}
 	return (e.Kind == syntax.Call || e.Kind == syntax.Cast) && len(e.Args) == 1 && x.generatesKey(e.Args[0])
 }
@@ -178,10 +178,9 @@ func (x *writeWalk) defaultOf(t *table, c *catalog.Column) string {
 		return cmp.Or(c.Default, "NULL")
 	}
 	for pending := []*syntax.Expr{e}; len(pending) > 0; pending = append(pending[1:], pending[0].Args...) {
-		if call := pending[0]; call.Kind == syntax.Call {
-			if function, known := builtin.Lookup(x.catalog.Engine, x.catalog.Version, call.Name); !known || function.Kind == builtin.KeyGenerator {
-				x.Impure = append(slices.Clip(x.Impure), call.Name)
-			}
+		function, known := builtin.Lookup(x.catalog.Engine, x.catalog.Version, pending[0].Name)
+		if pending[0].Kind == syntax.Call && (!known || function.Kind == builtin.KeyGenerator) {
+			x.Impure = append(slices.Clip(x.Impure), pending[0].Name)
 		}
 	}
 	return "(" + c.Default + ")"
@@ -235,7 +234,8 @@ func (x *writeWalk) updateConflicts() {
 // meetsUpdated gives filters for the rows that hold a key which another row gets, and for those that get the same one.
 func (x *writeWalk) meetsUpdated(index catalog.Index, values []string) []string {
 	identity := []string{"_rowid_"}
-	if at := slices.IndexFunc(x.target.Indexes, x.target.identifies); at >= 0 {
+	at := slices.IndexFunc(x.target.Indexes, x.target.identifies)
+	if at >= 0 {
 		identity = mapped(x.target.Indexes[at].Columns, x.sql.QuoteName)
 	}
 	var ids []string
@@ -248,9 +248,11 @@ func (x *writeWalk) meetsUpdated(index catalog.Index, values []string) []string 
 		strings.Join(values, ", "), x.from(x.target, false), x.filter(""), allOf(index.Predicate))
 	names := strings.NewReplacer("{row}", strings.Join(identity, ", "), "{key}", strings.Join(stored, ", "),
 		"{new row}", strings.Join(ids, ", "), "{new key}", strings.Join(fresh, ", "), "{updated}", updated)
-	return []string{
-		allOf(index.Predicate, names.Replace(
-			"({key}) IN (SELECT {new key} {updated}) AND (({row}, {key}) IN (SELECT {new row}, {new key} {updated})) IS NOT TRUE")),
-		names.Replace("({row}) IN (SELECT {new row} {updated} AND ({new key}) IN (SELECT {new key} {updated} GROUP BY {new key} HAVING COUNT(*) > 1))"),
-	}
+	const (
+		holds = "({key}) IN (SELECT {new key} {updated})" +
+			" AND (({row}, {key}) IN (SELECT {new row}, {new key} {updated})) IS NOT TRUE"
+		shares = "({row}) IN (SELECT {new row} {updated}" +
+			" AND ({new key}) IN (SELECT {new key} {updated} GROUP BY {new key} HAVING COUNT(*) > 1))"
+	)
+	return []string{allOf(index.Predicate, names.Replace(holds)), names.Replace(shares)}
 }

@@ -41,15 +41,18 @@ func NewGraph(c *catalog.Catalog) *Graph {
 		t := g.table(relation.Name)
 		for i := range t.ForeignKeys {
 			key := &t.ForeignKeys[i]
-			if target := g.table(key.Target); target != nil && !key.Inherited {
+			target := g.table(key.Target)
+			if target != nil && !key.Inherited {
 				target.references = append(target.references, reference{key, t})
 			}
 		}
 		for _, name := range t.Parents {
-			if parent := g.table(name); parent != nil {
-				if parent.children = append(parent.children, t); t.IsPartition {
-					t.partitioned = parent
-				}
+			parent := g.table(name)
+			if parent != nil {
+				parent.children = append(parent.children, t)
+			}
+			if t.IsPartition {
+				t.partitioned = parent
 			}
 		}
 	}
@@ -97,7 +100,8 @@ func (t *table) column(name string) *catalog.Column {
 		func(c catalog.Column) bool { return strings.EqualFold(c.Name, name) },
 		func(c catalog.Column) bool { return isRowID && slices.Equal(t.PrimaryKey(), []string{c.Name}) },
 	} {
-		if i := slices.IndexFunc(t.Columns, matches); i >= 0 {
+		i := slices.IndexFunc(t.Columns, matches)
+		if i >= 0 {
 			return &t.Columns[i]
 		}
 	}

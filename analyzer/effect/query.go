@@ -32,10 +32,11 @@ func (w *walk) formGroups() {
 	depths := map[*step]int{}
 	var visit func(s *step) (lowest int)
 	visit = func(s *step) (lowest int) {
-		if depth, onStack := depths[s]; onStack {
+		depth, onStack := depths[s]
+		if onStack {
 			return depth
 		}
-		depth := len(stack)
+		depth = len(stack)
 		depths[s], stack, lowest = depth, append(stack, s), depth
 		for _, l := range s.links {
 			if l.from.group == nil {
@@ -101,7 +102,8 @@ func (w *walk) theirs(l link) string {
 	names := make([]string, len(l.theirs))
 	for i, column := range l.theirs {
 		// Elsewhere the two sides of a key have one collation.
-		if names[i] = w.exportName(l.from, column); l.comparisons != nil && w.sql.Dialect == syntax.SQLite {
+		names[i] = w.exportName(l.from, column)
+		if l.comparisons != nil && w.sql.Dialect == syntax.SQLite {
 			names[i] = w.sql.collated(names[i], catalog.Comparison{Collation: l.comparisons[i].Collation})
 		}
 	}
@@ -117,7 +119,8 @@ func (w *walk) conditions(steps []*step, except *group) (conditions []string) {
 		}
 		for _, l := range s.links {
 			if l.from.group != except {
-				conditions = append(conditions, fmt.Sprintf("(%s) IN (SELECT %s FROM %s)", w.sql.list(l.ours), w.theirs(l), l.from.group.name))
+				linked := fmt.Sprintf("(%s) IN (SELECT %s FROM %s)", w.sql.list(l.ours), w.theirs(l), l.from.group.name)
+				conditions = append(conditions, linked)
 			}
 		}
 	}
@@ -150,7 +153,8 @@ func (w *walk) withCTEs(steps []*step, query string) string {
 	define = func(steps []*step) {
 		for _, s := range steps {
 			for _, l := range s.links {
-				if g := l.from.group; !defined[g] {
+				g := l.from.group
+				if !defined[g] {
 					defined[g] = true
 					define(g.steps)
 					ctes = append(ctes, w.cte(g))
@@ -158,7 +162,8 @@ func (w *walk) withCTEs(steps []*step, query string) string {
 			}
 		}
 	}
-	if define(steps); ctes != nil {
+	define(steps)
+	if ctes != nil {
 		query = "WITH RECURSIVE " + strings.Join(ctes, ", ") + " " + query
 		if w.with != "" {
 			// RECURSIVE would change what the statement's own CTEs mean.
@@ -178,7 +183,8 @@ func (w *walk) cte(g *group) string {
 		}
 		for _, l := range s.links {
 			if l.from.group == g {
-				rounds = append(rounds, fmt.Sprintf("%s%s JOIN %s ON (%s) = (%s)", selection, g.name, table, w.sql.list(l.ours), w.theirs(l)))
+				join := fmt.Sprintf("%s JOIN %s ON (%s) = (%s)", g.name, table, w.sql.list(l.ours), w.theirs(l))
+				rounds = append(rounds, selection+join)
 			}
 		}
 	}

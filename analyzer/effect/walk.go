@@ -138,7 +138,8 @@ func (w *walk) follow(s *step) {
 	}
 	family := t.family(s.only)
 	w.note(family, s.event, columns, s.cause == Cascade)
-	if s.event == catalog.Delete || slices.ContainsFunc(t.Indexes, func(i catalog.Index) bool { return overlap(i.Columns, columns) }) {
+	setsKey := slices.ContainsFunc(t.Indexes, func(index catalog.Index) bool { return overlap(index.Columns, columns) })
+	if setsKey || s.event == catalog.Delete {
 		w.reach.ChangesKeys, w.reach.HiddenKeys = true, w.catalog.HidesKeys
 	}
 	parts := family[1:]
@@ -150,10 +151,13 @@ func (w *walk) follow(s *step) {
 	w.followParts(s, s.event, parts)
 
 	// A row that moves to another partition is deleted from its own.
-	splitsOn := func(key string) bool { return w.sql.mentions(key, columns...) }
-	if len(family) > 1 && slices.ContainsFunc(family, func(t *table) bool { return slices.ContainsFunc(t.PartitionKey, splitsOn) }) {
+	movesRows := func(t *table) bool {
+		return t.PartitionKey != nil && w.sql.mentions(strings.Join(t.PartitionKey, " "), columns...)
+	}
+	if len(family) > 1 && slices.ContainsFunc(family, movesRows) {
 		w.note(family, catalog.Delete|catalog.Insert, nil, false)
 		if w.catalog.Version < 150000 {
+			// These versions take it for a deletion from the whole, too.
 			parts = family
 		}
 		w.followParts(s, catalog.Delete, parts)
@@ -186,7 +190,8 @@ func (w *walk) followKeys(s *step, changed []string, keys []reference) {
 			event, columns = catalog.Delete, nil
 		}
 		next := w.reached(key.from, event, Cascade, columns)
-		next.link(link{from: s, theirs: key.TargetColumns, ours: key.Columns, comparisons: comparisons(s.table, key.TargetColumns)})
+		how := comparisons(s.table, key.TargetColumns)
+		next.link(link{from: s, theirs: key.TargetColumns, ours: key.Columns, comparisons: how})
 		// An upsert may leave the key as it is, and so may a change to other columns beside it.
 		mayStay := s.event == catalog.Update && (s.cause == Conflict || !within(s.columns, key.TargetColumns))
 		next.add(doubt{atMost: mayStay || action == catalog.HiddenAction})
@@ -197,7 +202,9 @@ func (w *walk) followKeys(s *step, changed []string, keys []reference) {
 func comparisons(t *table, columns []string) []catalog.Comparison {
 	for _, index := range t.Indexes {
 		if index.Comparisons != nil && len(index.Columns) == len(columns) && within(columns, index.Columns) {
-			return mapped(columns, func(name string) catalog.Comparison { return index.Comparisons[slices.Index(index.Columns, name)] })
+			return mapped(columns, func(name string) catalog.Comparison {
+				return index.Comparisons[slices.Index(index.Columns, name)]
+			})
 		}
 	}
 	return nil
@@ -248,14 +255,17 @@ func (w *walk) gatherChanges() {
 		key := stepKey{table: s.table, event: s.event, cause: s.cause}
 		switch {
 		case s.cause == Conflict || s.cause == Cascade:
-			if alike[key] = append(alike[key], s); len(alike[key]) == 1 {
+			alike[key] = append(alike[key], s)
+			if len(alike[key]) == 1 {
 				keys = append(keys, key)
 			}
 		case s.cause == Direct && !s.loose, s.cause == part && !s.loose:
 			earlier[s.table] = append(earlier[s.table], s)
 		}
 	}
-	slices.SortStableFunc(keys, func(a, b stepKey) int { return cmp.Or(cmp.Compare(a.cause, b.cause), cmp.Compare(a.event, b.event)) })
+	slices.SortStableFunc(keys, func(a, b stepKey) int {
+		return cmp.Or(cmp.Compare(a.cause, b.cause), cmp.Compare(a.event, b.event))
+	})
 	for _, key := range keys {
 		steps := alike[key]
 		c := w.newChange(key.table, steps[0].only, key.event, key.cause)

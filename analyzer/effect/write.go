@@ -86,7 +86,8 @@ func (x *writeWalk) filter(more string) string {
 	case key != nil && node.Limit == nil:
 		// In MySQL's form the target is one of the joined tables.
 		inner := mapped(key, func(name string) string { return x.sql.QuoteName(x.TargetName) + "." + x.sql.QuoteName(name) })
-		return fmt.Sprintf("(%s) IN (SELECT %s FROM %s WHERE %s)", x.sql.list(key), strings.Join(inner, ", "), x.text(node.FromSpan), where)
+		return fmt.Sprintf("(%s) IN (SELECT %s FROM %s WHERE %s)",
+			x.sql.list(key), strings.Join(inner, ", "), x.text(node.FromSpan), where)
 	}
 	return ""
 }
@@ -111,7 +112,8 @@ func (x *writeWalk) matched(event catalog.Event, set []syntax.Assignment, filter
 		start.add(doubt{uncounted: "the statement picks its rows by chance"})
 	}
 	limited := ""
-	if key := x.orderedKey(); key != nil {
+	key := x.orderedKey()
+	if key != nil {
 		limited = fmt.Sprintf("(%s) IN (SELECT * FROM (SELECT %[1]s%s) AS locksql_limited)", x.sql.list(key), rows)
 	} else if node.Limit != nil {
 		// The engine may take any of the matching rows.
@@ -149,7 +151,8 @@ func (x *writeWalk) orderedKey() []string {
 }
 
 func (x *writeWalk) columnName(path syntax.Path) string {
-	if column := x.target.column(path.Last().Text); column != nil {
+	column := x.target.column(path.Last().Text)
+	if column != nil {
 		return column.Name
 	}
 	return path.Last().Text
@@ -201,9 +204,10 @@ func (x *writeWalk) stored(event catalog.Event, columns []string) (t *table, onl
 	for _, c := range t.Columns {
 		names[c.Name] = c.Name
 	}
+	takesOver := func(trigger catalog.Trigger) bool { return trigger.Instead && trigger.Events&event != 0 }
 	for seen := map[*table]bool{}; t.Kind == catalog.View; {
 		x.note([]*table{t}, event, columns, false)
-		if slices.ContainsFunc(t.Triggers, func(trigger catalog.Trigger) bool { return trigger.Instead && trigger.Events&event != 0 }) {
+		if slices.ContainsFunc(t.Triggers, takesOver) {
 			return nil, false, nil
 		}
 		base, baseOnly, baseNames := x.behind(t)
@@ -258,13 +262,14 @@ func (x *writeWalk) insert() {
 	default:
 		rows := x.text(q.Span)
 		c.Uncounted = x.cannotRun(rows)
-		c.query = func(string) (string, []*step) { return x.named(x.Filled, rows, "1 AS one", ""), nil }
+		c.query = func(string) (string, []*step) { return x.named(x.Filled, rows, "1 AS one"), nil }
 	}
 	x.insertConflicts()
 }
 
 func (x *writeWalk) inserted() *Change {
-	if t, _, _ := x.stored(catalog.Insert, nil); t != nil {
+	t, _, _ := x.stored(catalog.Insert, nil)
+	if t != nil {
 		x.note(t.family(t.hasHeirs()), catalog.Insert, nil, false)
 	}
 	return x.newChange(x.target, true, catalog.Insert, Direct)
@@ -275,8 +280,8 @@ func isList(q *syntax.Query) bool {
 }
 
 // named selects items from a query whose columns get new names.
-func (x *writeWalk) named(columns []string, query, items, where string) string {
-	return fmt.Sprintf("WITH %snew (%s) AS (%s) SELECT %s FROM %[1]snew WHERE %[5]s", x.prefix, x.sql.list(columns), query, items, allOf(where))
+func (x *writeWalk) named(columns []string, query, items string) string {
+	return fmt.Sprintf("WITH %snew (%s) AS (%s) SELECT %s FROM %[1]snew", x.prefix, x.sql.list(columns), query, items)
 }
 
 func (x *writeWalk) merge() {
@@ -284,11 +289,12 @@ func (x *writeWalk) merge() {
 	partner := func(more string) string { return "EXISTS (SELECT 1 FROM " + source + " WHERE " + allOf(on, more) + ")" }
 	for _, verb := range []string{"DELETE", "UPDATE"} {
 		var picks []string
-		if takes := x.takes(syntax.Matched, verb); takes != "" {
-			picks = append(picks, partner(takes))
+		paired, unpaired := x.takes(syntax.Matched, verb), x.takes(syntax.OnlyInTarget, verb)
+		if paired != "" {
+			picks = append(picks, partner(paired))
 		}
-		if takes := x.takes(syntax.OnlyInTarget, verb); takes != "" {
-			picks = append(picks, "NOT "+partner("")+" AND "+takes)
+		if unpaired != "" {
+			picks = append(picks, "NOT "+partner("")+" AND "+unpaired)
 		}
 		var set []syntax.Assignment
 		for _, branch := range x.Node.Branches {
@@ -300,9 +306,11 @@ func (x *writeWalk) merge() {
 			x.matched(catalog.EventsNamed(verb), set, func(string) string { return "(" + strings.Join(picks, " OR ") + ")" })
 		}
 	}
-	if takes := x.takes(syntax.OnlyInSource, "INSERT"); takes != "" {
+	takes := x.takes(syntax.OnlyInSource, "INSERT")
+	if takes != "" {
 		c := x.inserted()
-		rows := fmt.Sprintf("SELECT 1 FROM %s WHERE NOT EXISTS (SELECT 1 FROM %s WHERE %s) AND %s", source, x.from(x.target, x.only), on, takes)
+		rows := fmt.Sprintf("SELECT 1 FROM %s WHERE NOT EXISTS (SELECT 1 FROM %s WHERE %s) AND %s",
+			source, x.from(x.target, x.only), on, takes)
 		c.Uncounted, c.query = x.cannotRun(rows), func(string) (string, []*step) { return rows, nil }
 	}
 }

@@ -51,9 +51,11 @@ func (d *describer) triggerQuery() *request {
 		sql += " AND EVENT_OBJECT_TABLE = " + quoteText(d.table)
 	}
 	return &request{sql: sql + " ORDER BY TRIGGER_NAME", width: 5, each: func(r row) {
-		if relation := d.relation(r.text(0)); relation != nil {
-			trigger := catalog.Trigger{Name: r.text(1), Events: catalog.EventsNamed(r.text(2)), Fingerprint: digest(r.text(3), r.text(4))}
-			relation.Triggers = append(relation.Triggers, trigger)
+		relation := d.relation(r.text(0))
+		if relation != nil {
+			relation.Triggers = append(relation.Triggers, catalog.Trigger{
+				Name: r.text(1), Events: catalog.EventsNamed(r.text(2)), Fingerprint: digest(r.text(3), r.text(4)),
+			})
 		}
 	}}
 }
@@ -65,9 +67,8 @@ type crossing struct{ from, to string }
 func (c *conn) findCrossings() (crossings []crossing, complete bool, err error) {
 	tables := 0
 	if c.flavour == mariadbFlavour {
-		err = c.run(&request{sql: "SELECT COUNT(TABLE_NAME) FROM information_schema.TABLES WHERE " + inUserSchemas, each: func(r row) {
-			tables = r.number(0)
-		}})
+		count := "SELECT COUNT(TABLE_NAME) FROM information_schema.TABLES WHERE " + inUserSchemas
+		err = c.run(&request{sql: count, each: func(r row) { tables = r.number(0) }})
 	}
 	if err != nil || tables > maxSearchedTables {
 		return nil, false, err
