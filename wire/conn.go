@@ -11,7 +11,6 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
-	"strings"
 	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
@@ -182,16 +181,6 @@ type Definitions struct {
 	Effects []string
 	// Dropped describes what PostgreSQL's CASCADE takes along, tables first.
 	Dropped []string
-}
-
-// Triggers returns the effects that run the schema's own code, which no analysis follows.
-func (d Definitions) Triggers() (triggers []string) {
-	for _, effect := range d.Effects {
-		if strings.HasPrefix(effect, "trigger ") || strings.HasPrefix(effect, "rule ") {
-			triggers = append(triggers, effect)
-		}
-	}
-	return triggers
 }
 
 // Privilege is something the account can do, and the lowest tier that needs it.

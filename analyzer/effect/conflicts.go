@@ -115,7 +115,8 @@ func (x *writeWalk) meetsInserted(t *table, index catalog.Index, filled []string
 	if !ok {
 		return "", unknownKey
 	}
-	names, offered := filled, ""
+	var offered string
+	names := filled
 	if x.Node.Rows != nil && !isList(x.Node.Rows) {
 		offered = x.text(x.Node.Rows.Span)
 	} else {
