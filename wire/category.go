@@ -49,6 +49,7 @@ var categories = map[string]string{
 	"42P21": "the collations do not match; add COLLATE",
 	"42702": "a column name is ambiguous",
 	"42703": "a column does not exist",
+	"42Q03": "text stands in double quotes, here or in a view or a trigger; it needs single quotes",
 	"42725": "a function or operator is ambiguous for these types; add a cast",
 	"42803": "a column is neither in GROUP BY nor in an aggregate, or an aggregate is misplaced",
 	"42804": "the types do not match",

@@ -52,6 +52,7 @@ var stateByCode = map[int32]string{
 // of a message counts, so that no stored value can choose the state.
 var stateByPrefix = []struct{ prefix, state string }{
 	{"no such table", "42P01"},
+	{`no such column: "`, "42Q03"},
 	{"no such column", "42703"},
 	{"no such function", "42883"},
 	{"wrong number of arguments", "42883"},

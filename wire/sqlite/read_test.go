@@ -100,7 +100,8 @@ func TestErrorStates(t *testing.T) {
 	c := connect(t, create(t, shop), servers.Reader)
 	for sql, state := range map[string]string{
 		"SELECT * FROM nope":                         "42P01",
-		`SELECT "nope" FROM orders`:                  "42703",
+		`SELECT "nope" FROM orders`:                  "42Q03",
+		`SELECT nope FROM orders`:                    "42703",
 		"SELECT id FROM orders, customers":           "42702",
 		"SELECT nope(1)":                             "42883",
 		"SELECT 1 FROM orders WHERE count(*)":        "42803",
