@@ -27,7 +27,10 @@ type Runner interface {
 	Explain(ctx context.Context, statement Statement) (*Node, error)
 	// Definitions digests everything that the statement resolves to.
 	Definitions(ctx context.Context, statement Statement) (Definitions, error)
-	Describer
+	// Describe gives a statement's columns to the sink, without planning or running it.
+	// Its $n parameters have the declared PostgreSQL types, zero where the client left
+	// one open; the answer fills in those that the engine can work out.
+	Describe(ctx context.Context, statement Statement, declared []uint32, columns RowSink) ([]uint32, error)
 	// Read runs a query read-only and streams its rows. It finds ErrStale before anything reaches
 	// the sink. Any other error can follow some rows, which are then not the whole result.
 	Read(ctx context.Context, statement Statement, rows RowSink) error
@@ -36,20 +39,10 @@ type Runner interface {
 	Exec(ctx context.Context, statement Statement, rows RowSink) (WriteResult, error)
 }
 
-// Describer answers a native client that asks what a statement takes and returns before it runs it.
-type Describer interface {
-	// Describe gives a statement's columns to the sink, without planning or running it.
-	// Its $n parameters have the declared PostgreSQL types, zero where the client left
-	// one open; the answer fills in those that the engine can work out.
-	Describe(ctx context.Context, statement Statement, declared []uint32, columns RowSink) ([]uint32, error)
-}
-
 // Conn is a connection to one database, used by one goroutine at a time. No transaction or lock
 // outlives a call, but for Begin. After ErrConnectionLost or ErrOutcomeUnknown it is only closed.
 type Conn interface {
 	Runner
-	// Write is Exec, for callers that want only the affected rows.
-	Write(ctx context.Context, statement Statement, rows RowSink) (int64, error)
 	// Begin starts a transaction that spans calls.
 	Begin(ctx context.Context, options TxOptions) (*Tx, error)
 	// Ping fails with ErrConnectionLost unless the server answers within PingTimeout.
@@ -149,7 +142,7 @@ type Statement struct {
 	Verb string
 	// Timeout is enforced by the server.
 	Timeout time.Duration
-	// Catalog is what the statement was analysed against. Explain, Read and Write
+	// Catalog is what the statement was analysed against. Explain, Read and Exec
 	// fail with ErrStale if one of Relations changed, if its name now resolves
 	// elsewhere, or if one of Calls became shadowed. Nil skips the check.
 	Catalog *catalog.Catalog

@@ -36,7 +36,7 @@ func createShop(ctx context.Context, dir string) (project files.Project, err err
 	}
 	defer conn.Close()
 	for sql := range strings.SplitSeq(strings.TrimSuffix(shopSQL, ";\n"), ";\n") {
-		if _, err := conn.Write(ctx,
+		if _, err := conn.Exec(ctx,
 			wire.Statement{SQL: sql, Tier: syntax.TierDDL, Timeout: time.Minute}, nil); err != nil {
 			return project, err
 		}

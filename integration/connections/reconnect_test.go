@@ -52,7 +52,7 @@ func TestARestartIsSurvived(t *testing.T) {
 		err := s.Write(t.Context(), db.Name, func(conn wire.Conn) error {
 			attempts++
 			server.Restart(t)
-			_, err := conn.Write(t.Context(), insert, new(lastCell))
+			_, err := conn.Exec(t.Context(), insert, new(lastCell))
 			return err
 		})
 		if rows := testkit.Get(f.value(t.Context(), s, "SELECT count(*) FROM notes"))(t); err == nil || attempts != 1 || rows != "0" {

@@ -103,7 +103,8 @@ func (c *client) read(statement wire.Statement) (*table, error) {
 }
 
 func (c *client) write(statement wire.Statement) (int64, error) {
-	return c.Write(c.t.Context(), statement, &table{})
+	result, err := c.Exec(c.t.Context(), statement, &table{})
+	return result.Affected, err
 }
 
 // want fails unless the query's rows, printed as by table.String, are these.

@@ -10,7 +10,7 @@ import (
 	"github.com/locksql/locksql/wire/mysql/packet"
 )
 
-// Describe implements wire.Describer. The server resolves a prepared statement's names and types, and plans nothing.
+// Describe prepares the statement. The server resolves a prepared statement's names and types, and plans nothing.
 func (c *conn) Describe(
 	ctx context.Context, statement wire.Statement, declared []uint32, sink wire.RowSink,
 ) ([]uint32, error) {

@@ -9,11 +9,6 @@ import (
 	"github.com/locksql/locksql/wire"
 )
 
-func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.RowSink) (int64, error) {
-	result, err := c.Exec(ctx, statement, rows)
-	return result.Affected, err
-}
-
 func (c *conn) Exec(ctx context.Context, statement wire.Statement, rows wire.RowSink) (wire.WriteResult, error) {
 	attempt := func(rows wire.RowSink) (wire.WriteResult, error) { return c.writeOnce(ctx, statement, rows) }
 	// A transaction would keep its other locks through the pauses, and a procedure may have committed part of its work.

@@ -60,13 +60,13 @@ func TestReturnedRowsCountAsChanged(t *testing.T) {
 	conn := open(t, db.Target(servers.Writer))
 	statement := conn.statement("DELETE FROM customers WHERE id > 1 RETURNING name", "customers")
 	broken := errors.New("broken sink")
-	_, err := conn.Write(t.Context(), statement, &table{onRow: func() error { return broken }})
+	_, err := conn.Exec(t.Context(), statement, &table{onRow: func() error { return broken }})
 	wantError(t, err, broken)
 	wantValue(t, db, namesSQL, "Ada,Bo,Cy")
 
 	rows := &table{onRow: func() error { return wire.ErrEnough }}
-	if changed, err := conn.Write(t.Context(), statement, rows); changed != 2 || err != nil || rows.String() != "Bo" {
-		t.Errorf("got %d, %v and rows %s", changed, err, rows)
+	if changed, err := conn.Exec(t.Context(), statement, rows); changed.Affected != 2 || err != nil || rows.String() != "Bo" {
+		t.Errorf("got %d, %v and rows %s", changed.Affected, err, rows)
 	}
 	wantValue(t, db, namesSQL, "Ada")
 }
@@ -161,7 +161,7 @@ func TestCommandsLeaveNothingInTheSession(t *testing.T) {
 			testkit.NoError(t, err)
 		}
 		rows := &table{}
-		if _, err := conn.Write(t.Context(), conn.statement("CALL twice()"), rows); err != nil || rows.String() != "1" {
+		if _, err := conn.Exec(t.Context(), conn.statement("CALL twice()"), rows); err != nil || rows.String() != "1" {
 			t.Errorf("got %s, %v", rows, err)
 		}
 		_, err := conn.write(conn.statement("DROP TABLE absent"))

@@ -24,11 +24,11 @@ func TestBehindPgBouncer(t *testing.T) {
 	_, err := c.Explain(t.Context(), c.statement("SELECT * FROM customers WHERE name = ''", "customers"))
 	testkit.NoError(t, err)
 	for _, sql := range []string{"DELETE FROM customers WHERE id = 3", "VACUUM public.customers"} {
-		_, err = c.Write(t.Context(), c.hashed(c.statement(sql, "customers")), &sink{})
+		_, err = c.Exec(t.Context(), c.hashed(c.statement(sql, "customers")), &sink{})
 		testkit.NoError(t, err)
 	}
 	same(t, "rows left", db.Value(t, "SELECT count(*) FROM customers"), "2")
-	_, err = c.Write(t.Context(), c.statement("SET work_mem = '1MB'"), &sink{})
+	_, err = c.Exec(t.Context(), c.statement("SET work_mem = '1MB'"), &sink{})
 	wantState(t, err, "0A000")
 
 	slow := c.statement("SELECT pg_sleep(600)")

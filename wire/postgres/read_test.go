@@ -41,7 +41,7 @@ func TestEncodings(t *testing.T) {
 		c := connect(t, target)
 		// The comment is UTF-8 that was stored unconverted, and its last byte means nothing in WIN1252.
 		for _, sql := range []string{`CREATE TABLE "été" AS SELECT E'caf\xe9' AS a`, `COMMENT ON TABLE "été" IS E'\xe2\x80\x9d'`} {
-			_, err := c.Write(t.Context(), c.statement(sql), nil)
+			_, err := c.Exec(t.Context(), c.statement(sql), nil)
 			testkit.NoError(t, err)
 		}
 		c.reload()

@@ -51,11 +51,6 @@ func (c *conn) lockLimit(local bool) step {
 	}
 }
 
-func (c *conn) Write(ctx context.Context, statement wire.Statement, rows wire.RowSink) (int64, error) {
-	result, err := c.Exec(ctx, statement, rows)
-	return result.Affected, err
-}
-
 func (c *conn) Exec(ctx context.Context, statement wire.Statement, rows wire.RowSink) (wire.WriteResult, error) {
 	attempt := func(rows wire.RowSink) (wire.WriteResult, error) { return c.writeOnce(ctx, statement, rows) }
 	// A transaction would keep its other locks through the pauses.

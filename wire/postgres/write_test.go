@@ -24,28 +24,28 @@ func TestWrites(t *testing.T) {
 
 	bounded := statement
 	bounded.RowBound = 2
-	_, err := c.Write(t.Context(), bounded, &sink{})
+	_, err := c.Exec(t.Context(), bounded, &sink{})
 	exceeded, _ := errors.AsType[*wire.BoundError](err)
 	same(t, "bound", exceeded, &wire.BoundError{Changed: 3})
 	broken := errors.New("broken")
-	_, err = c.Write(t.Context(), statement, &sink{limit: 1, err: broken})
+	_, err = c.Exec(t.Context(), statement, &sink{limit: 1, err: broken})
 	wantError(t, err, broken)
-	_, err = c.Write(t.Context(), c.statement("UPDATE customers SET name = 'x', id = 9", "customers"), &sink{})
+	_, err = c.Exec(t.Context(), c.statement("UPDATE customers SET name = 'x', id = 9", "customers"), &sink{})
 	wantState(t, err, "23505")
 	slow := c.statement("UPDATE customers SET name = pg_sleep(600)::text", "customers")
 	slow.Timeout = 50 * time.Millisecond
-	_, err = c.Write(t.Context(), slow, &sink{})
+	_, err = c.Exec(t.Context(), slow, &sink{})
 	wantError(t, err, wire.ErrTimeout)
 	readOnly := db.Target(servers.Writer)
 	readOnly.ReadOnly = true
-	_, err = connect(t, readOnly).Write(t.Context(), statement, &sink{})
+	_, err = connect(t, readOnly).Exec(t.Context(), statement, &sink{})
 	wantState(t, err, "25006")
 	wantNames("Ada Bo Cy")
 
 	got := sink{limit: 1, err: wire.ErrEnough}
-	changed, err := c.Write(t.Context(), statement, &got)
+	changed, err := c.Exec(t.Context(), statement, &got)
 	testkit.NoError(t, err)
-	same(t, "changed and returned", []int{int(changed), len(got.rows)}, []int{3, 1})
+	same(t, "changed and returned", []int{int(changed.Affected), len(got.rows)}, []int{3, 1})
 	wantNames("Ada! Bo! Cy!")
 }
 
@@ -55,11 +55,11 @@ func TestASessionThatEndsInTheCommitLeavesTheOutcomeUnknown(t *testing.T) {
 		EXECUTE 'DECLARE last CURSOR WITH HOLD FOR SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(5)'; RETURN NULL; END $$;
 		CREATE TRIGGER die AFTER DELETE ON customers EXECUTE FUNCTION die()`)
 	c := connect(t, db.Target(servers.Admin))
-	_, err := c.Write(t.Context(), c.statement("DELETE FROM customers", "customers"), &sink{})
+	_, err := c.Exec(t.Context(), c.statement("DELETE FROM customers", "customers"), &sink{})
 	wantError(t, err, wire.ErrOutcomeUnknown)
 
 	c = connect(t, db.Target(servers.Admin))
-	_, err = c.Write(t.Context(), c.statement("UPDATE customers SET name = pg_terminate_backend(pg_backend_pid())::text", "customers"), &sink{})
+	_, err = c.Exec(t.Context(), c.statement("UPDATE customers SET name = pg_terminate_backend(pg_backend_pid())::text", "customers"), &sink{})
 	wantError(t, err, wire.ErrConnectionLost)
 	same(t, "rows", db.Value(t, "SELECT count(*) FROM customers WHERE name <> 'true'"), "3")
 }
@@ -68,7 +68,7 @@ func TestDDLInAndOutOfTransactions(t *testing.T) {
 	db := create(t, shop)
 	c := connect(t, db.Target(servers.Admin))
 	for _, sql := range []string{"ALTER TABLE customers ADD x int", "CREATE TABLE made (x int)", "CREATE INDEX CONCURRENTLY by_x ON customers (x)", "VACUUM customers"} {
-		_, err := c.Write(t.Context(), c.hashed(c.statement(sql, "customers")), &sink{})
+		_, err := c.Exec(t.Context(), c.hashed(c.statement(sql, "customers")), &sink{})
 		testkit.NoError(t, err)
 		c.reload()
 	}
@@ -155,7 +155,7 @@ func TestTheHashReachesWhatAWriteWouldRun(t *testing.T) {
 		statement.Cascade = true
 		statement = c.hashed(statement)
 		db.Exec(t, test[1])
-		if _, err := c.Write(t.Context(), statement, &sink{}); !errors.Is(err, wire.ErrStale) {
+		if _, err := c.Exec(t.Context(), statement, &sink{}); !errors.Is(err, wire.ErrStale) {
 			t.Fatalf("after %s: got %v", test[1], err)
 		}
 	}
@@ -169,7 +169,7 @@ func TestAFunctionReplacedDuringAWriteRollsItBack(t *testing.T) {
 	db.Query(t, "SELECT pg_advisory_lock(1)")
 	done := make(chan error, 1)
 	go func() {
-		_, err := c.Write(t.Context(), statement, &sink{})
+		_, err := c.Exec(t.Context(), statement, &sink{})
 		done <- err
 	}()
 	awaitValue(t, db, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'", "1")
@@ -193,7 +193,7 @@ func TestQuotedIdentifiersMakeNothingStale(t *testing.T) {
 	db := create(t, shop)
 	db.Exec(t, "ALTER DATABASE "+db.Name+" SET quote_all_identifiers = on")
 	c := connect(t, db.Target(servers.Writer))
-	_, err := c.Write(t.Context(), c.statement("DELETE FROM customers WHERE id = 1", "customers"), nil)
+	_, err := c.Exec(t.Context(), c.statement("DELETE FROM customers WHERE id = 1", "customers"), nil)
 	testkit.NoError(t, err)
 	changed, err := c.Changed(t.Context(), c.catalog)
 	testkit.NoError(t, err)
@@ -211,7 +211,7 @@ func TestAFailedIndexThatRemainsIsReported(t *testing.T) {
 		{"CREATE UNIQUE INDEX CONCURRENTLY i ON t (absent)", "42703", false},
 		{"CREATE UNIQUE INDEX CONCURRENTLY i ON t (column1)", "23505", true},
 	} {
-		_, err := c.Write(t.Context(), c.statement(test.sql, "t"), nil)
+		_, err := c.Exec(t.Context(), c.statement(test.sql, "t"), nil)
 		wantState(t, err, test.state)
 		same(t, test.sql+" is reported", errors.Is(err, wire.ErrPartlyDone), test.remains)
 		same(t, test.sql+" remains", db.Value(t, "SELECT count(to_regclass('i'))") == "1", test.remains)

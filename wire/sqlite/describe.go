@@ -10,7 +10,7 @@ import (
 	"github.com/locksql/locksql/wire"
 )
 
-// Describe implements wire.Describer. A column's kind is what its declared type suggests, which a value need not be.
+// Describe gives each column the kind that its declared type suggests, which a value need not be.
 func (c *conn) Describe(ctx context.Context, statement wire.Statement, declared []uint32, sink wire.RowSink) ([]uint32, error) {
 	return declared, c.reading(ctx, statement.Timeout, func() error {
 		query, err := c.compileCurrent(&statement, statement.Tier)

@@ -43,7 +43,7 @@ func TestLockedFile(t *testing.T) {
 	db.Exec(t, "COMMIT; BEGIN; SELECT count(*) FROM orders")
 	write := statement(syntax.TierWrite, "DELETE FROM orders")
 	write.Timeout = 200 * time.Millisecond
-	_, err = c.Write(t.Context(), write, nil)
+	_, err = c.Exec(t.Context(), write, nil)
 	wantError(t, err, wire.ErrTimeout.Error())
 
 	db.Exec(t, "COMMIT; BEGIN EXCLUSIVE")

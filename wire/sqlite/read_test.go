@@ -81,7 +81,7 @@ func TestTimeoutAndCancellationLeaveTheConnectionUsable(t *testing.T) {
 		wantError(t, c.Read(t.Context(), slow, new(collector)), wire.ErrTimeout.Error())
 		write := statement(syntax.TierWrite, "INSERT INTO orders (total) "+endless)
 		write.Timeout = timeout
-		_, err := c.Write(t.Context(), write, nil)
+		_, err := c.Exec(t.Context(), write, nil)
 		wantError(t, err, wire.ErrTimeout.Error())
 	}
 	ctx, cancel := context.WithCancel(t.Context())
@@ -137,7 +137,7 @@ func TestAuthorizer(t *testing.T) {
 		"UPDATE sqlite_schema SET sql = ''",
 	}
 	for _, sql := range never {
-		if _, err := c.Write(t.Context(), statement(syntax.TierAdmin, sql), nil); err == nil {
+		if _, err := c.Exec(t.Context(), statement(syntax.TierAdmin, sql), nil); err == nil {
 			t.Errorf("ran at tier admin: %s", sql)
 		}
 	}
@@ -147,9 +147,9 @@ func TestAuthorizer(t *testing.T) {
 			t.Errorf("ran as a read: %s", sql)
 		}
 	}
-	_, err = c.Write(t.Context(), statement(syntax.TierWrite, "DROP TABLE orders"), nil)
+	_, err = c.Exec(t.Context(), statement(syntax.TierWrite, "DROP TABLE orders"), nil)
 	wantError(t, err, denied)
-	_, err = connect(t, db, servers.Reader).Write(t.Context(), statement(syntax.TierWrite, "DELETE FROM orders"), nil)
+	_, err = connect(t, db, servers.Reader).Exec(t.Context(), statement(syntax.TierWrite, "DELETE FROM orders"), nil)
 	wantError(t, err, wire.StateReadOnly)
 
 	if after, _ := os.ReadFile(db.Path); string(after) != string(before) {

@@ -35,11 +35,11 @@ func TestWriteCommitsOrLeavesNothing(t *testing.T) {
 			db := create(t, shop)
 			write := statement(syntax.TierWrite, test.sql)
 			write.RowBound = test.bound
-			changed, err := connect(t, db, servers.Writer).Write(t.Context(), write, &collector{stopAt: 1, stop: test.stop})
+			changed, err := connect(t, db, servers.Writer).Exec(t.Context(), write, &collector{stopAt: 1, stop: test.stop})
 			wantError(t, err, test.err)
 			db.Exec(t, "BEGIN EXCLUSIVE; COMMIT")
-			if sum := db.Value(t, "SELECT sum(tier) FROM customers"); changed != test.changed || sum != test.tiersSum {
-				t.Errorf("changed %d rows, and the tiers add up to %s", changed, sum)
+			if sum := db.Value(t, "SELECT sum(tier) FROM customers"); changed.Affected != test.changed || sum != test.tiersSum {
+				t.Errorf("changed %d rows, and the tiers add up to %s", changed.Affected, sum)
 			}
 		})
 	}
@@ -67,7 +67,7 @@ func TestEveryTierRunsWithItsHash(t *testing.T) {
 	} {
 		definitions, err := c.Definitions(t.Context(), s)
 		if s.Hash = definitions.Hash; err == nil {
-			_, err = c.Write(t.Context(), s, new(collector))
+			_, err = c.Exec(t.Context(), s, new(collector))
 		}
 		if err != nil {
 			t.Errorf("%s: %s", s.SQL, describe(err))
@@ -93,17 +93,17 @@ func TestDefinitions(t *testing.T) {
 
 	remove.Hash = definitions.Hash
 	db.Exec(t, "CREATE TRIGGER late AFTER INSERT ON log BEGIN DELETE FROM other; END")
-	_, err = c.Write(t.Context(), remove, nil)
+	_, err = c.Exec(t.Context(), remove, nil)
 	wantError(t, err, wire.ErrStale.Error())
 	if got := db.Value(t, "SELECT count(*) FROM customers"); got != "3" {
 		t.Errorf("%s customers", got)
 	}
 
 	db.Exec(t, "DROP TRIGGER late; DROP TABLE other; DROP TABLE log; CREATE TABLE log (n)")
-	changed, err := c.Write(t.Context(), remove, nil)
+	changed, err := c.Exec(t.Context(), remove, nil)
 	testkit.NoError(t, err)
-	if got := db.Value(t, "SELECT count(*) FROM log"); changed != 1 || got != "2" {
-		t.Errorf("changed %d, logged %s", changed, got)
+	if got := db.Value(t, "SELECT count(*) FROM log"); changed.Affected != 1 || got != "2" {
+		t.Errorf("changed %d, logged %s", changed.Affected, got)
 	}
 }
 
@@ -113,10 +113,10 @@ func TestAWriteToAViewCountsItsTriggersRows(t *testing.T) {
 	_, relations := loadCatalog(t, c)
 	write := statement(syntax.TierWrite, "UPDATE names SET label = label || '!'")
 	write.Target, write.RowBound = relations["names"], 2
-	_, err := c.Write(t.Context(), write, nil)
+	_, err := c.Exec(t.Context(), write, nil)
 	wantError(t, err, "would change 3 rows")
 	write.RowBound = 3
-	if changed, err := c.Write(t.Context(), write, nil); changed != 3 || db.Value(t, "SELECT min(name) FROM customers") != "Ann!" {
-		t.Errorf("changed %d rows, %v", changed, err)
+	if changed, err := c.Exec(t.Context(), write, nil); changed.Affected != 3 || db.Value(t, "SELECT min(name) FROM customers") != "Ann!" {
+		t.Errorf("changed %d rows, %v", changed.Affected, err)
 	}
 }
