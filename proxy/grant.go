@@ -132,8 +132,9 @@ func (s *grantSubject) Decide(ctx context.Context, t *approval.Ticket) (ticket.D
 		Intent:   s.gate.report.Scrub(report.OneLine(s.request.Intent, report.MaxIntent)),
 		PlanHash: plan.Digest(canonical), PolicyFingerprint: s.policy.Fingerprint,
 		Facts: []ticket.Line{
+			{Role: ticket.Headline, Text: "the agent may then read with no question, within these bounds"},
 			{Text: "tables of " + scope.DB + ": " + strings.Join(scope.Tables, ", ")}, {Text: duration}, {Text: budget},
-			{Tone: ticket.Dim, Text: "covers masked reads that no hidden value steers; anything else still asks"},
+			{Role: ticket.Detail, Text: "covers masked reads that no hidden value steers; anything else still asks"},
 		},
 	})
 }

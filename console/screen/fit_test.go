@@ -86,7 +86,7 @@ func TestAFrameFitsTheScreenAndNothingIsLost(t *testing.T) {
 		if !strings.Contains(framed, asked.Private.SQL) && !strings.Contains(framed, "read all of the statement") {
 			t.Fatal("the frame does not say that the statement is above it")
 		}
-		if !strings.Contains(framed, "Reads public.customers") || !strings.Contains(framed, "y approves") {
+		if !strings.Contains(framed, "it returns at most 20 rows from public.customers") || !strings.Contains(framed, "y approves") {
 			t.Fatalf("the frame lost its headline or its answers:\n%s", framed)
 		}
 	})

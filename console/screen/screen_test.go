@@ -35,7 +35,7 @@ func readTicket() *ticket.Ticket {
 		Facts: []ticket.Line{
 			{Role: ticket.Detail, Text: "EXPLAIN: customers scan ~410"},
 			{Tone: ticket.Warning, Text: "steered by customers.note (where)"},
-			{Role: ticket.Headline, Text: "Reads public.customers"},
+			{Role: ticket.Headline, Text: "it returns at most 20 rows from public.customers"},
 		},
 		Private: ticket.Private{SQL: sql, Highlights: [][2]int{{11, 16}}},
 		Offers:  []ticket.Offer{{Choice: ticket.ChoicePlain, Description: "approve, and count customers.note as plain"}},
@@ -68,7 +68,7 @@ func TestGoldenScreens(t *testing.T) {
 			t.Offers = nil
 			t.Header = "db:5432 / app · tier write"
 			t.Private = ticket.Private{SQL: "UPDATE customers\n\tSET note = NULL\n\tWHERE id IN (1, 22)", Preview: people}
-			t.Facts = []ticket.Line{{Role: ticket.Headline, Text: "Updates 2 rows of public.customers"}}
+			t.Facts = []ticket.Line{{Role: ticket.Headline, Text: "it will update 2 rows of public.customers"}}
 			t.Why = ""
 			t.Warnings = []string{"the agent has a personal value in clear"}
 		})),

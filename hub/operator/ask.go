@@ -25,7 +25,7 @@ func ask(
 	}
 	r := signed.Renews
 	if r != nil {
-		shown.Facts = append(shown.Facts, ticket.Line{Tone: ticket.Dim, Text: "asked again in place of ticket " + r.Of})
+		shown.Facts = append(shown.Facts, ticket.Line{Role: ticket.Detail, Text: "asked again in place of ticket " + r.Of})
 	}
 	human := screen.New(device)
 	decision, err := human.Decide(ctx, shown)

@@ -129,7 +129,7 @@ func (s *Session) connectTicket(ctx context.Context, secretPrompt string) (ticke
 		ID: ticket.NewID(), Kind: ticket.KindConnect, Created: time.Now(), Profile: profile.Name, Production: profile.Production,
 		NeverAuto: profile.Auto.Connect != policy.RuleAuto || secretPrompt != "", Rule: profile.Auto.Describe(policy.ActionConnect),
 		Header:  "connect to " + profile.Address(),
-		Facts:   []ticket.Line{{Text: "the connection was closed, and a request needs it again"}},
+		Facts:   []ticket.Line{{Role: ticket.Headline, Text: "the connection was closed, and a request needs it again"}},
 		Connect: &ticket.Connect{Endpoint: profile.Address(), Credential: string(profile.Credentials), SecretPrompt: secretPrompt},
 	}
 	if profile.Engine == catalog.SQLite {

@@ -6,9 +6,25 @@ import (
 	"slices"
 )
 
+// maxHeadlines keeps a ticket's opening short. Further ones count as findings.
+const maxHeadlines = 4
+
 // FactsIn returns all that a ticket says in one role, its private part included. The gravest findings come first.
 func (t *Ticket) FactsIn(role Role) []Line {
 	facts := slices.Concat(t.Facts, t.Private.Facts)
+	headlines := 0
+	for i := range facts {
+		if facts[i].Role == Headline {
+			headlines++
+			if headlines > maxHeadlines {
+				facts[i].Role = Finding
+			}
+		}
+	}
+	if headlines > maxHeadlines {
+		more := fmt.Sprintf("and %d more, under the statement", headlines-maxHeadlines)
+		facts = append(facts, Line{Role: Headline, Tone: Danger, Text: more})
+	}
 	for _, warning := range t.Warnings {
 		facts = append(facts, Line{Tone: Danger, Text: warning})
 	}
@@ -32,9 +48,9 @@ func (t *Ticket) FactsIn(role Role) []Line {
 func releases(rows int) string {
 	switch rows {
 	case 0:
-		return "The agent learns that no row matches"
+		return "the agent learns that no row matches"
 	case 1:
-		return "The agent gets 1 row, exactly as shown"
+		return "the agent gets 1 row, exactly as shown"
 	}
-	return fmt.Sprintf("The agent gets %d rows, exactly as shown", rows)
+	return fmt.Sprintf("the agent gets %d rows, exactly as shown", rows)
 }

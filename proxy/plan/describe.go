@@ -1,18 +1,13 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/audit"
-	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
-	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/placeholder"
 	"github.com/locksql/locksql/proxy/report"
 )
@@ -77,83 +72,13 @@ func (p *Planner) header(c *Checked) string {
 	return header + " · tier " + profile.Tier.String()
 }
 
-func line(tone ticket.Tone, format string, args ...any) ticket.Line {
-	return ticket.Line{Tone: tone, Text: fmt.Sprintf(format, args...)}
-}
-
-func (c *Checked) facts() []ticket.Line {
-	a := c.Analysis
-	facts := c.weightFacts()
-	if len(a.Named) > 0 {
-		verb := "reads"
-		if !c.IsRead() {
-			verb = "names"
-		}
-		facts = append(facts, line(ticket.Normal, "%s: %s", verb, report.Names(a.Named)))
-	}
-	if a.FilteredBy != nil {
-		facts = append(facts, line(ticket.Warning, "%s", api.RowSecurityNote(a.FilteredBy)))
-	}
-	if c.IsRead() && !a.Explain {
-		facts = append(facts, line(ticket.Normal, "returns at most %s", terminal.Count(a.Limit, "row")))
-	}
-	return slices.Concat(facts, c.reachFacts(), c.maskFacts())
-}
-
-func (c *Checked) weightFacts() []ticket.Line {
-	first := ticket.Line{Text: "class " + c.Class()}
-	if !c.IsRead() {
-		first.Tone = ticket.Danger
-	}
-	var rest []ticket.Line
-	if c.Weight != nil {
-		first.Text += " · EXPLAIN: " + c.Weight.Summary + " · verdict " + string(c.Weight.Verdict)
-		for _, reason := range c.Weight.Reasons {
-			first.Tone = ticket.Danger
-			rest = append(rest, line(ticket.Danger, "weight: %s", reason))
-		}
-	}
-	if c.Withheld != nil {
-		rest = append(rest, line(ticket.Danger, "it will not run, whatever you answer: %s", api.AsError(c.Withheld).Message))
-	}
-	return append([]ticket.Line{first}, rest...)
-}
-
-func (c *Checked) maskFacts() (facts []ticket.Line) {
-	var uses, outputs []string
-	for _, use := range c.Analysis.MaskedUses {
-		text := use.Column.Table + "." + use.Column.Column + " (" + use.Clause + ")"
-		if !slices.Contains(uses, text) {
-			uses = append(uses, text)
-		}
-	}
-	for i, output := range c.Analysis.Outputs {
-		if output.Mask != "" && !c.Unmask {
-			outputs = append(outputs, cmp.Or(output.Label, "column "+strconv.Itoa(i+1))+" → "+string(output.Mask))
-		}
-	}
-	add := func(tone ticket.Tone, format string, items []string) {
-		if len(items) > 0 {
-			facts = append(facts, line(tone, format, strings.Join(items, ", ")))
-		}
-	}
-	add(ticket.Danger, "PII columns touched: %s", uses)
-	add(ticket.Normal, "masked outputs: %s", outputs)
-	add(ticket.Warning, "probe: hidden values can steer it, through %s", c.Analysis.Steering)
-	if c.Unmask {
-		return append(facts, line(ticket.Danger, "PII: UNMASKED"))
-	}
-	return append(facts, line(ticket.Dim, "PII: masked (%s; detectors: %s)",
-		terminal.Count(len(c.Snapshot.Policy.Rules.Masks), "column rule"), cmp.Or(c.Snapshot.Detectors.String(), "none")))
-}
-
 // privateFacts are the lines that follow from stored values, and are never kept.
 func (c *Checked) privateFacts() (facts []ticket.Line) {
 	if len(c.Values.Reused) > 0 {
 		facts = append(facts, line(ticket.Warning, "uses the value that you kept for %s", placeholder.Names(c.Values.Reused)))
 	}
 	for _, n := range c.counts {
-		facts = append(facts, line(ticket.Dim, "k-anonymity count (k=%d): %s", c.Snapshot.Limits().KAnonymity, n.SQL))
+		facts = append(facts, detail("k-anonymity count (k=%d): %s", c.Snapshot.Limits().KAnonymity, n.SQL))
 	}
 	if c.Probe() {
 		facts = append(facts, c.countFacts()...)

@@ -44,11 +44,11 @@ func (c *Checked) reachFacts() (facts []ticket.Line) {
 	case c.Rollbacks > 0:
 		add("its last run was rolled back: it reached more rows than were approved, or they changed meanwhile")
 	}
-	if c.Analysis.Write != nil && c.Analysis.Write.WholeTable {
-		add("whole table: nothing narrows it")
-	}
 	if !c.Probe() {
 		facts = append(facts, c.countFacts()...)
+	}
+	if c.Analysis.Write != nil && c.Analysis.Write.WholeTable {
+		add("whole table: nothing narrows it")
 	}
 	var further []string
 	for _, change := range reach.Changes {
@@ -58,7 +58,8 @@ func (c *Checked) reachFacts() (facts []ticket.Line) {
 				further = append(further, change.Table.String())
 			}
 		case change.Event != catalog.Alter || len(change.Below) > 0:
-			add("%s will %s %s", subjectOf(change), eventVerbs[change.Event], tablesOf(change))
+			facts = append(facts,
+				headline(ticket.Danger, "%s will %s %s", subjectOf(change), eventVerbs[change.Event], tablesOf(change)))
 		}
 	}
 	if further != nil && c.Probe() {
@@ -86,9 +87,13 @@ func (c *Checked) unseenFacts() (facts []ticket.Line) {
 	return facts
 }
 
+func (c *Checked) isCounted() bool {
+	return c.Analysis.Write != nil && c.Weight != nil && c.Withheld == nil
+}
+
 // countFacts give each change's number of rows, and the bound.
 func (c *Checked) countFacts() (facts []ticket.Line) {
-	if c.Analysis.Write == nil || c.Weight == nil || c.Withheld != nil {
+	if !c.isCounted() {
 		return nil
 	}
 	var untouched []*catalog.Relation
@@ -105,20 +110,22 @@ func (c *Checked) countFacts() (facts []ticket.Line) {
 		if n.err != nil && n.Cause != effect.Direct {
 			besides = ", besides those not counted"
 		}
-		if n.err != nil || n.rows > 0 || n.Cause == effect.Direct {
-			facts = append(facts, line(ticket.Danger, "%s", n))
+		if n.Cause == effect.Direct {
+			facts = append(facts, headline(ticket.Warning, "%s", n))
+		} else if n.err != nil || n.rows > 0 {
+			facts = append(facts, headline(ticket.Danger, "%s", n))
 		} else if isCascade(n.Change) && !slices.Contains(untouched, n.Table) {
 			untouched = append(untouched, n.Table)
 		}
 	}
 	if untouched != nil {
-		facts = append(facts, line(ticket.Dim, "a cascade finds no further rows in %s", listed(untouched)))
+		facts = append(facts, detail("a cascade finds no further rows in %s", listed(untouched)))
 	}
 	// With conflicts, MySQL's own number counts some rows twice.
 	if !slices.ContainsFunc(c.changes, func(n counted) bool { return n.Cause == effect.Conflict }) {
 		own = c.RowBound
 	}
-	return append(facts, line(ticket.Danger, "rows changed: at most %d%s; more, and it is rolled back and asked again", own+others, besides))
+	return append(facts, line(ticket.Normal, "rows changed: at most %d%s; more, and it is rolled back and asked again", own+others, besides))
 }
 
 func (n counted) String() string {

@@ -1,0 +1,117 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/report"
+)
+
+// line is a finding.
+func line(tone ticket.Tone, format string, args ...any) ticket.Line {
+	return ticket.Line{Tone: tone, Text: fmt.Sprintf(format, args...)}
+}
+
+func headline(tone ticket.Tone, format string, args ...any) ticket.Line {
+	return ticket.Line{Role: ticket.Headline, Tone: tone, Text: fmt.Sprintf(format, args...)}
+}
+
+func detail(format string, args ...any) ticket.Line {
+	return ticket.Line{Role: ticket.Detail, Tone: ticket.Dim, Text: fmt.Sprintf(format, args...)}
+}
+
+// facts are the lines that may be stored.
+func (c *Checked) facts() (facts []ticket.Line) {
+	a := c.Analysis
+	if c.Withheld != nil {
+		facts = append(facts,
+			headline(ticket.Danger, "it will not run, whatever you answer: %s", api.AsError(c.Withheld).Message))
+	}
+	reach := c.reachFacts()
+	saysWhatChanges := c.isCounted() || a.Write == nil && slices.ContainsFunc(reach, isHeadline)
+	if !saysWhatChanges {
+		facts = append(facts, c.outline())
+	} else if len(a.Named) > 1 {
+		reach = append(reach, detail("names: %s", report.Names(a.Named)))
+	}
+	if a.FilteredBy != nil {
+		facts = append(facts, line(ticket.Warning, "%s", api.RowSecurityNote(a.FilteredBy)))
+	}
+	return slices.Concat(facts, reach, c.weightFacts(), c.maskFacts())
+}
+
+func isHeadline(fact ticket.Line) bool { return fact.Role == ticket.Headline }
+
+// outline is the headline of a statement whose changes, if it makes any, are not listed one by one.
+func (c *Checked) outline() ticket.Line {
+	tables := ""
+	if len(c.Analysis.Named) > 0 {
+		tables = ": " + report.Names(c.Analysis.Named)
+	}
+	switch {
+	case c.Tier() == syntax.TierAdmin:
+		return headline(ticket.Danger, "it administers the database%s", tables)
+	case c.Tier() == syntax.TierDDL:
+		return headline(ticket.Warning, "it changes the schema%s", tables)
+	case !c.IsRead():
+		return headline(ticket.Warning, "it changes data%s", tables)
+	case c.Analysis.Explain:
+		return headline(ticket.Normal, "it returns a query plan%s", tables)
+	}
+	rows := terminal.Count(c.Analysis.Limit, "row")
+	return headline(ticket.Normal, "it returns at most %s%s", rows, strings.Replace(tables, ":", " from", 1))
+}
+
+func (c *Checked) weightFacts() (facts []ticket.Line) {
+	if c.Weight == nil {
+		return nil
+	}
+	for _, reason := range c.Weight.Reasons {
+		facts = append(facts, line(ticket.Danger, "weight: %s", reason))
+	}
+	return append(facts, detail("EXPLAIN: %s · verdict %s", c.Weight.Summary, c.Weight.Verdict))
+}
+
+func (c *Checked) maskFacts() (facts []ticket.Line) {
+	var uses, outputs []string
+	for _, use := range c.Analysis.MaskedUses {
+		text := use.Column.Table + "." + use.Column.Column + " (" + use.Clause + ")"
+		if !slices.Contains(uses, text) {
+			uses = append(uses, text)
+		}
+	}
+	for i, output := range c.Analysis.Outputs {
+		if output.Mask != "" {
+			outputs = append(outputs, cmp.Or(output.Label, "column "+strconv.Itoa(i+1))+" → "+string(output.Mask))
+		}
+	}
+	if len(c.Analysis.Steering) > 0 {
+		facts = append(facts,
+			line(ticket.Warning, "probe: hidden values can steer it, through %s", listed(c.Analysis.Steering)))
+	}
+	touched := "PII columns: " + strings.Join(uses, ", ")
+	switch {
+	case uses == nil:
+	case c.Unmask, !c.IsRead():
+		facts = append(facts, line(ticket.Warning, "%s", touched))
+	default:
+		facts = append(facts, detail("%s", touched))
+	}
+	switch {
+	case c.Unmask:
+		facts = append(facts, headline(ticket.Danger, "PII: UNMASKED, so the agent gets personal data in clear"))
+	case outputs != nil:
+		facts = append(facts, detail("masked: %s", strings.Join(outputs, ", ")))
+	}
+	if !c.Unmask && len(c.Analysis.Outputs) > 0 && !c.Snapshot.Detectors.Any() {
+		facts = append(facts, detail("no detector is on: only columns with a rule are masked"))
+	}
+	return facts
+}
