@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -35,10 +36,17 @@ var connectors = map[catalog.Engine]func(context.Context, wire.Target) (wire.Con
 func onEach(t *testing.T, test func(*testing.T, *servers.Database), engines ...catalog.Engine) {
 	t.Helper()
 	t.Parallel()
-	servers.Each(t, func(t *testing.T, server *servers.Server) {
-		t.Parallel()
-		test(t, server.Create(t, accounts))
-	}, engines...)
+	if engines == nil {
+		engines = servers.Engines
+	}
+	// These tests mostly wait for a server, so the engines run together however few cores there are.
+	var running sync.WaitGroup
+	for _, engine := range engines {
+		running.Go(func() {
+			t.Run(string(engine), func(t *testing.T) { test(t, servers.Get(t, engine).Create(t, accounts)) })
+		})
+	}
+	running.Wait()
 }
 
 func wantError(t testing.TB, err, want error) {

@@ -87,7 +87,7 @@ func grantedRoles(line string) string {
 		switch {
 		case token.Kind != syntax.TokenWord:
 		case token.Text == "GRANT" && start == 0:
-			start = int(token.Span.End)
+			start = token.Span.End
 		case token.Text == "TO" && start > 0:
 			return strings.TrimSpace(line[start:token.Span.Start])
 		default:

@@ -97,7 +97,7 @@ func (t *transaction) Control(ctx context.Context, sql string) error {
 }
 
 func (t *transaction) End(ctx context.Context, commit bool) error {
-	t.conn.tx = nil
+	t.tx = nil
 	if commit && ctx.Err() == nil {
 		return t.endCall(t.commit())
 	}

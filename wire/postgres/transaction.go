@@ -82,7 +82,7 @@ func (t *transaction) Control(ctx context.Context, sql string) error {
 }
 
 func (t *transaction) End(ctx context.Context, commit bool) error {
-	t.conn.tx = nil
+	t.tx = nil
 	if t.lost {
 		return wire.ErrConnectionLost
 	}

@@ -51,7 +51,7 @@ func (t *transaction) Control(ctx context.Context, sql string) error {
 }
 
 func (t *transaction) End(ctx context.Context, commit bool) (err error) {
-	t.conn.tx = nil
+	t.tx = nil
 	if commit {
 		err = t.withTimeout(ctx, 0, func() error { return t.exec("COMMIT") })
 	}
