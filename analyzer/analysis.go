@@ -10,13 +10,13 @@ import (
 type Config struct {
 	// Ruling says what the rule set holds for a column.
 	Ruling func(catalog.ColumnName) catalog.Ruling
-	// Seen reports whether a scan has looked at the column.
-	Seen func(catalog.ColumnName) bool
-	// Detectors says that any detector is on, and DigitDetectors one that matches digits.
-	Detectors, DigitDetectors bool
-	Tier                      syntax.Tier
-	MaxRows                   int64
-	AllowFunctions            []string
+	// Finding says what the scan knows of it.
+	Finding func(catalog.ColumnName) catalog.Finding
+	// Detectors says that any detector is on.
+	Detectors      bool
+	Tier           syntax.Tier
+	MaxRows        int64
+	AllowFunctions []string
 	// WriteDenylist checks a write's functions against the denylist only.
 	WriteDenylist bool
 	// MaskedWriteLiterals lets a human approve literals into masked columns.
@@ -50,6 +50,8 @@ type Analysis struct {
 	// Steering and Unvetted hold what Reasons and UnvettedColumns give.
 	Steering []string
 	Unvetted []catalog.ColumnName
+	// NeedsScan says that it uses a column which the scan has not seen, or saw empty. An Output's Empty does not count.
+	NeedsScan bool
 	// MaskedUses lists where masked columns appear.
 	MaskedUses []Use
 	// Counts are the k-anonymity counts.
@@ -77,10 +79,18 @@ type Output struct {
 	Label string
 	// Mask is empty when no masked column reaches this output.
 	Mask catalog.MaskMode
-	// Allowed turns the detectors off: every source is under an allow rule.
+	// Allowed turns the detectors off: every source is under an allow rule, or of a type that holds no text.
 	Allowed bool
-	// Plain says that every source is plain, so that a detector hit is news to the human.
-	Plain bool
+	// Numeric says that every source holds numbers, dates or UUIDs, so that a cell that is one number is no match.
+	Numeric bool
+	// Demotes lists the sources that are plain and hold text, which a detector hit makes unvetted.
+	Demotes []catalog.ColumnName
+	// Stored says that nothing was computed: each cell is a value of the one source.
+	Stored bool
+	// Empty names that source if the scan saw no value in it. Any value that shows up is then unscanned.
+	Empty *catalog.ColumnName
+	// Paths are the parts of a masked JSON value that are shown.
+	Paths []catalog.JSONPath
 	// Referable says that each cell is a stored value of a masked column, never one the agent chose.
 	Referable bool
 	Sources   []catalog.ColumnName

@@ -39,11 +39,11 @@ func TestOutputs(t *testing.T) {
 	analysis := analyze(t, shopOn(t, catalog.SQLite), `SELECT x AS who, shout, v.note, v.country, t.email, 1
 		FROM v JOIN v_computed USING (id), templates t LIMIT 3 OFFSET 4`)
 	equal(t, "outputs", analysis.Outputs, []analyzer.Output{
-		{Label: "who", Mask: catalog.MaskRedact, Referable: true, Sources: named("customers", "name")},
+		{Label: "who", Mask: catalog.MaskRedact, Referable: true, Stored: true, Sources: named("customers", "name")},
 		{Label: "shout", Mask: catalog.MaskRedact, Sources: named("customers", "name")},
-		{Label: "note", Sources: named("customers", "note")},
-		{Label: "country", Plain: true, Sources: named("v", "country")},
-		{Label: "email", Plain: true, Allowed: true, Sources: named("templates", "email")},
+		{Label: "note", Stored: true, Sources: named("customers", "note")},
+		{Label: "country", Stored: true, Demotes: named("v", "country"), Sources: named("v", "country")},
+		{Label: "email", Stored: true, Allowed: true, Sources: named("templates", "email")},
 		{},
 	})
 	tables := func(relations []*catalog.Relation) (names []string) {
@@ -118,14 +118,16 @@ func TestRefusalsSayWhereAndHow(t *testing.T) {
 		place refusal.Place
 		hint  string
 	}{
-		"SELECT totl FROM orders":                         {refusal.Place{Line: 1, Col: 8, Token: "totl"}, "did you mean total?"},
-		"SELECT id\nFROM ordrs":                           {refusal.Place{Line: 2, Col: 6, Token: "ordrs"}, "did you mean orders?"},
-		"SELECT orders.id FROM orders o":                  {refusal.Place{Line: 1, Col: 8, Token: "orders"}, "did you mean its alias o?"},
-		`SELECT 1 FROM orders WHERE memo = "Ann Smith"`:   {refusal.Place{Line: 1, Col: 35}, "write text in single quotes; double quotes are for names"},
-		`SELECT 1 FROM orders WHERE memo = "Metal"`:       {refusal.Place{Line: 1, Col: 35}, "write text in single quotes; double quotes are for names. As a name, did you mean total?"},
-		"SELECT 1 FROM v WHERE x = 'a'":                   {refusal.Place{Line: 1, Col: 23, Token: "x"}, "filter on customers.name in its own table"},
-		"SELECT 1 FROM orders LIMIT 900":                  {refusal.Place{Line: 1, Col: 28}, "use LIMIT 200 or less"},
-		"SELECT 1 FROM customers WHERE 'Ann' LIKE name  ": {refusal.Place{Line: 1, Col: 37, Token: "LIKE"}, refusal.New(refusal.MaskedFilter, "").Hint},
+		"SELECT totl FROM orders":                       {refusal.Place{Line: 1, Col: 8, Token: "totl"}, "did you mean total?"},
+		"SELECT id\nFROM ordrs":                         {refusal.Place{Line: 2, Col: 6, Token: "ordrs"}, "did you mean orders?"},
+		"SELECT orders.id FROM orders o":                {refusal.Place{Line: 1, Col: 8, Token: "orders"}, "did you mean its alias o?"},
+		`SELECT 1 FROM orders WHERE memo = "Ann Smith"`: {refusal.Place{Line: 1, Col: 35}, "write text in single quotes; double quotes are for names"},
+		`SELECT 1 FROM orders WHERE memo = "Metal"`:     {refusal.Place{Line: 1, Col: 35}, "write text in single quotes; double quotes are for names. As a name, did you mean total?"},
+		"SELECT 1 FROM v WHERE x = 'a'":                 {refusal.Place{Line: 1, Col: 23, Token: "x"}, "filter on customers.name in its own table"},
+		"SELECT 1 FROM orders LIMIT 900":                {refusal.Place{Line: 1, Col: 28}, "use LIMIT 200 or less"},
+		"SELECT 1 FROM customers WHERE 'Ann' LIKE name  ": {refusal.Place{Line: 1, Col: 37, Token: "LIKE"}, refusal.New(refusal.MaskedFilter, "").Hint +
+			"; customers.name is masked because a mask rule covers it, and the user can add an [[allow]] rule for it, " +
+			"or a [[plain]] rule with paths for parts of JSON"},
 	} {
 		_, err := a.Analyze(sql, false)
 		refused, ok := errors.AsType[*refusal.Refusal](err)

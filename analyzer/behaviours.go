@@ -79,6 +79,7 @@ const (
 	padsCharCasts             = postgres
 	castsKeepText             = postgres | sqlite // a cast to text gives the type of a text column
 	typesByAffinity           = sqlite
+	extractsByKeys            = postgres // -> takes one key, where the others also take a path that starts with $
 	zeroDatesAreNull          = mysqls
 )
 

@@ -53,7 +53,7 @@ func checkCase(db *servers.Database, schema *catalog.Catalog, text, want string)
 		return nil
 	}
 	config.WriteDenylist, config.MaskedWriteLiterals, config.References = has("denylist"), has("literals"), !has("no-references")
-	config.Detectors, config.DigitDetectors = !has("no-detectors"), !has("no-detectors") && !has("no-digits")
+	config.Detectors = !has("no-detectors")
 	if has("read-tier") {
 		config.Tier = syntax.TierRead
 	}

@@ -29,8 +29,9 @@ type Cause struct {
 	// Column and Class are set for the kinds that are about one column.
 	Column catalog.ColumnName
 	Class  catalog.Class
-	// Unscanned says that the column is masked only until a scan has looked at it.
-	Unscanned bool
+	// Unscanned says that the column is masked only until a scan has passed it, or the human has answered.
+	// Demoted says that a detector hit has made it unvetted, which no plain rule undoes.
+	Unscanned, Demoted bool
 	// Detail is for the human: the clause in which Column stands, or else the whole reason.
 	Detail string
 }
@@ -42,7 +43,7 @@ func (c Cause) String() string {
 	case c.Class == "":
 		return c.Detail
 	case c.Unscanned:
-		return name + " (" + c.Detail + "; new, so masked until :review)"
+		return name + " (" + c.Detail + "; masked until :review)"
 	}
 	return name + " (" + c.Detail + ")"
 }
@@ -60,11 +61,11 @@ func (a *Analysis) Reasons() (reasons []string) {
 	return reasons
 }
 
-// UnvettedColumns lists the unvetted columns among the causes.
+// UnvettedColumns lists the columns among the causes that a plain rule would clear.
 func (a *Analysis) UnvettedColumns() []catalog.ColumnName {
 	var columns orderedSet[catalog.ColumnName]
 	for _, cause := range a.Causes {
-		if cause.Class == catalog.Unvetted {
+		if cause.Class == catalog.Unvetted && !cause.Demoted {
 			columns.add(cause.Column)
 		}
 	}

@@ -70,12 +70,13 @@ func (w *walker) keepsRule(f *field, relation catalog.Name, name string, at synt
 	full := catalog.ColumnName{Schema: relation.Schema, Table: relation.Table, Column: name}
 	switch {
 	case f.masked() && f.is(underMaskRule) && (!masked || ruling.Mask != f.mask && ruling.Mask != catalog.MaskRedact),
-		f.masked() && !masked && (loose || w.config.Seen(full)):
+		f.masked() && !masked && (loose || w.config.Finding(full).State != catalog.Unscanned),
+		f.masked() && len(ruling.Paths) > 0:
 		panic(w.misuse(&f.value, refusal.MaskedWrite, at, "leave its rule behind as "+full.String()).
 			WithHint("add a mask rule for %s first, with pii add", full))
 	case masked && !f.is(underMaskRule):
 		w.warnChosen(relation.Table + "." + name)
-	case loose:
+	case loose || len(ruling.Paths) > 0:
 		w.steer(&f.value, "renamed to a plain name")
 	}
 }

@@ -44,8 +44,11 @@ type family struct {
 }
 
 type familyColumn struct {
-	mask            catalog.MaskMode
-	seen, generated bool
+	mask      catalog.MaskMode
+	generated bool
+	// finding is the one that hides most, and scanned the column that it is of.
+	finding catalog.Finding
+	scanned catalog.ColumnName
 }
 
 func (a *Analyzer) familyOf(t *table) *family {
@@ -63,7 +66,12 @@ func (a *Analyzer) familyOf(t *table) *family {
 			if !ruling.AllowExact {
 				shared.mask = stricter(shared.mask, ruling.Mask)
 			}
-			shared.seen = shared.seen || a.config.Seen(name)
+			// A partition has a finding of its own only once a detector has hit in it.
+			finding := a.config.Finding(name)
+			counts := member.IsScanned() || finding.State != catalog.Unscanned
+			if counts && (shared.scanned.Column == "" || finding.HidesMoreThan(shared.finding)) {
+				shared.finding, shared.scanned = finding, name
+			}
 			shared.generated = shared.generated || c.Generated != ""
 			f.columns[c.Name] = shared
 		}
@@ -107,7 +115,8 @@ func (a *Analyzer) ruling(t *table, c *catalog.Column) catalog.Ruling {
 			above := a.config.Ruling(ancestor.ColumnName(c.Name))
 			ruling.AllowWildcard = ruling.AllowWildcard || above.AllowExact || above.AllowWildcard
 			ruling.Plain = ruling.Plain || above.Plain
-			ruling.Blanket = ruling.Blanket || above.Blanket
+			ruling.Starred = ruling.Starred || above.Starred
+			ruling.Paths = slices.Concat(ruling.Paths, above.Paths)
 		}
 	}
 	return ruling
@@ -132,7 +141,7 @@ func (a *Analyzer) classify(t *table, c *catalog.Column, derived *value) value {
 		derived = &value{}
 	}
 	if isView {
-		v.traits = throughView | derived.traits&(underMaskRule|computedByView)
+		v.traits = throughView | derived.traits&(underMaskRule|computedByView|maskedByView)
 		if derived.is(computed | mixed) {
 			v.traits |= computedByView
 		}
@@ -144,86 +153,74 @@ func (a *Analyzer) classify(t *table, c *catalog.Column, derived *value) value {
 		v.traits |= zeroIsNull
 	}
 	ruling := a.ruling(t, c)
+	isStored := !isView && !derived.is(untraced)
+	a.addFinding(self, t, c, isStored)
+	state, isNamed := self.finding.State, (ruling.Plain || ruling.AllowWildcard) && !ruling.Starred
 	switch {
 	case ruling.AllowExact:
 		self.allowed = true
 	case ruling.Mask != "" || derived.masked():
-		self.class = catalog.Masked
+		self.class, self.ruled = catalog.Masked, ruling.Mask != ""
 		v.mask = stricter(ruling.Mask, derived.mask)
 		v.traits |= derived.traits & underMaskRule
-		if ruling.Mask != "" {
+		if self.ruled {
 			v.traits |= underMaskRule
 		} else {
 			self.unseen = !derived.is(underMaskRule)
+		}
+		if isView && self.ruled {
+			v.traits |= maskedByView
 		}
 		if isView && derived.masked() {
 			v.sources = derived.sources
 		} else if isView {
 			v.sources = append(v.sources, derived.sources...)
 		}
-	case ruling.Blanket && !isView && !derived.is(untraced) && !a.harmless(t, c) && !a.seen(t, c):
+	case state == catalog.Disputed || isStored && !isNamed && (state == catalog.Unscanned || state == catalog.Suspected):
 		self.class, self.unseen, v.mask = catalog.Masked, true, catalog.MaskRedact
 	case ruling.AllowWildcard:
 		self.allowed = true
 	case derived.is(untraced):
 		self.class, v.mask = catalog.Masked, catalog.MaskRedact
 		v.traits |= underMaskRule
-	case ruling.Plain:
-	case isView:
+	case ruling.Plain && state != catalog.Matched:
+	case isView && !ruling.Plain:
 		v.sources = derived.sources
 		v.traits |= derived.traits & (unvetted | pastDetectors)
 	case derived.is(unvetted):
 		self.class = catalog.Unvetted
 		v.traits |= unvetted | pastDetectors
-	case a.harmless(t, c):
-	case !a.seen(t, c):
-		self.class, self.unseen, v.mask = catalog.Masked, true, catalog.MaskRedact
-	case a.config.Detectors:
+	case a.config.Detectors && (!self.numeric || state == catalog.Matched):
 		self.class = catalog.Unvetted
 		v.traits |= unvetted
+	}
+	if len(ruling.Paths) > 0 && self.class != catalog.Plain && !isView {
+		self.paths = ruling.Paths
+		self.inPaths = &column{name: self.name, class: catalog.Plain, origins: []*column{self}}
+		self.inPaths.finding.State = catalog.Scanned
+		if state == catalog.Matched && a.config.Detectors {
+			self.inPaths.class, self.inPaths.finding.State = catalog.Unvetted, state
+		}
 	}
 	return v
 }
 
-func (a *Analyzer) seen(t *table, c *catalog.Column) bool {
-	f := a.familyOf(t)
-	if f != nil {
-		return f.columns[c.Name].seen
+// addFinding notes what the scan knows of a column, or of any table in its family.
+func (a *Analyzer) addFinding(self *column, t *table, c *catalog.Column, isStored bool) {
+	self.finding, self.scanned = a.config.Finding(self.name), self.name
+	if f := a.familyOf(t); f != nil {
+		self.finding, self.scanned = f.columns[c.Name].finding, f.columns[c.Name].scanned
 	}
-	return a.config.Seen(t.ColumnName(c.Name))
+	if !isStored && self.finding.State == catalog.Unscanned {
+		self.finding.State = catalog.Scanned // No scan will come: lineage decides.
+	}
+	self.typed = c.Kind.HoldsNoText() || c.GeneratedKey
+	self.numeric = self.typed || self.finding.State == catalog.Harmless
 }
 
-// harmless reports whether no detector could match a column's values.
-func (a *Analyzer) harmless(t *table, c *catalog.Column) bool {
-	switch c.Kind {
-	case catalog.KindTemporal, catalog.KindBoolean, catalog.KindUUID:
-		return true
-	case catalog.KindInteger, catalog.KindDecimal, catalog.KindFloat:
-		if !a.config.DigitDetectors {
-			return true
-		}
-	default:
-	}
-	if c.GeneratedKey {
-		return true
-	}
-	return slices.ContainsFunc(t.ForeignKeys, func(key catalog.ForeignKey) bool {
-		return len(key.Columns) == 1 && a.sameColumn(key.Columns[0], c.Name) && a.pointsAtGeneratedKey(key)
-	})
-}
-
-func (a *Analyzer) pointsAtGeneratedKey(key catalog.ForeignKey) bool {
-	target := a.table(key.Target)
-	if target == nil {
-		return false
-	}
-	return slices.ContainsFunc(target.Columns, func(c catalog.Column) bool {
-		if !c.GeneratedKey || len(key.TargetColumns) > 0 && !a.sameColumn(key.TargetColumns[0], c.Name) {
-			return false
-		}
-		ruling := a.ruling(target, &c)
-		return ruling.Mask == "" || ruling.AllowExact
-	})
+// needsScan reports whether a scan could tell more of the column than is known.
+func (c *column) needsScan() bool {
+	return !c.ruled && !c.allowed && (c.finding.State == catalog.Unscanned || c.finding.Empty)
 }
 
 func isUnique(relation *catalog.Relation, name string) bool {

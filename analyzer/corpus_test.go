@@ -18,7 +18,7 @@ var corpusDialects = map[syntax.Dialect]string{syntax.Postgres: "postgres", synt
 func openConfig() analyzer.Config {
 	return analyzer.Config{
 		Ruling:  func(catalog.ColumnName) catalog.Ruling { return catalog.Ruling{} },
-		Seen:    func(catalog.ColumnName) bool { return true },
+		Finding: func(catalog.ColumnName) catalog.Finding { return catalog.Finding{State: catalog.Scanned} },
 		MaxRows: 10000,
 	}
 }

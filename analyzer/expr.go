@@ -29,6 +29,12 @@ func (w *walker) useExpr(s *scope, e *syntax.Expr) value {
 
 func (w *walker) expr(s *scope, e *syntax.Expr) value {
 	w.spend(1)
+	if e.Kind == syntax.Operator || e.Kind == syntax.Call || e.Kind == syntax.Subscript {
+		extracted, ok := w.plainPath(s, e)
+		if ok {
+			return extracted
+		}
+	}
 	switch e.Kind {
 	case syntax.Column:
 		return w.column(s, e).value

@@ -37,14 +37,25 @@ func shopRuling(name catalog.ColumnName) (ruling catalog.Ruling) {
 	ruling.AllowExact = is("templates.email v_ruled.shown")
 	ruling.AllowWildcard = name.Table == "templates" || name.Table == "manuals"
 	ruling.Plain = is("*.country *.born orders.total orders.status leads.name events.kind profiles.extras profiles.tags profiles.home")
+	if is("profiles.secrets") {
+		ruling.Paths = []catalog.JSONPath{"code", "error.type", "items.sku"}
+	}
 	return ruling
 }
 
 func shopConfig() analyzer.Config {
 	return analyzer.Config{
-		Ruling: shopRuling, Detectors: true, DigitDetectors: true, Tier: syntax.TierAdmin, MaxRows: 200, References: true,
-		Seen: func(name catalog.ColumnName) bool {
-			return !slices.Contains([]string{"arrivals", "fresh", "events_old"}, name.Table) && name.Column != "fresh"
+		Ruling: shopRuling, Detectors: true, Tier: syntax.TierAdmin, MaxRows: 200, References: true,
+		Finding: func(name catalog.ColumnName) catalog.Finding {
+			switch {
+			case name.Column == "id" || strings.HasSuffix(name.Column, "_id"):
+				return catalog.Finding{State: catalog.Harmless}
+			case slices.Contains([]string{"arrivals", "fresh", "events_old"}, name.Table) || name.Column == "fresh":
+				return catalog.Finding{}
+			case name.Column == "score": // so that the cases have an unvetted number
+				return catalog.Finding{State: catalog.Matched}
+			}
+			return catalog.Finding{State: catalog.Scanned}
 		},
 	}
 }

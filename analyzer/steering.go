@@ -80,7 +80,7 @@ func (w *walker) steerAs(kind CauseKind, v *value, where string) {
 	for _, source := range v.sources {
 		if source.class != catalog.Plain {
 			w.causes.add(Cause{Kind: kind, Column: source.name, Class: source.class, Unscanned: source.unseen,
-				Detail: where})
+				Demoted: source.finding.State == catalog.Matched, Detail: where})
 		}
 	}
 }
@@ -94,9 +94,9 @@ func (w *walker) addCause(kind CauseKind, reason string) {
 func (w *walker) use(s *scope, v *value, as *clause, at syntax.Span) {
 	if v.masked() && !s.exempt {
 		refused := w.misuse(v, as.code, at, as.misuse)
-		if s.clause.code == refusal.MaskedFilter && !v.maskedSource().unseen && !v.is(doubtful) {
+		if s.clause.code == refusal.MaskedFilter && !v.is(doubtful) {
 			// What was wanted is a filter, whichever operation is at fault.
-			refused.Hint = refusal.New(refusal.MaskedFilter, "").Hint
+			refused.Hint = refusal.New(refusal.MaskedFilter, "").Hint + v.maskedSource().hintToOpen()
 		}
 		w.breakRule(refused)
 	}
@@ -109,16 +109,12 @@ func (w *walker) breakRule(refused *refusal.Refusal) { panic(refused) }
 // misuse words the refusal of what was asked of a masked value.
 func (w *walker) misuse(v *value, code refusal.Code, at syntax.Span, what string) *refusal.Refusal {
 	maskedSource := v.maskedSource()
-	if maskedSource.unseen {
-		refused := w.refusal(code, at, "%s is masked until it has been scanned, so it cannot %s", maskedSource, what)
-		const review = "ask the user to type :review at the console, which scans new columns, and send this again"
-		return refused.WithHint("%s", strings.TrimSuffix(review+"; or "+refused.Hint, "; or "))
-	}
 	if v.is(doubtful) {
 		return w.refusal(code, at, "a name here may mean %s, which is masked, so it cannot %s", maskedSource, what).
 			WithHint("qualify the column with its table's alias, or give the select item an alias that no column has")
 	}
-	return w.refusal(code, at, "%s is masked, so it cannot %s", maskedSource, what)
+	refused := w.refusal(code, at, "%s is masked, so it cannot %s", maskedSource, what)
+	return refused.WithHint("%s", strings.TrimPrefix(refused.Hint+maskedSource.hintToOpen(), "; "))
 }
 
 // noteUse records an appearance of a hidden column. Those of masked ones go on the approval screen.

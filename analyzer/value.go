@@ -14,8 +14,16 @@ type column struct {
 	class catalog.Class
 	// allowed turns the detectors off.
 	allowed bool
-	// unseen is masked only until a scan has looked at it.
-	unseen bool
+	// ruled is under a mask rule. Unseen is masked only until a scan has passed it, or the human has answered.
+	ruled, unseen bool
+	// finding is the scan's, of the column named scanned: this one, or for a partition its table's.
+	finding catalog.Finding
+	scanned catalog.ColumnName
+	// numeric holds numbers, dates or UUIDs, and typed is held to that by its type.
+	numeric, typed bool
+	// paths are the plain parts of a hidden JSON column, and inPaths stands for what is extracted from them.
+	paths   []catalog.JSONPath
+	inPaths *column
 	// unique identifies a row by itself.
 	unique bool
 	// origins are the columns behind a view's own column, or behind a generated one.
@@ -58,6 +66,8 @@ const (
 	zeroIsNull
 	// builtJSON is JSON that a constructor has just built.
 	builtJSON
+	// maskedByView is under a view's own mask rule, which its source's plain paths do not open.
+	maskedByView
 )
 
 // shape names the types between which a union converts nothing. It is empty when unknown.
@@ -92,6 +102,11 @@ func (v *value) isArray() bool {
 // comparable reports whether every value is a cell of a masked column.
 func (v *value) comparable() bool {
 	return v.masked() && !v.is(computed|mixed|untraced|fromTrustedCode)
+}
+
+// isStored reports whether nothing has been computed from the sources, here or in a view.
+func (v *value) isStored() bool {
+	return !v.is(computed | mixed | untraced | fromTrustedCode | computedByView | pastDetectors)
 }
 
 // maskedSource names a masked source, for a message.

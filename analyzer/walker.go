@@ -75,22 +75,43 @@ func (w *walker) outputs(fields []field) {
 		total += len(fields[i].sources)
 	}
 	w.spend(total)
-	names := make([]catalog.ColumnName, 0, total)
+	// One allocation holds every output's two lists.
+	room := make([]catalog.ColumnName, 2*total)
+	names, demotes := room[:0:total], room[total:total]
 	for i := range fields {
 		f := &fields[i]
 		if f.is(pastDetectors) && !f.masked() {
 			w.steer(&f.value, "computed by a definition")
 		}
 		traced := len(f.sources) > 0 && !f.is(untraced|fromTrustedCode)
-		out := Output{Mask: f.mask, Allowed: traced, Plain: traced, Referable: f.comparable() && !f.is(computedByView)}
+		out := Output{Mask: f.mask, Allowed: traced, Numeric: traced, Stored: len(f.sources) == 1 && f.isStored()}
+		if f.masked() {
+			out.Paths = f.plainPaths()
+			out.Referable = f.comparable() && !f.is(computedByView) && out.Paths == nil
+		}
 		if !f.guessed && !f.relabelled {
 			out.Label = f.name
 		}
-		start := len(names)
+		// Text that is made of numbers alone holds no match, unless a view adds some of its own.
+		start, onlyTyped := len(names), traced && !f.is(throughView)
 		for _, source := range f.sources {
 			names = append(names, source.name)
 			out.Allowed = out.Allowed && source.allowed
-			out.Plain = out.Plain && source.class == catalog.Plain
+			out.Numeric, onlyTyped = out.Numeric && source.numeric, onlyTyped && source.typed
+			if out.Stored && source.finding.Empty && !source.allowed && !f.masked() {
+				out.Empty = &source.scanned
+			} else {
+				w.result.NeedsScan = w.result.NeedsScan || source.needsScan()
+			}
+			// Numbers that were joined into text can look like anything.
+			canMatch := !source.typed && !source.allowed && (out.Stored || !source.numeric)
+			if canMatch && (source.class == catalog.Plain || source.paths != nil) {
+				demotes = append(demotes, source.name)
+			}
+		}
+		out.Allowed = out.Allowed || onlyTyped
+		if len(demotes) > 0 {
+			out.Demotes, demotes = slices.Clip(demotes), demotes[len(demotes):]
 		}
 		out.Sources = slices.Clip(names[start:])
 		w.result.Outputs[i] = out
@@ -103,6 +124,8 @@ func (w *walker) report() {
 	result.Relations, result.Calls = w.relations.items, w.calls.items
 	result.Causes = w.causes.items
 	result.Steering, result.Unvetted = result.Reasons(), result.UnvettedColumns()
+	result.NeedsScan = result.NeedsScan || slices.ContainsFunc(w.compared.items, (*column).needsScan) ||
+		slices.ContainsFunc(result.Causes, func(cause Cause) bool { return cause.Unscanned })
 	result.Named = w.named.items
 	var filteredBy orderedSet[catalog.Name]
 	for _, relation := range result.Named {

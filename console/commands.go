@@ -14,7 +14,7 @@ var help = [][2]string{
 	{"Shift+Tab", "switch between manual and auto mode (or :mode)"},
 	{"Ctrl-O", "show results here in clear, or stop (or :results)"},
 	{":unmask", "let the agent ask for unmasked output, or stop"},
-	{":review", "go through policy changes, the agent's proposals and new columns"},
+	{":review", "go through policy changes, and what the agent and the scan propose"},
 	{":scan", "scan again every column that no rule names"},
 	{":status", "show the connection, the limits and the grants"},
 	{":revoke [ID]", "end every grant, or one"},

@@ -61,12 +61,14 @@ type console struct {
 	end     context.CancelCauseFunc
 	started time.Time
 
-	audit   *audit.Log
-	keeper  *policy.Keeper
-	session *session.Session
-	gate    *proxy.Gate
-	seen    *seenColumns
-	health  atomic.Pointer[health]
+	audit    *audit.Log
+	keeper   *policy.Keeper
+	session  *session.Session
+	gate     *proxy.Gate
+	findings *findingStore
+	// proposed counts the rules that the scan proposes and the human has not answered.
+	proposed atomic.Int64
+	health   atomic.Pointer[health]
 
 	// serving is set once the start-up is over.
 	serving atomic.Bool

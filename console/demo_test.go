@@ -13,7 +13,7 @@ func TestDemoWithNoTerminal(t *testing.T) {
 	t.Parallel()
 	project := drive.NewProject(t, "not even a profile")
 	output := project.Run("demo")
-	wantText(t, output.Stdout, "Invoices go to <redacted>", "E_MASKED_EXPRESSION")
+	wantText(t, output.Stdout, "<redacted>  <redacted>  NL", "E_MASKED_EXPRESSION")
 	if output.Code != 0 || strings.ContainsAny(output.Stdout, "@\x1b\r") {
 		t.Errorf("%+v", output)
 	}

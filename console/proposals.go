@@ -3,192 +3,245 @@ package console
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/pii"
 	"github.com/locksql/locksql/internal/pii/scan"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 )
 
-// maxTables is the most tables that a proposal lists one by one.
-const maxTables = 40
+const (
+	scanPrompt = "Accept all, review or skip? [a/r/s]"
+	// namesPerScreen is about how many names a list of proposals shows, and reasonsPerScreen how many lines it has.
+	namesPerScreen, reasonsPerScreen = 60, 16
+)
 
-const scanPrompt = "Accept all, review or skip? [a/r/s]"
-
-// propose asks about a scan's findings and returns the rules accepted. Once a
-// question times out, nobody is there, and no other is asked.
-func (c *console) propose(ctx context.Context, found scan.Result) (rules pii.Rules, masksAnswered bool) {
-	if c.Brief && !c.serving.Load() {
-		if rules, answered, settled := c.proposeAtOnce(ctx, found); settled {
-			return rules, answered
-		}
-	}
-	masks, masksAnswered, err := c.choose(ctx, found.Masks, maskLines(found.Masks), "Mask %s?", true)
-	rules = scan.MaskRules(masks...)
-	if err != nil {
-		return rules, false
-	}
-	plains, _, err := c.choose(ctx, found.Plains, plainLines(found.Plains), "Count %s as plain?", false)
-	rules = rules.With(scan.PlainRules(plains...))
-	if err == nil {
-		rules = rules.With(c.chooseQuasi(ctx, found.Quasi))
-	}
-	return rules, masksAnswered
+// answers is what the human has made of some proposals.
+type answers struct {
+	rules pii.Rules
+	// settled lists the proposals that were accepted or declined. The others are asked again.
+	settled []scan.Proposal
 }
 
-// proposeAtOnce takes one answer for masks and plain columns, and leaves quasi-identifiers
-// to :scan. It settles nothing if the human wants to review.
-func (c *console) proposeAtOnce(ctx context.Context, found scan.Result) (rules pii.Rules, answered, settled bool) {
-	var body []terminal.Line
-	if len(found.Masks) > 0 {
-		body = maskLines(found.Masks)
+func (a *answers) accept(as scan.Advice, proposals []scan.Proposal) {
+	a.rules, a.settled = a.rules.With(scan.Rules(as, proposals...)), append(a.settled, proposals...)
+}
+
+func (a *answers) decline(proposals []scan.Proposal) { a.settled = append(a.settled, proposals...) }
+
+func withAdvice(proposals []scan.Proposal, advice scan.Advice) []scan.Proposal {
+	return slices.DeleteFunc(slices.Clone(proposals), func(p scan.Proposal) bool { return p.Advice != advice })
+}
+
+// propose asks about the masks, the plain columns and the quasi-identifiers in
+// turn. Once a question times out, nobody is there, and no other is asked.
+func (c *console) propose(ctx context.Context, proposals []scan.Proposal) (given answers) {
+	masks, plains := withAdvice(proposals, scan.Mask), withAdvice(proposals, scan.Plain)
+	quasi := withAdvice(proposals, scan.Quasi)
+	if c.Brief && !c.serving.Load() && c.proposeAtOnce(ctx, masks, plains, &given) {
+		return given
 	}
-	if len(found.Plains) > 0 {
-		body = append(body, plainLines(found.Plains)...)
+	if c.choose(ctx, masks, &given) == nil && c.choose(ctx, plains, &given) == nil && len(quasi) > 0 {
+		c.chooseQuasi(ctx, quasi, &given)
 	}
-	answer := "s"
+	return given
+}
+
+// proposeAtOnce takes one answer for masks and plain columns. It returns false if the human wants to review.
+func (c *console) proposeAtOnce(ctx context.Context, masks, plains []scan.Proposal, given *answers) bool {
+	answer, body := "", append(proposalLines(masks), proposalLines(plains)...)
 	if len(body) > 0 {
 		answer, _ = c.screen.Consent(ctx, scanPrompt, body...)
 	}
 	switch strings.ToLower(answer) {
 	case "a", "all", "accept":
-		rules = scan.MaskRules(found.Masks...).With(scan.PlainRules(found.Plains...))
-	case "", "s", "skip":
+		given.accept(scan.Mask, masks)
+		given.accept(scan.Plain, plains)
+	case "s", "skip":
+		given.decline(slices.Concat(masks, plains))
 	default:
-		return rules, false, false
+		return answer == ""
 	}
-	if len(found.Quasi) > 0 {
-		c.screen.Say(ticket.Warning, terminal.Count(len(found.Quasi), "quasi-identifier")+" left readable, in "+tablesOf(found.Quasi)+"; :scan reviews them")
-	}
-	return rules, answer != "", true
+	return true
 }
 
-// choose returns the findings that the human accepts, together or one name at a time.
-func (c *console) choose(ctx context.Context, findings []scan.Finding, body []terminal.Line, question string, byDefault bool) (accepted []scan.Finding, answered bool, err error) {
-	for len(findings) > 0 {
+// choose asks about proposals that have the same advice.
+func (c *console) choose(ctx context.Context, proposals []scan.Proposal, given *answers) error {
+	for body := proposalLines(proposals); len(body) > 0; body = []terminal.Line{terminal.Dim.Line("type a, r or s")} {
 		answer, err := c.screen.Consent(ctx, scanPrompt, body...)
 		switch strings.ToLower(answer) {
 		case "":
-			return nil, false, err
+			return err
 		case "a", "all", "accept":
-			return findings, true, nil
+			given.accept(proposals[0].Advice, proposals)
+			return nil
 		case "s", "skip":
-			return nil, true, nil
+			given.decline(proposals)
+			return nil
 		case "r", "review":
-			accepted, _, err = c.oneByOne(ctx, findings, question, byDefault)
-			return accepted, err == nil, err
+			return (&proposalReview{console: c, given: given}).ask(ctx, scan.ByReason(proposals))
 		}
-		body = []terminal.Line{terminal.Dim.Line("type a, r or s")}
 	}
-	return nil, true, nil
+	return nil
 }
 
-// oneByOne asks once for all the columns of a name. An answer that it does not know settles nothing, where no is the default.
-func (c *console) oneByOne(ctx context.Context, findings []scan.Finding, question string, byDefault bool) (yes, no []scan.Finding, err error) {
-	choices := " [y/N]"
-	if byDefault {
-		choices = " [Y/n]"
+func (c *console) chooseQuasi(ctx context.Context, proposals []scan.Proposal, given *answers) {
+	question := fmt.Sprintf("Review %d quasi-identifiers?", len(proposals))
+	if yes, _ := c.screen.Confirm(ctx, question, proposalLines(proposals)...); yes {
+		// What was answered before a time-out still counts.
+		_ = (&proposalReview{console: c, given: given}).ask(ctx, scan.ByColumn(proposals))
 	}
-	body := []terminal.Line{terminal.Dim.Line("all or none answers for every column that is left")}
-	answer := ""
-	for _, group := range scan.ByColumn(findings) {
-		if answer != "all" && answer != "none" {
-			if answer, err = c.screen.Consent(ctx, fmt.Sprintf(question, subjectOf(group))+choices, body...); err != nil {
-				return yes, no, err
+}
+
+// proposalReview asks about one reason at a time and, where the human wants, about each name under it.
+type proposalReview struct {
+	*console
+	given *answers
+	// forRest is "all" or "none" once the human has answered for everything that is left.
+	forRest string
+	// explained is set once the human has been told of those two answers.
+	explained bool
+}
+
+func (r *proposalReview) ask(ctx context.Context, groups []scan.Group) error {
+	for i := 0; i < len(groups); i++ {
+		proposals, answer := groups[i].Proposals, r.forRest
+		advice, names := proposals[0].Advice, scan.ByColumn(proposals)
+		if answer == "" {
+			typed, err := r.askGroup(ctx, groups[i], names)
+			if err != nil {
+				return err
 			}
-			answer, body = strings.ToLower(answer), nil
+			answer = strings.ToLower(typed)
 		}
+		if answer == "all" || answer == "none" {
+			r.forRest = answer
+		}
+		isNo := answer == "n" || answer == "no" || answer == "none" || answer == "" && advice != scan.Mask
 		switch {
-		case answer == "n", answer == "no", answer == "none", answer == "" && !byDefault:
-			no = append(no, group.Findings...)
-		case answer == "all", ticket.IsYes(answer), byDefault:
-			yes = append(yes, group.Findings...)
+		case (answer == "e" || answer == "each") && len(names) > 1:
+			if err := r.ask(ctx, names); err != nil {
+				return err
+			}
+		case isNo && advice == scan.Quasi:
+			r.given.accept(scan.Plain, proposals)
+		case isNo:
+			r.given.decline(proposals)
+		case answer != "" && answer != "all" && !ticket.IsYes(answer):
+			i, r.explained = i-1, false // It is asked again, with the answers that are known.
+		case advice == scan.Plain:
+			r.given.accept(scan.Plain, proposals)
+		default:
+			r.given.accept(scan.Mask, proposals)
 		}
 	}
-	return yes, no, nil
+	return nil
 }
 
-func (c *console) chooseQuasi(ctx context.Context, findings []scan.Finding) pii.Rules {
-	if len(findings) == 0 {
-		return pii.Rules{}
+func (r *proposalReview) askGroup(ctx context.Context, group scan.Group, names []scan.Group) (string, error) {
+	var body []terminal.Line
+	if !r.explained {
+		body = append(body, terminal.Dim.Line("e asks about each name of a group; all or none answers for everything that is left"))
+		r.explained = true
 	}
-	body := proposal(findings, "could help to single out a person", true,
-		"Masking one rules out ranges, LIKE and ORDER BY on it; one that you decline to mask counts as plain. "+
-			"Until you review them they are readable, and filtering on them may ask you.")
-	if yes, _ := c.screen.Confirm(ctx, fmt.Sprintf("Review %d quasi-identifiers?", len(findings)), body...); !yes {
-		return pii.Rules{}
-	}
-	// What was answered before a time-out still counts.
-	masks, plains, _ := c.oneByOne(ctx, findings, "Mask %s?", false)
-	return scan.MaskRules(masks...).With(scan.PlainRules(plains...))
-}
-
-func maskLines(findings []scan.Finding) []terminal.Line {
-	return proposal(findings, "may hold personal data or secrets", true,
-		"Accepting masks them: the agent reads "+pii.Redacted+". Skipping leaves them readable, behind the detectors alone.")
-}
-
-func plainLines(findings []scan.Finding) []terminal.Line {
-	return proposal(findings, "showed nothing personal in a sample", false,
-		"Accepting counts them as plain: in auto mode the agent filters, sorts and groups by them without asking you.")
-}
-
-// proposal lists findings by table or, for a large schema, by what they have in common.
-func proposal(findings []scan.Finding, verdict string, withReasons bool, consequence string) []terminal.Line {
-	tables := scan.ByTable(findings)
-	lines := heading("%s in %s %s", terminal.Count(len(findings), "column"), terminal.Count(len(tables), "table"), verdict)
+	first := group.Proposals[0]
+	subject, each := ruleText(first), ""
 	switch {
-	case len(tables) <= maxTables:
-		for _, table := range tables {
-			lines = append(lines, tableLine(table, withReasons))
-		}
-	case withReasons:
-		for _, group := range scan.ByReason(findings) {
-			lines = append(lines, item(terminal.Cyan.Span(group.Label+": "), terminal.Plain.Span(commonNames(group.Findings, 8))))
-		}
-	default:
-		lines = append(lines, item(terminal.Plain.Span(commonNames(findings, 150))))
+	case len(names) > 1:
+		subject, each = "these "+terminal.Count(countColumns(group.Proposals), "column"), "/e"
+		body = append(body, reasonLine(group, 5*namesPerScreen))
+	case len(group.Proposals) > 1:
+		subject = names[0].Label + " in " + tablesOf(columnsOf(group.Proposals))
 	}
-	return append(lines, terminal.Dim.Line(consequence))
+	question := map[scan.Advice]string{
+		scan.Mask: "Mask %s? [Y/n%s]", scan.Plain: "Count %s as plain? [y/N%s]", scan.Quasi: "Mask %s? [y/N%s]",
+	}[first.Advice]
+	if len(names) == 1 && first.Advice == scan.Mask {
+		body = append(body, item(terminal.Cyan.Span(first.Reason.Text())))
+	}
+	return r.screen.Consent(ctx, fmt.Sprintf(question, subject, each), body...)
 }
 
-func tableLine(table scan.Group, withReasons bool) terminal.Line {
-	spans := []terminal.Span{terminal.Cyan.Span(table.Label)}
-	separator := ": "
-	for _, finding := range table.Findings {
-		spans = append(spans, terminal.Plain.Span(separator), terminal.Plain.Span(finding.Column.Column))
-		if withReasons && finding.Reason != "" {
-			spans = append(spans, terminal.Dim.Span(" ("+finding.Reason+")"))
-		}
-		separator = ", "
-	}
-	return item(spans...)
+// adviceTexts say what the scan makes of some columns, and what each answer does.
+var adviceTexts = map[scan.Advice][2]string{
+	scan.Mask: {"may hold personal data or secrets",
+		"Accepting masks them: the agent reads " + pii.Redacted + ". Skipping leaves them readable, behind the detectors alone."},
+	scan.Plain: {"showed only ordinary values",
+		"Accepting counts them as plain: in auto mode the agent filters, sorts and groups by them without asking you."},
+	scan.Quasi: {"could help to single out a person",
+		"Masking one rules out ranges, LIKE and ORDER BY on it; one that you decline to mask counts as plain. " +
+			"Until you review them they are readable, and filtering on them may ask you."},
 }
 
-// commonNames lists column names, the most frequent first.
-func commonNames(findings []scan.Finding, limit int) string {
+// proposalLines fits proposals that have the same advice on one screen, by their reason.
+func proposalLines(proposals []scan.Proposal) []terminal.Line {
+	if len(proposals) == 0 {
+		return nil
+	}
+	columns, texts, groups := columnsOf(proposals), adviceTexts[proposals[0].Advice], scan.ByReason(proposals)
+	lines := heading("%s in %s %s", terminal.Count(len(columns), "column"), terminal.Count(len(tableNames(columns)), "table"), texts[0])
+	names := max(3, namesPerScreen/len(groups))
+	for _, group := range groups[:min(len(groups), reasonsPerScreen)] {
+		lines = append(lines, reasonLine(group, names))
+	}
+	var rest []string
+	for _, group := range groups[min(len(groups), reasonsPerScreen):] {
+		rest = append(rest, fmt.Sprintf("%s (%d)", group.Label, countColumns(group.Proposals)))
+	}
+	if len(rest) > 0 {
+		lines = append(lines, item(terminal.Cyan.Span("also: "), terminal.Plain.Span(strings.Join(rest, ", "))))
+	}
+	return append(lines, terminal.Dim.Line(texts[1]))
+}
+
+// reasonLine lists some of a group's columns, the commonest names first. A doubtful reason stands out.
+func reasonLine(group scan.Group, limit int) terminal.Line {
 	var names []string
-	for _, group := range scan.ByColumn(findings) {
-		if n := len(group.Findings); n > 1 {
-			group.Label += fmt.Sprintf(" ×%d", n)
+	for _, same := range scan.ByColumn(group.Proposals) {
+		if len(same.Proposals) > 1 && len(group.Proposals) > limit {
+			names = append(names, fmt.Sprintf("%s ×%d", same.Label, countColumns(same.Proposals)))
+			continue
 		}
-		names = append(names, group.Label)
+		for _, proposal := range same.Proposals {
+			names = append(names, strings.TrimPrefix(ruleText(proposal), proposal.Columns[0].Schema+"."))
+		}
 	}
-	return someOf(names, limit)
+	style := terminal.Cyan
+	if group.Proposals[0].Reason.Doubtful() {
+		style = terminal.Yellow
+	}
+	return item(style.Span(group.Label+": "), terminal.Plain.Span(someOf(names, limit)))
 }
 
-func subjectOf(group scan.Group) string {
-	if len(group.Findings) == 1 {
-		return group.Findings[0].Column.String()
+func ruleText(proposal scan.Proposal) string {
+	var paths []string
+	for _, path := range proposal.Paths {
+		paths = append(paths, string(path))
 	}
-	return group.Label + " in " + tablesOf(group.Findings)
+	if len(paths) == 0 {
+		return string(proposal.Rule)
+	}
+	return fmt.Sprintf("%s (%s)", proposal.Rule, someOf(paths, 8))
 }
 
-func tablesOf(findings []scan.Finding) string {
-	var names []string
-	for _, table := range scan.ByTable(findings) {
-		names = append(names, table.Label)
+func columnsOf(proposals []scan.Proposal) (columns []catalog.ColumnName) {
+	for _, proposal := range proposals {
+		columns = append(columns, proposal.Columns...)
 	}
-	return someOf(names, 4)
+	return columns
 }
+
+func countColumns(proposals []scan.Proposal) int { return len(columnsOf(proposals)) }
+
+func tableNames(columns []catalog.ColumnName) (names []string) {
+	for _, column := range columns {
+		names = append(names, column.Schema+"."+column.Table)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func tablesOf(columns []catalog.ColumnName) string { return someOf(tableNames(columns), 4) }

@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -16,20 +17,14 @@ import (
 	"github.com/locksql/locksql/wire"
 )
 
-// reach says which columns a scan looks at, among those that no rule names.
-type reach uint8
+// scanExtent says which columns a full scan looks at.
+type scanExtent uint8
 
 const (
-	newColumns reach = iota
+	newColumns scanExtent = iota
+	// allColumns are all that no rule names.
 	allColumns
 )
-
-// survey is the scan of one database.
-type survey struct {
-	db     string
-	schema *catalog.Catalog
-	scan.Result
-}
 
 func (c *console) scanAtStart(ctx context.Context) error {
 	_, err := c.scan(ctx, newColumns)
@@ -45,141 +40,135 @@ func (c *console) rescan(ctx context.Context) error {
 	return err
 }
 
-// scan looks at the served databases, and asks about what it finds. It reports whether there was anything.
-func (c *console) scan(ctx context.Context, which reach) (news bool, err error) {
-	surveys := c.surveyAll(ctx, which)
+// scan looks at the served databases, and asks about every open proposal. It reports whether there was anything to tell.
+func (c *console) scan(ctx context.Context, which scanExtent) (news bool, err error) {
+	scanned, problems := c.scanDatabases(ctx, which)
 	if ctx.Err() != nil {
 		return false, context.Cause(ctx)
 	}
-	found := merge(surveys)
-	rules, masksAnswered := c.propose(ctx, found)
+	proposals := c.proposals()
+	given := c.propose(ctx, proposals)
 	if ctx.Err() != nil {
 		return false, context.Cause(ctx)
 	}
-	// The rules come first: a column that is seen and not yet masked would be readable.
-	_, unsaved := c.keeper.AddRules(rules)
-	c.fail(unsaved)
-	for _, s := range surveys {
-		if !masksAnswered || unsaved != nil && len(rules.Masks) > 0 {
-			// A column that was empty at its first scan is seen already.
-			if which == newColumns {
-				c.seen.forget(s.db, s.Masks)
-			}
-			s.Masks = nil
-		}
-		c.seen.add(s.db, s.schema, s.Failed, s.Quiet, s.Plains, s.Quasi, s.Masks)
+	c.applyAnswers(given)
+	byProblem := map[scan.Problem][]catalog.ColumnName{}
+	for name, problem := range problems {
+		byProblem[problem] = append(byProblem[problem], name)
 	}
-	c.gate.Refresh()
-	if unsaved == nil && rules.Len() > 0 {
-		c.screen.Reply(terminal.Green.Line("✓ " + terminal.Count(rules.Len(), "rule") + " added to " + c.keeper.RuleFile()))
+	for _, problem := range slices.Sorted(maps.Keys(byProblem)) {
+		c.warnOfRedacted(byProblem[problem], "a scan reaches them, as "+string(problem))
 	}
-	if err := c.seen.save(); err != nil {
-		c.screen.Say(ticket.Warning, fmt.Sprintf("the scan is not saved, so the next start repeats it: %v", err))
+	c.warnOfRedacted(columnsOf(withAdvice(c.saveFindings(), scan.Mask)), ":review, as the proposal got no answer")
+	if scanned > 0 && len(proposals) == 0 && which == newColumns {
+		c.screen.Say(ticket.Dim, "scanned "+terminal.Count(scanned, "column")+": no rule to propose")
 	}
-	if which == newColumns {
-		c.reportScan(found, masksAnswered)
-	} else if left := slices.Concat(found.Unreached, found.Failed); len(left) > 0 {
-		c.screen.Say(ticket.Warning, "not sampled: "+tablesOf(left))
-	}
-	return len(slices.Concat(found.Masks, found.Plains, found.Quasi, found.Quiet, found.Unreached, found.Failed)) > 0, nil
+	return len(proposals)+len(problems) > 0 || scanned > 0 && which == newColumns, nil
 }
 
-// surveyAll shares one time budget among the databases. One that fails is told of, and stays redacted.
-func (c *console) surveyAll(ctx context.Context, which reach) (surveys []survey) {
-	defer c.device.SetProgress("")
-	deadline, scopes := time.Now().Add(scan.DefaultBudget), map[string]bool{}
+// proposals lists the rules that wait for the human's answer.
+func (c *console) proposals() []scan.Proposal {
+	return scan.Proposals(c.keeper.InForce().Rules.Compile(), c.findings.of(c.session.Databases())...)
+}
+
+// applyAnswers adds the rules first: a proposal that counted as answered with no mask in force would be readable.
+func (c *console) applyAnswers(given answers) {
+	_, err := c.keeper.AddRules(given.rules)
+	if c.fail(err); err != nil && given.rules.Len() > 0 {
+		return
+	}
 	for _, db := range c.session.Databases() {
-		if scopes[c.seen.scope(db)] || ctx.Err() != nil {
+		c.findings.update(db, func(found scan.Findings) scan.Findings { return found.Answer(given.settled) })
+	}
+	if given.rules.Len() > 0 {
+		c.screen.Reply(terminal.Green.Line("✓ " + terminal.Count(given.rules.Len(), "rule") + " added to " + c.keeper.RuleFile()))
+	}
+}
+
+// saveFindings puts changed findings in force, stores them, and returns the proposals that are open.
+func (c *console) saveFindings() []scan.Proposal {
+	c.gate.Refresh()
+	if err := c.findings.save(); err != nil {
+		c.screen.Say(ticket.Warning, fmt.Sprintf("the scan is not saved, so the next start repeats it: %v", err))
+	}
+	proposals := c.proposals()
+	c.proposed.Store(int64(len(proposals) - len(withAdvice(proposals, scan.Quasi))))
+	c.redraw()
+	return proposals
+}
+
+func (c *console) warnOfRedacted(columns []catalog.ColumnName, until string) {
+	if len(columns) > 0 {
+		c.screen.Say(ticket.Warning, terminal.Count(len(columns), "column")+" redacted until "+until+": "+tablesOf(columns))
+	}
+}
+
+// scanDatabases shares one time budget among the databases. One that fails is told of, and stays redacted.
+func (c *console) scanDatabases(ctx context.Context, which scanExtent) (scanned int, problems map[catalog.ColumnName]scan.Problem) {
+	defer c.device.SetProgress("")
+	problems = map[catalog.ColumnName]scan.Problem{}
+	deadline, done := time.Now().Add(scan.DefaultBudget), map[string]bool{}
+	for _, db := range c.session.Databases() {
+		if done[c.findings.scope(db)] || ctx.Err() != nil {
 			continue
 		}
 		c.device.SetProgress("reading the schema of " + db + "…")
 		snapshot, err := c.gate.Schemas.Current(ctx, db)
 		if err == nil {
-			scopes[c.seen.scope(db)] = true
-			s := survey{db: db, schema: snapshot.Catalog}
-			s.Result, err = c.survey(ctx, db, snapshot.Catalog, which, max(time.Until(deadline), time.Nanosecond))
-			surveys = append(surveys, s)
+			done[c.findings.scope(db)] = true
+			// A second connection is worth opening only for many tables.
+			workers := min(int(c.profile().Limits.Connections), 1+len(snapshot.Catalog.Relations)/100, 4)
+			var result scan.Result
+			result, err = c.runScan(ctx, db, scan.Config{
+				Catalog: snapshot.Catalog, Rules: snapshot.Rules, Again: which == allColumns, Workers: workers,
+				Budget: max(time.Until(deadline), time.Nanosecond), Progress: c.scanProgress(db),
+			})
+			scanned += len(result.Findings)
+			if maps.Copy(problems, result.Problems); !slices.Contains(slices.Collect(maps.Values(result.Problems)), scan.OutOfTime) {
+				c.findings.forgetGone(db)
+			}
 		}
 		if err != nil && ctx.Err() == nil {
 			c.screen.Say(ticket.Warning, fmt.Sprintf("the scan of %s stopped: %s", db, wire.ForHuman(err)))
 		}
 	}
-	return surveys
+	return scanned, problems
 }
 
-func (c *console) survey(ctx context.Context, db string, schema *catalog.Catalog, which reach, budget time.Duration) (scan.Result, error) {
-	inForce := c.keeper.InForce()
-	detectors, err := pii.NewDetectors(inForce.Profile.Detectors)
-	if err != nil {
-		return scan.Result{}, err
-	}
-	config := scan.Config{Catalog: schema, Rules: inForce.Rules.Compile(), Detectors: detectors, Budget: budget}
-	if which == newColumns {
-		config.Seen = c.seen.of(db)
-	}
+// runScan completes a scan's config from the policy and the session, runs it, and keeps what it finds.
+func (c *console) runScan(ctx context.Context, db string, config scan.Config) (scan.Result, error) {
+	config.Detectors, _ = pii.NewDetectors(c.profile().Detectors) // A profile in force has valid names.
+	config.Appended = c.keeper.AppendedPlains().Compile()
+	config.Known, config.Gone = c.findings.in(db, config.Catalog)
 	config.Read = func(ctx context.Context, statement wire.Statement, rows wire.RowSink) error {
 		return c.session.Read(ctx, db, func(conn wire.Conn) error { return conn.Read(ctx, statement, rows) })
 	}
+	result, err := scan.Run(ctx, config)
+	if len(result.Findings) > 0 {
+		c.findings.update(db, func(scan.Findings) scan.Findings { return result.Findings })
+		c.gate.Schemas.Refresh()
+	}
+	return result, err
+}
+
+func (c *console) scanProgress(db string) func(done, total int) {
+	const cells = 20
 	var drawn time.Time
-	config.Progress = func(done, total int) {
+	return func(done, total int) {
 		if time.Since(drawn) > redrawPause/2 {
 			drawn = time.Now()
-			const cells = 20
 			bar := strings.Repeat("█", done*cells/total) + strings.Repeat("░", cells-done*cells/total)
 			c.device.SetProgress(fmt.Sprintf("%s scanning %s: table %d of %d", bar, db, done, total))
 		}
 	}
-	return scan.Run(ctx, config)
-}
-
-// merge lists each name once. A rule holds in every database, so a name is proposed as plain only if all agree.
-func merge(surveys []survey) (all scan.Result) {
-	listed := map[catalog.ColumnName]bool{}
-	take := func(list func(*scan.Result) *[]scan.Finding) {
-		for _, s := range surveys {
-			for _, finding := range *list(&s.Result) {
-				if !listed[finding.Column] {
-					listed[finding.Column] = true
-					*list(&all) = append(*list(&all), finding)
-				}
-			}
-		}
-	}
-	take(func(r *scan.Result) *[]scan.Finding { return &r.Masks })
-	take(func(r *scan.Result) *[]scan.Finding { return &r.Unreached })
-	take(func(r *scan.Result) *[]scan.Finding { return &r.Failed })
-	take(func(r *scan.Result) *[]scan.Finding { return &r.Quasi })
-	take(func(r *scan.Result) *[]scan.Finding { return &r.Quiet })
-	take(func(r *scan.Result) *[]scan.Finding { return &r.Plains })
-	return all
-}
-
-func (c *console) reportScan(found scan.Result, masksAnswered bool) {
-	left := func(findings []scan.Finding, why string) {
-		if len(findings) > 0 {
-			c.screen.Say(ticket.Warning, fmt.Sprintf("%s redacted until :review, as %s: %s", terminal.Count(len(findings), "column"), why, tablesOf(findings)))
-		}
-	}
-	if !masksAnswered {
-		left(found.Masks, "the proposal got no answer")
-	}
-	left(found.Unreached, "the scan ran out of its "+scan.DefaultBudget.String())
-	for _, group := range scan.ByReason(found.Failed) {
-		left(group.Findings, group.Label)
-	}
-	if len(found.Quiet) > 0 && len(found.Masks)+len(found.Plains) == 0 {
-		c.screen.Say(ticket.Dim, "scanned "+terminal.Count(len(found.Quiet), "column")+": no rule to propose")
-	}
 }
 
 func (c *console) warnOfDeadRules() {
-	var schemas []*catalog.Catalog
-	for _, schema := range c.gate.Schemas.Known() {
-		schemas = append(schemas, schema)
-	}
 	var lines []terminal.Line
+	schemas := slices.Collect(maps.Values(c.gate.Schemas.Known()))
 	for _, dead := range c.keeper.InForce().Rules.Compile().Dead(schemas...) {
-		lines = append(lines, screen.Notice(ticket.Warning, fmt.Sprintf("the %s rule %s matches no column%s", dead.Kind, dead.Column, dead.Hint())))
+		text := fmt.Sprintf("the %s rule %s matches no column%s", dead.Kind, dead.Column, dead.Hint())
+		lines = append(lines, screen.Notice(ticket.Warning, text))
 	}
 	if len(lines) > 0 {
 		c.screen.Reply(capped(lines, maxListed)...)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/locksql/locksql/console/isolation"
 	"github.com/locksql/locksql/internal/audit"
@@ -167,14 +168,15 @@ func (c *console) connect(ctx context.Context) (err error) {
 func (c *console) openGate(context.Context) error {
 	var err error
 	// Scanning again would write over what a newer release stored.
-	if c.seen, err = loadSeen(c.Project, c.profile()); errors.Is(err, files.ErrNewer) {
+	if c.findings, err = loadFindings(c.Project, c.profile()); errors.Is(err, files.ErrNewer) {
 		return configError(fmt.Errorf("%w; remove it to scan every column again", err))
 	} else if err != nil {
 		c.screen.Say(ticket.Warning, err.Error()+"; every column is scanned again")
 	}
 	c.gate = proxy.New(proxy.Config{
 		Policy: c.keeper, Session: c.session, Audit: c.audit, Human: c.screen, Approver: c.Approver, Instance: c.Instance,
-		Seen: c.seen.has, Describe: c.describe, Changed: c.redraw, End: func(reason string) { c.end(ending(reason)) },
+		Scanner:  &scanner{console: c, notBefore: map[scannedTable]time.Time{}},
+		Describe: c.describe, Changed: c.redraw, End: func(reason string) { c.end(ending(reason)) },
 	})
 	if !c.Isolation.Separated {
 		if err := c.record(audit.Record{Event: audit.Notice, Warnings: []string{sameUserNotice}}); err != nil {

@@ -128,6 +128,7 @@ func TestProductionTakesItsName(t *testing.T) {
 	human, ended = runSeparated(t, project)
 	human.Answer(drive.PolicyPrompt, "y")
 	human.Answer(drive.NamePrompt, "dev")
+	human.Answer(drive.ScanPrompt, "s")
 	human.Expect("Listening")
 	human.Press("\x1b[Z")
 	human.Expect("auto mode")

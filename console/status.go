@@ -57,9 +57,9 @@ func (c *console) toReview() string {
 	if proposals > 0 {
 		waiting = append(waiting, terminal.Count(proposals, "proposal"))
 	}
-	n := c.seen.waiting()
+	n := int(c.proposed.Load())
 	if n > 0 {
-		waiting = append(waiting, terminal.Count(n, "new column"))
+		waiting = append(waiting, terminal.Count(n, "proposed rule"))
 	}
 	return strings.Join(waiting, ", ")
 }

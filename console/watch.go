@@ -35,11 +35,6 @@ func (c *console) watch(ctx context.Context) error {
 		case <-rested:
 			changed = c.changed
 		}
-		count := c.seen.countNew(c.gate.Schemas.Known())
-		if count > 0 {
-			c.screen.Say(ticket.Warning, terminal.Count(count, "new column")+
-				" in the schema: what could hold personal data is redacted until :review")
-		}
 		row := c.statusRow()
 		if !slices.Equal(row, shown) {
 			shown = row

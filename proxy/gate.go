@@ -14,7 +14,6 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/session"
@@ -36,8 +35,7 @@ type Config struct {
 	Audit    report.Log
 	Human    ticket.Human
 	Approver ticket.Approver
-	// Seen reports whether a scan has looked at a column. Call Refresh when its answers change.
-	Seen func(db string, column catalog.ColumnName) bool
+	Scanner  schema.Scanner
 	// Instance is this console's name under a hub. It appears in answers.
 	Instance string
 	// Describe completes a status with what only the console knows.
@@ -85,7 +83,7 @@ func New(config Config) *Gate {
 	g.switches.Store(&Switches{})
 	g.report = &report.Reporter{Human: config.Human, Log: config.Audit, Profile: g.Profile, User: config.Session.User}
 	g.Schemas = &schema.Cache{
-		Session: config.Session, Policy: config.Policy, Report: g.report, Seen: config.Seen, Loaded: config.Changed,
+		Session: config.Session, Policy: config.Policy, Report: g.report, Scanner: config.Scanner, Loaded: config.Changed,
 	}
 	g.Browser = &browse.Browser{Schemas: g.Schemas, Report: g.report}
 	g.planner = &plan.Planner{Schemas: g.Schemas, Placeholders: &placeholder.Store{Human: config.Human}, Report: g.report}

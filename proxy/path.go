@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/approval"
@@ -141,6 +142,7 @@ func (g *Gate) estimate(ctx context.Context, at *progress) error {
 	if err := g.checkRequest(at.request); err != nil {
 		return g.refuse(at.request, err)
 	}
+	at.request.Unattended = at.request.Tidied && g.Switches().Auto && g.Profile().Auto.Read == policy.RuleAuto
 	analysed, err := g.planner.Analyse(ctx, at.request)
 	if err == nil {
 		at.plan, err = g.planner.Estimate(ctx, analysed)

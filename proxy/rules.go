@@ -25,7 +25,7 @@ func (g *Gate) Rules(ctx context.Context) (api.Rules, error) {
 	answer := api.Rules{Mask: []string{}, Allow: []string{}, Plain: []string{}}
 	lists := map[pii.RuleKind]*[]string{pii.MaskRule: &answer.Mask, pii.AllowRule: &answer.Allow, pii.PlainRule: &answer.Plain}
 	for _, rule := range rules.List() {
-		*lists[rule.Kind] = append(*lists[rule.Kind], string(rule.Column))
+		*lists[rule.Kind] = append(*lists[rule.Kind], rule.Subject())
 	}
 	for _, dead := range rules.Compile().Dead(catalogs...) {
 		answer.Warnings = append(answer.Warnings, fmt.Sprintf("the %s rule %s matches no column%s", dead.Kind, dead.Column, dead.Hint()))

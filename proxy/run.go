@@ -76,6 +76,7 @@ func (g *Gate) run(ctx context.Context, call Call, s approved) (api.Result, erro
 	options.Caps.Whole = call.Whole
 	rows := mask.New(options, call.Output)
 	written, err := g.execute(ctx, s, rows)
+	err = g.learnFromRows(ctx, s, rows, err)
 	summary := summarise(s, rows.Tally, written)
 	if err == nil && call.Whole && summary.Truncated {
 		err = mask.ErrNotWhole("limits.max_rows")
@@ -98,6 +99,19 @@ func (g *Gate) run(ctx context.Context, call Call, s approved) (api.Result, erro
 	}
 	g.afterResult(rows)
 	return summary, nil
+}
+
+// learnFromRows tells the scan what the rows have shown, even those of a statement that then failed with err.
+func (g *Gate) learnFromRows(ctx context.Context, s approved, rows *mask.Masker, err error) error {
+	hits := rows.PlainHits(false)
+	if len(hits) > 0 {
+		g.config.Scanner.Demote(s.Snapshot.DB, rows.PlainHits(s.Snapshot.Detectors.Find([]byte(s.SQL)).Any()))
+	}
+	filled, isFilled := errors.AsType[*mask.FilledError](err)
+	if isFilled {
+		return s.Snapshot.Filled(ctx, s.Analysis.Relations, filled.Values)
+	}
+	return err
 }
 
 // lastChecks finds what stops a statement in spite of its approval.
@@ -164,11 +178,6 @@ func summarise(s approved, tally mask.Tally, written wire.WriteResult) api.Summa
 func (g *Gate) afterResult(rows *mask.Masker) {
 	if rows.References != nil {
 		g.planner.Placeholders.References.Remember(rows.References)
-	}
-	hits := rows.PlainHits()
-	if len(hits) > 0 {
-		g.report.Say(ticket.Warning,
-			"a detector hid a value in "+report.Names(hits)+", which counts as plain: consider removing its plain rule")
 	}
 	if rows.Clear != nil {
 		rows.Clear.Title = "result in clear (shown here only; the agent got it masked)"

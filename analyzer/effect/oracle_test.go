@@ -42,8 +42,9 @@ func newWorld(t *testing.T, db *servers.Database) *world {
 	defer conn.Close()
 	schema := testkit.Get(conn.Catalog(t.Context()))(t)
 	return &world{db, schema, analyzer.New(schema, analyzer.Config{
-		Ruling: func(catalog.ColumnName) catalog.Ruling { return catalog.Ruling{} },
-		Seen:   func(catalog.ColumnName) bool { return true }, Tier: syntax.TierAdmin, WriteDenylist: true,
+		Ruling:  func(catalog.ColumnName) catalog.Ruling { return catalog.Ruling{} },
+		Finding: func(catalog.ColumnName) catalog.Finding { return catalog.Finding{State: catalog.Scanned} },
+		Tier:    syntax.TierAdmin, WriteDenylist: true,
 	})}
 }
 

@@ -29,7 +29,7 @@ type scene struct {
 
 var scenes = []scene{
 	{
-		title:  "A read. It runs at once, and personal data comes back masked, even inside free text.",
+		title:  "A read. It runs at once, and personal data comes back masked, free text about people included.",
 		intent: "look at the first customers",
 		sql:    "SELECT id, full_name, email, country, note FROM customers ORDER BY id LIMIT 3",
 	},

@@ -81,8 +81,6 @@ func TestAProbeWaitsForTheHumanAndTellsNothingBefore(t *testing.T) {
 		f.wantRows(got, "[[1]]")
 		testkit.Contains(t, shown.whole(), "probe:", "note")
 		f.wantRows(f.query(probe), "[[1]]")
-		f.query(readCustomers)
-		testkit.Contains(t, f.screen(), "a detector hid a value in")
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"os"
+	"strings"
 	"sync"
 	"testing"
 
@@ -25,6 +26,7 @@ import (
 	"github.com/locksql/locksql/proxy/report"
 	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/proxy/rpcfront"
+	"github.com/locksql/locksql/proxy/schema"
 	"github.com/locksql/locksql/proxy/socket"
 	"github.com/locksql/locksql/wire"
 )
@@ -72,6 +74,24 @@ type Options struct {
 	Unseen string
 }
 
+// fixedScan has passed every column but one, and takes those named id or *_id for numbers, as a scan of SQLite would.
+type fixedScan struct{ unseen string }
+
+func (s fixedScan) Findings(string, *catalog.Catalog) func(catalog.ColumnName) catalog.Finding {
+	return func(name catalog.ColumnName) catalog.Finding {
+		switch {
+		case name.Column == s.unseen:
+			return catalog.Finding{}
+		case name.Column == "id" || strings.HasSuffix(name.Column, "_id"):
+			return catalog.Finding{State: catalog.Harmless}
+		}
+		return catalog.Finding{State: catalog.Scanned}
+	}
+}
+
+func (fixedScan) Scan(context.Context, schema.Need)   {}
+func (fixedScan) Demote(string, []catalog.ColumnName) {}
+
 // Gate serves until its test ends.
 type Gate struct {
 	*proxy.Gate
@@ -111,7 +131,7 @@ func Start(t *testing.T, options Options) *Gate {
 	check(t, err)
 	g.Gate = proxy.New(proxy.Config{
 		Policy: g.Keeper, Session: g.Session, Audit: console, Human: console, Approver: console,
-		Seen:     func(_ string, column catalog.ColumnName) bool { return column.Column != options.Unseen },
+		Scanner:  fixedScan{options.Unseen},
 		Describe: func(*api.Status) {}, Changed: func() {}, End: func(reason string) { console.Say(ticket.Normal, "end: "+reason) },
 	})
 	g.life, g.end = context.WithCancel(t.Context())

@@ -78,7 +78,7 @@ var shop = []struct {
 	rows                   int
 	reveals                bool
 }{
-	{name: "customers", rows: 12, columns: "id:int !name !email !salary:int !born:date country joined:date ?note ?card:int ?prefs:json !secrets:json"},
+	{name: "customers", rows: 12, columns: "id:int !name !email !salary:int !born:date country joined:date ?note ?card ?prefs:json !secrets:json"},
 	{name: "orders", rows: 12, columns: "id:int customer_id:int total:int status placed:date ?memo doc:json"},
 	{name: "leads", rows: 8, columns: "id:int !email name country !fresh"},
 	{name: "people", rows: 8, columns: "id:int !email ?note country =!folded =?piece =land"},

@@ -76,10 +76,10 @@ func (w world) cell(table string, c column, row int) string {
 		return "'" + choose(plainValues[c.kind], place) + "'"
 	case c.class == masked:
 		return "'" + choose(maskedValues[c.kind][w.spelling], place, own) + "'"
-	case c.kind == integer && row%3 == 0:
-		return strconv.Itoa(row)
-	case c.kind == integer:
-		return choose(cards, place, own)
+	case c.name == "card" && row%3 == 0:
+		return "'" + strconv.Itoa(row) + "'"
+	case c.name == "card":
+		return "'" + choose(cards, place, own) + "'"
 	}
 	match := address(choose(mailboxes, place, own), row)
 	switch {

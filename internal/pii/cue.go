@@ -16,6 +16,8 @@ const (
 	weakCue
 	phoneCue
 	cardCue
+	// documentCue says that the number is that of an invoice, an order or a book.
+	documentCue
 )
 
 const (
@@ -53,6 +55,9 @@ func cueOf(word []byte) cue {
 	case "card", "cards", "cardnumber", "creditcard", "cc", "pan", "visa", "mastercard", "maestro", "amex",
 		"carte", "kaart", "karte", "kreditkarte", "tarjeta", "carta", "cartão":
 		return cardCue
+	case "isbn", "invoice", "inv", "order", "po", "sku", "ean", "upc", "gtin", "barcode", "tracking", "serial",
+		"facture", "factuur", "rechnung", "factura", "fattura", "fatura":
+		return documentCue
 	case "number", "num", "no", "nr", "n", "is", "at", "on", "to", "me", "us", "him", "her", "them", "my", "back",
 		"numéro", "nummer", "número", "numero", "au", "le", "moi", "op", "unter", "al", "es", "est", "ist":
 		return filler
@@ -66,7 +71,8 @@ func inCueWord(c byte) bool { return isLetter(c) || c >= utf8.RuneSelf }
 func (s *scanner) cueBefore(at int) cue {
 	at = s.beforeLength(at)
 	floor := max(s.floor, at-cueReach)
-	adjacent := true
+	// In "send the invoice to 0470123456" the number is not the invoice's, as it is in "invoice no. 0090001234".
+	adjacent, naming := true, true
 	for range cueWords {
 		start, end := s.wordBefore(at, floor)
 		if start == end {
@@ -78,11 +84,13 @@ func (s *scanner) cueBefore(at int) cue {
 			found = cueOf(s.text[start:end])
 		}
 		switch at = start; {
-		case found == noCue:
+		case found == noCue, found == documentCue && !naming:
 			adjacent = false
+		case found == filler:
+			naming = naming && s.text[start]|0x20 == 'n'
 		case found == phoneCue && !adjacent:
 			return weakCue
-		case found != filler && (adjacent || found == weakCue):
+		case adjacent || found == weakCue:
 			return found
 		}
 	}

@@ -68,8 +68,8 @@ func NewDetectors(names []Detector) (set Detectors, err error) {
 // Any reports whether the set is not empty.
 func (d Detectors) Any() bool { return d != 0 }
 
-// Digits reports whether the set can match a value that is stored as a number.
-func (d Detectors) Digits() bool { return d&^(emailBit|secretBit) != 0 }
+// readsDigits reports whether any detector of the set looks for numbers.
+func (d Detectors) readsDigits() bool { return d&^(emailBit|secretBit) != 0 }
 
 // Names lists the set's detectors.
 func (d Detectors) Names() (names []Detector) {

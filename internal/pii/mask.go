@@ -26,7 +26,8 @@ func AppendMask(dst []byte, mode catalog.MaskMode, value []byte, kind catalog.Ty
 		return append(strconv.AppendInt(dst, int64(utf8.RuneCount(value)), 10), ')')
 	case mode == catalog.MaskEmail && kind != catalog.KindBinary:
 		// Whatever follows the domain could be anything, a second address included.
-		if local, domain, _ := bytes.Cut(value, []byte("@")); len(local) > 0 && isDomain(domain) {
+		local, domain, _ := bytes.Cut(bytes.TrimRight(value, " "), []byte("@"))
+		if len(local) > 0 && isDomain(domain) {
 			return append(append(appendInitial(dst, local), '@'), domain...)
 		}
 	}
@@ -35,7 +36,8 @@ func AppendMask(dst []byte, mode catalog.MaskMode, value []byte, kind catalog.Ty
 
 // appendInitial shows the first character, unless that is the whole value.
 func appendInitial(dst, value []byte) []byte {
-	if first, size := utf8.DecodeRune(value); size < len(value) {
+	first, size := utf8.DecodeRune(value)
+	if size < len(value) {
 		dst = utf8.AppendRune(dst, first)
 	}
 	return append(dst, "***"...)

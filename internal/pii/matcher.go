@@ -36,6 +36,16 @@ type Rule struct {
 	Column Pattern  `json:"column"`
 	// Mode is set for a mask.
 	Mode catalog.MaskMode `json:"mode,omitempty"`
+	// Path is set for a plain rule that opens only one path of a JSON column.
+	Path catalog.JSONPath `json:"path,omitempty"`
+}
+
+// Subject names what the rule applies to, for a person to read.
+func (r Rule) Subject() string {
+	if r.Path == "" {
+		return string(r.Column)
+	}
+	return string(r.Column) + " -> " + string(r.Path)
 }
 
 // List returns the masks, the allow rules and the plain rules, each sorted.
@@ -50,6 +60,9 @@ func (r Rules) List() []Rule {
 	}
 	for _, column := range r.Plains {
 		list = append(list, Rule{Kind: PlainRule, Column: column})
+	}
+	for _, open := range r.Paths {
+		list = append(list, Rule{Kind: PlainRule, Column: open.Column, Path: open.Path})
 	}
 	return list
 }
@@ -81,10 +94,12 @@ func (m *Matcher) Ruling(name catalog.ColumnName) (ruling catalog.Ruling) {
 	m.visit(name, func(leaf *node) {
 		for _, i := range leaf.rules {
 			rule := m.rules[i]
-			named = named || rule.Kind != MaskRule && !leaf.blanket
+			named = named || rule.Kind != MaskRule && rule.Path == "" && !leaf.starred
 			switch {
 			case rule.Kind == MaskRule:
 				ruling.Mask = combine(ruling.Mask, rule.Mode)
+			case rule.Path != "":
+				ruling.Paths = append(ruling.Paths, rule.Path)
 			case rule.Kind == PlainRule:
 				ruling.Plain = true
 			case leaf.wild:
@@ -94,7 +109,7 @@ func (m *Matcher) Ruling(name catalog.ColumnName) (ruling catalog.Ruling) {
 			}
 		}
 	})
-	ruling.Blanket = !named && (ruling.Plain || ruling.AllowWildcard)
+	ruling.Starred = !named && (ruling.Plain || ruling.AllowWildcard)
 	return ruling
 }
 
@@ -113,9 +128,9 @@ type node struct {
 	children map[segment]*node
 	// shapes lists the distinct forms of the starred children: each is one look-up.
 	shapes []shape
-	// The rest is set on a leaf: wild for a star in any part, blanket for one past the schema.
+	// The rest is set on a leaf: wild for a star in any part, starred for one past the schema.
 	rules         []int
-	wild, blanket bool
+	wild, starred bool
 }
 
 type shape struct {
@@ -131,12 +146,13 @@ func (n *node) add(parts segments, rule int) {
 		if n.children[part] == nil {
 			n.children[part] = &node{}
 		}
-		if form := (shape{len(part.text), part.openStart, part.openEnd}); part.wild() && !slices.Contains(n.shapes, form) {
+		form := shape{len(part.text), part.openStart, part.openEnd}
+		if part.wild() && !slices.Contains(n.shapes, form) {
 			n.shapes = append(n.shapes, form)
 		}
 		n = n.children[part]
 	}
-	n.rules, n.wild, n.blanket = append(n.rules, rule), parts.wild(), parts[1].wild() || parts[2].wild()
+	n.rules, n.wild, n.starred = append(n.rules, rule), parts.wild(), parts[1].wild() || parts[2].wild()
 }
 
 func (n *node) visit(names []string, found func(leaf *node)) {

@@ -34,6 +34,11 @@ func Exact(name catalog.ColumnName) Pattern {
 	return segments{{text: name.Schema}, {text: name.Table}, {text: name.Column}}.pattern()
 }
 
+// InSchemas returns the pattern that names this table's column in every schema that starts with prefix.
+func InSchemas(prefix string, name catalog.ColumnName) Pattern {
+	return segments{{text: prefix, openEnd: true}, {text: name.Table}, {text: name.Column}}.pattern()
+}
+
 // UnmarshalText refuses a stored pattern that is not valid.
 func (p *Pattern) UnmarshalText(text []byte) (err error) {
 	*p, err = ParsePattern(string(text))
@@ -58,7 +63,8 @@ func (s segments) pattern() Pattern {
 
 func (s segment) String() string {
 	text := s.text
-	if text == "" && !s.wild() || strings.ContainsAny(text, ".*\"`") || strings.TrimSpace(text) != text || strings.ContainsFunc(text, invisible) {
+	if text == "" && !s.wild() || strings.ContainsAny(text, ".*\"`") ||
+		strings.TrimSpace(text) != text || strings.ContainsFunc(text, invisible) {
 		text = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
 	}
 	if s.openStart {

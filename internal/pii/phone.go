@@ -39,6 +39,9 @@ func (s *scanner) national(at int, run *digitRun, inCode bool) match {
 	if !bracketed {
 		start = at
 	}
+	if run.count == 1 && run.digits[0] == '0' && s.cueBefore(start) == documentCue {
+		return match{}
+	}
 	by := s.on & phoneBit
 	if by == 0 || (inCode || !run.hasPhoneShape(bracketed) && !s.isGroupedAsPhone(at, run)) && !s.calledPhone(start, run) {
 		if by = s.on & looseBit; by == 0 || inCode || run.count < 2 || run.isDecimal() || !run.breaksWithin(9, 11) {

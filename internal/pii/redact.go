@@ -2,8 +2,8 @@ package pii
 
 import (
 	"bytes"
-	"math"
-	"strconv"
+	"regexp"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/locksql/locksql/analyzer/catalog"
@@ -12,8 +12,6 @@ import (
 const (
 	// shortestMatch is the length of a@b.co.
 	shortestMatch = 6
-	// shortestNumber is the fewest digits of a number cell that any detector matches.
-	shortestNumber = 9
 	// maxFragment bounds what is dropped from the end of a cut cell.
 	maxFragment = 512
 )
@@ -24,35 +22,56 @@ const (
 // A value that is only the start of a longer one (cut) loses its last words, as
 // they may be the start of a match. With a limit above zero, Append may stop once
 // more than limit characters are out: the caller cuts them to its own limit. A
-// number or a binary cell with a hit becomes the text Redacted as a whole.
+// binary cell with a hit becomes the text Redacted as a whole.
 func (d Detectors) Append(dst, value []byte, kind catalog.TypeKind, cut bool, limit int) (out []byte, hits Detectors) {
 	if !d.MayMatch(kind, len(value)) && (!cut || d == 0) {
 		return append(dst, value...), 0
 	}
-	switch kind {
-	case catalog.KindInteger, catalog.KindDecimal, catalog.KindFloat:
-		hits = d.inNumber(value)
-		out = append(dst, value...)
-	case catalog.KindBinary:
-		out, hits = d.appendText(dst, value, cut, limit)
-	default:
-		return d.appendText(dst, value, cut, limit)
+	// The spaces that fill a char(n) would tell how long a match was, so a cell with a hit loses them.
+	text, padded := value, isPaddedArray(value)
+	if !cut {
+		text = bytes.TrimRight(value, " ")
 	}
-	if hits != 0 {
-		out = append(out[:len(dst)], Redacted...)
+	if padded {
+		limit = 0
+	}
+	out, hits = d.appendText(dst, text, cut, limit)
+	switch {
+	case hits == 0 && len(out)-len(dst) == len(text):
+		return append(out, value[len(text):]...), 0
+	case hits == 0:
+		return out, 0
+	case kind == catalog.KindBinary:
+		return append(out[:len(dst)], Redacted...), hits
+	case padded:
+		return append(out[:len(dst)], elementPadding().ReplaceAll(out[len(dst):], []byte("$1"))...), hits
 	}
 	return out, hits
 }
 
-// shortestOfKind is the length from which a value of each kind can hold a match.
-var shortestOfKind = [...]int{
-	catalog.KindInteger: shortestNumber, catalog.KindDecimal: shortestNumber, catalog.KindFloat: shortestNumber,
-	catalog.KindBoolean: math.MaxInt, catalog.KindTemporal: math.MaxInt, catalog.KindUUID: math.MaxInt, catalog.KindEnum: 0,
+// isPaddedArray reports whether a value is a PostgreSQL array or row with an element that ends in a space.
+func isPaddedArray(value []byte) bool {
+	return len(value) > 0 && (value[0] == '{' || value[0] == '(') &&
+		(bytes.Contains(value, []byte(`  "`)) || bytes.Contains(value, []byte(` ",`)) || bytes.Contains(value, []byte(` "}`)))
 }
 
+var elementPadding = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(` +("[,})])`) })
+
 // MayMatch is false for a whole value that Append would leave as it is, whatever it holds.
+// Detectors read text: a column of numbers is masked or shown as a whole.
 func (d Detectors) MayMatch(kind catalog.TypeKind, length int) bool {
-	return d != 0 && length >= max(shortestMatch, shortestOfKind[kind])
+	return d != 0 && length >= shortestMatch && !kind.HoldsNoText()
+}
+
+// IsNumber reports whether text is one number and nothing else: digits, with perhaps
+// a minus sign, a fraction, or the X that ends an ISBN.
+func IsNumber(text []byte) bool {
+	text = bytes.TrimPrefix(bytes.TrimRight(text, " "), []byte("-"))
+	whole, fraction, _ := bytes.Cut(text, []byte("."))
+	if len(text) >= 10 {
+		whole = bytes.TrimSuffix(whole, []byte("X"))
+	}
+	return len(whole) > 0 && countDigits(whole) == len(whole) && countDigits(fraction) == len(fraction)
 }
 
 // Find returns the detectors that match somewhere in text.
@@ -109,40 +128,4 @@ func fragmentStart(text []byte) int {
 		start = before
 	}
 	return start
-}
-
-// inNumber looks at a number cell, which matches only if it is whole and positive.
-func (d Detectors) inNumber(value []byte) Detectors {
-	var room [maxDigits]byte
-	digits, point, exponent := room[:0], -1, 0
-	for i, c := range value {
-		if c|0x20 == 'e' {
-			exponent, _ = strconv.Atoi(string(value[i+1:])) // Zero, for what is no number, is right.
-			break
-		}
-		switch {
-		case c == '.':
-			point = len(digits)
-		case isDigit(c) && len(digits) < len(room):
-			digits = append(digits, c)
-		case c != '0' || point < 0:
-			return 0
-		}
-	}
-	if point < 0 {
-		point = len(digits)
-	}
-	length := point + exponent
-	if length < shortestNumber || length > len(room) || len(bytes.TrimRight(digits, "0")) > length {
-		return 0
-	}
-	// A float keeps 15 digits for certain: too few for the checksum, and nearly the whole card.
-	rounded := len(digits) >= 15 && len(digits) < length
-	for len(digits) < length {
-		digits = append(digits, '0')
-	}
-	if rounded && hasIssuer(digits) {
-		return d & cardBit
-	}
-	return d.Find(digits[:length])
 }

@@ -1,6 +1,7 @@
 package pii
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -118,6 +119,7 @@ func TestOrdinaryValuesStayClear(t *testing.T) {
 		1,234,567.89, 12 045 678 901, 1.012.345.678, +12345678.90, -0.0123456789, 0.4111111111111111, +50.8503396
 		01234567-8901-4234-8567-012345678901 and 00000000-0000-0000-0000-000000000001
 		INV-0123456789, #0123456789, A0123456789, 000012345, order 12345678, {"call_id":12345678}
+		ISBN 0306406152, invoice no. 0090001234, Order: 0090001235; send the invoice to «0470123456»
 		192.168.100.200, v1.2.3, 02134-1234, ISBN 0-306-40615-2, 978-0-306-40615-7
 		e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855`)
 }
@@ -128,16 +130,11 @@ func TestKinds(t *testing.T) {
 		value  string
 		hidden bool
 	}{
-		{catalog.KindInteger, "4111111111111111", true},
-		{catalog.KindInteger, "0470123456", true},
-		{catalog.KindDecimal, "4111111111111111.000000000000", true},
-		{catalog.KindFloat, "4.111111111111111e+15", true},
-		{catalog.KindFloat, "4.11111111111111e+15", true},
+		{catalog.KindText, "4111111111111111", true},
+		{catalog.KindInteger, "4111111111111111", false},
+		{catalog.KindDecimal, "4111111111111111.000000000000", false},
 		{catalog.KindBinary, "\x00\xffjohn@example.com\x00", true},
 		{catalog.KindEnum, "john@example.com", true},
-		{catalog.KindDecimal, "4111111111111111.25", false},
-		{catalog.KindFloat, "4.111111111111111", false},
-		{catalog.KindFloat, "4.111111111111111e-15", false},
 		{catalog.KindInteger, "1700000000", false},
 		{catalog.KindBinary, "\x00\xff\x01\x02\x03\x04\x05", false},
 		{catalog.KindTemporal, "2024-01-15 10:30:00+02", false},
@@ -149,6 +146,22 @@ func TestKinds(t *testing.T) {
 		if got, hits := defaults.Append([]byte("kept"), []byte(c.value), c.kind, false, 0); string(got) != "kept"+want || hits.Any() != c.hidden {
 			t.Errorf("%q gave %q, hits %v", c.value, got, hits)
 		}
+	}
+}
+
+func TestPaddingGivesNoLength(t *testing.T) {
+	for _, form := range []string{"%-300s", "%-40s", `{"%-40s",other}`, `(1,"%-300s")`} {
+		var shown []string
+		for _, address := range []string{"to bo@example.org now", "to bartholomew@example.org now"} {
+			out, _ := defaults.Append(nil, fmt.Appendf(nil, form, address), catalog.KindText, false, 200)
+			shown = append(shown, string(out))
+		}
+		if shown[0] != shown[1] || !strings.Contains(shown[0], Redacted) {
+			t.Errorf("%s gave %q", form, shown)
+		}
+	}
+	if got := redact(defaults, "nothing here   "); got != "nothing here   " {
+		t.Errorf("a cell with no match became %q", got)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,16 +54,21 @@ func DecodeRules(root files.Node) (rules Rules, err error) {
 
 func (r *Rules) decodeEntry(kind RuleKind, entry files.Node) error {
 	keys := []string{"column", "columns"}
-	if kind == MaskRule {
+	switch kind {
+	case MaskRule:
 		keys = append(keys, "mode")
+	case PlainRule:
+		keys = append(keys, "paths")
+	default:
 	}
 	fields, err := entry.Fields(keys...)
 	if err != nil {
 		return err
 	}
 	mode, modeErr := decodeMode(fields["mode"])
+	paths, pathsErr := decodePaths(fields["paths"])
 	columns, err := fields["columns"].List()
-	if err := cmp.Or(modeErr, err); err != nil {
+	if err := cmp.Or(modeErr, pathsErr, err); err != nil {
 		return err
 	}
 	if fields["column"].Present() {
@@ -83,11 +89,34 @@ func (r *Rules) decodeEntry(kind RuleKind, entry files.Node) error {
 			r.Masks = append(r.Masks, Mask{Column: pattern, Mode: mode})
 		case kind == AllowRule:
 			r.Allows = append(r.Allows, pattern)
+		case fields["paths"].Present(): // An empty list opens nothing.
+			for _, path := range paths {
+				r.Paths = append(r.Paths, PlainPath{Column: pattern, Path: path})
+			}
 		default:
 			r.Plains = append(r.Plains, pattern)
 		}
 	}
 	return nil
+}
+
+func decodePaths(node files.Node) (paths []catalog.JSONPath, err error) {
+	entries, err := node.List()
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		text, err := entry.Text()
+		if err != nil {
+			return nil, err
+		}
+		path, err := catalog.ParseJSONPath(text)
+		if err != nil {
+			return nil, entry.Errorf("%w", err)
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
 }
 
 func decodeMode(node files.Node) (catalog.MaskMode, error) {
@@ -143,21 +172,39 @@ func AppendRules(file []byte, additions Rules) ([]byte, error) {
 		}
 		tail.WriteString("]\n")
 	}
+	for rest := missing.Paths; len(rest) > 0; {
+		column := rest[0].Column
+		var paths []string
+		for ; len(rest) > 0 && rest[0].Column == column; rest = rest[1:] {
+			paths = append(paths, quoteTOML(rest[0].Path))
+		}
+		fmt.Fprintf(&tail, "\n[[%s]]\ncolumn = %s\n", heading(PlainRule), quoteTOML(column))
+		fmt.Fprintf(&tail, "paths = [%s]\n", strings.Join(paths, ", "))
+	}
 	text := tail.String()
 	if bytes.Contains(file, []byte("\r\n")) {
 		text = strings.ReplaceAll(text, "\n", "\r\n")
 	}
 	grown := slices.Concat(file, []byte(text))
 	if _, err := ParseRules(grown); err != nil {
-		return nil, fmt.Errorf("the rules cannot be added (a list written as mask = [...] must become [[mask]] tables first): %w", err)
+		const advice = "a list written as mask = [...] must become [[mask]] tables first"
+		return nil, fmt.Errorf("the rules cannot be added (%s): %w", advice, err)
 	}
 	return grown, nil
 }
 
+// AppendedPlains returns the plain rules of a file that are laid out exactly as AppendRules
+// writes them. They came from a scan's proposal; the human wrote all the others.
+func AppendedPlains(file []byte) (rules Rules) {
+	lists := regexp.MustCompile(`(?m)^\[\[plain]]\r?\ncolumns = \[\r?\n(?:  ".*",\r?\n)+]`).FindAll(file, -1)
+	rules, _ = ParseRules(bytes.Join(lists, []byte("\n"))) // What does not parse is not in force either.
+	return rules
+}
+
 // quoteTOML escapes whatever a reader of the file could not see.
-func quoteTOML(pattern Pattern) string {
+func quoteTOML[Text ~string](text Text) string {
 	quoted := []byte{'"'}
-	for _, r := range pattern {
+	for _, r := range string(text) {
 		switch {
 		case r == '"' || r == '\\':
 			quoted = append(quoted, '\\', byte(r))

@@ -17,6 +17,8 @@ type Rules struct {
 	Allows []Pattern `json:"allows,omitempty"`
 	// Plains may steer a read that no human sees; the detectors stay on.
 	Plains []Pattern `json:"plains,omitempty"`
+	// Paths are plain parts of JSON columns, even of masked ones.
+	Paths []PlainPath `json:"paths,omitempty"`
 }
 
 // Mask hides the columns that its pattern names.
@@ -26,12 +28,13 @@ type Mask struct {
 }
 
 // Len is the number of rules.
-func (r Rules) Len() int { return len(r.Masks) + len(r.Allows) + len(r.Plains) }
+func (r Rules) Len() int { return len(r.Masks) + len(r.Allows) + len(r.Plains) + len(r.Paths) }
 
 // Equal reports whether both sets hold the same rules, in any order.
 func (r Rules) Equal(other Rules) bool {
 	r, other = r.With(Rules{}), other.With(Rules{})
-	return slices.Equal(r.Masks, other.Masks) && slices.Equal(r.Allows, other.Allows) && slices.Equal(r.Plains, other.Plains)
+	return slices.Equal(r.Masks, other.Masks) && slices.Equal(r.Allows, other.Allows) &&
+		slices.Equal(r.Plains, other.Plains) && slices.Equal(r.Paths, other.Paths)
 }
 
 // With returns the rules of both sets and changes neither. A pattern that is
@@ -42,13 +45,23 @@ func (r Rules) With(more Rules) Rules {
 	merged := masks[:0]
 	for _, mask := range masks {
 		mask.Mode = cmp.Or(mask.Mode, catalog.MaskRedact)
-		if last := len(merged) - 1; last >= 0 && merged[last].Column == mask.Column {
+		last := len(merged) - 1
+		if last >= 0 && merged[last].Column == mask.Column {
 			merged[last].Mode = combine(merged[last].Mode, mask.Mode)
 		} else {
 			merged = append(merged, mask)
 		}
 	}
-	return Rules{Masks: orNil(merged), Allows: union(r.Allows, more.Allows), Plains: union(r.Plains, more.Plains)}
+	paths := slices.Concat(r.Paths, more.Paths)
+	slices.SortFunc(paths, func(a, b PlainPath) int {
+		return cmp.Or(cmp.Compare(a.Column, b.Column), cmp.Compare(a.Path, b.Path))
+	})
+	return Rules{
+		Masks:  orNil(merged),
+		Allows: union(r.Allows, more.Allows),
+		Plains: union(r.Plains, more.Plains),
+		Paths:  orNil(slices.Compact(paths)),
+	}
 }
 
 // Without returns the rules that other lacks. A mask in another mode counts as lacking.
@@ -58,6 +71,7 @@ func (r Rules) Without(other Rules) Rules {
 		Masks:  subtract(r.Masks, other.Masks),
 		Allows: subtract(r.Allows, other.Allows),
 		Plains: subtract(r.Plains, other.Plains),
+		Paths:  subtract(r.Paths, other.Paths),
 	}
 }
 

@@ -107,10 +107,10 @@ column = "app.orders.*"`).Compile()
 		"app/templates/name":     {AllowExact: true},
 		"app/templates/Name":     {},
 		"app/orders/total":       {AllowWildcard: true, Plain: true},
-		"app/orders/my_ref":      {AllowWildcard: true, Blanket: true, Mask: catalog.MaskRedact},
+		"app/orders/my_ref":      {AllowWildcard: true, Starred: true, Mask: catalog.MaskRedact},
 		"app/Orders/total":       {},
 	} {
-		if got := matcher.Ruling(columnName(name)); got != want {
+		if got := matcher.Ruling(columnName(name)); !cmp.Equal(got, want) {
 			t.Errorf("%s: got %+v, want %+v", name, got, want)
 		}
 	}
@@ -146,7 +146,7 @@ func TestAnyNameSurvivesAFileAndJSON(t *testing.T) {
 		if err != nil || json.Unmarshal(encoded, &decoded) != nil || !decoded.Equal(rules) {
 			t.Fatalf("%s became %s: %v", file, encoded, err)
 		}
-		if got := decoded.Compile().Ruling(name); got != (catalog.Ruling{Mask: catalog.MaskEmail, AllowExact: true, Plain: true}) {
+		if got := decoded.Compile().Ruling(name); !cmp.Equal(got, catalog.Ruling{Mask: catalog.MaskEmail, AllowExact: true, Plain: true}) {
 			t.Fatalf("got %+v", got)
 		}
 	})
@@ -174,8 +174,8 @@ func TestDeadRulesAndNewMasks(t *testing.T) {
 		Allows: []Pattern{"public.customers.email", "public.customers.name"},
 	}.Compile().Dead(shop)
 	if diff := cmp.Diff([]DeadRule{
-		{Rule: Rule{MaskRule, "*.*.phone", catalog.MaskRedact}},
-		{Rule{AllowRule, "public.customers.email", ""}, []Pattern{"public.customers.Email"}},
+		{Rule: Rule{MaskRule, "*.*.phone", catalog.MaskRedact, ""}},
+		{Rule{AllowRule, "public.customers.email", "", ""}, []Pattern{"public.customers.Email"}},
 	}, dead); diff != "" {
 		t.Error(diff)
 	}
@@ -195,10 +195,10 @@ func TestDeadRulesAndNewMasks(t *testing.T) {
 }
 
 func TestDetectorNames(t *testing.T) {
-	if set, err := NewDetectors([]Detector{"Secret ", Email}); err != nil || set.Digits() || set.String() != "email, secret" {
+	if set, err := NewDetectors([]Detector{"Secret ", Email}); err != nil || set.readsDigits() || set.String() != "email, secret" {
 		t.Errorf("got %v, %v", set, err)
 	}
-	if set, _ := NewDetectors(DefaultDetectors()); set != defaults || !set.Digits() {
+	if set, _ := NewDetectors(DefaultDetectors()); set != defaults || !set.readsDigits() {
 		t.Errorf("got %v", set)
 	}
 	if _, err := NewDetectors([]Detector{"ssn"}); err == nil || !strings.Contains(err.Error(), "us_ssn") {

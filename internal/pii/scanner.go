@@ -72,12 +72,12 @@ func (s *scanner) look(at int) match {
 	c, next := s.char(at)
 	switch {
 	case isDigit(c):
-		if s.on.Digits() {
+		if s.on.readsDigits() {
 			return s.number(at)
 		}
 	case s.text[at] == '%' && next > at+1:
 		// In LIKE '%4012888888881881%', the sign encodes nothing.
-		if isDigit(s.text[at+1]) && s.on.Digits() {
+		if isDigit(s.text[at+1]) && s.on.readsDigits() {
 			if found := s.number(at + 1); found.by == cardBit {
 				return found
 			}

@@ -114,7 +114,7 @@ func diffRules(from, to pii.Rules) (all []Difference) {
 	return all
 }
 
-func subjectOf(rule pii.Rule) string { return string(rule.Kind) + " " + string(rule.Column) }
+func subjectOf(rule pii.Rule) string { return string(rule.Kind) + " " + rule.Subject() }
 
 func anyLoosens(differences []Difference) bool {
 	return slices.ContainsFunc(differences, func(d Difference) bool { return d.Loosens })

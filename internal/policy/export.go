@@ -119,6 +119,9 @@ func exportRules(scope files.Project, p *Profile) (map[pii.RuleKind][]table, err
 		if rule.Mode != "" {
 			entry["mode"] = rule.Mode
 		}
+		if rule.Path != "" {
+			entry["paths"] = []catalog.JSONPath{rule.Path}
+		}
 		encoded[rule.Kind] = append(encoded[rule.Kind], entry)
 	}
 	return encoded, nil

@@ -118,6 +118,19 @@ func (k *Keeper) RuleFile() string {
 	return path.String()
 }
 
+// AppendedPlains returns the plain rules that locksql itself wrote into that file, as opposed to the human's own.
+func (k *Keeper) AppendedPlains() pii.Rules {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	inForce := k.InForce()
+	_, path, pathErr := k.source.rulePaths(inForce.Profile.RuleSet)
+	data, err := path.Read()
+	if pathErr != nil || err != nil {
+		return inForce.Rules // With no way to tell, none counts as the human's own.
+	}
+	return pii.AppendedPlains(data)
+}
+
 // Poll looks at the files again. It reports each problem once.
 func (k *Keeper) Poll() Update {
 	k.mutex.Lock()

@@ -60,7 +60,7 @@ func loosens(k *key, old, proposed *Profile) bool {
 // that the detectors were hiding whole.
 func tightenRules(old, proposed pii.Rules) pii.Rules {
 	gone := old.Without(proposed)
-	kept := old.Without(pii.Rules{Allows: gone.Allows, Plains: gone.Plains})
+	kept := old.Without(pii.Rules{Allows: gone.Allows, Plains: gone.Plains, Paths: gone.Paths})
 	modes := modesOf(old)
 	var added pii.Rules
 	for _, mask := range proposed.Masks {

@@ -57,6 +57,8 @@ type Description struct {
 	// EstimatedRows is -1 when unknown.
 	EstimatedRows int64    `json:"est_rows"`
 	Masked        []string `json:"masked,omitempty"`
+	// ToOpen says how the user can open the columns that are not plain.
+	ToOpen []string `json:"to_open,omitempty"`
 	// RowSecurity is a RowSecurityNote.
 	RowSecurity string `json:"row_security,omitempty"`
 }
@@ -70,7 +72,10 @@ type Column struct {
 	Default    string        `json:"default,omitempty"`
 	Values     []string      `json:"values,omitempty"`
 	Class      catalog.Class `json:"class"`
-	Comment    string        `json:"comment,omitempty"`
+	// Why says why the column is not plain, and Paths which parts of its JSON are.
+	Why     string             `json:"why,omitempty"`
+	Paths   []catalog.JSONPath `json:"plain_paths,omitempty"`
+	Comment string             `json:"comment,omitempty"`
 }
 
 // Index is an index of a Description.
@@ -105,6 +110,12 @@ func (c Column) Cells() []string {
 	if len(c.Values) > 0 {
 		details = append(details, "values: "+strings.Join(c.Values, ", "))
 	}
+	if c.Why != "" {
+		details = append(details, c.Why)
+	}
+	if len(c.Paths) > 0 {
+		details = append(details, fmt.Sprint("plain paths ", c.Paths))
+	}
 	if c.Comment != "" {
 		details = append(details, "comment: "+c.Comment)
 	}
@@ -128,6 +139,9 @@ func (d Description) Text() string {
 	text.row(ColumnHeadings()...)
 	for _, column := range d.Columns {
 		text.row(column.Cells()...)
+	}
+	for _, remedy := range d.ToOpen {
+		text.add("to open a column, %s", remedy)
 	}
 	for _, index := range d.Indexes {
 		kind := "index"

@@ -54,6 +54,9 @@ func (b *Browser) Describe(ctx context.Context, caller ticket.Requester, request
 	if err != nil {
 		return api.Description{}, err
 	}
+	if s, err = s.ScanFor(ctx, request.Table); err != nil {
+		return api.Description{}, err
+	}
 	relation, err := s.Analyzer.Resolve(request.Table)
 	if err != nil {
 		return api.Description{}, err
@@ -94,6 +97,11 @@ func (b *Browser) Describe(ctx context.Context, caller ticket.Requester, request
 			description.Masked = append(description.Masked, described.Name)
 		} else {
 			described.Default, described.Values = shown.expression(column.Default), b.enumValues(column.Labels)
+		}
+		hiding := s.Analyzer.Hiding(relation.ColumnName(column.Name))
+		described.Why, described.Paths = hiding.Why, hiding.Paths
+		if hiding.Remedy != "" && !slices.Contains(description.ToOpen, hiding.Remedy) {
+			description.ToOpen = append(description.ToOpen, hiding.Remedy)
 		}
 		description.Columns = append(description.Columns, described)
 	}

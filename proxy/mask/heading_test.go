@@ -28,7 +28,8 @@ func TestTheEnginesHeadingIsASecondCheck(t *testing.T) {
 	}
 	schema := &catalog.Catalog{Engine: catalog.SQLite, SearchPath: []string{"main"}, Relations: []*catalog.Relation{customers}}
 	classes := analyzer.New(schema, analyzer.Config{
-		Tier: syntax.TierRead, MaxRows: 1, Seen: func(catalog.ColumnName) bool { return true },
+		Tier: syntax.TierRead, MaxRows: 1,
+		Finding: func(catalog.ColumnName) catalog.Finding { return catalog.Finding{State: catalog.Scanned} },
 		Ruling: func(name catalog.ColumnName) catalog.Ruling {
 			return catalog.Ruling{Mask: map[string]catalog.MaskMode{"email": catalog.MaskRedact}[name.Column]}
 		},

@@ -3,6 +3,7 @@
 package mask
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -61,6 +62,8 @@ type Masker struct {
 	columns []column
 	cells   []Cell
 	spare   []byte
+	// watchesEmpty says that the scan saw no value in one of the columns.
+	watchesEmpty bool
 }
 
 type column struct {
@@ -103,6 +106,8 @@ func (m *Masker) Columns(columns []wire.Column) error {
 			stored.Name = "column" + strconv.Itoa(i+1)
 		}
 		m.columns[i] = m.protect(output, stored.Origin)
+		// A write cannot be run again. Its columns were looked at when it was planned.
+		m.watchesEmpty = m.watchesEmpty || m.columns[i].Empty != nil && m.Analysis.Tier == syntax.TierRead
 		shown[i] = Column{Name: stored.Name, Kind: stored.Kind, Native: stored.Native}
 		if m.columns[i].Mask != "" {
 			shown[i] = Column{Name: stored.Name, Kind: catalog.KindText, Masked: true}
@@ -141,6 +146,11 @@ func (m *Masker) Row(stored []wire.Cell) error {
 	}
 	if m.Rows == m.Caps.Rows {
 		return m.truncate("limits.max_rows")
+	}
+	if m.watchesEmpty {
+		if err := m.checkEmpty(stored); err != nil {
+			return err
+		}
 	}
 	m.spare = m.spare[:0]
 	cut := 0
@@ -188,6 +198,8 @@ func (m *Masker) hide(i int, stored *wire.Cell) {
 	switch {
 	case stored.Null:
 		return
+	case column.Paths != nil:
+		m.showPaths(column, cell)
 	case column.Mask == catalog.MaskRedact:
 		cell.Data, cell.Kind, cell.Cut = redacted, catalog.KindText, false
 		if m.isReferenced(i) {
@@ -198,7 +210,7 @@ func (m *Masker) hide(i int, stored *wire.Cell) {
 	case column.Mask != "":
 		m.spare = pii.AppendMask(m.spare, column.Mask, stored.Data, stored.Kind, stored.Cut)
 		cell.Data, cell.Kind, cell.Cut = m.spare[start:], catalog.KindText, false
-	case column.detectors.MayMatch(stored.Kind, len(stored.Data)):
+	case column.detectors.MayMatch(stored.Kind, len(stored.Data)) && !(column.Numeric && pii.IsNumber(stored.Data)):
 		var hits pii.Detectors
 		m.spare, hits = column.detectors.Append(m.spare, stored.Data, stored.Kind, stored.Cut, m.Caps.Chars)
 		cell.Data = m.spare[start:]
@@ -210,6 +222,38 @@ func (m *Masker) hide(i int, stored *wire.Cell) {
 	if cell.Cut || 2*len(cell.Data)+2 > m.Caps.Chars {
 		m.spare = shorten(cell, m.Caps.Chars, m.spare)
 	}
+}
+
+// showPaths reduces a masked JSON cell to its plain paths, which pass the detectors as any plain value does.
+func (m *Masker) showPaths(column *column, cell *Cell) {
+	start := len(m.spare)
+	m.spare, _ = pii.AppendPaths(m.spare, column.Paths, cell.Data, cell.Cut)
+	end := len(m.spare)
+	var hits pii.Detectors
+	m.spare, hits = column.detectors.Append(m.spare, m.spare[start:end:end], catalog.KindText, false, m.Caps.Chars)
+	cell.Data, cell.Kind, cell.Cut, column.hit = m.spare[end:], catalog.KindText, false, column.hit || hits.Any()
+}
+
+// FilledError ends a read that has met values in columns that the scan saw empty, before they are shown.
+type FilledError struct{ Values map[catalog.ColumnName][]byte }
+
+func (*FilledError) Error() string { return "a column that was empty has values that are not scanned" }
+
+func (m *Masker) checkEmpty(stored []wire.Cell) error {
+	var filled map[catalog.ColumnName][]byte
+	for i, cell := range stored {
+		if m.columns[i].Empty == nil || cell.Null || len(bytes.Trim(cell.Data, " {}[]")) == 0 {
+			continue
+		}
+		if filled == nil {
+			filled = map[catalog.ColumnName][]byte{}
+		}
+		filled[*m.columns[i].Empty] = bytes.Clone(cell.Data)
+	}
+	if filled == nil {
+		return nil
+	}
+	return &FilledError{filled}
 }
 
 func (m *Masker) isReferenced(i int) bool {
@@ -241,11 +285,12 @@ func (m *Masker) keepClear(stored []wire.Cell) {
 	}
 }
 
-// PlainHits lists the plain columns in which a detector hid a value.
-func (m *Masker) PlainHits() (columns []catalog.ColumnName) {
+// PlainHits lists the plain columns in which a detector hid a value. With
+// storedOnly it leaves out computed values, whose match may be the statement's own text.
+func (m *Masker) PlainHits(storedOnly bool) (columns []catalog.ColumnName) {
 	for _, column := range m.columns {
-		if column.hit && column.Plain {
-			columns = append(columns, column.Sources...)
+		if column.hit && (column.Stored || !storedOnly) {
+			columns = append(columns, column.Demotes...)
 		}
 	}
 	return columns

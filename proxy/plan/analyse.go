@@ -9,7 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/locksql/locksql/analyzer"
 	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/queue"
 	"github.com/locksql/locksql/proxy/report"
@@ -23,7 +25,7 @@ func (p *Planner) Analyse(ctx context.Context, request Request) (*Analysed, erro
 	if err != nil {
 		return nil, err
 	}
-	analysed, refused := p.analyse(ctx, cached, request)
+	analysed, refused := p.analyseScanned(ctx, cached, request)
 	if refused == nil || !p.worthRechecking(refused) {
 		return analysed, refused
 	}
@@ -31,7 +33,36 @@ func (p *Planner) Analyse(ctx context.Context, request Request) (*Analysed, erro
 	if err != nil || current.Catalog == cached.Catalog {
 		return nil, refused
 	}
-	return p.analyse(ctx, current, request)
+	return p.analyseScanned(ctx, current, request)
+}
+
+// analyseScanned has the columns that the statement needs scanned, if they are new or were empty.
+func (p *Planner) analyseScanned(ctx context.Context, snapshot *schema.Snapshot, request Request) (*Analysed, error) {
+	analysed, refused := p.analyse(ctx, snapshot, request)
+	scanned, err := snapshot, error(nil)
+	switch {
+	case isForMaskedColumn(refused):
+		scanned, err = snapshot.ScanFor(ctx, request.SQL)
+	case refused == nil && analysed.needsScan():
+		scanned, err = snapshot.Scan(ctx, analysed.Analysis.Relations)
+	}
+	if err != nil || scanned == snapshot {
+		return analysed, refused
+	}
+	return p.analyse(ctx, scanned, request)
+}
+
+// needsScan spares an unattended read the look at a column that was empty and that
+// it only shows: the masker stops the read if a value turns up there.
+func (a *Analysed) needsScan() bool {
+	canRunAgain := a.Unattended && a.Analysis.Tier == syntax.TierRead && a.Analysis.Inert()
+	return a.Analysis.NeedsScan ||
+		!canRunAgain && slices.ContainsFunc(a.Analysis.Outputs, func(output analyzer.Output) bool { return output.Empty != nil })
+}
+
+func isForMaskedColumn(err error) bool {
+	refused, ok := errors.AsType[*refusal.Refusal](err)
+	return ok && strings.HasPrefix(string(refused.Code), "E_MASKED_")
 }
 
 func (p *Planner) analyse(ctx context.Context, snapshot *schema.Snapshot, request Request) (*Analysed, error) {
@@ -73,7 +104,7 @@ func (p *Planner) worthRechecking(err error) bool {
 	if !ok || slices.Contains(schemaFreeCodes, refused.Code) {
 		return false
 	}
-	return !strings.HasPrefix(string(refused.Code), "E_MASKED_") || p.rechecks.allow()
+	return !isForMaskedColumn(err) || p.rechecks.allow()
 }
 
 type recheckLimit struct {

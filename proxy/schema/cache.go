@@ -22,8 +22,7 @@ type Cache struct {
 	Session *session.Session
 	Policy  *policy.Keeper
 	Report  *report.Reporter
-	// Seen reports whether a scan has looked at a column. Call Refresh when its answers change.
-	Seen func(db string, column catalog.ColumnName) bool
+	Scanner Scanner
 	// Loaded is called when a catalog has been read. It must not block.
 	Loaded func()
 
@@ -151,12 +150,12 @@ func (c *Cache) load(ctx context.Context, db string, outdated *catalog.Catalog) 
 func (c *Cache) build(db string, read *catalog.Catalog, replaces *Snapshot) *Snapshot {
 	s := &Snapshot{DB: db, Catalog: read, cache: c, generation: c.generation.Load(), Policy: c.Policy.InForce()}
 	profile := s.Profile()
+	s.Rules = s.Policy.Rules.Compile()
 	s.Detectors = report.Detectors(profile)
 	s.Analyzer = analyzer.New(read, analyzer.Config{
-		Ruling:              s.Policy.Rules.Compile().Ruling,
-		Seen:                func(column catalog.ColumnName) bool { return c.Seen(db, column) },
+		Ruling:              s.Rules.Ruling,
+		Finding:             c.Scanner.Findings(db, read),
 		Detectors:           s.Detectors.Any(),
-		DigitDetectors:      s.Detectors.Digits(),
 		Tier:                profile.Tier,
 		MaxRows:             profile.Limits.MaxRows,
 		AllowFunctions:      profile.AllowFunctions,

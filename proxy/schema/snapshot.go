@@ -26,6 +26,7 @@ type Snapshot struct {
 	DB        string
 	Catalog   *catalog.Catalog
 	Policy    *policy.Policy
+	Rules     *pii.Matcher
 	Analyzer  *analyzer.Analyzer
 	Detectors pii.Detectors
 

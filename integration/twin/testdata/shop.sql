@@ -1,5 +1,5 @@
 -- One statement a line; a line that starts with @ and a list of engines is for those alone.
-CREATE TABLE customers (id integer PRIMARY KEY, name varchar(40), email varchar(80), salary integer, born date, country varchar(20), joined date, note varchar(300), card bigint, prefs json, secrets json)
+CREATE TABLE customers (id integer PRIMARY KEY, name varchar(40), email varchar(80), salary integer, born date, country varchar(20), joined date, note varchar(300), card varchar(300), prefs json, secrets json)
 CREATE INDEX by_email ON customers (email)
 CREATE TABLE orders (id integer PRIMARY KEY, customer_id integer, total integer, status varchar(20), placed date, memo varchar(300), doc json)
 CREATE INDEX by_customer ON orders (customer_id)

@@ -8,62 +8,43 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
-
-var defogDatabases = strings.Fields("academic advising atis broker car_dealership derm_treatment ewallet geography restaurants scholar yelp")
-
-// scanCorpus loads one public database and scans it.
-func scanCorpus(t *testing.T, engine catalog.Engine, set, name string) Result {
-	t.Helper()
-	script := func(part string) string {
-		return servers.ReadShared(t, "corpus", set, "schemas", name, part+"."+string(engine)+".sql")
-	}
-	db := servers.Get(t, engine).Create(t, script("schema"), script("data"))
-	return run(t, configFor(t, db.Target(servers.Reader)))
-}
-
-// tally compares proposals with labels.
-type tally struct {
-	right         int
-	wrong, missed []string
-}
-
-func (c *tally) add(database string, labels []string, findings []Finding) {
-	for _, finding := range findings {
-		if at := slices.Index(labels, shortName(finding)); at >= 0 {
-			c.right, labels = c.right+1, slices.Delete(labels, at, at+1)
-		} else {
-			c.wrong = append(c.wrong, database+"."+shortName(finding))
-		}
-	}
-	for _, label := range labels {
-		c.missed = append(c.missed, database+"."+label)
-	}
-}
 
 func TestPublicDatabases(t *testing.T) {
 	file, err := os.ReadFile("testdata/labels.txt")
-	must(t, err)
+	testkit.NoError(t, err)
 	labels := map[string][]string{}
 	for line := range strings.Lines(string(file)) {
 		words := strings.Fields(line)
-		labels[words[0]+" "+words[1]] = append(labels[words[0]+" "+words[1]], words[2:]...)
+		labels[words[0]] = append(labels[words[0]], words[2:]...)
 	}
-	var masks, quasi tally
-	compare := func(set string, names ...string) {
-		for _, name := range names {
-			result := scanCorpus(t, catalog.Postgres, set, name)
-			masks.add(name, labels[name+" mask"], result.Masks)
-			quasi.add(name, labels[name+" quasi"], result.Quasi)
+	var missed, extra []string
+	personal, others := 0, 0
+	compare := func(set, names string) {
+		for name := range strings.FieldsSeq(names) {
+			script := func(part string) string {
+				return servers.ReadShared(t, "corpus", set, "schemas", name, part+".postgres.sql")
+			}
+			db := servers.Get(t, catalog.Postgres).Create(t, script("schema"), script("data"))
+			for column, finding := range run(t, configFor(t, db.Target(servers.Reader))).Findings {
+				proposed := finding.Advice == Mask || finding.Advice == Quasi
+				if slices.Contains(labels[name], shortName(column)) {
+					if personal++; !proposed {
+						missed = append(missed, name+"."+shortName(column))
+					}
+				} else if others++; proposed {
+					extra = append(extra, name+"."+shortName(column))
+				}
+			}
 		}
 	}
-	compare("defog", defogDatabases...)
+	compare("defog", "academic advising atis broker car_dealership derm_treatment ewallet geography restaurants scholar yelp")
 	compare("chinook", "chinook")
 	compare("sakila", "pagila")
-	for kind, got := range map[string]tally{"masks": masks, "quasi-identifiers": quasi} {
-		t.Logf("%s: %+v", kind, got)
-		if got.right < 9*len(got.wrong) || got.right < 9*len(got.missed) {
-			t.Errorf("%s: precision or recall is under 90%%", kind)
-		}
+	t.Logf("missed %d of %d personal columns: %v", len(missed), personal, missed)
+	t.Logf("masked %d of %d others: %v", len(extra), others, extra)
+	if len(missed)*50 > personal || len(extra)*20 > others {
+		t.Error("want at most 2% missed, and at most 5% of the others masked")
 	}
 }

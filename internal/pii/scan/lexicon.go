@@ -6,64 +6,82 @@ import (
 	"sync"
 )
 
-// category is a kind of personal data, in the words shown to the human. Most
-// are sections of the lexicon.
-type category string
-
-const (
-	emailAddress  category = "e-mail address"
-	phoneNumber   category = "phone number"
-	personName    category = "person's name"
-	anyName       category = "name"
-	userName      category = "user name"
-	streetAddress category = "street address"
-	location      category = "location"
-	deviceAddress category = "network or device address"
-	identity      category = "identity number"
-	account       category = "bank account or card"
-	password      category = "password"
-	secret        category = "secret"
-	pay           category = "pay"
-	sensitive     category = "health, belief or origin"
-	picture       category = "picture"
-	birthDate     category = "birth date"
-	postalCode    category = "postal code"
-	gender        category = "gender"
-	freeText      category = "free text"
-	innocent      category = "innocent"
-	linked        category = "foreign key shared with a masked column"
+var (
+	//go:embed lexicon.txt
+	lexiconText string
+	//go:embed people.txt
+	peopleText string
 )
 
-func (c category) isQuasi() bool { return c == birthDate || c == postalCode || c == gender }
+// meaning is the set of the lexicon's sections that hold a word. The lexicon explains each.
+type meaning uint32
 
-//go:embed lexicon.txt
-var lexiconText string
+const (
+	personWord meaning = 1 << iota
+	partyWord
+	thingWord
+	recordWord
+	kindWord
+	measureWord
+	aboutWord
+	leadingWord
+	idWord
+	codeWord
+	productCodeWord
+	digestWord
+	titleWord
+	descriptionWord
+	freeTextWord
+	valueWord
+	attributeWord
+	secretTableWord
+	auditWord
+	patientWord
+	neutralWord
+	streetWord
+	commonWord
+	knownName
+	familyName
+	// termWord is any term for personal data.
+	termWord
+)
 
+var sections = map[string]meaning{
+	"person": personWord, "party": partyWord, "thing": thingWord, "record": recordWord, "kind": kindWord,
+	"measure": measureWord, "about": aboutWord, "leading": leadingWord, "id": idWord, "code": codeWord,
+	"product code": productCodeWord, "digest": digestWord, "title": titleWord, "description": descriptionWord,
+	"free text": freeTextWord, "value": valueWord, "attribute": attributeWord, "secret table": secretTableWord,
+	"audit": auditWord, "neutral": neutralWord, "street word": streetWord, "common": commonWord,
+	"patient": patientWord, "known name": knownName, "family name": familyName,
+}
+
+// is reports whether the word has any of these meanings.
+func (m meaning) is(any meaning) bool { return m&any != 0 }
+
+// Two sections of terms are no reason to mask by themselves.
+const (
+	anyName  Reason = "name"
+	innocent Reason = "innocent"
+)
+
+// term is a word, or several run together, for one kind of personal data.
 type term struct {
-	category         category
+	reason Reason
+	// inside terms also match within a longer word, and doubtful ones only near people.
 	inside, doubtful bool
 }
 
-type wordSet map[string]bool
-
 type wordLists struct {
-	terms map[string]term
-	// longest is the length of the longest term.
-	longest                                                                         int
-	about, person, thing, neutral, tableSuffix, key, value, streetWords, givenNames wordSet
+	terms    map[string]term
+	meanings map[string]meaning
+	// longest is the length in bytes of the longest entry.
+	longest int
 }
 
 var lexicon = sync.OnceValue(func() *wordLists {
-	l := &wordLists{terms: map[string]term{}}
-	sets := map[string]*wordSet{
-		"about": &l.about, "person": &l.person, "thing": &l.thing, "neutral": &l.neutral, "table suffix": &l.tableSuffix,
-		"key": &l.key, "value": &l.value, "street word": &l.streetWords, "given name": &l.givenNames,
-	}
-	for _, set := range sets {
-		*set = wordSet{}
-	}
+	l := &wordLists{terms: map[string]term{}, meanings: map[string]meaning{}}
 	section := ""
-	for line := range strings.Lines(lexiconText) {
+	for line := range strings.Lines(lexiconText + peopleText) {
 		if line[0] == '[' {
 			section = strings.Trim(line, "[]\r\n")
 		}
@@ -71,36 +89,42 @@ var lexicon = sync.OnceValue(func() *wordLists {
 			continue
 		}
 		for entry := range strings.FieldsSeq(line) {
-			word := strings.Trim(entry, "*?")
-			if set := sets[section]; set != nil {
-				(*set)[word] = true
-				continue
-			}
-			inside := entry[0] == '*' || category(section) == innocent
-			l.terms[word] = term{category(section), inside, strings.HasSuffix(entry, "?")}
-			l.longest = max(l.longest, len(word))
+			l.add(section, entry)
 		}
 	}
 	return l
 })
 
-// hasNoun reports whether the set holds the word or its singular.
-func (s wordSet) hasNoun(word string) bool {
-	for _, plural := range [...][2]string{{"", ""}, {"s", ""}, {"es", ""}, {"ies", "y"}, {"en", ""}, {"n", ""}} {
-		if stem, found := strings.CutSuffix(word, plural[0]); found && s[stem+plural[1]] {
-			return true
-		}
+func (l *wordLists) add(section, entry string) {
+	word := strings.ToLower(withoutAccents(strings.Trim(entry, "*?")))
+	l.longest = max(l.longest, len(word))
+	if sections[section] != 0 {
+		l.meanings[word] |= sections[section]
+		return
 	}
-	return false
+	reason := Reason(section)
+	l.terms[word] = term{reason, entry[0] == '*' || reason == innocent, strings.HasSuffix(entry, "?")}
+	if l.meanings[word] |= termWord; reason == anyName {
+		l.meanings[word] |= titleWord
+	}
 }
 
-// endsWithNoun also finds a noun that a prefix is glued to, as in tblcustomer.
-func (s wordSet) endsWithNoun(word string) bool {
-	const shortestGlued = 6
-	for at := 1; at+shortestGlued <= len(word); at++ {
-		if s.hasNoun(word[at:]) {
-			return true
+// meaningOf looks up a word of a name, and its singular.
+func meaningOf(word string) (found meaning) {
+	for _, form := range singulars(word) {
+		found |= lexicon().meanings[form]
+	}
+	return found &^ (knownName | familyName | commonWord | streetWord)
+}
+
+// singulars returns a word, and each word that it could be the plural of.
+func singulars(word string) []string {
+	forms := []string{word}
+	for _, ending := range [...][2]string{{"s", ""}, {"es", ""}, {"ies", "y"}, {"en", ""}, {"en", "e"}} {
+		stem, found := strings.CutSuffix(word, ending[0])
+		if found && len(stem) >= 3 {
+			forms = append(forms, stem+ending[1])
 		}
 	}
-	return s.hasNoun(word)
+	return forms
 }

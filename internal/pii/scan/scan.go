@@ -1,6 +1,14 @@
-// Package scan looks through a database for personal data and secrets, by the
-// names and types of its columns and by a bounded sample of their values, and
-// proposes rules. No sampled value is kept or leaves the package.
+// Package scan looks through a database for personal data and secrets, and proposes
+// rules. A column must earn being shown: what the scan cannot place, near people, it
+// proposes to mask. No sampled value is kept or leaves the package.
+//
+// A scan has four phases:
+//
+//  1. Names and keys say which tables are about people, and which refer to them (names.go, tables.go).
+//  2. A sample of each table is reduced to counts and hashes (sample.go, profile.go, values.go).
+//  3. Each column is judged: first what is surely personal (personal.go), then what repeats
+//     that (repeats.go), and then whether the rest has shown itself to be ordinary (judge.go).
+//  4. The findings are stored (findings.go), and give the rules to propose (proposals.go).
 package scan
 
 import (
@@ -8,6 +16,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -22,155 +31,190 @@ const (
 	defaultTimeout = 2 * time.Second
 )
 
+// maxSourceTables bounds the tables that are sampled only to learn their masked values.
+const maxSourceTables = 64
+
 // Config describes the scan of one database.
 type Config struct {
 	Catalog *catalog.Catalog
-	// Rules and Seen say which columns are settled already. Seen may be nil.
-	Rules *pii.Matcher
-	Seen  *Seen
+	Rules   *pii.Matcher
+	// Appended, if set, holds the plain rules that came from a scan. Unlike the human's own, they can be disputed.
+	Appended *pii.Matcher
+	// Known is what earlier scans found. Those columns are left alone, unless they were empty.
+	// Gone is what they found of columns that the catalog no longer has.
+	Known, Gone Findings
+	// Again also scans the known columns that no rule names.
+	Again bool
+	// Only, if set, limits the scan to these tables.
+	Only []catalog.Name
+	// Met holds a value that a statement has met in a column that was empty. A sample may miss it again.
+	Met map[catalog.ColumnName][]byte
 	// Detectors are the profile's. With none, every unmasked column is plain and none is proposed.
 	Detectors pii.Detectors
-	// Read is a wire.Conn's.
-	Read func(ctx context.Context, statement wire.Statement, rows wire.RowSink) error
+	// Read is a wire.Conn's. It is called from up to Workers goroutines at once.
+	Read    func(ctx context.Context, statement wire.Statement, rows wire.RowSink) error
+	Workers int
 	// No sample starts after Budget, and none takes longer than Timeout.
 	Budget, Timeout time.Duration
 	// Progress, if set, is told of each table that is sampled.
 	Progress func(done, total int)
 }
 
+// Problem says why a column got no finding, and so stays masked.
+type Problem string
+
+// The problems.
+const (
+	OutOfTime Problem = "the scan ran out of time"
+	NoSample  Problem = "the database gave no sample"
+	BadName   Problem = "a rule cannot hold a name that is not UTF-8"
+)
+
+// Result is what a scan has added to what was known.
+type Result struct {
+	Findings Findings
+	Problems map[catalog.ColumnName]Problem
+}
+
 // Run scans the columns that are not settled. It fails only when ctx ends or
 // the connection is lost, and the result then holds what was found until then.
 func Run(ctx context.Context, config Config) (Result, error) {
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
-	s := sampler{Config: config, deadline: time.Now().Add(cmp.Or(config.Budget, DefaultBudget))}
-	s.detectors, _ = pii.NewDetectors(pii.DefaultDetectors()) // The defaults are valid.
-	s.detectors |= config.Detectors
-
-	var result Result
-	tables := survey(config, &result)
-	err := s.sampleAll(ctx, tables)
-	var all []*column
-	for _, table := range tables {
-		table.judge()
-		all = append(all, table.columns...)
+	deadline := time.Now().Add(cmp.Or(config.Budget, DefaultBudget))
+	result := Result{Findings: Findings{}, Problems: map[catalog.ColumnName]Problem{}}
+	names := nameReader{}
+	tables := readTables(config.Catalog, names)
+	var fresh, emptyBefore, sources []*table
+	for _, t := range tables {
+		hasNew := config.choose(t, &result)
+		switch {
+		case hasNew:
+			fresh = append(fresh, t)
+		case slices.ContainsFunc(t.columns, func(c *column) bool { return c.judged }):
+			emptyBefore = append(emptyBefore, t)
+		case slices.ContainsFunc(t.columns, func(c *column) bool { return c.masked != "" }):
+			sources = append(sources, t)
+		}
 	}
-	followForeignKeys(config, all)
-	for _, column := range all {
-		result.add(column, config.Detectors.Any())
+	// New columns stay masked until they are reached, so they go first.
+	scanned := append(fresh, emptyBefore...)
+	err := config.sampleAll(ctx, scanned, deadline)
+	if err == nil && slices.ContainsFunc(scanned, (*table).hasNewValues) {
+		slices.SortStableFunc(sources, func(a, b *table) int { return cmp.Compare(b.subject, a.subject) })
+		err = config.sampleAll(ctx, sources[:min(len(sources), maxSourceTables)], deadline)
+	}
+	(&judge{Config: &config, names: names}).judgeAll(tables)
+	for _, t := range scanned {
+		for _, c := range t.columns {
+			config.report(c, &result)
+		}
 	}
 	return result, err
 }
 
-// table is a relation with columns to scan.
-type table struct {
-	*catalog.Relation
-	subject subject
-	columns []*column
+func (t *table) hasNewValues() bool {
+	return slices.ContainsFunc(t.columns, func(c *column) bool { return c.judged && c.values.count > 0 })
 }
 
-// column is what the scan knows of one column.
-type column struct {
-	name catalog.ColumnName
-	// kind is the declared one, even where SQLite does not enforce it.
-	kind catalog.TypeKind
-	// harmless columns steer a read with no plain rule.
-	harmless bool
-	// seenBefore columns come back only for what is still open about them.
-	seenBefore bool
-	// blanketed columns are under a starred allow or plain rule, which leaves only a mask to propose.
-	blanketed bool
-	hint      hint
-	state     sampleState
-	values    profile
-	// category and reason are set when the column is personal, or a quasi-identifier.
-	category category
-	reason   string
-}
-
-type sampleState uint8
-
-const (
-	notNeeded sampleState = iota
-	wanted
-	failed
-	sampled
-)
-
-// survey reads the names, and returns the tables that have columns to judge.
-func survey(config Config, result *Result) (tables []*table) {
-	keys := generatedKeys(config.Catalog)
-	for _, relation := range config.Catalog.Relations {
-		// Lineage covers these, or else redacts them whole.
-		derived := relation.Kind == catalog.View || relation.Kind == catalog.MaterializedView || relation.IsPartition
-		t := &table{Relation: relation}
-		for _, stored := range relation.Columns {
-			name := relation.ColumnName(stored.Name)
-			seen := config.Seen.Has(name)
+// choose marks the columns to judge, and those that are masked already. It reports whether any is new.
+func (config *Config) choose(t *table, result *Result) (hasNew bool) {
+	// Tenants that are known or not asked for are left out, so that a new one costs one sample.
+	var wanted []*catalog.Relation
+	for _, relation := range t.copies {
+		asked := config.Only == nil || slices.Contains(config.Only, relation.Name)
+		open := false
+		for _, c := range t.columns {
+			name := relation.ColumnName(c.Name)
+			known, isKnown := config.Known[name]
 			ruling := config.Rules.Ruling(name)
-			if derived || ruling.Mask != "" || ruling != (catalog.Ruling{}) && !ruling.Blanket {
-				if !seen {
-					result.Quiet = append(result.Quiet, Finding{Column: name})
+			isNamed := (ruling.Plain || ruling.AllowWildcard) && !ruling.Starred
+			switch {
+			case !utf8.ValidString(name.String()):
+				result.Problems[name] = BadName
+			case ruling.AllowExact || ruling.Mask != "":
+				if !isKnown {
+					result.Findings[name] = Finding{Type: c.Type, Reason: Ruled}
 				}
-				continue
+				if !ruling.AllowExact {
+					c.masked = Ruled
+				}
+			case asked && (!isKnown || known.Reason == Ruled || known.Empty || config.Again && !isNamed):
+				c.judged, open, hasNew = true, true, hasNew || !known.Empty
+				c.disputable = isNamed && config.Appended != nil && config.Appended.Ruling(name).Plain
+				c.vouched = isNamed && !c.disputable
 			}
-			if !utf8.ValidString(name.Schema + "." + name.Table + "." + name.Column) {
-				result.Failed = append(result.Failed, Finding{Column: name, Reason: "a rule cannot hold a name that is not UTF-8"})
-				continue
-			}
-			c := &column{name: name, kind: declaredKind(stored), seenBefore: seen, blanketed: ruling.Blanket}
-			c.harmless = isHarmless(relation, stored, keys)
-			if isPoint(stored) {
-				c.hint.category = location
-			} else if !stored.GeneratedKey {
-				c.hint = readName(stored.Name, c.kind)
-			}
-			open := !seen || config.Seen.wasEmpty(name)
-			if open && relation.Kind == catalog.Table && c.needsValues() {
-				c.state = wanted
-			}
-			if !seen || c.state == wanted || c.hint.category.isQuasi() {
-				t.columns = append(t.columns, c)
+			if known.Advice == Mask && !c.judged && (!known.Answered || c.masked != "") {
+				c.masked = known.Reason
 			}
 		}
-		if len(t.columns) > 0 {
-			t.subject = subjectOf(relation)
-			tables = append(tables, t)
+		if open {
+			wanted = append(wanted, relation)
 		}
 	}
-	return tables
-}
-
-// needsValues is false where a sample could change nothing, so that passwords are not read at all.
-func (c *column) needsValues() bool {
-	settled := c.hint.certain && c.kind == catalog.KindText && c.hint.category == password
-	return !c.harmless && c.kind != catalog.KindBinary && !settled
-}
-
-func (s *sampler) sampleAll(ctx context.Context, tables []*table) error {
-	// New columns stay redacted until they are reached, so they go first.
-	var queue, again []*table
-	for _, t := range tables {
-		switch columns := t.wanted(); {
-		case slices.ContainsFunc(columns, func(c *column) bool { return !c.seenBefore }):
-			queue = append(queue, t)
-		case len(columns) > 0:
-			again = append(again, t)
-		}
+	if wanted == nil {
+		wanted = t.copies[:1]
 	}
-	queue = append(queue, again...)
-	for i, t := range queue {
-		if err := s.sample(ctx, t); errors.Is(err, errBudget) {
+	t.copies = wanted
+	return hasNew
+}
+
+func (config *Config) sampleAll(ctx context.Context, tables []*table, deadline time.Time) (failure error) {
+	detectors, _ := pii.NewDetectors(pii.DefaultDetectors()) // The defaults are valid.
+	var mu sync.Mutex
+	started := 0
+	next := func(err error) *table {
+		mu.Lock()
+		defer mu.Unlock()
+		if failure = cmp.Or(failure, err); failure != nil || started == len(tables) {
 			return nil
-		} else if err != nil {
-			return err
 		}
-		if s.Progress != nil {
-			s.Progress(i+1, len(queue))
+		if started++; config.Progress != nil {
+			config.Progress(started, len(tables))
 		}
+		return tables[started-1]
 	}
-	return nil
+	var workers sync.WaitGroup
+	for range max(1, config.Workers) {
+		s := sampler{config, valueReader{detectors | config.Detectors, nameReader{}}, deadline}
+		workers.Go(func() {
+			for t := next(nil); t != nil; {
+				t = next(s.sample(ctx, t))
+			}
+		})
+	}
+	workers.Wait()
+	if errors.Is(failure, errBudget) {
+		return nil
+	}
+	return failure
 }
 
-func (t *table) wanted() []*column {
-	return slices.DeleteFunc(slices.Clone(t.columns), func(c *column) bool { return c.state != wanted })
+// report adds a column's finding to the result, for each tenant.
+func (config *Config) report(c *column, result *Result) {
+	if !c.judged {
+		return
+	}
+	finding, problem := c.finding, c.problem
+	if !c.table.sampled {
+		problem = OutOfTime
+	}
+	switch {
+	case c.vouched:
+		finding = Finding{Harmless: finding.Harmless}
+	case finding.Advice == Plain && !config.Detectors.Any():
+		finding.Advice = ""
+	}
+	finding.Disputed = c.disputable && finding.Advice == Mask
+	for _, relation := range c.table.copies {
+		name := relation.ColumnName(c.Name)
+		known, isKnown := config.Known[name]
+		finding.Type = relation.Columns[slices.Index(c.table.columns, c)].Type
+		switch {
+		case isKnown && known.Reason != Ruled && !config.Again && (!known.Empty || finding.Empty):
+		case problem == "" || finding.Advice == Mask:
+			result.Findings[name] = finding
+		case !known.Empty:
+			result.Problems[name] = problem
+		}
+	}
 }

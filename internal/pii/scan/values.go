@@ -3,155 +3,218 @@ package scan
 import (
 	"bytes"
 	"net/netip"
-	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/pii"
-	"github.com/locksql/locksql/wire"
 )
 
-// detected names what each detector finds.
-var detected = map[pii.Detector]category{
-	pii.Email: emailAddress, pii.Phone: phoneNumber, pii.PhoneLoose: phoneNumber, pii.IBAN: account, pii.Card: account,
-	pii.Secret: secret, pii.BelgianID: identity, pii.FrenchID: identity, pii.DutchID: identity, pii.USSSN: identity,
-}
+// shape is the form of one value.
+type shape uint8
 
-// profile counts the traits of a column's sampled values. Blank ones are left out.
-type profile struct {
-	count int
-	// hits counts the values that a detector matched.
-	hits int
-	// shapes counts the values that look like each category.
-	shapes map[category]int
-	// givenNames counts the values that are a given name and no more.
-	givenNames int
-	// keyed is what a key inside a value names, and named what a value itself does.
-	keyed, named category
-	// longest is in bytes, and mostWords is of one value.
-	longest, words, mostWords             int
-	sentences, structured, binary, opaque int
-}
+const (
+	numberShape shape = iota
+	// momentShape is a date or a time.
+	momentShape
+	uuidShape
+	// keywordShape is one word that starts in lower case: active, orders:read, jsmith.
+	keywordShape
+	// codeShape is one word with digits, or a few capitals: HM-204-B, EUR.
+	codeShape
+	linkShape
+	// nameShape is up to four words with no digit, none of which the script would write in lower case.
+	nameShape
+	// labelShape is any other short text.
+	labelShape
+	proseShape
+	// markupShape is XML, YAML, hstore, key=value pairs and the like.
+	markupShape
+	jsonShape
+	binaryShape
+	shapeCount
+)
 
-// reader looks at the values of one sample, and ends with it.
-type reader struct {
-	detectors pii.Detectors
-	// keys remembers what a key names, as most rows repeat the same ones.
-	keys map[string]category
-}
+const uuidLayout = "ffffffff-ffff-ffff-ffff-ffffffffffff"
 
-func newReader(detectors pii.Detectors) *reader {
-	return &reader{detectors: detectors, keys: map[string]category{}}
-}
-
-func (p *profile) add(r *reader, cell wire.Cell, isKey bool) {
-	value := bytes.TrimSpace(cell.Data[:min(len(cell.Data), sampleChars)])
-	if len(value) == 0 {
-		return
-	}
-	p.count++
-	p.longest = max(p.longest, len(value))
-	var room [256]byte
-	if _, hits := r.detectors.Append(room[:0], value, cell.Kind, false, 0); hits.Any() {
-		p.hits++
-		p.resembles(detected[hits.Names()[0]])
-	} else if isIdentityNumber(value) {
-		p.resembles(identity)
-	}
+func shapeOf(value []byte) shape {
+	const longestLabel, longestCode = 8, 5
 	switch {
-	case isNumeric(cell.Kind):
-	case cell.Kind == catalog.KindBinary || bytes.IndexByte(value, 0) >= 0:
-		p.binary++
-	case isStructured(value):
-		p.structured++
-		if p.keyed == "" {
-			p.keyed = r.personalKey(value)
-		}
-	default:
-		p.addText(value)
-		if isKey && p.named == "" && p.mostWords <= 3 {
-			p.named = r.keyCategory(value)
-		}
+	case pii.IsNumber(value):
+		return numberShape
+	case yearOf(value) > 0 && len(value) <= 35 && !bytes.ContainsFunc(value[10:], isNotInTime),
+		hasLayout(value, "99:99") && !bytes.ContainsFunc(value, isNotInTime):
+		return momentShape
+	case len(value) == len(uuidLayout) && hasLayout(value, uuidLayout):
+		return uuidShape
+	case isBinary(value):
+		return binaryShape
+	case isMarkup(value):
+		return markupShape
 	}
-}
-
-func (p *profile) resembles(c category) {
-	if p.shapes == nil {
-		p.shapes = map[category]int{}
-	}
-	p.shapes[c]++
-}
-
-func (p *profile) addText(value []byte) {
-	words, capitalised, numbers := 0, 0, 0
-	for word := range bytes.FieldsSeq(value) {
-		first, _ := utf8.DecodeRune(word)
-		if words++; unicode.IsUpper(first) {
-			capitalised++
-		} else if unicode.IsDigit(first) {
-			numbers++
-		}
-	}
-	p.words, p.mostWords = p.words+words, max(p.mostWords, words)
-	if last := value[len(value)-1]; words >= 4 && capitalised*2 <= words && (last == '.' || last == '!' || last == '?') {
-		p.sentences++
-	}
-	l := lexicon()
+	count := countLetters(value)
+	last, _ := utf8.DecodeLastRune(value)
+	endsSentence := last == '.' || last == '!' || last == '?' || last == '。' || last == '！'
+	// Two letters of an unspaced script are about one word.
+	words := count.words + count.unspaced/2
 	switch {
-	case words == 1 && isIPAddress(value):
-		p.resembles(deviceAddress)
-	case words == 1 && isOpaque(value):
-		p.opaque++
-	case words == 1 && l.givenNames.holds(value):
-		p.givenNames++
-	case words <= 4 && numbers == 0 && capitalised >= 2 && l.givenNames.holds(givenNameOf(value)):
-		p.resembles(personName)
-	case words >= 3 && words <= 12 && numbers > 0 && capitalised > 0 && slices.ContainsFunc(bytes.Fields(value), isStreetWord):
-		p.resembles(streetAddress)
+	case count.words == 1 && (value[0] == '/' || bytes.Contains(value, []byte("://"))):
+		return linkShape
+	case words > longestLabel || endsSentence && words >= 4 && count.capitalised*2 <= words || bytes.ContainsRune(value, '\n'):
+		return proseShape
+	case count.words == 1 && count.unspaced == 0 && count.digits > 0 && count.firstLowerRun < 6,
+		count.words == 1 && count.upper == len(value) && len(value) <= longestCode:
+		return codeShape
+	case count.words == 1 && count.firstLowerRun > 0:
+		return keywordShape
+	case count.words <= 4 && count.digits == 0 && count.capitalised >= count.words-count.words/3:
+		return nameShape
 	}
+	return labelShape
 }
 
-// holds looks a word of a value up, whatever its case, its accents and the marks after it.
-func (s wordSet) holds(word []byte) bool {
-	var room [24]byte
-	if word = bytes.TrimRight(word, ".,"); len(word) > len(room) {
+// letterCount describes the characters of a text.
+type letterCount struct {
+	// capitalised counts the words that start with a letter that is not in lower case.
+	words, capitalised      int
+	digits, upper, unspaced int
+	// firstLowerRun is how many small letters the text starts with.
+	firstLowerRun int
+}
+
+func countLetters(value []byte) (count letterCount) {
+	startsWord, inFirstRun := true, true
+	for _, r := range string(value) {
+		isLower := unicode.IsLower(r) && (r < utf8.RuneSelf || unicode.ToTitle(r) != r) // Georgian has no capitals.
+		if startsWord && !unicode.IsSpace(r) {
+			if count.words++; unicode.IsLetter(r) && !isLower {
+				count.capitalised++
+			}
+		}
+		startsWord, inFirstRun = unicode.IsSpace(r), inFirstRun && isLower
+		switch {
+		case inFirstRun:
+			count.firstLowerRun++
+		case isLower:
+		case unicode.IsDigit(r):
+			count.digits++
+		case unicode.IsUpper(r):
+			count.upper++
+		case isUnspaced(r):
+			count.unspaced++
+		}
+	}
+	return count
+}
+
+// hasLayout reports whether a value starts as the layout does, where 9 is a digit and f a hexadecimal one.
+func hasLayout(value []byte, layout string) bool {
+	if len(value) < len(layout) {
 		return false
 	}
-	for i, c := range word {
-		if c >= utf8.RuneSelf {
-			parts := splitName(string(word))
-			return len(parts) == 1 && s[parts[0]]
+	for i := range len(layout) {
+		c, want := value[i], layout[i]
+		isHexLetter := c|0x20 >= 'a' && c|0x20 <= 'f'
+		if c != want && (want != '9' && want != 'f' || !isDigit(c)) && (want != 'f' || !isHexLetter) {
+			return false
 		}
-		room[i] = c | 0x20
 	}
-	return s[string(room[:len(word)])]
+	return true
 }
 
-// givenNameOf returns the word that would be the given name: "Ann Lee", "Lee, Ann", "Dr. Ann Lee".
-func givenNameOf(value []byte) []byte {
-	first, rest, _ := bytes.Cut(value, []byte(" "))
-	if bytes.HasSuffix(first, []byte(",")) || bytes.HasSuffix(first, []byte(".")) {
-		first, _, _ = bytes.Cut(rest, []byte(" "))
+// yearOf returns the year of the date that a value starts with, or zero.
+func yearOf(value []byte) (year int) {
+	for _, layout := range [...]string{"9999-99-99", "9999/99/99", "99/99/9999", "99.99.9999", "99-99-9999"} {
+		if hasLayout(value, layout) {
+			year, _ = strconv.Atoi(string(value[strings.Index(layout, "9999"):][:4]))
+			return max(year, 1) // MySQL has a year zero.
+		}
 	}
-	first, _, _ = bytes.Cut(first, []byte("-"))
-	return first
+	return 0
 }
 
-func isStreetWord(word []byte) bool {
-	word = bytes.TrimRight(word, ".,")
-	return lexicon().streetWords.holds(word) || slices.ContainsFunc([]string{"straat", "laan", "weg", "straße", "strasse", "gasse"},
-		func(ending string) bool { return bytes.HasSuffix(word, []byte(ending)) })
+func isDigit(c byte) bool { return c >= '0' && c <= '9' }
+
+func isNotInTime(r rune) bool { return !bytes.ContainsRune([]byte("0123456789:.+- TZUC"), r) }
+
+// isBinary forgives a last character that the sample has cut in two.
+func isBinary(value []byte) bool {
+	whole := value
+	for len(value) >= sampleChars && len(whole) > len(value)-utf8.UTFMax && !utf8.Valid(whole) {
+		whole = whole[:len(whole)-1]
+	}
+	return !utf8.Valid(whole) || bytes.IndexByte(value, 0) >= 0
 }
 
-func isIPAddress(value []byte) bool {
-	if len(value) > 64 || bytes.Count(value, []byte(".")) != 3 && bytes.Count(value, []byte(":")) < 2 {
+func isMarkup(value []byte) bool {
+	key, rest, _ := bytes.Cut(value, []byte("="))
+	isPair := len(bytes.Trim(rest, "=")) > 0 && len(key) > 0 && keyStart(key) == 0
+	isSerialisedPHP := hasLayout(value, "a:9") || hasLayout(value, "O:9")
+	isSearchVector := value[0] == '\'' && bytes.Count(value, []byte("'")) >= 2
+	return isPair || isSerialisedPHP || isSearchVector || bytes.HasPrefix(value, []byte("---")) ||
+		bytes.Contains(value, []byte(`"=>`)) || (value[0] == '<' || value[0] == '{') && bytes.ContainsAny(value, ">}")
+}
+
+// keyStart returns where the name that text ends with begins.
+func keyStart(text []byte) int {
+	return 1 + bytes.LastIndexAny(text, "\"\\{}[]<>,;:&?/= \t\r\n")
+}
+
+// randomLength returns the length of the longest stretch that could be part of a token or a hash:
+// it keeps changing between digits, capitals and small letters, or has too few vowels to be said.
+func randomLength(value []byte) (longest int) {
+	const shortest, shortestUnspeakable = 8, 12
+	length, changes, vowels, letters, last := 0, 0, 0, 0, byte(0)
+	for i := 0; i <= len(value); i++ {
+		var class byte
+		switch {
+		case i == len(value):
+		case isDigit(value[i]):
+			class = '9'
+		case value[i]|0x20 >= 'a' && value[i]|0x20 <= 'z':
+			class = 'A' | value[i]&0x20
+			if letters++; bytes.IndexByte([]byte("aeiouy"), value[i]|0x20) >= 0 {
+				vowels++
+			}
+		}
+		if length == 0 && class != 0 && hasLayout(value[i:], uuidLayout) {
+			longest = max(longest, len(uuidLayout))
+		}
+		if class != 0 {
+			// A capital before small letters is how words are written.
+			if length++; last != 0 && class != last && (last != 'A' || class != 'a') {
+				changes++
+			}
+			last = class
+			continue
+		}
+		if length >= shortest && changes >= 3 && changes*4 >= length || letters >= shortestUnspeakable && vowels*4 < letters {
+			longest = max(longest, length)
+		}
+		length, changes, vowels, letters, last = 0, 0, 0, 0, 0
+	}
+	return longest
+}
+
+// holdsAddress reports whether any word of a value is an IP or a MAC address.
+func holdsAddress(value []byte) bool {
+	if bytes.Count(value, []byte(".")) < 3 && bytes.Count(value, []byte(":")) < 2 {
 		return false
 	}
-	host, _, _ := bytes.Cut(value, []byte("/"))
-	_, err := netip.ParseAddr(string(host))
-	return err == nil
+	for word := range bytes.FieldsFuncSeq(value, func(r rune) bool { return bytes.ContainsRune([]byte(` ,;="'()[]/`), r) }) {
+		word = bytes.TrimRight(word, ".")
+		if len(word) < len("1.1.1.1") || len(word) > 45 || !bytes.ContainsAny(word, "0123456789") {
+			continue
+		}
+		_, err := netip.ParseAddr(string(word))
+		_, portErr := netip.ParseAddrPort(string(word))
+		if err == nil || portErr == nil || hasLayout(word, "ff:ff:ff:ff:ff:ff") {
+			return true
+		}
+	}
+	return false
 }
 
 // checkedIDs have a checksum strong enough to tell a column by, whether or not the profile turns them on.
@@ -161,35 +224,18 @@ var checkedIDs = sync.OnceValue(func() pii.Detectors {
 })
 
 func isIdentityNumber(value []byte) bool {
-	socialSecurity := len(value) == 11 && value[3] == '-' && value[6] == '-' && len(bytes.Trim(value, "0123456789-")) == 0
-	return socialSecurity || len(value) >= 9 && len(value) <= 21 && checkedIDs().Find(value).Any()
+	return len(value) == 11 && hasLayout(value, "999-99-9999") || len(value) == 14 && hasLayout(value, "999.999.999-99") ||
+		len(value) >= 9 && len(value) <= 21 && isDigit(value[0]) && checkedIDs().Find(value).Any()
 }
 
-// isOpaque reports whether a word could be a hash or a token: it holds a long
-// stretch that keeps changing between digits, capitals and small letters.
-func isOpaque(word []byte) bool {
-	const shortest = 16
-	length, changes, last := 0, 0, 0
-	for _, c := range word {
-		var class int
-		switch {
-		case c >= '0' && c <= '9':
-			class = 1
-		case c >= 'a' && c <= 'z':
-			class = 2
-		case c >= 'A' && c <= 'Z':
-			class = 3
-		default:
-			length, changes, last = 0, 0, 0
-			continue
-		}
-		// A capital before small letters is how words are written.
-		if length++; last != 0 && class != last && (last != 3 || class != 2) {
-			changes++
-		}
-		if last = class; length >= shortest && changes*4 > length {
-			return true
-		}
-	}
-	return false
+// isCoordinate reports whether a value is a number of degrees that is precise to a few metres.
+func isCoordinate(value []byte) bool {
+	whole, fraction, _ := bytes.Cut(bytes.TrimPrefix(value, []byte("-")), []byte("."))
+	return pii.IsNumber(value) && len(whole) <= 3 && whole[0] != '0' && len(bytes.TrimRight(fraction, "0")) >= 4
+}
+
+// isPosition reports whether a value is a latitude and a longitude.
+func isPosition(value []byte) bool {
+	first, second, found := bytes.Cut(bytes.Trim(value, "()"), []byte(","))
+	return found && isCoordinate(first) && isCoordinate(bytes.TrimSpace(second))
 }

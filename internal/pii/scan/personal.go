@@ -1,0 +1,173 @@
+package scan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+)
+
+// personal returns why a column is personal or secret by itself, or "". A sample never overrules its name.
+func (c *column) personal() Reason {
+	if c.GeneratedKey && c.kind == catalog.KindInteger {
+		return ""
+	}
+	named := c.personalByName()
+	if named != "" && named != Gender {
+		return named
+	}
+	return cmp.Or(c.personalByValues(), c.secretByTable(), named, c.identifierByShape())
+}
+
+func when(condition bool, reason Reason) Reason {
+	if condition {
+		return reason
+	}
+	return ""
+}
+
+func (c *column) personalByName() Reason {
+	t, n := c.table, c.name
+	if isGeometry(c.Column) {
+		return when(!c.isBusinessPlace(), Location)
+	}
+	// The number of a table of phones is a phone number.
+	isGeneric := len(n.words) == 1 && n.head.is(codeWord|valueWord) && n.reason == ""
+	if isGeneric && t.name.endsInTerm && !t.name.doubtful && t.name.reason != anyName {
+		n = t.name
+	}
+	isFlag := c.kind.HoldsNoText() && c.values.count > 0 && c.values.longest < 3
+	isReference := c.target != nil && c.name.head.is(idWord)
+	if n.reason == "" || !n.fits(c.kind) || isReference && n.reason != Sensitive {
+		return ""
+	}
+	ofPerson := n.belongsToPerson() || t.subject == aboutPeople && !n.belongsToThing()
+	switch n.reason {
+	case anyName:
+		hasContact := !t.isThing() && slices.ContainsFunc(t.columns, func(other *column) bool {
+			return (other.name.reason == Email || other.name.reason == Phone) && other.name.owner == 0 && other.name.fits(other.kind)
+		})
+		return when(n.belongsToPerson() && !(t.isThing() && n.owner.is(partyWord)) ||
+			(ofPerson || hasContact) && n.owner == 0 && !n.qualified, PersonName)
+	case Street, PostalCode, Location:
+		return when(!c.isBusinessPlace() && (!n.doubtful || ofPerson && !n.qualified), n.reason)
+	case Sensitive, Pay, Gender, BirthDate:
+	default:
+		if isFlag || n.reason == Secret && c.kind == catalog.KindInteger && n.doubtful {
+			return ""
+		}
+	}
+	// A doubtful term must end the name: first_seen is no first name.
+	isNear := ofPerson || t.subject == refersToPeople && !t.isThing() && !n.belongsToThing() && n.reason != PersonName
+	endsName := n.endsInTerm || n.head.is(codeWord) || slices.Contains([]Reason{Sensitive, Password, Picture}, n.reason)
+	return when(!n.doubtful || isNear && endsName, n.reason)
+}
+
+// isBusinessPlace reports whether an address or a position would be that of a shop, an airport or the like.
+func (c *column) isBusinessPlace() bool {
+	if c.name.belongsToPerson() {
+		return false
+	}
+	return c.name.owner.is(thingWord) || c.table.isOwnerless
+}
+
+// personalByValues returns what most of a column's values look like.
+func (c *column) personalByValues() Reason {
+	values := c.values
+	if values.most(proseShape, markupShape) {
+		return ""
+	}
+	for _, reason := range slices.Sorted(maps.Keys(values.resembles)) {
+		count := values.resembles[reason]
+		enough := count*2 > values.distinct
+		switch {
+		case values.most(numberShape):
+			// One number in ten passes a checksum by chance, and a padded invoice number looks like a phone's.
+			enough = count*5 >= values.distinct*4 && (count >= 3 || reason != Identity) && !c.isBusinessCode()
+		case reason == Street:
+			enough = count*3 >= values.distinct && !c.isBusinessPlace() && !c.isLabel()
+		case reason == Location:
+			enough = enough && !c.isBusinessPlace()
+		case reason == Device:
+			enough = enough && !c.name.head.is(productCodeWord)
+		}
+		if enough {
+			return reason
+		}
+	}
+	return ""
+}
+
+// isBusinessCode reports whether the name says that this numbers an invoice, a product or the like.
+func (c *column) isBusinessCode() bool {
+	n := c.name
+	inOwnTable := len(n.words) == 1 && c.table.name.head.is(thingWord|recordWord)
+	return (n.head | n.others).is(productCodeWord) || n.head.is(recordWord) ||
+		n.head.is(codeWord|idWord) && (n.belongsToThing() && n.owner.is(thingWord|recordWord) || inOwnTable)
+}
+
+// isReference reports whether the column is something to join on.
+func (c *column) isReference() bool {
+	return c.isKey || c.target != nil || c.name.head.is(idWord) && (len(c.name.words) == 1 || c.name.belongsToPerson())
+}
+
+// secretByTable finds the key or the code in a table of sessions, tokens, invitations and the like.
+func (c *column) secretByTable() Reason {
+	values, n := c.values, c.name
+	isSmallNumber := c.kind.HoldsNoText() && c.kind != catalog.KindUUID && values.longest < 8
+	switch {
+	case !c.table.keepsSecrets() || c.target != nil || c.kind == catalog.KindBoolean || c.kind == catalog.KindTemporal:
+		return ""
+	case n.head.is(codeWord|valueWord|secretTableWord) && (n.owner == 0 || n.owner.is(secretTableWord)),
+		n.head == 0 && n.owner.is(secretTableWord):
+		return Secret
+	case c.isKey || n.head.is(idWord) && (n.owner == 0 || n.owner.is(secretTableWord)):
+		return when(!isSmallNumber, Secret)
+	}
+	isUnexplained := !n.head.is(idWord|kindWord|measureWord|thingWord|personWord) && !values.isVocabulary()
+	return when(isUnexplained && values.shortest >= 4 && values.most(numberShape, codeShape, keywordShape, uuidShape), Secret)
+}
+
+// identifierByShape finds tokens, and the numbers, dates and positions of people, under names that say nothing.
+func (c *column) identifierByShape() Reason {
+	values, n, t := c.values, c.name, c.table
+	isUnexplained := !(n.head | n.others).is(measureWord) && !n.head.is(kindWord) && !c.isBusinessCode() && !c.isReference()
+	switch {
+	case values.distinct == 0:
+		return ""
+	case values.most(uuidShape):
+		return when(!c.isReference() && !n.head.is(idWord|personWord|thingWord|recordWord), Random)
+	case values.random*2 >= values.distinct || values.tokens*10 >= values.distinct && !values.most(proseShape):
+		isPictureOfThing := n.reason == Picture && (t.isThing() || n.belongsToThing())
+		isDigest := (n.head | n.others).is(digestWord)
+		isCode := values.tokens == 0 && c.isBusinessCode() || (n.head | n.others).is(productCodeWord)
+		return when(!isDigest && !isCode && !c.isReference() && !isPictureOfThing, Random)
+	case t.isOwnerless:
+		return ""
+	case values.coordinates*2 > values.distinct:
+		// A latitude comes with a longitude beside it.
+		at := slices.Index(t.columns, c)
+		isPaired := at >= 0 && slices.ContainsFunc(t.columns[max(0, at-1):min(at+2, len(t.columns))], func(other *column) bool {
+			return other != c && other.values.coordinates*2 > other.values.distinct
+		})
+		return when(isUnexplained && !n.head.is(thingWord) && isPaired, Location)
+	case t.subject == unrelated:
+		return ""
+	case values.numbers.count*10 >= values.distinct*9 && values.timestamps*10 < values.distinct*9:
+		digits := &values.numbers
+		isLong := values.most(numberShape) && digits.fewestDigits >= 8 && digits.mostDigits-digits.fewestDigits <= 2
+		isKeyOrAmount := n.head.is(idWord) && c.kind.HoldsNoText() || c.kind == catalog.KindDecimal && !isLong
+		mayIdentify := isLong && (!isKeyOrAmount || t.subject == aboutPeople) ||
+			digits.isScattered() && !c.numbersRows() && (!isKeyOrAmount || t.subject == aboutPeople && !n.head.is(idWord))
+		return when(isUnexplained && mayIdentify, PersonCode)
+	case values.years.count*2 > values.distinct && !n.others.is(recordWord|auditWord):
+		// Births span a generation or, in a school, end some years ago.
+		const generation, childhood = 25, 3
+		areAdults := values.oldDates*4 >= values.distinct && values.years.high-values.years.low >= generation
+		areChildren := t.subject == aboutPeople && n.head|n.others == 0 && values.years.high < time.Now().Year()-childhood
+		return when(!t.isThing() && (areAdults || areChildren), BirthDate)
+	}
+	return ""
+}

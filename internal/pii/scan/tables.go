@@ -1,0 +1,284 @@
+package scan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+)
+
+// minTenants is how many schemas must repeat a table for them to count as tenants.
+const minTenants = 3
+
+// subject says how near a table's rows are to people.
+type subject uint8
+
+const (
+	unrelated subject = iota
+	// refersToPeople has a key to a person, or to a table that has, or holds some personal column.
+	refersToPeople
+	aboutPeople
+)
+
+// table is a stored table, or the same one in each tenant's schema, which are judged as one.
+type table struct {
+	copies  []*catalog.Relation
+	name    *name
+	subject subject
+	columns []*column
+	// isOwnerless marks a table of things that has no key to a person.
+	isOwnerless bool
+	// referrers are the tables that have a key to this one.
+	referrers []*table
+	// sampled is set once its values have been read, and partly if some rows were left out.
+	sampled, partly bool
+}
+
+// column is a stored column, or one path of a JSON column.
+type column struct {
+	*catalog.Column
+	table *table
+	name  *name
+	// kind is the declared one, even where SQLite does not enforce it.
+	kind catalog.TypeKind
+	// isKey marks the primary key, and target is the table that a foreign key or the name points to.
+	isKey  bool
+	target *table
+	values *profile
+
+	// judged columns get a finding. Masked is why another one is hidden already, if it is.
+	judged bool
+	masked Reason
+	// vouched says that the human wrote a plain rule for it, and disputable that an earlier scan did.
+	vouched, disputable bool
+	// problem says why it could not be sampled.
+	problem Problem
+	finding Finding
+}
+
+func (c *column) fullName() catalog.ColumnName { return c.table.copies[0].ColumnName(c.Name) }
+
+// isThing reports whether the table's name says that its rows are products, places or the like.
+func (t *table) isThing() bool { return t.name.head.is(thingWord) && !t.name.head.is(personWord) }
+
+// keepsSecrets reports whether the table is one of sessions, tokens, invitations or one-time codes.
+func (t *table) keepsSecrets() bool {
+	namesSecret := t.name.others.is(secretTableWord) || t.name.reason == Secret || t.name.reason == Password
+	return t.name.head.is(secretTableWord) || namesSecret && !t.name.head.is(personWord|thingWord|recordWord)
+}
+
+// readTables describes the stored tables by their names and keys alone.
+func readTables(schema *catalog.Catalog, names nameReader) (tables []*table) {
+	alike := map[string][]*catalog.Relation{}
+	var layouts []string
+	for _, relation := range schema.Relations {
+		if !relation.IsScanned() {
+			continue
+		}
+		var layout strings.Builder
+		layout.WriteString(relation.Table)
+		for i := range relation.Columns {
+			layout.WriteString("\x00" + relation.Columns[i].Name)
+		}
+		if alike[layout.String()] == nil {
+			layouts = append(layouts, layout.String())
+		}
+		alike[layout.String()] = append(alike[layout.String()], relation)
+	}
+	for _, layout := range layouts {
+		together := len(alike[layout])
+		if together < minTenants {
+			together = 1
+		}
+		for copies := range slices.Chunk(alike[layout], together) {
+			tables = append(tables, newTable(copies, names))
+		}
+	}
+	linkTables(tables)
+	spreadSubjects(tables)
+	for _, t := range tables {
+		t.isOwnerless = t.isThing() && t.subject == unrelated
+	}
+	return tables
+}
+
+func newTable(copies []*catalog.Relation, names nameReader) *table {
+	relation := copies[0]
+	t := &table{copies: copies, name: names.read(relation.Table, relation.Comment)}
+	if words := t.name.words; len(words) > 1 && t.name.head.is(descriptionWord) && t.name.owner.is(personWord|thingWord) {
+		t.name = names.read(words[len(words)-2], "") // user_details is about users.
+	}
+	for i := range relation.Columns {
+		stored := &relation.Columns[i]
+		c := &column{Column: stored, table: t, name: names.read(stored.Name, stored.Comment), values: &profile{}}
+		c.kind, c.isKey = declaredKind(stored), slices.Equal(relation.PrimaryKey(), []string{stored.Name})
+		t.columns = append(t.columns, c)
+	}
+	hasOwn := func(c *column) bool {
+		describesPerson := slices.Contains([]Reason{PersonName, Email, BirthDate, Gender}, c.name.reason)
+		return describesPerson && !c.name.doubtful && c.name.owner == 0 && c.name.fits(c.kind)
+	}
+	isContact := !t.name.doubtful && slices.Contains([]Reason{Street, Email, Phone, Identity, Account}, t.name.reason)
+	switch {
+	case t.name.head.is(personWord), isContact && t.name.endsInTerm && !t.name.belongsToThing():
+		t.subject = aboutPeople
+	case !t.name.head.is(thingWord|recordWord|kindWord) && slices.ContainsFunc(t.columns, hasOwn):
+		t.subject = aboutPeople
+	case t.name.others.is(personWord) && !t.isThing():
+		t.subject = refersToPeople
+	}
+	return t
+}
+
+// linkTables finds what each column points to: by its foreign key, or else by its name, as Rails writes them.
+func linkTables(tables []*table) {
+	byName, byNoun := map[catalog.Name]*table{}, map[string]*table{}
+	for _, t := range tables {
+		for _, relation := range t.copies {
+			byName[relation.Name] = t
+		}
+		for _, noun := range lastNoun(t.name.words) {
+			// Of orders and archived_orders, the shorter is meant.
+			if byNoun[noun] == nil || len(t.name.words) < len(byNoun[noun].name.words) {
+				byNoun[noun] = t
+			}
+		}
+	}
+	for _, t := range tables {
+		for _, c := range t.columns {
+			if c.name.head.is(idWord) || c.kind == catalog.KindUUID {
+				nouns := slices.DeleteFunc(slices.Clone(c.name.words), func(word string) bool { return meaningOf(word).is(idWord) })
+				for _, noun := range lastNoun(nouns) {
+					if byNoun[noun] != nil && byNoun[noun] != t {
+						c.target = byNoun[noun]
+					}
+				}
+			}
+			for _, key := range t.copies[0].ForeignKeys {
+				if slices.Contains(key.Columns, c.Name) {
+					c.target = byName[key.Target]
+				}
+			}
+			t.follow(c)
+		}
+	}
+}
+
+func lastNoun(words []string) []string {
+	if len(words) == 0 {
+		return nil
+	}
+	return singulars(words[len(words)-1])
+}
+
+func (t *table) follow(c *column) {
+	// Who last edited a product does not make it personal.
+	if t.isThing() && (c.name.others | c.name.head).is(auditWord) {
+		return
+	}
+	if c.target != nil {
+		c.target.referrers = append(c.target.referrers, t)
+	}
+	namesPerson := c.name.head.is(personWord) && c.kind.HoldsNoText() && c.kind != catalog.KindBoolean ||
+		c.name.head.is(idWord) && c.name.owner.is(personWord)
+	// With a subject_type beside it, subject_id can point to anything.
+	isPolymorphic := c.target == nil && strings.HasSuffix(c.Name, "_id") && slices.ContainsFunc(t.columns, func(other *column) bool {
+		return other.Name == strings.TrimSuffix(c.Name, "id")+"type"
+	})
+	if namesPerson || isPolymorphic {
+		t.subject = max(t.subject, refersToPeople)
+	}
+}
+
+// spreadSubjects marks every table that refers to people through others. The trail ends
+// at a table of things: an order line is not personal because its product has a seller.
+func spreadSubjects(tables []*table) {
+	var visit func(t *table)
+	visit = func(t *table) {
+		for _, referrer := range t.referrers {
+			if t.subject != unrelated && !t.isThing() && referrer.subject == unrelated {
+				referrer.subject = refersToPeople
+				visit(referrer)
+			}
+		}
+	}
+	for _, t := range tables {
+		visit(t)
+	}
+}
+
+// isAboutPatients reports whether the rows are patients, or have a key to one.
+func (t *table) isAboutPatients() bool {
+	return (t.name.head | t.name.others).is(patientWord) || slices.ContainsFunc(t.columns, func(c *column) bool {
+		return c.name.head.is(idWord) && c.name.owner.is(patientWord) || c.target != nil && c.target.name.head.is(patientWord)
+	})
+}
+
+// linkByValues finds the keys that no name explains, by the UUIDs or random ids that they share with a primary key.
+func linkByValues(columns []*column) {
+	isRandom := func(c *column) bool { return c.values.most(uuidShape) || c.values.random*2 > c.values.distinct }
+	owners := map[uint64]*table{}
+	for _, c := range columns {
+		if c.isKey && c.target == nil && isRandom(c) {
+			for _, value := range c.values.values {
+				owners[value] = c.table
+			}
+		}
+	}
+	for _, c := range columns {
+		at := slices.IndexFunc(c.values.values, func(value uint64) bool { return owners[value] != nil })
+		if at >= 0 && !c.isKey && c.target == nil {
+			c.target = owners[c.values.values[at]]
+			c.table.follow(c)
+		}
+	}
+}
+
+// attributeColumn returns the keys' column of a key-value table, or nil.
+func (t *table) attributeColumn() *column {
+	if !slices.ContainsFunc(t.columns, (*column).holdsAttributes) {
+		return nil
+	}
+	for _, c := range t.columns {
+		if c.name.head.is(attributeWord) && !c.kind.HoldsNoText() {
+			return c
+		}
+	}
+	return nil
+}
+
+func (c *column) holdsAttributes() bool {
+	return (c.name.head | c.name.owner).is(valueWord) && !c.name.head.is(kindWord|idWord) && !c.kind.HoldsNoText()
+}
+
+// declaredKinds is in the order of SQLite's own rules for a type's name.
+var declaredKinds = []struct {
+	word string
+	kind catalog.TypeKind
+}{
+	{"bool", catalog.KindBoolean}, {"json", catalog.KindJSON}, {"char", catalog.KindText}, {"text", catalog.KindText},
+	{"clob", catalog.KindText}, {"blob", catalog.KindBinary}, {"date", catalog.KindTemporal},
+	{"time", catalog.KindTemporal}, {"interval", catalog.KindTemporal}, {"int", catalog.KindInteger},
+	{"real", catalog.KindFloat}, {"floa", catalog.KindFloat}, {"double", catalog.KindFloat},
+	{"dec", catalog.KindDecimal}, {"num", catalog.KindDecimal}, {"uuid", catalog.KindUUID},
+}
+
+// declaredKind says what a column is meant for, where the engine does not hold it to that.
+func declaredKind(stored *catalog.Column) catalog.TypeKind {
+	if stored.Kind != catalog.KindUnknown {
+		return stored.Kind
+	}
+	declared := strings.ToLower(stored.Type)
+	isCompound := strings.ContainsAny(declared, `[."_`) || isGeometry(stored) || strings.Contains(declared, "range")
+	for _, entry := range declaredKinds {
+		if !isCompound && strings.Contains(declared, entry.word) {
+			return entry.kind
+		}
+	}
+	return catalog.KindUnknown
+}
+
+func isGeometry(stored *catalog.Column) bool {
+	declared := strings.ToLower(stored.Type)
+	return strings.HasPrefix(declared, "point") || strings.Contains(declared, "geometry") || strings.Contains(declared, "geography")
+}

@@ -1,0 +1,53 @@
+package schema
+
+import (
+	"context"
+
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/internal/pii"
+)
+
+// Scanner knows what the scan for personal data has found. It calls Cache.Refresh when that changes.
+type Scanner interface {
+	// Findings answers for the columns of one catalog. Its answers never change.
+	Findings(db string, read *catalog.Catalog) func(catalog.ColumnName) catalog.Finding
+	// Scan looks at the new and the formerly empty columns of some relations, and asks nobody.
+	Scan(ctx context.Context, need Need)
+	// Demote makes plain columns unvetted for good, because a detector has hit in them.
+	Demote(db string, columns []catalog.ColumnName)
+}
+
+// Need is what a statement needs scanned.
+type Need struct {
+	DB        string
+	Catalog   *catalog.Catalog
+	Rules     *pii.Matcher
+	Relations []*catalog.Relation
+	// OnlyNew leaves out the relations whose columns are all known, even if some were empty.
+	OnlyNew bool
+	// Met holds the values that the statement found in columns that the scan saw empty.
+	Met map[catalog.ColumnName][]byte
+}
+
+// Scan has these relations scanned where they need it, and returns the snapshot that results.
+func (s *Snapshot) Scan(ctx context.Context, relations []*catalog.Relation) (*Snapshot, error) {
+	s.cache.Scanner.Scan(ctx, Need{DB: s.DB, Catalog: s.Catalog, Rules: s.Rules, Relations: relations})
+	return s.cache.Get(ctx, s.DB)
+}
+
+// ScanFor scans the new columns of the relations that a text may name, where there is no analysis to go by.
+func (s *Snapshot) ScanFor(ctx context.Context, text string) (*Snapshot, error) {
+	relations, ok := s.mentioned(text)
+	if !ok {
+		relations = s.Catalog.Relations
+	}
+	s.cache.Scanner.Scan(ctx, Need{DB: s.DB, Catalog: s.Catalog, Rules: s.Rules, Relations: relations, OnlyNew: true})
+	return s.cache.Get(ctx, s.DB)
+}
+
+// Filled scans the columns in which a read has met their first values, and returns an error for which IsStale is true.
+func (s *Snapshot) Filled(ctx context.Context, relations []*catalog.Relation, met map[catalog.ColumnName][]byte) error {
+	s.cache.Scanner.Scan(ctx, Need{DB: s.DB, Catalog: s.Catalog, Rules: s.Rules, Relations: relations, Met: met})
+	return refusal.New(refusal.Stale, "a column that was empty has values now, so the statement must be planned again")
+}
