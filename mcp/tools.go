@@ -71,6 +71,11 @@ type describeArgs struct {
 	api.DescribeRequest
 }
 
+type rulesArgs struct {
+	target
+	api.RulesRequest
+}
+
 type maskArgs struct {
 	target
 	Column string `json:"column"`
@@ -165,8 +170,9 @@ func (r *relay) tools() []server.ServerTool {
 				}
 				return use(answer)
 			})),
-		tool("pii_list", looks, "The mask, allow and plain rules in force.",
-			forward(r, rpc.MethodPIIList, func(target) rpc.NoParams { return rpc.NoParams{} })),
+		tool("pii_list", looks, "The mask, allow and plain rules in force, a page at a time.",
+			forward(r, rpc.MethodPIIList, func(args rulesArgs) api.RulesRequest { return args.RulesRequest }),
+			text("pattern", "Part of a name"), protocol.WithNumber("offset"), protocol.WithNumber("limit")),
 		tool("pii_add", adds, "Mask a column that shows personal data, named schema.table.column. Applies at once.",
 			forward(r, rpc.MethodPIIAdd, func(args maskArgs) rpc.PIIAddParams {
 				return rpc.PIIAddParams{Pattern: args.Column}

@@ -3,6 +3,8 @@ package proxy
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/audit"
@@ -15,25 +17,48 @@ import (
 // maxAgentMasks keeps an agent from growing the rule set without end.
 const maxAgentMasks = 1000
 
-// Rules lists the rule set in force, and the rules that match no column.
-func (g *Gate) Rules(ctx context.Context) (api.Rules, error) {
+// ruleOverhead is about how many bytes a listing puts around a rule and its warning.
+const ruleOverhead = 16
+
+// Rules lists the rules in force that hold a pattern, as many as fit in max_output_bytes,
+// and flags those that match no column.
+func (g *Gate) Rules(ctx context.Context, request api.RulesRequest) (api.Rules, error) {
+	if request.Offset < 0 || request.Limit < 0 {
+		return api.Rules{}, api.Errorf(api.Usage, "offset and limit cannot be negative")
+	}
 	catalogs, err := g.catalogs(ctx)
 	if err != nil {
 		return api.Rules{}, err
 	}
-	rules := g.config.Policy.InForce().Rules
-	answer := api.Rules{Mask: []string{}, Allow: []string{}, Plain: []string{}}
-	lists := map[pii.RuleKind]*[]string{pii.MaskRule: &answer.Mask, pii.AllowRule: &answer.Allow, pii.PlainRule: &answer.Plain}
-	for _, rule := range rules.List() {
+	inForce := g.config.Policy.InForce()
+	warnings := map[string]string{}
+	for _, dead := range inForce.Rules.Compile().Dead(catalogs...) {
+		name := fmt.Sprintf("%s rule %s", dead.Kind, dead.Column)
+		warnings[name] = "the " + name + " matches no column" + dead.Hint()
+	}
+	wanted := strings.ToLower(strings.TrimSpace(request.Pattern))
+	rules := slices.DeleteFunc(inForce.Rules.List(), func(rule pii.Rule) bool {
+		return !strings.Contains(strings.ToLower(string(rule.Column)), wanted)
+	})
+	page := api.NewRules(len(rules))
+	lists := map[pii.RuleKind]*[]string{pii.MaskRule: &page.Mask, pii.AllowRule: &page.Allow, pii.PlainRule: &page.Plain}
+	room := inForce.Profile.Limits.MaxOutputBytes
+	for listed, rule := range rules[min(request.Offset, len(rules)):] {
+		warning := warnings[fmt.Sprintf("%s rule %s", rule.Kind, rule.Column)]
+		room -= len(rule.Subject()) + len(warning) + ruleOverhead
+		if listed > 0 && (room < 0 || listed == request.Limit) {
+			page.NextOffset = request.Offset + listed
+			break
+		}
 		*lists[rule.Kind] = append(*lists[rule.Kind], rule.Subject())
+		if warning != "" {
+			page.Warnings = append(page.Warnings, warning)
+		}
 	}
-	for _, dead := range rules.Compile().Dead(catalogs...) {
-		answer.Warnings = append(answer.Warnings, fmt.Sprintf("the %s rule %s matches no column%s", dead.Kind, dead.Column, dead.Hint()))
-	}
-	return answer, nil
+	return page, nil
 }
 
-// AddMask masks a column at once. Any client may, since it only tightens.
+// AddMask masks a column at once, and answers with that rule alone. Any client may, since it only tightens.
 func (r *Requests) AddMask(ctx context.Context, caller ticket.Requester, text string) (api.Rules, error) {
 	g := r.gate
 	catalogs, err := g.catalogs(ctx)
@@ -45,7 +70,8 @@ func (r *Requests) AddMask(ctx context.Context, caller ticket.Requester, text st
 		return api.Rules{}, api.Errorf(api.Usage, "%v", err)
 	}
 	if r.masksAdded.Add(1) > maxAgentMasks {
-		return api.Rules{}, api.Errorf(api.Failed, "agents have added %d masks in this session: ask the user to edit the rule set", maxAgentMasks)
+		return api.Rules{}, api.Errorf(api.Failed,
+			"agents have added %d masks in this session: ask the user to edit the rule set", maxAgentMasks)
 	}
 	record := g.report.Record(audit.Request, caller, "")
 	record.Changes = []string{"mask " + string(pattern)}
@@ -57,11 +83,12 @@ func (r *Requests) AddMask(ctx context.Context, caller ticket.Requester, text st
 		return api.Rules{}, api.Errorf(api.Failed, "the mask could not be saved %s", report.DetailsOnConsole)
 	}
 	g.report.Say(ticket.Normal, "the agent added a mask: "+string(pattern))
-	answer, err := g.Rules(ctx)
-	if warning != "" && len(answer.Warnings) == 0 {
+	answer := api.NewRules(1)
+	answer.Mask = []string{string(pattern)}
+	if warning != "" {
 		answer.Warnings = []string{warning}
 	}
-	return answer, err
+	return answer, nil
 }
 
 // markPlain is the human's own loosening, from a probe's prompt.

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/locksql/locksql/proxy/api"
@@ -47,10 +49,7 @@ func describeCommand() *cobra.Command {
 
 func piiCommand() *cobra.Command {
 	return commandGroup("pii", "List the rules on personal data, or add a mask",
-		relayCommand(&cobra.Command{
-			Use: "list", Short: "List the rules in force, and flag the dead ones", Args: cobra.NoArgs,
-		},
-			rpc.MethodPIIList, noParams),
+		piiListCommand(),
 		relayCommand(&cobra.Command{
 			Use:     "add SCHEMA.TABLE.COLUMN",
 			Short:   "Mask a column at once",
@@ -58,4 +57,17 @@ func piiCommand() *cobra.Command {
 			Args:    cobra.ExactArgs(1),
 		}, rpc.MethodPIIAdd, func(args []string) rpc.PIIAddParams { return rpc.PIIAddParams{Pattern: args[0]} }),
 	)
+}
+
+func piiListCommand() *cobra.Command {
+	var params api.RulesRequest
+	cmd := relayCommand(&cobra.Command{
+		Use: "list [PATTERN]", Short: "List the rules in force, and flag the dead ones", Args: cobra.MaximumNArgs(1),
+	}, rpc.MethodPIIList, func(args []string) api.RulesRequest {
+		params.Pattern = strings.Join(args, "")
+		return params
+	})
+	cmd.Flags().IntVar(&params.Offset, "offset", 0, "how many to skip")
+	cmd.Flags().IntVar(&params.Limit, "limit", 0, "how many to list (default: as many as fit in max_output_bytes)")
+	return cmd
 }

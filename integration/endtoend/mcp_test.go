@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/testkit"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -177,7 +179,7 @@ const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio
 })()`
 	project := newShop(t, servers.Get(t, catalog.SQLite).Create(t, shop))
 	project.Console("--auto")
-	got := drive.Node(t, "@modelcontextprotocol/sdk@1.32.3", script, drive.Binary(t, "locksql"), project.Dir, project.Home)
+	got := drive.Node(t, "@modelcontextprotocol/sdk", script, drive.Binary(t, "locksql"), project.Dir, project.Home)
 	testkit.Contains(t, got, `10 [["<redacted>","9007199254740995"]] true E_TIER`)
 }
 
@@ -204,4 +206,42 @@ func TestRunFindsTheProfileOfATicket(t *testing.T) {
 	pending = project.CLI("grant", "--profile", "other", "--wait", "0s", "customers")
 	console.Decide("y")
 	want(t, project.CLI("grant", pending.Ticket), "ok", "")
+}
+
+func TestRulesComeInPages(t *testing.T) {
+	t.Parallel()
+	const count, maxBytes = 500, 8192
+	var masks, listed []string
+	for i := range count {
+		masks = append(masks, fmt.Sprintf("main.tenant%d.email", i))
+	}
+	db := servers.Get(t, catalog.SQLite).Create(t, shop)
+	project := drive.NewProject(t, drive.Profile(db, "", fmt.Sprint("limits.max_output_bytes = ", maxBytes)),
+		drive.Rules("mask", masks...))
+	project.Console()
+	agent := project.MCP()
+	call := func(tool string, arguments map[string]any) (page api.Rules) {
+		answer := agent.Call(tool, arguments)
+		testkit.NoError(t, json.Unmarshal([]byte(answer.JSON), &page))
+		size := max(len(answer.JSON), len(answer.Text))
+		if size > maxBytes+200 {
+			t.Fatalf("%s answers with %d bytes", tool, size)
+		}
+		return page
+	}
+	for offset := 0; offset > 0 || listed == nil; {
+		page := call("pii_list", map[string]any{"offset": offset, "pattern": "TENANT"})
+		if page.Total != count || len(page.Warnings) != len(page.Mask) {
+			t.Fatalf("%d in all, and %d warnings for %d dead rules", page.Total, len(page.Warnings), len(page.Mask))
+		}
+		listed, offset = append(listed, page.Mask...), page.NextOffset
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(listed)), slices.Sorted(slices.Values(masks))) {
+		t.Errorf("the pages hold %d rules", len(listed))
+	}
+	added := call("pii_add", map[string]any{"column": "main.customers.big"})
+	if !slices.Equal(added.Mask, []string{"main.customers.big"}) || added.Warnings != nil {
+		t.Errorf("added: %+v", added)
+	}
+	testkit.Contains(t, project.Run("pii", "list", "tenant49", "--limit", "2").Stdout, "11 rules in all", "offset 2")
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/session"
+	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
@@ -36,7 +37,7 @@ const profile = "dev"
 // Home gives the gates of a test and of its subtests their own state and sockets. Call it before Start.
 func Home(t *testing.T) {
 	home, err := os.MkdirTemp("/tmp", "gate") // short, for the socket's path
-	check(t, err)
+	testkit.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(home) })
 	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_STATE_HOME", "LOCKSQL_RUNTIME_DIR"} {
 		t.Setenv(name, home)
@@ -111,24 +112,24 @@ type Gate struct {
 func Start(t *testing.T, options Options) *Gate {
 	t.Helper()
 	project, err := files.ProjectAt(t.TempDir())
-	check(t, err)
+	testkit.NoError(t, err)
 	g, console := &Gate{Project: project, options: options}, options.Console
 	g.Configure(t, options.Settings)
 	rules, err := project.RuleSet(profile)
-	check(t, err)
-	check(t, rules.Write([]byte(options.Rules), 0o644))
+	testkit.NoError(t, err)
+	testkit.NoError(t, rules.Write([]byte(options.Rules), 0o644))
 	g.Keeper, err = policy.Open(policy.Options{Project: project, Audit: console.Append})
-	check(t, err)
-	check(t, g.Keeper.Approve(g.Keeper.Pending(), profile))
+	testkit.NoError(t, err)
+	testkit.NoError(t, g.Keeper.Approve(g.Keeper.Pending(), profile))
 
 	logins, err := audit.OpenDefault()
-	check(t, err)
+	testkit.NoError(t, err)
 	g.Session, err = session.Open(t.Context(), session.Config{
 		Profile: func() *policy.Profile { return &g.Keeper.InForce().Profile }, Project: project,
 		Human: agreeing{console}, Approver: console, Audit: logins,
 		Auto: func() bool { return false }, Inspect: func(context.Context, wire.Conn) error { return nil },
 	})
-	check(t, err)
+	testkit.NoError(t, err)
 	g.Gate = proxy.New(proxy.Config{
 		Policy: g.Keeper, Session: g.Session, Audit: console, Human: console, Approver: console,
 		Scanner:  fixedScan{options.Unseen},
@@ -138,10 +139,10 @@ func Start(t *testing.T, options Options) *Gate {
 	t.Cleanup(func() {
 		g.Stop()
 		g.Session.Close()
-		check(t, logins.Close())
+		testkit.NoError(t, logins.Close())
 	})
 	listener, err := socket.Listen(socket.OwnPlace().Path(project, profile), socket.SameUser())
-	check(t, err)
+	testkit.NoError(t, err)
 	g.serve(t, listener, func() { rpcfront.Serve(g.life, listener, g.Gate) })
 	g.Client = &rpc.Client{Locate: func() (files.Project, []string, error) { return project, []string{profile}, nil }}
 	return g
@@ -173,10 +174,10 @@ func (g *Gate) Native(t *testing.T) *sql.DB {
 		listen, front, driver, source = socket.Listen, mysqlfront.Serve, "mysql", "agent@unix("+place+")/"
 	}
 	listener, err := listen(place, socket.SameUser())
-	check(t, err)
+	testkit.NoError(t, err)
 	g.serve(t, listener, func() { front(g.life, listener, g.Gate, g.Session.Server()) })
 	db, err := sql.Open(driver, source)
-	check(t, err)
+	testkit.NoError(t, err)
 	db.SetMaxIdleConns(0) // the front end is gone by the time that the test cleans up
 	t.Cleanup(func() { _ = db.Close() })
 	return db
@@ -186,13 +187,6 @@ func (g *Gate) Native(t *testing.T) *sql.DB {
 func (g *Gate) Configure(t *testing.T, settings string) {
 	t.Helper()
 	config, err := g.Project.Config()
-	check(t, err)
-	check(t, config.Write([]byte("[profiles."+profile+"]\n"+drive.Profile(g.options.DB, g.options.User, settings)+"\n"), 0o644))
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.NoError(t, err)
+	testkit.NoError(t, config.Write([]byte("[profiles."+profile+"]\n"+drive.Profile(g.options.DB, g.options.User, settings)+"\n"), 0o644))
 }

@@ -40,6 +40,13 @@ type TablesRequest struct {
 	Limit   int    `json:"limit,omitempty"`
 }
 
+// RulesRequest asks for a page of the rules whose column holds Pattern.
+type RulesRequest struct {
+	Pattern string `json:"pattern,omitempty"`
+	Offset  int    `json:"offset,omitempty"`
+	Limit   int    `json:"limit,omitempty"`
+}
+
 // DescribeRequest asks for one relation.
 type DescribeRequest struct {
 	DB    string `json:"db,omitempty"`

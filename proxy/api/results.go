@@ -170,6 +170,14 @@ type Rules struct {
 	Plain []string `json:"plain"`
 	// Warnings names the rules that match no column.
 	Warnings []string `json:"warnings,omitempty"`
+	Total    int      `json:"total"`
+	// NextOffset is set when more pages follow.
+	NextOffset int `json:"next_offset,omitempty"`
+}
+
+// NewRules returns an empty page of so many rules.
+func NewRules(total int) Rules {
+	return Rules{Mask: []string{}, Allow: []string{}, Plain: []string{}, Total: total}
 }
 
 // Text implements Result.
@@ -182,6 +190,9 @@ func (r Rules) Text() string {
 		for _, pattern := range group.patterns {
 			text.row(group.kind, pattern)
 		}
+	}
+	if r.NextOffset > 0 {
+		text.add("[%d rules in all; give a pattern, or continue at offset %d]", r.Total, r.NextOffset)
 	}
 	if text.Len() == 0 {
 		return "no rules\n"

@@ -54,7 +54,7 @@ func (c *client) dispatch(ctx context.Context, message request, output mask.Outp
 	case rpc.MethodStatus:
 		return with(message, func(rpc.NoParams) (api.Result, error) { return gate.Status(), nil })
 	case rpc.MethodPIIList:
-		return with(message, func(rpc.NoParams) (api.Result, error) { return gate.Rules(ctx) })
+		return with(message, func(p api.RulesRequest) (api.Result, error) { return gate.Rules(ctx, p) })
 	case rpc.MethodPIIAdd:
 		return with(message, func(p rpc.PIIAddParams) (api.Result, error) { return gate.Requests.AddMask(ctx, c.caller, p.Pattern) })
 	case rpc.MethodChange:
