@@ -46,25 +46,26 @@ const (
 
 // Queries.
 const (
-	bindsCTEsAtUse         = mysqls | sqlite // a CTE's names are looked for around the place of its use
-	alwaysRecursive        = sqlite          // a CTE sees itself and later ones without RECURSIVE
-	recursesBackwardsOnly  = mysql           // with RECURSIVE, a CTE still sees no later one
-	confusesNestedCTEs     = mysqls
-	cutsRecursionToSeed    = mysqls
-	bindsFromLate          = sqlite // ON and a table function see the whole FROM, and the select list
-	swapsRightJoins        = mysqls
-	keepsKeysInPlace       = sqlite // USING leaves its keys where they are in *, and joins the first of several
-	ordersKeysAsLeft       = mysqls // USING puts its keys first, in the left side's order and not its own
-	showsFunctionArguments = sqlite // they are invisible columns of json_each
-	alwaysHasJSONTable     = mysqls
-	gainedJSONTable        = postgres        // in version 17
-	matchesUnionKeys       = sqlite          // a union's ORDER BY is matched against its arms, not computed
-	crashesOnUnionKeys     = mysqls          // when a union's ORDER BY reads anything but the result
-	spreadsRowKeys         = postgres        // GROUP BY (a, b)
-	hasRollupCall          = mysql           // GROUP BY ROLLUP (a, b)
-	allowsBareColumns      = mysqls | sqlite // a column may stand beside an aggregate without being grouped
-	picksRowByExtreme      = sqlite          // such a column comes from the row of a min or a max
-	sortsKeylessWindows    = mariadb         // by the first value that the query keeps
+	bindsCTEsAtUse           = mysqls | sqlite // a CTE's names are looked for around the place of its use
+	alwaysRecursive          = sqlite          // a CTE sees itself and later ones without RECURSIVE
+	recursesBackwardsOnly    = mysql           // with RECURSIVE, a CTE still sees no later one
+	confusesNestedCTEs       = mysqls
+	cutsRecursionToSeed      = mysqls
+	bindsFromLate            = sqlite // ON and a table function see the whole FROM, and the select list
+	swapsRightJoins          = mysqls
+	keepsKeysInPlace         = sqlite // USING leaves its keys where they are in *, and joins the first of several
+	ordersKeysAsLeft         = mysqls // USING puts its keys first, in the left side's order and not its own
+	showsFunctionArguments   = sqlite // they are invisible columns of json_each
+	alwaysHasJSONTable       = mysqls
+	gainedJSONTable          = postgres        // in version 17
+	matchesUnionKeys         = sqlite          // a union's ORDER BY is matched against its arms, not computed
+	crashesOnUnionKeys       = mysqls          // when a union's ORDER BY reads anything but the result
+	crashesOnMergedJSONTable = mariadb         // when its argument is named like a column that USING or NATURAL merges
+	spreadsRowKeys           = postgres        // GROUP BY (a, b)
+	hasRollupCall            = mysql           // GROUP BY ROLLUP (a, b)
+	allowsBareColumns        = mysqls | sqlite // a column may stand beside an aggregate without being grouped
+	picksRowByExtreme        = sqlite          // such a column comes from the row of a min or a max
+	sortsKeylessWindows      = mariadb         // by the first value that the query keeps
 )
 
 // Functions and types.

@@ -10,6 +10,11 @@ import (
 func (f *fromClause) join(before rowset, item *syntax.Source) rowset {
 	laterals := f.laterals
 	left := f.item(before, item.Left)
+	byName := item.Natural || len(item.Using) > 0
+	if byName && f.laterals > laterals && f.does(crashesOnMergedJSONTable) {
+		panic(f.refusal(refusal.UnsupportedSyntax, item.Left.Span, "JSON_TABLE stands before a USING or NATURAL join").
+			WithHint("join with ON"))
+	}
 	visible := left
 	if len(before.sources) > 0 && item.Right.Kind != syntax.FromTable {
 		f.spend(len(before.sources) + len(left.sources))
@@ -22,7 +27,7 @@ func (f *fromClause) join(before rowset, item *syntax.Source) rowset {
 			"what LATERAL or JSON_TABLE reads under a RIGHT JOIN is not certain").
 			WithHint("swap the sides, and write LEFT JOIN"))
 	}
-	if item.Natural || len(item.Using) > 0 {
+	if byName {
 		return f.joinByName(item, left, right)
 	}
 	rows := left.beside(right)
