@@ -122,8 +122,4 @@ type Write struct {
 	Target *catalog.Relation
 	// WholeTable marks an UPDATE or DELETE that nothing narrows.
 	WholeTable bool
-	// LiteralRows is the least bound that INSERT ... VALUES needs.
-	LiteralRows int64
-	// CountSQL and PreviewSQL read how many rows an UPDATE or DELETE matches, and the first five.
-	CountSQL, PreviewSQL string
 }

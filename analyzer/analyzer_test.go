@@ -106,9 +106,6 @@ func TestCountsAreRight(t *testing.T) {
 			}
 			equal(t, sql, got, want)
 		}
-		write := analyze(t, schema, "UPDATE orders AS o SET total = 0 WHERE o.status = 'paid'").Write
-		equal(t, "matching rows", db.Value(t, write.CountSQL), "2")
-		equal(t, "previewed rows", len(db.Query(t, write.PreviewSQL)), 2)
 	})
 }
 

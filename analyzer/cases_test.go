@@ -117,10 +117,12 @@ func replay(db *servers.Database, text string, analysis *analyzer.Analysis) erro
 	for _, count := range analysis.Counts {
 		helpers = append(helpers, count.SQL)
 	}
-	if write := analysis.Write; write != nil && write.CountSQL != "" {
-		helpers = append(helpers, write.CountSQL, write.PreviewSQL)
+	if analysis.Reach != nil {
+		for _, change := range analysis.Reach.Changes {
+			helpers = append(helpers, change.Count(), change.Rows("*"))
+		}
 	}
-	for _, helper := range helpers {
+	for _, helper := range slices.DeleteFunc(helpers, func(query string) bool { return query == "" }) {
 		if _, _, err := fetch(tx, helper); err != nil {
 			return fmt.Errorf("%s: %w", helper, err)
 		}

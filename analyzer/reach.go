@@ -27,10 +27,6 @@ func (x *writer) reach(verb string, ctes *withList) {
 		// A key of the schema's may replace rows, though the statement does not ask for it.
 		x.deletes = x.deletes || change.Cause == effect.Conflict && change.Event == catalog.Delete
 	}
-	first := reach.Changes
-	if len(first) > 0 && first[0].Rows("*") != "" {
-		x.result.Write.CountSQL, x.result.Write.PreviewSQL = first[0].Count(), first[0].Rows("*")+" LIMIT 5"
-	}
 }
 
 // commandReach works out which tables DDL empties, drops or alters.

@@ -121,7 +121,6 @@ func (x *writer) insert(s scope) {
 	}
 	q := x.node.Rows
 	if q == nil {
-		x.result.Write.LiteralRows = 1
 		return
 	}
 	columns := x.insertColumns()
@@ -148,10 +147,6 @@ func (x *writer) insert(s scope) {
 		for i, e := range row {
 			x.storeExpr(store, columns[i], e)
 		}
-	}
-	x.result.Write.LiteralRows = int64(len(q.Values))
-	if x.does(countsChangedRows) && (x.node.Replace || len(x.node.Upserts) > 0) {
-		x.result.Write.LiteralRows *= 2 // MySQL counts a replaced row twice
 	}
 }
 
