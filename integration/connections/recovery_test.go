@@ -2,6 +2,7 @@ package connections
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"strings"
@@ -152,6 +153,10 @@ func TestRequestsQueueWhenTheServerLimitsConnections(t *testing.T) {
 			})
 		}
 		readers.Wait()
+		if _, err := s.Begin(t.Context(), db.Name, wire.TxOptions{}); !errors.Is(err, session.ErrSingleConnection) {
+			t.Errorf("a transaction on the only connection: %v", err)
+		}
+		f.reads(s)
 	}, servers.Networked...)
 }
 

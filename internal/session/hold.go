@@ -12,7 +12,8 @@ import (
 // ErrSingleConnection says that the pool has no connection but its last. Work that waits for nobody,
 // such as a script, can still begin a transaction on the connection that Write lends.
 var ErrSingleConnection = &UnavailableError{
-	"a transaction or a stream needs a connection of its own, and limits.connections is 1: ask the user to raise it",
+	"a transaction or a stream needs a connection of its own, and limits.connections is 1 " +
+		"or the server grants only one: ask the user to raise it",
 }
 
 // takeHold waits until one more connection may be kept.
@@ -35,6 +36,9 @@ func (s *Session) Begin(ctx context.Context, db string, options wire.TxOptions) 
 	lent, err := s.borrowChecked(ctx, db, func(lent loan) (err error) {
 		if !options.ReadOnly && !lent.purpose.readOnly {
 			err = lent.checkWritable(ctx)
+		}
+		if err == nil {
+			err = lent.login.ensureSecond(ctx, lent.purpose)
 		}
 		if err == nil {
 			tx, err = lent.conn.Begin(ctx, options)

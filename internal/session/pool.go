@@ -30,6 +30,8 @@ type login struct {
 	mu    sync.Mutex
 	idle  []idleConn
 	users int
+	// lent counts the connections in use. Users may also be waiting for one.
+	lent int
 	// acceptedAt is when the server last accepted the credentials.
 	acceptedAt time.Time
 	// retired logins serve no new request, and close with their last one.
@@ -161,6 +163,33 @@ func (l *login) takeIdle(wanted purpose, size int) (conn wire.Conn, shared bool)
 	return nil, l.users > 1
 }
 
+func (l *login) lend() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lent++
+}
+
+// ensureSecond makes sure, for a caller that has one connection, that the server grants another.
+func (l *login) ensureSecond(ctx context.Context, wanted purpose) error {
+	l.mu.Lock()
+	open := l.lent + len(l.idle)
+	l.mu.Unlock()
+	if open > 1 {
+		return nil
+	}
+	conn, err := l.connect(ctx, wanted)
+	if wire.StateOf(err) == wire.StateTooManyConnections {
+		return ErrSingleConnection
+	}
+	// Any other failure will meet the request that needs the connection.
+	if err == nil {
+		l.addUser()
+		l.lend()
+		l.giveBack(wanted, conn, nil)
+	}
+	return nil
+}
+
 // needsRenewal reports whether a failure to connect calls for logging in again: the secret was
 // rotated or revoked, the route has to be opened again, or the human must agree to a login method.
 func (l *login) needsRenewal(err error) bool {
@@ -186,6 +215,7 @@ func (l *login) giveBack(used purpose, conn wire.Conn, err error) {
 	defer l.removeUser()
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.lent--
 	if l.blamesConnection(err) {
 		_ = conn.Close()
 		l.closeIdle(0) // what is wrong with one is most likely wrong with all

@@ -147,6 +147,7 @@ func (s *Session) borrow(ctx context.Context, db string) (loan, error) {
 		}
 		conn, reused, err := current.take(ctx, wanted, size)
 		if err == nil {
+			current.lend()
 			return loan{
 				session: s, login: current, purpose: wanted, conn: conn, freeSlot: freeSlot, mayReplace: reused,
 			}, nil

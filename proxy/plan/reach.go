@@ -138,7 +138,13 @@ func (c *Checked) Exec(ctx context.Context, permit func() error, rows wire.RowSi
 		err = c.Snapshot.Write(ctx, func(conn wire.Conn) error { return run(conn) })
 		return written, err
 	}
-	err = c.Snapshot.Serializably(ctx, run)
+	// A transaction makes no second attempt at a lock by itself.
+	written, err = wire.RetryOnLock(ctx, c.Snapshot.Limits().LockTimeout, rows,
+		func(watched wire.RowSink) (wire.WriteResult, error) {
+			rows = watched
+			err := c.Snapshot.Serializably(ctx, run)
+			return written, err
+		})
 	if server, ok := errors.AsType[*wire.ServerError](err); ok && server.State == stateSerialization {
 		err = errReachedMore
 	}
