@@ -55,14 +55,15 @@ func (g *Gate) openTicket(ctx context.Context, at *progress) error {
 // awaitStatement waits for a statement's ticket and spends it. It returns nil while the ticket is undecided.
 func (g *Gate) awaitStatement(ctx context.Context, call Call, at *progress) (*approved, error) {
 	subject := at.ticket.Subject.(*statementSubject)
-	state, err := g.tickets.Await(ctx, at.ticket, approval.Wait{For: call.Wait, Notify: call.Waiting, Unannounced: !at.resumed})
+	wait := approval.Wait{For: call.waitLeft(), Notify: call.Waiting, Unannounced: !at.resumed}
+	state, err := g.tickets.Await(ctx, at.ticket, wait)
 	switch {
 	case state == approval.Denied && subject.checked.TooHeavy():
 		// The human was told that it could not run, so the agent learns why rather than that they said no.
 		return nil, subject.checked.Withheld
 	case state == approval.Waiting || err != nil:
 		return nil, err
-	case state == approval.Approved && at.resumed:
+	case state == approval.Approved:
 		// A connection that closed for idleness needs the human again, and must not cost the approval.
 		if err := g.config.Session.Connect(ctx); err != nil {
 			return nil, g.report.Failed("connecting", err)

@@ -33,6 +33,7 @@ type grantSubject struct {
 
 // Grant asks for a grant, or activates one by its ticket. It answers api.Activated or api.Pending.
 func (g *Gate) Grant(ctx context.Context, call Call, request api.GrantRequest) (api.Result, error) {
+	ctx = call.startWaiting(ctx)
 	t, err := g.grantTicket(ctx, call.Caller, request)
 	if err != nil {
 		return nil, g.report.Refused(call.Caller, api.Statement{DB: request.DB, Intent: request.Intent}, err)
@@ -41,7 +42,7 @@ func (g *Gate) Grant(ctx context.Context, call Call, request api.GrantRequest) (
 	if !isGrant {
 		return nil, api.Errorf(api.Usage, "this ticket asks for a statement: resume it with run")
 	}
-	state, err := g.tickets.Await(ctx, t, approval.Wait{For: call.Wait, Unannounced: request.Ticket == ""})
+	state, err := g.tickets.Await(ctx, t, approval.Wait{For: call.waitLeft(), Unannounced: request.Ticket == ""})
 	if state == approval.Waiting {
 		return g.pending(t, "The human has not decided yet. Call grant with this ticket to wait again."), nil
 	}

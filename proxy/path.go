@@ -8,6 +8,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/session"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/approval"
@@ -31,7 +32,18 @@ type Call struct {
 	// Waiting, when set, is told of each ticket that the call waits for. Such a
 	// client cannot resume a ticket, so one that is undecided after Wait is withdrawn.
 	Waiting func(ticketID string)
+
+	// until is when Wait ends.
+	until time.Time
 }
+
+// startWaiting makes one Wait cover all that the call needs of the human: a reconnection, and then the decision.
+func (c *Call) startWaiting(ctx context.Context) context.Context {
+	c.until = time.Now().Add(c.Wait)
+	return session.WithWait(ctx, c.until)
+}
+
+func (c *Call) waitLeft() time.Duration { return max(time.Until(c.until), 0) }
 
 // progress is how far along the path a statement has come.
 type progress struct {
@@ -52,6 +64,7 @@ type progress struct {
 
 // Query tidies, plans and runs a statement. It answers api.Summary or api.Pending.
 func (g *Gate) Query(ctx context.Context, call Call, statement api.Statement) (api.Result, error) {
+	ctx = call.startWaiting(ctx)
 	profile := g.Profile()
 	tidied := syntax.Tidy(profile.Engine.Dialect(), statement.SQL, profile.Limits.MaxRows)
 	if tidied.Browse != nil {
@@ -69,6 +82,7 @@ func (g *Gate) Plan(ctx context.Context, call Call, statement api.Statement) (ap
 
 // Run runs a plan or resumes a ticket. It answers api.Summary or api.Pending.
 func (g *Gate) Run(ctx context.Context, call Call, id string) (api.Result, error) {
+	ctx = call.startWaiting(ctx)
 	id = canonicalID(id)
 	kept, err := g.Plans.Take(id, call.Caller)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -120,6 +121,20 @@ func TestAnApprovalOutlivesARefusedReconnection(t *testing.T) {
 	go func() { (<-f.tickets).answer <- yes }()
 	f.want(f.run(pending.Ticket, time.Minute), "ok")
 	f.wantStored(total, "11")
+}
+
+func TestACallKeepsToItsWaitWhileTheHumanReconnects(t *testing.T) {
+	f := onSQLite(t, "")
+	f.gate.Session.Suspend("idle")
+	// This ends long before the wait of a request that states none.
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	caller := ticket.Requester{Principal: ticket.Principal{Kind: ticket.Account, ID: os.Geteuid()}}
+	_, err := f.gate.Query(ctx, proxy.Call{Caller: caller, Output: meddler(func() {})}, api.Statement{SQL: total})
+	if err == nil || !strings.Contains(err.Error(), "waits for the human") {
+		t.Errorf("got %v", err)
+	}
+	f.next().answer <- yes
 }
 
 func TestAWaitForATurnEndsWithItsCaller(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/pii"
 	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/session"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -66,10 +67,11 @@ func (s *Snapshot) Serializably(ctx context.Context, work func(wire.Runner) erro
 		}
 		return tx.Commit(ctx)
 	}
-	if s.Limits().Connections == 1 {
+	tx, err := s.cache.Session.Begin(ctx, s.DB, wire.TxOptions{Isolation: wire.Serializable})
+	if errors.Is(err, session.ErrSingleConnection) {
 		return s.Write(ctx, func(conn wire.Conn) error { return finish(conn.Begin(ctx, wire.TxOptions{})) })
 	}
-	return s.reloadIfStale(ctx, finish(s.cache.Session.Begin(ctx, s.DB, wire.TxOptions{Isolation: wire.Serializable})))
+	return s.reloadIfStale(ctx, finish(tx, err))
 }
 
 // Verify asks the server whether the relations that sql may name are as the snapshot has them.
