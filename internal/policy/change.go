@@ -54,7 +54,9 @@ func diffPolicies(from, to *Policy) []Difference {
 func diffProfiles(from, to *Profile) (all []Difference) {
 	for _, k := range keys() {
 		if !k.same(from, to) {
-			all = append(all, Difference{Subject: k.name, Old: from.show(&k), New: to.show(&k), Loosens: loosens(&k, from, to)})
+			all = append(all, Difference{
+				Subject: k.name, Old: from.show(&k), New: to.show(&k), Loosens: loosens(&k, from, to),
+			})
 		}
 	}
 	return all
@@ -79,7 +81,8 @@ func (p *Profile) show(k *key) string {
 	}
 	items := make([]string, value.Len())
 	for i := range items {
-		if items[i] = value.Index(i).String(); k.sharing == localCommand {
+		items[i] = value.Index(i).String()
+		if k.sharing == localCommand {
 			items[i] = strconv.Quote(items[i])
 		}
 	}
@@ -97,7 +100,10 @@ var exceptionEffects = map[pii.RuleKind]string{
 func diffRules(from, to pii.Rules) (all []Difference) {
 	oldModes, newModes := modesOf(from), modesOf(to)
 	for _, rule := range to.Without(from).List() {
-		d := Difference{Subject: subjectOf(rule), New: exceptionEffects[rule.Kind], Loosens: rule.Mode != catalog.MaskRedact, rule: rule.Kind}
+		d := Difference{
+			Subject: subjectOf(rule), New: exceptionEffects[rule.Kind], Loosens: rule.Mode != catalog.MaskRedact,
+			rule: rule.Kind,
+		}
 		if rule.Kind == pii.MaskRule {
 			d.Old, d.New = string(oldModes[rule.Column]), string(rule.Mode)
 		}
@@ -108,7 +114,9 @@ func diffRules(from, to pii.Rules) (all []Difference) {
 		case rule.Kind != pii.MaskRule:
 			all = append(all, Difference{Subject: subjectOf(rule), Old: exceptionEffects[rule.Kind], rule: rule.Kind})
 		case newModes[rule.Column] == "":
-			all = append(all, Difference{Subject: subjectOf(rule), Old: string(rule.Mode), Loosens: true, rule: rule.Kind})
+			all = append(all, Difference{
+				Subject: subjectOf(rule), Old: string(rule.Mode), Loosens: true, rule: rule.Kind,
+			})
 		}
 	}
 	return all
@@ -162,5 +170,6 @@ func (p *Profile) SameConnection(other *Profile) bool {
 // RepeatsStartChecks reports whether the privilege audit and the production
 // checks no longer hold: the tier differs, or production was turned on.
 func (c *Change) RepeatsStartChecks() bool {
-	return !c.First() && (c.From.Profile.Tier != c.To.Profile.Tier || c.To.Profile.Production && !c.From.Profile.Production)
+	return !c.First() && (c.From.Profile.Tier != c.To.Profile.Tier ||
+		c.To.Profile.Production && !c.From.Profile.Production)
 }

@@ -156,11 +156,13 @@ func (k *Keeper) look() Update {
 	}
 	proposed, err := k.source.propose()
 	// An editor may have written half of a file, and half can be valid.
-	if k.settle(); !k.source.unchanged() {
+	k.settle()
+	if !k.source.unchanged() {
 		k.source.seen = nil
 		return Update{Problem: k.problem}
 	}
-	if k.problem = nil; err != nil {
+	k.problem = nil
+	if err != nil {
 		k.problem = fmt.Errorf("the approved policy stays in force: %w", err)
 		return Update{Problem: k.problem}
 	}
@@ -171,16 +173,20 @@ func (k *Keeper) look() Update {
 func (k *Keeper) take(proposed proposal) (update Update) {
 	if proposed.ignored.Len() > 0 && !proposed.ignored.Equal(k.proposed.ignored) {
 		workspace, own, _ := k.source.rulePaths(proposed.Profile.RuleSet)
-		update.Notice = fmt.Sprintf("%d rules of %s are not in force: this console takes only new masks from there. Make other changes in %s",
+		update.Notice = fmt.Sprintf("%d rules of %s are not in force: "+
+			"this console takes only new masks from there. Make other changes in %s",
 			proposed.ignored.Len(), workspace, own)
 	}
 	k.proposed = proposed
-	if current := k.InForce(); current != nil {
-		if update.Applied = changeBetween(current, current.tightenedBy(proposed.Policy)); update.Applied != nil {
+	current := k.InForce()
+	if current != nil {
+		update.Applied = changeBetween(current, current.tightenedBy(proposed.Policy))
+		if update.Applied != nil {
 			update.Problem = k.tighten(update.Applied, "")
 		}
 	}
-	if update.Pending = k.hold(); update.Pending != nil && !update.Pending.First() {
+	update.Pending = k.hold()
+	if update.Pending != nil && !update.Pending.First() {
 		update.Problem = errors.Join(update.Problem, k.record(update.Pending, "pending", ""))
 	}
 	update.Problem = errors.Join(update.Problem, k.copyRules())
@@ -191,7 +197,8 @@ func (k *Keeper) take(proposed proposal) (update Update) {
 // in force: naming other sets must not let the agent seed them.
 func (k *Keeper) copyRules() error {
 	current, proposed := k.InForce(), &k.proposed
-	if current == nil || current.Profile.RuleSet != proposed.Profile.RuleSet || !proposed.copyMissing && proposed.toCopy.Len() == 0 {
+	if current == nil || current.Profile.RuleSet != proposed.Profile.RuleSet ||
+		!proposed.copyMissing && proposed.toCopy.Len() == 0 {
 		return nil
 	}
 	if err := k.source.appendRules(proposed.Profile.RuleSet, proposed.toCopy); err != nil {
@@ -243,7 +250,8 @@ func (k *Keeper) isDeclined(change *Change) bool {
 
 func (k *Keeper) save() error {
 	err := saveApproved(k.source.project, k.InForce(), k.answers)
-	if k.unsaved = err != nil; k.unsaved {
+	k.unsaved = err != nil
+	if k.unsaved {
 		return fmt.Errorf("the policy is in force but not saved: %w", err)
 	}
 	return nil
@@ -260,9 +268,12 @@ func (k *Keeper) record(change *Change, decision, reason string) error {
 		record.DecidedBy = "human"
 	}
 	lines := change.Lines()
-	if last := len(lines) - 1; last > maxRecorded {
+	last := len(lines) - 1
+	if last > maxRecorded {
 		// The last line of a long change sums it up.
-		lines = append(lines[:maxRecorded-1], ticket.Line{Text: fmt.Sprintf("(%d lines left out)", last-maxRecorded+1)}, lines[last])
+		lines = append(lines[:maxRecorded-1], ticket.Line{
+			Text: fmt.Sprintf("(%d lines left out)", last-maxRecorded+1),
+		}, lines[last])
 	}
 	for _, line := range lines {
 		record.Changes = append(record.Changes, line.Text)

@@ -21,7 +21,9 @@ type Policy struct {
 func New(profile Profile, rules pii.Rules) *Policy {
 	rules = rules.With(pii.Rules{})
 	hash := sha256.New()
-	if err := json.NewEncoder(hash).Encode(table{"name": profile.Name, "profile": profile.encode(everyKey), "rules": rules}); err != nil {
+	if err := json.NewEncoder(hash).Encode(table{
+		"name": profile.Name, "profile": profile.encode(everyKey), "rules": rules,
+	}); err != nil {
 		panic(err) // Only strings, booleans and finite numbers get here.
 	}
 	return &Policy{Profile: profile, Rules: rules, Fingerprint: hex.EncodeToString(hash.Sum(nil))}

@@ -28,7 +28,9 @@ func parseShared(name string, data []byte) (*sharedFile, error) {
 		return nil, err
 	}
 	members, _ := root.Entries()
-	if !slices.ContainsFunc(members, func(member files.Node) bool { return strings.EqualFold(member.Key(), sharedFormatKey) }) {
+	if !slices.ContainsFunc(members, func(member files.Node) bool {
+		return strings.EqualFold(member.Key(), sharedFormatKey)
+	}) {
 		return nil, root.Errorf("not a file of `locksql config export`: it has no %s", sharedFormatKey)
 	}
 	top, err := root.Document(sharedFormatKey, sharedFormat, "profiles", sharedRulesKey)
@@ -58,7 +60,8 @@ func parseSharedProfile(entry files.Node) (profile sharedProfile, err error) {
 		if !k.isLocal() {
 			continue
 		}
-		if node := profile.nodes[k.name]; node.Present() {
+		node := profile.nodes[k.name]
+		if node.Present() {
 			return profile, node.Errorf("files and commands are never taken from a shared file")
 		}
 		local = append(local, k.name)
@@ -118,7 +121,8 @@ func (f *sharedFile) setLocal(assignment string) error {
 		profile.nodes[k.name] = node
 		return err
 	}
-	return fmt.Errorf("--local takes NAME.KEY=VALUE, where NAME is a profile of the file and KEY is %s", files.Alternatives(settable))
+	return fmt.Errorf("--local takes NAME.KEY=VALUE, where NAME is a profile of the file and KEY is %s",
+		files.Alternatives(settable))
 }
 
 // textNode lets a value from a command line be read like one from a file.

@@ -39,7 +39,8 @@ func (s *Session) loggedIn(ctx context.Context) (*login, error) {
 func (s *Session) currentOrAttempt(justLoggedIn bool) (*login, *attempt) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if current := s.current; current != nil {
+	current := s.current
+	if current != nil {
 		if justLoggedIn || current.expires.IsZero() || time.Now().Before(current.expires) {
 			current.addUser()
 			return current, nil
@@ -76,12 +77,14 @@ func (s *Session) discard(dead *login, reason string) {
 func (s *Session) reconnect(running *attempt, needsTicket bool) {
 	defer close(running.done)
 	current, err := s.logInAgain(s.life, needsTicket)
-	if _, worded := errors.AsType[*UnavailableError](err); err != nil && !worded {
+	_, worded := errors.AsType[*UnavailableError](err)
+	if err != nil && !worded {
 		err = fmt.Errorf("%w: %s", wire.ErrConnectionLost, wire.ForHuman(err))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.attempt, running.err = nil, err; err == nil {
+	s.attempt, running.err = nil, err
+	if err == nil {
 		s.adopt(current)
 	}
 }
@@ -126,11 +129,17 @@ func (s *Session) askThroughHub(ctx context.Context, prompt string) (secret.Valu
 func (s *Session) connectTicket(ctx context.Context, secretPrompt string) (ticket.Decision, error) {
 	profile := s.config.Profile()
 	asked := &ticket.Ticket{
-		ID: ticket.NewID(), Kind: ticket.KindConnect, Created: time.Now(), Profile: profile.Name, Production: profile.Production,
-		NeverAuto: profile.Auto.Connect != policy.RuleAuto || secretPrompt != "", Rule: profile.Auto.Describe(policy.ActionConnect),
-		Header:  "connect to " + profile.Address(),
-		Facts:   []ticket.Line{{Role: ticket.Headline, Text: "the connection was closed, and a request needs it again"}},
-		Connect: &ticket.Connect{Endpoint: profile.Address(), Credential: string(profile.Credentials), SecretPrompt: secretPrompt},
+		ID: ticket.NewID(), Kind: ticket.KindConnect, Created: time.Now(), Profile: profile.Name,
+		Production: profile.Production,
+		NeverAuto:  profile.Auto.Connect != policy.RuleAuto || secretPrompt != "",
+		Rule:       profile.Auto.Describe(policy.ActionConnect),
+		Header:     "connect to " + profile.Address(),
+		Facts: []ticket.Line{
+			{Role: ticket.Headline, Text: "the connection was closed, and a request needs it again"},
+		},
+		Connect: &ticket.Connect{
+			Endpoint: profile.Address(), Credential: string(profile.Credentials), SecretPrompt: secretPrompt,
+		},
 	}
 	if profile.Engine == catalog.SQLite {
 		asked.Connect.Endpoint, asked.Connect.Credential = "sqlite/"+filepath.Base(profile.Path), "none"
@@ -146,7 +155,8 @@ func (s *Session) connectTicket(ctx context.Context, secretPrompt string) (ticke
 	}
 	if err != nil {
 		record.Event, record.Error = audit.Timeout, err.Error()
-		return decision, cmp.Or(s.record(record), error(&UnavailableError{"the human did not let the console reconnect in time: tell the user"}))
+		return decision, cmp.Or(s.record(record),
+			error(&UnavailableError{"the human did not let the console reconnect in time: tell the user"}))
 	}
 	record.Sign(decision)
 	if err := decision.Check(asked.NeverAuto); err != nil {
@@ -155,7 +165,8 @@ func (s *Session) connectTicket(ctx context.Context, secretPrompt string) (ticke
 	}
 	if !decision.Approved {
 		record.Event, record.Reason = audit.Denied, decision.Reason
-		return decision, cmp.Or(s.record(record), error(&UnavailableError{strings.TrimSpace("the human refused to reconnect. " + decision.Reason)}))
+		return decision, cmp.Or(s.record(record),
+			error(&UnavailableError{strings.TrimSpace("the human refused to reconnect. " + decision.Reason)}))
 	}
 	record.Event = audit.Approved
 	return decision, s.record(record)
