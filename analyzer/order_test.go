@@ -135,3 +135,21 @@ func TestRowOrderTellsNothing(t *testing.T) {
 		}
 	})
 }
+
+// Rows that tie on such a column's nullness still differ in what they show.
+func TestAColumnWithOpenPathsIsNotSortedByNullness(t *testing.T) {
+	db := servers.Get(t, catalog.SQLite).Create(t, "CREATE TABLE t (email text PRIMARY KEY, doc text) WITHOUT ROWID")
+	for want, paths := range map[bool][]catalog.JSONPath{true: nil, false: {"code"}} {
+		config := shopConfig()
+		config.Ruling = func(name catalog.ColumnName) catalog.Ruling {
+			if name.Column == "doc" {
+				return catalog.Ruling{Mask: catalog.MaskRedact, Paths: paths}
+			}
+			return catalog.Ruling{Mask: catalog.MaskRedact}
+		}
+		analysis, err := analyzer.New(readCatalog(t, db), config).Analyze("SELECT doc FROM t LIMIT 5", false)
+		if err != nil || analysis.Inert() != want {
+			t.Errorf("with paths %v: %+v, %v", paths, analysis, err)
+		}
+	}
+}

@@ -274,7 +274,7 @@ func (o *sorter) rowKeys(src *source) (keys []string, found bool) {
 			keys = append(keys, o.unsettled([]*field{f})...)
 		case !f.hidden():
 			keys = append(keys, strings.Replace(exactForms[o.dialect], "?", o.qualified(f), 1))
-		case f.mask == catalog.MaskRedact && !f.is(composite|zeroIsNull):
+		case f.mask == catalog.MaskRedact && !f.is(composite|zeroIsNull) && f.plainPaths() == nil:
 			keys = append(keys, o.qualified(f)+" IS NULL")
 		default:
 			return nil, false
