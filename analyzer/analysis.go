@@ -47,9 +47,6 @@ type Analysis struct {
 	Calls []string
 	// Causes says why this is a probe. It is empty when no hidden value can affect the statement.
 	Causes []Cause
-	// Steering and Unvetted hold what Reasons and UnvettedColumns give.
-	Steering []string
-	Unvetted []catalog.ColumnName
 	// NeedsScan says that it uses a column which the scan has not seen, or saw empty. An Output's Empty does not count.
 	NeedsScan bool
 	// MaskedUses lists where masked columns appear.

@@ -123,7 +123,6 @@ func (w *walker) report() {
 	result := w.result
 	result.Relations, result.Calls = w.relations.items, w.calls.items
 	result.Causes = w.causes.items
-	result.Steering, result.Unvetted = result.Reasons(), result.UnvettedColumns()
 	result.NeedsScan = result.NeedsScan || slices.ContainsFunc(w.compared.items, (*column).needsScan) ||
 		slices.ContainsFunc(result.Causes, func(cause Cause) bool { return cause.Unscanned })
 	result.Named = w.named.items

@@ -128,7 +128,7 @@ func (s *statementSubject) question() *ticket.Ticket {
 	offer := func(choice ticket.Choice, format string, args ...any) {
 		question.Offers = append(question.Offers, ticket.Offer{Choice: choice, Description: fmt.Sprintf(format, args...)})
 	}
-	unvetted, values, scope := s.plan.Analysis.Unvetted, s.checked.Values, s.offeredScope()
+	unvetted, values, scope := s.plan.Analysis.UnvettedColumns(), s.checked.Values, s.offeredScope()
 	if len(unvetted) > 0 {
 		offer(ticket.ChoicePlain, "approve, and count as plain from now on: %s", report.Names(unvetted))
 	}
@@ -160,7 +160,7 @@ func (s *statementSubject) applyChoice(t *approval.Ticket, decision ticket.Decis
 	var err error
 	switch decision.Choice {
 	case ticket.ChoicePlain:
-		err = g.markPlain(s.plan.Analysis.Unvetted)
+		err = g.markPlain(s.plan.Analysis.UnvettedColumns())
 	case ticket.ChoiceGrant:
 		_, err = g.activate(t, decision, s.offeredScope())
 	case ticket.ChoiceKeep:
@@ -178,8 +178,8 @@ func (g *Gate) pending(t *approval.Ticket, next string) api.Pending {
 func (g *Gate) pendingStatement(at *progress) api.Pending {
 	next := "The human has not decided yet. Call run with this ticket to wait again; nothing runs until you do."
 	p := at.plan
-	if p.IsRead() && len(p.Analysis.Steering) > 0 && len(p.Analysis.Placeholders) == 0 && g.Switches().Auto {
-		next += " It is asked because hidden values can steer it, through " + strings.Join(p.Analysis.Steering, ", ") +
+	if p.IsRead() && !p.Analysis.Inert() && len(p.Analysis.Placeholders) == 0 && g.Switches().Auto {
+		next += " It is asked because hidden values can steer it, through " + strings.Join(p.Analysis.Reasons(), ", ") +
 			". Where you can, filter, group and sort by keys and plain columns, and select the others bare."
 	}
 	return g.pending(at.ticket, next)

@@ -11,7 +11,6 @@
 package proxy
 
 import (
-	"context"
 	"sync/atomic"
 
 	"github.com/locksql/locksql/analyzer/syntax"
@@ -126,11 +125,6 @@ func (g *Gate) Status() api.Status {
 	}
 	g.config.Describe(&status)
 	return status
-}
-
-// QueueToParse waits until there is memory to parse sql. The caller calls done when it has dropped the tree.
-func (g *Gate) QueueToParse(ctx context.Context, sql string) (done func(), err error) {
-	return g.planner.QueueToParse(ctx, sql)
 }
 
 // Logout ends the session at a client's request.

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/session"
 	"github.com/locksql/locksql/internal/ticket"
@@ -29,6 +28,8 @@ type Call struct {
 	Output mask.Output
 	// Whole makes a cap an error. It is for drivers, which would take a cut result for the whole.
 	Whole bool
+	// RefuseChanges, when set, gives the answer to a query that is more than a read.
+	RefuseChanges func() error
 	// Waiting, when set, is told of each ticket that the call waits for. Such a
 	// client cannot resume a ticket, so one that is undecided after Wait is withdrawn.
 	Waiting func(ticketID string)
@@ -65,13 +66,15 @@ type progress struct {
 // Query tidies, plans and runs a statement. It answers api.Summary or api.Pending.
 func (g *Gate) Query(ctx context.Context, call Call, statement api.Statement) (api.Result, error) {
 	ctx = call.startWaiting(ctx)
-	profile := g.Profile()
-	tidied := syntax.Tidy(profile.Engine.Dialect(), statement.SQL, profile.Limits.MaxRows)
-	if tidied.Browse != nil {
+	request, tidied, err := g.planner.Tidy(ctx, plan.Request{Caller: call.Caller, Statement: statement}, g.Profile())
+	switch {
+	case err != nil:
+		return nil, g.refuse(request, err)
+	case tidied.Browse != nil:
 		return g.Browser.Show(ctx, call.Caller, statement.DB, tidied.Browse, call.Output)
+	case tidied.Changes && call.RefuseChanges != nil:
+		return nil, call.RefuseChanges()
 	}
-	statement.SQL = tidied.SQL
-	request := plan.Request{Caller: call.Caller, Statement: statement, Tidied: true, AddedLimit: tidied.AddedLimit}
 	return g.follow(ctx, call, progress{request: request}, g.decideAndRun)
 }
 

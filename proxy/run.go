@@ -168,6 +168,7 @@ func summarise(s approved, tally mask.Tally, written wire.WriteResult) api.Summa
 	} else if !tally.Truncated && tally.Rows == s.Snapshot.Limits().MaxRows {
 		summary.Truncated, summary.LimitReached = s.AddedLimit, !s.AddedLimit
 	}
+	summary.Verb, summary.Tier = s.Analysis.Verb, s.Tier()
 	if s.Tidied {
 		summary.SQL = s.SQL
 	}

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"iter"
 	"slices"
 	"strings"
 )
@@ -27,15 +28,27 @@ func Replace(sql string, spans []Span, text func(i int) string) string {
 	return out.String()
 }
 
+// LiteralMask gives the SQL text that takes a literal's place, if any does.
+type LiteralMask func(span Span, value string) (replacement string, replace bool)
+
+// MaskLiterals is the function of that name for a statement that has been parsed, and so has no comments.
+func (s *Statement) MaskLiterals(mask LiteralMask) string {
+	return maskTokens(s.SQL, s.Literals(), mask)
+}
+
 // MaskLiterals returns sql without its comments, and with the SQL text that mask
 // gives in place of a literal. Whatever follows a lexical fault is dropped. The span
 // is the token's: an Expr's may be wider.
-func MaskLiterals(d Dialect, sql string, mask func(span Span, value string) (replacement string, replace bool)) string {
+func MaskLiterals(d Dialect, sql string, mask LiteralMask) string {
+	return maskTokens(sql, Tokens(d, sql), mask)
+}
+
+func maskTokens(sql string, tokens iter.Seq[Token], mask LiteralMask) string {
 	var (
 		spans []Span
 		texts []string
 	)
-	for t := range Tokens(d, sql) {
+	for t := range tokens {
 		var text string
 		replace := true
 		switch {

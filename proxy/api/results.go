@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/terminal"
 )
 
@@ -95,6 +96,9 @@ type Summary struct {
 	CutCells int    `json:"cut_cells,omitempty"`
 	// RowSecurity is a RowSecurityNote.
 	RowSecurity string `json:"row_security,omitempty"`
+	// Verb and Tier are the statement's, for a protocol that names them.
+	Verb string      `json:"-"`
+	Tier syntax.Tier `json:"-"`
 	// SQL is the text that query ran.
 	SQL       string  `json:"sql,omitempty"`
 	Grant     string  `json:"grant,omitempty"`

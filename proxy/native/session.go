@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/analyzer/refusal"
-	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
@@ -63,12 +62,10 @@ func (s *Session) Query(ctx context.Context, sql string, output mask.Output, wai
 			err = s.Gate.Crashed(cause)
 		}
 	}()
-	if s.InTransaction || s.ReadOnly {
-		if err := s.checkRead(ctx, sql); err != nil {
-			return summary, err
-		}
-	}
 	call := proxy.Call{Caller: s.Caller, Wait: TicketWait, Output: output, Whole: true, Waiting: waiting}
+	if s.InTransaction || s.ReadOnly {
+		call.RefuseChanges = s.refuseChange
+	}
 	result, err := s.Gate.Query(ctx, call, api.Statement{DB: s.DB, SQL: sql})
 	if err != nil {
 		return summary, err
@@ -77,18 +74,8 @@ func (s *Session) Query(ctx context.Context, sql string, output mask.Output, wai
 	return result.(api.Summary), nil
 }
 
-// checkRead refuses what is more than a read. What does not parse, the gate refuses.
-func (s *Session) checkRead(ctx context.Context, sql string) error {
-	done, err := s.Gate.QueueToParse(ctx, sql)
-	if err != nil {
-		return err
-	}
-	defer done()
-	dialect := s.Gate.Profile().Engine.Dialect()
-	statement, err := syntax.Parse(dialect, syntax.Tidy(dialect, sql, 1).SQL)
-	if err != nil || statement.Tier == syntax.TierRead {
-		return nil //nolint:nilerr // the gate words it
-	}
+// refuseChange says why the session takes only reads at present.
+func (s *Session) refuseChange() error {
 	why, hint := "a write commits at once, so the transaction around it could not roll it back", "end the transaction and turn autocommit on, then send the write alone"
 	if s.ReadOnly {
 		why, hint = "this client has made its session read-only", "send the write on a connection that is not"

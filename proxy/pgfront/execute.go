@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/native"
 )
 
@@ -120,7 +121,7 @@ func (c *client) query(ctx context.Context, sql string, r *result, batched bool)
 		c.notice(r.summary.RowSecurity)
 	}
 	if r.tag = selectTag; err == nil && r.summary.Affected != nil {
-		c.committed, r.tag = true, changeTag(c.dialect, r.summary.SQL, *r.summary.Affected)
+		c.committed, r.tag = true, changeTag(r.summary)
 	}
 	return err
 }
@@ -128,17 +129,15 @@ func (c *client) query(ctx context.Context, sql string, r *result, batched bool)
 // selectTag is followed by the number of rows sent.
 const selectTag = "SELECT"
 
-func changeTag(dialect syntax.Dialect, sql string, affected int64) string {
-	parsed, err := syntax.Parse(dialect, sql)
-	switch count := strconv.FormatInt(affected, 10); {
-	case err != nil:
-		return "OK"
-	case parsed.Verb == "INSERT" || parsed.Verb == "REPLACE":
+func changeTag(summary api.Summary) string {
+	count := strconv.FormatInt(*summary.Affected, 10)
+	switch {
+	case summary.Verb == "INSERT" || summary.Verb == "REPLACE":
 		return "INSERT 0 " + count
-	case parsed.Tier == syntax.TierWrite:
-		return parsed.Verb + " " + count
+	case summary.Tier == syntax.TierWrite:
+		return summary.Verb + " " + count
 	}
-	return parsed.Verb
+	return summary.Verb
 }
 
 func (c *client) sendColumns(columns []column, formats []int16) {

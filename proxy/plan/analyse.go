@@ -12,11 +12,37 @@ import (
 	"github.com/locksql/locksql/analyzer"
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/queue"
 	"github.com/locksql/locksql/proxy/report"
 	"github.com/locksql/locksql/proxy/schema"
 )
+
+// Tidy makes the request for a statement from query, and passes its tree on to Analyse.
+func (p *Planner) Tidy(ctx context.Context, request Request, profile *policy.Profile) (Request, Tidied, error) {
+	done, err := p.queueToParse(ctx, request.SQL)
+	if err != nil {
+		return request, Tidied{}, err
+	}
+	defer done()
+	tidied := syntax.Tidy(profile.Engine.Dialect(), request.SQL, profile.Limits.MaxRows)
+	request.SQL, request.Tidied, request.AddedLimit = tidied.SQL, true, tidied.AddedLimit
+	// A large tree may live only as long as its place in the queue.
+	if len(request.SQL) < largeSQL {
+		request.parsed = tidied.Statement
+	}
+	changes := tidied.Statement != nil && tidied.Statement.Tier > syntax.TierRead
+	return request, Tidied{Browse: tidied.Browse, Changes: changes}, nil
+}
+
+// Tidied is what is known of a statement before it is analysed.
+type Tidied struct {
+	// Browse is set when the catalog answers the statement.
+	Browse *syntax.Browse
+	// Changes says that it is more than a read.
+	Changes bool
+}
 
 // Analyse judges a statement against the cached schema. Before it refuses
 // one that a migration could have made right, it looks at the server's.
@@ -66,12 +92,20 @@ func isForMaskedColumn(err error) bool {
 }
 
 func (p *Planner) analyse(ctx context.Context, snapshot *schema.Snapshot, request Request) (*Analysed, error) {
-	done, err := p.QueueToParse(ctx, request.SQL)
+	done, err := p.queueToParse(ctx, request.SQL)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
-	analysis, err := snapshot.Analyzer.Analyze(request.SQL, request.Unmask)
+	// A plan can be kept for long, and must not keep the tree.
+	parsed := request.parsed
+	request.parsed = nil
+	if parsed == nil || parsed.SQL != request.SQL {
+		if parsed, err = syntax.Parse(snapshot.Dialect(), request.SQL); err != nil {
+			return nil, err
+		}
+	}
+	analysis, err := snapshot.Analyzer.AnalyzeParsed(parsed, analyzer.Options{Unmask: request.Unmask})
 	if err != nil {
 		return nil, err
 	}
@@ -86,8 +120,7 @@ func (p *Planner) analyse(ctx context.Context, snapshot *schema.Snapshot, reques
 			"%s cannot roll a write back, so its row bound could not be kept", analysis.Write.Target).
 			WithHint("write to a transactional table, or ask the user to run this")
 	}
-	a.loggedSQL, a.literalHits = report.MaskPersonalLiterals(
-		snapshot.Dialect(), request.SQL, analysis.Sensitive, snapshot.Detectors)
+	a.loggedSQL, a.literalHits = report.MaskPersonalLiterals(parsed, analysis.Sensitive, snapshot.Detectors)
 	return a, nil
 }
 
@@ -134,8 +167,8 @@ type parseQueue struct {
 	queued atomic.Int64
 }
 
-// QueueToParse waits until there is memory to parse sql. The caller calls done when it has dropped the tree.
-func (p *Planner) QueueToParse(ctx context.Context, sql string) (done func(), err error) {
+// queueToParse waits until there is memory to parse sql. The caller calls done when it has dropped the tree.
+func (p *Planner) queueToParse(ctx context.Context, sql string) (done func(), err error) {
 	size := int64(len(sql))
 	if size < largeSQL {
 		return func() {}, nil

@@ -92,9 +92,9 @@ func (c *Checked) maskFacts() (facts []ticket.Line) {
 			outputs = append(outputs, cmp.Or(output.Label, "column "+strconv.Itoa(i+1))+" → "+string(output.Mask))
 		}
 	}
-	if len(c.Analysis.Steering) > 0 {
+	if !c.Analysis.Inert() {
 		facts = append(facts,
-			line(ticket.Warning, "probe: hidden values can steer it, through %s", listed(c.Analysis.Steering)))
+			line(ticket.Warning, "probe: hidden values can steer it, through %s", listed(c.Analysis.Reasons())))
 	}
 	touched := "PII columns: " + strings.Join(uses, ", ")
 	switch {

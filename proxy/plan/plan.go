@@ -46,6 +46,8 @@ type Request struct {
 	api.Statement
 	// Tidied marks a statement from query, and AddedLimit one whose LIMIT is ours.
 	Tidied, AddedLimit bool
+	// parsed is the tree of SQL, if Tidy has kept it.
+	parsed *syntax.Statement
 	// Unattended says that an inert read would run at once, and so can be planned again unnoticed.
 	Unattended bool
 	// Rollbacks counts the write's runs that passed a bound. Exceeded is how many rows

@@ -38,10 +38,10 @@ func (r *Reporter) Scrub(text string) string {
 // MaskPersonalLiterals masks the literals that overlap a sensitive span or that a detector
 // matches. It also returns the detectors that matched.
 func MaskPersonalLiterals(
-	dialect syntax.Dialect, sql string, sensitive []syntax.Span, detectors pii.Detectors,
+	statement *syntax.Statement, sensitive []syntax.Span, detectors pii.Detectors,
 ) (masked string, hits pii.Detectors) {
 	var spare [64]byte
-	masked = syntax.MaskLiterals(dialect, sql, func(span syntax.Span, value string) (string, bool) {
+	masked = statement.MaskLiterals(func(span syntax.Span, value string) (string, bool) {
 		_, found := detectors.Append(spare[:0], []byte(value), catalog.KindText, false, 0)
 		hits |= found
 		overlaps := func(other syntax.Span) bool { return other.Start < span.End && span.Start < other.End }
