@@ -96,6 +96,9 @@ func (c *Checked) maskFacts() (facts []ticket.Line) {
 		facts = append(facts,
 			line(ticket.Warning, "probe: hidden values can steer it, through %s", listed(c.Analysis.Reasons())))
 	}
+	if c.Analysis.Run != c.SQL && !c.Analysis.Explain {
+		facts = append(facts, line(ticket.Dim, "runs with added sort keys or index hints, which hide the rows' stored order"))
+	}
 	touched := "PII columns: " + strings.Join(uses, ", ")
 	switch {
 	case uses == nil:
