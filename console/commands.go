@@ -13,11 +13,12 @@ import (
 var help = [][2]string{
 	{"Shift+Tab", "switch between manual and auto mode (or :mode)"},
 	{"Ctrl-O", "show results here in clear, or stop (or :results)"},
+	{"Ctrl-X", "cancel the heavy statements and the DDL that are running (or :cancel)"},
 	{":unmask", "let the agent ask for unmasked output, or stop"},
 	{":review", "go through policy changes, and what the agent and the scan propose"},
 	{":scan", "scan again every column that no rule names"},
 	{":status", "show the connection, the limits and the grants"},
-	{":revoke [ID]", "end every grant, or one"},
+	{":revoke [ID]", "end every grant, or one; or a KEY that a proposal set outside the config"},
 	{":quit", "end the session (or Ctrl-C)"},
 }
 
@@ -37,6 +38,8 @@ func (c *console) handleInput(ctx context.Context) {
 				c.fail(c.flip(&autoMode, event.Asking))
 			case event.Kind == terminal.EventCtrlO:
 				c.fail(c.flip(&clearResults, event.Asking))
+			case event.Kind == terminal.EventCtrlX:
+				c.cancelLongRuns()
 			default:
 				c.command(ctx, event.Command)
 			}
@@ -52,6 +55,8 @@ func (c *console) command(ctx context.Context, line string) {
 		c.fail(c.flip(&autoMode, false))
 	case ":results":
 		c.fail(c.flip(&clearResults, false))
+	case ":cancel":
+		c.cancelLongRuns()
 	case ":unmask":
 		c.runDialogue(ctx, c.flipUnmask)
 	case ":review":
@@ -61,7 +66,7 @@ func (c *console) command(ctx context.Context, line string) {
 	case ":status":
 		c.screen.Reply(c.statusLines()...)
 	case ":revoke":
-		c.revoke(strings.TrimSpace(argument))
+		c.revoke(ctx, strings.TrimSpace(argument))
 	case ":quit", ":q":
 		c.end(ending("quit"))
 	case ":help", ":?":
@@ -92,7 +97,12 @@ func (c *console) runDialogue(ctx context.Context, dialogue func(context.Context
 	})
 }
 
-func (c *console) revoke(id string) {
+func (c *console) revoke(ctx context.Context, id string) {
+	if c.keeper.Withdraw(strings.ToLower(id)) {
+		c.tell(ticket.Normal, "the config decides "+id+" again")
+		c.poll(ctx)
+		return
+	}
 	ended := c.gate.Grants.Revoke(id)
 	switch {
 	case ended > 0:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/locksql/locksql/console/screen"
 	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/ticket"
 )
 
 const (
@@ -20,6 +21,13 @@ func heading(format string, args ...any) []terminal.Line {
 
 func item(spans ...terminal.Span) terminal.Line {
 	return terminal.Line{Margin: terminal.Plain.Span("  "), Hang: 4, Spans: spans}
+}
+
+func items(lines []ticket.Line) (drawn []terminal.Line) {
+	for _, line := range lines {
+		drawn = append(drawn, item(screen.Style(line.Tone).Span(line.Text)))
+	}
+	return drawn
 }
 
 func field(name, value string) terminal.Line {

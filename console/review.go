@@ -12,19 +12,11 @@ import (
 	"github.com/locksql/locksql/internal/ticket"
 )
 
-// review takes the human through all that waits: agents' proposals, a change of the files, new columns.
+const applyChanges = "Apply these changes?"
+
+// review takes the human through all that waits: a change of the files, agents' proposals, new columns.
 func (c *console) review(ctx context.Context) error {
 	c.poll(ctx)
-	requests := c.gate.Requests.Proposals()
-	if len(requests) > 0 {
-		lines := heading("The agent proposes")
-		for _, request := range requests {
-			lines = append(lines, item(terminal.Plain.Span(request)))
-		}
-		c.screen.Reply(append(lines, terminal.Dim.Line(
-			"A proposal changes nothing. To take one, edit the profile or its rule set, then :review."))...)
-		c.gate.Requests.Dismiss(len(requests))
-	}
 	problem := c.keeper.Problem()
 	c.fail(problem)
 	change := cmp.Or(c.keeper.Pending(), c.keeper.Refused())
@@ -37,12 +29,19 @@ func (c *console) review(ctx context.Context) error {
 			c.follow(ctx, change)
 		}
 	}
+	proposals := c.gate.Requests.Proposals()
+	for _, proposal := range proposals {
+		if err := c.reviewProposal(ctx, proposal); err != nil {
+			return err
+		}
+		c.gate.Requests.Dismiss(proposal)
+	}
 	if ctx.Err() != nil {
 		return nil
 	}
 	scanned, err := c.scan(ctx, newColumns)
 	c.warnOfDeadRules()
-	if err == nil && !scanned && change == nil && problem == nil && len(requests) == 0 {
+	if err == nil && !scanned && change == nil && problem == nil && len(proposals) == 0 {
 		c.tell(ticket.Normal, "nothing waits for review")
 	}
 	return err
@@ -50,11 +49,13 @@ func (c *console) review(ctx context.Context) error {
 
 // decideChange asks about a loosening. Without an answer it goes on waiting.
 func (c *console) decideChange(ctx context.Context, change *policy.Change) (applied bool, err error) {
-	question, lines := "Apply these changes?", heading("The files of %s have changed", c.Profile)
+	var yes bool
 	if change.First() {
-		question, lines = "Apply this policy?", heading("The policy of %s, for you to approve once", c.Profile)
+		yes, err = c.confirmFirst(ctx, change.To)
+	} else {
+		lines := append(heading("The files of %s have changed", c.Profile), items(change.Lines())...)
+		yes, err = c.screen.Confirm(ctx, applyChanges, lines...)
 	}
-	yes, err := c.screen.Confirm(ctx, question, append(lines, changeLines(change)...)...)
 	if err != nil {
 		return false, err
 	}
@@ -64,12 +65,9 @@ func (c *console) decideChange(ctx context.Context, change *policy.Change) (appl
 		}
 		return false, c.keeper.Refuse(change)
 	}
-	name := ""
-	if change.NeedsName() {
-		if name, err = c.screen.AskName(ctx,
-			screen.Notice(ticket.Danger, c.Profile+" is a production profile")); err != nil {
-			return false, err
-		}
+	name, err := c.nameFor(ctx, change)
+	if err != nil {
+		return false, err
 	}
 	if err := c.keeper.Approve(change, name); err != nil {
 		return false, err
@@ -78,30 +76,31 @@ func (c *console) decideChange(ctx context.Context, change *policy.Change) (appl
 	return true, nil
 }
 
-// changeLines runs the defaults of a first policy together, by table, so that what was set stands out.
-func changeLines(change *policy.Change) []terminal.Line {
-	var lines []terminal.Line
-	var tables []string
-	defaults := map[string][]string{}
-	for _, line := range change.Lines() {
-		if line.Tone != ticket.Dim {
-			lines = append(lines, item(screen.Style(line.Tone).Span(line.Text)))
-			continue
-		}
-		key, value, _ := strings.Cut(line.Text, ": ")
-		table, name, nested := strings.Cut(key, ".")
-		if !nested {
-			table, name = "keys", key
-		}
-		if defaults[table] == nil {
-			tables = append(tables, table)
-		}
-		defaults[table] = append(defaults[table], name+"="+strings.ReplaceAll(value, ", ", ","))
+// confirmFirst sums up a whole policy, and lists it on request.
+func (c *console) confirmFirst(ctx context.Context, first *policy.Policy) (bool, error) {
+	const list = "l"
+	lines := heading("The policy of %s, for you to approve once", c.Profile)
+	for _, sentence := range first.Summary() {
+		line := item(terminal.Dim.Span("· "), screen.Style(sentence.Tone).Span(sentence.Text))
+		line.Hang = 2
+		lines = append(lines, line)
 	}
-	for _, table := range tables {
-		lines = append(lines, item(terminal.Dim.Span("default "+table+": "+strings.Join(defaults[table], "  "))))
+	lines = append(lines, terminal.Line{}, item(terminal.Bold.Span(list), terminal.Dim.Span(" lists every key and rule")))
+	for {
+		answer, err := c.screen.Consent(ctx, "Apply this policy? [y/N]", lines...)
+		if !strings.EqualFold(answer, list) {
+			return ticket.IsYes(answer), err
+		}
+		lines = append(heading("Every key and rule of %s; defaults are dim", c.Profile), items(first.Lines())...)
 	}
-	return lines
+}
+
+// nameFor asks for the profile's name, if the change needs it.
+func (c *console) nameFor(ctx context.Context, change *policy.Change) (string, error) {
+	if !change.NeedsName() {
+		return "", nil
+	}
+	return c.screen.AskName(ctx, screen.Notice(ticket.Danger, c.Profile+" is a production profile"))
 }
 
 // poll takes in what changed in the files.
@@ -115,7 +114,7 @@ func (c *console) poll(ctx context.Context) {
 
 func (c *console) report(update policy.Update) {
 	if update.Applied != nil {
-		c.screen.Reply(capped(append(heading("The policy was tightened"), changeLines(update.Applied)...), maxListed)...)
+		c.screen.Reply(capped(append(heading("The policy was tightened"), items(update.Applied.Lines())...), maxListed)...)
 	}
 	if update.Pending != nil {
 		c.tell(ticket.Warning, "the files loosen the policy: new statements are refused until you type :review")

@@ -59,11 +59,10 @@ func TestPolicyChangesWhileServing(t *testing.T) {
 	wantRows(t, project.Query(readEmail), masked)
 
 	project.Configure(drive.Profile(db, "", `tier = "write"`))
-	project.CLI("request", "tier=write")
 	console.Expect("until you type :review")
 	wantOutcome(t, project.Query(readEmail), "policy_pending")
 	console.Press(":review\r")
-	wantText(t, console.Answer(drive.PolicyPrompt, "n"), "tier=write", "read → write")
+	wantText(t, console.Answer(drive.PolicyPrompt, "n"), "read → write")
 	console.Expect("stays in force")
 	console.Type(":review")
 	console.Answer(drive.PolicyPrompt, "y")

@@ -33,7 +33,7 @@ func TestThePolicyIsApprovedOnce(t *testing.T) {
 	db := newShop(t)
 	project := settledProject(t, db, "")
 	refused := project.Launch()
-	wantText(t, refused.Answer(drive.PolicyPrompt, ""), "same user", db.Path, "tier=read", "mask *.customers.email")
+	wantText(t, refused.Answer(drive.PolicyPrompt, ""), "same user", db.Path, "may read, and change nothing", "plain *.customers.id")
 	wantExit(t, refused, 1, "not approved")
 
 	first := project.Console()

@@ -31,9 +31,10 @@ func (c *console) statusRow() []terminal.Span {
 			row = append(row, terminal.Dim.Span(" · "), style.Span(text))
 		}
 	}
-	reviews := c.toReview()
+	reviews, running := c.toReview(), runningTime(c.gate.LongRuns.List())
 	add(profile.Production, terminal.Alarm, " PRODUCTION ")
 	add(!c.Isolation.Separated, terminal.Red, "SAME USER")
+	add(running != "", terminal.Yellow, running)
 	add(true, terminal.Plain, "tier "+profile.Tier.String())
 	add(!switches.Auto, terminal.Plain, "mode manual")
 	add(switches.Auto, terminal.Yellow, "mode AUTO")
@@ -82,6 +83,10 @@ func (c *console) statusLines() []terminal.Line {
 	add(ticket.Normal, terminal.Count(c.gate.Plans.Len(), "open plan")+"; the connection closes after "+
 		policy.ShortDuration(time.Duration(status.IdleTimeoutInS)*time.Second)+" more of idleness")
 	add(ticket.Normal, "rules: "+c.keeper.RuleFile())
+	lines = append(lines, c.acceptedLines()...)
+	for _, run := range c.gate.LongRuns.List() {
+		add(ticket.Warning, progressOf(run))
+	}
 	waiting := c.toReview()
 	if waiting != "" {
 		add(ticket.Warning, "waiting for :review: "+waiting)

@@ -9,6 +9,7 @@ import (
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/longrun"
 )
 
 // redrawPause keeps a stream of statements from waking the status row for each.
@@ -19,7 +20,8 @@ func (c *console) watch(ctx context.Context) error {
 	tick := time.NewTicker(policy.PollInterval)
 	defer tick.Stop()
 	var shown []terminal.Span
-	var rested <-chan time.Time
+	var rested, nextSecond <-chan time.Time
+	var longRuns []*longrun.Run
 	changed := c.changed
 	for {
 		select {
@@ -34,7 +36,9 @@ func (c *console) watch(ctx context.Context) error {
 			changed, rested = nil, time.After(redrawPause)
 		case <-rested:
 			changed = c.changed
+		case <-nextSecond:
 		}
+		longRuns, nextSecond = c.showLongRuns(longRuns)
 		row := c.statusRow()
 		if !slices.Equal(row, shown) {
 			shown = row

@@ -178,7 +178,8 @@ func (r *relay) tools() []server.ServerTool {
 				return rpc.PIIAddParams{Pattern: args.Column}
 			}),
 			required("column")),
-		tool("request_change", adds, "Propose a policy change to the human, such as limits.max_rows=500. Changes nothing.",
+		tool("request_change", adds,
+			"Propose a policy change, which the human applies at :review: limits.max_rows=500, plain=s.t.c or allow=s.t.c.",
 			forward(r, rpc.MethodChange, func(args changeArgs) rpc.ChangeParams { return args.ChangeParams }),
 			required("change")),
 	}

@@ -42,14 +42,6 @@ func (l Labelled) Ask(ctx context.Context, question terminal.Question) ([]byte, 
 	return l.Device.Ask(ctx, question)
 }
 
-// SetProgress implements terminal.Device.
-func (l Labelled) SetProgress(text string) {
-	if text != "" {
-		text = l.Label + text
-	}
-	l.Device.SetProgress(text)
-}
-
 // Size implements terminal.Device.
 func (l Labelled) Size() terminal.Size {
 	size := l.Device.Size()

@@ -36,6 +36,7 @@ func Attach(ctx context.Context, device terminal.Device, hub *operator.Remote, n
 		return errors.Join(err, conn.Close())
 	}
 	link.Host{Device: device}.Serve(conn)
+	device.SetProgress("")
 	device.SetStatus(nil)
 	return nil
 }

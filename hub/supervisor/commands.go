@@ -19,6 +19,7 @@ var help = [][2]string{
 	{":scan [LOCK]", "scan again every column that no rule names"},
 	{":results [LOCK]", "show results here in clear, or stop (or Ctrl-O)"},
 	{":unmask [LOCK]", "let the agent ask for unmasked output, or stop"},
+	{":cancel [LOCK]", "cancel the heavy statements and the DDL that are running (or Ctrl-X)"},
 	{":revoke [LOCK] [ID]", "end every grant, a lock's, or one"},
 	{":start [LOCK]", "start stopped locks, and those added since"},
 	{":stop [LOCK]", "end a lock's session"},
@@ -42,6 +43,8 @@ func (s *supervisor) handleInput() {
 				if l != nil {
 					l.send(event)
 				}
+			case terminal.EventCtrlX:
+				s.command([]string{":cancel"})
 			default:
 				s.command(strings.Fields(strings.ToLower(event.Command)))
 			}
@@ -74,6 +77,15 @@ func (s *supervisor) command(words []string) {
 		}
 	case ":review", ":scan", ":results", ":unmask":
 		l := s.only(locks, verb)
+		if l != nil {
+			l.command(verb, rest)
+		}
+	case ":cancel":
+		busy := slices.DeleteFunc(slices.Clone(locks), func(l *lock) bool { return l.current().progress == "" })
+		if len(busy) == 0 {
+			busy = locks
+		}
+		l := s.only(busy, verb)
 		if l != nil {
 			l.command(verb, rest)
 		}
@@ -182,6 +194,7 @@ func (s *supervisor) setMode(auto bool) error {
 }
 
 // redraw fills the status row: the mode, then each lock with the warnings from its own row.
+// The progress line is that of the first lock that has one.
 func (s *supervisor) redraw() {
 	s.drawing.Lock()
 	defer s.drawing.Unlock()
@@ -196,8 +209,12 @@ func (s *supervisor) redraw() {
 	} else {
 		add(" · ", terminal.Plain.Span("mode manual"))
 	}
+	progress := ""
 	for _, l := range s.all() {
 		v := l.current()
+		if progress == "" && v.progress != "" {
+			progress = l.name + " " + v.progress
+		}
 		add(" │ ", terminal.Bold.Span(l.name))
 		if v.state != serving {
 			add(" ", terminal.Dim.Span(string(v.state)))
@@ -212,5 +229,6 @@ func (s *supervisor) redraw() {
 			}
 		}
 	}
+	s.device.SetProgress(progress)
 	s.device.SetStatus(row)
 }

@@ -38,10 +38,11 @@ type view struct {
 	profile string
 	state   state
 	stop    context.CancelFunc
-	// events, listening and status belong to the running console.
+	// events, listening, status and progress belong to the running console.
 	events    chan terminal.Event
 	listening func()
 	status    []terminal.Span
+	progress  string
 	// device shows the console's questions. onDevice ends when they move to another device.
 	device      terminal.Device
 	attached    bool
@@ -77,6 +78,7 @@ func (l *lock) change(change func(*view)) {
 	l.mu.Lock()
 	change(&l.view)
 	if l.view.attached {
+		l.view.device.SetProgress(l.view.progress)
 		l.view.device.SetStatus(append([]terminal.Span{
 			terminal.Cyan.Span(l.name), terminal.Dim.Span(" · Ctrl-P Ctrl-Q detaches · "),
 		}, l.view.status...))
@@ -138,7 +140,7 @@ func (l *lock) Show(message terminal.Message) {
 }
 
 // SetProgress implements terminal.Device.
-func (l *lock) SetProgress(text string) { l.main.SetProgress(text) }
+func (l *lock) SetProgress(text string) { l.change(func(v *view) { v.progress = text }) }
 
 // SetStatus implements terminal.Device. A console's first status row says that it listens.
 func (l *lock) SetStatus(row []terminal.Span) {

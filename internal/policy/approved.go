@@ -26,7 +26,8 @@ type answers struct {
 	// NameTyped says that the production name was typed for this policy, or a looser one.
 	NameTyped bool `json:"name_typed"`
 	// DeclinedDefaults names the keys whose new default was offered and refused.
-	DeclinedDefaults []string `json:"declined_defaults,omitempty"`
+	DeclinedDefaults []string      `json:"declined_defaults,omitempty"`
+	Accepted         []acceptedKey `json:"accepted_keys,omitempty"`
 }
 
 func approvedPath(project files.Project, profile string) (files.Path, error) {

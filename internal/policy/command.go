@@ -80,7 +80,7 @@ func checkArgument(argument string, takesPassword *bool) error {
 // maxCandidates bounds the file system work that one command causes.
 const maxCandidates = 2048
 
-// CheckCommand refuses a proxy_command or password_command that names anything
+// CheckCommand refuses a profile's command if it names anything
 // in the project, which the agent could rewrite after the approval. Links and
 // PATH change, so call it again before each run.
 func CheckCommand(argv []string, project files.Project) error {

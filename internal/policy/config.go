@@ -49,7 +49,7 @@ func load(project files.Project, read reader) (*Config, error) {
 		}
 		data, _, err := read(path)
 		if err == nil {
-			err = config.add(path.String(), data)
+			err = config.add(path, path.String(), data)
 		}
 		if err != nil {
 			return nil, err
@@ -74,12 +74,12 @@ func CheckConfig(name string, data []byte) error {
 
 func parseConfig(name string, data []byte) (map[string]*Profile, error) {
 	config := newConfig(files.Project{})
-	err := config.add(name, data)
+	err := config.add(files.Path{}, name, data)
 	return config.profiles, err
 }
 
 // add reads a config file called name, whose profiles replace those of the same names.
-func (c *Config) add(name string, data []byte) error {
+func (c *Config) add(file files.Path, name string, data []byte) error {
 	if len(data) > maxConfig {
 		return fmt.Errorf("%s is larger than %d MiB", name, maxConfig>>20)
 	}
@@ -100,6 +100,7 @@ func (c *Config) add(name string, data []byte) error {
 		if err != nil {
 			return err
 		}
+		w.file = file
 		c.written[w.name] = w
 		if c.profiles[w.name], err = w.profile(); err != nil {
 			return err
@@ -177,11 +178,13 @@ func (p *Profile) place(project files.Project) (err error) {
 		}
 		p.Path = filepath.Join(project.Root, p.Path)
 	}
-	if err := CheckCommand(p.ProxyCommand, project); err != nil {
-		return fmt.Errorf("proxy_command: %w", err)
-	}
-	if err := CheckCommand(p.PasswordCommand, project); err != nil {
-		return fmt.Errorf("password_command: %w", err)
+	for _, k := range keys() {
+		if k.sharing != localCommand {
+			continue
+		}
+		if err := CheckCommand(k.encoded(p).([]string), project); err != nil {
+			return fmt.Errorf("%s: %w", k.name, err)
+		}
 	}
 	return nil
 }

@@ -18,6 +18,8 @@ const (
 type written struct {
 	name  string
 	table files.Node
+	// file is set for a profile of a config.
+	file files.Path
 	// nodes holds each key that is there, by its dotted name, and each sub-table.
 	nodes map[string]files.Node
 	// own, in an import, supplies the keys that a shared file leaves to each user.
@@ -199,7 +201,7 @@ func (p *Profile) encode(wanted func(*key) bool) table {
 
 // has is false for a key that does not apply, and for an empty name or command.
 func (p *Profile) has(k *key) bool {
-	return k.appliesTo(p) && (k.part == guard || !k.isZero(p))
+	return k.appliesTo(p) && (k.part == guard && k.sharing == shared || !k.isZero(p))
 }
 
 func everyKey(*key) bool { return true }

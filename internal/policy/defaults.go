@@ -10,7 +10,7 @@ import "slices"
 // isNewDefault reports whether the files move a key away from its former value without naming it.
 func (k *Keeper) isNewDefault(key *key) bool {
 	current := k.InForce()
-	return current != nil && key.isFormer(&current.Profile) && !k.proposed.names(key.name)
+	return current != nil && key.isFormer(&current.Profile) && !k.proposed.written.names(key.name)
 }
 
 // markNewDefaults flags the differences that no edit asked for.
@@ -23,12 +23,12 @@ func (k *Keeper) markNewDefaults(change *Change) {
 	}
 }
 
-// wanted is what the files propose, but for the new defaults that the human has declined.
+// wanted is what the files propose, but for the accepted keys and the new defaults that the human has declined.
 func (k *Keeper) wanted() *Policy {
-	if len(k.answers.DeclinedDefaults) == 0 {
+	if len(k.answers.DeclinedDefaults)+len(k.answers.Accepted) == 0 {
 		return k.proposed.Policy
 	}
-	profile := k.proposed.Profile
+	profile, _ := k.proposed.with(k.answers.Accepted)
 	for _, key := range keys() {
 		if slices.Contains(k.answers.DeclinedDefaults, key.name) && k.isNewDefault(&key) {
 			key.copy(&profile, &k.InForce().Profile)

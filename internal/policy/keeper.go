@@ -178,9 +178,10 @@ func (k *Keeper) take(proposed proposal) (update Update) {
 			proposed.ignored.Len(), workspace, own)
 	}
 	k.proposed = proposed
+	k.dropOvertaken()
 	current := k.InForce()
 	if current != nil {
-		update.Applied = changeBetween(current, current.tightenedBy(proposed.Policy))
+		update.Applied = changeBetween(current, current.tightenedBy(k.wanted()))
 		if update.Applied != nil {
 			update.Problem = k.tighten(update.Applied, "")
 		}

@@ -141,6 +141,15 @@ func unlessTo[T comparable](strictest T) direction[T] {
 	}}
 }
 
+func unlessRemoved[T any]() direction[[]T] {
+	return direction[[]T]{"changed, except removed", func(old, proposed []T) []T {
+		if proposed == nil {
+			return nil
+		}
+		return old
+	}}
+}
+
 func itemRemoved[T cmp.Ordered]() direction[[]T] {
 	return direction[[]T]{
 		"a name is removed", func(old, proposed []T) []T { return sortedSet(slices.Concat(old, proposed)) },

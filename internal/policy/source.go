@@ -46,8 +46,7 @@ func (s *source) unchanged() bool {
 // proposal is the policy that the files describe.
 type proposal struct {
 	*Policy
-	// names reports whether the config gives a key a value.
-	names func(key string) bool
+	written written
 	// A console with its own copy of the rule set has yet to write toCopy there,
 	// and leaves ignored in the workspace.
 	toCopy, ignored pii.Rules
@@ -73,7 +72,7 @@ func (s *source) propose() (proposal, error) {
 		return proposal{}, err
 	}
 	proposed, err := s.withRules(profile)
-	proposed.names = config.written[profile.Name].names
+	proposed.written = config.written[profile.Name]
 	return proposed, err
 }
 

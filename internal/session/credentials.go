@@ -82,13 +82,13 @@ func (s *Session) user(ctx context.Context) (user string, err error) {
 }
 
 func (s *Session) command(key string, argv []string) command.Command {
-	return command.Command{Key: key, Argv: argv, Check: s.checkCommand}
+	return command.Command{Key: key, Argv: argv, Check: s.CheckCommand}
 }
 
 // fromVault reads a login, asking for a token until Vault accepts one.
 func (s *Session) fromVault(ctx context.Context, ask askFunc) (credential, error) {
 	profile := s.config.Profile()
-	vault, err := secret.FindVault(s.checkCommand)
+	vault, err := secret.FindVault(s.CheckCommand)
 	if err != nil {
 		return credential{}, err
 	}

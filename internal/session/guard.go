@@ -19,8 +19,8 @@ func (s *Session) checkOwner(path string) error {
 	return system.Guarded(path, os.Geteuid())
 }
 
-// checkCommand runs before each start of a program.
-func (s *Session) checkCommand(argv []string) error {
+// CheckCommand runs before each start of a program.
+func (s *Session) CheckCommand(argv []string) error {
 	if err := policy.CheckCommand(argv, s.config.Project); err != nil {
 		return err
 	}

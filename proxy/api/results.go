@@ -204,14 +204,19 @@ func (r Rules) Text() string {
 	return text.String()
 }
 
-// Queued confirms a change request.
+// Queued answers a change request. Queued is false for a change that is in force already.
 type Queued struct {
 	Queued bool `json:"queued"`
+	// Next says what will become of it, and what to do.
+	Next string `json:"next"`
 }
 
 // Text implements Result.
-func (Queued) Text() string {
-	return "queued: the human will see it at :review, and nothing changes until they edit the config\n"
+func (q Queued) Text() string {
+	if !q.Queued {
+		return q.Next + "\n"
+	}
+	return "queued. " + q.Next + "\n"
 }
 
 // LoggedOut confirms the end of a session.

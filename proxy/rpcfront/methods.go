@@ -59,7 +59,7 @@ func (c *client) dispatch(ctx context.Context, message request, output mask.Outp
 		return with(message, func(p rpc.PIIAddParams) (api.Result, error) { return gate.Requests.AddMask(ctx, c.caller, p.Pattern) })
 	case rpc.MethodChange:
 		return with(message, func(p rpc.ChangeParams) (api.Result, error) {
-			return api.Queued{Queued: true}, gate.Requests.Propose(c.caller, p.Change)
+			return gate.Requests.Propose(ctx, c.caller, p.Change)
 		})
 	case rpc.MethodLogout:
 		return with(message, func(rpc.NoParams) (api.Result, error) { return api.LoggedOut{LoggedOut: true}, nil })
