@@ -143,7 +143,8 @@ func dollarPathKeys(path string) []string {
 		if step == nil {
 			return nil
 		}
-		if path = path[len(step[0]):]; step[0][0] == '.' {
+		path = path[len(step[0]):]
+		if step[0][0] == '.' {
 			keys = append(keys, step[1]+step[2])
 		}
 	}

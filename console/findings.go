@@ -44,8 +44,9 @@ func loadFindings(project files.Project, profile *policy.Profile) (*findingStore
 	s := &findingStore{
 		path:       []string{"seen", project.StateID() + "-" + profile.Name + ".json"},
 		oneCatalog: profile.Database == "" && profile.Engine.Dialect() == syntax.MySQL,
-		file:       findingsFile{findingsFormat, targetOf(profile), map[string]scan.Findings{}, map[string]scan.Findings{}},
-		latest:     map[string]*catalog.Catalog{},
+		file: findingsFile{findingsFormat, targetOf(profile), map[string]scan.Findings{},
+			map[string]scan.Findings{}},
+		latest: map[string]*catalog.Catalog{},
 	}
 	path, err := files.StateFile(s.path...)
 	if err != nil {

@@ -90,7 +90,8 @@ func (c *console) choose(ctx context.Context, proposals []scan.Proposal, given *
 
 func (c *console) chooseQuasi(ctx context.Context, proposals []scan.Proposal, given *answers) {
 	question := fmt.Sprintf("Review %d quasi-identifiers?", len(proposals))
-	if yes, _ := c.screen.Confirm(ctx, question, proposalLines(proposals)...); yes {
+	yes, _ := c.screen.Confirm(ctx, question, proposalLines(proposals)...)
+	if yes {
 		// What was answered before a time-out still counts.
 		_ = (&proposalReview{console: c, given: given}).ask(ctx, scan.ByColumn(proposals))
 	}
@@ -144,7 +145,8 @@ func (r *proposalReview) ask(ctx context.Context, groups []scan.Group) error {
 func (r *proposalReview) askGroup(ctx context.Context, group scan.Group, names []scan.Group) (string, error) {
 	var body []terminal.Line
 	if !r.explained {
-		body = append(body, terminal.Dim.Line("e asks about each name of a group; all or none answers for everything that is left"))
+		const help = "e asks about each name of a group; all or none answers for everything that is left"
+		body = append(body, terminal.Dim.Line(help))
 		r.explained = true
 	}
 	first := group.Proposals[0]
@@ -168,7 +170,8 @@ func (r *proposalReview) askGroup(ctx context.Context, group scan.Group, names [
 // adviceTexts say what the scan makes of some columns, and what each answer does.
 var adviceTexts = map[scan.Advice][2]string{
 	scan.Mask: {"may hold personal data or secrets",
-		"Accepting masks them: the agent reads " + pii.Redacted + ". Skipping leaves them readable, behind the detectors alone."},
+		"Accepting masks them: the agent reads " + pii.Redacted +
+			". Skipping leaves them readable, behind the detectors alone."},
 	scan.Plain: {"showed only ordinary values",
 		"Accepting counts them as plain: in auto mode the agent filters, sorts and groups by them without asking you."},
 	scan.Quasi: {"could help to single out a person",
@@ -182,7 +185,8 @@ func proposalLines(proposals []scan.Proposal) []terminal.Line {
 		return nil
 	}
 	columns, texts, groups := columnsOf(proposals), adviceTexts[proposals[0].Advice], scan.ByReason(proposals)
-	lines := heading("%s in %s %s", terminal.Count(len(columns), "column"), terminal.Count(len(tableNames(columns)), "table"), texts[0])
+	lines := heading("%s in %s %s", terminal.Count(len(columns), "column"),
+		terminal.Count(len(tableNames(columns)), "table"), texts[0])
 	names := max(3, namesPerScreen/len(groups))
 	for _, group := range groups[:min(len(groups), reasonsPerScreen)] {
 		lines = append(lines, reasonLine(group, names))

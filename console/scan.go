@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
@@ -81,7 +82,8 @@ func (c *console) applyAnswers(given answers) {
 		c.findings.update(db, func(found scan.Findings) scan.Findings { return found.Answer(given.settled) })
 	}
 	if given.rules.Len() > 0 {
-		c.screen.Reply(terminal.Green.Line("✓ " + terminal.Count(given.rules.Len(), "rule") + " added to " + c.keeper.RuleFile()))
+		c.screen.Reply(terminal.Green.Line("✓ " + terminal.Count(given.rules.Len(), "rule") + " added to " +
+			c.keeper.RuleFile()))
 	}
 }
 
@@ -99,12 +101,15 @@ func (c *console) saveFindings() []scan.Proposal {
 
 func (c *console) warnOfRedacted(columns []catalog.ColumnName, until string) {
 	if len(columns) > 0 {
-		c.screen.Say(ticket.Warning, terminal.Count(len(columns), "column")+" redacted until "+until+": "+tablesOf(columns))
+		c.screen.Say(ticket.Warning, terminal.Count(len(columns),
+			"column")+" redacted until "+until+": "+tablesOf(columns))
 	}
 }
 
 // scanDatabases shares one time budget among the databases. One that fails is told of, and stays redacted.
-func (c *console) scanDatabases(ctx context.Context, which scanExtent) (scanned int, problems map[catalog.ColumnName]scan.Problem) {
+func (c *console) scanDatabases(
+	ctx context.Context, which scanExtent,
+) (scanned int, problems map[catalog.ColumnName]scan.Problem) {
 	defer c.device.SetProgress("")
 	problems = map[catalog.ColumnName]scan.Problem{}
 	deadline, done := time.Now().Add(scan.DefaultBudget), map[string]bool{}
@@ -117,14 +122,15 @@ func (c *console) scanDatabases(ctx context.Context, which scanExtent) (scanned 
 		if err == nil {
 			done[c.findings.scope(db)] = true
 			// A second connection is worth opening only for many tables.
-			workers := min(int(c.profile().Limits.Connections), 1+len(snapshot.Catalog.Relations)/100, 4)
+			workers := min(c.profile().Limits.Connections, 1+len(snapshot.Catalog.Relations)/100, 4)
 			var result scan.Result
 			result, err = c.runScan(ctx, db, scan.Config{
 				Catalog: snapshot.Catalog, Rules: snapshot.Rules, Again: which == allColumns, Workers: workers,
 				Budget: max(time.Until(deadline), time.Nanosecond), Progress: c.scanProgress(db),
 			})
 			scanned += len(result.Findings)
-			if maps.Copy(problems, result.Problems); !slices.Contains(slices.Collect(maps.Values(result.Problems)), scan.OutOfTime) {
+			maps.Copy(problems, result.Problems)
+			if !slices.Contains(slices.Collect(maps.Values(result.Problems)), scan.OutOfTime) {
 				c.findings.forgetGone(db)
 			}
 		}
@@ -138,7 +144,7 @@ func (c *console) scanDatabases(ctx context.Context, which scanExtent) (scanned 
 // runScan completes a scan's config from the policy and the session, runs it, and keeps what it finds.
 func (c *console) runScan(ctx context.Context, db string, config scan.Config) (scan.Result, error) {
 	config.Detectors, _ = pii.NewDetectors(c.profile().Detectors) // A profile in force has valid names.
-	config.Appended = c.keeper.AppendedPlains().Compile()
+	config.Appended = sync.OnceValue(func() *pii.Matcher { return c.keeper.AppendedPlains().Compile() })
 	config.Known, config.Gone = c.findings.in(db, config.Catalog)
 	config.Read = func(ctx context.Context, statement wire.Statement, rows wire.RowSink) error {
 		return c.session.Read(ctx, db, func(conn wire.Conn) error { return conn.Read(ctx, statement, rows) })

@@ -109,7 +109,8 @@ func (s *scanner) Demote(db string, columns []catalog.ColumnName) {
 		return
 	}
 	s.saveFindings()
-	text := "a detector hid a value in " + someOf(names, maxListed) + ", which no longer counts as plain: filtering on it asks you"
+	text := "a detector hid a value in " + someOf(names, maxListed) +
+		", which no longer counts as plain: filtering on it asks you"
 	s.note(audit.Record{Event: audit.Notice, Warnings: []string{text}})
 	s.screen.Say(ticket.Warning, text)
 }

@@ -46,7 +46,8 @@ func cueOf(word []byte) cue {
 	case "phone", "phones", "phonenumber", "telephone", "tel", "mobile", "cell", "cellphone", "fax", "call", "dial",
 		"whatsapp", "gsm", "landline", "hotline", "msisdn", "tél", "téléphone", "portable", "appelez", "telefoon",
 		"telefoonnummer", "mobiel", "telefon", "telefonnummer", "handy", "mobil", "rufnummer", "teléfono", "telefono",
-		"móvil", "movil", "celular", "cellulare", "telefone", "telemóvel", "ph", "mob", "cel", "fon", "fone", "telf", "tlf", "tfn", "tfno", "puh",
+		"móvil", "movil", "celular", "cellulare", "telefone", "telemóvel", "ph", "mob", "cel", "fon", "fone", "telf",
+		"tlf", "tfn", "tfno", "puh",
 		"тел", "Тел", "телефон", "Телефон":
 		return phoneCue
 	case "contact", "reach", "ring", "text", "sms", "message", "messages", "voicemail", "answer", "answering",

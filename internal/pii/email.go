@@ -21,7 +21,8 @@ func (s *scanner) email(sign, after int) match {
 // isImageScale reports whether a domain is the end of a name such as logo@2x.png.
 func isImageScale(domain []byte) bool {
 	format, scaled := bytes.CutPrefix(bytes.TrimLeft(domain, "0123456789."), []byte("x."))
-	return scaled && isDigit(domain[0]) && len(format) <= len("webp") && endsIn(format, "png", "jpg", "jpeg", "gif", "svg", "webp", "avif")
+	return scaled && isDigit(domain[0]) && len(format) <= len("webp") &&
+		endsIn(format, "png", "jpg", "jpeg", "gif", "svg", "webp", "avif")
 }
 
 // withEnclosingEmail widens a match that stands in the local part of an address.

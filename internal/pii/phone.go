@@ -74,11 +74,13 @@ func (r *digitRun) hasPhoneShape(bracketed bool) bool {
 }
 
 // groupings are how countries with no trunk prefix space their numbers, less those that amounts and years share.
-var groupings = [...][]uint8{{2, 2, 2, 2}, {1, 2, 2, 2, 2}, {3, 2, 2, 2}, {2, 3, 2, 2}, {3, 3, 2, 2}, {2, 3, 4}, {2, 4, 4}, {5, 5}}
+var groupings = [...][]uint8{{2, 2, 2, 2}, {1, 2, 2, 2, 2}, {3, 2, 2, 2}, {2, 3, 2, 2}, {3, 3, 2, 2}, {2, 3, 4},
+	{2, 4, 4}, {5, 5}}
 
 // isGroupedAsPhone is weak evidence, so the number must stand apart from any other.
 func (s *scanner) isGroupedAsPhone(at int, run *digitRun) bool {
-	if run.count < 2 || run.digits[0] == '0' || !slices.ContainsFunc(groupings[:], func(sizes []uint8) bool { return len(sizes) == run.count && run.shaped(0, sizes...) }) {
+	if run.count < 2 || run.digits[0] == '0' || !slices.ContainsFunc(groupings[:],
+		func(sizes []uint8) bool { return len(sizes) == run.count && run.shaped(0, sizes...) }) {
 		return false
 	}
 	for _, group := range run.groups[1:run.count] {
@@ -104,7 +106,8 @@ func (s *scanner) isGroupedAsPhone(at int, run *digitRun) bool {
 // isVersion reports whether the run is like the 124.0.6367.179 of a browser.
 func (r *digitRun) isVersion() bool {
 	second := r.groups[1]
-	return r.count > 2 && second.size == 1 && r.digits[second.total-1] == '0' && second.separator == '.' && r.groups[2].separator == '.'
+	return r.count > 2 && second.size == 1 && r.digits[second.total-1] == '0' && second.separator == '.' &&
+		r.groups[2].separator == '.'
 }
 
 func (r *digitRun) isDecimal() bool {

@@ -52,7 +52,8 @@ func (d Detectors) Append(dst, value []byte, kind catalog.TypeKind, cut bool, li
 // isPaddedArray reports whether a value is a PostgreSQL array or row with an element that ends in a space.
 func isPaddedArray(value []byte) bool {
 	return len(value) > 0 && (value[0] == '{' || value[0] == '(') &&
-		(bytes.Contains(value, []byte(`  "`)) || bytes.Contains(value, []byte(` ",`)) || bytes.Contains(value, []byte(` "}`)))
+		(bytes.Contains(value, []byte(`  "`)) || bytes.Contains(value, []byte(` ",`)) ||
+			bytes.Contains(value, []byte(` "}`)))
 }
 
 var elementPadding = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(` +("[,})])`) })
@@ -122,7 +123,8 @@ func fragmentStart(text []byte) int {
 	for start > floor {
 		before := floor + bytes.LastIndexByte(text[floor:start-1], ' ') + 1
 		word := text[before : start-1]
-		if len(word) > 4 && !bytes.ContainsFunc(word, func(r rune) bool { return r >= utf8.RuneSelf || isDigit(byte(r)) }) {
+		if len(word) > 4 && !bytes.ContainsFunc(word,
+			func(r rune) bool { return r >= utf8.RuneSelf || isDigit(byte(r)) }) {
 			break
 		}
 		start = before

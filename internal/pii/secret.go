@@ -101,7 +101,8 @@ func (s *scanner) prefixedToken(mark int) match {
 		start++
 	}
 	switch string(s.text[start : mark+1]) {
-	case "sk_", "rk_", "whsec_", "glpat-", "glrt-", "gldt-", "xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xapp-", "GOCSPX-":
+	case "sk_", "rk_", "whsec_", "glpat-", "glrt-", "gldt-", "xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xapp-",
+		"GOCSPX-":
 		return s.token(start, 24, "_-")
 	case "sk-", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "pypi-", "shpat_", "shpss_", "shpca_", "dop_", "dckr_", "xkeysib-":
 		return s.token(start, 32, "_-")
@@ -152,7 +153,8 @@ func (s *scanner) passwordHash(at int) match {
 	}
 	scheme, _, closed := bytes.Cut(s.text[at+1:min(len(s.text), at+16)], []byte("$"))
 	switch string(scheme) {
-	case "1", "2a", "2b", "2x", "2y", "5", "6", "7", "y", "P", "H", "S", "wp", "apr1", "argon2i", "argon2d", "argon2id", "scrypt", "pbkdf2", "pbkdf2-sha256", "pbkdf2-sha512":
+	case "1", "2a", "2b", "2x", "2y", "5", "6", "7", "y", "P", "H", "S", "wp", "apr1", "argon2i", "argon2d",
+		"argon2id", "scrypt", "pbkdf2", "pbkdf2-sha256", "pbkdf2-sha512":
 		if closed {
 			found := s.token(at, 30, hashMarks)
 			if found.by != 0 && s.has(found.end, ".") {

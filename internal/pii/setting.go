@@ -64,7 +64,8 @@ func isPadding(c byte) bool { return c == '"' || c == ' ' || c == '\'' || c == '
 // secrecyOf reads the end of a name. The last letter rules most names out.
 func secrecyOf(name []byte) secrecy {
 	switch last := name[len(name)-1] | 0x20; {
-	case last == 'd' && endsIn(name, "password", "passwd", "pwd"), last == 'e' && endsIn(name, "passphrase"), last == 't' && endsIn(name, "secret"):
+	case last == 'd' && endsIn(name, "password", "passwd", "pwd"), last == 'e' && endsIn(name, "passphrase"),
+		last == 't' && endsIn(name, "secret"):
 		return chosen
 	case last == 'n' && endsIn(name, "authorization"):
 		return schemed
@@ -82,7 +83,8 @@ func secrecyOf(name []byte) secrecy {
 // endsIn ignores letter case.
 func endsIn(name []byte, endings ...string) bool {
 	for _, ending := range endings {
-		if at := len(name) - len(ending); at >= 0 && name[at]|0x20 == ending[0] && bytes.EqualFold(name[at:], []byte(ending)) {
+		if at := len(name) - len(ending); at >= 0 && name[at]|0x20 == ending[0] &&
+			bytes.EqualFold(name[at:], []byte(ending)) {
 			return true
 		}
 	}
@@ -117,7 +119,8 @@ func (s *scanner) quoteEnd(at int, quote string) int {
 // barePassword matches a value with no quotes, whose end depends on the format around it.
 func (s *scanner) barePassword(nameEnd, sign, start int) match {
 	const longestWord = 64
-	name := bytes.TrimRightFunc(s.text[max(s.floor, nameEnd-longestWord):nameEnd], func(r rune) bool { return r < 0x80 && isLetter(byte(r)) })
+	name := bytes.TrimRightFunc(s.text[max(s.floor, nameEnd-longestWord):nameEnd],
+		func(r rune) bool { return r < 0x80 && isLetter(byte(r)) })
 	stops, inProse := " \t\r\n\"", false
 	switch {
 	case s.has(start, "-----"), s.has(start, "/") && endsIn(s.text[:nameEnd], "pwd"):
@@ -152,9 +155,10 @@ var notPasswords = []string{"true", "false", "null", "none", "[filtered]", "[red
 func (s *scanner) password(start, end int) match {
 	const shortest = 4
 	value := s.text[start:end]
-	if len(value) < shortest || len(bytes.Trim(value, "*")) == 0 || slices.ContainsFunc(notPasswords, func(word string) bool {
-		return len(word) == len(value) && strings.EqualFold(word, string(value))
-	}) {
+	if len(value) < shortest || len(bytes.Trim(value, "*")) == 0 ||
+		slices.ContainsFunc(notPasswords, func(word string) bool {
+			return len(word) == len(value) && strings.EqualFold(word, string(value))
+		}) {
 		return match{}
 	}
 	return match{start, end, secretBit}

@@ -187,7 +187,8 @@ func (m *Masker) truncate(limit string) error {
 
 // ErrNotWhole refuses a result that the named limit would cut.
 func ErrNotWhole(limit string) error {
-	return refusal.New(refusal.Size, "the result is larger than %s allows, and a driver cannot be given a part of it", limit).
+	return refusal.New(refusal.Size, "the result is larger than %s allows, and a driver cannot be given a part of it",
+		limit).
 		WithHint("narrow the query, or page with ORDER BY, LIMIT and OFFSET")
 }
 
@@ -210,7 +211,7 @@ func (m *Masker) hide(i int, stored *wire.Cell) {
 	case column.Mask != "":
 		m.spare = pii.AppendMask(m.spare, column.Mask, stored.Data, stored.Kind, stored.Cut)
 		cell.Data, cell.Kind, cell.Cut = m.spare[start:], catalog.KindText, false
-	case column.detectors.MayMatch(stored.Kind, len(stored.Data)) && !(column.Numeric && pii.IsNumber(stored.Data)):
+	case column.detectors.MayMatch(stored.Kind, len(stored.Data)) && (!column.Numeric || !pii.IsNumber(stored.Data)):
 		var hits pii.Detectors
 		m.spare, hits = column.detectors.Append(m.spare, stored.Data, stored.Kind, stored.Cut, m.Caps.Chars)
 		cell.Data = m.spare[start:]

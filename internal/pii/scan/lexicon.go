@@ -104,7 +104,8 @@ func (l *wordLists) add(section, entry string) {
 	}
 	reason := Reason(section)
 	l.terms[word] = term{reason, entry[0] == '*' || reason == innocent, strings.HasSuffix(entry, "?")}
-	if l.meanings[word] |= termWord; reason == anyName {
+	l.meanings[word] |= termWord
+	if reason == anyName {
 		l.meanings[word] |= titleWord
 	}
 }

@@ -70,7 +70,8 @@ func readName(text string) *name {
 	case last == 0:
 	case first.is(leadingWord):
 		n.head = kindWord
-	case first.is(idWord) && !n.head.is(codeWord), first.is(freeTextWord) && !n.head.is(idWord|kindWord|measureWord|codeWord):
+	case first.is(idWord) && !n.head.is(codeWord), first.is(freeTextWord) &&
+		!n.head.is(idWord|kindWord|measureWord|codeWord):
 		// Some languages put the head first: id_cliente, notas_pedido.
 		n.head, n.owner = first, n.head
 	case n.head.is(titleWord) && n.owner.is(descriptionWord):
@@ -87,7 +88,8 @@ func (n *name) readTerm(words []string, isFact bool) {
 		slices.ContainsFunc(after, func(word string) bool { return found.isCancelledBy(meaningOf(word)) }) {
 		return
 	}
-	n.term, n.owner, n.qualified, n.endsInTerm = found, 0, len(before)+len(after) > 0, len(strings.Join(after, "")) <= len("es")
+	n.term, n.owner, n.qualified, n.endsInTerm = found, 0, len(before)+len(after) > 0,
+		len(strings.Join(after, "")) <= len("es")
 	if len(before) > 0 {
 		n.owner = meaningOf(before[len(before)-1])
 	} else if len(after) > 0 {
@@ -147,11 +149,13 @@ func withoutAccents(text string) string {
 }
 
 // plainLetters spells out the letters that Unicode does not take apart.
-var plainLetters = strings.NewReplacer("ß", "ss", "ł", "l", "Ł", "L", "ø", "o", "Ø", "O", "ı", "i", "đ", "d", "Đ", "D", "ς", "σ")
+var plainLetters = strings.NewReplacer("ß", "ss", "ł", "l", "Ł", "L", "ø", "o", "Ø", "O", "ı", "i", "đ", "d", "Đ",
+	"D", "ς", "σ")
 
 // isUnspaced reports whether a letter is of a script that runs its words together.
 func isUnspaced(r rune) bool {
-	return r >= 0xE00 && (unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai) || r == 'ー')
+	return r >= 0xE00 && (unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul,
+		unicode.Thai) || r == 'ー')
 }
 
 // splitName returns the words of a name in snake, camel or any other case, without accents or digits.
@@ -192,11 +196,13 @@ func splitCompound(word string) []string {
 			return append(splitCompound(start), end)
 		}
 	}
-	if _, size := utf8.DecodeLastRuneInString(word); isUnspaced(first) && size < len(word) {
+	_, size := utf8.DecodeLastRuneInString(word)
+	if isUnspaced(first) && size < len(word) {
 		return append(splitCompound(word[:len(word)-size]), word[len(word)-size:])
 	}
 	// Arabic joins its article to the noun.
-	if noun, found := strings.CutPrefix(word, "ال"); found && meaningOf(noun) != 0 {
+	noun, found := strings.CutPrefix(word, "ال")
+	if found && meaningOf(noun) != 0 {
 		return []string{noun}
 	}
 	return []string{word}

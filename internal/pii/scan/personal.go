@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
@@ -47,10 +48,12 @@ func (c *column) personalByName() Reason {
 	switch n.reason {
 	case anyName:
 		hasContact := !t.isThing() && slices.ContainsFunc(t.columns, func(other *column) bool {
-			return (other.name.reason == Email || other.name.reason == Phone) && other.name.owner == 0 && other.name.fits(other.kind)
+			return (other.name.reason == Email || other.name.reason == Phone) && other.name.owner == 0 &&
+				other.name.fits(other.kind)
 		})
-		return when(n.belongsToPerson() && !(t.isThing() && n.owner.is(partyWord)) ||
-			(ofPerson || hasContact) && n.owner == 0 && !n.qualified, PersonName)
+		// The parent_name of a category is nobody's.
+		namesOwner := n.owner.is(personWord) || n.owner.is(partyWord) && !t.isThing()
+		return when(namesOwner || (ofPerson || hasContact) && n.owner == 0 && !n.qualified, PersonName)
 	case Street, PostalCode, Location:
 		return when(!c.isBusinessPlace() && (!n.doubtful || ofPerson && !n.qualified), n.reason)
 	case Sensitive, Pay, Gender, BirthDate:
@@ -127,13 +130,15 @@ func (c *column) secretByTable() Reason {
 		return when(!isSmallNumber, Secret)
 	}
 	isUnexplained := !n.head.is(idWord|kindWord|measureWord|thingWord|personWord) && !values.isVocabulary()
-	return when(isUnexplained && values.shortest >= 4 && values.most(numberShape, codeShape, keywordShape, uuidShape), Secret)
+	return when(isUnexplained && values.shortest >= 4 && values.most(numberShape, codeShape, keywordShape, uuidShape),
+		Secret)
 }
 
 // identifierByShape finds tokens, and the numbers, dates and positions of people, under names that say nothing.
 func (c *column) identifierByShape() Reason {
 	values, n, t := c.values, c.name, c.table
-	isUnexplained := !(n.head | n.others).is(measureWord) && !n.head.is(kindWord) && !c.isBusinessCode() && !c.isReference()
+	isUnexplained := !(n.head | n.others).is(measureWord) && !n.head.is(kindWord) && !c.isBusinessCode() &&
+		!c.isReference()
 	switch {
 	case values.distinct == 0:
 		return ""
@@ -149,19 +154,15 @@ func (c *column) identifierByShape() Reason {
 	case values.coordinates*2 > values.distinct:
 		// A latitude comes with a longitude beside it.
 		at := slices.Index(t.columns, c)
-		isPaired := at >= 0 && slices.ContainsFunc(t.columns[max(0, at-1):min(at+2, len(t.columns))], func(other *column) bool {
-			return other != c && other.values.coordinates*2 > other.values.distinct
-		})
+		isPaired := at >= 0 && slices.ContainsFunc(t.columns[max(0, at-1):min(at+2, len(t.columns))],
+			func(other *column) bool {
+				return other != c && other.values.coordinates*2 > other.values.distinct
+			})
 		return when(isUnexplained && !n.head.is(thingWord) && isPaired, Location)
 	case t.subject == unrelated:
 		return ""
 	case values.numbers.count*10 >= values.distinct*9 && values.timestamps*10 < values.distinct*9:
-		digits := &values.numbers
-		isLong := values.most(numberShape) && digits.fewestDigits >= 8 && digits.mostDigits-digits.fewestDigits <= 2
-		isKeyOrAmount := n.head.is(idWord) && c.kind.HoldsNoText() || c.kind == catalog.KindDecimal && !isLong
-		mayIdentify := isLong && (!isKeyOrAmount || t.subject == aboutPeople) ||
-			digits.isScattered() && !c.numbersRows() && (!isKeyOrAmount || t.subject == aboutPeople && !n.head.is(idWord))
-		return when(isUnexplained && mayIdentify, PersonCode)
+		return when(isUnexplained && c.mayIdentify(), PersonCode)
 	case values.years.count*2 > values.distinct && !n.others.is(recordWord|auditWord):
 		// Births span a generation or, in a school, end some years ago.
 		const generation, childhood = 25, 3
@@ -170,4 +171,19 @@ func (c *column) identifierByShape() Reason {
 		return when(!t.isThing() && (areAdults || areChildren), BirthDate)
 	}
 	return ""
+}
+
+// mayIdentify reports whether a column's digits could be a phone or a document number, a PIN or a salary.
+func (c *column) mayIdentify() bool {
+	digits, n := &c.values.numbers, c.name
+	spare, isOwn := digits.mostDigits-digits.fewestDigits, c.table.subject == aboutPeople
+	isTypedKey := n.head.is(idWord) && c.kind.HoldsNoText()
+	if c.values.most(numberShape) && digits.fewestDigits >= 8 && spare <= 2 {
+		return isOwn || !isTypedKey
+	}
+	// A plural, such as followers, counts something.
+	words := strings.Join(n.words, " ")
+	isCount := n.head == 0 && strings.HasSuffix(words, "s") && !strings.HasSuffix(words, "ss")
+	isAmount := c.kind.HoldsNoText() && (isCount || !isOwn && (spare > 0 || c.kind != catalog.KindInteger))
+	return digits.isScattered() && !isTypedKey && !isAmount && !c.numbersRows()
 }

@@ -77,7 +77,8 @@ func (s *spread) add(number, digits int) {
 	if s.count == 0 {
 		s.low, s.fewestDigits = number, digits
 	}
-	if s.count++; number > s.last {
+	s.count++
+	if number > s.last {
 		s.rises++
 	}
 	s.low, s.high, s.last = min(s.low, number), max(s.high, number), number
@@ -171,7 +172,8 @@ func (r *valueReader) addScalar(p *profile, value []byte) {
 		p.seen, p.shortest = map[uint64]int{}, len(value)
 	}
 	times, repeated := p.seen[hash]
-	if p.seen[hash]++; times < 2 {
+	p.seen[hash]++
+	if times < 2 {
 		p.singles += 1 - 2*times
 	}
 	if repeated {
@@ -196,7 +198,8 @@ func (r *valueReader) addScalar(p *profile, value []byte) {
 		if year <= 1900 || len(bytes.Trim(value[10:], " T0:.Z+")) > 0 {
 			break
 		}
-		if p.years.add(year, 4); year < time.Now().Year()-adultForLong {
+		p.years.add(year, 4)
+		if year < time.Now().Year()-adultForLong {
 			p.oldDates++
 		}
 	case uuidShape:
@@ -234,7 +237,8 @@ func (p *profile) addDigits(value []byte) {
 		if !isDigit(c) {
 			continue
 		}
-		if digits++; digits <= mostInInt {
+		digits++
+		if digits <= mostInInt {
 			number = number*10 + int(c-'0')
 		}
 	}
@@ -296,7 +300,8 @@ func (r *valueReader) hasPersonalKey(markup []byte) bool {
 			return false
 		}
 		key := bytes.TrimRight(markup[:mark], "\\\" ")
-		if markup = markup[mark+1:]; r.isPersonalKey(key[keyStart(key):]) {
+		markup = markup[mark+1:]
+		if r.isPersonalKey(key[keyStart(key):]) {
 			return true
 		}
 	}

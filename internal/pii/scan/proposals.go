@@ -63,7 +63,8 @@ func stricter(a, b Finding) Finding {
 		a, b = b, a
 	}
 	if !b.Empty {
-		a.Paths = slices.DeleteFunc(slices.Clone(a.Paths), func(path catalog.JSONPath) bool { return !path.Within(b.Paths) })
+		a.Paths = slices.DeleteFunc(slices.Clone(a.Paths),
+			func(path catalog.JSONPath) bool { return !path.Within(b.Paths) })
 	}
 	return a
 }
@@ -132,7 +133,8 @@ func (f Finding) proposals(name catalog.ColumnName, rules *pii.Matcher) (open []
 	if f.Advice != "" && !f.Answered && ruling.Mask == "" && (f.Advice == Mask || !shown && !f.Matched) {
 		open = append(open, Proposal{Advice: f.Advice, Reason: f.Reason})
 	}
-	paths := slices.DeleteFunc(slices.Clone(f.Paths), func(path catalog.JSONPath) bool { return path.Within(ruling.Paths) })
+	paths := slices.DeleteFunc(slices.Clone(f.Paths),
+		func(path catalog.JSONPath) bool { return path.Within(ruling.Paths) })
 	if len(paths) > 0 && (f.Advice == Mask || !shown && ruling.Mask == "") {
 		open = append(open, Proposal{Advice: Plain, Reason: Paths, Paths: paths})
 	}
@@ -189,7 +191,8 @@ type Group struct {
 func ByReason(proposals []Proposal) []Group {
 	groups := groupBy(proposals, func(p Proposal) string { return p.Reason.Text() })
 	sure := func(g Group) bool { return !g.Proposals[0].Reason.Doubtful() }
-	return append(slices.DeleteFunc(slices.Clone(groups), sure), slices.DeleteFunc(groups, func(g Group) bool { return !sure(g) })...)
+	return append(slices.DeleteFunc(slices.Clone(groups), sure),
+		slices.DeleteFunc(groups, func(g Group) bool { return !sure(g) })...)
 }
 
 // ByColumn groups the columns that have one name, the largest group first.

@@ -57,14 +57,16 @@ func splitWords(value []byte) iter.Seq[[]byte] {
 
 // addWords keeps the hashes of a value's words, and notes a street address among them.
 func (p *profile) addWords(value []byte, form shape) {
-	if local, _, found := bytes.Cut(value, []byte("@")); found && len(local) > 0 && !bytes.ContainsAny(value, " /") {
+	local, _, found := bytes.Cut(value, []byte("@"))
+	if found && len(local) > 0 && !bytes.ContainsAny(value, " /") {
 		value = local
 	}
 	const near = 3
 	start, sinceNumber, sinceStreet, isStreet := len(p.words), near+1, near+1, false
 	for text := range splitWords(value) {
 		w, found := readWord(text, form)
-		if sinceNumber, sinceStreet = sinceNumber+1, sinceStreet+1; isDigit(text[0]) && len(text) <= 5 {
+		sinceNumber, sinceStreet = sinceNumber+1, sinceStreet+1
+		if isDigit(text[0]) && len(text) <= 5 {
 			sinceNumber = 0
 		} else if found.is(streetWord) {
 			sinceStreet = 0
@@ -80,7 +82,8 @@ func (p *profile) addWords(value []byte, form shape) {
 	if len(p.words) == start {
 		return
 	}
-	if p.words[len(p.words)-1] |= endsValue; form == nameShape && startsWithFamilyName(value) {
+	p.words[len(p.words)-1] |= endsValue
+	if form == nameShape && startsWithFamilyName(value) {
 		p.words[start] |= isKnownName
 	}
 }
@@ -96,7 +99,8 @@ func readWord(text []byte, form shape) (w word, found meaning) {
 			folded = append(room[:0], strings.ToLower(withoutAccents(string(text)))...)
 			break
 		}
-		if folded[i] |= 0x20; isDigit(c) {
+		folded[i] |= 0x20
+		if isDigit(c) {
 			digits++
 		}
 	}
@@ -116,7 +120,8 @@ func readWord(text []byte, form shape) (w word, found meaning) {
 	if found == 0 && (len(folded) >= 8 || len(folded) >= 6 && digits > 0 && digits < len(folded)) {
 		w |= isRare
 	}
-	if len(folded) > 6 && slices.ContainsFunc(streetEndings, func(end string) bool { return bytes.HasSuffix(folded, []byte(end)) }) {
+	if len(folded) > 6 && slices.ContainsFunc(streetEndings,
+		func(end string) bool { return bytes.HasSuffix(folded, []byte(end)) }) {
 		found |= streetWord
 	}
 	return w, found
@@ -169,8 +174,10 @@ func (m *maskedValues) learn(c *column, p *profile, reason Reason) {
 		*m = maskedValues{phrases: map[word]*column{}, names: map[word]*column{}, whole: map[uint64]*column{}}
 	}
 	isName := reason == PersonName || reason == UserName || reason == Email || reason == Ruled && p.most(nameShape)
-	identifies := slices.Contains([]Reason{Street, Phone, Identity, Account, Secret, Device, BirthDate, Location, Pay}, reason)
-	if !isName && !identifies && (reason != Ruled || p.isVocabulary()) || p.most(proseShape, markupShape, linkShape) && reason != Street {
+	identifies := slices.Contains([]Reason{Street, Phone, Identity, Account, Secret, Device, BirthDate, Location,
+		Pay}, reason)
+	if !isName && !identifies && (reason != Ruled || p.isVocabulary()) ||
+		p.most(proseShape, markupShape, linkShape) && reason != Street {
 		return
 	}
 	if p.isHarmless() && p.shortest >= 5 {
@@ -207,7 +214,8 @@ func (m *maskedValues) overlap(p *profile) (o overlap) {
 		for i, w := range words {
 			var phrase word
 			for _, next := range phraseAt(words[i:]) {
-				if phrase = extend(phrase, next); m.phrases[phrase] != nil {
+				phrase = extend(phrase, next)
+				if m.phrases[phrase] != nil {
 					strong, o.source = true, m.phrases[phrase]
 				}
 			}
@@ -217,7 +225,8 @@ func (m *maskedValues) overlap(p *profile) (o overlap) {
 			}
 			strong, weak, afterName = strong || isName && afterName, weak || isName, isName
 		}
-		if o.values++; strong {
+		o.values++
+		if strong {
 			o.strong++
 		}
 		if strong || weak {

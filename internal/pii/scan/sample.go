@@ -20,6 +20,8 @@ const (
 	spreadPlaces, spreadRows = 20, 20
 	// wholeRows is the longest table whose short columns are read to the end, for what a sample would miss.
 	wholeRows = 250_000
+	// longestShort is the most bytes of a value that is not prose.
+	longestShort = 256
 	// sampleChars is how much of a value is looked at.
 	sampleChars = 4096
 )
@@ -119,7 +121,8 @@ func (s *sampler) sampleColumns(ctx context.Context, t *table, relation *catalog
 	for _, c := range columns {
 		c.values.count = max(c.values.count, c.values.distinct)
 	}
-	if t.partly = t.partly || err != nil || rows == wholeRows; endsScan(ctx, err) || spreadErr != nil {
+	t.partly = t.partly || err != nil || rows == wholeRows
+	if endsScan(ctx, err) || spreadErr != nil {
 		return err
 	}
 	return nil
@@ -127,9 +130,9 @@ func (s *sampler) sampleColumns(ctx context.Context, t *table, relation *catalog
 
 // isWorthReadingWhole picks the columns that are cheap to read, and that one rare value could make unsafe to show.
 func (c *column) isWorthReadingWhole() bool {
-	const longestShort = 256
 	isSure := c.name.reason != "" && c.name.reason != anyName && !c.name.doubtful && c.name.fits(c.kind)
-	isShortText := !c.Kind.HoldsNoText() && c.values.longest <= longestShort && c.values.leaves == nil && !c.values.most(proseShape)
+	isShortText := !c.Kind.HoldsNoText() && c.values.longest <= longestShort && c.values.leaves == nil &&
+		!c.values.most(proseShape)
 	return c.judged && !isSure && (c.values.count == 0 || isShortText || c.holdsAttributes())
 }
 

@@ -38,8 +38,8 @@ const maxSourceTables = 64
 type Config struct {
 	Catalog *catalog.Catalog
 	Rules   *pii.Matcher
-	// Appended, if set, holds the plain rules that came from a scan. Unlike the human's own, they can be disputed.
-	Appended *pii.Matcher
+	// Appended, if set, gives the plain rules that came from a scan. Unlike the human's own, they can be disputed.
+	Appended func() *pii.Matcher
 	// Known is what earlier scans found. Those columns are left alone, unless they were empty.
 	// Gone is what they found of columns that the catalog no longer has.
 	Known, Gone Findings
@@ -140,7 +140,7 @@ func (config *Config) choose(t *table, result *Result) (hasNew bool) {
 				}
 			case asked && (!isKnown || known.Reason == Ruled || known.Empty || config.Again && !isNamed):
 				c.judged, open, hasNew = true, true, hasNew || !known.Empty
-				c.disputable = isNamed && config.Appended != nil && config.Appended.Ruling(name).Plain
+				c.disputable = isNamed && config.Appended != nil && config.Appended().Ruling(name).Plain
 				c.vouched = isNamed && !c.disputable
 			}
 			if known.Advice == Mask && !c.judged && (!known.Answered || c.masked != "") {
@@ -165,10 +165,12 @@ func (config *Config) sampleAll(ctx context.Context, tables []*table, deadline t
 	next := func(err error) *table {
 		mu.Lock()
 		defer mu.Unlock()
-		if failure = cmp.Or(failure, err); failure != nil || started == len(tables) {
+		failure = cmp.Or(failure, err)
+		if failure != nil || started == len(tables) {
 			return nil
 		}
-		if started++; config.Progress != nil {
+		started++
+		if config.Progress != nil {
 			config.Progress(started, len(tables))
 		}
 		return tables[started-1]

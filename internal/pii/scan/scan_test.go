@@ -222,7 +222,7 @@ func TestLaterScans(t *testing.T) {
 	next := func(met map[catalog.ColumnName][]byte, want map[string]string) {
 		t.Helper()
 		config := configFor(t, db.Target(servers.Reader))
-		config.Rules, config.Appended, config.Met = rules.Compile(), appended.Compile(), met
+		config.Rules, config.Appended, config.Met = rules.Compile(), appended.Compile, met
 		config.Known, config.Gone = known.Split(config.Catalog)
 		result := run(t, config)
 		expect(t, result, want)

@@ -105,7 +105,8 @@ func readTables(schema *catalog.Catalog, names nameReader) (tables []*table) {
 func newTable(copies []*catalog.Relation, names nameReader) *table {
 	relation := copies[0]
 	t := &table{copies: copies, name: names.read(relation.Table, relation.Comment)}
-	if words := t.name.words; len(words) > 1 && t.name.head.is(descriptionWord) && t.name.owner.is(personWord|thingWord) {
+	words := t.name.words
+	if len(words) > 1 && t.name.head.is(descriptionWord) && t.name.owner.is(personWord|thingWord) {
 		t.name = names.read(words[len(words)-2], "") // user_details is about users.
 	}
 	for i := range relation.Columns {
@@ -147,7 +148,8 @@ func linkTables(tables []*table) {
 	for _, t := range tables {
 		for _, c := range t.columns {
 			if c.name.head.is(idWord) || c.kind == catalog.KindUUID {
-				nouns := slices.DeleteFunc(slices.Clone(c.name.words), func(word string) bool { return meaningOf(word).is(idWord) })
+				nouns := slices.DeleteFunc(slices.Clone(c.name.words),
+					func(word string) bool { return meaningOf(word).is(idWord) })
 				for _, noun := range lastNoun(nouns) {
 					if byNoun[noun] != nil && byNoun[noun] != t {
 						c.target = byNoun[noun]
@@ -182,9 +184,10 @@ func (t *table) follow(c *column) {
 	namesPerson := c.name.head.is(personWord) && c.kind.HoldsNoText() && c.kind != catalog.KindBoolean ||
 		c.name.head.is(idWord) && c.name.owner.is(personWord)
 	// With a subject_type beside it, subject_id can point to anything.
-	isPolymorphic := c.target == nil && strings.HasSuffix(c.Name, "_id") && slices.ContainsFunc(t.columns, func(other *column) bool {
-		return other.Name == strings.TrimSuffix(c.Name, "id")+"type"
-	})
+	isPolymorphic := c.target == nil && strings.HasSuffix(c.Name, "_id") &&
+		slices.ContainsFunc(t.columns, func(other *column) bool {
+			return other.Name == strings.TrimSuffix(c.Name, "id")+"type"
+		})
 	if namesPerson || isPolymorphic {
 		t.subject = max(t.subject, refersToPeople)
 	}
@@ -210,7 +213,8 @@ func spreadSubjects(tables []*table) {
 // isAboutPatients reports whether the rows are patients, or have a key to one.
 func (t *table) isAboutPatients() bool {
 	return (t.name.head | t.name.others).is(patientWord) || slices.ContainsFunc(t.columns, func(c *column) bool {
-		return c.name.head.is(idWord) && c.name.owner.is(patientWord) || c.target != nil && c.target.name.head.is(patientWord)
+		return c.name.head.is(idWord) && c.name.owner.is(patientWord) ||
+			c.target != nil && c.target.name.head.is(patientWord)
 	})
 }
 
@@ -280,5 +284,6 @@ func declaredKind(stored *catalog.Column) catalog.TypeKind {
 
 func isGeometry(stored *catalog.Column) bool {
 	declared := strings.ToLower(stored.Type)
-	return strings.HasPrefix(declared, "point") || strings.Contains(declared, "geometry") || strings.Contains(declared, "geography")
+	return strings.HasPrefix(declared, "point") || strings.Contains(declared, "geometry") ||
+		strings.Contains(declared, "geography")
 }

@@ -62,7 +62,8 @@ func shapeOf(value []byte) shape {
 	switch {
 	case count.words == 1 && (value[0] == '/' || bytes.Contains(value, []byte("://"))):
 		return linkShape
-	case words > longestLabel || endsSentence && words >= 4 && count.capitalised*2 <= words || bytes.ContainsRune(value, '\n'):
+	case words > longestLabel || endsSentence && words >= 4 && count.capitalised*2 <= words ||
+		bytes.ContainsRune(value, '\n'):
 		return proseShape
 	case count.words == 1 && count.unspaced == 0 && count.digits > 0 && count.firstLowerRun < 6,
 		count.words == 1 && count.upper == len(value) && len(value) <= longestCode:
@@ -89,7 +90,8 @@ func countLetters(value []byte) (count letterCount) {
 	for _, r := range string(value) {
 		isLower := unicode.IsLower(r) && (r < utf8.RuneSelf || unicode.ToTitle(r) != r) // Georgian has no capitals.
 		if startsWord && !unicode.IsSpace(r) {
-			if count.words++; unicode.IsLetter(r) && !isLower {
+			count.words++
+			if unicode.IsLetter(r) && !isLower {
 				count.capitalised++
 			}
 		}
@@ -175,7 +177,8 @@ func randomLength(value []byte) (longest int) {
 			class = '9'
 		case value[i]|0x20 >= 'a' && value[i]|0x20 <= 'z':
 			class = 'A' | value[i]&0x20
-			if letters++; bytes.IndexByte([]byte("aeiouy"), value[i]|0x20) >= 0 {
+			letters++
+			if bytes.IndexByte([]byte("aeiouy"), value[i]|0x20) >= 0 {
 				vowels++
 			}
 		}
@@ -184,13 +187,15 @@ func randomLength(value []byte) (longest int) {
 		}
 		if class != 0 {
 			// A capital before small letters is how words are written.
-			if length++; last != 0 && class != last && (last != 'A' || class != 'a') {
+			length++
+			if last != 0 && class != last && (last != 'A' || class != 'a') {
 				changes++
 			}
 			last = class
 			continue
 		}
-		if length >= shortest && changes >= 3 && changes*4 >= length || letters >= shortestUnspeakable && vowels*4 < letters {
+		if length >= shortest && changes >= 3 && changes*4 >= length ||
+			letters >= shortestUnspeakable && vowels*4 < letters {
 			longest = max(longest, length)
 		}
 		length, changes, vowels, letters, last = 0, 0, 0, 0, 0
@@ -203,7 +208,8 @@ func holdsAddress(value []byte) bool {
 	if bytes.Count(value, []byte(".")) < 3 && bytes.Count(value, []byte(":")) < 2 {
 		return false
 	}
-	for word := range bytes.FieldsFuncSeq(value, func(r rune) bool { return bytes.ContainsRune([]byte(` ,;="'()[]/`), r) }) {
+	for word := range bytes.FieldsFuncSeq(value,
+		func(r rune) bool { return bytes.ContainsRune([]byte(` ,;="'()[]/`), r) }) {
 		word = bytes.TrimRight(word, ".")
 		if len(word) < len("1.1.1.1") || len(word) > 45 || !bytes.ContainsAny(word, "0123456789") {
 			continue
