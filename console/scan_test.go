@@ -119,6 +119,24 @@ func TestNewColumnsAreScannedOnFirstUse(t *testing.T) {
 	})
 }
 
+func TestAnEmptyDatabaseCostsNoQuestionAndShowsNoName(t *testing.T) {
+	t.Parallel()
+	db := servers.Get(t, catalog.Postgres).Create(t, `
+		CREATE TABLE visits (n int, status text, source text, x text) PARTITION BY RANGE (n);
+		CREATE TABLE visits_1 PARTITION OF visits FOR VALUES FROM (0) TO (10);
+		CREATE VIEW latest AS SELECT source AS s FROM visits`)
+	project := drive.NewProject(t, drive.Profile(db, servers.Reader))
+	console := project.Launch("--auto").StartUp("a")
+	const byStatus = "SELECT status, sum(n) FROM visits GROUP BY 1"
+	wantRows(t, project.Query(byStatus), `[]`)
+	db.Exec(t, "INSERT INTO visits VALUES (1, 'open', 'Maria Lopez', 'John Smith')")
+	// The name source earned a plain rule, which its values now contradict.
+	wantRows(t, project.Query("SELECT s FROM latest"), masked)
+	wantRows(t, project.Query("SELECT x, status FROM visits_1"), `[["<redacted>","open"]]`)
+	wantRows(t, project.Query(byStatus), `[["open",1]]`)
+	console.Expect("2 columns may be personal")
+}
+
 func TestAColumnThatComesBackIsNew(t *testing.T) {
 	t.Parallel()
 	db := newShop(t)

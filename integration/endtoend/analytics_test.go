@@ -29,13 +29,13 @@ func TestWithTheScanAcceptedAnalyticsAsksFewQuestions(t *testing.T) {
 			}
 		}
 		t.Logf("%d queries: %v", total, outcomes)
-		if total == 0 || 5*outcomes["ok"] < 4*total {
-			t.Error("under 80% of the queries ran with no question")
+		if total == 0 || 20*outcomes["ok"] < 17*total {
+			t.Error("under 85% of the queries ran with no question")
 		}
 	})
 }
 
-// defogOutcomes accepts the scan of one database, masks no quasi-identifier, and sends its queries in auto mode.
+// defogOutcomes accepts the scan of one database, leaves quasi-identifiers unreviewed, and sends its queries in auto mode.
 func defogOutcomes(t *testing.T, server *servers.Server, name string) (outcomes []string) {
 	dialect := string(server.Engine)
 	if server.Engine == catalog.MariaDB {
@@ -49,12 +49,6 @@ func defogOutcomes(t *testing.T, server *servers.Server, name string) (outcomes 
 	project := drive.NewProject(t, drive.Profile(db, servers.Reader))
 	console := project.Launch("--auto").StartUp("a")
 	defer console.Stop()
-	if strings.Contains(console.Text(), "quasi-identifiers?") {
-		console.Type(":review")
-		console.Answer(drive.QuasiPrompt, "y")
-		console.Answer(`Mask .*\[y/N\]`, "none")
-		console.Expect("added to")
-	}
 	agent := project.MCP()
 	for line := range strings.Lines(servers.ReadShared(t, "corpus", "defog", "queries.jsonl")) {
 		var query struct{ DB, Dialect, SQL string }
