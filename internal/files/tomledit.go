@@ -3,7 +3,6 @@ package files
 import (
 	"bytes"
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -102,10 +101,12 @@ func keyOf(table []string, node *unstable.Node) (path []string, end int) {
 
 func sameKey(a, b []string) bool { return slices.EqualFunc(a, b, strings.EqualFold) }
 
+const bareKeyLetters = "abcdefghijklmnopqrstuvwxyz0123456789_-"
+
 func dotted(path []string) string {
 	names := slices.Clone(path)
 	for i, name := range names {
-		if bare, _ := regexp.MatchString(`^[\w-]+$`, name); !bare {
+		if strings.Trim(strings.ToLower(name), bareKeyLetters) != "" {
 			names[i] = strconv.Quote(name)
 		}
 	}
