@@ -31,7 +31,8 @@ func (c *console) reviewProposal(ctx context.Context, proposal *proxy.Proposal) 
 	if request.Key != "" {
 		where = "y writes it into " + c.keeper.ConfigFile()
 		if c.keeper.ConfigFile() == "" {
-			where = "y keeps it in this console's own state, until the config changes that key or you type :revoke " + request.Key
+			where = "y keeps it in this console's own state, until the config changes that key " +
+				"or you type :revoke " + request.Key
 		}
 	}
 	lines = append(append(lines, items(change.Lines())...), item(terminal.Dim.Span(where)))
@@ -60,7 +61,8 @@ func (c *console) reviewProposal(ctx context.Context, proposal *proxy.Proposal) 
 
 func (c *console) acceptedLines() (lines []terminal.Line) {
 	for _, accepted := range c.keeper.AcceptedKeys() {
-		lines = append(lines, screen.Notice(ticket.Warning, accepted+" comes from a proposal, not the config; :revoke KEY ends it"))
+		lines = append(lines,
+			screen.Notice(ticket.Warning, accepted+" comes from a proposal, not the config; :revoke KEY ends it"))
 	}
 	return lines
 }

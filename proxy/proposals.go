@@ -49,7 +49,8 @@ func (r *Requests) Propose(ctx context.Context, caller ticket.Requester, text st
 			"describe the change in 1 to %d bytes, such as limits.max_rows=500", report.MaxReason)
 	}
 	proposal := &Proposal{Caller: caller, Text: strings.TrimSpace(report.OneLine(text, report.MaxReason))}
-	next := "It is a note, which the human reads at :review. Only KEY=VALUE, plain=COLUMN or allow=COLUMN can be applied there."
+	next := "It is a note, which the human reads at :review. " +
+		"Only KEY=VALUE, plain=COLUMN or allow=COLUMN can be applied there."
 	sides := keyAndValue().FindStringSubmatch(proposal.Text)
 	if sides != nil {
 		request, err := r.parse(ctx, sides[1], sides[2])
@@ -113,7 +114,8 @@ func exception(kind pii.RuleKind, text string, inForce pii.Rules, catalogs []*ca
 			for _, column := range relation.Columns {
 				name := relation.ColumnName(column.Name)
 				if proposed.Ruling(name).Plain && masks.Ruling(name).Mask != "" {
-					return rule, fmt.Errorf("a plain rule lifts no mask; to see it in clear, propose allow=%s", pii.Exact(name))
+					return rule, fmt.Errorf(
+						"a plain rule lifts no mask; to see it in clear, propose allow=%s", pii.Exact(name))
 				}
 			}
 		}
@@ -129,7 +131,8 @@ func (r *Requests) queue(proposal *Proposal) error {
 		return nil
 	}
 	if len(r.queued) == maxProposals {
-		return api.Errorf(api.Failed, "%d proposals wait already: ask the user to type :review at the console", maxProposals)
+		return api.Errorf(api.Failed,
+			"%d proposals wait already: ask the user to type :review at the console", maxProposals)
 	}
 	r.queued = append(r.queued, proposal)
 	record := r.gate.report.Record(audit.Request, proposal.Caller, "")

@@ -24,7 +24,8 @@ type column struct {
 func (c column) fullWidth() int { return max(c.width, terminal.Width(c.name.Text)) }
 
 func (c column) allRedacted() bool {
-	return len(c.cells) > 0 && !slices.ContainsFunc(c.cells, func(cell terminal.Span) bool { return cell.Text != pii.Redacted })
+	shows := func(cell terminal.Span) bool { return cell.Text != pii.Redacted }
+	return len(c.cells) > 0 && !slices.ContainsFunc(c.cells, shows)
 }
 
 // tableLines draws aligned columns or, when they do not fit, one record a row. No value is cut.

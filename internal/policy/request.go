@@ -82,7 +82,7 @@ func valueNode(value string) (files.Node, error) {
 
 func unknownKey(name string) error {
 	// A key is often named without its table.
-	meanings := map[string]string{string(pii.AllowRule): string(pii.AllowRule), string(pii.PlainRule): string(pii.PlainRule)}
+	meanings := map[string]string{"allow": "allow", "plain": "plain"}
 	for _, k := range slices.Backward(keys()) {
 		_, leaf := splitKey(k.name)
 		meanings[leaf], meanings[k.name] = k.name, k.name

@@ -62,7 +62,8 @@ func (p *Policy) Summary() (lines []ticket.Line) {
 	if profile.Path == "" {
 		target = cmp.Or(profile.show(findKey("database")), "every database") + " at " + target
 	}
-	add(ticket.Normal, "Target: %s (%s).", target, strings.Join(append([]string{string(profile.Engine), stage}, connection...), ", "))
+	connection = append([]string{string(profile.Engine), stage}, connection...)
+	add(ticket.Normal, "Target: %s (%s).", target, strings.Join(connection, ", "))
 	if looser == nil {
 		add(ticket.Dim, "No limit or rule is looser than its default.")
 	} else {
