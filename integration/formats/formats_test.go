@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -67,10 +68,28 @@ func TestAnApprovedPolicyStaysApproved(t *testing.T) {
 	i := install(t)
 	for _, name := range profiles {
 		keeper := testkit.Must(i.open(name))
-		if keeper.Started() != (policy.Update{}) || keeper.MustTypeName() || keeper.InForce().Rules.Len() != 7 {
+		profile := keeper.InForce().Profile
+		if len(edits(keeper)) > 0 || keeper.MustTypeName() || keeper.InForce().Rules.Len() != 7 {
 			t.Errorf("%s: %+v, with rules %v", name, keeper.Started(), keeper.InForce().Rules)
 		}
+		if profile.MaskedReads != policy.MaskedReadsRefuse || profile.Auto.Heavy != policy.RuleDeny ||
+			profile.Limits.LongTimeout != profile.Limits.StatementTimeout || keeper.Pending() == nil {
+			t.Errorf("%s took a new default with no review: %+v", name, profile)
+		}
 	}
+}
+
+// edits names what waits for review, apart from the defaults that later releases brought.
+func edits(keeper *policy.Keeper) (subjects []string) {
+	if keeper.Pending() == nil {
+		return nil
+	}
+	for _, difference := range keeper.Pending().Differences {
+		if !difference.NewDefault {
+			subjects = append(subjects, difference.Subject)
+		}
+	}
+	return subjects
 }
 
 // An approved policy that lacks a key is what a release that adds the key will find.
@@ -82,15 +101,16 @@ func TestAKeyThatCameAfterTheApprovalLoosensOnlyByReview(t *testing.T) {
 		older := regexp.MustCompile(`"`+key+`": [^,\n]+,|,\s*"`+key+`": [^,\n]+\n`).ReplaceAll(sample("approved-prod.json"), nil)
 		testkit.NoError(t, i.places["approved-prod.json"].Write(older, 0o600))
 		keeper := testkit.Must(i.open("prod"))
-		if waiting := keeper.Pending(); waiting == nil || waiting.First() || len(waiting.Differences) != 1 || waiting.Differences[0].Subject != subject {
-			t.Errorf("without %s, this waits: %+v", key, waiting)
+		if !slices.Equal(edits(keeper), []string{subject}) || keeper.Pending().First() {
+			t.Errorf("without %s, this waits: %+v", key, keeper.Pending())
 		}
 	}
 }
 
 func TestAnExportImportsWhole(t *testing.T) {
 	i := install(t)
-	want := testkit.Must(i.open("prod")).InForce()
+	// The same profile, with the defaults of keys that came after the export.
+	want := testkit.Must(i.open("prod")).Pending().To
 	i.project = testkit.Must(files.ProjectAt(t.TempDir()))
 	plan := testkit.Must(policy.PlanImport("export.json", sample("export.json"), policy.ImportOptions{Scope: i.project, AllowLoosen: true, Local: []string{
 		"prod.tls_ca=/etc/ssl/shop/ca.pem", "prod.tls_cert=/etc/ssl/shop/client.pem", "prod.tls_key=/etc/ssl/shop/client.key", "prod.ssh.key=~/.ssh/id_ed25519",

@@ -25,6 +25,8 @@ type approvedFile struct {
 type answers struct {
 	// NameTyped says that the production name was typed for this policy, or a looser one.
 	NameTyped bool `json:"name_typed"`
+	// LaterKeys names the keys that did not exist yet when the policy was first approved.
+	LaterKeys []string `json:"later_keys,omitempty"`
 	// DeclinedDefaults names the keys whose new default was offered and refused.
 	DeclinedDefaults []string      `json:"declined_defaults,omitempty"`
 	Accepted         []acceptedKey `json:"accepted_keys,omitempty"`
@@ -68,6 +70,11 @@ func (f *approvedFile) policy(name string) (*Policy, error) {
 	profile, err := w.resolve()
 	if err != nil {
 		return nil, err
+	}
+	for _, key := range keys() {
+		if !w.names(key.name) && key.isFormer(profile) {
+			f.LaterKeys = sortedSet(append(f.LaterKeys, key.name))
+		}
 	}
 	return New(*profile, f.Rules), nil
 }

@@ -26,25 +26,27 @@ const (
 	ActionConnect Action = "connect"
 	ActionRead    Action = "read"
 	ActionProbe   Action = "probe"
+	ActionHeavy   Action = "heavy"
 	ActionWrite   Action = "write"
 	ActionDDL     Action = "ddl"
 	ActionUnmask  Action = "unmask"
 )
 
-var actions = []Action{ActionConnect, ActionRead, ActionProbe, ActionWrite, ActionDDL, ActionUnmask}
+var actions = []Action{ActionConnect, ActionRead, ActionProbe, ActionHeavy, ActionWrite, ActionDDL, ActionUnmask}
 
 // Auto holds the rule of each action.
 type Auto struct {
 	Connect AutoRule `json:"connect"`
 	Read    AutoRule `json:"read"`
 	Probe   AutoRule `json:"probe"`
+	Heavy   AutoRule `json:"heavy"`
 	Write   AutoRule `json:"write"`
 	DDL     AutoRule `json:"ddl"`
 	Unmask  AutoRule `json:"unmask"`
 }
 
 func (a *Auto) rule(action Action) *AutoRule {
-	return [...]*AutoRule{&a.Connect, &a.Read, &a.Probe, &a.Write, &a.DDL, &a.Unmask}[slices.Index(actions, action)]
+	return [...]*AutoRule{&a.Connect, &a.Read, &a.Probe, &a.Heavy, &a.Write, &a.DDL, &a.Unmask}[slices.Index(actions, action)]
 }
 
 // Strictest returns the rule for a request that is all of the given actions, and

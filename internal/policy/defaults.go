@@ -10,7 +10,8 @@ import "slices"
 // isNewDefault reports whether the files move a key away from its former value without naming it.
 func (k *Keeper) isNewDefault(key *key) bool {
 	current := k.InForce()
-	return current != nil && key.isFormer(&current.Profile) && !k.proposed.written.names(key.name)
+	return current != nil && slices.Contains(k.answers.LaterKeys, key.name) && key.isFormer(&current.Profile) &&
+		!k.proposed.written.names(key.name)
 }
 
 // markNewDefaults flags the differences that no edit asked for.

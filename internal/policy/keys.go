@@ -122,6 +122,9 @@ func accessKeys() []key {
 		{name: "write_functions", setting: field(func(p *Profile) *WriteFunctions { return &p.WriteFunctions },
 			choice(WriteAllowlist, WriteDenylist), toward(WriteAllowlist, WriteDenylist), always(WriteAllowlist))},
 		{name: "allow_functions", setting: field(func(p *Profile) *[]string { return &p.AllowFunctions }, setOf(functionName), itemAdded[string](), nil)},
+		{name: "masked_reads", setting: field(func(p *Profile) *MaskedReads { return &p.MaskedReads },
+			choice(MaskedReadsRefuse, MaskedReadsReview), toward(MaskedReadsRefuse, MaskedReadsReview),
+			byStage(MaskedReadsReview, MaskedReadsRefuse)).formerly(always(MaskedReadsRefuse))},
 		{name: "masked_writes", setting: field(func(p *Profile) *MaskedWrites { return &p.MaskedWrites },
 			choice(MaskedWritesRefuse, MaskedWritesLiterals), toward(MaskedWritesRefuse, MaskedWritesLiterals), always(MaskedWritesRefuse))},
 		{name: "references", setting: field(func(p *Profile) *bool { return &p.References }, boolean, toward(false, true), nil)},
@@ -130,12 +133,19 @@ func accessKeys() []key {
 
 func autoKeys() (all []key) {
 	for _, action := range actions {
-		usual := always(RuleAsk)
-		if action == ActionRead {
-			usual = byStage(RuleAuto, RuleAsk)
+		rule := func(usual func(*Profile) AutoRule) typedSetting[AutoRule] {
+			return field(func(p *Profile) *AutoRule { return p.Auto.rule(action) }, choice(autoRules...), toward(autoRules...), usual)
 		}
-		all = append(all, key{name: "auto." + string(action), setting: field(
-			func(p *Profile) *AutoRule { return p.Auto.rule(action) }, choice(autoRules...), toward(autoRules...), usual)})
+		k := key{name: "auto." + string(action)}
+		switch action {
+		case ActionRead:
+			k.setting = rule(byStage(RuleAuto, RuleAsk))
+		case ActionHeavy:
+			k.setting = rule(byStage(RuleAsk, RuleDeny)).formerly(always(RuleDeny))
+		default:
+			k.setting = rule(always(RuleAsk))
+		}
+		all = append(all, k)
 	}
 	return all
 }
@@ -147,6 +157,9 @@ func limitKeys() []key {
 	return []key{
 		period("statement_timeout", func(p *Profile) *time.Duration { return &p.Limits.StatementTimeout },
 			duration(time.Millisecond, day), byStage(30*time.Second, 10*time.Second)),
+		{name: "limits.long_timeout", setting: field(func(p *Profile) *time.Duration { return &p.Limits.LongTimeout },
+			duration(time.Millisecond, day), raised[time.Duration](), always(10*time.Minute)).
+			formerly(func(p *Profile) time.Duration { return p.Limits.StatementTimeout })},
 		period("lock_timeout", func(p *Profile) *time.Duration { return &p.Limits.LockTimeout },
 			duration(time.Millisecond, day), always(2*time.Second)),
 		count("explain_rows_warn", func(p *Profile) *int64 { return &p.Limits.ExplainRowsWarn },

@@ -53,6 +53,7 @@ type Profile struct {
 	// RuleSet is the key pii_rules.
 	RuleSet        string
 	WriteFunctions WriteFunctions
+	MaskedReads    MaskedReads
 	MaskedWrites   MaskedWrites
 	References     bool
 	Auto           Auto
@@ -73,6 +74,7 @@ type SSH struct {
 // Limits bounds a profile's statements, sessions, grants and tickets.
 type Limits struct {
 	StatementTimeout  time.Duration `json:"statement_timeout"`
+	LongTimeout       time.Duration `json:"long_timeout"`
 	LockTimeout       time.Duration `json:"lock_timeout"`
 	ExplainRowsWarn   int64         `json:"explain_rows_warn"`
 	ExplainRowsRefuse int64         `json:"explain_rows_refuse"`
@@ -139,6 +141,15 @@ type WriteFunctions string
 const (
 	WriteAllowlist WriteFunctions = "allowlist"
 	WriteDenylist  WriteFunctions = "denylist"
+)
+
+// MaskedReads says what becomes of a read that breaks the usage rules of a masked column.
+type MaskedReads string
+
+// The choices for such a read.
+const (
+	MaskedReadsRefuse MaskedReads = "refuse"
+	MaskedReadsReview MaskedReads = "review"
 )
 
 // MaskedWrites says what a write may store in a masked column, besides NULL and DEFAULT.

@@ -75,6 +75,7 @@ func widened(approved, now *Policy) (ways []string) {
 	check("references", n.References && !a.References)
 	check("tls", later("verify-full verify-ca require prefer disable", a.TLS, n.TLS))
 	check("write_functions", later("allowlist denylist", a.WriteFunctions, n.WriteFunctions))
+	check("masked_reads", later("refuse review", a.MaskedReads, n.MaskedReads))
 	check("masked_writes", later("refuse literals", a.MaskedWrites, n.MaskedWrites))
 	check("credentials", n.Credentials != a.Credentials && n.Credentials != "ask" || n.SSH.Credentials != a.SSH.Credentials && n.SSH.Credentials != "ask")
 	check("credentials_ttl", a.CredentialsTTL != 0 && (n.CredentialsTTL == 0 || n.CredentialsTTL > a.CredentialsTTL))
@@ -100,6 +101,7 @@ func widened(approved, now *Policy) (ways []string) {
 	n.Tier, n.Production, n.References, n.TLS, n.WriteFunctions, n.MaskedWrites = a.Tier, a.Production, a.References, a.TLS, a.WriteFunctions, a.MaskedWrites
 	n.Credentials, n.SSH.Credentials, n.CredentialsTTL = a.Credentials, a.SSH.Credentials, a.CredentialsTTL
 	n.Detectors, n.AllowFunctions, n.Auto, n.Limits = a.Detectors, a.AllowFunctions, a.Auto, a.Limits
+	n.MaskedReads = a.MaskedReads
 	check("target", !reflect.DeepEqual(a, n))
 
 	oldRules, newRules := approved.Rules.Compile(), now.Rules.Compile()
