@@ -58,8 +58,9 @@ type console struct {
 	device terminal.Device
 	screen *screen.Screen
 	// end stops the session. Any cause but an ending is a failure.
-	end     context.CancelCauseFunc
-	started time.Time
+	end      context.CancelCauseFunc
+	started  time.Time
+	notifier *notifier
 
 	audit    *audit.Log
 	keeper   *policy.Keeper
@@ -94,6 +95,9 @@ func Run(ctx context.Context, device terminal.Device, options Options) error {
 	if c.Approver == nil {
 		c.Approver = screen.NewApprover(c.screen)
 	}
+	c.notifier = c.newNotifier()
+	c.Approver = notifyingApprover{c.Approver, c}
+	c.spawn(func() { c.notifier.serve(life) })
 	c.spawn(func() { c.handleInput(life) })
 
 	end(c.serve(life))

@@ -7,7 +7,7 @@ import (
 )
 
 // announcingDevice is a device whose start-up questions clients can read, so that an agent
-// does not ask for a console that only waits for an answer.
+// does not ask for a console that only waits for an answer. Later questions run notify_command.
 type announcingDevice struct {
 	terminal.Device
 	console *console
@@ -24,6 +24,9 @@ func (p announcingDevice) Ask(ctx context.Context, question terminal.Question) (
 		if remove, err := c.Isolation.Place.PostQuestion(c.Project, c.Profile, prompt, c.Isolation.Access); err == nil {
 			defer remove()
 		}
+	}
+	if question.Kind != terminal.AskTicket {
+		defer p.console.notifyOf(questionWaits)()
 	}
 	return p.Device.Ask(ctx, question)
 }

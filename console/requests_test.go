@@ -1,6 +1,9 @@
 package console_test
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -55,4 +58,22 @@ func TestTheFirstReviewIsShortAndTheListOneKeyAway(t *testing.T) {
 	}
 	testkit.Contains(t, console.Answer(drive.PolicyPrompt, "y"), "limits.max_pending: 30", "mask *.customers.email")
 	console.Expect("Listening")
+}
+
+func TestNotifyCommandLearnsNothingAndHoldsNothingUp(t *testing.T) {
+	t.Parallel()
+	log := filepath.Join(t.TempDir(), "log")
+	script := fmt.Sprintf("(env; cat) > %s.new; mv %[1]s.new %[1]s; sleep 600", log)
+	project := settledProject(t, newShop(t), "", fmt.Sprintf(`notify_command = ["sh", "-c", %q]`, script))
+	console := project.Console()
+	wantRows(t, project.Approved(console, readEmail+" WHERE id < 987654"), masked)
+	var got []byte
+	console.Until("a run of notify_command", func() bool { got, _ = os.ReadFile(log); return got != nil })
+	testkit.Contains(t, string(got), "LOCKSQL_PROFILE=dev", "LOCKSQL_WAITING=ticket")
+	if strings.Contains(string(got), "987654") || strings.Contains(string(got), "customers") {
+		t.Errorf("it got:\n%s", got)
+	}
+	if code := console.Stop(); code != 0 {
+		t.Errorf("exit code %d", code)
+	}
 }

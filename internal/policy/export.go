@@ -92,7 +92,8 @@ func (p *Profile) encodeShared(includeUser bool) table {
 	encoded := p.encode(func(k *key) bool { return k.sharing == shared || k.sharing == personal && includeUser })
 	var needed []string
 	for _, k := range keys() {
-		if k.isLocal() && p.has(&k) {
+		// A profile connects without its guard's commands.
+		if k.isLocal() && p.has(&k) && k.part != guard {
 			needed = append(needed, k.name)
 		}
 	}

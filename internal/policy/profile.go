@@ -55,9 +55,11 @@ type Profile struct {
 	WriteFunctions WriteFunctions
 	MaskedReads    MaskedReads
 	MaskedWrites   MaskedWrites
-	References     bool
-	Auto           Auto
-	Limits         Limits
+	// NotifyCommand runs when something waits for the human.
+	NotifyCommand []string
+	References    bool
+	Auto          Auto
+	Limits        Limits
 }
 
 // SSH is the bastion. Host is empty when there is none.

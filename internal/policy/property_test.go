@@ -33,8 +33,9 @@ var (
 			"{host = 'a', user = 'a', auth = 'agent'}", "{host = 'b', user = 'a', auth = 'agent'}", "{host = 'a', user = 'b', auth = 'agent', port = 2}",
 			"{host = 'a', user = 'a', auth = 'agent', credentials = 'keychain'}", "{host = 'a', user = 'a', auth = 'key', key = '/a'}",
 		},
-		"proxy_command": {"['a']", "['a', 'b']", "['a b']"},
-		"tier":          {"'read'", "'write'", "'ddl'", "'admin'"}, "production": {"true", "false"}, "references": {"true", "false"},
+		"notify_command": {"[]", "['a']", "['a', 'b']"},
+		"proxy_command":  {"['a']", "['a', 'b']", "['a b']"},
+		"tier":           {"'read'", "'write'", "'ddl'", "'admin'"}, "production": {"true", "false"}, "references": {"true", "false"},
 		"detectors": {"[]", "['email']", "['card', 'us_ssn']"}, "allow_functions": {"[]", "['f']", "['g', 'h']", "['f', 'g']"}, "pii_rules": {"'dev'", "'other'"},
 		"write_functions": {"'allowlist'", "'denylist'"}, "masked_writes": {"'refuse'", "'literals'"}, "auto.preset": {"'full-auto'"},
 	}
@@ -70,6 +71,7 @@ func widened(approved, now *Policy) (ways []string) {
 		return slices.Index(words, reflect.ValueOf(current).String()) > slices.Index(words, reflect.ValueOf(old).String())
 	}
 	a, n := approved.Profile, now.Profile
+	check("notify_command", n.NotifyCommand != nil && !slices.Equal(n.NotifyCommand, a.NotifyCommand))
 	check("tier", n.Tier > a.Tier)
 	check("production", a.Production && !n.Production)
 	check("references", n.References && !a.References)
@@ -101,7 +103,7 @@ func widened(approved, now *Policy) (ways []string) {
 	n.Tier, n.Production, n.References, n.TLS, n.WriteFunctions, n.MaskedWrites = a.Tier, a.Production, a.References, a.TLS, a.WriteFunctions, a.MaskedWrites
 	n.Credentials, n.SSH.Credentials, n.CredentialsTTL = a.Credentials, a.SSH.Credentials, a.CredentialsTTL
 	n.Detectors, n.AllowFunctions, n.Auto, n.Limits = a.Detectors, a.AllowFunctions, a.Auto, a.Limits
-	n.MaskedReads = a.MaskedReads
+	n.MaskedReads, n.NotifyCommand = a.MaskedReads, a.NotifyCommand
 	check("target", !reflect.DeepEqual(a, n))
 
 	oldRules, newRules := approved.Rules.Compile(), now.Rules.Compile()

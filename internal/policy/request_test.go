@@ -196,10 +196,23 @@ func TestASummaryShowsTheTargetAndAllThatLoosens(t *testing.T) {
 		auto = "full-auto"
 		detectors = []
 		pii_rules = "other"
+		notify_command = ["/bin/true", "a b"]
 		limits.k_anonymity = 1
 		limits.max_rows = 9
 	`, ""), "rows and the schema", "even those that hidden values steer, and writes and schema changes", "No detector",
 		"shop at ", "user = app", "tls = disable", "tier = ddl", "auto.unmask = auto", "pii_rules = other",
-		"limits.k_anonymity = 1", "at most 9 rows")
+		`notify_command = "/bin/true" "a b"`, "limits.k_anonymity = 1", "at most 9 rows")
 	testkit.Contains(t, summary(local, rule("allow", "*.*.*")), "allow *.*.* (shown in clear")
+}
+
+func TestNotifyCommandIsReviewedAndRestricted(t *testing.T) {
+	w := newWorkspace(t, local, "")
+	k := w.start()
+	w.write("config.toml", local+"notify_command = ['/bin/true']")
+	wantLines(t, k.Poll().Pending, `loosens   notify_command: "/bin/true" (new)`)
+	testkit.NoError(t, k.Approve(k.Pending(), ""))
+	w.write("config.toml", local+"notify_command = ['/bin/sh', '"+w.path("notify.sh")+"']")
+	testkit.Contains(t, k.Poll().Problem.Error(), "notify_command", "inside the project")
+	w.write("config.toml", local)
+	wantLines(t, k.Poll().Applied, `tightens  notify_command: "/bin/true" (removed)`)
 }

@@ -37,8 +37,11 @@ func (p *Policy) Summary() (lines []ticket.Line) {
 	}
 	add(ticket.Normal, "Columns under a mask rule (%d so far; a scan proposes more) reach it masked. %s",
 		len(p.Rules.Masks), detectors)
-	add(ticket.Normal, "An answer holds at most %d rows, and an ordinary statement runs for at most %s.",
-		limits.MaxRows, ShortDuration(limits.StatementTimeout))
+	if profile.MaskedReads == MaskedReadsReview {
+		add(ticket.Normal, "It may ask to search or group by a masked column. You then see the answer first.")
+	}
+	add(ticket.Normal, "An answer holds at most %d rows. A statement gets %s, or %s if it is approved as a long one.",
+		limits.MaxRows, ShortDuration(limits.StatementTimeout), ShortDuration(limits.LongTimeout))
 
 	var connection, looser []string
 	for _, k := range keys() {
