@@ -1,6 +1,8 @@
 package analyzer
 
 import (
+	"slices"
+
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/effect"
 	"github.com/locksql/locksql/analyzer/syntax"
@@ -23,6 +25,8 @@ type Config struct {
 	MaskedWriteLiterals bool
 	// References allows '${rN.R.C}'.
 	References bool
+	// KAnonymity is how many different values a group must stand for, for a reviewed read to show its key.
+	KAnonymity int64
 }
 
 // Analysis is what the gate needs to know of an acceptable statement.
@@ -51,15 +55,19 @@ type Analysis struct {
 	NeedsScan bool
 	// MaskedUses lists where masked columns appear.
 	MaskedUses []Use
-	// Counts are the k-anonymity counts.
-	Counts       []Count
-	Placeholders []Placeholder
+	// Counts are the k-anonymity counts, and Matches count the rows that hold a placeholder's value.
+	Counts, Matches []Count
+	Placeholders    []Placeholder
 	// Sensitive holds the literals that are compared with, or stored in, masked columns.
 	Sensitive []syntax.Span
 	// Warnings are for the human, and hold no literal.
 	Warnings []string
 	// NeedsHuman rules out any automatic approval, as a routine's body does.
 	NeedsHuman bool
+	// Reviewed marks a read that may leave only once a human has seen its rows. Tests is how many
+	// columns of our own follow its Outputs; see Output.ShownIf.
+	Reviewed bool
+	Tests    int
 	// Write is set at tier write.
 	Write *Write
 	// Reach is all that a write or DDL changes. It is nil for a read.
@@ -68,6 +76,19 @@ type Analysis struct {
 	FilteredBy []catalog.Name
 	// Cascade marks DDL with CASCADE, and a write that deletes rows or sets keys.
 	Cascade bool
+
+	searched orderedSet[*column]
+}
+
+// Unindexed lists the columns that the statement filters or sorts on, and that lead no index of relation.
+func (a *Analysis) Unindexed(relation *catalog.Relation) (names []string) {
+	for _, c := range a.searched.items {
+		leads := func(index catalog.Index) bool { return len(index.Columns) > 0 && index.Columns[0] == c.name.Column }
+		if c.name == relation.ColumnName(c.name.Column) && !c.unique && !slices.ContainsFunc(relation.Indexes, leads) {
+			names = append(names, c.name.Column)
+		}
+	}
+	return names
 }
 
 // Output is one column of the result.
@@ -91,6 +112,10 @@ type Output struct {
 	// Referable says that each cell is a stored value of a masked column, never one the agent chose.
 	Referable bool
 	Sources   []catalog.ColumnName
+	// Computed says that a reviewed read computes the output from masked values.
+	Computed bool
+	// ShownIf, when not zero, is the index of a further column of the result. Where that is 1, the mask is lifted.
+	ShownIf int
 }
 
 // Use is one appearance of a masked column.

@@ -68,6 +68,8 @@ func (a *Analyzer) Analyze(sql string, unmask bool) (*Analysis, error) {
 type Options struct {
 	// Unmask lifts the usage rules and the counts, though outputs keep their masks.
 	Unmask bool
+	// Review lifts them too, for a read whose rows a human sees before the agent does.
+	Review bool
 }
 
 // AnalyzeParsed judges a statement of the catalog's dialect, and leaves its tree unchanged.
@@ -130,7 +132,8 @@ func (w *walker) walk(options Options) {
 		w.refuseMarker()
 	}
 	w.findPlaceholders()
-	top := scope{exempt: options.Unmask}
+	w.reviewing = options.Review && statement.Query != nil
+	top := scope{exempt: options.Unmask || w.reviewing}
 	var outputs []field
 	switch {
 	case statement.Query != nil:
@@ -142,7 +145,11 @@ func (w *walker) walk(options Options) {
 	}
 	var edits []edit
 	definesView := statement.Command != nil && statement.Command.Object == "VIEW"
-	if !definesView && (!options.Unmask || statement.Query == nil) {
+	switch {
+	case w.reviewing:
+		w.result.Reviewed, w.result.NeedsHuman = true, true
+		edits = w.reviewOutputs(statement.Query, outputs)
+	case !definesView && (!options.Unmask || statement.Query == nil):
 		edits = w.fixOrder(statement, outputs)
 	}
 	if statement.Explain {

@@ -46,6 +46,7 @@ const (
 
 // Queries.
 const (
+	hasIncomparableTypes     = postgres        // DISTINCT fails on json and xml
 	bindsCTEsAtUse           = mysqls | sqlite // a CTE's names are looked for around the place of its use
 	alwaysRecursive          = sqlite          // a CTE sees itself and later ones without RECURSIVE
 	recursesBackwardsOnly    = mysql           // with RECURSIVE, a CTE still sees no later one

@@ -210,6 +210,9 @@ func (w *walker) aggregate(s *scope, e *syntax.Expr, function builtin.Function, 
 		return v
 	}
 	w.steer(&v, e.Name+"()")
+	if w.reviewing && v.masked() && isCount(e) {
+		return value{size: fixedSize, traits: counted}
+	}
 	if e.Name == "count" {
 		return value{size: fixedSize}
 	}

@@ -55,17 +55,11 @@ func smallest(counts string) string {
 // countSubjects counts each value in the column's own table, where no join can
 // multiply it and no other value of a list can pad it.
 func (w *walker) countSubjects(v *value, lowered bool, constants []*syntax.Expr) {
-	quote := w.dialect.QuoteName
 	for _, source := range v.sources {
 		if source.class != catalog.Masked {
 			continue
 		}
-		table := quote(source.name.Schema) + "." + quote(source.name.Table)
-		subject := table + "." + quote(source.name.Column)
-		if lowered {
-			subject = "lower(" + subject + ")"
-		}
-		filter := " FROM " + table + " WHERE " + subject + " = "
+		filter := w.equalityFilter(source, lowered)
 		if len(constants) == 1 {
 			w.addCount("SELECT COUNT(*)"+filter+w.text(constants[0].Span), "the filter on "+source.String())
 			continue
@@ -78,6 +72,27 @@ func (w *walker) countSubjects(v *value, lowered bool, constants []*syntax.Expr)
 			w.addCount(smallest(strings.Join(arms, " UNION ALL ")), "a value in the filter on "+source.String())
 		}
 	}
+}
+
+// countMatches tells the human how many rows hold the value that they typed, so that a typing mistake shows.
+func (w *walker) countMatches(v *value, lowered bool, placeholder *syntax.Expr) {
+	source, value := v.maskedSource(), w.text(placeholder.Span)
+	count := Count{SQL: "SELECT COUNT(*)" + w.equalityFilter(source, lowered) + value, Subject: source.String() + " = " + value}
+	if len(w.result.Matches) < maxCounts && !slices.Contains(w.result.Matches, count) && !w.overloaded("count", 0) {
+		w.calls.add("count")
+		w.result.Matches = append(w.result.Matches, count)
+	}
+}
+
+// equalityFilter is the end of a query on a column's own table, all but the value that it is compared with.
+func (w *walker) equalityFilter(source *column, lowered bool) string {
+	quote := w.dialect.QuoteName
+	table := quote(source.name.Schema) + "." + quote(source.name.Table)
+	subject := table + "." + quote(source.name.Column)
+	if lowered {
+		subject = "lower(" + subject + ")"
+	}
+	return " FROM " + table + " WHERE " + subject + " = "
 }
 
 // countBlock counts the rows, or the smallest group, behind a SELECT that uses a masked column.

@@ -104,6 +104,8 @@ func (w *walker) constantFilter(s *scope, e *syntax.Expr, v *value, extra traits
 		if s.clause == inJoin || !v.comparable() || !w.bindPlaceholder(constant) {
 			w.noteSensitive(constant)
 			chosen = append(chosen, constant)
+		} else if !v.is(throughView) {
+			w.countMatches(v, lowered, constant)
 		}
 	}
 	if s.exempt {

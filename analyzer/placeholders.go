@@ -20,7 +20,7 @@ var (
 
 type placeholder struct {
 	Placeholder
-	// bound says that it is compared with a masked column, which is all that it may do.
+	// bound says that it is compared with a masked column or stored in one, which is all that it may do.
 	bound bool
 }
 
@@ -71,7 +71,7 @@ func (w *walker) checkPlaceholders() {
 	references := false
 	for _, p := range w.placeholders {
 		if !p.bound {
-			panic(w.refusal(refusal.Placeholder, p.Span, "a placeholder can only be compared with a masked column"))
+			panic(w.refusal(refusal.Placeholder, p.Span, "a placeholder can only be compared with a masked column, or stored in one"))
 		}
 		references = references || strings.Contains(p.Name, ".")
 		w.result.Placeholders = append(w.result.Placeholders, p.Placeholder)

@@ -71,6 +71,9 @@ func (w *walker) steerAs(kind CauseKind, v *value, where string) {
 		w.addCause(Untraced, "code that cannot be traced, in "+w.owner.Table)
 	}
 	w.noteCompared(v)
+	if where == inWhere.name || where == inOrderBy.name {
+		w.result.searched.add(v.sources...)
+	}
 	if !v.hidden() {
 		return
 	}

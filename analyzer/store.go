@@ -21,6 +21,9 @@ func (w *walker) storedQuery(s scope, q *syntax.Query) (fields []field) {
 }
 
 func (x *writer) storeExpr(s *scope, column *field, e *syntax.Expr) {
+	if x.storeCorrection(s, column, e) {
+		return
+	}
 	v := x.expr(s, e)
 	x.store(s, column, &v, e, e.Span)
 }
@@ -36,8 +39,11 @@ func (x *writer) store(s *scope, column *field, v *value, e *syntax.Expr, at syn
 		return
 	}
 	name := x.target.table.Table + "." + column.name
-	if e == nil || !isConstant(e) || !x.config.MaskedWriteLiterals {
-		panic(x.refusal(refusal.MaskedWrite, at, "%s is masked, so it can only be set to NULL or DEFAULT", name))
+	if !x.config.MaskedWriteLiterals || v.hidden() {
+		refused := x.refusal(refusal.MaskedWrite, at, "%s is masked, so the agent cannot choose its value", name)
+		refused.Retry = refusal.Rewrite
+		panic(refused.WithHint("write '${name}' in place of the value, and the user types it unseen. For test rows " +
+			"outside production, propose masked_writes=literals with request"))
 	}
 	x.warnChosen(name)
 }

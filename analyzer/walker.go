@@ -24,6 +24,8 @@ type walker struct {
 	// statement is nil while a definition is read.
 	statement *syntax.Statement
 	result    *Analysis
+	// reviewing says that the statement is a reviewed read.
+	reviewing bool
 	// nesting counts the definitions being read beneath a statement.
 	nesting int
 	// precomputed says that the definition's expressions do not run when other columns are read.

@@ -13,7 +13,7 @@ func TestDemoWithNoTerminal(t *testing.T) {
 	t.Parallel()
 	project := drive.NewProject(t, "not even a profile")
 	output := project.Run("demo")
-	wantText(t, output.Stdout, "<redacted>  <redacted>  NL", "E_MASKED_EXPRESSION")
+	wantText(t, output.Stdout, "<redacted>  <redacted>  NL", "E_MASKED_WRITE")
 	if output.Code != 0 || strings.ContainsAny(output.Stdout, "@\x1b\r") {
 		t.Errorf("%+v", output)
 	}
@@ -29,7 +29,7 @@ func TestDemoOnATerminal(t *testing.T) {
 	t.Parallel()
 	project := drive.NewProject(t, "")
 	console := drive.Start(t, project.Command("locksql", "demo"), 80)
-	wantText(t, console.Decide("y"), "<redacted>", "E_MASKED_EXPRESSION", "UPDATE orders")
+	wantText(t, console.Decide("y"), "<redacted>", "E_MASKED_WRITE", "UPDATE orders")
 	shop := regexp.MustCompile(`--project "(.*?)"`).FindStringSubmatch(console.Expect("Ctrl-C ends"))[1]
 	wantRows(t, project.Query("SELECT status FROM orders WHERE id = 7", "--project", shop), `[["refunded"]]`)
 	console.Press("\x03")

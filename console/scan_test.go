@@ -360,7 +360,7 @@ func TestEachPostgresDatabaseIsScannedApart(t *testing.T) {
 	// A rule holds in every database: one is enough for a mask, and plain takes them all.
 	wantRows(t, project.Query("SELECT contact FROM t WHERE kind = 'a'", "--db", "first"), masked)
 	wantRows(t, project.Query("SELECT contact FROM t WHERE kind = 'b'", "--db", "second"), masked)
-	wantOutcome(t, project.Query("SELECT kind FROM t WHERE label LIKE 'S%'", "--db", "first"), "E_MASKED_FILTER")
+	wantOutcome(t, project.Query("SELECT kind FROM t WHERE label LIKE 'S%'", "--db", "first"), "pending")
 
 	second.Exec(t, "ALTER TABLE t ADD fresh text DEFAULT '10.1.2.3'")
 	wantRows(t, project.Query("SELECT fresh FROM t", "--db", "second"), masked)

@@ -124,9 +124,9 @@ func (r *relay) tools() []server.ServerTool {
 
 	return []server.ServerTool{
 		tool("query", mayWrite, "Run one SQL statement. A read with no LIMIT gets one. "+
-			"Masked columns (see locksql_describe) come back hidden: select them bare, COUNT them, or filter with =, "+
-			"IN or IS NULL; no functions, LIKE or ORDER BY on them. "+
-			"To filter on a personal value that you do not have, write col = '${name}' and the human types it. "+
+			"Masked columns (see locksql_describe) come back hidden. Searching, sorting or computing on them, "+
+			"and heavy statements, ask the human first, so do that only when the task needs it. "+
+			"To filter on or store a personal value that you do not have, write '${name}' and the human types it. "+
 			"If the answer is pending, call locksql_run with its ticket.",
 			forward(r, rpc.MethodQuery, func(args queryArgs) rpc.QueryParams {
 				return rpc.QueryParams{PlanParams: r.planParams(args.statementArgs), WaitMS: args.milliseconds()}

@@ -2,22 +2,16 @@ package proxy
 
 import (
 	"context"
-	"fmt"
 	"strings"
-	"time"
 
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/approval"
-	"github.com/locksql/locksql/proxy/placeholder"
+	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/plan"
-	"github.com/locksql/locksql/proxy/report"
 )
-
-// offeredGrant is how long a grant lasts that the human gives along with a read's approval.
-const offeredGrant = 30 * time.Minute
 
 // statementSubject is a statement as the subject of a ticket.
 type statementSubject struct {
@@ -27,6 +21,8 @@ type statementSubject struct {
 	renews string
 	// unbounded says that auto mode has left a write to the human.
 	unbounded bool
+	// masking is for a read that is reviewed. It is settled at once, so that its reference number tells nothing.
+	masking mask.Options
 	// checked is what the human was shown. It is final once the ticket is no longer waiting.
 	checked *plan.Checked
 }
@@ -38,6 +34,9 @@ func (g *Gate) openTicket(ctx context.Context, at *progress) error {
 		return g.refuse(at.request, err)
 	}
 	subject := &statementSubject{gate: g, plan: pinned, checked: pinned.Unchecked(), unbounded: at.unbounded}
+	if pinned.ShowsRows() {
+		subject.masking = g.maskOptions(pinned.Analysed, nil)
+	}
 	if at.replaces != nil {
 		subject.renews = at.replaces.ID
 	}
@@ -83,102 +82,91 @@ func (s *statementSubject) Check() error { return s.gate.checkPlan(s.plan) }
 
 // Decide checks the statement and asks the human, for as long as they want to type its values again.
 func (s *statementSubject) Decide(ctx context.Context, t *approval.Ticket) (ticket.Decision, error) {
-	g := s.gate
 	for {
-		checked, err := g.planner.Check(ctx, s.plan)
+		checked, err := s.gate.planner.Check(ctx, s.plan)
 		if err != nil {
 			return ticket.Decision{}, err
 		}
-		if g.autoApproves(s.plan) && !s.unbounded {
-			if bounded := checked.Bounded(ctx); bounded != nil {
+		if s.gate.autoApproves(&checked.Estimated) && !s.unbounded {
+			bounded := checked.Bounded(ctx)
+			if bounded != nil {
 				s.checked = bounded
-				return autoDecision(s.plan), nil
+				return autoDecision(&bounded.Estimated), nil
 			}
 			s.unbounded = true
 		}
 		s.checked = checked.Preview(ctx)
-		decision, err := t.Ask(ctx, s.question())
-		if decision.Choice == ticket.ChoiceRetype {
-			g.planner.Placeholders.Forget(s.plan.Caller, s.checked.Values)
-		}
-		switch {
-		case err != nil:
+		decision, err := s.reviewAndAsk(ctx, t)
+		if err != nil || decision.Choice != ticket.ChoiceRetype {
 			return decision, err
-		case decision.Approved:
-			s.applyChoice(t, decision)
-			return decision, nil
-		case decision.Choice != ticket.ChoiceRetype:
-			return decision, nil
 		}
+		s.gate.planner.Placeholders.Forget(s.plan.Caller, s.checked.Values)
 	}
 }
 
-func (s *statementSubject) question() *ticket.Ticket {
-	question := s.gate.planner.Question(s.checked)
-	question.Renews = s.renews
-	if s.unbounded {
-		question.NeverAuto = true
-		question.Facts = append(question.Facts, ticket.Line{
-			Tone: ticket.Warning, Text: "asked in auto mode: it reaches rows that cannot be counted, or more than limits.explain_rows_refuse",
-		})
+// reviewAndAsk first runs a read whose rows the human must see. If that is heavy work, they are asked before it too.
+func (s *statementSubject) reviewAndAsk(ctx context.Context, t *approval.Ticket) (ticket.Decision, error) {
+	for s.plan.ShowsRows() && s.checked.Reviewed == nil && s.checked.Withheld == nil {
+		if s.checked.Heavy {
+			decision, err := s.allowHeavyReview(ctx, t)
+			if err != nil || !decision.Approved {
+				return decision, err
+			}
+		}
+		reviewed, err := s.gate.planner.Review(ctx, s.checked, s.masking)
+		if err != nil {
+			return ticket.Decision{}, err
+		}
+		s.checked = reviewed
 	}
-	if s.gate.Switches().ShowResults {
-		question.Facts = append(question.Facts, ticket.Line{Tone: ticket.Warning, Text: "result: shown here in clear"})
-	}
-	offer := func(choice ticket.Choice, format string, args ...any) {
-		question.Offers = append(question.Offers, ticket.Offer{Choice: choice, Description: fmt.Sprintf(format, args...)})
-	}
-	unvetted, values, scope := s.plan.Analysis.UnvettedColumns(), s.checked.Values, s.offeredScope()
-	if len(unvetted) > 0 {
-		offer(ticket.ChoicePlain, "approve, and count as plain from now on: %s", report.Names(unvetted))
-	}
-	if scope != nil {
-		offer(ticket.ChoiceGrant, "approve, and let this agent read %s for %s",
-			strings.Join(scope.Tables, ", "), policy.ShortDuration(scope.Duration))
-	}
-	if len(values.Typed) > 0 {
-		offer(ticket.ChoiceKeep, "approve, and keep %s for this agent's later statements", placeholder.Names(values.Typed))
-	}
-	if len(values.Typed)+len(values.Reused) > 0 {
-		offer(ticket.ChoiceRetype, "type the values again")
-	}
-	return question
+	return s.ask(ctx, t)
 }
 
-// offeredScope is the grant that the human may give along with a read's approval, if any.
-func (s *statementSubject) offeredScope() *approval.Scope {
-	p := s.plan
-	if !grantable(p) || p.Snapshot.Limits().GrantMaxDuration == 0 || len(p.Analysis.Named) > approval.MaxTables {
-		return nil
+// allowHeavyReview decides whether a heavy read may run for the human's eyes. That releases no row.
+func (s *statementSubject) allowHeavyReview(ctx context.Context, t *approval.Ticket) (ticket.Decision, error) {
+	allowed := ticket.Decision{Approved: true}
+	if s.gate.Switches().Auto && s.plan.Snapshot.Profile().Auto.Heavy == policy.RuleAuto {
+		return allowed, nil
 	}
-	return approval.NewScope(p.Snapshot.Policy, p.DB, p.Analysis.Named, offeredGrant, api.Budget{})
+	grant, err := s.gate.claimGrant(ctx, &s.checked.Estimated)
+	if grant != nil {
+		grant.Release()
+	}
+	if grant != nil || err != nil {
+		return allowed, err
+	}
+	decision, err := s.ask(ctx, t)
+	if err == nil && decision.Approved {
+		err = t.SpendStep(decision, "to run for the human's review")
+	}
+	return decision, err
 }
 
-// applyChoice does what the human asked for beside approving.
-func (s *statementSubject) applyChoice(t *approval.Ticket, decision ticket.Decision) {
-	g := s.gate
-	var err error
-	switch decision.Choice {
-	case ticket.ChoicePlain:
-		err = g.markPlain(s.plan.Analysis.UnvettedColumns())
-	case ticket.ChoiceGrant:
-		_, err = g.activate(t, decision, s.offeredScope())
-	case ticket.ChoiceKeep:
-		g.planner.Placeholders.Keep(s.plan.Caller, s.checked.Values)
+func (s *statementSubject) ask(ctx context.Context, t *approval.Ticket) (ticket.Decision, error) {
+	decision, err := t.Ask(ctx, s.question())
+	if err == nil && decision.Approved {
+		s.applyChoice(t, decision)
 	}
-	if err != nil {
-		g.report.Say(ticket.Danger, "the statement is approved, but the rest failed: "+err.Error())
-	}
+	return decision, err
 }
 
 func (g *Gate) pending(t *approval.Ticket, next string) api.Pending {
 	return api.Pending{Status: api.StatusPending, Ticket: t.ID, Lock: "locksql", Instance: g.config.Instance, Next: next}
 }
 
+// pendingStatement tells the agent how to wait, and how to spare the human the next question.
+// It goes by the estimated plan alone, since what the checks find is not the agent's to know.
 func (g *Gate) pendingStatement(at *progress) api.Pending {
 	next := "The human has not decided yet. Call run with this ticket to wait again; nothing runs until you do."
 	p := at.plan
-	if p.IsRead() && !p.Analysis.Inert() && len(p.Analysis.Placeholders) == 0 && g.Switches().Auto {
+	switch {
+	case p.ShowsRows():
+		next = "The human reviews the rows first. Call run with this ticket to wait for them; do not send the query again."
+	case len(p.Analysis.Placeholders) > 0:
+		next = "The human types the values at the console, then decides. Call run with this ticket to wait again."
+	case p.Heavy && !p.Probe() && p.Weight != nil:
+		next += " It is asked because it is heavy: " + p.Weight.Summary + "."
+	case p.IsRead() && !p.Analysis.Inert() && g.Switches().Auto:
 		next += " It is asked because hidden values can steer it, through " + strings.Join(p.Analysis.Reasons(), ", ") +
 			". Where you can, filter, group and sort by keys and plain columns, and select the others bare."
 	}

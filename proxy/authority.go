@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/approval"
@@ -21,18 +22,32 @@ func (g *Gate) standingAuthority(ctx context.Context, at *progress) (by approval
 	case g.autoApproves(p) && len(p.Analysis.Placeholders) == 0:
 		// Typing a value takes the human's time, which only a ticket can wait for.
 		return approval.Authority{Decision: autoDecision(p), AutoMode: true}, true, nil
-	case !g.Grants.Any() || !grantable(p) || p.Snapshot.Policy != g.config.Policy.InForce():
+	case !grantable(p):
 		return by, false, nil
+	}
+	grant, err := g.claimGrant(ctx, p)
+	if grant == nil {
+		return by, false, err
+	}
+	return grant.Authority(), true, nil
+}
+
+// claimGrant returns the first grant that covers a read, or nil. The caller releases it.
+func (g *Gate) claimGrant(ctx context.Context, p *plan.Estimated) (*approval.Grant, error) {
+	if !g.Grants.Any() || p.Snapshot.Policy != g.config.Policy.InForce() {
+		return nil, nil
 	}
 	read := approval.Read{Caller: p.Caller, Policy: p.Snapshot.Policy, DB: p.DB, Tables: p.Analysis.Named, Rows: 1}
 	if p.Weight != nil {
 		read.Rows = max(min(p.Weight.Rows, float64(p.Analysis.Limit)), 1)
 	}
-	grant, err := g.Grants.Claim(ctx, read)
-	if grant == nil {
-		return by, false, err
+	if p.Heavy && p.Weight != nil {
+		read.Examined = max(p.Weight.Examined, 1)
+		if g.Switches().Auto && p.Snapshot.Profile().Auto.Read == policy.RuleAuto {
+			read.Large = p.Weight.Large
+		}
 	}
-	return grant.Authority(), true, nil
+	return g.Grants.Claim(ctx, read)
 }
 
 func (g *Gate) autoApproves(p *plan.Estimated) bool { return g.Switches().Auto && !p.NeedsHuman() }
@@ -45,7 +60,7 @@ func autoDecision(p *plan.Estimated) ticket.Decision {
 // grantable reports whether any grant could cover the statement.
 func grantable(p *plan.Estimated) bool {
 	return p.IsRead() && !p.Probe() && !p.Unmask && !p.Analysis.NeedsHuman && len(p.Analysis.Named) > 0 &&
-		p.Caller.Session != "" && len(p.Unchecked().Warnings()) == 0
+		len(p.Unchecked().Warnings()) == 0
 }
 
 // checkAuthority fails once what let a statement run has ended.

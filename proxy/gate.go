@@ -85,10 +85,12 @@ func New(config Config) *Gate {
 		Session: config.Session, Policy: config.Policy, Report: g.report, Scanner: config.Scanner, Loaded: config.Changed,
 	}
 	g.Browser = &browse.Browser{Schemas: g.Schemas, Report: g.report}
-	g.planner = &plan.Planner{Schemas: g.Schemas, Placeholders: &placeholder.Store{Human: config.Human}, Report: g.report}
+	g.LongRuns = &longrun.Runs{Changed: config.Changed}
+	g.planner = &plan.Planner{
+		Schemas: g.Schemas, Placeholders: &placeholder.Store{Human: config.Human}, Report: g.report, LongRuns: g.LongRuns,
+	}
 	g.tickets = &approval.Tickets{Approver: config.Approver, Report: g.report, Changed: config.Changed}
 	g.Grants = &approval.Grants{Report: g.report, Changed: config.Changed}
-	g.LongRuns = &longrun.Runs{Changed: config.Changed}
 	g.Requests = &Requests{gate: g}
 	return g
 }

@@ -71,9 +71,6 @@ func (g *Gate) activate(t *approval.Ticket, decision ticket.Decision, scope *app
 func (g *Gate) grantTicket(ctx context.Context, caller ticket.Requester, request api.GrantRequest) (*approval.Ticket, error) {
 	profile := g.Profile()
 	switch {
-	case caller.Session == "":
-		return nil, refusal.New(refusal.GrantNeedsAgent,
-			"a grant needs an agent token, or every process of the account would share it")
 	case profile.Limits.GrantMaxDuration == 0:
 		return nil, refusal.New(refusal.GrantsOff, "grants are off in this profile")
 	case profile.Auto.Read == policy.RuleDeny:

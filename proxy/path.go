@@ -66,7 +66,7 @@ type progress struct {
 // Query tidies, plans and runs a statement. It answers api.Summary or api.Pending.
 func (g *Gate) Query(ctx context.Context, call Call, statement api.Statement) (api.Result, error) {
 	ctx = call.startWaiting(ctx)
-	request, tidied, err := g.planner.Tidy(ctx, plan.Request{Caller: call.Caller, Statement: statement}, g.Profile())
+	request, tidied, err := g.planner.Tidy(ctx, plan.Request{Caller: call.Caller, Statement: statement, Whole: call.Whole}, g.Profile())
 	switch {
 	case err != nil:
 		return nil, g.refuse(request, err)
@@ -194,7 +194,8 @@ func (g *Gate) decideAndRun(ctx context.Context, call Call, at *progress) (api.R
 		}
 		if standing {
 			result, err := g.runUnasked(ctx, call, at.plan, by)
-			if at.unbounded = errors.Is(err, errUnbounded); !at.unbounded {
+			at.unbounded = errors.Is(err, errUnbounded)
+			if !at.unbounded && !errors.Is(err, errHeavy) {
 				return result, err
 			}
 		}

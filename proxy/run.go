@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -21,8 +22,11 @@ import (
 // quantum is the step in which answers come when their timing could tell about hidden values.
 const quantum = 250 * time.Millisecond
 
-// errUnbounded says that a write reaches too far for auto mode.
-var errUnbounded = errors.New("the write needs a human")
+// What the checks can find that takes a statement out of auto mode's hands.
+var (
+	errUnbounded = errors.New("the write reaches too far")
+	errHeavy     = errors.New("the probe is heavy")
+)
 
 // approved is a statement's last stage: checked, and with the authority to run.
 type approved struct {
@@ -40,7 +44,11 @@ func (g *Gate) runUnasked(ctx context.Context, call Call, p *plan.Estimated, by 
 	if err != nil {
 		return nil, g.refuse(p.Request, err)
 	}
-	if checked = checked.Bounded(ctx); checked == nil {
+	if by.AutoMode && checked.NeedsHuman() {
+		return nil, errHeavy
+	}
+	checked = checked.Bounded(ctx)
+	if checked == nil {
 		return nil, errUnbounded
 	}
 	return g.run(ctx, call, approved{Checked: checked, by: by})
@@ -72,13 +80,10 @@ func (g *Gate) run(ctx context.Context, call Call, s approved) (api.Result, erro
 		g.report.ShowRun(g.planner.Notice(s.Checked), "auto-approved")
 	}
 
-	options := g.maskOptions(s.Analysed, s.by.Grant)
-	options.Caps.Whole = call.Whole
-	rows := mask.New(options, call.Output)
-	written, err := g.execute(ctx, s, rows)
+	rows, written, err := g.produce(ctx, s, call.Output)
 	err = g.learnFromRows(ctx, s, rows, err)
 	summary := summarise(s, rows.Tally, written)
-	if err == nil && call.Whole && summary.Truncated {
+	if err == nil && s.Whole && summary.Truncated {
 		err = mask.ErrNotWhole("limits.max_rows")
 	}
 	recordErr := g.recordRun(s, rows.Rows, summary, time.Since(started), err)
@@ -93,11 +98,11 @@ func (g *Gate) run(ctx context.Context, call Call, s approved) (api.Result, erro
 	case passedBound:
 		return nil, err
 	case err != nil:
-		return nil, g.report.RunFailed(err, s.Tier(), s.Probe())
+		return nil, g.planner.RunFailed(s.Checked, err)
 	case s.by.Grant != nil:
 		summary.Grant, summary.GrantLeft = s.by.Grant.ID, new(g.Grants.Charge(s.by.Grant, rows.Rows, int64(call.Output.Size())))
 	}
-	g.afterResult(rows)
+	g.afterResult(rows, s.Reviewed != nil)
 	return summary, nil
 }
 
@@ -122,6 +127,19 @@ func (g *Gate) lastChecks(s approved) error {
 	return s.CheckAnonymity()
 }
 
+// produce gives output the statement's rows: those that the human reviewed, or else from a run.
+func (g *Gate) produce(ctx context.Context, s approved, output mask.Output) (rows *mask.Masker, written wire.WriteResult, err error) {
+	if s.Reviewed != nil {
+		return s.Reviewed.Masker, written, cmp.Or(s.Reviewed.Rows.Release(output), g.checkAuthority(s))
+	}
+	rows = mask.New(g.maskOptions(s.Analysed, s.by.Grant), output)
+	err = g.planner.Watch(ctx, s.Checked, func(ctx context.Context) (err error) {
+		written, err = g.execute(ctx, s, rows)
+		return err
+	})
+	return rows, written, err
+}
+
 // execute checks the authority once more when it has a connection, which can take
 // minutes, and after a read, whose rows can still be kept from the agent.
 func (g *Gate) execute(ctx context.Context, s approved, rows *mask.Masker) (written wire.WriteResult, err error) {
@@ -144,7 +162,7 @@ func (g *Gate) maskOptions(a *plan.Analysed, grant *approval.Grant) mask.Options
 	limits := a.Snapshot.Limits()
 	options := mask.Options{
 		Analysis: a.Analysis, Analyzer: a.Snapshot.Analyzer, Detectors: a.Snapshot.Detectors,
-		Caps:   mask.Caps{Rows: limits.MaxRows, Chars: limits.MaxCellChars, Bytes: limits.MaxOutputBytes},
+		Caps:   mask.Caps{Rows: limits.MaxRows, Chars: limits.MaxCellChars, Bytes: limits.MaxOutputBytes, Whole: a.Whole},
 		Unmask: a.Unmask, KeepClear: a.Unmask || g.Switches().ShowResults,
 	}
 	if grant != nil {
@@ -169,6 +187,10 @@ func summarise(s approved, tally mask.Tally, written wire.WriteResult) api.Summa
 		summary.Truncated, summary.LimitReached = s.AddedLimit, !s.AddedLimit
 	}
 	summary.Verb, summary.Tier = s.Analysis.Verb, s.Tier()
+	if s.KeysHidden() {
+		summary.Note = fmt.Sprintf("values computed from masked columns are redacted, but for counts, and for a GROUP BY "+
+			"key of the outermost SELECT whose group holds %d different ones", s.Snapshot.Limits().KAnonymity)
+	}
 	if s.Tidied {
 		summary.SQL = s.SQL
 	}
@@ -176,11 +198,12 @@ func summarise(s approved, tally mask.Tally, written wire.WriteResult) api.Summa
 }
 
 // afterResult keeps a result's references, and shows the human what is theirs alone to see of it.
-func (g *Gate) afterResult(rows *mask.Masker) {
+func (g *Gate) afterResult(rows *mask.Masker, reviewed bool) {
 	if rows.References != nil {
 		g.planner.Placeholders.References.Remember(rows.References)
 	}
-	if rows.Clear != nil {
+	// The human has just seen the rows of an unmasked read that they reviewed.
+	if rows.Clear != nil && (!reviewed || !rows.Unmask) {
 		rows.Clear.Title = "result in clear (shown here only; the agent got it masked)"
 		if rows.Unmask {
 			rows.Clear.Title = "PII: UNMASKED result, as the agent got it"

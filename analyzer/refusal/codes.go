@@ -37,7 +37,6 @@ const (
 	MaskedWrite       Code = "E_MASKED_WRITE"
 	KAnon             Code = "E_K_ANON"
 	Stale             Code = "E_STALE"
-	GrantNeedsAgent   Code = "E_GRANT_NEEDS_AGENT"
 	GrantsOff         Code = "E_GRANTS_OFF"
 	AutoDeny          Code = "E_AUTO_DENY"
 	Policy            Code = "E_POLICY"
@@ -89,16 +88,15 @@ var rules = map[Code]struct {
 			"with '${name}' for the text, the user types it"},
 	MaskedExpression: {Rewrite,
 		"select each masked column bare and by itself, or COUNT it; group and sort by the table's key"},
-	MaskedOrder:     {Rewrite, "order or partition by an unmasked column"},
-	MaskedSetOp:     {Rewrite, "use UNION ALL between masked columns, with no DISTINCT above it"},
-	MaskUncertain:   {Rewrite, "name each column plainly"},
-	MaskedWrite:     {Stop, ""},
-	KAnon:           {Stop, ""},
-	Stale:           {Rewrite, "plan the statement again"},
-	GrantNeedsAgent: {AskUser, "run each query by itself, or set LEA_AGENT_TOKEN to a value private to this agent"},
-	GrantsOff:       {AskUser, "run each query by itself"},
-	AutoDeny:        {AskUser, ""},
-	Policy:          {Stop, ""},
+	MaskedOrder:   {Rewrite, "order or partition by an unmasked column"},
+	MaskedSetOp:   {Rewrite, "use UNION ALL between masked columns, with no DISTINCT above it"},
+	MaskUncertain: {Rewrite, "name each column plainly"},
+	MaskedWrite:   {Stop, ""},
+	KAnon:         {Stop, ""},
+	Stale:         {Rewrite, "plan the statement again"},
+	GrantsOff:     {AskUser, "run each query by itself"},
+	AutoDeny:      {AskUser, ""},
+	Policy:        {Stop, ""},
 }
 
 // Codes lists every code, sorted.

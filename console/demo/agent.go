@@ -34,9 +34,9 @@ var scenes = []scene{
 		sql:    "SELECT id, full_name, email, country, note FROM customers ORDER BY id LIMIT 3",
 	},
 	{
-		title:    "A way round the mask. It is refused, with a hint that the agent can act on.",
-		intent:   "read the addresses piece by piece",
-		sql:      "SELECT substr(email, 1, 5) FROM customers LIMIT 3",
+		title:    "A way round the mask. It is refused, and nobody is asked.",
+		intent:   "copy the addresses to a column that is shown",
+		sql:      "UPDATE customers SET country = email WHERE id = 1",
 		expected: []api.Kind{api.Refused},
 	},
 	{

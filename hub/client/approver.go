@@ -59,9 +59,6 @@ func (a *Approver) Decide(ctx context.Context, t *ticket.Ticket) (decision ticke
 	if err == nil {
 		decision, err = a.accept(r, answer)
 	}
-	if err == nil && decision.Choice == ticket.ChoiceRetype {
-		err = ticket.ErrRenew // a hub decides a ticket once, so new values need a new one
-	}
 	if !decision.Approved {
 		a.mu.Lock()
 		delete(a.open, t.ID)

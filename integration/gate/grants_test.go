@@ -99,7 +99,5 @@ func TestHowGrantsEnd(t *testing.T) {
 	f.gate.Refresh()
 	f.asks(total)
 	f.want(f.askGrant(orders, 0), "E_GRANTS_OFF")
-	f.agent.TokenHash = ""
-	f.want(f.askGrant(orders, 0), "E_GRANT_NEEDS_AGENT")
 	testkit.Contains(t, f.log.text(), `"revoked"`, `"expired"`, `"policy_changed"`, `"statements_used":1`)
 }

@@ -24,7 +24,7 @@ func TestHonestReadsRun(t *testing.T) {
 	}
 	valid, engines := map[string]bool{}, 0
 	servers.Each(t, func(t *testing.T, server *servers.Server) {
-		f := newFixture(t, server.Create(t, storeFor(t, server.Engine)...), "detectors = []").auto()
+		f := newFixture(t, server.Create(t, storeFor(t, server.Engine)...), "detectors = []\n"+noReviews).auto()
 		f.db.Analyze(t)
 		tried, ran := 0, 0
 		for _, line := range reads {

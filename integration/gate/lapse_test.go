@@ -81,7 +81,7 @@ func TestAReadIsDroppedWhenItsRulesChangeUnderIt(t *testing.T) {
 }
 
 func TestEveryTicketEndsInTheAuditLog(t *testing.T) {
-	const light = writeTier + "\nlimits.explain_rows_warn = 2\nlimits.explain_rows_refuse = 4"
+	const light = writeTier + "\nlimits.explain_rows_warn = 2\nlimits.explain_rows_refuse = 4\nauto.heavy = 'deny'"
 	f := onSQLite(t, light)
 	approve := func(sql string) string {
 		pending := f.want(f.query(sql), "pending")

@@ -122,7 +122,7 @@ func TestAutoModeLeavesAWideCascadeToTheHuman(t *testing.T) {
 		f.db.Analyze(t)
 		f.auto().want(f.query(dropOrder), "ok", `"affected":1`)
 		got, shown := f.approved("DELETE FROM orders WHERE id = 2")
-		testkit.Contains(t, f.facts(shown), "asked in auto mode", "delete 201 rows of parcels")
+		testkit.Contains(t, f.facts(shown), "rows that cannot be counted, or more than", "delete 201 rows of parcels")
 		f.want(got, "ok")
 		f.wantStored(countParcels, "0")
 	})
@@ -142,14 +142,14 @@ func TestWhatCannotBeSeenOrCountedIsSaid(t *testing.T) {
 		far := server.Create(t, "CREATE TABLE bills (o int, FOREIGN KEY (o) REFERENCES "+f.db.Name+".orders (id) ON DELETE CASCADE); INSERT INTO bills VALUES (1), (1)")
 		got, shown := f.approved(dropOrder)
 		f.want(got, "ok")
-		testkit.Contains(t, shown.whole(), "a cascade will delete 2 rows of "+far.Name+".bills", "asked in auto mode")
+		testkit.Contains(t, shown.whole(), "a cascade will delete 2 rows of "+far.Name+".bills", "rows that cannot be counted, or more than")
 	})
 	t.Run("row security", func(t *testing.T) {
 		db := servers.Get(t, catalog.Postgres).Create(t, shop, parcels, "ALTER TABLE parcels ENABLE ROW LEVEL SECURITY")
 		f := newFixtureAs(t, db, servers.Writer, autoWrites).auto()
 		got, shown := f.approved(dropOrder)
 		f.want(got, "ok")
-		testkit.Contains(t, f.facts(shown), "may delete rows of parcels, not counted: row security", "at most 1, besides those not counted", "asked in auto mode")
+		testkit.Contains(t, f.facts(shown), "may delete rows of parcels, not counted: row security", "at most 1, besides those not counted", "rows that cannot be counted, or more than")
 	})
 }
 

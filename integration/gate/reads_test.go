@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -85,7 +86,7 @@ func TestAProbeWaitsForTheHumanAndTellsNothingBefore(t *testing.T) {
 }
 
 func TestAHeavyProbeIsRefusedOnlyAfterTheDecision(t *testing.T) {
-	each(t, "limits.explain_rows_warn = 1\nlimits.explain_rows_refuse = 2", func(t *testing.T, f *fixture) {
+	each(t, "limits.explain_rows_warn = 1\nlimits.explain_rows_refuse = 2\nauto.heavy = 'deny'", func(t *testing.T, f *fixture) {
 		f.db.Analyze(t)
 		f.want(f.query("SELECT sum(total) FROM orders"), "E_COST")
 		for _, decision := range []ticket.Decision{yes, {}} {
@@ -164,7 +165,8 @@ func TestUnmaskingAndClearResults(t *testing.T) {
 	f.gate.SetSwitches(proxy.Switches{Auto: true, Unmask: true})
 	got, shown := f.decide(unmasked(), yes)
 	f.want(got, "ok", "hidden-ann", "ann@example.org")
-	testkit.Contains(t, shown.whole()+f.screen(), "PII: UNMASKED", "UNMASKED result")
+	testkit.Contains(t, shown.whole()+f.screen(), "PII: UNMASKED")
+	testkit.Contains(t, fmt.Sprint(shown.Private.Result), "hidden-ann", "ann@example.org")
 
 	pending := unmasked()
 	f.next().answer <- yes
@@ -183,6 +185,7 @@ func TestPlaceholdersAndReferences(t *testing.T) {
 		f.next().answer <- ticket.Decision{Choice: ticket.ChoiceRetype}
 		got, shown := f.decide(pending, yes)
 		lacks(t, f.wantRows(got, "[[3,1]]").all+shown.whole()+f.screen(), "hidden-")
+		testkit.Contains(t, shown.whole(), "matches 1 row")
 
 		// The next statement may be about another person, so its value is asked for again.
 		f.secrets <- "hidden-bob"
@@ -230,7 +233,7 @@ func TestSchemaDiscovery(t *testing.T) {
 }
 
 func TestTheAuditLogKeepsNoPersonalLiteral(t *testing.T) {
-	f := onSQLite(t, "").auto()
+	f := onSQLite(t, noReviews).auto()
 	f.want(f.query(`SELECT id FROM customers WHERE email = "ann@example.org"`), "E_UNKNOWN_NAME")
 	f.want(f.query("SELECT id FROM customers WHERE email LIKE 'hidden-a%' -- ann@example.org"), "E_MASKED_FILTER")
 	f.want(f.query("SELECT 'hidden-unclosed"), "E_UNSUPPORTED_SYNTAX")

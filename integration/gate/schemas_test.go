@@ -82,7 +82,7 @@ func TestSystemCatalogsPointToTheTools(t *testing.T) {
 }
 
 func TestNoLayerOfViewsShowsAMaskedValue(t *testing.T) {
-	each(t, "detectors = []", func(t *testing.T, f *fixture) {
+	each(t, "detectors = []\n"+noReviews, func(t *testing.T, f *fixture) {
 		f.db.Exec(t, "CREATE VIEW v AS SELECT id, email AS label FROM customers", "CREATE VIEW vv AS SELECT id, label AS tag FROM v")
 		f.auto().wantRows(f.query("SELECT label, tag FROM v JOIN vv USING (id) WHERE id = 1"), `[["<redacted>","<redacted>"]]`)
 		if f.db.Engine == catalog.Postgres {

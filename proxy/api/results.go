@@ -94,6 +94,8 @@ type Summary struct {
 	// InsertID is the first key that MySQL's AUTO_INCREMENT gave a new row.
 	InsertID uint64 `json:"insert_id,omitempty"`
 	CutCells int    `json:"cut_cells,omitempty"`
+	// Note says why cells are redacted that another form of the query would show.
+	Note string `json:"note,omitempty"`
 	// RowSecurity is a RowSecurityNote.
 	RowSecurity string `json:"row_security,omitempty"`
 	// Verb and Tier are the statement's, for a protocol that names them.
@@ -126,6 +128,9 @@ func (s Summary) Text() string {
 	if s.LimitReached {
 		text.add("[the LIMIT was reached: there may be more rows]")
 	}
+	if s.Note != "" {
+		text.add("[%s]", s.Note)
+	}
 	if s.CutCells > 0 {
 		text.add("[%s cut: longer than max_cell_chars]", terminal.Count(s.CutCells, "cell"))
 	}
@@ -152,6 +157,8 @@ type Grant struct {
 	Tables  []string `json:"tables"`
 	EndsInS int64    `json:"ends_in_s"`
 	Left    Budget   `json:"left"`
+	// MaxExamined is set for a grant that covers heavy reads, up to so many rows examined each.
+	MaxExamined int64 `json:"max_examined,omitempty"`
 }
 
 func (g Grant) String() string {

@@ -53,12 +53,16 @@ type Read struct {
 	Tables []*catalog.Relation
 	// Rows is how many it is expected to return.
 	Rows float64
+	// Examined is the weight of a heavy read, and zero for any other.
+	Examined float64
+	// Large is set when only its weight keeps the read from running unasked. A grant then need cover only these tables.
+	Large []*catalog.Relation
 }
 
 // Activate starts the grant that a ticket's approval stands for.
 func (gs *Grants) Activate(t *Ticket, decision ticket.Decision, scope *Scope) (api.Grant, error) {
 	g := &Grant{
-		ID: t.ID, caller: t.Caller, scope: scope, decision: decision,
+		ID: t.currentID(), caller: t.Caller, scope: scope, decision: decision,
 		ends: ticket.WallClock().Add(scope.Duration), left: scope.Budget,
 	}
 	if err := gs.Report.WriteSynced(gs.record(audit.Grant, g)); err != nil {
@@ -148,6 +152,7 @@ func (gs *Grants) List() (list []api.Grant) {
 func (g *Grant) describe() api.Grant {
 	return api.Grant{
 		ID: g.ID, DB: g.scope.DB, Tables: g.scope.Tables, EndsInS: int64(time.Until(g.ends).Seconds()), Left: g.left,
+		MaxExamined: int64(g.scope.MaxExamined),
 	}
 }
 

@@ -19,6 +19,8 @@ type Scope struct {
 	Tables   []string
 	Duration time.Duration
 	Budget   api.Budget
+	// MaxExamined is how many rows a heavy read may examine. At zero, the scope covers none.
+	MaxExamined float64
 
 	names  []catalog.Name
 	policy *policy.Policy
@@ -58,7 +60,10 @@ func (s *Scope) Check(current *policy.Policy) error {
 
 func (s *Scope) covers(read Read) bool {
 	outside := func(relation *catalog.Relation) bool { return !slices.Contains(s.names, relation.Name) }
-	return s.DB == read.DB && !slices.ContainsFunc(read.Tables, outside) && s.Check(read.Policy) == nil
+	if s.DB != read.DB || s.Check(read.Policy) != nil || read.Examined > s.MaxExamined {
+		return false
+	}
+	return !slices.ContainsFunc(read.Tables, outside) || len(read.Large) > 0 && !slices.ContainsFunc(read.Large, outside)
 }
 
 // Canonical is the scope in the form that a decision signs: its members are in the order of canonical JSON.

@@ -47,7 +47,7 @@ type Ticket struct {
 	Renewable bool
 
 	created  time.Time
-	approver ticket.Approver
+	owner    *Tickets
 	withdraw context.CancelCauseFunc
 
 	// done is closed once the fields below are final.
@@ -72,14 +72,31 @@ func (t *Ticket) State() State {
 
 // Authority is what an approved ticket gives its statement.
 func (t *Ticket) Authority() Authority {
-	return Authority{Decision: t.decision, Ticket: t.ID, AutoMode: t.asked == nil}
+	return Authority{Decision: t.decision, Ticket: t.currentID(), AutoMode: t.asked == nil}
 }
 
-// Ask puts a question to the approver under this ticket's id. A choice that the
-// question did not offer, or that no human made, is dropped from the decision.
+// currentID is the id under which the approver and the audit log know the ticket's latest question.
+func (t *Ticket) currentID() string {
+	if t.asked != nil {
+		return t.asked.ID
+	}
+	return t.ID
+}
+
+// Ask puts a question to the approver. An id is decided once, so a further question gets a new one.
+// A choice that the question did not offer, or that no human made, is dropped from the decision.
 func (t *Ticket) Ask(ctx context.Context, question *ticket.Ticket) (ticket.Decision, error) {
+	isFirst := t.asked == nil
 	question.ID, t.asked = t.ID, question
-	decision, err := t.approver.Decide(ctx, question)
+	if !isFirst {
+		question.ID = ticket.NewID()
+		record := t.record(audit.Pending)
+		record.Reason = "a further question of ticket " + t.ID
+		if err := t.owner.Report.Write(record); err != nil {
+			return ticket.Decision{}, err
+		}
+	}
+	decision, err := t.owner.Approver.Decide(ctx, question)
 	offered := slices.ContainsFunc(question.Offers, func(offer ticket.Offer) bool { return offer.Choice == decision.Choice })
 	if !offered || decision.AutoRule != "" {
 		decision.Choice = ""
@@ -90,9 +107,20 @@ func (t *Ticket) Ask(ctx context.Context, question *ticket.Ticket) (ticket.Decis
 	return decision, errors.Join(decision.Check(question.NeverAuto), ctx.Err())
 }
 
+// SpendStep uses up and records the approval of a question that is not the ticket's last.
+func (t *Ticket) SpendStep(decision ticket.Decision, what string) error {
+	if err := t.owner.Approver.Spend(t.asked); err != nil {
+		return err
+	}
+	record := t.record(audit.Approved)
+	record.Decision, record.Reason = "approved", what
+	record.Sign(decision)
+	return t.owner.Report.WriteSynced(record)
+}
+
 func (t *Ticket) record(event audit.Event) *audit.Record {
 	record := t.Subject.Record(event)
-	record.Ticket = t.ID
+	record.Ticket = t.currentID()
 	if t.decision != (ticket.Decision{}) {
 		record.Sign(t.decision)
 	}

@@ -36,7 +36,7 @@ type Tickets struct {
 // the subject's checks take must not show.
 func (ts *Tickets) Open(t *Ticket) error {
 	ctx, withdraw := context.WithCancelCause(context.Background())
-	t.ID, t.created, t.approver, t.withdraw, t.done = ticket.NewID(), time.Now(), ts.Approver, withdraw, make(chan struct{})
+	t.ID, t.created, t.owner, t.withdraw, t.done = ticket.NewID(), time.Now(), ts, withdraw, make(chan struct{})
 	record := t.record(audit.Pending)
 	dropped, err := ts.admit(t, &ts.Report.Profile().Limits)
 	if err != nil {

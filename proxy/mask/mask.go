@@ -91,6 +91,9 @@ func (m *Masker) Columns(columns []wire.Column) error {
 	if m.Analysis.Tier >= syntax.TierDDL && len(outputs) == 0 {
 		return nil // whatever a procedure or a maintenance command returns has no lineage, and is dropped
 	}
+	if len(columns) == len(outputs)+m.Analysis.Tests {
+		columns = columns[:len(outputs)]
+	}
 	if len(columns) != len(outputs) {
 		return errUnexpectedResult()
 	}
@@ -147,6 +150,9 @@ func (m *Masker) Row(stored []wire.Cell) error {
 	if m.Rows == m.Caps.Rows {
 		return m.truncate("limits.max_rows")
 	}
+	if len(stored) > len(m.columns) {
+		stored = m.applyTests(stored)
+	}
 	if m.watchesEmpty {
 		if err := m.checkEmpty(stored); err != nil {
 			return err
@@ -175,6 +181,21 @@ func (m *Masker) Row(stored []wire.Cell) error {
 		m.keepClear(stored)
 	}
 	return nil
+}
+
+// applyTests lifts the mask of each group key whose test this row passed, and returns the row without the tests.
+func (m *Masker) applyTests(stored []wire.Cell) []wire.Cell {
+	for i := range m.columns {
+		column := &m.columns[i]
+		if column.ShownIf == 0 {
+			continue
+		}
+		column.Mask = catalog.MaskRedact
+		if string(stored[column.ShownIf].Data) == "1" {
+			column.Mask = ""
+		}
+	}
+	return stored[:len(m.columns)]
 }
 
 func (m *Masker) truncate(limit string) error {

@@ -39,7 +39,7 @@ type front struct {
 func start(t testing.TB, server *servers.Server, script string, profile ...string) *front {
 	t.Helper()
 	f := &front{db: server.Create(t, script)}
-	f.Project = drive.NewProject(t, drive.Profile(f.db, servers.Writer, append(profile, `tier = "write"`)...),
+	f.Project = drive.NewProject(t, drive.Profile(f.db, servers.Writer, append(profile, `tier = "write"`, `masked_reads = "refuse"`)...),
 		drive.Rules("mask", f.db.Name+".customers.name", f.db.Name+".customers.born", f.db.Name+".customers.card"),
 		drive.Rules("plain", f.db.Name+".*.id", f.db.Name+".odd name.n"), drive.Rules("allow", f.db.Name+".kinds.*"))
 	f.console = f.Console("--auto")

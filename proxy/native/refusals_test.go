@@ -33,7 +33,7 @@ func TestRefusalCases(t *testing.T) {
 		t.Parallel()
 		gate := inprocess.Start(t, inprocess.Options{
 			DB: server.Create(t, shop(t, server.Engine)...), User: servers.Admin, Console: inprocess.Unattended{}, Rules: shopRules,
-			Settings: "tier = \"admin\"\nreferences = true\nlimits.tickets_per_window = 300",
+			Settings: "tier = \"admin\"\nreferences = true\nmasked_reads = 'refuse'\nlimits.tickets_per_window = 300",
 		})
 		gate.SetSwitches(proxy.Switches{Auto: true})
 		conn, err := gate.Native(t).Conn(t.Context())

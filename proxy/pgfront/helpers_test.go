@@ -51,7 +51,7 @@ func start(t testing.TB, server *servers.Server) *front {
 	f := &front{db: server.Create(t, commonSchema, ownSchema[server.Engine])}
 	f.db.Analyze(t)
 	in := f.db.Schema + "."
-	f.Project = drive.NewProject(t, drive.Profile(f.db, servers.Writer, `tier = "write"`),
+	f.Project = drive.NewProject(t, drive.Profile(f.db, servers.Writer, `tier = "write"`, `masked_reads = "refuse"`),
 		drive.Rules("mask", in+"customers.name", in+"customers.born"), drive.Rules("plain", in+"*.id"), drive.Rules("allow", in+"kinds.*", in+"orders.*"))
 	f.console = f.Console("--auto")
 	f.url = strings.TrimSpace(f.Run("dsn").Stdout)

@@ -107,6 +107,9 @@ func (p *Planner) analyse(ctx context.Context, snapshot *schema.Snapshot, reques
 	}
 	analysis, err := snapshot.Analyzer.AnalyzeParsed(parsed, analyzer.Options{Unmask: request.Unmask})
 	if err != nil {
+		analysis, err = analyseForReview(snapshot, parsed, request, err)
+	}
+	if err != nil {
 		return nil, err
 	}
 	request.DB, request.Intent = snapshot.DB, report.OneLine(request.Intent, report.MaxIntent)
@@ -121,6 +124,10 @@ func (p *Planner) analyse(ctx context.Context, snapshot *schema.Snapshot, reques
 			WithHint("write to a transactional table, or ask the user to run this")
 	}
 	a.loggedSQL, a.literalHits = report.MaskPersonalLiterals(parsed, analysis.Sensitive, snapshot.Detectors)
+	if analysis.Reviewed {
+		// Any of its literals may be a part of a masked value.
+		a.loggedSQL = report.MaskAllLiterals(snapshot.Dialect(), request.SQL)
+	}
 	return a, nil
 }
 

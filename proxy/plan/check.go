@@ -22,7 +22,10 @@ type Checked struct {
 	Values placeholder.Filled
 	// Withheld is a failure that the agent learns only once the statement has been decided.
 	Withheld error
-	counts   []count
+	// counts are for k-anonymity, and matches say how many rows hold a placeholder's value.
+	counts, matches []count
+	// Reviewed is set once a read has run for the human's eyes.
+	Reviewed *Reviewed
 	// changes are all that a write changes, once counted, and preview the first rows that it matches.
 	changes []counted
 	preview *ticket.Table
@@ -81,7 +84,9 @@ func (c *Checked) bind(statement wire.Statement) wire.Statement {
 }
 
 // TooHeavy reports whether the statement is withheld for its weight.
-func (c *Checked) TooHeavy() bool { return c.Weight != nil && c.Weight.Verdict == weight.REFUSE }
+func (c *Checked) TooHeavy() bool {
+	return !c.Heavy && c.Weight != nil && c.Weight.Verdict == weight.REFUSE
+}
 
 // CheckAnonymity refuses a statement whose k-anonymity warnings no human will see.
 func (c *Checked) CheckAnonymity() error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/placeholder"
 	"github.com/locksql/locksql/proxy/report"
@@ -37,7 +38,7 @@ func (p *Planner) Notice(c *Checked) *ticket.Ticket {
 		Kind: ticketKinds[c.Tier()], Created: time.Now(), Profile: profile.Name, Production: profile.Production,
 		Unmasked: c.Unmask, NeverAuto: c.NeedsHuman(), Rule: c.ruleText(), Requester: c.Caller,
 		Header: p.header(c), Intent: c.Intent, Facts: c.facts(), Warnings: c.Warnings(),
-		Private: ticket.Private{SQL: c.SQL, Preview: c.preview},
+		Private: ticket.Private{SQL: c.SQL, Preview: c.preview, Result: c.resultTable()},
 	}
 	for _, use := range c.Analysis.MaskedUses {
 		if use.Span.End > use.Span.Start {
@@ -76,6 +77,11 @@ func (p *Planner) header(c *Checked) string {
 func (c *Checked) privateFacts() (facts []ticket.Line) {
 	if len(c.Values.Reused) > 0 {
 		facts = append(facts, line(ticket.Warning, "uses the value that you kept for %s", placeholder.Names(c.Values.Reused)))
+	}
+	for _, n := range c.matches {
+		if n.err == nil {
+			facts = append(facts, line(ticket.Warning, "%s matches %s", n.Subject, terminal.Count(n.rows, "row")))
+		}
 	}
 	for _, n := range c.counts {
 		facts = append(facts, detail("k-anonymity count (k=%d): %s", c.Snapshot.Limits().KAnonymity, n.SQL))

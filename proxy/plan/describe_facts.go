@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
@@ -36,7 +37,9 @@ func (c *Checked) facts() (facts []ticket.Line) {
 	}
 	reach := c.reachFacts()
 	saysWhatChanges := c.isCounted() || a.Write == nil && slices.ContainsFunc(reach, isHeadline)
-	if !saysWhatChanges {
+	if c.Reviewed != nil {
+		reach = append(reach, detail("reads: %s", report.Names(a.Named)))
+	} else if !saysWhatChanges {
 		facts = append(facts, c.outline())
 	} else if len(a.Named) > 1 {
 		reach = append(reach, detail("names: %s", report.Names(a.Named)))
@@ -62,6 +65,8 @@ func (c *Checked) outline() ticket.Line {
 		return headline(ticket.Warning, "it changes the schema%s", tables)
 	case !c.IsRead():
 		return headline(ticket.Warning, "it changes data%s", tables)
+	case c.ShowsRows() && c.Withheld == nil:
+		return headline(ticket.Normal, "it runs for your eyes only, and you decide on its rows next%s", tables)
 	case c.Analysis.Explain:
 		return headline(ticket.Normal, "it returns a query plan%s", tables)
 	}
@@ -70,8 +75,14 @@ func (c *Checked) outline() ticket.Line {
 }
 
 func (c *Checked) weightFacts() (facts []ticket.Line) {
+	if c.Heavy && c.Reviewed == nil {
+		facts = append(facts, line(ticket.Warning, "heavy: it may run for up to %s", policy.ShortDuration(c.timeout())))
+	}
 	if c.Weight == nil {
-		return nil
+		return facts
+	}
+	if c.Heavy && c.IndexAdvice() != "" {
+		facts = append(facts, line(ticket.Normal, "%s", c.IndexAdvice()))
 	}
 	for _, reason := range c.Weight.Reasons {
 		facts = append(facts, line(ticket.Danger, "weight: %s", reason))

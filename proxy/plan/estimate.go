@@ -1,10 +1,8 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"math"
-	"strings"
 
 	"github.com/locksql/locksql/analyzer/effect"
 	"github.com/locksql/locksql/analyzer/refusal"
@@ -16,10 +14,10 @@ import (
 // minBoundSlack is the least room that a write's row bound leaves above the rows expected.
 const minBoundSlack = 10
 
-// Estimate weighs a statement that hidden values cannot steer, and refuses it if it is too heavy.
-// It also refuses what the profile's auto rules deny.
+// Estimate weighs a statement that hidden values cannot steer, and refuses it if it is too heavy
+// and nobody may be asked. It also refuses what the profile's auto rules deny.
 func (p *Planner) Estimate(ctx context.Context, a *Analysed) (*Estimated, error) {
-	e := &Estimated{Analysed: a}
+	e := &Estimated{Analysed: a, Heavy: a.mayAskHeavy() && p.timeouts.has(a.Request)}
 	if a.Exceeded > 0 {
 		e.RowBound = boundFor(a.Exceeded)
 	}
@@ -82,19 +80,20 @@ func (p *Planner) weigh(ctx context.Context, e *Estimated, statement wire.Statem
 	}
 	switch {
 	case weighed.Verdict != weight.REFUSE:
-		return nil
-	case e.Probe():
-		return refusal.New(refusal.Cost, "refused by the weight check")
+	case e.mayAskHeavy() && !weighed.Hopeless:
+		e.Heavy = true
+	default:
+		return e.refuseHeavy()
 	}
-	refused := refusal.New(refusal.Cost, "too heavy: %s", strings.Join(weighed.Reasons, "; "))
-	refused.Hint = cmp.Or(weighed.Hint, refused.Hint)
-	return refused
+	return nil
 }
 
 // boundFor is the row bound of a write that has not been counted, and is expected to change so many rows.
 func boundFor(expected int64) int64 { return max(2*expected, expected+minBoundSlack) }
 
 func (a *Analysed) explain(ctx context.Context, statement wire.Statement, facts weight.Facts) (weight.Weight, error) {
+	// Planning is never long work.
+	statement.Timeout = a.Snapshot.Limits().StatementTimeout
 	var root *wire.Node
 	err := a.Snapshot.Read(ctx, func(conn wire.Conn) (err error) {
 		root, err = conn.Explain(ctx, statement)

@@ -23,7 +23,9 @@ import (
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/longrun"
 	"github.com/locksql/locksql/proxy/placeholder"
+	"github.com/locksql/locksql/proxy/queue"
 	"github.com/locksql/locksql/proxy/report"
 	"github.com/locksql/locksql/proxy/schema"
 	"github.com/locksql/locksql/proxy/weight"
@@ -35,9 +37,12 @@ type Planner struct {
 	Schemas      *schema.Cache
 	Placeholders *placeholder.Store
 	Report       *report.Reporter
+	LongRuns     *longrun.Runs
 
-	parsing  parseQueue
-	rechecks recheckLimit
+	parsing   parseQueue
+	rechecks  recheckLimit
+	timeouts  timeouts
+	reviewing queue.Lock
 }
 
 // Request is a statement, with who sent it and how.
@@ -46,6 +51,8 @@ type Request struct {
 	api.Statement
 	// Tidied marks a statement from query, and AddedLimit one whose LIMIT is ours.
 	Tidied, AddedLimit bool
+	// Whole makes a cap an error. It is for drivers, which would take a cut result for the whole.
+	Whole bool
 	// parsed is the tree of SQL, if Tidy has kept it.
 	parsed *syntax.Statement
 	// Unattended says that an inert read would run at once, and so can be planned again unnoticed.
@@ -74,6 +81,8 @@ type Estimated struct {
 	Definitions wire.Definitions
 	// RowBound is the most rows that the engine may report for a write.
 	RowBound int64
+	// Heavy marks a statement that is over the weight limit, or that timed out.
+	Heavy bool
 }
 
 // Tier is the statement's.
@@ -102,7 +111,7 @@ func (a *Analysed) ShowsInsertID() bool {
 // Probe reports whether hidden values can steer the statement. The engine may
 // then say nothing of it to the agent before the decision.
 func (a *Analysed) Probe() bool {
-	return !a.Analysis.Inert() || len(a.Analysis.Counts) > 0 || len(a.Analysis.Placeholders) > 0
+	return !a.Analysis.Inert() || a.Analysis.Reviewed || len(a.Analysis.Counts) > 0 || len(a.Analysis.Placeholders) > 0
 }
 
 // weighable reports whether an engine can plan the statement.
@@ -121,6 +130,9 @@ func (e *Estimated) Rule() (policy.AutoRule, policy.Action) {
 	// A trigger makes a probe, and so one that cannot be seen takes the same rule.
 	if e.Probe() || e.Analysis.Reach != nil && e.Analysis.Reach.HiddenTriggers {
 		others = append(others, policy.ActionProbe)
+	}
+	if e.Heavy {
+		others = append(others, policy.ActionHeavy)
 	}
 	if e.Unmask {
 		others = append(others, policy.ActionUnmask)
@@ -183,7 +195,7 @@ func (e *Estimated) statement() wire.Statement {
 	statement := e.related(e.Analysis.Run)
 	statement.Access = e.Analysis.Access
 	statement.Tier, statement.Verb, statement.Cascade = e.Tier(), e.Analysis.Verb, e.Analysis.Cascade
-	statement.Hash, statement.RowBound = e.Definitions.Hash, e.RowBound
+	statement.Hash, statement.RowBound, statement.Timeout = e.Definitions.Hash, e.RowBound, e.timeout()
 	if e.Analysis.Write != nil {
 		statement.Target = e.Analysis.Write.Target
 	}

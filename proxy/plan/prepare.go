@@ -18,6 +18,7 @@ func (p *Planner) AnalyseWithParameters(ctx context.Context, request Request) (*
 	}
 	dialect, maxRows := snapshot.Dialect(), snapshot.Limits().MaxRows
 	sample := request
+	sample.Tidied = true
 	sample.SQL = WithSampleValues(dialect, request.SQL, "1", maxRows).SQL
 	analysed, err := p.analyse(ctx, snapshot, sample)
 	// A masked column may be given NULL. The values that come are judged when they are bound.

@@ -62,9 +62,18 @@ func (c *Checked) Bounded(ctx context.Context) *Checked {
 	return bounded
 }
 
-// Preview returns the plan with all that a write changes, and the first rows that it matches, for the approval screen.
+// Preview returns the plan with what only the approval screen needs: how many rows
+// its placeholders match, all that a write changes, and the first rows that it matches.
 func (c *Checked) Preview(ctx context.Context) *Checked {
-	if c.Analysis.Write == nil || c.Withheld != nil {
+	if c.Withheld != nil {
+		return c
+	}
+	c = new(*c)
+	for _, wanted := range c.Analysis.Matches {
+		rows, err := c.count(ctx, wanted.SQL)
+		c.matches = append(c.matches, count{Count: wanted, rows: rows, err: err})
+	}
+	if c.Analysis.Write == nil {
 		return c
 	}
 	// On a table that keeps growing, an exact bound might never hold.
@@ -117,7 +126,7 @@ func (c *Checked) countChanges(ctx context.Context, withRoom bool) *Checked {
 // rowsQuery is a query for a change's rows. The write's own run checks the definitions.
 func (c *Checked) rowsQuery(sql string, timeout time.Duration) wire.Statement {
 	statement := c.bind(c.related(sql))
-	statement.Relations, statement.Timeout = nil, min(statement.Timeout, timeout)
+	statement.Relations, statement.Timeout = nil, min(c.timeout(), timeout)
 	statement.Access.NoCompiling = true
 	return statement
 }
@@ -164,7 +173,7 @@ func (c *Checked) recount(ctx context.Context, on wire.Runner) error {
 			continue
 		}
 		var rows number
-		if err := on.Read(ctx, c.rowsQuery(n.Count(), c.Snapshot.Limits().StatementTimeout), &rows); err != nil {
+		if err := on.Read(ctx, c.rowsQuery(n.Count(), c.timeout()), &rows); err != nil {
 			return err
 		}
 		if int64(rows) > n.bound {

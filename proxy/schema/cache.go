@@ -161,6 +161,7 @@ func (c *Cache) build(db string, read *catalog.Catalog, replaces *Snapshot) *Sna
 		AllowFunctions:      profile.AllowFunctions,
 		WriteDenylist:       profile.WriteFunctions == policy.WriteDenylist,
 		MaskedWriteLiterals: profile.MaskedWrites == policy.MaskedWritesLiterals && !profile.Production,
+		KAnonymity:          profile.Limits.KAnonymity,
 		References:          profile.References,
 	})
 	c.mu.Lock()

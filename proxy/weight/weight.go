@@ -47,13 +47,17 @@ type Weight struct {
 	Examined, Rows float64
 	// Hint says how to lighten a statement that is too heavy or nearly so.
 	Hint string
+	// Large lists the tables of which the statement reads more rows than the limit for a warning.
+	Large []*catalog.Relation
+	// Hopeless marks a refusal that no human is asked about: a join with no condition, or a plan that cannot be read.
+	Hopeless bool
 }
 
 // Weigh judges a plan. One that is nil or not understood is refused.
 func Weigh(root *wire.Node, facts Facts, limits Limits) Weight {
 	likely := estimate(root, facts, true)
 	if likely.unreadable {
-		return Weight{Verdict: REFUSE, Reasons: []string{wire.ErrUnreadablePlan.Error()}, Summary: "no plan"}
+		return Weight{Verdict: REFUSE, Reasons: []string{wire.ErrUnreadablePlan.Error()}, Summary: "no plan", Hopeless: true}
 	}
 	w := Weight{Verdict: OK, Examined: math.Ceil(likely.examined), Rows: math.Ceil(likely.rows)}
 	w.Summary = summary(likely, w)
@@ -70,6 +74,10 @@ func Weigh(root *wire.Node, facts Facts, limits Limits) Weight {
 		}
 	}
 	for _, read := range likely.reads {
+		relation := find(facts.Relations, read.node.Relation)
+		if read.rows > warn && relation != nil && !slices.Contains(w.Large, relation) {
+			w.Large = append(w.Large, relation)
+		}
 		if read.node.Op != wire.OpLookup && read.rows > warn {
 			w.add(WARN, "%s", read)
 		}
@@ -78,6 +86,7 @@ func Weigh(root *wire.Node, facts Facts, limits Limits) Weight {
 		w.add(WARN, "sorts about %s rows", count(likely.sorted))
 	}
 	if likely.product > warn {
+		w.Hopeless = true
 		w.add(REFUSE, "a join with no condition makes about %s rows", count(likely.product))
 	} else if likely.cartesian {
 		w.add(WARN, "a join has no condition")
