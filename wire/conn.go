@@ -142,6 +142,8 @@ type Statement struct {
 	Verb string
 	// Timeout is enforced by the server.
 	Timeout time.Duration
+	// Settings are a native client's.
+	Settings []Setting
 	// Catalog is what the statement was analysed against. Explain, Read and Exec
 	// fail with ErrStale if one of Relations changed, if its name now resolves
 	// elsewhere, or if one of Calls became shadowed. Nil skips the check.

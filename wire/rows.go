@@ -34,13 +34,18 @@ type Column struct {
 // NativeType is a column's type in the engine's own protocol, for native clients.
 type NativeType struct {
 	// ID is the PostgreSQL type OID or the MySQL field type; zero on SQLite.
-	ID uint32 `json:"id"`
+	ID uint32
 	// Size is PostgreSQL's type modifier or MySQL's column length.
-	Size int64 `json:"size,omitempty"`
+	Size int64
+	// Width is the bytes of a PostgreSQL type. Table and Attribute number the stored column, if it is one.
+	Width, Attribute int16
+	Table            uint32
+	// Alias is MySQL's name for the column's table in the statement.
+	Alias string
 	// Flags, Charset and Decimals are MySQL's.
-	Flags    uint16 `json:"flags,omitempty"`
-	Charset  uint16 `json:"charset,omitempty"`
-	Decimals uint8  `json:"decimals,omitempty"`
+	Flags    uint16
+	Charset  uint16
+	Decimals uint8
 }
 
 // Cell is one value.

@@ -164,6 +164,9 @@ func limitKeys() []key {
 			formerly(func(p *Profile) time.Duration { return p.Limits.StatementTimeout })},
 		period("lock_timeout", func(p *Profile) *time.Duration { return &p.Limits.LockTimeout },
 			duration(time.Millisecond, day), always(2*time.Second)),
+		{name: "limits.transaction_wait", setting: field(func(p *Profile) *time.Duration { return &p.Limits.TransactionWait },
+			durationOrOff(time.Millisecond, day), raised[time.Duration](), byStage(time.Minute, 10*time.Second)).
+			formerly(always[time.Duration](0))},
 		count("explain_rows_warn", func(p *Profile) *int64 { return &p.Limits.ExplainRowsWarn },
 			quadrillion, byStage[int64](100_000, 20_000)),
 		count("explain_rows_refuse", func(p *Profile) *int64 { return &p.Limits.ExplainRowsRefuse },
@@ -171,6 +174,9 @@ func limitKeys() []key {
 		{name: "limits.explain_cost_refuse", setting: field(
 			func(p *Profile) *float64 { return &p.Limits.ExplainCostRefuse }, cost, raisedOrOff[float64](), nil)},
 		count("max_rows", func(p *Profile) *int64 { return &p.Limits.MaxRows }, billion, always[int64](200)),
+		{name: "limits.stream_rows", setting: field(func(p *Profile) *int64 { return &p.Limits.StreamRows },
+			whole[int64](1, quadrillion), raised[int64](), byStage[int64](million, 10_000)).
+			formerly(func(p *Profile) int64 { return p.Limits.MaxRows })},
 		count("max_cell_chars", func(p *Profile) *int { return &p.Limits.MaxCellChars }, 1<<30, always(200)),
 		count("max_output_bytes", func(p *Profile) *int { return &p.Limits.MaxOutputBytes }, 1<<30, always(40960)),
 		{name: "limits.k_anonymity", setting: field(func(p *Profile) *int64 { return &p.Limits.KAnonymity },

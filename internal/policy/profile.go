@@ -75,14 +75,17 @@ type SSH struct {
 
 // Limits bounds a profile's statements, sessions, grants and tickets.
 type Limits struct {
-	StatementTimeout  time.Duration `json:"statement_timeout"`
-	LongTimeout       time.Duration `json:"long_timeout"`
-	LockTimeout       time.Duration `json:"lock_timeout"`
+	StatementTimeout time.Duration `json:"statement_timeout"`
+	LongTimeout      time.Duration `json:"long_timeout"`
+	LockTimeout      time.Duration `json:"lock_timeout"`
+	// TransactionWait is zero when no client's transaction may keep a connection.
+	TransactionWait   time.Duration `json:"transaction_wait"`
 	ExplainRowsWarn   int64         `json:"explain_rows_warn"`
 	ExplainRowsRefuse int64         `json:"explain_rows_refuse"`
 	// ExplainCostRefuse is zero for no limit.
 	ExplainCostRefuse float64 `json:"explain_cost_refuse"`
 	MaxRows           int64   `json:"max_rows"`
+	StreamRows        int64   `json:"stream_rows"`
 	MaxCellChars      int     `json:"max_cell_chars"`
 	MaxOutputBytes    int     `json:"max_output_bytes"`
 	KAnonymity        int64   `json:"k_anonymity"`

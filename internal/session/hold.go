@@ -25,6 +25,18 @@ func (s *Session) takeHold(ctx context.Context) (release func(), err error) {
 	return s.holds.take(ctx, size)
 }
 
+// TryHold lets a read that has its connection keep it for a slow client, if it could not be the pool's last.
+func (s *Session) TryHold() (release func(), ok bool) {
+	size := s.config.Profile().Limits.Connections - 1
+	if size < 1 {
+		return nil, false
+	}
+	ended, end := context.WithCancel(context.Background())
+	end()
+	release, err := s.holds.take(ended, size)
+	return release, err == nil
+}
+
 // Begin starts a transaction, which keeps its connection until Commit or Rollback.
 func (s *Session) Begin(ctx context.Context, db string, options wire.TxOptions) (*wire.Tx, error) {
 	releaseHold, err := s.takeHold(ctx)

@@ -40,6 +40,8 @@ type conn struct {
 	tx *transaction
 	// inWriteMode says that the session may write until its transaction ends, and hasWritten that a write was sent.
 	inWriteMode, hasWritten bool
+	// restore is the request that undoes a client's settings, until the call ends.
+	restore *request
 	// callContext is the context of the call in progress.
 	callContext context.Context
 }
@@ -110,6 +112,7 @@ func (c *conn) endCall(err error) error {
 
 // endCallWith is endCall for a caller that wants to see the replies to lastRequests.
 func (c *conn) endCallWith(last []*request, err error) error {
+	c.restoreSettings()
 	if c.tx != nil {
 		c.tx.undoCall()
 	} else {

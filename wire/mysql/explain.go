@@ -65,7 +65,7 @@ func (c *conn) explain(ctx context.Context, statement wire.Statement, form expla
 			sql: "SHOW SESSION STATUS LIKE 'Last_query_cost'", width: 2, each: func(r row) { cost = r.figure(1) },
 		})
 	}
-	plan.last = c.lastRequests()
+	plan.body, plan.last = c.withSettings(statement.Settings, plan.body...), c.lastRequests()
 	err := c.call(ctx, statement.Timeout, func() error { return c.runPipeline(plan) })
 	var refused *wire.ServerError
 	if errors.As(err, &refused) && !c.broken && hasCode(explain.err, codeExplainDenied) {

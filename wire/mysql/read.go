@@ -17,7 +17,8 @@ func (c *conn) Read(ctx context.Context, statement wire.Statement, rows wire.Row
 	query := &request{sql: statement.SQL, sink: rows}
 	started := time.Now()
 	err := c.call(ctx, statement.Timeout, func() error {
-		return c.runVerified(relations, c.undoable(failingIfCut(statement, query)), c.lastRequests()...)
+		body := c.withSettings(statement.Settings, c.undoable(failingIfCut(statement, query))...)
+		return c.runVerified(relations, body, c.lastRequests()...)
 	})
 	switch {
 	case errors.Is(err, wire.ErrEnough) && !c.broken:

@@ -82,19 +82,17 @@ func (c *conn) start() error {
 	return c.applySettings(c.readReported())
 }
 
-// readReported asks for the settings that drivers read when they connect.
+// readReported asks for the settings that a client starts with.
 func (c *conn) readReported() *request {
-	names := []string{
-		c.flavour.isolation, "time_zone", "system_time_zone", "auto_increment_increment", "lower_case_table_names",
-		"max_allowed_packet", "character_set_server", "collation_server",
-	}
-	c.reported = map[string]string{"sql_mode": c.sqlMode}
+	names := append([]string{c.flavour.isolation}, clientVariables...)
+	c.reported = map[string]string{}
 	sql := fmt.Sprintf("SELECT @@%s, @@session.%s > @@global.%[2]s LIMIT 1", strings.Join(names, ", @@"),
 		c.flavour.readOnly)
 	return &request{sql: sql, width: len(names) + 1, each: func(r row) {
 		for i, name := range names {
 			c.reported[name] = r.text(i)
 		}
+		c.reported["sql_mode"] = c.sqlMode
 		c.readOnlyAtLogin = r.text(len(names)) == "1"
 	}}
 }

@@ -70,7 +70,7 @@ func (c *conn) change(statement wire.Statement, write *request) error {
 	if err != nil {
 		return err
 	}
-	body := c.undoable(failingIfCut(statement, write))
+	body := c.withSettings(statement.Settings, c.undoable(failingIfCut(statement, write))...)
 	if err := c.exchange(checks.appendRequests(body)...); err != nil {
 		return err
 	}
@@ -164,7 +164,7 @@ func (c *conn) alter(ctx context.Context, statement wire.Statement, step *reques
 		if err := c.beginAndVerify(statement); err != nil {
 			return err
 		}
-		err := c.run(&request{sql: rollback}, step)
+		err := c.run(c.withSettings(statement.Settings, &request{sql: rollback}, step)...)
 		if errors.Is(err, wire.ErrConnectionLost) {
 			return c.outcomeUnknown(err)
 		}

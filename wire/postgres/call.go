@@ -32,6 +32,8 @@ var (
 // systemPath resolves no name to a user's object.
 const systemPath = "pg_catalog, pg_temp"
 
+const sessionPathSQL = "pg_catalog.current_schemas(false)"
+
 const watchClient = `pg_catalog.set_config('client_connection_check_interval', '1s', true)`
 
 // settingsSQL pins what the lexer and the row reader assume, for one transaction
@@ -54,7 +56,7 @@ func settingsSQL(serverEncoding string, watchesClient bool) string {
 	if watchesClient {
 		calls = append(calls, watchClient)
 	}
-	return "SELECT pg_catalog.current_schemas(false), pg_catalog.num_nulls(" + strings.Join(calls, ", ") + ")"
+	return "SELECT " + sessionPathSQL + ", pg_catalog.num_nulls(" + strings.Join(calls, ", ") + ")"
 }
 
 // settingsStep is the step that applies the settings. each, if set, receives the search path that it replaced.
@@ -69,7 +71,7 @@ func (c *conn) settingsFor(statement wire.Statement, pathChanged *bool) step {
 			sql: strings.Replace(c.settings, "$1",
 				"COALESCE(NULLIF($1, ''), pg_catalog.current_setting('search_path'))", 1),
 			args: []string{"", milliseconds(timeoutOf(statement))},
-		}
+		}.with(statement.Settings)
 	}
 	known := parseFingerprint(statement.Catalog)
 	settings := c.settingsStep(known.pinnedPath, timeoutOf(statement), func(r row) error {
@@ -80,7 +82,7 @@ func (c *conn) settingsFor(statement wire.Statement, pathChanged *bool) step {
 	if limits != "" {
 		settings.sql = strings.TrimSuffix(settings.sql, ")") + limits + ")"
 	}
-	return settings
+	return settings.along(known.askedPath).with(statement.Settings)
 }
 
 // accessSettings gives the further arguments of settingsSQL that limit the planner.

@@ -20,6 +20,8 @@ const (
 	stateUntranslatable, stateLockBusy = "22P05", "55P03"
 )
 
+const askPathSQL = `SELECT pg_catalog.set_config('search_path', $1, true) WHERE $1 <> ''`
+
 // waitBriefly keeps a migration's lock from holding up the whole catalog.
 var waitBriefly = step{sql: "SET LOCAL lock_timeout = '250ms'"}
 
@@ -76,7 +78,9 @@ func (c *conn) readCatalog(ctx context.Context, b *builder, commentEncoding stri
 		s.args = []string{array(b.locked)}
 		return s
 	}
-	err := c.exchange(ctx, beginSnapshot, query(searchPathSQL, 2, b.addSchema), c.settingsStep(systemPath, ownTimeout, func(r row) error {
+	b.fingerprint.askedPath = wire.SearchPath(ctx)
+	askPath := step{sql: askPathSQL, args: []string{b.fingerprint.askedPath}}
+	err := c.exchange(ctx, beginSnapshot, askPath, query(searchPathSQL, 2, b.addSchema), c.settingsStep(systemPath, ownTimeout, func(r row) error {
 		b.fingerprint.sessionPath = r.text(0)
 		return nil
 	}), noJIT,

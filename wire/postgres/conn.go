@@ -83,15 +83,17 @@ func Connect(ctx context.Context, target wire.Target) (wire.Conn, error) {
 
 const identifySQL = `SELECT pg_catalog.current_setting('server_version_num'),
 	pg_catalog.current_setting('server_version'), pg_catalog.current_setting('server_encoding'),
-	pg_catalog.pg_backend_pid()`
+	pg_catalog.pg_backend_pid(), pg_catalog.current_setting('search_path'),
+	pg_catalog.current_setting('default_transaction_isolation')`
 
 func (c *conn) identify(ctx context.Context, loginPID uint32) error {
 	var direct bool
 	// A standby refuses any query at the default isolation level, where that is serializable.
-	err := c.exchange(ctx, beginRead, step{sql: identifySQL, width: 4, each: func(r row) error {
+	err := c.exchange(ctx, beginRead, step{sql: identifySQL, width: 6, each: func(r row) error {
 		c.version, c.encoding = int(r.number(0)), r.text(2)
 		c.server.Engine, c.server.Version = catalog.Postgres, r.text(1)
 		c.server.TransactionalDDL = true
+		c.server.Settings["search_path"], c.server.Settings["default_transaction_isolation"] = r.text(4), r.text(5)
 		// A pooler makes up the process id that it gives at login.
 		direct = r.text(3) == strconv.FormatUint(uint64(loginPID), 10)
 		return nil

@@ -19,14 +19,16 @@ const explainPrefix = "EXPLAIN (FORMAT JSON) "
 
 // keptPlan is the statement that the server holds under keptName.
 type keptPlan struct {
-	sql     string
-	catalog *catalog.Catalog
-	at      time.Time
+	sql      string
+	settings []wire.Setting
+	catalog  *catalog.Catalog
+	at       time.Time
 }
 
 // serves reports whether a statement was planned just now. Any later, a literal such as 'now' would be out of date.
 func (k keptPlan) serves(statement wire.Statement) bool {
-	return k.sql == statement.SQL && k.catalog == statement.Catalog && time.Since(k.at) < recentTime
+	return k.sql == statement.SQL && k.catalog == statement.Catalog && time.Since(k.at) < recentTime &&
+		slices.Equal(k.settings, statement.Settings)
 }
 
 // serialPlan makes every figure a total, and not one worker's share.
@@ -74,7 +76,7 @@ func (c *conn) explainKeeping(ctx context.Context, statement wire.Statement) (*p
 		sql: explainPrefix + "EXECUTE " + keptName, reused: true,
 	})
 	if err == nil {
-		c.kept = keptPlan{sql: statement.SQL, catalog: statement.Catalog, at: time.Now()}
+		c.kept = keptPlan{sql: statement.SQL, settings: statement.Settings, catalog: statement.Catalog, at: time.Now()}
 	}
 	return root, err
 }

@@ -13,17 +13,20 @@ type catalogFingerprint struct {
 	snapshot, digest string
 	// sessionPath is the search path as the server printed it, and pinnedPath as we set it.
 	sessionPath, pinnedPath string
+	// askedPath is a client's search path, which then stands for the session's.
+	askedPath string
 }
 
 func (s catalogFingerprint) String() string {
-	return strings.Join([]string{s.snapshot, s.digest, s.sessionPath, s.pinnedPath}, "\x00")
+	return strings.Join([]string{s.snapshot, s.digest, s.sessionPath, s.pinnedPath, s.askedPath}, "\x00")
 }
 
 func parseFingerprint(known *catalog.Catalog) (s catalogFingerprint) {
 	rest := known.Fingerprint
 	s.snapshot, rest, _ = strings.Cut(rest, "\x00")
 	s.digest, rest, _ = strings.Cut(rest, "\x00")
-	s.sessionPath, s.pinnedPath, _ = strings.Cut(rest, "\x00")
+	s.sessionPath, rest, _ = strings.Cut(rest, "\x00")
+	s.pinnedPath, s.askedPath, _ = strings.Cut(rest, "\x00")
 	return s
 }
 

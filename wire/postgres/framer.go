@@ -154,6 +154,7 @@ type field struct {
 	name                string
 	table, typeID       uint32
 	attribute, modifier int
+	width               int16
 }
 
 func readFields(body []byte) ([]field, error) {
@@ -172,6 +173,7 @@ func readFields(body []byte) ([]field, error) {
 			name: string(name), table: binary.BigEndian.Uint32(rest),
 			attribute: int(int16(binary.BigEndian.Uint16(rest[4:]))),
 			typeID:    binary.BigEndian.Uint32(rest[6:]), modifier: int32At(rest[12:]),
+			width: int16(binary.BigEndian.Uint16(rest[10:])),
 		}
 		body = rest[tail:]
 	}

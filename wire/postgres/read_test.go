@@ -61,9 +61,13 @@ func TestColumnsNameTheirOrigin(t *testing.T) {
 	testkit.NoError(t, c.Read(t.Context(), c.statement("SELECT email AS x, 1.5 AS x, mood FROM customers WHERE false", "customers"), &got))
 	customers := c.relation("customers")
 	got.columns[2].Native = wire.NativeType{}
+	stored := got.columns[0].Native
+	same(t, "numbered", stored.Table > 0 && stored.Attribute > 0, true)
 	same(t, "columns", got.columns, []wire.Column{
-		{Name: "x", Kind: catalog.KindText, Origin: customers.ColumnName("email"), Native: wire.NativeType{ID: 25, Size: -1}},
-		{Name: "x", Kind: catalog.KindDecimal, Native: wire.NativeType{ID: 1700, Size: -1}},
+		{Name: "x", Kind: catalog.KindText, Origin: customers.ColumnName("email"), Native: wire.NativeType{
+			ID: 25, Size: -1, Width: -1, Table: stored.Table, Attribute: stored.Attribute,
+		}},
+		{Name: "x", Kind: catalog.KindDecimal, Native: wire.NativeType{ID: 1700, Size: -1, Width: -1}},
 		{Name: "mood", Kind: catalog.KindEnum, Origin: customers.ColumnName("mood")},
 	})
 }

@@ -60,7 +60,7 @@ func (r *result) describe(fields []field) error {
 	for i, f := range fields {
 		column := &columns[i]
 		*column = wire.Column{Name: f.name, Kind: builtinKind(f.typeID), Native: wire.NativeType{
-			ID: f.typeID, Size: int64(f.modifier),
+			ID: f.typeID, Size: int64(f.modifier), Width: f.width, Table: f.table, Attribute: int16(f.attribute),
 		}}
 		relation, stored := origin(r.relations, f)
 		if stored != nil {

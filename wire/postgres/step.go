@@ -52,6 +52,7 @@ type step struct {
 	result *result
 	// parameters holds the types that a describeOnly step declares, and receives them all.
 	parameters *[]uint32
+	converts   *conversion
 	// tag receives the command tag.
 	tag *string
 
@@ -72,6 +73,12 @@ func (c *conn) appendStep(out []byte, s *step) []byte {
 		return appendMessage(appendMessage(out, 'C', "S", keptName, "\x00"), 'P', keptName, "\x00", s.sql,
 			"\x00\x00\x00")
 	}
+	if s.converts != nil {
+		typeID := binary.BigEndian.AppendUint32(nil, s.converts.typeID)
+		out = appendMessage(out, 'P', "\x00SELECT $1\x00\x00\x01", string(typeID))
+		out = appendBind(out, "", "", s.args, !s.converts.toBinary, s.converts.toBinary)
+		return appendMessage(out, 'E', "\x00\x00\x00\x00\x00")
+	}
 	portal := ""
 	if s.phase != whole {
 		portal = heldPortal
@@ -91,7 +98,7 @@ func (c *conn) appendStep(out []byte, s *step) []byte {
 		if !known {
 			out = appendMessage(out, 'P', name, "\x00", s.sql, "\x00\x00\x00")
 		}
-		out = appendBind(out, portal, name, s.args)
+		out = appendBind(out, portal, name, s.args, false, false)
 	}
 	if s.result != nil {
 		out = appendMessage(out, 'D', "P", portal, "\x00")
@@ -114,15 +121,22 @@ func appendMessage(out []byte, kind byte, parts ...string) []byte {
 	return seal(out, start)
 }
 
-// appendBind passes arguments as text, and asks for text.
-func appendBind(out []byte, portal, statement string, args []string) []byte {
+func appendBind(out []byte, portal, statement string, args []string, binaryArgs, binaryRows bool) []byte {
 	start := len(out)
-	out = appendMessage(out, 'B', portal, "\x00", statement, "\x00\x00\x00")
+	out = appendMessage(out, 'B', portal, "\x00", statement, "\x00", formats(binaryArgs))
 	out = binary.BigEndian.AppendUint16(out, uint16(len(args)))
 	for _, arg := range args {
 		out = append(binary.BigEndian.AppendUint32(out, uint32(len(arg))), arg...)
 	}
-	return seal(append(out, 0, 0), start)
+	return seal(append(out, formats(binaryRows)...), start)
+}
+
+// formats is a list of format codes that stands for every value.
+func formats(isBinary bool) string {
+	if isBinary {
+		return "\x00\x01\x00\x01"
+	}
+	return "\x00\x00"
 }
 
 // seal writes the length of the message that begins at start.

@@ -252,7 +252,7 @@ func (c *conn) Changed(ctx context.Context, known *catalog.Catalog) (bool, error
 			return wire.ErrStale
 		}
 		return nil
-	})
+	}).along(fingerprint.askedPath)
 	err := c.transact(ctx, ownTimeout, func(ctx context.Context) error {
 		err := c.exchange(ctx, beginRead, pin, step{sql: "SELECT " + snapshotSQL, reused: true, width: 1,
 			each: func(r row) error {

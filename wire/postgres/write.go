@@ -188,12 +188,22 @@ func (c *conn) commit(ctx context.Context, steps ...step) error {
 // writeWithoutTransaction runs a statement that allows no transaction around it, and has just passed its checks.
 // A setting would have to be the session's, so behind a pooler only our own cancel request times it out.
 func (c *conn) writeWithoutTransaction(ctx context.Context, statement wire.Statement) error {
-	timeout := timeoutOf(statement)
-	if c.direct {
-		if err := c.exchange(ctx, step{sql: "SET statement_timeout = " + milliseconds(timeout)}); err != nil {
+	timeout, settings := timeoutOf(statement), slices.Clone(statement.Settings)
+	if statement.Catalog != nil && parseFingerprint(statement.Catalog).askedPath != "" {
+		settings = append(settings, wire.Setting{Name: "search_path", Value: parseFingerprint(statement.Catalog).pinnedPath})
+	}
+	switch {
+	case c.direct:
+		settings = append(settings, wire.Setting{Name: "statement_timeout", Value: milliseconds(timeout)})
+	case len(settings) > 0:
+		return &wire.ServerError{State: "0A000", Message: "behind a pooler, it cannot have the client's settings"}
+	}
+	for _, setting := range settings {
+		set := step{sql: "SELECT pg_catalog.set_config($1, $2, false)", args: []string{setting.Name, setting.Value}}
+		defer c.cleanUp(ctx, step{sql: "RESET " + setting.Name})
+		if err := c.exchange(ctx, set); err != nil {
 			return err
 		}
-		defer c.cleanUp(ctx, step{sql: "RESET statement_timeout"})
 	}
 	// A concurrent build blocks nobody while it waits for older transactions, and giving way would leave it half done.
 	if c.direct && c.target.LockTimeout > 0 && !isConcurrent(statement) {

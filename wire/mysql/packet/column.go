@@ -72,6 +72,7 @@ func ParseColumn(payload []byte) (wire.Column, error) {
 	}
 	fields.Length() // the size of what follows
 	native := &column.Native
+	native.Alias = names[2]
 	native.Charset, native.Size, native.ID = uint16(fields.Uint(2)), int64(fields.Uint(4)), uint32(fields.Uint(1))
 	native.Flags, native.Decimals = uint16(fields.Uint(2)), uint8(fields.Uint(1))
 	column.Kind = kindOf(*native)
@@ -81,7 +82,7 @@ func ParseColumn(payload []byte) (wire.Column, error) {
 // AppendColumn encodes a column definition.
 func AppendColumn(to []byte, column wire.Column) []byte {
 	origin, native := column.Origin, column.Native
-	for _, name := range [...]string{"def", origin.Schema, origin.Table, origin.Table, column.Name, origin.Column} {
+	for _, name := range [...]string{"def", origin.Schema, native.Alias, origin.Table, column.Name, origin.Column} {
 		to = AppendSized(to, name)
 	}
 	to = AppendUint(AppendUint(append(to, 0x0c), uint64(native.Charset), 2), uint64(native.Size), 4)
