@@ -44,7 +44,7 @@ func (g *Gate) claimGrant(ctx context.Context, p *plan.Estimated) (*approval.Gra
 	if p.Heavy && p.Weight != nil {
 		read.Examined = max(p.Weight.Examined, 1)
 		if g.Switches().Auto && p.Snapshot.Profile().Auto.Read == policy.RuleAuto {
-			read.Large = p.Weight.Large
+			read.Large = p.Weight.TooLarge
 		}
 	}
 	return g.Grants.Claim(ctx, read)

@@ -99,7 +99,7 @@ func (c *Checked) maskFacts() (facts []ticket.Line) {
 		}
 	}
 	for i, output := range c.Analysis.Outputs {
-		if output.Mask != "" {
+		if output.Mask != "" && output.ShownIf == 0 {
 			outputs = append(outputs, cmp.Or(output.Label, "column "+strconv.Itoa(i+1))+" → "+string(output.Mask))
 		}
 	}
@@ -107,7 +107,7 @@ func (c *Checked) maskFacts() (facts []ticket.Line) {
 		facts = append(facts,
 			line(ticket.Warning, "probe: hidden values can steer it, through %s", listed(c.Analysis.Reasons())))
 	}
-	if c.Analysis.Run != c.SQL && !c.Analysis.Explain {
+	if c.Analysis.Run != c.SQL && !c.Analysis.Reviewed && !c.Analysis.Explain {
 		facts = append(facts, line(ticket.Dim, "runs with added sort keys or index hints, which hide the rows' stored order"))
 	}
 	touched := "PII columns: " + strings.Join(uses, ", ")

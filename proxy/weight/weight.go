@@ -47,8 +47,9 @@ type Weight struct {
 	Examined, Rows float64
 	// Hint says how to lighten a statement that is too heavy or nearly so.
 	Hint string
-	// Large lists the tables of which the statement reads more rows than the limit for a warning.
-	Large []*catalog.Relation
+	// Large lists the tables of which the statement reads more rows than the limit for a warning,
+	// and TooLarge those that pass the limit for a refusal by themselves.
+	Large, TooLarge []*catalog.Relation
 	// Hopeless marks a refusal that no human is asked about: a join with no condition, or a plan that cannot be read.
 	Hopeless bool
 }
@@ -77,6 +78,9 @@ func Weigh(root *wire.Node, facts Facts, limits Limits) Weight {
 		relation := find(facts.Relations, read.node.Relation)
 		if read.rows > warn && relation != nil && !slices.Contains(w.Large, relation) {
 			w.Large = append(w.Large, relation)
+		}
+		if read.rows > refuse && relation != nil {
+			w.TooLarge = append(w.TooLarge, relation)
 		}
 		if read.node.Op != wire.OpLookup && read.rows > warn {
 			w.add(WARN, "%s", read)
