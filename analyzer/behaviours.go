@@ -22,26 +22,27 @@ func (a *Analyzer) does(b behaviour) bool { return a.engine&b != 0 }
 
 // Names.
 const (
-	foldsColumnNames      = mysqls | sqlite
-	ignoresAccents        = mysqls   // in some places, and differently on each server
-	altersAliases         = mysqls   // trims, cuts and converts them
-	numbersDuplicates     = sqlite   // the second column called a becomes a:1
-	booleansAreNames      = sqlite   // TRUE means a column of that name, if there is one
-	booleansArePositions  = mysqls   // ORDER BY TRUE
-	namesDatabases        = postgres // database.schema.table
-	aliasHidesSchema      = postgres // schema.alias.column is no name
-	qualifiesDefinitions  = postgres // a stored view names its tables along the search path, not in its own schema
-	qualifiedSystemTables = sqlite   // main.sqlite_schema
-	rowsAreValues         = postgres // a table's name is its whole row, and t.f may call f(t)
-	labelsByRule          = postgres // an item with no alias is named after its function or its type, not by its text
-	labelsPassCollate     = sqlite
-	labelsByValue         = mysqls   // 'a' and +a are both labelled a
-	numbersValuesFromZero = mysql    // the columns of VALUES are column_0 and so on
-	renamesSomeColumns    = postgres // t (a) may name fewer columns than t has, and so may an INSERT
-	hasRowID              = sqlite
-	hasRowAddress         = postgres // ctid, xmin and their like
-	hasKeyAlias           = mysqls   // _rowid
-	hasUnlistedColumns    = sqlite   // a virtual table may have columns that the catalog does not list
+	foldsColumnNames        = mysqls | sqlite
+	ignoresAccents          = mysqls   // in some places, and differently on each server
+	altersAliases           = mysqls   // trims, cuts and converts them
+	numbersDuplicates       = sqlite   // the second column called a becomes a:1
+	booleansAreNames        = sqlite   // TRUE means a column of that name, if there is one
+	booleansArePositions    = mysqls   // ORDER BY TRUE
+	namesDatabases          = postgres // database.schema.table
+	aliasHidesSchema        = postgres // schema.alias.column is no name
+	qualifiesDefinitions    = postgres // a stored view names its tables along the search path, not in its own schema
+	qualifiedSystemTables   = sqlite   // main.sqlite_schema
+	rowsAreValues           = postgres // a table's name is its whole row, and t.f may call f(t)
+	labelsByRule            = postgres // an item with no alias is named after its function or its type, not by its text
+	labelsPassCollate       = sqlite
+	labelsByValue           = mysqls   // 'a' and +a are both labelled a
+	numbersValuesFromZero   = mysql    // the columns of VALUES are column_0 and so on
+	ignoresListsUnderRollup = mysql    // t (a) may leave a column of a query with ROLLUP its old name
+	renamesSomeColumns      = postgres // t (a) may name fewer columns than t has, and so may an INSERT
+	hasRowID                = sqlite
+	hasRowAddress           = postgres // ctid, xmin and their like
+	hasKeyAlias             = mysqls   // _rowid
+	hasUnlistedColumns      = sqlite   // a virtual table may have columns that the catalog does not list
 )
 
 // Queries.

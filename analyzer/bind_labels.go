@@ -136,7 +136,7 @@ func (b *binder) renamed(fields []field, names []syntax.Ident) []field {
 			panic(b.refuseUnknownWidth(name.Span))
 		}
 		b.checkAlias(name)
-		fields[i].name, fields[i].guessed, fields[i].relabelled = name.Text, false, false
+		fields[i].name, fields[i].guessed, fields[i].relabelled = name.Text, fields[i].mayKeepName, false
 	}
 	return b.asTable(fields)
 }

@@ -106,9 +106,17 @@ func (g collider) source(depth int) string {
 		}
 	}
 	if depth > 0 && g.oneIn(3) {
-		return g.pick("", "", "", "LATERAL ") + "(" + g.query(depth-1, 1+g.IntN(2)) + ") " + g.table()
+		width := 1 + g.IntN(2)
+		return g.pick("", "", "", "LATERAL ") + "(" + g.query(depth-1, width) + ") " + g.table() + g.columnList(width)
 	}
 	return g.table() + g.sometimes(4, func() string { return " " + g.table() })
+}
+
+func (g collider) columnList(width int) string {
+	if !g.oneIn(3) || g.dialect == syntax.SQLite {
+		return ""
+	}
+	return " (" + g.name() + strings.Repeat(", "+g.name(), width-1) + ")"
 }
 
 func (g collider) from(depth int) string {
@@ -161,7 +169,7 @@ func (g collider) block(depth, width int) string {
 		text += " FROM " + g.from(depth)
 	}
 	return text + g.sometimes(4, func() string { return " WHERE " + g.condition(depth) }) +
-		g.sometimes(8, func() string { return " GROUP BY " + g.key(depth) }) +
+		g.sometimes(8, func() string { return " GROUP BY " + g.key(depth) + g.pick("", "", " WITH ROLLUP") }) +
 		g.sometimes(5, func() string { return " HAVING " + g.condition(depth) })
 }
 
@@ -191,6 +199,11 @@ func (g collider) surrounded() string {
 	if !g.oneIn(3) {
 		g.plainness = 2
 		inner = "SELECT " + g.sometimes(3, func() string { return g.table() + "." }) + g.name() + " FROM " + g.from(1)
+	}
+	if g.oneIn(12) {
+		item, name := g.pick("max(x)", "count(*)", "lower(x)", "x")+" AS "+g.name(), g.name()
+		grouped := "SELECT " + item + " FROM c GROUP BY x" + g.pick("", " WITH ROLLUP")
+		inner = "SELECT " + name + " FROM (" + grouped + ") a (" + name + ")"
 	}
 	return "SELECT (" + inner + " LIMIT 1) FROM (SELECT " + strings.Join(items, ", ") + " FROM b) " + g.table()
 }

@@ -16,6 +16,8 @@ type field struct {
 	guessed bool
 	// relabelled shares its name with an earlier column, so SQLite may add a number to it.
 	relabelled bool
+	// mayKeepName says that a list of names after its query may fail to rename it.
+	mayKeepName bool
 	// invisible is left out of *.
 	invisible bool
 	// widthUnknown stands for a number of columns that is not certain, so that nothing

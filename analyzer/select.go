@@ -51,6 +51,12 @@ func (w *walker) selectBlock(s scope, q *syntax.Query) []field {
 	for _, key := range node.GroupBy {
 		w.groupKey(w.enter(&s, inGroupBy), key)
 	}
+	if w.does(ignoresListsUnderRollup) && len(node.GroupBy) > 0 &&
+		(node.GroupBy[0].Kind == syntax.Grouping || w.isRollup(b, node.GroupBy[0])) {
+		for i := range b.outputs {
+			b.outputs[i].mayKeepName = true
+		}
+	}
 	if node.Having != nil {
 		w.condition(w.enter(&s, inHaving), node.Having)
 	}
