@@ -8,9 +8,10 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 )
 
-// A name is beyond doubt when a table in FROM is sure to have it, and it stands in a clause that reads rows:
-// the select list, FROM or WHERE. Any other name stands for all that it could mean: columns and aliases, in
-// its own query and in every query around it. No engine's tie-breaks are modelled.
+// A name is beyond doubt when the catalog gives it to a column in FROM, and it stands in a clause that reads rows:
+// the select list, FROM or WHERE. Any other name stands for all that it could mean: columns and aliases, in its own
+// query and in every query around it. That includes a name which a subquery gives its column, since engines do not
+// always keep those. No engine's tie-breaks are modelled.
 
 // binder finds what the names in one text mean. It knows nothing of hidden values: the walker, which embeds it,
 // applies the rules to what it finds. Its methods are in the files whose names start with bind.
@@ -99,14 +100,15 @@ func (b *binder) bind(s *scope, path syntax.Path) (found binding) {
 				lists = append(lists, src.fields)
 			}
 		}
-		certain := b.bindColumns(&found, level, lists, name)
+		certain, stored := b.bindColumns(&found, level, lists, name)
 		if certain == 0 {
 			b.bindUnlisted(&found, level, path)
 		}
 		found.outermost = level.depth
 		// PostgreSQL reads t.name as name(t) when t has no such column, and looks no further.
-		if certain > 0 && !level.sorting || len(qualifier) > 0 && len(lists) > 0 && b.does(rowsAreValues) {
-			found.ambiguous = certain > 1 && found.level == level
+		stops := len(qualifier) > 0 && len(lists) > 0 && b.does(rowsAreValues)
+		found.ambiguous = certain > 1 && found.level == level && (stops || !level.sorting)
+		if stops || found.ambiguous || stored && !level.sorting {
 			return found
 		}
 		if len(qualifier) == 0 && level.block != nil {
@@ -117,8 +119,9 @@ func (b *binder) bind(s *scope, path syntax.Path) (found binding) {
 	return found
 }
 
-// bindColumns searches the columns of one FROM, and returns how many are sure to have the name.
-func (b *binder) bindColumns(found *binding, level *scope, lists [][]field, name string) (certain int) {
+// bindColumns searches the columns of one FROM. It returns how many should have the name, and whether the catalog
+// says so of one.
+func (b *binder) bindColumns(found *binding, level *scope, lists [][]field, name string) (certain int, stored bool) {
 	for _, fields := range lists {
 		b.spend(1 + len(fields)/8)
 		for i := range fields {
@@ -126,7 +129,7 @@ func (b *binder) bindColumns(found *binding, level *scope, lists [][]field, name
 			if b.sameColumn(f.name, name) {
 				found.add(f, level)
 				if !f.guessed && !f.relabelled {
-					certain++
+					certain, stored = certain+1, stored || f.storedName
 				}
 			}
 		}
@@ -144,7 +147,7 @@ func (b *binder) bindColumns(found *binding, level *scope, lists [][]field, name
 			}
 		}
 	}
-	return certain
+	return certain, stored
 }
 
 // bindAliases searches one select list.

@@ -137,6 +137,7 @@ func (b *binder) renamed(fields []field, names []syntax.Ident) []field {
 		}
 		b.checkAlias(name)
 		fields[i].name, fields[i].guessed, fields[i].relabelled = name.Text, fields[i].mayKeepName, false
+		fields[i].storedName = false
 	}
 	return b.asTable(fields)
 }

@@ -201,8 +201,8 @@ func (g collider) surrounded() string {
 		inner = "SELECT " + g.sometimes(3, func() string { return g.table() + "." }) + g.name() + " FROM " + g.from(1)
 	}
 	if g.oneIn(12) {
-		item, name := g.pick("max(x)", "count(*)", "lower(x)", "x")+" AS "+g.name(), g.name()
-		grouped := "SELECT " + item + " FROM c GROUP BY x" + g.pick("", " WITH ROLLUP")
+		item, name := g.pick("max(t.x)", "count(*)", "lower(t.x)", "t.x")+" AS "+g.name(), g.name()
+		grouped := "SELECT " + item + " FROM c t GROUP BY t.x" + g.pick("", " WITH ROLLUP")
 		inner = "SELECT " + name + " FROM (" + grouped + ") a (" + name + ")"
 	}
 	return "SELECT (" + inner + " LIMIT 1) FROM (SELECT " + strings.Join(items, ", ") + " FROM b) " + g.table()

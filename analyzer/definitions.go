@@ -79,7 +79,7 @@ func (a *Analyzer) trace(t *table, nesting int) *lineage {
 		} else if derived != nil {
 			from = &derived[i].value
 		}
-		l.fields[i] = field{name: c.Name, invisible: c.Invisible, value: a.classify(t, c, from)}
+		l.fields[i] = field{name: c.Name, storedName: true, invisible: c.Invisible, value: a.classify(t, c, from)}
 		w.noteOrigins(&l.fields[i].value, c.Name, from)
 	}
 	if l.opaque {

@@ -96,7 +96,7 @@ func (f *fromClause) joinByName(item *syntax.Source, left, right rowset) rowset 
 		f.noteUse(s, &l.value, key.Span)
 		f.noteUse(s, &r.value, key.Span)
 		f.equate(s, &l.value, &r.value, f.operator("=", key.Span), key.Span)
-		merged = append(merged, field{name: l.first.name, value: f.either(l.value, r.value)})
+		merged = append(merged, field{name: l.first.name, storedName: l.first.storedName, value: f.either(l.value, r.value)})
 	}
 	isKey := func(c field) bool { return f.fieldNamed(merged, c.name) != nil }
 	rights = slices.DeleteFunc(rights, isKey)
@@ -136,7 +136,7 @@ func (f *fromClause) joinByName(item *syntax.Source, left, right rowset) rowset 
 
 func (f *fromClause) joinKey(fields []field, key syntax.Ident) candidates {
 	var b binding
-	matches := f.bindColumns(&b, nil, [][]field{fields}, key.Text)
+	matches, _ := f.bindColumns(&b, nil, [][]field{fields}, key.Text)
 	if b.first == nil {
 		panic(f.refusal(refusal.UnknownName, key.Span, "column %s is not on both sides of the join", shortened(key.Text)))
 	}

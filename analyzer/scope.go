@@ -16,6 +16,8 @@ type field struct {
 	guessed bool
 	// relabelled shares its name with an earlier column, so SQLite may add a number to it.
 	relabelled bool
+	// storedName says that the name is the catalog's own, and no alias.
+	storedName bool
 	// mayKeepName says that a list of names after its query may fail to rename it.
 	mayKeepName bool
 	// invisible is left out of *.

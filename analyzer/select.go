@@ -138,7 +138,7 @@ func (w *walker) star(s *scope, qualifier syntax.Path, at syntax.Span, outputs *
 				}
 				w.noteUse(s, &f.value, at)
 				w.noteUngrouped(s, f)
-				*outputs = append(*outputs, field{name: f.name, value: f.value, guessed: f.guessed,
+				*outputs = append(*outputs, field{name: f.name, value: f.value, guessed: f.guessed, storedName: f.storedName,
 					relabelled: f.relabelled, ref: f})
 			}
 		}
@@ -164,7 +164,7 @@ func (w *walker) selectItem(s *scope, item syntax.Item) field {
 		f.name = item.Alias.Text
 	} else {
 		f.name, f.guessed = w.itemName(e, inner)
-		f.relabelled = inner != nil && inner.relabelled
+		f.relabelled, f.storedName = inner != nil && inner.relabelled, f.ref != nil && f.ref.storedName
 	}
 	return f
 }
