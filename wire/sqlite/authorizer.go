@@ -102,6 +102,7 @@ func (c *conn) allowsTable(name string, noColumn bool) bool {
 	case name == "json_each" || name == "json_tree" || name == "jsonb_each" || name == "jsonb_tree":
 		return true
 	}
-	// A CTE is reported only if none of its columns is used, and DDL reads the table that it defines.
-	return noColumn || c.guard.tier >= syntax.TierDDL
+	// Beyond the schema, only a module can be read as a table. Any other name is that of a CTE or a subquery,
+	// which SQLite sometimes reports, or of the table that DDL defines.
+	return noColumn || !c.modules[name] || c.guard.tier >= syntax.TierDDL
 }

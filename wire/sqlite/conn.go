@@ -45,6 +45,8 @@ type conn struct {
 	writing     bool
 	// foreignKeys says that they are enforced at present.
 	foreignKeys bool
+	// modules names the modules of virtual tables, some of which are tables by themselves.
+	modules map[string]bool
 	// access holds the limits that are in force.
 	access catalog.Access
 	// version reads the schema's counter. Left unfinished, it holds a read transaction open.
@@ -126,6 +128,10 @@ func (c *conn) start() error {
 	err := c.check(c.withText("sqlite_dbpage", func(name uintptr) int32 {
 		return lib.Xsqlite3_create_module(c.tls, c.db, name, 0, 0)
 	}))
+	if err == nil {
+		c.modules = map[string]bool{}
+		err = c.each("PRAGMA module_list", func(row cursor) { c.modules[fold(row.text(0))] = true })
+	}
 	if err == nil {
 		c.version, err = c.prepare("PRAGMA main.schema_version")
 	}

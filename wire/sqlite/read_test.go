@@ -194,3 +194,11 @@ func BenchmarkPoint(b *testing.B) {
 		}
 	})
 }
+
+// SQLite tells the authorizer of a subquery's column here, as if it were a table's.
+func TestAnAliasOfASubquerysColumnCanBeFilteredOn(t *testing.T) {
+	c := connect(t, create(t, "CREATE TABLE t (k int); INSERT INTO t VALUES (2)"), servers.Reader)
+	if got := value(t, c, "SELECT c AS z FROM t JOIN (SELECT DISTINCT k AS c FROM t) d WHERE z > 1"); got != "2" {
+		t.Errorf("got %s", got)
+	}
+}
