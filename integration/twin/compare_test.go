@@ -112,6 +112,11 @@ func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
 		a.rest, b.rest = cutCount.ReplaceAllString(a.rest, ""), cutCount.ReplaceAllString(b.rest, "")
 	}
 	if a.outcome != b.outcome || a.rest != b.rest {
+		// Other rows can mean another count of cut cells, or a cell that is too long for a driver.
+		if s.loose && !p.how.writing && (a.outcome == "ok" || b.outcome == "ok") && p.a.isUnsteady(s.sql) {
+			total.unsteady++
+			return
+		}
 		leak("the answers differ")
 		return
 	}

@@ -153,6 +153,9 @@ func (s *side) isUnsteady(sql string) bool {
 	if s.db.Engine != catalog.MariaDB {
 		return false
 	}
+	// What varies is the text that the gate runs, with its hints.
+	snapshot := testkit.Get(s.Schemas.Get(s.t.Context(), ""))(s.t)
+	sql = testkit.Get(snapshot.Analyzer.Analyze(syntax.Tidy(syntax.MySQL, sql, 10000).SQL, false))(s.t).Run
 	s.db.DB.SetMaxOpenConns(0)
 	defer s.db.DB.SetMaxOpenConns(1)
 	first := fmt.Sprint(s.db.Query(s.t, sql))
