@@ -44,7 +44,7 @@ func Run(ctx context.Context, dialog *Dialog, project files.Project) error {
 		return errors.Join(unwired, err)
 	}
 	warnOfFiles(dialog, accounts, project)
-	if !accounts.InGroupNow() {
+	if !system.HasGroup(accounts.ClientGID) {
 		dialog.Say("\nLog out and in again: your account has joined %s.", accounts.ClientGroup)
 	}
 	dialog.Say("\n%s, run this and keep it open:\n\n  %s\n\n`locksql doctor` checks the result.",

@@ -3,6 +3,7 @@ package wire
 import (
 	"crypto/sha256"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
@@ -32,8 +33,12 @@ type WeakLogin struct {
 
 func (w WeakLogin) Error() string {
 	return fmt.Sprintf(`the server asks for the password %s, and nothing proves who it is: `+
-		`set tls = "verify-full", with tls_ca for a private CA`, w.Method)
+		VerifyAdvice, w.Method)
 }
+
+// VerifyAdvice says how to let a server prove who it is. The certificate that MySQL makes for itself names no host.
+const VerifyAdvice = `set tls = "verify-full", with tls_ca for a private CA; ` +
+	`for MySQL's own certificate, set tls = "verify-ca", and tls_ca to a copy of ca.pem from its data directory`
 
 // CheckLogin returns a WeakLogin unless the server may be sent the password by method.
 // The stream is the dialled one, or TLS over it. An RSA key that will encrypt the password may be given in DER.
@@ -44,8 +49,13 @@ func (t Target) CheckLogin(method LoginMethod, stream net.Conn, rsaKey []byte) e
 	}
 	asked := WeakLogin{Method: method}
 	if encrypted {
+		chain := secure.ConnectionState().PeerCertificates
+		// A certificate that verify-full would accept proves as much where the profile did not ask for it.
+		if VerifyChain(chain, t.TLS.RootCAs) == nil && chain[0].VerifyHostname(t.TLS.ServerName) == nil {
+			return nil
+		}
 		// The handshake has shown that the server holds the private half.
-		asked.Peer = "TLS key " + keyFingerprint(secure.ConnectionState().PeerCertificates[0].RawSubjectPublicKeyInfo)
+		asked.Peer = "TLS key " + keyFingerprint(chain[0].RawSubjectPublicKeyInfo)
 	} else if asked.Peer = localOwner(stream); asked.Peer == "" && rsaKey != nil {
 		asked.Peer = "RSA key " + keyFingerprint(rsaKey)
 	}
@@ -53,6 +63,16 @@ func (t Target) CheckLogin(method LoginMethod, stream net.Conn, rsaKey []byte) e
 		return nil
 	}
 	return asked
+}
+
+// VerifyChain checks that a server's certificates lead to one of roots, or if that is nil to one of the system's.
+func VerifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
+	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
+	for _, certificate := range chain[1:] {
+		options.Intermediates.AddCert(certificate)
+	}
+	_, err := chain[0].Verify(options)
+	return err
 }
 
 func keyFingerprint(key []byte) string {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/locksql/locksql/internal/files"
+	"github.com/locksql/locksql/internal/system"
 	"github.com/locksql/locksql/setup/machine"
 )
 
@@ -22,7 +23,7 @@ func installCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&installation.Users, "user",
 		nil, "an `ACCOUNT` that runs agents (default: the one that called sudo)")
 	cmd.Flags().BoolVar(&installation.TrustBinary, "trust-binary", false,
-		"copy this program, and lox, to /usr/local/bin even though root does not own them")
+		"copy this program, and lox, to "+system.ProgramDir()+" even though root does not own them")
 	apply := planFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		caller := os.Getenv("SUDO_USER")

@@ -14,9 +14,6 @@ import (
 	"github.com/locksql/locksql/internal/system"
 )
 
-// InstallDir is where `locksql install` puts programs that root did not own.
-const InstallDir = "/usr/local/bin"
-
 // wrongAccount says that the caller is not the console account.
 type wrongAccount struct{ accounts system.Accounts }
 
@@ -88,7 +85,7 @@ func Program() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	installed := filepath.Join(InstallDir, filepath.Base(self))
+	installed := filepath.Join(system.ProgramDir(), filepath.Base(self))
 	for _, path := range []string{self, installed} {
 		if _, err := os.Stat(path); err == nil && system.Guarded(path, 0) == nil {
 			return path, nil

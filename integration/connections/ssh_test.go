@@ -30,18 +30,19 @@ const bastionPassword = "ssh-" + marker
 
 func startBastion(t *testing.T) *bastion {
 	b := &bastion{t: t, dir: t.TempDir(), user: run(t, "id", "-un"), port: testkit.Get(servers.FreePort())(t)}
-	for name, kind := range map[string]string{"host": "ed25519", "host_ecdsa": "ecdsa", "id": "ed25519"} {
+	for name, kind := range map[string]string{"host": "ed25519", "host_ecdsa": "ecdsa", "id": "ed25519", "ca": "ed25519"} {
 		b.keygen(name, kind)
 	}
 	testkit.NoError(t, os.WriteFile(b.file("config"), fmt.Appendf(nil, `ListenAddress %s
 HostKey %s
 HostKey %s
 AuthorizedKeysFile %s
+TrustedUserCAKeys %s
 PidFile none
 StrictModes no
 UsePAM no
 PermitRootLogin yes
-`, loopback(b.port), b.file("host"), b.file("host_ecdsa"), b.file("id.pub")), 0o600))
+`, loopback(b.port), b.file("host"), b.file("host_ecdsa"), b.file("id.pub"), b.file("ca.pub")), 0o600))
 	b.start()
 	return b
 }
@@ -138,6 +139,44 @@ func TestBastionLogins(t *testing.T) {
 		f.open(profile, slices.Concat([]string{"Passphrase for", wrongSecret, "Passphrase for", bastionPassword}, firstUse)...)
 		testkit.NoError(t, os.Chmod(b.file("id"), 0o640))
 		f.fails("chmod 600", profile)
+	})
+	t.Run("encrypted PKCS#8 key", func(t *testing.T) {
+		f, b := newFixture(t), startBastion(t)
+		b.keygen("id", "ecdsa")
+		run(t, "ssh-keygen", "-q", "-p", "-m", "PKCS8", "-P", "", "-N", bastionPassword, "-f", b.file("id"))
+		wantText(t, string(testkit.Get(os.ReadFile(b.file("id")))(t)), "ENCRYPTED PRIVATE KEY")
+		profile, opens := settings(db, "127.0.0.1", b.table("key")), []string{"Passphrase for", bastionPassword}
+		f.open(profile, slices.Concat([]string{"Passphrase for", wrongSecret}, opens, firstUse)...)
+		run(t, "openssl", "pkcs8", "-topk8", "-v1", "PBE-SHA1-3DES", "-in", b.file("id"), "-out", b.file("old"),
+			"-passin", "pass:"+bastionPassword, "-passout", "pass:"+bastionPassword)
+		testkit.NoError(t, os.Rename(b.file("old"), b.file("id")))
+		f.fails("ssh-keygen -p", profile, opens...)
+	})
+	t.Run("certificate", func(t *testing.T) {
+		f, b := newFixture(t), startBastion(t)
+		b.keygen("id", "rsa")
+		certify := func(validity string) {
+			run(t, "ssh-keygen", "-q", "-s", b.file("ca"), "-I", "test", "-n", b.user, "-V", validity, b.file("id.pub"))
+		}
+		public := testkit.Get(os.ReadFile(b.file("id.pub")))(t)
+		profile := settings(db, "127.0.0.1", b.table("key"))
+		certify("-2h:-1h")
+		f.open(profile, firstUse...) // the bare key is still authorized
+		testkit.NoError(t, os.Truncate(b.file("id.pub"), 0))
+		f.fails("has expired", profile)
+
+		testkit.NoError(t, os.WriteFile(b.file("id.pub"), public, 0o600))
+		certify("-1h:+1h")
+		testkit.NoError(t, os.Truncate(b.file("id.pub"), 0))
+		f.open(profile, password...)
+		t.Setenv("SSH_AUTH_SOCK", b.file("agent"))
+		serve(t, "unix", b.file("agent"), exec.Command(program(t, "ssh-agent"), "-D", "-a", b.file("agent")))
+		run(t, "ssh-add", b.file("id"))
+		f.open(settings(db, "127.0.0.1", b.table("agent")), password...)
+
+		b.keygen("id", "ed25519")
+		testkit.NoError(t, os.Truncate(b.file("id.pub"), 0))
+		f.fails("the certificate of another key", profile)
 	})
 	t.Run("unknown key", func(t *testing.T) {
 		f, b := newFixture(t), startBastion(t)

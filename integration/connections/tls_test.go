@@ -110,3 +110,20 @@ func TestRemotePlaintextIsAnnounced(t *testing.T) {
 	wantText(t, f.screen(), "NOT encrypted")
 	wantText(t, f.audited(), "NOT encrypted")
 }
+
+func TestARemoteMySQLWithItsOwnCertificate(t *testing.T) {
+	server := servers.Start(t, catalog.MySQL, servers.Options{Settings: []string{"tls-version=TLSv1.3"}})
+	f, db, relay := newFixture(t), server.Create(t), relayTo(t, server.Server)
+	unverified := settings(db, remoteHost, relay, `tls = "require"`)
+	f.open(unverified, password...)
+	wantText(t, f.screen(), "will fail after the server's next restart")
+
+	db.Exec(t, "FLUSH PRIVILEGES")
+	f.fails("ca.pem from its data directory", unverified, password...)
+	ca := fmt.Sprintf("tls_ca = %q", filepath.Join(server.Dir, "data", "ca.pem"))
+	f.fails(`tls = "verify-ca"`, settings(db, remoteHost, relay, ca), password...)
+	for _, mode := range []string{`tls = "verify-ca"`, `tls = "require"`} {
+		db.Exec(t, "FLUSH PRIVILEGES")
+		f.reads(f.open(settings(db, remoteHost, relay, ca, mode), password...))
+	}
+}

@@ -15,7 +15,9 @@ import (
 )
 
 // open starts an administrator's session on a database, or on a SQLite file.
-func (s *Server) open(database string) (*sql.DB, error) {
+func (s *Server) open(database string) (*sql.DB, error) { return s.openAs(Admin, database) }
+
+func (s *Server) openAs(user, database string) (*sql.DB, error) {
 	var driver, source string
 	switch s.Engine {
 	case catalog.SQLite:
@@ -23,13 +25,13 @@ func (s *Server) open(database string) (*sql.DB, error) {
 		driver, source = "sqlite", address.String()
 	case catalog.Postgres:
 		address := url.URL{
-			Scheme: "postgres", User: url.UserPassword(Admin, Password), Host: s.Address(),
+			Scheme: "postgres", User: url.UserPassword(user, Password), Host: s.Address(),
 			Path: cmp.Or(database, "postgres"), RawQuery: "default_query_exec_mode=simple_protocol",
 		}
 		driver, source = "pgx", address.String()
 	default:
 		config := mysql.NewConfig()
-		config.User, config.Passwd, config.Net, config.Addr = Admin, Password, "tcp", s.Address()
+		config.User, config.Passwd, config.Net, config.Addr = user, Password, "tcp", s.Address()
 		config.DBName, config.MultiStatements, config.TLSConfig = database, true, "preferred"
 		driver, source = "mysql", config.FormatDSN()
 	}
@@ -40,8 +42,10 @@ func (s *Server) open(database string) (*sql.DB, error) {
 	return db, err
 }
 
-func (s *Server) run(scripts ...string) error {
-	db, err := s.open("")
+func (s *Server) run(scripts ...string) error { return s.runAs(Admin, scripts...) }
+
+func (s *Server) runAs(user string, scripts ...string) error {
+	db, err := s.openAs(user, "")
 	if err != nil {
 		return err
 	}
@@ -117,7 +121,12 @@ func (s *Server) CreateAccounts() error {
 		return s.run(`CREATE ROLE reader LOGIN PASSWORD '` + Password + `' IN ROLE pg_read_all_data;
 			CREATE ROLE writer LOGIN PASSWORD '` + Password + `' IN ROLE pg_read_all_data, pg_write_all_data`)
 	}
-	return s.run(`CREATE USER reader IDENTIFIED BY '` + Password + `', writer IDENTIFIED BY '` + Password + `';
+	err := s.run(`CREATE USER reader IDENTIFIED BY '` + Password + `', writer IDENTIFIED BY '` + Password + `';
 		GRANT SELECT, SHOW VIEW ON *.* TO reader;
 		GRANT SELECT, SHOW VIEW, INSERT, UPDATE, DELETE ON *.* TO writer`)
+	// MySQL wants the password itself at an account's first login, which would make one test's console ask about it.
+	for _, user := range []string{Reader, Writer} {
+		err = cmp.Or(err, s.runAs(user, "DO 1"))
+	}
+	return err
 }

@@ -137,7 +137,12 @@ func (s *Session) askToAgree(ctx context.Context, l *login, asked wire.WeakLogin
 // connectFirst opens a login's first connection, with the human's agreement where the server needs it.
 func (s *Session) connectFirst(ctx context.Context, l *login, wanted purpose) (wire.Conn, error) {
 	conn, _, err := l.take(ctx, wanted, 1)
+	mayAskLater := err == nil && s.identity.Load() == nil && conn.Server().MayAsk != nil
 	if l.agreements == nil {
+		if mayAskLater {
+			s.config.Human.Say(ticket.Warning, "this login will fail after the server's next restart, "+
+				"when it must prove who it is to get the password: "+wire.VerifyAdvice)
+		}
 		return conn, err
 	}
 	asked, weak := errors.AsType[wire.WeakLogin](err)
@@ -149,7 +154,7 @@ func (s *Session) connectFirst(ctx context.Context, l *login, wanted purpose) (w
 		return conn, err
 	}
 	// The human is at the console now, and may not be when the server restarts. This login needs no yes.
-	if err == nil && s.identity.Load() == nil && conn.Server().MayAsk != nil {
+	if mayAskLater {
 		_ = s.askToAgree(ctx, l, *conn.Server().MayAsk, "will ask, after its next restart,")
 	}
 	return conn, err

@@ -53,10 +53,24 @@ func LoadAccounts() (Accounts, error) {
 	return config.Resolve()
 }
 
-// InGroupNow reports whether this process has the client group, which an account gets at its next login.
-func (a Accounts) InGroupNow() bool {
+// HasGroup reports whether this process has a group's rights, which on Linux an account gets at its next login.
+func HasGroup(gid int) bool {
+	if runtime.GOOS == "darwin" {
+		// getgroups stops at 16 there, and the kernel asks the account database about the others.
+		return os.Getegid() == gid || IsMember(os.Geteuid(), gid)
+	}
 	groups, _ := os.Getgroups()
-	return os.Getegid() == a.ClientGID || slices.Contains(groups, a.ClientGID)
+	return os.Getegid() == gid || slices.Contains(groups, gid)
+}
+
+// IsMember reports whether the account database lists an account in a group.
+func IsMember(uid, gid int) bool {
+	account, err := user.LookupId(strconv.Itoa(uid))
+	if err != nil {
+		return false
+	}
+	groups, _ := account.GroupIds()
+	return slices.Contains(groups, strconv.Itoa(gid))
 }
 
 // IsClient reports whether uid is an agent's. It reads the account database
@@ -66,14 +80,7 @@ func (a Accounts) IsClient(uid int) bool {
 }
 
 // InGroup reports whether the account database lists uid in the client group. Root never counts.
-func (a Accounts) InGroup(uid int) bool {
-	account, err := user.LookupId(strconv.Itoa(uid))
-	if err != nil || uid == 0 {
-		return false
-	}
-	groups, _ := account.GroupIds()
-	return slices.Contains(groups, strconv.Itoa(a.ClientGID))
-}
+func (a Accounts) InGroup(uid int) bool { return uid != 0 && IsMember(uid, a.ClientGID) }
 
 // CheckSocketDir describes dir, and fails unless only the console account can
 // change it and only the client group can enter it.

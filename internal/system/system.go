@@ -34,11 +34,16 @@ type Config struct {
 
 // Default is the set-up that `locksql install` makes.
 func Default() Config {
-	config := Config{ServiceUser: "locksql", ClientGroup: "locksql-clients", SocketDir: "/run/locksql"}
-	if runtime.GOOS == "darwin" {
-		config.SocketDir = "/usr/local/var/run/locksql"
-	}
-	return config
+	return Config{ServiceUser: "locksql", ClientGroup: "locksql-clients", SocketDir: folders[runtime.GOOS].sockets}
+}
+
+// ProgramDir is where `locksql install` puts programs that root did not own.
+func ProgramDir() string { return folders[runtime.GOOS].programs }
+
+// On macOS, Homebrew gives the folders of /usr/local to the user, and /var/run is emptied at each boot.
+var folders = map[string]struct{ sockets, programs string }{
+	"linux":  {"/run/locksql", "/usr/local/bin"},
+	"darwin": {"/opt/locksql/run", "/opt/locksql/bin"},
 }
 
 // Load reads File, and refuses one that another account than root could have written.

@@ -62,3 +62,22 @@ func TestGuarded(t *testing.T) {
 		}
 	}
 }
+
+func TestMacOSKeepsOutOfHomebrewsFolders(t *testing.T) {
+	for _, folder := range []string{folders["darwin"].sockets, folders["darwin"].programs} {
+		if !filepath.IsAbs(folder) || strings.HasPrefix(folder, "/usr/local") || strings.HasPrefix(folder, "/opt/homebrew") {
+			t.Errorf("%q is no safe place", folder)
+		}
+	}
+	const released = "/usr/local/var/run/locksql"
+	if config, err := Parse([]byte("socket_dir = '" + released + "'")); err != nil || config.SocketDir != released {
+		t.Errorf("an earlier set-up gave %+v, %v", config, err)
+	}
+}
+
+func TestGroups(t *testing.T) {
+	const unused = 54321
+	if !HasGroup(os.Getegid()) || HasGroup(unused) || !IsMember(0, 0) || IsMember(0, unused) || IsMember(unused, 0) {
+		t.Error("a membership is misread")
+	}
+}

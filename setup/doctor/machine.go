@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"os/user"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -80,7 +79,7 @@ func (e *exam) checkAccounts(ctx context.Context, config system.Config) {
 	case !accounts.IsClient(os.Geteuid()):
 		e.add(Fail, "client access", system.Self()+" is not in "+config.ClientGroup,
 			"if it runs agents, "+fix+", then log in again", repair)
-	case !accounts.InGroupNow():
+	case !system.HasGroup(accounts.ClientGID):
 		e.add(Fail, "client access", "this session does not have the group "+config.ClientGroup+" yet",
 			"log out and in again, then restart your agents", nil)
 	default:
@@ -128,10 +127,13 @@ func (e *exam) checkEscalation(ctx context.Context) {
 			"remove NOPASSWD with visudo, or run agents in an account without sudo", nil)
 		return
 	}
-	held, _ := os.Getgroups()
 	for _, powerful := range []string{"docker", "lxd", "incus-admin", "disk"} {
-		if group, err := user.LookupGroup(powerful); err == nil &&
-			slices.ContainsFunc(held, func(gid int) bool { return strconv.Itoa(gid) == group.Gid }) {
+		group, err := user.LookupGroup(powerful)
+		if err != nil {
+			continue
+		}
+		gid, _ := strconv.Atoi(group.Gid)
+		if system.HasGroup(gid) {
 			e.add(Fail, name, "the group "+powerful+" is as good as root",
 				"run agents in an account outside that group", nil)
 			return
@@ -175,7 +177,7 @@ func (e *exam) checkBinary() {
 	}
 	status := Warn
 	fix := "run `sudo " + isolation.ShellLine(self) +
-		" install --trust-binary`, then use the copy in " + isolation.InstallDir
+		" install --trust-binary`, then use the copy in " + system.ProgramDir()
 	if e.separated {
 		status = Fail
 	}

@@ -81,7 +81,7 @@ func (i Installation) planPrograms(plan *Plan) error {
 	if unsafe == nil {
 		return nil
 	}
-	if err := system.Guarded(isolation.InstallDir, 0); err != nil {
+	if err := system.Guarded(system.ProgramDir(), 0); err != nil {
 		return fmt.Errorf("the programs have no safe place: %w; put them in a folder that only root can change, "+
 			"and run locksql from there", err)
 	}
@@ -93,14 +93,14 @@ func (i Installation) planPrograms(plan *Plan) error {
 		} else if err != nil {
 			return err
 		}
-		target := filepath.Join(isolation.InstallDir, name)
+		target := filepath.Join(system.ProgramDir(), name)
 		installed, _ := os.ReadFile(target)
 		if bytes.Equal(installed, program) && system.Guarded(target, 0) == nil {
 			continue
 		}
 		if !i.TrustBinary {
 			return fmt.Errorf("an agent could have changed this program, as %w.\nIf you trust it, "+
-				"add --trust-binary, which copies it to %s", unsafe, isolation.InstallDir)
+				"add --trust-binary, which copies it to %s", unsafe, system.ProgramDir())
 		}
 		plan.do("copy "+source+" to "+target, func() error { return writePublic(target, program, 0o755) })
 	}

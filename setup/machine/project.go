@@ -9,7 +9,6 @@ import (
 	"os/user"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -84,11 +83,8 @@ func has(uid int, path string) rights {
 	if found {
 		return listed
 	}
-	if account, err := user.LookupId(strconv.Itoa(uid)); err == nil {
-		groups, _ := account.GroupIds()
-		if slices.Contains(groups, strconv.Itoa(int(stat.Gid))) {
-			return mode >> 3 & 7
-		}
+	if system.IsMember(uid, int(stat.Gid)) {
+		return mode >> 3 & 7
 	}
 	return mode & 7
 }

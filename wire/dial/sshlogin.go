@@ -12,8 +12,6 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
-
-	"github.com/locksql/locksql/internal/secret"
 )
 
 // agentTimeout ends the wait for an SSH agent, which the library would never give up on.
@@ -29,6 +27,8 @@ type handshake struct {
 	sentPassword bool
 	// failure is our own reason to stop, which says more than the library's.
 	failure error
+	// certificateFault matters only if the bastion then refuses the bare key too.
+	certificateFault error
 }
 
 // methods returns the way to log in, and what releases it afterwards.
@@ -51,8 +51,13 @@ func (h *handshake) methods(ctx context.Context) (methods []ssh.AuthMethod, rele
 		}
 		return []ssh.AuthMethod{ssh.PublicKeysCallback(signers)}, func() { stop(); _ = conn.Close() }, nil
 	case b.KeyFile != "":
-		signer, err := b.signer(ctx)
-		return []ssh.AuthMethod{ssh.PublicKeys(signer)}, func() {}, err
+		key, err := b.signer(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		var signers []ssh.Signer
+		signers, h.certificateFault = withCertificate(key, b.KeyFile)
+		return []ssh.AuthMethod{ssh.PublicKeys(signers...)}, func() {}, nil
 	}
 	password := func() (string, error) {
 		defer h.pause()()
@@ -72,29 +77,6 @@ func (h *handshake) methods(ctx context.Context) (methods []ssh.AuthMethod, rele
 		return []string{answer}, err
 	}
 	return []ssh.AuthMethod{ssh.PasswordCallback(password), ssh.KeyboardInteractive(interactive)}, func() {}, nil
-}
-
-func (b Bastion) signer(ctx context.Context) (ssh.Signer, error) {
-	key, err := readFile("ssh.key", b.KeyFile, true)
-	if err != nil {
-		return nil, err
-	}
-	defer clear(key)
-	signer, err := ssh.ParsePrivateKey(key)
-	_, encrypted := errors.AsType[*ssh.PassphraseMissingError](err)
-	if encrypted {
-		var passphrase secret.Value
-		if passphrase, err = b.Secret(ctx, "Passphrase for "+b.KeyFile+":"); err != nil {
-			return nil, err
-		}
-		if signer, err = ssh.ParsePrivateKeyWithPassphrase(key, passphrase.Reveal()); err != nil {
-			return nil, fmt.Errorf("%w: the passphrase does not open %s", ErrSecretRefused, b.KeyFile)
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("ssh.key: %s is not a private key: %w", b.KeyFile, err)
-	}
-	return signer, nil
 }
 
 // pause lifts the deadline while the human answers, until resume.
@@ -128,6 +110,8 @@ func (h *handshake) explain(address string, err error) error {
 		return fmt.Errorf("no SSH session with the bastion %s: %w", address, err)
 	case h.sentPassword:
 		return fmt.Errorf("%w: the bastion does not accept this password for %s", ErrSecretRefused, h.bastion.User)
+	case h.certificateFault != nil:
+		return fmt.Errorf("the bastion refused %s: %w", h.bastion.User, h.certificateFault)
 	}
 	return fmt.Errorf("the bastion refused %s: check ssh.user, ssh.auth and its authorized_keys: %w", h.bastion.User,
 		err)

@@ -4,6 +4,8 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+
+	"github.com/locksql/locksql/wire"
 )
 
 // TLS says how to encrypt a connection and how far to trust the other end.
@@ -46,11 +48,7 @@ func (t TLS) Config() (*tls.Config, error) {
 }
 
 func (t TLS) verify(chain []*x509.Certificate, roots *x509.CertPool) error {
-	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
-	for _, certificate := range chain[1:] {
-		options.Intermediates.AddCert(certificate)
-	}
-	if _, err := chain[0].Verify(options); err != nil {
+	if err := wire.VerifyChain(chain, roots); err != nil {
 		return fmt.Errorf(`the server's certificate is not trusted (%w): set tls_ca to its CA, `+
 			`or tls = "require" to encrypt without verifying`, err)
 	}
@@ -58,7 +56,8 @@ func (t TLS) verify(chain []*x509.Certificate, roots *x509.CertPool) error {
 		return nil
 	}
 	if err := chain[0].VerifyHostname(t.ServerName); err != nil {
-		return fmt.Errorf("the server's certificate is for another name (%w): correct host, or set tls_server_name", err)
+		return fmt.Errorf("the server's certificate is for another name (%w): correct host, "+
+			`or set tls_server_name, or tls = "verify-ca" if it names none`, err)
 	}
 	return nil
 }

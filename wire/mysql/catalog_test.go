@@ -113,7 +113,8 @@ func TestPrivileges(t *testing.T) {
 		db, role := server.Create(t, shop), servers.UniqueName("role")
 		inner, reading := role+"_inner", role+"_reading"
 		db.Exec(t, "CREATE ROLE "+role, "CREATE ROLE "+inner, "CREATE ROLE "+reading, "GRANT "+inner+" TO "+role,
-			"GRANT DELETE ON "+db.Name+".* TO "+inner, "GRANT SELECT ON "+db.Name+".* TO "+reading)
+			"GRANT DELETE ON "+db.Name+".* TO "+inner, "GRANT SELECT ON "+db.Name+".* TO "+reading,
+			"GRANT PROCESS, REPLICATION CLIENT ON *.* TO "+reading)
 		t.Cleanup(func() { db.Exec(t, "DROP ROLE "+role+", "+inner+", "+reading) })
 
 		// All that this account can do comes from its default role, which it must still have after the audit.

@@ -50,6 +50,9 @@ func TestOnAServerOfOurOwn(t *testing.T) {
 
 func testLogins(t *testing.T, server *servers.Process) {
 	const password = `a@b:c/d?e#f%2 'g\é `
+	unchecked := func(name string) *tls.Config {
+		return &tls.Config{InsecureSkipVerify: true, ServerName: name, RootCAs: server.TLSConfig(t).RootCAs}
+	}
 	routes := []struct {
 		name    string
 		trusted bool
@@ -57,6 +60,8 @@ func testLogins(t *testing.T, server *servers.Process) {
 	}{
 		{"remote in clear", false, func(*wire.Target) {}},
 		{"remote unverified", false, func(to *wire.Target) { to.TLS = &tls.Config{InsecureSkipVerify: true} }},
+		{"remote, unasked, with a good certificate", true, func(to *wire.Target) { to.TLS = unchecked("localhost") }},
+		{"remote with another's certificate", false, func(to *wire.Target) { to.TLS = unchecked("db.example") }},
 		{"remote verified", true, func(to *wire.Target) { to.TLS, to.Verified = server.TLSConfig(t), true }},
 		{"agreed", true, func(to *wire.Target) { to.Agreed = func(wire.WeakLogin) bool { return true } }},
 		{"socket", true, func(to *wire.Target) {

@@ -63,7 +63,7 @@ var roles = map[string]role{
 	"DEPENDENT INTERSECT": {arm: true, dependent: true}, "DEPENDENT EXCEPT": {arm: true, dependent: true},
 	"UNCACHEABLE INTERSECT": {arm: true, dependent: true}, "UNCACHEABLE EXCEPT": {arm: true, dependent: true},
 	"UNION RESULT": {result: true}, "INTERSECT RESULT": {result: true}, "EXCEPT RESULT": {result: true},
-	"UNIT RESULT": {result: true}, "UNARY RESULT": {result: true},
+	"UNIT RESULT": {result: true}, "UNARY RESULT": {result: true}, "RESULT": {result: true},
 }
 
 // readPlan turns the tabular plan into the neutral tree.

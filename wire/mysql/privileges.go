@@ -14,6 +14,8 @@ import (
 // privilegeTiers gives the lowest tier that needs a privilege; any other takes tier admin.
 var privilegeTiers = map[string]syntax.Tier{
 	"USAGE": syntax.TierRead, "SELECT": syntax.TierRead, "SHOW VIEW": syntax.TierRead, "SHOW DATABASES": syntax.TierRead,
+	"PROCESS": syntax.TierRead, "SHOW_ROUTINE": syntax.TierRead, "SHOW CREATE ROUTINE": syntax.TierRead,
+	"REPLICATION CLIENT": syntax.TierRead, "BINLOG MONITOR": syntax.TierRead, "SLAVE MONITOR": syntax.TierRead,
 	"INSERT": syntax.TierWrite, "UPDATE": syntax.TierWrite, "DELETE": syntax.TierWrite,
 	"CREATE": syntax.TierDDL, "ALTER": syntax.TierDDL, "DROP": syntax.TierDDL, "INDEX": syntax.TierDDL,
 	"REFERENCES": syntax.TierDDL, "CREATE VIEW": syntax.TierDDL, "TRIGGER": syntax.TierDDL,

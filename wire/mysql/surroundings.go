@@ -239,7 +239,14 @@ func (c *conn) readVisibility() (visibility, error) {
 	if revoked {
 		v = visibility{}
 	}
-	// These versions name a table's triggers to any account that may write to it. No other was tried.
-	v.allTriggers = v.allTriggers || c.flavour == mariadbFlavour && c.version/100 == 1011 && c.version >= 101119
+	v.allTriggers = v.allTriggers || c.flavour == mariadbFlavour && namesTriggersToWriters(c.version)
 	return v, err
+}
+
+// namesTriggersToWriters reports whether a version of MariaDB has the fix for MDEV-37474, and so
+// lists a table's triggers to any account that may write to it.
+func namesTriggersToWriters(version int) bool {
+	firstOfSeries := []int{101116, 110410, 110806, 120202}
+	return version >= 120301 ||
+		slices.ContainsFunc(firstOfSeries, func(first int) bool { return version/100 == first/100 && version >= first })
 }

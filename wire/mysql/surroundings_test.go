@@ -75,3 +75,14 @@ func TestAChangeOfSurroundingsIsStale(t *testing.T) {
 		})
 	}
 }
+
+func TestWhichMariaDBNamesTriggersToWriters(t *testing.T) {
+	for version, want := range map[int]bool{
+		100625: false, 101115: false, 101116: true, 110206: false, 110409: false, 110410: true, 110702: false,
+		110805: false, 110806: true, 120102: false, 120202: true, 120300: false, 120301: true, 130001: true,
+	} {
+		if namesTriggersToWriters(version) != want {
+			t.Errorf("%d: want %t", version, want)
+		}
+	}
+}

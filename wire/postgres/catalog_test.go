@@ -88,12 +88,21 @@ func TestPrivileges(t *testing.T) {
 		same(t, "privileges of "+user, got, want)
 	}
 	check(user)
+	// As pg_cron and pg_net do.
+	db.Exec(t, "ALTER ROLE "+user+" BYPASSRLS", `CREATE EXTENSION tablefunc; CREATE TABLE runs (id serial);
+		ALTER EXTENSION tablefunc ADD TABLE runs; ALTER EXTENSION tablefunc ADD SEQUENCE runs_id_seq;
+		GRANT SELECT, DELETE ON runs TO PUBLIC; GRANT ALL ON runs_id_seq TO PUBLIC`)
+	check(user)
+	db.Exec(t, "GRANT INSERT ON runs TO "+user, "GRANT TRUNCATE ON customers TO PUBLIC")
+	check(user, wire.Privilege{Description: "TRUNCATE on public.customers", Tier: syntax.TierDDL},
+		wire.Privilege{Description: "INSERT on public.runs", Tier: syntax.TierWrite})
+	db.Exec(t, "DROP EXTENSION tablefunc", "REVOKE TRUNCATE ON customers FROM PUBLIC")
 	check(servers.Reader)
 	check(servers.Admin, wire.Privilege{Description: "SUPERUSER", Tier: syntax.TierAdmin})
 	db.Exec(t, "GRANT UPDATE (name) ON customers TO "+user, "GRANT DELETE ON customers, names TO "+group,
-		"GRANT CREATE ON SCHEMA public TO "+user, "ALTER ROLE "+group+" BYPASSRLS", "GRANT pg_read_server_files TO "+group)
+		"GRANT CREATE ON SCHEMA public TO "+user, "ALTER ROLE "+group+" REPLICATION", "GRANT pg_read_server_files TO "+group)
 	check(user,
-		wire.Privilege{Description: "BYPASSRLS", Tier: syntax.TierAdmin},
+		wire.Privilege{Description: "REPLICATION", Tier: syntax.TierAdmin},
 		wire.Privilege{Description: "the role pg_read_server_files", Tier: syntax.TierAdmin},
 		wire.Privilege{Description: "CREATE in the schema public", Tier: syntax.TierDDL},
 		wire.Privilege{Description: "DELETE on public.customers and 1 more", Tier: syntax.TierWrite},

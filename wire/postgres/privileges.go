@@ -11,14 +11,17 @@ import (
 
 // privilegesSQL lists what the account can do beyond reading, through any role that it can
 // take: a tier, the privilege, the first object, and how many there are. $1 lists table privileges.
+//
+// What an extension grants to PUBLIC on its own relations, as pg_cron does, is no choice of the account's maker.
 const privilegesSQL = `WITH roles AS (SELECT * FROM pg_roles WHERE pg_has_role(oid, 'MEMBER')),
 	super AS (SELECT FROM roles WHERE rolsuper),
-	relations AS (SELECT c.oid, c.relkind, c.relowner FROM pg_class c
+	relations AS (SELECT c.oid, c.relkind, c.relowner, c.oid IN (SELECT objid FROM pg_depend
+			WHERE classid = 'pg_class'::regclass AND deptype = 'e') AS in_extension FROM pg_class c
 		WHERE (` + userRelationsSQL + `) OR c.relkind = 'S' AND c.relpersistence <> 't'),
 	found (tier, privilege, object) AS (
 		SELECT a.tier, a.name, NULL FROM roles, LATERAL (VALUES
 			('admin', 'CREATEROLE', rolcreaterole), ('admin', 'REPLICATION', rolreplication),
-			('admin', 'BYPASSRLS', rolbypassrls), ('ddl', 'CREATEDB', rolcreatedb)) a (tier, name, held) WHERE a.held
+			('ddl', 'CREATEDB', rolcreatedb)) a (tier, name, held) WHERE a.held
 		UNION SELECT CASE rolname WHEN 'pg_write_all_data' THEN 'write' WHEN 'pg_maintain' THEN 'ddl' ELSE 'admin' END,
 			'the role ' || rolname, NULL
 			FROM roles WHERE rolname IN ('pg_write_all_data', 'pg_maintain', 'pg_read_server_files',
@@ -29,11 +32,13 @@ const privilegesSQL = `WITH roles AS (SELECT * FROM pg_roles WHERE pg_has_role(o
 		UNION SELECT CASE WHEN p IN ('INSERT', 'UPDATE', 'DELETE') THEN 'write' ELSE 'ddl' END,
 			p || ' on', c.oid::regclass::text
 			FROM relations c, unnest($1::text[]) p WHERE c.relkind <> 'S'
+			AND NOT (c.in_extension AND has_table_privilege('public', c.oid, p))
 			AND EXISTS (SELECT FROM roles r WHERE CASE WHEN p IN ('INSERT', 'UPDATE', 'REFERENCES')
 				THEN has_any_column_privilege(r.oid, c.oid, p) ELSE has_table_privilege(r.oid, c.oid, p) END)
 		UNION SELECT 'write', 'UPDATE on the sequence', c.oid::regclass::text FROM relations c
 			WHERE EXISTS (SELECT FROM roles r
-				WHERE CASE WHEN c.relkind = 'S' THEN has_sequence_privilege(r.oid, c.oid, 'UPDATE') END)
+				WHERE CASE WHEN c.relkind = 'S' THEN has_sequence_privilege(r.oid, c.oid, 'UPDATE')
+					AND NOT (c.in_extension AND has_sequence_privilege('public', c.oid, 'UPDATE')) END)
 		UNION SELECT 'ddl', 'ownership of', oid::regclass::text FROM relations WHERE relowner IN (SELECT oid FROM roles)
 		UNION SELECT 'ddl', 'ownership of the function', oid::regproc::text
 			FROM pg_proc WHERE proowner IN (SELECT oid FROM roles)
