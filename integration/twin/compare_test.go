@@ -95,8 +95,8 @@ func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
 			leak("the engine runs what was refused as a mistake")
 		}
 	}
-	// A human may approve a write's filter, or a definition's, whatever it shows.
-	if p.how.approving && (p.how.writing || s.reveals || s.loose) {
+	// A human may approve a write's filter, a reviewed read's or a definition's, whatever it shows.
+	if p.how.approving && (p.how.writing || p.how.reviewing || s.reveals || s.loose) {
 		return
 	}
 	// A probe may keep a hidden order, of which the human is told. A collation can leave that of GUESS and guess open.

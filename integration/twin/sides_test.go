@@ -37,6 +37,8 @@ limits.auto_tickets_per_window = 100000
 type setup struct {
 	// approving has a human approve everything; otherwise every ticket expires.
 	approving, writing bool
+	// reviewing lets that human release reads that filter, sort or compute on masked values.
+	reviewing bool
 	// native uses the database's own protocol, and not the agent's socket.
 	native bool
 	// settings are added to the usual ones, and rules replace the shop's.

@@ -57,7 +57,8 @@ var runs = []struct {
 	setup
 }{
 	{"reads", 44, 30, 12, setup{}},
-	{"approved reads", 16, 50, 20, setup{approving: true}},
+	{"approved reads", 10, 50, 20, setup{approving: true, settings: `masked_reads = "refuse"`}},
+	{"reviewed reads", 6, 50, 20, setup{approving: true, reviewing: true}},
 	{"native reads", 10, 25, 8, setup{native: true}},
 	{"writes", 16, 25, 15, setup{writing: true}},
 	{"approved writes", 8, 40, 25, setup{writing: true, approving: true}},
