@@ -161,9 +161,13 @@ func (s *side) isUnsteady(sql string) bool {
 	s.db.DB.SetMaxOpenConns(0)
 	defer s.db.DB.SetMaxOpenConns(1)
 	first := fmt.Sprint(s.db.Query(s.t, sql))
-	for range 40 {
-		// While the last connection is held, the read takes a new one.
-		defer testkit.Get(s.db.DB.Conn(s.t.Context()))(s.t).Close()
+	for i := range 1000 {
+		if i < 40 {
+			// While the last connection is held, the read takes a new one.
+			defer testkit.Get(s.db.DB.Conn(s.t.Context()))(s.t).Close()
+		}
+		// Temporary tables of other sizes move the next one in memory.
+		s.db.Query(s.t, fmt.Sprintf("SELECT DISTINCT repeat('x', %d), seq FROM seq_1_to_%d", i*7%300, 1+i*13%500))
 		if fmt.Sprint(s.db.Query(s.t, sql)) != first {
 			return true
 		}
