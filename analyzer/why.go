@@ -1,7 +1,6 @@
 package analyzer
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/locksql/locksql/analyzer/catalog"
@@ -69,6 +68,7 @@ func (c *column) hiding() Hiding {
 	case c.finding.State == catalog.Matched:
 		return Hiding{Why: "a detector has hidden a value in it", Remedy: ruleRemedy}
 	}
-	why := cmp.Or(c.finding.Why, "no rule makes it plain")
-	return Hiding{Why: why, Remedy: "the user can accept what :review proposes, or add a [[plain]] rule for it"}
+	return Hiding{
+		Why: "no rule makes it plain", Remedy: "the user can accept what :review proposes, or add a [[plain]] rule for it",
+	}
 }

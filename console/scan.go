@@ -53,6 +53,7 @@ func (c *console) scan(ctx context.Context, which scanExtent) (news bool, err er
 		return false, context.Cause(ctx)
 	}
 	c.applyAnswers(given)
+	c.gate.Refresh()
 	byProblem := map[scan.Problem][]catalog.ColumnName{}
 	for name, problem := range problems {
 		byProblem[problem] = append(byProblem[problem], name)
@@ -87,9 +88,8 @@ func (c *console) applyAnswers(given answers) {
 	}
 }
 
-// saveFindings puts changed findings in force, stores them, and returns the proposals that are open.
+// saveFindings stores the findings, and returns the proposals that are open.
 func (c *console) saveFindings() []scan.Proposal {
-	c.gate.Refresh()
 	if err := c.findings.save(); err != nil {
 		c.screen.Say(ticket.Warning, fmt.Sprintf("the scan is not saved, so the next start repeats it: %v", err))
 	}

@@ -30,6 +30,7 @@ type scanner struct {
 	// turn lets statements that need the same table wait for one scan. It guards notBefore.
 	turn      queue.Lock
 	notBefore map[scannedTable]time.Time
+	unsaved   chan struct{}
 }
 
 type scannedTable struct {
@@ -72,8 +73,23 @@ func (s *scanner) Scan(ctx context.Context, need schema.Need) {
 		s.notBefore[scannedTable{need.Catalog, name}] = time.Now().Add(pause)
 	}
 	if len(result.Findings) > 0 {
-		s.saveFindings()
+		s.gate.Refresh()
 		s.announceScan(result.Findings)
+		select {
+		case s.unsaved <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// keepSaved stores the findings of first uses, which is too slow in a large database for a statement to wait on.
+func (s *scanner) keepSaved(ctx context.Context) {
+	for ctx.Err() == nil || len(s.unsaved) > 0 {
+		select {
+		case <-s.unsaved:
+			s.saveFindings()
+		case <-ctx.Done():
+		}
 	}
 }
 
@@ -108,6 +124,7 @@ func (s *scanner) Demote(db string, columns []catalog.ColumnName) {
 	if len(names) == 0 {
 		return
 	}
+	s.gate.Refresh()
 	s.saveFindings()
 	text := "a detector hid a value in " + someOf(names, maxListed) +
 		", which no longer counts as plain: filtering on it asks you"

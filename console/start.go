@@ -165,7 +165,7 @@ func (c *console) connect(ctx context.Context) (err error) {
 	return err
 }
 
-func (c *console) openGate(context.Context) error {
+func (c *console) openGate(ctx context.Context) error {
 	var err error
 	// Scanning again would write over what a newer release stored.
 	if c.findings, err = loadFindings(c.Project, c.profile()); errors.Is(err, files.ErrNewer) {
@@ -173,9 +173,11 @@ func (c *console) openGate(context.Context) error {
 	} else if err != nil {
 		c.screen.Say(ticket.Warning, err.Error()+"; every column is scanned again")
 	}
+	firstUses := &scanner{console: c, notBefore: map[scannedTable]time.Time{}, unsaved: make(chan struct{}, 1)}
+	c.spawn(func() { firstUses.keepSaved(ctx) })
 	c.gate = proxy.New(proxy.Config{
 		Policy: c.keeper, Session: c.session, Audit: c.audit, Human: c.screen, Approver: c.Approver, Instance: c.Instance,
-		Scanner:  &scanner{console: c, notBefore: map[scannedTable]time.Time{}},
+		Scanner:  firstUses,
 		Describe: c.describe, Changed: c.redraw, End: func(reason string) { c.end(ending(reason)) },
 	})
 	if !c.Isolation.Separated {

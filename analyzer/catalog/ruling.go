@@ -28,7 +28,7 @@ type Finding struct {
 	State ScanState
 	// Empty says that the column had no values then, so that any value in it is unscanned.
 	Empty bool
-	// Why says why the scan would hide the column, as in "it looks like a person's name".
+	// Why tells the agent why the scan would mask the column. It follows from names alone, never from values.
 	Why string
 }
 

@@ -14,22 +14,17 @@ type PlainPath struct {
 	Path   catalog.JSONPath `json:"path"`
 }
 
-// AppendPaths appends what is shown of a masked JSON cell: the open paths, and
-// one redacted member in each object for all its others, so that neither their
-// keys nor their number shows. It reports whether anything was hidden.
-func AppendPaths(dst []byte, open []catalog.JSONPath, value []byte, cut bool) (out []byte, hid bool) {
-	if cut || !gjson.ValidBytes(value) {
-		return append(dst, Redacted...), true
+// AppendPaths appends what is shown of a masked JSON cell. That follows from its open paths alone, so every
+// object ends in one redacted member, whether or not it has others, and an array ends at its last open part.
+func AppendPaths(dst []byte, open []catalog.JSONPath, value []byte, cut bool) []byte {
+	if cut {
+		return append(dst, Redacted...)
 	}
 	filter := pathFilter{open: open, out: dst}
-	shown := filter.value(gjson.ParseBytes(value), "", 0)
-	if !filter.hid {
-		return append(dst, value...), false
+	if !gjson.ValidBytes(value) || !filter.value(gjson.ParseBytes(value), "", 0) {
+		return append(dst, `{`+redactedMember+`}`...)
 	}
-	if !shown {
-		return append(dst, `{`+redactedMember+`}`...), true
-	}
-	return filter.out, true
+	return filter.out
 }
 
 const (
@@ -41,7 +36,6 @@ const (
 type pathFilter struct {
 	open []catalog.JSONPath
 	out  []byte
-	hid  bool
 }
 
 // value appends the value at a path, and reports whether any of it is open.
@@ -56,47 +50,39 @@ func (f *pathFilter) value(value gjson.Result, path catalog.JSONPath, depth int)
 	case value.IsArray():
 		return f.array(value, path, depth)
 	}
-	f.hid = true
 	return false
 }
 
 func (f *pathFilter) object(object gjson.Result, path catalog.JSONPath, depth int) (shown bool) {
 	f.out = append(f.out, '{')
-	dropped := false
 	object.ForEach(func(key, member gjson.Result) bool {
 		start := len(f.out)
-		if shown {
-			f.out = append(f.out, ", "...)
-		}
-		f.out = append(append(f.out, key.Raw...), ": "...)
+		f.out = append(append(append(f.out, '"'), key.Str...), `": `...)
 		if catalog.IsPathKey(key.Str) && f.value(member, path.Child(key.Str), depth+1) {
-			shown = true
+			f.out, shown = append(f.out, ", "...), true
 		} else {
-			f.out, f.hid, dropped = f.out[:start], true, true
+			f.out = f.out[:start]
 		}
 		return true
 	})
-	if dropped {
-		f.out = append(f.out, ", "+redactedMember...)
-	}
-	f.out = append(f.out, '}')
+	f.out = append(f.out, redactedMember+"}"...)
 	return shown
 }
 
 // array keeps each element in its place, since an index can be used to extract it.
 func (f *pathFilter) array(array gjson.Result, path catalog.JSONPath, depth int) (shown bool) {
 	f.out = append(f.out, '[')
-	separator := ""
+	separator, end := "", len(f.out)
 	array.ForEach(func(_, element gjson.Result) bool {
 		f.out, separator = append(f.out, separator...), ", "
 		start := len(f.out)
 		if f.value(element, path, depth+1) {
-			shown = true
+			shown, end = true, len(f.out)
 		} else {
-			f.out, f.hid = append(f.out[:start], `"`+Redacted+`"`...), true
+			f.out = append(f.out[:start], `"`+Redacted+`"`...)
 		}
 		return true
 	})
-	f.out = append(f.out, ']')
+	f.out = append(f.out[:end], ']')
 	return shown
 }

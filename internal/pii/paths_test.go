@@ -16,25 +16,25 @@ var openPaths = []catalog.JSONPath{"code", "error.type", "items.sku"}
 func TestOnlyOpenPathsAreShown(t *testing.T) {
 	// R stands for the member that replaces all hidden ones, and X for a hidden value.
 	for cell, want := range map[string]string{
-		`{"code":"ok"}`:                                    `{"code":"ok"}`,
+		`{"code":"ok"}`:                                    `{"code": "ok", R}`,
 		`{"a":1,"code":{"n":[1]},"b":2}`:                   `{"code": {"n":[1]}, R}`,
-		`{"error":{"type":"card","holder":"Ann"}}`:         `{"error": {"type": "card", R}}`,
+		`{"error":{"type":"card","holder":"Ann"}}`:         `{"error": {"type": "card", R}, R}`,
 		`{"error":{"holder":"Ann"},"code":null}`:           `{"code": null, R}`,
 		`{"error":"Ann"}`:                                  `{R}`,
 		`{"error.type":"Ann","Code":"Ann","codes":"Ann"}`:  `{R}`,
-		`{"c\u006fde":1,"x":1}`:                            `{"c\u006fde": 1, R}`,
-		`{"items":[{"sku":"A","for":"Ann"},"Bo",{"x":1}]}`: `{"items": [{"sku": "A", R}, "X", "X"]}`,
-		`[{"code":1},"Ann"]`:                               `[{"code": 1}, "X"]`,
+		`{"c\u006fde":1,"x":1}`:                            `{"code": 1, R}`,
+		`{"items":[{"sku":"A","for":"Ann"},"Bo",{"x":1}]}`: `{"items": [{"sku": "A", R}], R}`,
+		`["Ann",{"code":1},"Ann"]`:                         `["X", {"code": 1, R}]`,
 		`"Ann"`:                                            `{R}`,
-		`{"code":"ok" Ann`:                                 `X`,
+		`{"code":"ok" Ann`:                                 `{R}`,
 		strings.Repeat("[", 5000) + `{"code":1}` + strings.Repeat("]", 5000): `{R}`,
 	} {
 		want = strings.NewReplacer("R", redactedMember, "X", Redacted).Replace(want)
-		if got, hid := AppendPaths(nil, openPaths, []byte(cell), false); string(got) != want || hid == (want == cell) {
+		if got := AppendPaths(nil, openPaths, []byte(cell), false); string(got) != want {
 			t.Errorf("%.80s gave %s, want %s", cell, got, want)
 		}
 	}
-	if got, _ := AppendPaths(nil, openPaths, []byte(`{"code":1}`), true); string(got) != Redacted {
+	if got := AppendPaths(nil, openPaths, []byte(`{"code":1}`), true); string(got) != Redacted {
 		t.Errorf("a cut cell gave %s", got)
 	}
 }
@@ -42,11 +42,11 @@ func TestOnlyOpenPathsAreShown(t *testing.T) {
 func FuzzAppendPaths(f *testing.F) {
 	f.Add(`{"code":1,"error":{"type":"a","x":[1]},"items":[{"sku":2},3]}`)
 	f.Fuzz(func(t *testing.T, cell string) {
-		out, _ := AppendPaths(nil, openPaths, []byte(cell), false)
-		if string(out) == Redacted || !json.Valid([]byte(cell)) {
+		out := AppendPaths(nil, openPaths, []byte(cell), false)
+		if !json.Valid([]byte(cell)) {
 			return
 		}
-		if again, _ := AppendPaths(nil, openPaths, out, false); !json.Valid(out) || string(again) != string(out) {
+		if again := AppendPaths(nil, openPaths, out, false); !json.Valid(out) || string(again) != string(out) {
 			t.Errorf("%s gave %s, and then %s", cell, out, again)
 		}
 	})

@@ -249,7 +249,7 @@ func (m *Masker) hide(i int, stored *wire.Cell) {
 // showPaths reduces a masked JSON cell to its plain paths, which pass the detectors as any plain value does.
 func (m *Masker) showPaths(column *column, cell *Cell) {
 	start := len(m.spare)
-	m.spare, _ = pii.AppendPaths(m.spare, column.Paths, cell.Data, cell.Cut)
+	m.spare = pii.AppendPaths(m.spare, column.Paths, cell.Data, cell.Cut)
 	end := len(m.spare)
 	var hits pii.Detectors
 	m.spare, hits = column.detectors.Append(m.spare, m.spare[start:end:end], catalog.KindText, false, m.Caps.Chars)

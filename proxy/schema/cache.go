@@ -150,7 +150,12 @@ func (c *Cache) load(ctx context.Context, db string, outdated *catalog.Catalog) 
 func (c *Cache) build(db string, read *catalog.Catalog, replaces *Snapshot) *Snapshot {
 	s := &Snapshot{DB: db, Catalog: read, cache: c, generation: c.generation.Load(), Policy: c.Policy.InForce()}
 	profile := s.Profile()
-	s.Rules = s.Policy.Rules.Compile()
+	last := c.cached(db)
+	if last != nil && last.Policy == s.Policy {
+		s.Rules = last.Rules
+	} else {
+		s.Rules = s.Policy.Rules.Compile()
+	}
 	s.Detectors = report.Detectors(profile)
 	s.Analyzer = analyzer.New(read, analyzer.Config{
 		Ruling:              s.Rules.Ruling,

@@ -26,8 +26,6 @@ type Finding struct {
 	Type   string `json:"type"`
 	Advice Advice `json:"advice,omitempty"`
 	Reason Reason `json:"reason,omitempty"`
-	// Source is the masked column that this one repeats, replaces or shares a key with.
-	Source string `json:"source,omitempty"`
 	// Paths are the parts of a JSON column that are proposed as plain.
 	Paths []catalog.JSONPath `json:"paths,omitempty"`
 	// Harmless says that the values are numbers, dates or UUIDs, and Empty that there were none.
@@ -44,12 +42,6 @@ type Finding struct {
 // Effect is what the finding means for the column's class.
 func (f Finding) Effect() catalog.Finding {
 	effect := catalog.Finding{State: catalog.Scanned, Empty: f.Empty}
-	if f.Advice != Plain {
-		effect.Why = f.Reason.Text()
-	}
-	if f.Source != "" {
-		effect.Why += ": " + f.Source
-	}
 	switch suspected := f.Advice == Mask && !f.Answered; {
 	case suspected && f.Disputed:
 		effect.State = catalog.Disputed
@@ -74,7 +66,23 @@ func (f Findings) Effect(name catalog.ColumnName) catalog.Finding {
 	if !found {
 		return catalog.Finding{}
 	}
-	return finding.Effect()
+	effect := finding.Effect()
+	if finding.Advice == Mask {
+		effect.Why = reasonForAgent(name)
+	}
+	return effect
+}
+
+// reasonForAgent goes by names alone, since the scan's own reason would tell what the hidden values look like.
+func reasonForAgent(column catalog.ColumnName) string {
+	n := readName(column.Column)
+	switch {
+	case n.reason != "" && n.reason != anyName && !n.doubtful:
+		return "its name suggests: " + n.reason.Text()
+	case readName(column.Table).head.is(personWord):
+		return "its table is about people"
+	}
+	return "it may hold personal data or a secret"
 }
 
 // With returns these findings, and newer ones in place of the older.

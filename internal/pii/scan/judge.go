@@ -20,7 +20,7 @@ func (j *judge) judgeAll(tables []*table) {
 		columns = append(columns, t.columns...)
 	}
 	// What a step masks tells more of which tables are near people, and so bears on the next step.
-	step := func(test func(c *column) (Reason, *column)) {
+	step := func(test func(c *column) Reason) {
 		spreadSubjects(tables)
 		for _, c := range columns {
 			if c.isOpen() {
@@ -31,19 +31,19 @@ func (j *judge) judgeAll(tables []*table) {
 			c.bringTableNearPeople()
 		}
 	}
-	personal := func(c *column) (Reason, *column) { return c.personal(), nil }
 	for _, c := range columns {
 		c.settleKind()
 	}
 	linkByValues(columns)
-	step(personal)
-	step(personal)
+	step((*column).personal)
+	presumeNearPeople(tables)
+	step((*column).personal)
 	for _, c := range columns {
-		j.masked.learn(c, c.values, cmp.Or(c.masked, c.finding.Reason))
+		j.masked.learn(c.values, cmp.Or(c.masked, c.finding.Reason))
 	}
 	j.findCopies(columns)
 	step(j.repeats)
-	step(personal)
+	step((*column).personal)
 	shareForeignKeys(columns)
 	for _, c := range columns {
 		if c.isOpen() {
@@ -51,7 +51,7 @@ func (j *judge) judgeAll(tables []*table) {
 		}
 		// Names that were masked only on suspicion can turn up elsewhere too.
 		if c.finding.Advice == Mask && c.table.subject != unrelated && c.values.twoWords*2 > c.values.distinct {
-			j.masked.learn(c, c.values, PersonName)
+			j.masked.learn(c.values, PersonName)
 		}
 	}
 	for _, c := range columns {
@@ -68,16 +68,13 @@ func (j *judge) judgeAll(tables []*table) {
 func (c *column) isOpen() bool { return c.judged && c.finding.Advice == "" }
 
 // advise proposes a mask, if there is a reason.
-func (c *column) advise(reason Reason, source *column) {
-	if reason == "" {
-		return
-	}
-	c.finding = Finding{Advice: Mask, Reason: reason}
-	if reason == Gender {
-		c.finding.Advice = Quasi
-	}
-	if source != nil {
-		c.finding.Source = source.fullName().String()
+func (c *column) advise(reason Reason) {
+	switch reason {
+	case "":
+	case Gender:
+		c.finding = Finding{Advice: Quasi, Reason: reason}
+	default:
+		c.finding = Finding{Advice: Mask, Reason: reason}
 	}
 }
 
@@ -94,7 +91,7 @@ func (c *column) bringTableNearPeople() {
 	reason, t := cmp.Or(c.masked, c.finding.Reason), c.table
 	isNameless := c.name.head == 0 && !t.name.head.is(thingWord|recordWord)
 	switch reason {
-	case "", Ruled, Random, SharedKey, Renamed, Binary, Attributes, Document:
+	case "", Ruled, SharedKey, Renamed, Binary, Attributes, Document:
 	case Email, Phone, Identity:
 		// In a language that the lexicon lacks, the values are all there is to go by.
 		t.subject = max(t.subject, refersToPeople)
@@ -113,27 +110,27 @@ func (c *column) bringTableNearPeople() {
 }
 
 // repeats finds names in a column, and the values of masked ones.
-func (j *judge) repeats(c *column) (Reason, *column) {
-	values := c.values
+func (j *judge) repeats(c *column) Reason {
+	values, t := c.values, c.table
 	if values.isHarmless() {
-		source := j.masked.copied(values)
-		return when(source != nil, Repeats), source
+		return when(j.masked.isCopied(values), Repeats)
 	}
 	o := j.masked.overlap(values)
 	// Things are often named after people, so their labels need more than one case.
 	enough := o.strong > 0 || o.weak*3 >= o.values && o.weak >= min(2, o.values)
-	if c.isLabel() || c.table.isThing() && values.most(proseShape) {
+	if c.isLabel() || t.isThing() && values.most(proseShape) {
 		enough = o.strong*10 >= o.values || o.weak*4 > o.values*3 && o.weak >= 4
 	}
+	// Near people, it is they who type the titles.
+	enough = enough || t.subject != unrelated && o.quoting > 0 && !c.name.head.is(thingWord) ||
+		t.subject >= refersToPeople && c.name.head.is(titleWord) && o.weak*20 >= o.values
 	switch {
-	case enough && o.weak > 0 && o.source != nil:
-		return Repeats, o.source
 	case enough && o.weak > 0:
-		return HoldsNames, nil
-	case c.isLabel() || c.table.isThing():
-		return "", nil
+		return cmp.Or(when(o.metMasked, Repeats), HoldsNames)
+	case c.isLabel() || t.isThing():
+		return ""
 	}
-	return when(values.resembles[Street]+values.resembles[Device] > 0 && !values.all(codeShape), HoldsNames), nil
+	return when(values.resembles[Street]+values.resembles[Device] > 0 && !values.all(codeShape), HoldsNames)
 }
 
 // findCopies masks the new columns that take the place of a masked one, or copy it under its name.
@@ -148,11 +145,11 @@ func (j *judge) findCopies(columns []*column) {
 		}
 	}
 	// A renamed table keeps its columns' names, and a renamed column its table.
-	replaced := map[[2]string]catalog.ColumnName{}
+	replaced := map[[2]string]bool{}
 	for name, finding := range j.Gone {
 		if j.Rules.Ruling(name).Mask != "" || finding.Advice == Mask && !finding.Answered {
-			replaced[[2]string{name.Column, finding.Type}] = name
-			replaced[[2]string{name.Schema + "." + name.Table, finding.Type}] = name
+			replaced[[2]string{name.Column, finding.Type}] = true
+			replaced[[2]string{name.Schema + "." + name.Table, finding.Type}] = true
 		}
 	}
 	for _, c := range columns {
@@ -160,14 +157,12 @@ func (j *judge) findCopies(columns []*column) {
 			continue
 		}
 		_, isKnown := j.Known[c.fullName()]
-		old := cmp.Or(replaced[[2]string{c.Name, c.Type}], replaced[[2]string{c.table.copies[0].String(), c.Type}])
-		if !isKnown && old.Column != "" {
-			c.finding = Finding{Advice: Mask, Reason: Renamed, Source: old.String()}
-		}
+		replaces := replaced[[2]string{c.Name, c.Type}] || replaced[[2]string{c.table.copies[0].String(), c.Type}]
+		c.advise(when(replaces && !isKnown, Renamed))
 		for _, source := range ruled[c.Name] {
 			isOwn := func(value uint64) bool { return !slices.Contains(source.values.values, value) }
 			if len(slices.DeleteFunc(slices.Clone(c.values.values), isOwn))*2 > len(c.values.values) {
-				c.advise(Repeats, source)
+				c.advise(Repeats)
 			}
 		}
 	}
@@ -186,7 +181,7 @@ func shareForeignKeys(columns []*column) {
 	spread = func(from *column) {
 		for _, c := range links[from] {
 			if c.isOpen() {
-				c.advise(SharedKey, from)
+				c.advise(SharedKey)
 				spread(c)
 			}
 		}

@@ -66,6 +66,7 @@ func readName(text string) *name {
 		n.others |= n.owner
 	}
 	first := meaningOf(n.words[0])
+	idAt := slices.Index(n.words, "id")
 	switch {
 	case last == 0:
 	case first.is(leadingWord):
@@ -74,6 +75,8 @@ func readName(text string) *name {
 		!n.head.is(idWord|kindWord|measureWord|codeWord):
 		// Some languages put the head first: id_cliente, notas_pedido.
 		n.head, n.owner = first, n.head
+	case idAt > 0 && idAt < last && (n.head == 0 || n.head.is(personWord|partyWord)):
+		n.head, n.owner = idWord, meaningOf(n.words[idAt-1]) // A role can follow: personIDTutor.
 	case n.head.is(titleWord) && n.owner.is(descriptionWord):
 		n.head = descriptionWord // A file's name is whatever its author typed.
 	}
@@ -106,7 +109,7 @@ func (t term) isCancelledBy(later meaning) bool {
 		return later.is(aboutWord | kindWord | idWord)
 	case Sensitive:
 		return later.is(measureWord) || t.doubtful && later.is(idWord)
-	case Identity, Email:
+	case Identity, Email, UserName:
 		return later.is(aboutWord | kindWord | measureWord)
 	default:
 		return later.is(aboutWord | kindWord | measureWord | idWord)
@@ -118,6 +121,8 @@ func (n *name) fits(kind catalog.TypeKind) bool {
 	switch kind {
 	case catalog.KindBoolean:
 		return n.reason == Gender || n.reason == Sensitive
+	case catalog.KindEnum:
+		return !slices.Contains([]Reason{Email, Phone, Password, Secret}, n.reason)
 	case catalog.KindTemporal:
 		return n.reason == BirthDate
 	case catalog.KindUUID:

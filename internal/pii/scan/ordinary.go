@@ -13,9 +13,12 @@ func (c *column) isLabel() bool {
 	n := c.name
 	if n.head.is(titleWord) {
 		isJobTitle := c.table.subject == aboutPeople && slices.Equal(n.words, []string{"title"})
-		return n.belongsToThing() || c.table.isThing() || isJobTitle
+		return n.belongsToThing() || c.table.isThing() || c.table.listsKinds() || isJobTitle
 	}
-	return n.head.is(kindWord|thingWord|recordWord|measureWord|productCodeWord) && !n.head.is(personWord|freeTextWord) ||
+	// A person's field7 or job may hold anything.
+	isRecord := n.head.is(recordWord) && c.table.subject != aboutPeople
+	return (isRecord || n.head.is(kindWord|thingWord|measureWord|productCodeWord)) &&
+		!n.head.is(personWord|freeTextWord|descriptionWord) ||
 		n.head.is(codeWord) && (n.belongsToThing() || c.table.isThing())
 }
 
@@ -78,22 +81,24 @@ func (c *column) judgeShortText() (Advice, Reason) {
 	near := t.subject != unrelated
 	isCodes := values.all(numberShape, momentShape, uuidShape, codeShape)
 	isLabel := c.isLabel() && (!near || !values.most(linkShape))
-	// A handful of staff can fill a column such as approved_by, so repeats prove little of names.
-	isFew := values.distinct <= 8 && values.count >= 4*values.distinct
-	mayBeNames := near && values.most(nameShape, labelShape) && !n.head.is(titleWord|descriptionWord) &&
-		(!isFew || t.subject == aboutPeople && (values.twoWords+values.having(labelShape))*4 > values.distinct*3)
-	isExplained := c.isReference() || c.isBusinessCode()
+	isExplained := c.isReference() || c.isBusinessCode() || n.head.is(digestWord)
+	// A handful of staff can fill a column such as approved_by, and a person's faith or origin is one of a few words.
+	isOwnFact := t.subject == aboutPeople || t.name.others.is(personWord) && n.head == 0
+	isFew := values.distinct <= 8 && values.twoWords*2 <= values.distinct
+	mayBePersonal := near && values.most(nameShape, labelShape) && values.mayHoldNames() && (isOwnFact || !isFew)
 	switch {
 	// A diagnosis or a blood group is a closed vocabulary too.
-	case near && !isLabel && !isExplained && values.longest > 1 && !values.all(keywordShape) && t.isAboutPatients():
+	case near && (!isLabel || t.name.reason == Sensitive) && !isExplained && values.longest > 1 &&
+		!values.all(keywordShape) && t.isAboutPatients():
 		return Mask, Clinical
 	case n.head.is(personWord) && !isCodes && values.mayHoldNames():
 		return Mask, PersonName
-	case c.kind == catalog.KindEnum || values.isVocabulary() && (isLabel || !mayBeNames):
+	case c.kind == catalog.KindEnum || values.isVocabulary() && !mayBePersonal:
 		return Plain, Vocabulary
-	case isLabel:
+	case isLabel, c == t.attributeColumn() && values.all(keywordShape, codeShape) && values.random == 0:
 		return Plain, Label
-	case isCodes && t.subject == aboutPeople && values.longest > 4 && !isExplained && !c.numbersRows():
+	case isCodes && near && values.longest > 4 && !isExplained && !c.numbersRows() &&
+		(t.subject == aboutPeople || !values.numbers.isCounter()):
 		return Mask, PersonCode
 	case isCodes:
 		return Plain, Code
@@ -105,11 +110,7 @@ func (c *column) judgeShortText() (Advice, Reason) {
 	// Nothing says what these are, and nearly all look like a first and a last name.
 	case !near && n.head == 0 && !t.isThing() && values.twoWords*10 >= values.distinct*9:
 		return Mask, HoldsNames
-	case !near, t.isThing() && (!n.head.is(descriptionWord|valueWord) || values.all(linkShape)):
-		return Plain, Label
-	// The name or the code of something that a person has, such as a list or a branch.
-	case t.subject == refersToPeople && !values.most(linkShape) &&
-		(n.reason == anyName || n.head.is(codeWord) && len(n.words) == 1):
+	case !near, t.subject == undecided && (n.head.is(titleWord) || values.all(keywordShape, linkShape) && values.random == 0):
 		return Plain, Label
 	case !values.mayHoldNames():
 		return Plain, Vocabulary

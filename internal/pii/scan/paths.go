@@ -31,8 +31,7 @@ func (j *judge) leaf(c *column, path catalog.JSONPath) *column {
 }
 
 func (j *judge) isPersonal(leaf *column) bool {
-	repeated, _ := j.repeats(leaf)
-	return leaf.personal() != "" || repeated != "" || leaf.values.hits > 0
+	return leaf.personal() != "" || j.repeats(leaf) != "" || leaf.values.hits > 0
 }
 
 func (j *judge) hasPersonalLeaf(c *column) bool {
@@ -56,10 +55,8 @@ func (j *judge) plainPaths(c *column, as subject) (open []catalog.JSONPath) {
 		keys.addWords([]byte(path), keywordShape)
 		isData := strings.Contains(string(path), anyKey) || j.masked.overlap(&keys).weak > 0 ||
 			leaf.values.count < min(2, c.values.count)
-		isObject := slices.ContainsFunc(paths, func(other catalog.JSONPath) bool {
-			return other != path &&
-				path.Contains(other)
-		})
+		isObject := slices.ContainsFunc(paths,
+			func(other catalog.JSONPath) bool { return other != path && path.Contains(other) })
 		if isData || isObject || leaf.values.count == 0 || j.isPersonal(leaf) {
 			continue
 		}

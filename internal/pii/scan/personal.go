@@ -111,9 +111,32 @@ func (c *column) isBusinessCode() bool {
 		n.head.is(codeWord|idWord) && (n.belongsToThing() && n.owner.is(thingWord|recordWord) || inOwnTable)
 }
 
-// isReference reports whether the column is something to join on.
+// isReference reports whether the column is something to join on. Text such as stripe_customer_id, or
+// student_id beside a person's own key, is what some other system knows them by.
 func (c *column) isReference() bool {
-	return c.isKey || c.target != nil || c.name.head.is(idWord) && (len(c.name.words) == 1 || c.name.belongsToPerson())
+	t, n, isTyped := c.table, c.name, c.kind.HoldsNoText()
+	isForeign := !isTyped && (len(n.words) > 2 || t.subject == aboutPeople && len(t.copies[0].PrimaryKey()) == 1)
+	return c.isKey || c.referenced() != nil || c.target != nil && isTyped ||
+		n.head.is(idWord) && !isForeign && (len(n.words) == 1 || n.belongsToPerson())
+}
+
+// mayBeCredential reports whether a random id serves no join, and so may be there to be unguessable:
+// the key of rows that expire, or a second id beside the key.
+func (c *column) mayBeCredential() bool {
+	t := c.table
+	joinsOnIt := func(other *column) bool { return other.target == t && (c.isKey || other.values.areRandom()) }
+	isJoined := slices.ContainsFunc(t.referrers, func(r *table) bool { return slices.ContainsFunc(r.columns, joinsOnIt) })
+	switch {
+	case isJoined || c.target != nil || t.subject == unrelated || t.isThing():
+		return false
+	case !c.isKey:
+		// With a subject_type beside it, subject_id points to a row of any table.
+		isTypeOfIt := func(other *column) bool { return other.Name == strings.TrimSuffix(c.Name, "id")+"type" }
+		return c.name.head.is(idWord) && c.name.owner == 0 && c.values.singles == c.values.count &&
+			len(t.copies[0].PrimaryKey()) == 1 && !slices.ContainsFunc(t.columns, isTypeOfIt)
+	}
+	expires := func(other *column) bool { return strings.Contains(strings.ToLower(other.Name), "expir") }
+	return !t.name.head.is(recordWord|personWord) && slices.ContainsFunc(t.columns, expires)
 }
 
 // secretByTable finds the key or the code in a table of sessions, tokens, invitations and the like.
@@ -129,7 +152,8 @@ func (c *column) secretByTable() Reason {
 	case c.isKey || n.head.is(idWord) && (n.owner == 0 || n.owner.is(secretTableWord)):
 		return when(!isSmallNumber, Secret)
 	}
-	isUnexplained := !n.head.is(idWord|kindWord|measureWord|thingWord|personWord) && !values.isVocabulary()
+	isUnexplained := !n.head.is(idWord|kindWord|measureWord|thingWord|personWord) && !values.isVocabulary() &&
+		!values.areTimestamps()
 	return when(isUnexplained && values.shortest >= 4 && values.most(numberShape, codeShape, keywordShape, uuidShape),
 		Secret)
 }
@@ -142,6 +166,8 @@ func (c *column) identifierByShape() Reason {
 	switch {
 	case values.distinct == 0:
 		return ""
+	case values.areRandom() && c.mayBeCredential():
+		return Random
 	case values.most(uuidShape):
 		return when(!c.isReference() && !n.head.is(idWord|personWord|thingWord|recordWord), Random)
 	case values.random*2 >= values.distinct || values.tokens*10 >= values.distinct && !values.most(proseShape):
@@ -161,12 +187,16 @@ func (c *column) identifierByShape() Reason {
 		return when(isUnexplained && !n.head.is(thingWord) && isPaired, Location)
 	case t.subject == unrelated:
 		return ""
-	case values.numbers.count*10 >= values.distinct*9 && values.timestamps*10 < values.distinct*9:
+	case values.areTimestamps():
+		return ""
+	case values.numbers.count*10 >= values.distinct*9,
+		t.subject == aboutPeople && n.head == 0 && values.numbers.count*4 >= values.distinct:
 		return when(isUnexplained && c.mayIdentify(), PersonCode)
 	case values.years.count*2 > values.distinct && !n.others.is(recordWord|auditWord):
 		// Births span a generation or, in a school, end some years ago.
 		const generation, childhood = 25, 3
-		areAdults := values.oldDates*4 >= values.distinct && values.years.high-values.years.low >= generation
+		areAdults := values.oldDates*4 >= values.distinct &&
+			(values.years.high-values.years.low >= generation || !n.others.is(measureWord) && t.subject == aboutPeople)
 		areChildren := t.subject == aboutPeople && n.head|n.others == 0 && values.years.high < time.Now().Year()-childhood
 		return when(!t.isThing() && (areAdults || areChildren), BirthDate)
 	}
@@ -174,16 +204,19 @@ func (c *column) identifierByShape() Reason {
 }
 
 // mayIdentify reports whether a column's digits could be a phone or a document number, a PIN or a salary.
+// They must show that they are a key, a counter, a count or an amount.
 func (c *column) mayIdentify() bool {
 	digits, n := &c.values.numbers, c.name
 	spare, isOwn := digits.mostDigits-digits.fewestDigits, c.table.subject == aboutPeople
-	isTypedKey := n.head.is(idWord) && c.kind.HoldsNoText()
+	// A number that leads to no table, and is each person's own, is their id in some other system.
+	isExternal := isOwn && n.owner == 0 && c.values.singles == c.values.count
+	isTypedKey := n.head.is(idWord) && c.kind.HoldsNoText() && !isExternal
 	if c.values.most(numberShape) && digits.fewestDigits >= 8 && spare <= 2 {
 		return isOwn || !isTypedKey
 	}
 	// A plural, such as followers, counts something.
 	words := strings.Join(n.words, " ")
-	isCount := n.head == 0 && strings.HasSuffix(words, "s") && !strings.HasSuffix(words, "ss")
+	isCount := !n.head.is(codeWord|valueWord) && strings.HasSuffix(words, "s") && !strings.HasSuffix(words, "ss")
 	isAmount := c.kind.HoldsNoText() && (isCount || !isOwn && (spare > 0 || c.kind != catalog.KindInteger))
-	return digits.isScattered() && !isTypedKey && !isAmount && !c.numbersRows()
+	return !isTypedKey && !isAmount && !digits.isCounter() && !c.numbersRows() && (isOwn || !c.values.isVocabulary())
 }

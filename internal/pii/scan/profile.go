@@ -36,9 +36,9 @@ var detected = map[pii.Detector]Reason{
 // left out. Every count but the first is of distinct values.
 type profile struct {
 	count, distinct int
-	// singles counts the values that came only once.
-	singles int
-	shapes  [shapeCount]int
+	// singles counts the values that came only once, and singlePhrases those of them that have a space.
+	singles, singlePhrases int
+	shapes                 [shapeCount]int
 	// resembles counts the values that look like each kind of personal data.
 	resembles map[Reason]int
 	// hits counts detector matches, other than in values that are just a number.
@@ -85,10 +85,8 @@ func (s *spread) add(number, digits int) {
 	s.fewestDigits, s.mostDigits = min(s.fewestDigits, digits), max(s.mostDigits, digits)
 }
 
-// isScattered reports whether the numbers have about one length and follow no order, unlike a counter or most amounts.
-func (s *spread) isScattered() bool {
-	return s.mostDigits-s.fewestDigits <= s.fewestDigits/3 && s.high-s.low >= 1000 && s.rises*5 < s.count*4
-}
+// isCounter reports whether the numbers keep rising, as those of invoices do.
+func (s *spread) isCounter() bool { return s.count >= 3 && s.rises*5 >= s.count*4 }
 
 // valueReader is what one goroutine needs to describe values.
 type valueReader struct {
@@ -175,6 +173,9 @@ func (r *valueReader) addScalar(p *profile, value []byte) {
 	p.seen[hash]++
 	if times < 2 {
 		p.singles += 1 - 2*times
+		if bytes.IndexByte(value, ' ') >= 0 {
+			p.singlePhrases += 1 - 2*times
+		}
 	}
 	if repeated {
 		return
@@ -330,14 +331,19 @@ func (p *profile) having(shapes ...shape) (count int) {
 	return count
 }
 
-// isVocabulary reports whether a few values keep coming back.
+// isVocabulary reports whether a few values keep coming back. A phrase that came once is somebody's typing.
 func (p *profile) isVocabulary() bool {
-	return p.distinct <= 64 && p.count >= 2*p.distinct && (p.singles*8 <= p.count || p.distinct <= 4)
+	return p.distinct <= 64 && p.count >= 2*p.distinct && (p.singles*8 <= p.count || p.distinct <= 4) && p.singlePhrases == 0
 }
+
+// areRandom reports whether most values are UUIDs or other random ids.
+func (p *profile) areRandom() bool { return p.most(uuidShape) || p.random*2 > p.distinct }
+
+func (p *profile) areTimestamps() bool { return p.timestamps*10 >= p.distinct*9 }
 
 // countAgain is for when the values so far are about to come a second time.
 func (p *profile) countAgain() {
-	p.count, p.singles = 0, 0
+	p.count, p.singles, p.singlePhrases = 0, 0, 0
 	for hash := range p.seen {
 		p.seen[hash] = 0
 	}

@@ -162,16 +162,16 @@ func phraseAt(words []word) []word {
 
 func extend(phrase, next word) word { return (phrase*0x9E3779B97F4A7C15 + next.hash()).hash() }
 
-// maskedValues knows the sampled values of masked columns, and the column that each came from.
+// maskedValues knows the sampled values of masked columns.
 type maskedValues struct {
 	// phrases are the starts of values, names the words of people's names, and whole numbers, dates and UUIDs.
-	phrases, names map[word]*column
-	whole          map[uint64]*column
+	phrases, names map[word]bool
+	whole          map[uint64]bool
 }
 
-func (m *maskedValues) learn(c *column, p *profile, reason Reason) {
+func (m *maskedValues) learn(p *profile, reason Reason) {
 	if m.phrases == nil {
-		*m = maskedValues{phrases: map[word]*column{}, names: map[word]*column{}, whole: map[uint64]*column{}}
+		*m = maskedValues{phrases: map[word]bool{}, names: map[word]bool{}, whole: map[uint64]bool{}}
 	}
 	isName := reason == PersonName || reason == UserName || reason == Email || reason == Ruled && p.most(nameShape)
 	identifies := slices.Contains([]Reason{Street, Phone, Identity, Account, Secret, Device, BirthDate, Location,
@@ -182,7 +182,7 @@ func (m *maskedValues) learn(c *column, p *profile, reason Reason) {
 	}
 	if p.isHarmless() && p.shortest >= 5 {
 		for _, value := range p.values {
-			m.whole[value] = c
+			m.whole[value] = true
 		}
 	}
 	for words := range p.eachValue() {
@@ -191,11 +191,11 @@ func (m *maskedValues) learn(c *column, p *profile, reason Reason) {
 			phrase, flags = extend(phrase, w), flags|w
 		}
 		if flags&isRare != 0 || len(words) > 1 && flags&(mayBeName|isLetter) != 0 {
-			m.phrases[phrase] = c
+			m.phrases[phrase] = true
 		}
 		for _, w := range words {
 			if isName && w&mayBeName != 0 {
-				m.names[w.hash()] = c
+				m.names[w.hash()] = true
 			}
 		}
 	}
@@ -204,48 +204,43 @@ func (m *maskedValues) learn(c *column, p *profile, reason Reason) {
 // overlap counts a column's values that hold a masked value or a whole name (strong), or at least part of a name (weak).
 type overlap struct {
 	values, strong, weak int
-	// source is a masked column that was met, and nil if only the list of common names was.
-	source *column
+	// quoting counts the values of several words in which a masked value or a masked person's whole name stands.
+	quoting int
+	// metMasked is false if only the list of common names was met.
+	metMasked bool
 }
 
 func (m *maskedValues) overlap(p *profile) (o overlap) {
 	for words := range p.eachValue() {
-		strong, weak, afterName := false, false, false
+		var quotes, strong, weak, afterName, afterMasked bool
 		for i, w := range words {
 			var phrase word
 			for _, next := range phraseAt(words[i:]) {
 				phrase = extend(phrase, next)
-				if m.phrases[phrase] != nil {
-					strong, o.source = true, m.phrases[phrase]
-				}
+				quotes = quotes || m.phrases[phrase]
 			}
-			isName := w&isKnownName != 0
-			if w&mayBeName != 0 && m.names[w.hash()] != nil {
-				isName, o.source = true, m.names[w.hash()]
-			}
-			strong, weak, afterName = strong || isName && afterName, weak || isName, isName
+			isMasked := w&mayBeName != 0 && m.names[w.hash()]
+			isName := isMasked || w&isKnownName != 0
+			quotes, o.metMasked = quotes || isMasked && afterMasked, o.metMasked || quotes || isMasked
+			strong, weak = strong || quotes || isName && afterName, weak || quotes || isName
+			afterName, afterMasked = isName, isMasked
 		}
 		o.values++
+		if quotes && len(words) > 1 {
+			o.quoting++
+		}
 		if strong {
 			o.strong++
 		}
-		if strong || weak {
+		if weak {
 			o.weak++
 		}
 	}
 	return o
 }
 
-// copied returns the masked column that nearly all of these numbers, dates or UUIDs come from.
-func (m *maskedValues) copied(p *profile) (source *column) {
-	found := 0
-	for _, value := range p.values {
-		if m.whole[value] != nil {
-			found, source = found+1, m.whole[value]
-		}
-	}
-	if found*5 < len(p.values)*4 {
-		return nil
-	}
-	return source
+// isCopied reports whether nearly all of these numbers, dates or UUIDs come from masked columns.
+func (m *maskedValues) isCopied(p *profile) bool {
+	found := slices.DeleteFunc(slices.Clone(p.values), func(value uint64) bool { return !m.whole[value] })
+	return len(found) > 0 && len(found)*5 >= len(p.values)*4
 }

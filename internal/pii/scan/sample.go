@@ -105,6 +105,7 @@ func (s *sampler) sampleColumns(ctx context.Context, t *table, relation *catalog
 	if err != nil || rows < firstRows {
 		return err
 	}
+	t.long = true
 	spreadErr := s.spread(ctx, relation, columns)
 	if endsScan(ctx, spreadErr) {
 		return spreadErr
@@ -153,7 +154,12 @@ func (s *sampler) spread(ctx context.Context, relation *catalog.Relation, column
 		const oneIn = 16
 		percent := min(100, 100*oneIn*spreadPlaces*spreadRows/float64(relation.EstimatedRows))
 		clause := fmt.Sprintf(sampling[dialect].pages+" WHERE pg_catalog.random() * %d < 1", percent, oneIn)
-		parts = append(parts, s.query(relation, columns, clause, 2*maxDistinct))
+		_, err = s.read(ctx, columns, s.query(relation, columns, clause, 2*maxDistinct))
+		if wire.StateOf(err) == "" {
+			return err
+		}
+		// Some kinds of storage, such as columnar tables, have no pages to pick.
+		parts = append(parts, s.query(relation, columns, "", 2*maxDistinct))
 	case len(key) > 0:
 		parts = append(parts, s.query(relation, columns, " ORDER BY t."+dialect.QuoteName(key[0])+" DESC", firstRows))
 	default:

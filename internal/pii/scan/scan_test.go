@@ -90,7 +90,7 @@ func expect(t *testing.T, result Result, want map[string]string) {
 }
 
 func TestValues(t *testing.T) {
-	// Each case is a table of its own. Those whose name starts with user_ refer to people.
+	// Each case is a table of its own. It is scanned alone. Those whose name starts with user_ refer to people.
 	cases := []struct{ column, declared, values, want string }{
 		{"a", "text", "'ann@example.com'|'bo@example.org'|NULL", "!email"},
 		{"b", "text", "'+32 470 12 34 56'|'(415) 555-2671'|'none'", "!phone"},
@@ -139,8 +139,38 @@ func TestValues(t *testing.T) {
 			script += fmt.Sprintf("CREATE TABLE %s (%s %s); INSERT INTO %[1]s VALUES (%[4]s);",
 				table, column, c.declared, strings.ReplaceAll(c.values, "|", "), ("))
 		}
-		expect(t, run(t, configFor(t, server.Create(t, script).Target(servers.Reader))), want)
+		config, all := configFor(t, server.Create(t, script).Target(servers.Reader)), Result{}
+		for _, relation := range config.Catalog.Relations {
+			config.Catalog = &catalog.Catalog{Engine: server.Engine, Relations: []*catalog.Relation{relation}}
+			all.Findings = all.Findings.With(run(t, config).Findings)
+		}
+		expect(t, all, want)
 	})
+}
+
+func TestTheAgentsReasonDoesNotFollowTheValues(t *testing.T) {
+	for _, name := range []catalog.ColumnName{{Table: "t", Column: "x"}, {Table: "users", Column: "x"}, {Column: "email"}} {
+		want := Findings{name: {Advice: Mask, Reason: Random}}.Effect(name)
+		for reason := range reasons {
+			if got := (Findings{name: {Advice: Mask, Reason: reason}}).Effect(name); got != want || got.Why == "" {
+				t.Errorf("%s, masked as %s: got %+v, want %+v", name, reason, got, want)
+			}
+		}
+	}
+}
+
+func TestATableWithoutPagesIsStillSampled(t *testing.T) {
+	db := servers.Get(t, catalog.Postgres).Create(t, "CREATE TABLE t AS SELECT 'open' AS status FROM "+series(1))
+	config := configFor(t, db.Target(servers.Reader))
+	read := config.Read
+	config.Catalog.Relations[0].EstimatedRows = wholeRows + 1
+	config.Read = func(ctx context.Context, statement wire.Statement, sink wire.RowSink) error {
+		if strings.Contains(statement.SQL, "TABLESAMPLE") {
+			return &wire.ServerError{State: "0A000"}
+		}
+		return read(ctx, statement, sink)
+	}
+	expect(t, run(t, config), map[string]string{"t.status": "plain"})
 }
 
 // series is a FROM clause that gives n from 1 to a thousand times thousands.

@@ -170,7 +170,7 @@ func (l *listing) script(engine catalog.Engine) string {
 // accepted. A column that is left to the detectors counts as read.
 func (c *listedColumn) leaks(finding Finding) bool {
 	return finding.Advice != Mask || slices.ContainsFunc(c.values, func(value string) bool {
-		shown, _ := pii.AppendPaths(nil, finding.Paths, []byte(value), false)
+		shown := pii.AppendPaths(nil, finding.Paths, []byte(value), false)
 		return slices.ContainsFunc(c.planted, func(part string) bool { return len(part) > 3 && strings.Contains(string(shown), part) })
 	})
 }
@@ -178,8 +178,8 @@ func (c *listedColumn) leaks(finding Finding) bool {
 // isLost reports whether any of the column is hidden once every proposal is accepted.
 func (c *listedColumn) isLost(finding Finding) bool {
 	return finding.Advice == Mask && slices.ContainsFunc(c.values, func(value string) bool {
-		_, hid := pii.AppendPaths(nil, finding.Paths, []byte(value), false)
-		return hid
+		shown := string(pii.AppendPaths(nil, finding.Paths, []byte(value), false))
+		return strings.Count(shown, `":`)-strings.Count(shown, pii.Redacted+`":`) < max(1, strings.Count(value, `":`))
 	})
 }
 
@@ -208,6 +208,16 @@ func (s *score) add(t *testing.T, server *servers.Server, name string) {
 			}
 		}
 	}
+}
+
+func TestEachKindOfMissIsMasked(t *testing.T) {
+	servers.Each(t, func(t *testing.T, server *servers.Server) {
+		t.Parallel()
+		s := score{total: map[string]int{}, wrong: map[string][]string{}}
+		if s.add(t, server, "misses"); len(s.wrong)+len(s.asks) > 0 {
+			t.Errorf("wrong, by label: %v; not plain: %v", s.wrong, s.asks)
+		}
+	})
 }
 
 func TestMadeUpApplications(t *testing.T) {

@@ -14,7 +14,10 @@ const minTenants = 3
 type subject uint8
 
 const (
+	// unrelated is a table of things or a look-up table with no tie to people, or any table where there are none.
 	unrelated subject = iota
+	// undecided has shown neither a tie to people nor that it has none.
+	undecided
 	// refersToPeople has a key to a person, or to a table that has, or holds some personal column.
 	refersToPeople
 	aboutPeople
@@ -30,8 +33,8 @@ type table struct {
 	isOwnerless bool
 	// referrers are the tables that have a key to this one.
 	referrers []*table
-	// sampled is set once its values have been read, and partly if some rows were left out.
-	sampled, partly bool
+	// sampled is set once its values have been read, long if it has firstRows or more, and partly if some were left out.
+	sampled, long, partly bool
 }
 
 // column is a stored column, or one path of a JSON column.
@@ -60,6 +63,9 @@ func (c *column) fullName() catalog.ColumnName { return c.table.copies[0].Column
 
 // isThing reports whether the table's name says that its rows are products, places or the like.
 func (t *table) isThing() bool { return t.name.head.is(thingWord) && !t.name.head.is(personWord) }
+
+// listsKinds reports whether the table's name is like order_status or customer_segments.
+func (t *table) listsKinds() bool { return t.name.head.is(kindWord) && !t.name.head.is(recordWord) }
 
 // keepsSecrets reports whether the table is one of sessions, tokens, invitations or one-time codes.
 func (t *table) keepsSecrets() bool {
@@ -125,7 +131,7 @@ func newTable(copies []*catalog.Relation, names nameReader) *table {
 		t.subject = aboutPeople
 	case !t.name.head.is(thingWord|recordWord|kindWord) && slices.ContainsFunc(t.columns, hasOwn):
 		t.subject = aboutPeople
-	case t.name.others.is(personWord) && !t.isThing():
+	case t.name.others.is(personWord) && !t.isThing() && !t.listsKinds():
 		t.subject = refersToPeople
 	}
 	return t
@@ -183,12 +189,7 @@ func (t *table) follow(c *column) {
 	}
 	namesPerson := c.name.head.is(personWord) && c.kind.HoldsNoText() && c.kind != catalog.KindBoolean ||
 		c.name.head.is(idWord) && c.name.owner.is(personWord)
-	// With a subject_type beside it, subject_id can point to anything.
-	isPolymorphic := c.target == nil && strings.HasSuffix(c.Name, "_id") &&
-		slices.ContainsFunc(t.columns, func(other *column) bool {
-			return other.Name == strings.TrimSuffix(c.Name, "id")+"type"
-		})
-	if namesPerson || isPolymorphic {
+	if namesPerson {
 		t.subject = max(t.subject, refersToPeople)
 	}
 }
@@ -199,7 +200,7 @@ func spreadSubjects(tables []*table) {
 	var visit func(t *table)
 	visit = func(t *table) {
 		for _, referrer := range t.referrers {
-			if t.subject != unrelated && !t.isThing() && referrer.subject == unrelated {
+			if t.subject >= refersToPeople && !t.isThing() && referrer.subject < refersToPeople {
 				referrer.subject = refersToPeople
 				visit(referrer)
 			}
@@ -210,9 +211,31 @@ func spreadSubjects(tables []*table) {
 	}
 }
 
-// isAboutPatients reports whether the rows are patients, or have a key to one.
+// presumeNearPeople has each table of a database with people in it earn being far from them: by its
+// name, or as a short list that others refer to. A key that leads nowhere known may lead to a person.
+func presumeNearPeople(tables []*table) {
+	if !slices.ContainsFunc(tables, func(t *table) bool { return t.subject == aboutPeople }) {
+		return
+	}
+	isLooseKey := func(c *column) bool {
+		return c.name.head.is(idWord) && c.target == nil && !c.name.owner.is(thingWord|kindWord|partyWord) &&
+			c != c.table.columns[0] && !c.isKey
+	}
+	for _, t := range tables {
+		switch {
+		case t.isThing():
+		case slices.ContainsFunc(t.columns, isLooseKey):
+			t.subject = max(t.subject, refersToPeople)
+		case t.long || len(t.referrers) == 0 && !t.listsKinds():
+			t.subject = max(t.subject, undecided)
+		}
+	}
+}
+
+// isAboutPatients reports whether the rows are patients, or have a key to one, or the table is named for health or the like.
 func (t *table) isAboutPatients() bool {
-	return (t.name.head | t.name.others).is(patientWord) || slices.ContainsFunc(t.columns, func(c *column) bool {
+	isNamed := (t.name.head | t.name.others).is(patientWord) || t.name.reason == Sensitive && !t.isThing()
+	return isNamed || slices.ContainsFunc(t.columns, func(c *column) bool {
 		return c.name.head.is(idWord) && c.name.owner.is(patientWord) ||
 			c.target != nil && c.target.name.head.is(patientWord)
 	})
@@ -220,10 +243,9 @@ func (t *table) isAboutPatients() bool {
 
 // linkByValues finds the keys that no name explains, by the UUIDs or random ids that they share with a primary key.
 func linkByValues(columns []*column) {
-	isRandom := func(c *column) bool { return c.values.most(uuidShape) || c.values.random*2 > c.values.distinct }
 	owners := map[uint64]*table{}
 	for _, c := range columns {
-		if c.isKey && c.target == nil && isRandom(c) {
+		if c.isKey && c.target == nil && c.values.areRandom() {
 			for _, value := range c.values.values {
 				owners[value] = c.table
 			}
