@@ -132,7 +132,7 @@ func (c *column) mayBeCredential() bool {
 	case !c.isKey:
 		// With a subject_type beside it, subject_id points to a row of any table.
 		isTypeOfIt := func(other *column) bool { return other.Name == strings.TrimSuffix(c.Name, "id")+"type" }
-		return c.name.head.is(idWord) && c.name.owner == 0 && c.values.singles == c.values.count &&
+		return c.name.head.is(idWord) && c.name.owner == 0 && c.values.singles == c.values.distinct &&
 			len(t.copies[0].PrimaryKey()) == 1 && !slices.ContainsFunc(t.columns, isTypeOfIt)
 	}
 	expires := func(other *column) bool { return strings.Contains(strings.ToLower(other.Name), "expir") }
@@ -209,7 +209,7 @@ func (c *column) mayIdentify() bool {
 	digits, n := &c.values.numbers, c.name
 	spare, isOwn := digits.mostDigits-digits.fewestDigits, c.table.subject == aboutPeople
 	// A number that leads to no table, and is each person's own, is their id in some other system.
-	isExternal := isOwn && n.owner == 0 && c.values.singles == c.values.count
+	isExternal := isOwn && n.owner == 0 && c.values.singles == c.values.distinct
 	isTypedKey := n.head.is(idWord) && c.kind.HoldsNoText() && !isExternal
 	if c.values.most(numberShape) && digits.fewestDigits >= 8 && spare <= 2 {
 		return isOwn || !isTypedKey
