@@ -30,8 +30,6 @@ func (a *answers) accept(as scan.Advice, proposals []scan.Proposal) {
 	a.rules, a.settled = a.rules.With(scan.Rules(as, proposals...)), append(a.settled, proposals...)
 }
 
-func (a *answers) decline(proposals []scan.Proposal) { a.settled = append(a.settled, proposals...) }
-
 func withAdvice(proposals []scan.Proposal, advice scan.Advice) []scan.Proposal {
 	return slices.DeleteFunc(slices.Clone(proposals), func(p scan.Proposal) bool { return p.Advice != advice })
 }
@@ -41,49 +39,36 @@ func withAdvice(proposals []scan.Proposal, advice scan.Advice) []scan.Proposal {
 func (c *console) propose(ctx context.Context, proposals []scan.Proposal) (given answers) {
 	masks, plains := withAdvice(proposals, scan.Mask), withAdvice(proposals, scan.Plain)
 	quasi := withAdvice(proposals, scan.Quasi)
-	if c.Brief && !c.serving.Load() && c.proposeAtOnce(ctx, masks, plains, &given) {
-		return given
-	}
-	if c.choose(ctx, masks, &given) == nil && c.choose(ctx, plains, &given) == nil && len(quasi) > 0 {
+	if c.Brief && !c.serving.Load() {
+		_ = c.choose(ctx, &given, masks, plains) // What was answered before a time-out still counts.
+	} else if c.choose(ctx, &given, masks) == nil && c.choose(ctx, &given, plains) == nil && len(quasi) > 0 {
 		c.chooseQuasi(ctx, quasi, &given)
 	}
 	return given
 }
 
-// proposeAtOnce takes one answer for masks and plain columns. It returns false if the human wants to review.
-func (c *console) proposeAtOnce(ctx context.Context, masks, plains []scan.Proposal, given *answers) bool {
-	answer, body := "", append(proposalLines(masks), proposalLines(plains)...)
-	if len(body) > 0 {
-		answer, _ = c.screen.Consent(ctx, scanPrompt, body...)
+// choose takes one answer for some lists of proposals, each of which has one advice.
+func (c *console) choose(ctx context.Context, given *answers, lists ...[]scan.Proposal) error {
+	var body []terminal.Line
+	var groups []scan.Group
+	for _, proposals := range lists {
+		body, groups = append(body, proposalLines(proposals)...), append(groups, scan.ByReason(proposals)...)
 	}
-	switch strings.ToLower(answer) {
-	case "a", "all", "accept":
-		given.accept(scan.Mask, masks)
-		given.accept(scan.Plain, plains)
-	case "s", "skip":
-		given.decline(slices.Concat(masks, plains))
-	default:
-		return answer == ""
-	}
-	return true
-}
-
-// choose asks about proposals that have the same advice.
-func (c *console) choose(ctx context.Context, proposals []scan.Proposal, given *answers) error {
-	for body := proposalLines(proposals); len(body) > 0; body = []terminal.Line{terminal.Dim.Line("type a, r or s")} {
+	for ; len(body) > 0; body = []terminal.Line{terminal.Dim.Line("type a, r or s")} {
 		answer, err := c.screen.Consent(ctx, scanPrompt, body...)
+		review := &proposalReview{console: c, given: given}
 		switch strings.ToLower(answer) {
 		case "":
 			return err
 		case "a", "all", "accept":
-			given.accept(proposals[0].Advice, proposals)
-			return nil
+			review.forRest = "all"
 		case "s", "skip":
-			given.decline(proposals)
-			return nil
+			review.forRest = "none"
 		case "r", "review":
-			return (&proposalReview{console: c, given: given}).ask(ctx, scan.ByReason(proposals))
+		default:
+			continue
 		}
+		return review.ask(ctx, groups)
 	}
 	return nil
 }
@@ -130,7 +115,7 @@ func (r *proposalReview) ask(ctx context.Context, groups []scan.Group) error {
 		case isNo && advice == scan.Quasi:
 			r.given.accept(scan.Plain, proposals)
 		case isNo:
-			r.given.decline(proposals)
+			r.given.settled = append(r.given.settled, proposals...)
 		case answer != "" && answer != "all" && !ticket.IsYes(answer):
 			i, r.explained = i-1, false // It is asked again, with the answers that are known.
 		case advice == scan.Plain:
@@ -153,7 +138,7 @@ func (r *proposalReview) askGroup(ctx context.Context, group scan.Group, names [
 	subject, each := ruleText(first), ""
 	switch {
 	case len(names) > 1:
-		subject, each = "these "+terminal.Count(countColumns(group.Proposals), "column"), "/e"
+		subject, each = "these "+terminal.Count(len(columnsOf(group.Proposals)), "column"), "/e"
 		body = append(body, reasonLine(group, 5*namesPerScreen))
 	case len(group.Proposals) > 1:
 		subject = names[0].Label + " in " + tablesOf(columnsOf(group.Proposals))
@@ -193,7 +178,7 @@ func proposalLines(proposals []scan.Proposal) []terminal.Line {
 	}
 	var rest []string
 	for _, group := range groups[min(len(groups), reasonsPerScreen):] {
-		rest = append(rest, fmt.Sprintf("%s (%d)", group.Label, countColumns(group.Proposals)))
+		rest = append(rest, fmt.Sprintf("%s (%d)", group.Label, len(columnsOf(group.Proposals))))
 	}
 	if len(rest) > 0 {
 		lines = append(lines, item(terminal.Cyan.Span("also: "), terminal.Plain.Span(strings.Join(rest, ", "))))
@@ -206,7 +191,7 @@ func reasonLine(group scan.Group, limit int) terminal.Line {
 	var names []string
 	for _, same := range scan.ByColumn(group.Proposals) {
 		if len(same.Proposals) > 1 && len(group.Proposals) > limit {
-			names = append(names, fmt.Sprintf("%s ×%d", same.Label, countColumns(same.Proposals)))
+			names = append(names, fmt.Sprintf("%s ×%d", same.Label, len(columnsOf(same.Proposals))))
 			continue
 		}
 		for _, proposal := range same.Proposals {
@@ -237,8 +222,6 @@ func columnsOf(proposals []scan.Proposal) (columns []catalog.ColumnName) {
 	}
 	return columns
 }
-
-func countColumns(proposals []scan.Proposal) int { return len(columnsOf(proposals)) }
 
 func tableNames(columns []catalog.ColumnName) (names []string) {
 	for _, column := range columns {

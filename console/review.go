@@ -39,7 +39,7 @@ func (c *console) review(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return nil
 	}
-	scanned, err := c.scan(ctx, newColumns)
+	scanned, err := c.scan(ctx, false)
 	c.warnOfDeadRules()
 	if err == nil && !scanned && change == nil && problem == nil && len(proposals) == 0 {
 		c.tell(ticket.Normal, "nothing waits for review")

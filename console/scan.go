@@ -18,32 +18,24 @@ import (
 	"github.com/locksql/locksql/wire"
 )
 
-// scanExtent says which columns a full scan looks at.
-type scanExtent uint8
-
-const (
-	newColumns scanExtent = iota
-	// allColumns are all that no rule names.
-	allColumns
-)
-
 func (c *console) scanAtStart(ctx context.Context) error {
-	_, err := c.scan(ctx, newColumns)
+	_, err := c.scan(ctx, false)
 	c.warnOfDeadRules()
 	return err
 }
 
 func (c *console) rescan(ctx context.Context) error {
-	news, err := c.scan(ctx, allColumns)
+	news, err := c.scan(ctx, true)
 	if err == nil && !news {
 		c.tell(ticket.Normal, "the scan has nothing to propose")
 	}
 	return err
 }
 
-// scan looks at the served databases, and asks about every open proposal. It reports whether there was anything to tell.
-func (c *console) scan(ctx context.Context, which scanExtent) (news bool, err error) {
-	scanned, problems := c.scanDatabases(ctx, which)
+// scan looks at the new columns of the served databases or, again, at all that no rule names. It asks
+// about every open proposal, and reports whether there was anything to tell.
+func (c *console) scan(ctx context.Context, again bool) (news bool, err error) {
+	scanned, problems := c.scanDatabases(ctx, again)
 	if ctx.Err() != nil {
 		return false, context.Cause(ctx)
 	}
@@ -62,10 +54,10 @@ func (c *console) scan(ctx context.Context, which scanExtent) (news bool, err er
 		c.warnOfRedacted(byProblem[problem], "a scan reaches them, as "+string(problem))
 	}
 	c.warnOfRedacted(columnsOf(withAdvice(c.saveFindings(), scan.Mask)), ":review, as the proposal got no answer")
-	if scanned > 0 && len(proposals) == 0 && which == newColumns {
+	if scanned > 0 && len(proposals) == 0 && !again {
 		c.screen.Say(ticket.Dim, "scanned "+terminal.Count(scanned, "column")+": no rule to propose")
 	}
-	return len(proposals)+len(problems) > 0 || scanned > 0 && which == newColumns, nil
+	return len(proposals)+len(problems) > 0 || scanned > 0 && !again, nil
 }
 
 // proposals lists the rules that wait for the human's answer.
@@ -107,11 +99,9 @@ func (c *console) warnOfRedacted(columns []catalog.ColumnName, until string) {
 }
 
 // scanDatabases shares one time budget among the databases. One that fails is told of, and stays redacted.
-func (c *console) scanDatabases(
-	ctx context.Context, which scanExtent,
-) (scanned int, problems map[catalog.ColumnName]scan.Problem) {
+func (c *console) scanDatabases(ctx context.Context, again bool) (scanned int, problems scan.Problems) {
 	defer c.device.SetProgress("")
-	problems = map[catalog.ColumnName]scan.Problem{}
+	problems = scan.Problems{}
 	deadline, done := time.Now().Add(scan.DefaultBudget), map[string]bool{}
 	for _, db := range c.session.Databases() {
 		if done[c.findings.scope(db)] || ctx.Err() != nil {
@@ -125,7 +115,7 @@ func (c *console) scanDatabases(
 			workers := min(c.profile().Limits.Connections, 1+len(snapshot.Catalog.Relations)/100, 4)
 			var result scan.Result
 			result, err = c.runScan(ctx, db, scan.Config{
-				Catalog: snapshot.Catalog, Rules: snapshot.Rules, Again: which == allColumns, Workers: workers,
+				Catalog: snapshot.Catalog, Rules: snapshot.Rules, Again: again, Workers: workers,
 				Budget: max(time.Until(deadline), time.Nanosecond), Progress: c.scanProgress(db),
 			})
 			scanned += len(result.Findings)

@@ -39,34 +39,25 @@ type Finding struct {
 	Answered bool `json:"answered,omitempty"`
 }
 
-// Effect is what the finding means for the column's class.
-func (f Finding) Effect() catalog.Finding {
-	effect := catalog.Finding{State: catalog.Scanned, Empty: f.Empty}
-	switch suspected := f.Advice == Mask && !f.Answered; {
-	case suspected && f.Disputed:
-		effect.State = catalog.Disputed
-	case suspected:
-		effect.State = catalog.Suspected
-	case f.Matched:
-		effect.State = catalog.Matched
-	case f.Reason == Ruled:
-		effect.State = catalog.Unscanned
-	case f.Harmless:
-		effect.State = catalog.Harmless
-	}
-	return effect
-}
-
 // Findings holds the findings of one database. It is never changed once shared. Store it as JSON.
 type Findings map[catalog.ColumnName]Finding
 
 // Effect is what the analyzer needs to know of a column.
 func (f Findings) Effect(name catalog.ColumnName) catalog.Finding {
 	finding, found := f[name]
-	if !found {
-		return catalog.Finding{}
+	effect := catalog.Finding{State: catalog.Scanned, Empty: finding.Empty}
+	switch suspected := finding.Advice == Mask && !finding.Answered; {
+	case suspected && finding.Disputed:
+		effect.State = catalog.Disputed
+	case suspected:
+		effect.State = catalog.Suspected
+	case finding.Matched:
+		effect.State = catalog.Matched
+	case !found || finding.Reason == Ruled:
+		effect.State = catalog.Unscanned
+	case finding.Harmless:
+		effect.State = catalog.Harmless
 	}
-	effect := finding.Effect()
 	if finding.Advice == Mask {
 		effect.Why = reasonForAgent(name)
 	}

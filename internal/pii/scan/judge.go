@@ -15,6 +15,7 @@ type judge struct {
 }
 
 func (j *judge) judgeAll(tables []*table) {
+	j.masked = maskedValues{phrases: map[word]bool{}, names: map[word]bool{}, whole: map[uint64]bool{}}
 	var columns []*column
 	for _, t := range tables {
 		columns = append(columns, t.columns...)
@@ -31,10 +32,6 @@ func (j *judge) judgeAll(tables []*table) {
 			c.bringTableNearPeople()
 		}
 	}
-	for _, c := range columns {
-		c.settleKind()
-	}
-	linkByValues(columns)
 	step((*column).personal)
 	presumeNearPeople(tables)
 	step((*column).personal)
@@ -58,9 +55,7 @@ func (j *judge) judgeAll(tables []*table) {
 		if c.judged && c.finding.Advice != Mask && !c.isLabel() && !c.values.all(keywordShape) {
 			c.advise(j.repeats(c))
 		}
-		if c.judged {
-			j.complete(c)
-		}
+		j.complete(c)
 	}
 }
 
@@ -69,11 +64,9 @@ func (c *column) isOpen() bool { return c.judged && c.finding.Advice == "" }
 
 // advise proposes a mask, if there is a reason.
 func (c *column) advise(reason Reason) {
-	switch reason {
-	case "":
-	case Gender:
+	if reason == Gender {
 		c.finding = Finding{Advice: Quasi, Reason: reason}
-	default:
+	} else if reason != "" {
 		c.finding = Finding{Advice: Mask, Reason: reason}
 	}
 }
@@ -156,7 +149,7 @@ func (j *judge) findCopies(columns []*column) {
 		if !c.isOpen() {
 			continue
 		}
-		_, isKnown := j.Known[c.fullName()]
+		_, isKnown := j.Known[c.table.copies[0].ColumnName(c.Name)]
 		replaces := replaced[[2]string{c.Name, c.Type}] || replaced[[2]string{c.table.copies[0].String(), c.Type}]
 		c.advise(when(replaces && !isKnown, Renamed))
 		for _, source := range ruled[c.Name] {

@@ -35,12 +35,8 @@ func (j *judge) isPersonal(leaf *column) bool {
 }
 
 func (j *judge) hasPersonalLeaf(c *column) bool {
-	for path := range c.values.leaves {
-		if j.isPersonal(j.leaf(c, path)) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(slices.Collect(maps.Keys(c.values.leaves)),
+		func(path catalog.JSONPath) bool { return j.isPersonal(j.leaf(c, path)) })
 }
 
 // plainPaths returns the paths of a JSON column that would be plain as columns of a table with this subject.

@@ -132,7 +132,7 @@ func (c *column) mayBeCredential() bool {
 	case !c.isKey:
 		// With a subject_type beside it, subject_id points to a row of any table.
 		isTypeOfIt := func(other *column) bool { return other.Name == strings.TrimSuffix(c.Name, "id")+"type" }
-		return c.name.head.is(idWord) && c.name.owner == 0 && c.values.singles == c.values.distinct &&
+		return c.name.head.is(idWord) && c.name.owner == 0 && c.values.rarelyRepeat() &&
 			len(t.copies[0].PrimaryKey()) == 1 && !slices.ContainsFunc(t.columns, isTypeOfIt)
 	}
 	expires := func(other *column) bool { return strings.Contains(strings.ToLower(other.Name), "expir") }
@@ -173,7 +173,7 @@ func (c *column) identifierByShape() Reason {
 	case values.random*2 >= values.distinct || values.tokens*10 >= values.distinct && !values.most(proseShape):
 		isPictureOfThing := n.reason == Picture && (t.isThing() || n.belongsToThing())
 		isDigest := (n.head | n.others).is(digestWord)
-		isCode := values.tokens == 0 && c.isBusinessCode() || (n.head | n.others).is(productCodeWord)
+		isCode := (values.tokens == 0 || n.head.is(idWord)) && c.isBusinessCode() || (n.head | n.others).is(productCodeWord)
 		return when(!isDigest && !isCode && !c.isReference() && !isPictureOfThing, Random)
 	case t.isOwnerless:
 		return ""
@@ -185,19 +185,16 @@ func (c *column) identifierByShape() Reason {
 				return other != c && other.values.coordinates*2 > other.values.distinct
 			})
 		return when(isUnexplained && !n.head.is(thingWord) && isPaired, Location)
-	case t.subject == unrelated:
-		return ""
-	case values.areTimestamps():
+	case t.subject == unrelated, values.areTimestamps():
 		return ""
 	case values.numbers.count*10 >= values.distinct*9,
 		t.subject == aboutPeople && n.head == 0 && values.numbers.count*4 >= values.distinct:
 		return when(isUnexplained && c.mayIdentify(), PersonCode)
-	case values.years.count*2 > values.distinct && !n.others.is(recordWord|auditWord):
-		// Births span a generation or, in a school, end some years ago.
-		const generation, childhood = 25, 3
-		areAdults := values.oldDates*4 >= values.distinct &&
-			(values.years.high-values.years.low >= generation || !n.others.is(measureWord) && t.subject == aboutPeople)
-		areChildren := t.subject == aboutPeople && n.head|n.others == 0 && values.years.high < time.Now().Year()-childhood
+	case values.dates*2 > values.distinct && !n.others.is(recordWord|auditWord):
+		// Some births lie long ago or, in a school, all of them some years ago.
+		const childhood = 3
+		areAdults := values.oldDates*4 >= values.distinct && !(n.head & n.others).is(measureWord) // hire_date explains them.
+		areChildren := t.subject == aboutPeople && n.head|n.others == 0 && values.lastYear < time.Now().Year()-childhood
 		return when(!t.isThing() && (areAdults || areChildren), BirthDate)
 	}
 	return ""
@@ -209,7 +206,7 @@ func (c *column) mayIdentify() bool {
 	digits, n := &c.values.numbers, c.name
 	spare, isOwn := digits.mostDigits-digits.fewestDigits, c.table.subject == aboutPeople
 	// A number that leads to no table, and is each person's own, is their id in some other system.
-	isExternal := isOwn && n.owner == 0 && c.values.singles == c.values.distinct
+	isExternal := isOwn && n.owner == 0 && c.values.rarelyRepeat()
 	isTypedKey := n.head.is(idWord) && c.kind.HoldsNoText() && !isExternal
 	if c.values.most(numberShape) && digits.fewestDigits >= 8 && spare <= 2 {
 		return isOwn || !isTypedKey

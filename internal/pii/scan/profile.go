@@ -47,8 +47,10 @@ type profile struct {
 	random, tokens int
 	// oldDates could be an adult's birth date, and timestamps are numbers that could be times.
 	coordinates, oldDates, timestamps int
-	// numbers describes the digits of the values that have four or more, and years the dates.
-	numbers, years spread
+	// dates counts those with no time of day, and lastYear is the latest among them.
+	dates, lastYear int
+	// numbers describes the digits of the values that have four or more.
+	numbers spread
 	// twoWords counts the values of nameShape that have several words.
 	twoWords          int
 	shortest, longest int
@@ -67,22 +69,20 @@ type profile struct {
 // spread describes some numbers, in the order they came.
 type spread struct {
 	// rises counts those above the one before.
-	count, rises    int
-	low, high, last int
+	count, rises, last int
 	// fewestDigits and mostDigits include leading zeros.
 	fewestDigits, mostDigits int
 }
 
 func (s *spread) add(number, digits int) {
 	if s.count == 0 {
-		s.low, s.fewestDigits = number, digits
+		s.fewestDigits = digits
 	}
 	s.count++
 	if number > s.last {
 		s.rises++
 	}
-	s.low, s.high, s.last = min(s.low, number), max(s.high, number), number
-	s.fewestDigits, s.mostDigits = min(s.fewestDigits, digits), max(s.mostDigits, digits)
+	s.last, s.fewestDigits, s.mostDigits = number, min(s.fewestDigits, digits), max(s.mostDigits, digits)
 }
 
 // isCounter reports whether the numbers keep rising, as those of invoices do.
@@ -199,7 +199,7 @@ func (r *valueReader) addScalar(p *profile, value []byte) {
 		if year <= 1900 || len(bytes.Trim(value[10:], " T0:.Z+")) > 0 {
 			break
 		}
-		p.years.add(year, 4)
+		p.dates, p.lastYear = p.dates+1, max(p.lastYear, year)
 		if year < time.Now().Year()-adultForLong {
 			p.oldDates++
 		}
@@ -340,6 +340,9 @@ func (p *profile) isVocabulary() bool {
 func (p *profile) areRandom() bool { return p.most(uuidShape) || p.random*2 > p.distinct }
 
 func (p *profile) areTimestamps() bool { return p.timestamps*10 >= p.distinct*9 }
+
+// rarelyRepeat allows for the rows that a sample reads twice.
+func (p *profile) rarelyRepeat() bool { return p.distinct*3 > min(p.count, maxDistinct) }
 
 // countAgain is for when the values so far are about to come a second time.
 func (p *profile) countAgain() {

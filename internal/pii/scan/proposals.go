@@ -2,7 +2,7 @@ package scan
 
 import (
 	"cmp"
-	"maps"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -80,15 +80,12 @@ func proposeAlike(names []catalog.ColumnName, findings Findings, rules *pii.Matc
 	slices.SortFunc(names, func(a, b catalog.ColumnName) int { return cmp.Compare(a.Schema, b.Schema) })
 	for _, name := range names {
 		for _, proposal := range findings[name].proposals(name, rules) {
-			key := kind{advice: proposal.Advice, reason: proposal.Reason}
-			for _, path := range proposal.Paths {
-				key.paths += string(path) + " "
-			}
+			key := kind{proposal.Advice, proposal.Reason, fmt.Sprint(proposal.Paths)}
 			proposal.Columns = append(groups[key].Columns, name)
 			groups[key] = proposal
 		}
 	}
-	for group := range maps.Values(groups) {
+	for _, group := range groups {
 		prefix := commonPrefix(group.Columns[0].Schema, group.Columns[len(group.Columns)-1].Schema)
 		reached := 0
 		for _, name := range names {

@@ -170,9 +170,6 @@ type maskedValues struct {
 }
 
 func (m *maskedValues) learn(p *profile, reason Reason) {
-	if m.phrases == nil {
-		*m = maskedValues{phrases: map[word]bool{}, names: map[word]bool{}, whole: map[uint64]bool{}}
-	}
 	isName := reason == PersonName || reason == UserName || reason == Email || reason == Ruled && p.most(nameShape)
 	identifies := slices.Contains([]Reason{Street, Phone, Identity, Account, Secret, Device, BirthDate, Location,
 		Pay}, reason)

@@ -56,6 +56,7 @@ func (s *sampler) sample(ctx context.Context, t *table) error {
 	defer func() {
 		for _, c := range columns {
 			c.values.release()
+			c.settleKind()
 		}
 	}()
 	for _, relation := range t.copies {
@@ -176,8 +177,8 @@ func (s *sampler) spread(ctx context.Context, relation *catalog.Relation, column
 func (s *sampler) keyPlaces(ctx context.Context, relation *catalog.Relation) (clauses []string, err error) {
 	dialect := s.Catalog.Engine.Dialect()
 	key := sampling[dialect].rowID
-	for i, stored := range relation.Columns {
-		if slices.Index(relation.PrimaryKey(), stored.Name) == 0 && relation.Columns[i].Kind == catalog.KindInteger {
+	for _, stored := range relation.Columns {
+		if slices.Index(relation.PrimaryKey(), stored.Name) == 0 && stored.Kind == catalog.KindInteger {
 			key = dialect.QuoteName(stored.Name)
 		}
 	}

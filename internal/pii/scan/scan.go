@@ -16,9 +16,11 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/pii"
@@ -56,7 +58,7 @@ type Config struct {
 	Workers int
 	// No sample starts after Budget, and none takes longer than Timeout.
 	Budget, Timeout time.Duration
-	// Progress, if set, is told of each table that is sampled.
+	// Progress, if set, is told now and then how many tables have been started.
 	Progress func(done, total int)
 }
 
@@ -73,15 +75,18 @@ const (
 // Result is what a scan has added to what was known.
 type Result struct {
 	Findings Findings
-	Problems map[catalog.ColumnName]Problem
+	Problems Problems
 }
+
+// Problems holds the columns that got no finding.
+type Problems map[catalog.ColumnName]Problem
 
 // Run scans the columns that are not settled. It fails only when ctx ends or
 // the connection is lost, and the result then holds what was found until then.
 func Run(ctx context.Context, config Config) (Result, error) {
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	deadline := time.Now().Add(cmp.Or(config.Budget, DefaultBudget))
-	result := Result{Findings: Findings{}, Problems: map[catalog.ColumnName]Problem{}}
+	result := Result{Findings: Findings{}, Problems: Problems{}}
 	names := nameReader{}
 	tables := readTables(config.Catalog, names)
 	var fresh, emptyBefore, sources []*table
@@ -158,37 +163,26 @@ func (config *Config) choose(t *table, result *Result) (hasNew bool) {
 	return hasNew
 }
 
-func (config *Config) sampleAll(ctx context.Context, tables []*table, deadline time.Time) (failure error) {
+func (config *Config) sampleAll(ctx context.Context, tables []*table, deadline time.Time) error {
 	detectors, _ := pii.NewDetectors(pii.DefaultDetectors()) // The defaults are valid.
-	var mu sync.Mutex
-	started := 0
-	next := func(err error) *table {
-		mu.Lock()
-		defer mu.Unlock()
-		failure = cmp.Or(failure, err)
-		if failure != nil || started == len(tables) {
-			return nil
-		}
-		started++
-		if config.Progress != nil {
-			config.Progress(started, len(tables))
-		}
-		return tables[started-1]
-	}
-	var workers sync.WaitGroup
-	for range max(1, config.Workers) {
+	var started atomic.Int64
+	var workers errgroup.Group
+	for worker := range max(1, config.Workers) {
 		s := sampler{config, valueReader{detectors | config.Detectors, nameReader{}}, deadline}
-		workers.Go(func() {
-			for t := next(nil); t != nil; {
-				t = next(s.sample(ctx, t))
+		workers.Go(func() (err error) {
+			for n := int(started.Add(1)); n <= len(tables) && err == nil; n = int(started.Add(1)) {
+				if worker == 0 && config.Progress != nil {
+					config.Progress(n, len(tables))
+				}
+				err = s.sample(ctx, tables[n-1])
 			}
+			return err
 		})
 	}
-	workers.Wait()
-	if errors.Is(failure, errBudget) {
-		return nil
+	if err := workers.Wait(); !errors.Is(err, errBudget) {
+		return err
 	}
-	return failure
+	return nil
 }
 
 // report adds a column's finding to the result, for each tenant.

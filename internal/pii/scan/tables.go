@@ -59,8 +59,6 @@ type column struct {
 	finding Finding
 }
 
-func (c *column) fullName() catalog.ColumnName { return c.table.copies[0].ColumnName(c.Name) }
-
 // isThing reports whether the table's name says that its rows are products, places or the like.
 func (t *table) isThing() bool { return t.name.head.is(thingWord) && !t.name.head.is(personWord) }
 
@@ -239,25 +237,6 @@ func (t *table) isAboutPatients() bool {
 		return c.name.head.is(idWord) && c.name.owner.is(patientWord) ||
 			c.target != nil && c.target.name.head.is(patientWord)
 	})
-}
-
-// linkByValues finds the keys that no name explains, by the UUIDs or random ids that they share with a primary key.
-func linkByValues(columns []*column) {
-	owners := map[uint64]*table{}
-	for _, c := range columns {
-		if c.isKey && c.target == nil && c.values.areRandom() {
-			for _, value := range c.values.values {
-				owners[value] = c.table
-			}
-		}
-	}
-	for _, c := range columns {
-		at := slices.IndexFunc(c.values.values, func(value uint64) bool { return owners[value] != nil })
-		if at >= 0 && !c.isKey && c.target == nil {
-			c.target = owners[c.values.values[at]]
-			c.table.follow(c)
-		}
-	}
 }
 
 // attributeColumn returns the keys' column of a key-value table, or nil.
