@@ -3,6 +3,7 @@ package analyzer
 import (
 	"slices"
 
+	"github.com/locksql/locksql/analyzer/builtin"
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/effect"
 	"github.com/locksql/locksql/analyzer/syntax"
@@ -36,6 +37,14 @@ type Analysis struct {
 	Verb string
 	// Explain marks EXPLAIN SELECT, whose result is the engine's plan and has no Outputs.
 	Explain bool
+	// Timed is the query that EXPLAIN ANALYZE runs.
+	Timed string
+	// Labelled lists the columns of a SHOW that has no Outputs; see LabelledOutput.
+	Labelled *builtin.Entry
+	// OnlyStructure marks an inert read of the server's own state, and of nothing else.
+	OnlyStructure bool
+	// ReadsDefinitions says that what is scrubbed from the result depends on the whole catalog.
+	ReadsDefinitions bool
 	// Run is the text that the engine gets. It is the statement's own, but for the sort keys, index hints
 	// and EXPLAIN options that keep hidden values from showing.
 	Run string
@@ -77,8 +86,13 @@ type Analysis struct {
 	// Cascade marks DDL with CASCADE, and a write that deletes rows or sets keys.
 	Cascade bool
 
+	planScrub builtin.Class
+
 	searched orderedSet[*column]
 }
+
+// IsListing reports whether the result is a plan or that of a SHOW, whose rows no LIMIT counts.
+func (a *Analysis) IsListing() bool { return a.Explain || a.Verb == "SHOW" }
 
 // Unindexed lists the columns that the statement filters or sorts on, and that lead no index of relation.
 func (a *Analysis) Unindexed(relation *catalog.Relation) (names []string) {
@@ -112,6 +126,8 @@ type Output struct {
 	// Referable says that each cell is a stored value of a masked column, never one the agent chose.
 	Referable bool
 	Sources   []catalog.ColumnName
+	// Scrub is the class of the server's text that the output holds, for Analyzer.Scrub.
+	Scrub builtin.Class
 	// Computed says that a reviewed read computes the output from masked values.
 	Computed bool
 	// ShownIf, when not zero, is the index of a further column of the result. Where that is 1, the mask is lifted.

@@ -1,6 +1,7 @@
 package analyzer
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,6 +25,10 @@ type Analyzer struct {
 	tracing sync.Mutex
 	// graph is made for the first write.
 	graph func() *effect.Graph
+	// The rest is worked out for the first read of the server's own state that needs it.
+	systemTables sync.Map
+	personal     func() *personalLiterals
+	sizesTell    func() bool
 }
 
 // New returns an analyzer. Neither the catalog nor the config's answers may change afterwards.
@@ -31,6 +36,8 @@ func New(c *catalog.Catalog, config Config) *Analyzer {
 	a := &Analyzer{catalog: c, config: config, dialect: c.Engine.Dialect(), engine: engines[c.Engine]}
 	a.tables = make(map[catalog.Name]*table, len(c.Relations))
 	a.graph = sync.OnceValue(func() *effect.Graph { return effect.NewGraph(c) })
+	a.personal = sync.OnceValue(a.findPersonalLiterals)
+	a.sizesTell = sync.OnceValue(func() bool { return slices.ContainsFunc(c.Relations, a.Telling) })
 	tables := make([]table, len(c.Relations))
 	for i, relation := range c.Relations {
 		tables[i].Relation = relation
@@ -70,17 +77,29 @@ type Options struct {
 	Unmask bool
 	// Review lifts them too, for a read whose rows a human sees before the agent does.
 	Review bool
+	// SystemColumns asks the engine for the columns of one of its own relations. Without it, they are refused.
+	SystemColumns func(quotedName string) ([]catalog.Column, error)
 }
 
 // AnalyzeParsed judges a statement of the catalog's dialect, and leaves its tree unchanged.
 func (a *Analyzer) AnalyzeParsed(statement *syntax.Statement, options Options) (*Analysis, error) {
-	for own := (ownTypes{}); ; own.assumed = true {
+	var own ownTypes
+	var steered orderedSet[site]
+	for steps := 0; ; {
 		result := &Analysis{Tier: statement.Tier, Verb: statement.Verb, Explain: statement.Explain}
-		w := &walker{binder: binder{Analyzer: a, sql: statement.SQL}, statement: statement, result: result, ownTypes: own}
-		if refused := catchRefusal(func() { w.walk(options) }); refused != nil {
+		w := &walker{binder: binder{Analyzer: a, sql: statement.SQL, steps: steps}, statement: statement, result: result}
+		w.options, w.ownTypes, w.system.steered = options, own, steered
+		refused := catchRefusal(w.walk)
+		switch {
+		case w.system.failure != nil:
+			return nil, w.system.failure
+		case refused != nil:
 			return nil, refused
-		}
-		if !w.ownTypes.passedOver || !w.mayHoldOwnTypes() {
+		case len(w.system.steered.items) > len(steered.items):
+			steered, steps = w.system.steered, w.steps
+		case w.ownTypes.passedOver && w.mayHoldOwnTypes():
+			own.assumed = true
+		default:
 			return result, nil
 		}
 	}
@@ -104,11 +123,15 @@ func (a *Analyzer) Column(name catalog.ColumnName) (catalog.Class, catalog.MaskM
 	return catalog.Plain, ""
 }
 
-// Resolve finds a relation as a statement naming it would. Its error is a *refusal.Refusal.
+// Resolve finds a relation as a statement naming it would, or Counters for one of those. Its error is a *refusal.Refusal.
 func (a *Analyzer) Resolve(name string) (*catalog.Relation, error) {
 	path, err := syntax.ParseName(a.dialect, name)
 	if err != nil {
 		return nil, err
+	}
+	_, entry, _ := a.findSystem(path)
+	if entry != nil && (entry.Class == builtin.Counter || slices.Contains(entry.Words, "*:counter")) {
+		return Counters, nil
 	}
 	var found *table
 	b := &binder{Analyzer: a, sql: name}
@@ -121,8 +144,8 @@ func (a *Analyzer) Resolve(name string) (*catalog.Relation, error) {
 // KnownFunction reports whether name is a built-in of some engine.
 func KnownFunction(name string) bool { return builtin.Known(strings.ToLower(name)) }
 
-func (w *walker) walk(options Options) {
-	statement := w.statement
+func (w *walker) walk() {
+	statement, options := w.statement, w.options
 	if statement.Tier > w.config.Tier {
 		panic(w.refusal(refusal.Tier, statement.Span, "%s needs tier %s, and this profile has tier %s", statement.Verb,
 			statement.Tier, w.config.Tier).
@@ -138,6 +161,8 @@ func (w *walker) walk(options Options) {
 	switch {
 	case statement.Query != nil:
 		outputs = w.read(top, statement)
+	case statement.Show != nil:
+		w.show(top, statement.Show)
 	case statement.Write != nil:
 		w.write(top, statement)
 	default:
@@ -148,9 +173,15 @@ func (w *walker) walk(options Options) {
 	switch {
 	case w.reviewing:
 		w.result.Reviewed, w.result.NeedsHuman = true, true
-		edits = w.reviewOutputs(statement.Query, outputs)
+		if !statement.Explain {
+			edits = w.reviewOutputs(statement.Query, outputs)
+		}
 	case !definesView && (!options.Unmask || statement.Query == nil):
 		edits = w.fixOrder(statement, outputs)
+	}
+	edits = append(w.systemEdits(), edits...)
+	if statement.Analyze {
+		w.result.Timed = w.edited(append(slices.Clip(edits), edit{syntax.Span{End: statement.Query.Span.Start}, ""}))
 	}
 	if statement.Explain {
 		edits = append(edits, w.explain(statement)...)
@@ -165,25 +196,10 @@ func (w *walker) read(top scope, statement *syntax.Statement) []field {
 	if !statement.Explain {
 		w.limit(statement)
 		w.outputs(fields)
+	} else if statement.Query.Limit != nil && statement.Query.Offset == nil {
+		w.result.Limit, _ = wholeNumber(statement.Query.Limit)
 	}
 	return fields
-}
-
-// explain refuses a plan that would tell of hidden values, or returns the edits that keep it from doing so.
-func (w *walker) explain(statement *syntax.Statement) []edit {
-	if w.does(readsWhilePlanning) && w.testsNullness {
-		// Where a key picks one row, the plan prints that row's values in place of its columns.
-		w.addCause(Steers, "a hidden column under IS NULL or COUNT")
-	}
-	if len(w.causes.items) > 0 {
-		panic(w.refusal(refusal.MaskedFilter, statement.Span, "the plan would tell of hidden values: %s",
-			w.causes.items[0]).
-			WithHint("explain a statement that filters, joins, groups and sorts on plain columns only"))
-	}
-	if w.does(explainsWidths) && len(w.hiddenRead.items) > 0 {
-		return []edit{w.withoutCosts(statement)}
-	}
-	return nil
 }
 
 // limit checks the top-level LIMIT of a read.

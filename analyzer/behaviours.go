@@ -95,6 +95,17 @@ const (
 	readsNamedColumns   = mysqls // every column that an output names is read, whether it is needed or not
 	readsWhilePlanning  = mysqls
 	explainsWidths      = postgres
+	analyzesByVerb      = mariadb // ANALYZE SELECT, in place of EXPLAIN ANALYZE SELECT
+)
+
+// The server's own state.
+const (
+	foldsInformationSchema = mysqls  // its names ignore letter case, whatever those of other schemas do
+	labelsAsStored         = mysql   // its columns are labelled in upper case, however they are written
+	relabelsSubqueries     = mariadb // a subquery's columns are labelled as it spells them
+	printsBareDefaults     = mysql   // a default's text has no quotes
+	showsSettings          = postgres
+	bracesCodePoints       = mysqls // \x{ff20} in a regular expression
 )
 
 // Writes and definitions.

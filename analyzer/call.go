@@ -21,12 +21,14 @@ func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
 	name := e.Name
 	function, known := builtin.Lookup(w.catalog.Engine, w.catalog.Version, name)
 	known = known && (function.Arity == 0 || function.Arity == len(e.Args))
+	// Only a read gets more of the server's state than what is plain.
+	known = known && (function.Class == builtin.Plain || w.owner == nil && w.result.Tier == syntax.TierRead)
 	misspelling := w.misspelling(e)
 	arity := len(e.Args)
 	if e.Clauses != nil && e.Clauses.WithinGroup {
 		arity += len(e.Clauses.OrderBy)
 	}
-	shadowed := w.overloaded(name, arity)
+	shadowed := len(e.Path) == 1 && w.overloaded(name, arity)
 	w.calls.add(name)
 	if name == "nullif" {
 		return function, w.operator("=", e.Span)
@@ -56,8 +58,8 @@ func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
 	case s.denylist && w.result.Tier > syntax.TierWrite && known && misspelling == "" && !shadowed:
 		return function, 0
 	case known && function.Kind == builtin.Session || !known && builtin.SystemName(w.dialect, lower):
-		panic(w.refusal(refusal.SystemObject, e.Span, "%s reads the server's or the session's own state", shortened(name)).
-			WithHint("status names the engine and the databases; tables and describe give the schema and row counts"))
+		panic(w.refusal(refusal.SystemObject, e.Span, "%s reads state of the server's or the session's that is not served",
+			shortened(name)).WithHint("read the catalog's views; name a setting by a literal"))
 	case s.denylist:
 		w.addCause(RunsCode, dotted(e.Path)+"() (not a built-in)")
 		w.impure.add(name)
@@ -86,9 +88,12 @@ func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
 func (w *walker) misspelling(e *syntax.Expr) string {
 	last := e.Path.Last()
 	switch {
+	case len(e.Path) == 2 && w.does(hasUserTypes) &&
+		(e.Path[0].Text == "pg_catalog" || e.Path[0].Text == "information_schema" && strings.HasPrefix(e.Name, "_pg_")):
+		return ""
 	case w.owner != nil && !w.does(quotesOnlyStoredFunctions):
 		// PostgreSQL prints "left"(x, 1), and SQLite has no stored functions.
-		if len(e.Path) == 1 || len(e.Path) == 2 && e.Path[0].Text == "pg_catalog" {
+		if len(e.Path) == 1 {
 			return ""
 		}
 		return "the name has a schema"
@@ -111,6 +116,12 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 			// VALUES(col) is what the statement itself offered for col.
 			w.column(s, e.Args[0])
 			return value{size: oneColumn}
+		}
+	}
+	if e.Name == "current_setting" {
+		setting, isKnown := w.currentSetting(s, e)
+		if isKnown {
+			return setting
 		}
 	}
 	function, extra := w.function(s, e)
@@ -138,6 +149,8 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 		}
 	case e.Name == "nextval" && len(e.Args) == 1 && isConstant(e.Args[0]):
 		v.size = fixedSize // its argument may be cast to regclass
+	case function.ReadsServer && extra == 0:
+		v = w.systemCall(s, e, function)
 	case function.Kind == builtin.Aggregate:
 		v = w.aggregate(s, e, function, clauses.Distinct)
 	default:
@@ -146,12 +159,12 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 				WithHint("give the arguments by position"))
 		}
 		v = w.apply(s, e, operation{growth: function.Growth, neverFails: function.NeverFails, traits: extra})
-		if w.does(rowsAreValues) && extra == 0 && strings.Contains(function.Columns, " ") {
-			v.shape = rowShape(strings.Fields(function.Columns))
-		}
 		if extra&fromTrustedCode != 0 && v.masked() && w.owner == nil {
 			panic(w.misuse(&v, refusal.MaskedExpression, e.Span, "be passed to "+dotted(e.Path)))
 		}
+	}
+	if w.does(rowsAreValues) && extra == 0 && strings.Contains(function.Columns, " ") {
+		v.shape = rowShape(strings.Fields(function.Columns))
 	}
 	if e.Name == "pg_input_is_valid" && extra == 0 &&
 		(len(e.Args) != 2 || e.Args[1].Kind != syntax.String || !builtin.PostgresType(e.Args[1].Name)) {

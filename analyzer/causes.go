@@ -21,6 +21,8 @@ const (
 	Untraced
 	// ShowsStorage is a sample of pages or a row's address, which follow from the sizes of hidden values.
 	ShowsStorage
+	// Counts is one of the server's counters, which the reads of hidden values move too.
+	Counts
 )
 
 // Cause is one reason why a statement is a probe.
@@ -50,6 +52,11 @@ func (c Cause) String() string {
 
 // Inert reports whether hidden values reach the result only as bare outputs and steer nothing.
 func (a *Analysis) Inert() bool { return len(a.Causes) == 0 }
+
+// OnlyCounts reports whether the statement is a probe for no reason but that it reads counters.
+func (a *Analysis) OnlyCounts() bool {
+	return !a.Inert() && all(a.Causes, func(cause Cause) bool { return cause.Kind == Counts })
+}
 
 const maxCausesShown = 32
 

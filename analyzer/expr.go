@@ -42,6 +42,8 @@ func (w *walker) expr(s *scope, e *syntax.Expr) value {
 		return w.wholeRow(s, w.starSource(s, e), e)
 	case syntax.String, syntax.Number, syntax.Bits, syntax.Boolean, syntax.Null, syntax.Default, syntax.Word:
 		return w.literal(s, e)
+	case syntax.Setting:
+		return w.setting(e.Name, e.Span)
 	case syntax.And:
 		return w.apply(s, e, operation{test: true})
 	case syntax.Or, syntax.Not:
@@ -171,6 +173,12 @@ func (w *walker) operands(s *scope, e *syntax.Expr, into []value) []value {
 }
 
 func (w *walker) combine(s *scope, e *syntax.Expr, op operation, operands []value) value {
+	if w.system.read {
+		chosen, passes := w.passOn(s, e, op, operands)
+		if passes {
+			return chosen
+		}
+	}
 	var v value
 	for i := range operands {
 		w.absorb(&v, &operands[i])

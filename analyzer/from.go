@@ -105,6 +105,10 @@ func (f *fromClause) namedItem(item *syntax.Source) source {
 			return source{name: name, fields: f.useCTE(f.base, c, item.Name[0])}
 		}
 	}
+	src, isSystem := f.systemItem(item)
+	if isSystem {
+		return src
+	}
 	return f.relationItem(item)
 }
 

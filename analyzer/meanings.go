@@ -95,6 +95,13 @@ func (w *walker) column(s *scope, e *syntax.Expr) candidates {
 		panic(w.unknownColumn(s, e))
 	}
 	w.noteUse(s, &found.value, e.Span)
+	if w.system.read {
+		wasHidden := found.hidden()
+		found.value = w.systemRead(s, e, found.value)
+		// Once it is scrubbed, it no longer merely repeats its column.
+		found.several = found.several || wasHidden != found.hidden()
+		w.dropSchema(s, e)
+	}
 	return found
 }
 

@@ -111,21 +111,21 @@ func (w *walker) castTarget(t *syntax.Type) traits {
 	}
 	first, _, _ := strings.Cut(t.Name, " ")
 	kind, defined := w.catalog.Types[t.Name]
+	w.system.read = w.system.read || strings.HasPrefix(t.Name, "reg") && t.Name != "regconfig"
 	w.ownTypes.built = w.ownTypes.built || defined
 	switch builtIn := t.Schema == "" || t.Schema == "pg_catalog"; {
 	case builtIn && builtin.PostgresType(first) && (first == t.Name || !defined):
+	case t.Schema == "information_schema" && builtin.Fact(w.catalog.Engine, "domains").Lists(t.Name):
 	case defined && kind == catalog.KindEnum:
 	case defined:
 		if w.owner == nil {
 			w.addCause(RunsCode, "a cast to "+t.Name+" (the type may run a user's code)")
 		}
 		return composite
-	case w.owner != nil && strings.HasPrefix(t.Name, "reg"):
 	case w.owner != nil:
 		return untraced
-	case strings.HasPrefix(t.Name, "reg") || builtin.SystemName(w.dialect, t.Name) ||
-		builtin.SystemSchema(w.dialect, t.Schema):
-		panic(w.refusal(refusal.SystemObject, t.Span, "a cast to %s reads the server's catalog", shortened(t.Name)))
+	case builtin.SystemName(w.dialect, t.Name) || builtin.SystemSchema(w.dialect, t.Schema):
+		panic(w.refusal(refusal.SystemObject, t.Span, "%s is a type of the server's own", shortened(t.Name)))
 	default:
 		panic(w.refusal(refusal.UnknownName, t.Span, "unknown type %s", shortened(t.Name)).
 			WithHint("cast to a built-in type, such as text, numeric or date"))

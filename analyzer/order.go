@@ -90,6 +90,8 @@ func (w *walker) fixOrder(statement *syntax.Statement, outputs []field) (edits [
 	}
 	keys, sortable := w.tieBreakers(statement)
 	switch {
+	case statement.Analyze:
+		// Each step counts the rows that it meets, whatever is sorted afterwards.
 	case statement.Explain:
 		// A plan has an estimate for each partition. Only MySQL reads rows while it plans, and only a subquery's.
 		risks = slices.DeleteFunc(risks, func(risk orderRisk) bool {
@@ -242,7 +244,6 @@ func (w *walker) avoid(risk *orderRisk, edits []edit) []edit {
 
 // keepLabels gives an alias to each output that MySQL would label with its edited text.
 func (w *walker) keepLabels(q *syntax.Query, edits []edit) (aliases []edit) {
-	const longestAlias = 255
 	for len(q.Arms) > 0 {
 		q = q.Arms[0]
 	}
@@ -254,21 +255,16 @@ func (w *walker) keepLabels(q *syntax.Query, edits []edit) (aliases []edit) {
 		w.spend(len(edits))
 		inside := func(e edit) bool { return span.Start < e.span.Start && e.span.Start < span.End }
 		if item.Alias.Text == "" && slices.ContainsFunc(edits, inside) {
-			label := strings.ToValidUTF8(w.sql[span.Start:min(span.End, span.Start+longestAlias)], "")
-			aliases = append(aliases, insertion(span.End, " AS "+w.dialect.QuoteName(label)))
+			aliases = append(aliases, w.alias(span.End, w.text(span)))
 		}
 	}
 	return aliases
 }
 
-// withoutCosts keeps the widths of hidden columns, and the costs computed from them, out of PostgreSQL's plan.
-func (w *walker) withoutCosts(statement *syntax.Statement) edit {
-	span := syntax.Span{Start: statement.Span.Start + len("EXPLAIN"), End: statement.Query.Span.Start}
-	options := strings.Trim(w.text(span), "() \t\r\n\f")
-	if options != "" {
-		options += ", "
-	}
-	return edit{span, " (" + options + "COSTS OFF) "}
+// alias gives the item that ends here a label, cut as MySQL cuts one.
+func (w *walker) alias(end int, label string) edit {
+	const longest = 255
+	return insertion(end, " AS "+w.dialect.QuoteName(strings.ToValidUTF8(label[:min(len(label), longest)], "")))
 }
 
 func (w *walker) edited(edits []edit) string {

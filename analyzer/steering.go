@@ -71,6 +71,7 @@ func (w *walker) steerAs(kind CauseKind, v *value, where string) {
 		w.addCause(Untraced, "code that cannot be traced, in "+w.owner.Table)
 	}
 	w.noteCompared(v)
+	w.readSystemColumns(v)
 	if where == inWhere.name || where == inOrderBy.name {
 		w.result.searched.add(v.sources...)
 	}
@@ -81,6 +82,9 @@ func (w *walker) steerAs(kind CauseKind, v *value, where string) {
 		where += " in " + w.owner.Table
 	}
 	for _, source := range v.sources {
+		if source.class == scrubbed {
+			w.system.steered.add(source.site)
+		}
 		if source.class != catalog.Plain {
 			w.causes.add(Cause{Kind: kind, Column: source.name, Class: source.class, Unscanned: source.unseen,
 				Demoted: source.finding.State == catalog.Matched, Detail: where})
@@ -97,7 +101,7 @@ func (w *walker) addCause(kind CauseKind, reason string) {
 func (w *walker) use(s *scope, v *value, as *clause, at syntax.Span) {
 	if v.masked() && !s.exempt {
 		refused := w.misuse(v, as.code, at, as.misuse)
-		if s.clause.code == refusal.MaskedFilter && !v.is(doubtful) {
+		if s.clause.code == refusal.MaskedFilter && !v.is(doubtful) && !v.maskedSource().isSystem {
 			// What was wanted is a filter, whichever operation is at fault.
 			refused.Hint = refusal.New(refusal.MaskedFilter, "").Hint + v.maskedSource().hintToOpen()
 		}
@@ -112,6 +116,10 @@ func (w *walker) breakRule(refused *refusal.Refusal) { panic(refused) }
 // misuse words the refusal of what was asked of a masked value.
 func (w *walker) misuse(v *value, code refusal.Code, at syntax.Span, what string) *refusal.Refusal {
 	maskedSource := v.maskedSource()
+	if maskedSource.isSystem {
+		return w.refusal(code, at, "%s can hold stored values or secrets, so it cannot %s", maskedSource, what).
+			WithHint("select it bare, or test it for NULL")
+	}
 	if v.is(doubtful) {
 		return w.refusal(code, at, "a name here may mean %s, which is masked, so it cannot %s", maskedSource, what).
 			WithHint("qualify the column with its table's alias, or give the select item an alias that no column has")
@@ -122,13 +130,14 @@ func (w *walker) misuse(v *value, code refusal.Code, at syntax.Span, what string
 
 // noteUse records an appearance of a hidden column. Those of masked ones go on the approval screen.
 func (w *walker) noteUse(s *scope, v *value, at syntax.Span) {
+	w.readSystemColumns(v)
 	if !v.hidden() {
 		return
 	}
 	w.spend(len(v.sources))
 	w.hiddenRead.add(v.sources...)
 	for _, source := range v.sources {
-		if source.class == catalog.Masked && w.owner == nil {
+		if source.class == catalog.Masked && w.owner == nil && !source.isSystem {
 			w.result.MaskedUses = append(w.result.MaskedUses, Use{Column: source.name, Clause: s.clause.name, Span: at})
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/locksql/locksql/analyzer/builtin"
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 )
 
@@ -37,7 +38,14 @@ func (f *fromClause) functionItem(s *scope, item *syntax.Source) source {
 			v.shape = "" // that of the row, not of a column
 		}
 		for _, name := range names {
-			src.fields = append(src.fields, field{name: name, value: v, guessed: name == "extract"})
+			column := field{name: name, value: v, guessed: name == "extract"}
+			name, class, isClassed := strings.Cut(name, ":")
+			if isClassed && function.ReadsServer {
+				column.name = name
+				column.value = f.systemValue(site{name: catalog.ColumnName{Table: call.Name, Column: name}}, builtin.Class(class))
+				f.absorb(&column.value, &value{sources: v.sources, mask: v.mask})
+			}
+			src.fields = append(src.fields, column)
 		}
 		if f.does(showsFunctionArguments) {
 			// The arguments of json_each and json_tree are hidden columns.

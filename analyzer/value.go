@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/locksql/locksql/analyzer/builtin"
 	"github.com/locksql/locksql/analyzer/catalog"
 )
 
@@ -28,6 +29,10 @@ type column struct {
 	unique bool
 	// origins are the columns behind a view's own column, or behind a generated one.
 	origins []*column
+	// isSystem marks a column of the server's own, which has the class system. Site is where the statement names it.
+	isSystem bool
+	system   builtin.Class
+	site     site
 }
 
 func (c *column) String() string { return c.name.Table + "." + c.name.Column }

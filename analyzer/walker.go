@@ -23,6 +23,7 @@ type walker struct {
 	binder
 	// statement is nil while a definition is read.
 	statement *syntax.Statement
+	options   Options
 	result    *Analysis
 	// reviewing says that the statement is a reviewed read.
 	reviewing bool
@@ -46,6 +47,7 @@ type walker struct {
 	// impure names the functions called that may have an effect, and so must not run early.
 	impure   orderedSet[string]
 	ownTypes ownTypes
+	system   systemFacts
 }
 
 // catchRefusal runs a walk and returns its refusal, if any. A fault in the walk refuses too.
@@ -115,6 +117,7 @@ func (w *walker) outputs(fields []field) {
 		if len(demotes) > 0 {
 			out.Demotes, demotes = slices.Clip(demotes), demotes[len(demotes):]
 		}
+		scrubOutput(&f.value, &out)
 		out.Sources = slices.Clip(names[start:])
 		w.result.Outputs[i] = out
 	}
@@ -128,6 +131,8 @@ func (w *walker) report() {
 	result.NeedsScan = result.NeedsScan || slices.ContainsFunc(w.compared.items, (*column).needsScan) ||
 		slices.ContainsFunc(result.Causes, func(cause Cause) bool { return cause.Unscanned })
 	result.Named = w.named.items
+	result.OnlyStructure = w.system.read && result.Tier == syntax.TierRead && !result.Explain && result.Inert() &&
+		len(result.Named) == 0 && !result.Reviewed
 	var filteredBy orderedSet[catalog.Name]
 	for _, relation := range result.Named {
 		filteredBy.add(relation.FilteredBy...)

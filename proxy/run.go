@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -44,7 +45,7 @@ func (g *Gate) runUnasked(ctx context.Context, call Call, p *plan.Estimated, by 
 	if err != nil {
 		return nil, g.refuse(p.Request, err)
 	}
-	if by.AutoMode && checked.NeedsHuman() {
+	if by.AutoMode && checked.NeedsHuman() || by.Grant != nil && checked.Heavy && !p.Heavy {
 		return nil, errHeavy
 	}
 	checked = checked.Bounded(ctx)
@@ -76,7 +77,7 @@ func (g *Gate) run(ctx context.Context, call Call, s approved) (api.Result, erro
 	switch {
 	case s.by.Grant != nil:
 		g.report.ShowRun(g.planner.Notice(s.Checked), "covered by grant "+s.by.Grant.ID)
-	case !s.by.Human():
+	case !s.by.Human() && !s.Analysis.OnlyStructure:
 		g.report.ShowRun(g.planner.Notice(s.Checked), "auto-approved")
 	}
 
@@ -165,10 +166,13 @@ func (g *Gate) maskOptions(a *plan.Analysed, grant *approval.Grant) mask.Options
 		Caps:   mask.Caps{Rows: limits.MaxRows, Chars: limits.MaxCellChars, Bytes: limits.MaxOutputBytes, Whole: a.Whole},
 		Unmask: a.Unmask, KeepClear: a.Unmask || g.Switches().ShowResults,
 	}
+	if a.Analysis.IsListing() {
+		options.Caps.Rows = math.MaxInt64
+	}
 	if grant != nil {
 		// A result has two renderings, and the budget counts both.
 		left := g.Grants.Left(grant)
-		options.Caps.Rows, options.Caps.Bytes = min(limits.MaxRows, left.Rows), min(limits.MaxOutputBytes, int(left.Bytes/2))
+		options.Caps.Rows, options.Caps.Bytes = min(options.Caps.Rows, left.Rows), min(limits.MaxOutputBytes, int(left.Bytes/2))
 	}
 	if a.Snapshot.Profile().References && !a.Unmask && slices.ContainsFunc(a.Analysis.Outputs, mask.CanRefer) {
 		options.References = g.planner.Placeholders.References.NewResult()
@@ -183,7 +187,7 @@ func summarise(s approved, tally mask.Tally, written wire.WriteResult) api.Summa
 		if s.ShowsInsertID() {
 			summary.InsertID = written.InsertID
 		}
-	} else if !tally.Truncated && tally.Rows == s.Snapshot.Limits().MaxRows {
+	} else if !tally.Truncated && !s.Analysis.IsListing() && tally.Rows == s.Snapshot.Limits().MaxRows {
 		summary.Truncated, summary.LimitReached = s.AddedLimit, !s.AddedLimit
 	}
 	summary.Verb, summary.Tier = s.Analysis.Verb, s.Tier()
@@ -220,6 +224,8 @@ func (g *Gate) recordApproval(s approved) error {
 	switch {
 	case s.by.Grant != nil:
 		record.Decision, record.Grant = "grant", s.by.Grant.ID
+	case s.by.Ticket == "" && s.Analysis.OnlyStructure:
+		record.Event, record.Decision = audit.Catalog, "read"
 	case s.by.Ticket == "":
 		record.Event, record.Decision = audit.Auto, "auto"
 	}

@@ -22,8 +22,8 @@ const (
 	Window
 	// KeyGenerator functions are for writes only.
 	KeyGenerator
-	// Session functions describe the connection. They read no table, so a view
-	// or a policy may call them; a statement may not.
+	// Session functions tell of the connection's settings or its last statement. They read
+	// no table, so a view or a policy may call them; a statement may not.
 	Session
 )
 
@@ -83,6 +83,9 @@ type Function struct {
 	// Columns names the columns that it gives in FROM, with a space between
 	// them; it is empty for one column named after the call.
 	Columns string
+	// ReadsServer marks a function of the system file, which gives it Class.
+	ReadsServer bool
+	Class       Class
 }
 
 // group gives one description to several names.
@@ -113,6 +116,12 @@ var tables = map[catalog.Engine]func() map[string]Function{
 // Lookup finds a lower-case name among the built-ins of one version of an engine.
 func Lookup(engine catalog.Engine, version int, name string) (Function, bool) {
 	function, found := tables[engine]()[name]
+	if !found {
+		entry := System(engine, Functions, name)
+		if entry != nil {
+			return Function{ReadsServer: true, Class: entry.Class, Columns: strings.Join(entry.Words, " ")}, true
+		}
+	}
 	return function, found && function.Since <= version && (function.Until == 0 || version < function.Until)
 }
 
@@ -133,12 +142,16 @@ func Known(name string) bool {
 // listed reports whether name is one of the words. It suits short lists and rare questions.
 func listed(words, name string) bool {
 	for word := range strings.FieldsSeq(words) {
-		prefix, open := strings.CutSuffix(word, "*")
-		if word == name || open && prefix != "" && strings.HasPrefix(name, prefix) {
+		if matches(word, name) {
 			return true
 		}
 	}
 	return false
+}
+
+func matches(word, name string) bool {
+	prefix, open := strings.CutSuffix(word, "*")
+	return word == name || open && prefix != "" && strings.HasPrefix(name, prefix)
 }
 
 var standard = []group{

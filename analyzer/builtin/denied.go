@@ -47,8 +47,13 @@ func SystemName(dialect syntax.Dialect, name string) bool {
 	return listed(systemNames[dialect], strings.ToLower(name))
 }
 
+// HomeSchema is where the server keeps the relations that a SystemName means.
+func HomeSchema(dialect syntax.Dialect) string {
+	return [...]string{syntax.Postgres: "pg_catalog", syntax.SQLite: "main"}[dialect]
+}
+
 // PostgresOperator reports whether PostgreSQL itself defines the operator.
 func PostgresOperator(operator string) bool { return slices.Contains(postgresOperators(), operator) }
 
-// PostgresType reports whether a built-in type, named by its first word, is one whose casts read no catalog.
+// PostgresType reports whether a built-in type, named by its first word, is one whose casts run no user's code.
 func PostgresType(name string) bool { return slices.Contains(postgresTypes(), name) }

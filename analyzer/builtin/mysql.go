@@ -38,9 +38,7 @@ var mysqlFamily = []group{
 	{Function{Kind: Aggregate}, `bit_and bit_or bit_xor std stddev stddev_pop stddev_samp var_pop var_samp variance`},
 	{Function{Kind: Aggregate, Growth: Collected}, `group_concat`},
 	{Function{Kind: KeyGenerator}, `uuid uuid_short`},
-	{Function{Kind: Session},
-		`current_user current_role session_user system_user user database schema version connection_id found_rows
-			row_count`},
+	{Function{Kind: Session}, `found_rows row_count`},
 }
 
 var mysql = []group{

@@ -74,10 +74,7 @@ var postgres = []group{
 		json_object_agg_strict jsonb_object_agg_strict json_object_agg_unique jsonb_object_agg_unique`},
 	{Function{Kind: KeyGenerator}, `gen_random_uuid nextval`},
 	{Function{Kind: KeyGenerator, Since: 180000}, `uuidv4 uuidv7`},
-	{Function{Kind: Session},
-		`current_user current_role session_user system_user user current_catalog current_database current_schema
-			current_schemas current_setting version pg_backend_pid pg_has_role inet_client_addr inet_server_addr
-			inet_server_port`},
+	{Function{Kind: Session}, `system_user current_setting`},
 }
 
 var postgresOperators = words(`= <> < > <= >= + - * / % ^ |/ ||/ @ & | # ~ << >> || ~~ ~~* !~~ !~~* ~* !~ !~* ^@ ->
@@ -88,7 +85,9 @@ var postgresTypes = words(`bigint int8 int int4 integer smallint int2 real float
 	dec money bool boolean text varchar char character bpchar nchar national name bytea bit varbit uuid json jsonb
 	jsonpath xml date time timetz timestamp timestamptz interval inet cidr macaddr macaddr8 point line lseg box path
 	polygon circle tsvector tsquery regconfig oid int4range int8range numrange tsrange tstzrange daterange
-	int4multirange int8multirange nummultirange tsmultirange tstzmultirange datemultirange`)
+	int4multirange int8multirange nummultirange tsmultirange tstzmultirange datemultirange
+	regclass regcollation regdictionary regnamespace regoper regoperator regproc regprocedure regrole regtype
+	aclitem int2vector oidvector pg_lsn xid xid8 unknown _text _int2 _int4 _oid _name`)
 
 func words(list string) func() []string {
 	return sync.OnceValue(func() []string { return strings.Fields(list) })

@@ -22,5 +22,5 @@ var sqlite = []group{
 	{Function{Kind: Aggregate, Growth: Collected},
 		`group_concat string_agg json_group_array jsonb_group_array json_group_object jsonb_group_object`},
 	{Function{Kind: KeyGenerator, Growth: Filled}, `randomblob`},
-	{Function{Kind: Session}, `sqlite_version sqlite_source_id changes total_changes last_insert_rowid`},
+	{Function{Kind: Session}, `changes total_changes last_insert_rowid`},
 }

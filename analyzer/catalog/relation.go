@@ -36,6 +36,10 @@ type Relation struct {
 	IsPartition bool
 	// PartitionKey lists the expressions that a partitioned table is split by.
 	PartitionKey []string
+	// Bounds is what a partition is given of its key; on MySQL, what all of a table's are.
+	Bounds string
+	// Extension names the extension that a view belongs to.
+	Extension string
 	// RowPolicies lists the expressions of the row policies in force.
 	RowPolicies []string
 	// FilteredBy lists the tables whose row security keeps rows of this relation from

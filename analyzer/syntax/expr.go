@@ -28,6 +28,8 @@ const (
 	// Word is a keyword among a call's Args, in lower case in Name: the year of
 	// EXTRACT(year FROM d), the leading of TRIM.
 	Word
+	// Setting is MySQL's @@name, as written in Name.
+	Setting
 	// And and Or join two or more Args; a chain is one node.
 	And
 	Or

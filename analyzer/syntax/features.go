@@ -108,6 +108,9 @@ const (
 	explainQueryPlan     = sqlite
 	explainFormat        = mysql    // EXPLAIN FORMAT = …
 	explainOptions       = postgres // EXPLAIN (…) and EXPLAIN VERBOSE
+	showForms            = mysql
+	showSettings         = postgres
+	pragmas              = sqlite
 )
 
 // Writes.

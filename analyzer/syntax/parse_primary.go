@@ -16,6 +16,8 @@ func (p *parser) primary() *Expr {
 		return p.number()
 	case TokenBits:
 		return p.node(Bits, start, p.expectKind(TokenBits, "a bit string"))
+	case TokenVariable:
+		return p.node(Setting, start, p.expectKind(TokenVariable, "a setting"))
 	case TokenWord:
 		e := p.keywordExpr()
 		if e != nil {

@@ -1,9 +1,13 @@
 package syntax
 
-import "github.com/locksql/locksql/analyzer/refusal"
+import (
+	"strings"
+
+	"github.com/locksql/locksql/analyzer/refusal"
+)
 
 // verbs lists the first keywords above tier read. A read starts with SELECT, WITH,
-// EXPLAIN or a bracket.
+// EXPLAIN, SHOW or a bracket.
 var verbs = [...][TierAdmin + 1]string{
 	Postgres: {
 		TierWrite: "INSERT UPDATE DELETE MERGE", TierDDL: "CREATE ALTER DROP TRUNCATE COMMENT",
@@ -27,12 +31,18 @@ var forbiddenVerbs = [...]struct{ verbs, what, hint string }{
 }
 
 func (p *parser) statement() *Statement {
-	start, s := p.here(), &Statement{Dialect: p.dialect, SQL: p.sql, Verb: "SELECT", Explain: p.explain()}
+	start, s := p.here(), &Statement{Dialect: p.dialect, SQL: p.sql, Verb: "SELECT"}
+	p.explain(s)
 	with := p.with()
-	if !p.is("SELECT") && !p.is("(") && (with == nil || !listed(p.tok.key, "VALUES TABLE")) {
+	if !s.Explain && with == nil {
+		s.Show = p.show()
+	}
+	if s.Show == nil && !p.is("SELECT") && !p.is("(") && (with == nil || !listed(p.tok.key, "VALUES TABLE")) {
 		s.Verb, s.Tier = p.tok.key, p.tier()
 	}
 	switch {
+	case s.Show != nil:
+		s.Verb = "SHOW"
 	case s.Tier == TierRead:
 		s.Query = p.queryAfter(with)
 	case s.Explain:
@@ -74,41 +84,31 @@ func (p *parser) tier() Tier {
 	panic(p.refuse(refusal.StatementKind, "statements that start with %s are not run", p.shown()))
 }
 
-// explain reads EXPLAIN with the options that only shape the plan's text.
-func (p *parser) explain() bool {
-	if !p.accept("EXPLAIN") {
-		return false
-	}
+// explain reads EXPLAIN and its options. PostgreSQL's SETTINGS and SERIALIZE are not among them, as they
+// would print any setting, and count the bytes of hidden values.
+func (p *parser) explain(s *Statement) {
+	s.Explain = p.has(explainFormat) && p.is("ANALYZE") && listed(p.peek(1).key, "SELECT WITH FORMAT (") || p.accept("EXPLAIN")
 	switch {
+	case !s.Explain:
 	case p.has(explainQueryPlan):
 		p.acceptAll("QUERY", "PLAN")
-	case p.has(explainFormat) && p.acceptAll("FORMAT", "="):
-		if !p.accept("TRADITIONAL") {
-			// The server reads a row that a key selects while it plans, and these formats print its values.
-			panic(p.refuse(refusal.StatementKind, "a plan in this format can quote stored values").
-				WithHint("use EXPLAIN without FORMAT"))
-		}
-	case p.has(explainOptions) && p.is("(") && !p.atQuery():
+	case p.has(explainFormat):
+		s.Analyze = p.accept("ANALYZE")
+		s.Formatted = p.acceptAll("FORMAT", "=") && p.expectAny("TRADITIONAL TREE JSON") != "TRADITIONAL"
+	case p.is("(") && !p.atQuery():
 		p.advance()
 		for more := true; more; more = p.accept(",") {
-			p.refuseAnalyze()
-			if p.expectAny("FORMAT COSTS VERBOSE") == "FORMAT" {
+			option := p.expectAny("ANALYZE ANALYSE BUFFERS COSTS FORMAT MEMORY SUMMARY TIMING VERBOSE WAL")
+			if option == "FORMAT" {
 				p.expectAny("TEXT JSON YAML XML")
-			} else {
-				p.acceptAny("TRUE FALSE ON OFF")
+			} else if !p.acceptAny("FALSE OFF") {
+				p.acceptAny("TRUE ON")
+				s.Analyze = s.Analyze || strings.HasPrefix(option, "ANALY")
 			}
 		}
 		p.expect(")")
-	case p.has(explainOptions):
+	default:
+		s.Analyze = p.acceptAny("ANALYZE ANALYSE")
 		p.accept("VERBOSE")
-	}
-	p.refuseAnalyze()
-	return true
-}
-
-func (p *parser) refuseAnalyze() {
-	if p.is("ANALYZE") || p.is("ANALYSE") {
-		panic(p.refuse(refusal.StatementKind, "EXPLAIN ANALYZE runs the statement and reports its timings").
-			WithHint("use EXPLAIN without ANALYZE"))
 	}
 }

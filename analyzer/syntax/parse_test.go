@@ -200,7 +200,7 @@ func FuzzParse(f *testing.F) {
 		for _, d := range []Dialect{Postgres, MySQL, SQLite} {
 			_, _ = ParseView(d, sql)
 			s, err := Parse(d, Tidy(d, sql, 1).SQL)
-			if err == nil && s.Query != nil && s.Query.Limit == nil {
+			if err == nil && s.Query != nil && !s.Explain && s.Query.Limit == nil {
 				t.Fatal("a tidied read has no limit")
 			}
 			if s, err = Parse(d, sql); err != nil {

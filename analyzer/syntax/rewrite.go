@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Replace returns sql with text(i) in place of spans[i]. The spans do not overlap.
+// Replace returns sql with text(i) in place of spans[i]. The spans do not overlap, and keep their order at one place.
 func Replace(sql string, spans []Span, text func(i int) string) string {
 	if len(spans) == 0 {
 		return sql
@@ -15,7 +15,7 @@ func Replace(sql string, spans []Span, text func(i int) string) string {
 	for i := range order {
 		order[i] = i
 	}
-	slices.SortFunc(order, func(a, b int) int { return spans[a].Start - spans[b].Start })
+	slices.SortStableFunc(order, func(a, b int) int { return spans[a].Start - spans[b].Start })
 	var out strings.Builder
 	out.Grow(len(sql))
 	done := 0

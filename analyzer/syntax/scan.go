@@ -117,6 +117,9 @@ func (p *parser) checkToken() {
 	case TokenParameter:
 		p.refuseParameter()
 	case TokenVariable:
+		if p.has(showForms) && strings.HasPrefix(p.raw(p.tok), "@@") && !listed(p.tokens[0].key, "SET CREATE ALTER") {
+			return
+		}
 		// The host of an account, as in GRANT ... TO app@localhost, lexes as a variable.
 		if !p.has(accountHosts) || p.previous().end != p.tok.start ||
 			!listed(p.tokens[0].key, "GRANT REVOKE CREATE ALTER DROP") {

@@ -50,16 +50,16 @@ func TestTidy(t *testing.T) {
 
 func TestBrowse(t *testing.T) {
 	for sql, want := range map[string]*Browse{
-		"show tables;":                        {Kind: BrowseTables},
-		"SHOW FULL TABLES IN `d` LIKE 'ord%'": {Kind: BrowseTables, Database: "d", Like: "ord%"},
-		"SHOW DATABASES":                      {Kind: BrowseDatabases},
-		"/* look */ DESC d.`order`":           {Kind: BrowseColumns, Table: "d.`order`"},
-		"SHOW COLUMNS FROM t FROM d":          {Kind: BrowseColumns, Table: "d.t"},
-		"DESCRIBE SELECT 1":                   nil,
-		"SHOW GRANTS":                         nil,
-		"SHOW TABLES; DROP TABLE t":           nil,
+		"show tables;":                          {Kind: BrowseTables},
+		"SHOW FULL TABLES IN \"d\" LIKE 'ord%'": {Kind: BrowseTables, Database: "d", Like: "ord%"},
+		"SHOW DATABASES":                        {Kind: BrowseDatabases},
+		"/* look */ DESC d.\"order\"":           {Kind: BrowseColumns, Table: `d."order"`},
+		"SHOW COLUMNS FROM t FROM d":            {Kind: BrowseColumns, Table: "d.t"},
+		"DESCRIBE SELECT 1":                     nil,
+		"SHOW GRANTS":                           nil,
+		"SHOW TABLES; DROP TABLE t":             nil,
 	} {
-		if got := Tidy(MySQL, sql, 9).Browse; fmt.Sprint(got) != fmt.Sprint(want) {
+		if got := Tidy(Postgres, sql, 9).Browse; fmt.Sprint(got) != fmt.Sprint(want) {
 			t.Errorf("%s: got %v, want %v", sql, got, want)
 		}
 	}

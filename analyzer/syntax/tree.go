@@ -1,6 +1,6 @@
 package syntax
 
-// Statement is one parsed statement. Exactly one of Query, Write and Command is set.
+// Statement is one parsed statement. Exactly one of Query, Write, Command and Show is set.
 type Statement struct {
 	Dialect Dialect
 	// SQL is the text that every Span refers to.
@@ -10,11 +10,13 @@ type Statement struct {
 	Tier Tier
 	// Verb is the main keyword in upper case: SELECT (for every read), UPDATE, CREATE.
 	Verb string
-	// Explain marks EXPLAIN of Query. No form that runs the query is accepted.
-	Explain bool
+	// Explain marks EXPLAIN of Query. Analyze says that it runs the query, and Formatted that MySQL's plan is no table.
+	Explain, Analyze, Formatted bool
+
 	Query   *Query
 	Write   *Write
 	Command *Command
+	Show    *Show
 
 	literals []literal
 }

@@ -76,7 +76,7 @@ func TestAProbeWaitsForTheHumanAndTellsNothingBefore(t *testing.T) {
 		const probe = "SELECT id FROM customers WHERE note LIKE 'write%' LIMIT 5"
 		f.auto().wantRows(f.query(readCustomers), maskedCustomers)
 		lacks(t, f.want(f.plan(probe), "ok").all, " examined")
-		f.want(f.query("EXPLAIN "+probe), "E_MASKED_FILTER")
+		f.want(f.plan("EXPLAIN "+probe), "E_MASKED_FILTER")
 
 		got, shown := f.decide(f.query(probe), ticket.Decision{Approved: true, Choice: ticket.ChoicePlain})
 		f.wantRows(got, "[[1]]")
@@ -221,8 +221,8 @@ func TestSchemaDiscovery(t *testing.T) {
 		f.want(describe("customers"), "ok", `"masked":["email"]`, `"class":"unvetted"`, `"primary_key":true`)
 		f.want(describe(quoted), "ok", "foreign key (order_id) references")
 		f.want(describe("custmers"), "E_UNKNOWN_NAME", "customers")
-		f.wantRows(f.query("SHOW TABLES LIKE 'cust%'"), `[["customers","table"]]`)
-		f.want(f.query("DESCRIBE customers"), "ok", "masked")
+		lacks(t, f.want(f.query("SHOW TABLES LIKE 'cust%'"), "ok", `[["customers"`).all, "orders")
+		f.want(f.query("DESCRIBE customers"), "ok", "country")
 	})
 	each(t, "", func(t *testing.T, f *fixture) {
 		f.db.Exec(t, `CREATE TABLE events (day integer) PARTITION BY LIST (day); CREATE TABLE events_1 PARTITION OF events FOR VALUES IN (1);

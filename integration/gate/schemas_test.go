@@ -75,12 +75,6 @@ func TestDescribeFollowsAnEnumsValues(t *testing.T) {
 	}, catalog.Postgres)
 }
 
-func TestSystemCatalogsPointToTheTools(t *testing.T) {
-	each(t, "", func(t *testing.T, f *fixture) {
-		f.want(f.query("SELECT column_name FROM information_schema.columns"), "E_SYSTEM_OBJECT", "tables", "describe")
-	}, servers.Networked...)
-}
-
 func TestNoLayerOfViewsShowsAMaskedValue(t *testing.T) {
 	each(t, "detectors = []\n"+noReviews, func(t *testing.T, f *fixture) {
 		f.db.Exec(t, "CREATE VIEW v AS SELECT id, email AS label FROM customers", "CREATE VIEW vv AS SELECT id, label AS tag FROM v")

@@ -84,8 +84,11 @@ func errUnexpectedResult() error {
 // Columns refuses a result that is not the one analysed, since masks go by position.
 func (m *Masker) Columns(columns []wire.Column) error {
 	outputs := m.Analysis.Outputs
-	if m.Analysis.Explain {
+	if m.Analysis.Explain || m.Analysis.Labelled != nil {
 		outputs = make([]analyzer.Output, len(columns))
+		for i, column := range columns {
+			outputs[i] = m.Analysis.LabelledOutput(column.Name, column.Kind)
+		}
 	}
 	m.Tally, m.columns = Tally{}, nil
 	if m.Analysis.Tier >= syntax.TierDDL && len(outputs) == 0 {
@@ -166,6 +169,9 @@ func (m *Masker) Row(stored []wire.Cell) error {
 			cut++
 		}
 	}
+	if cut > 0 && m.Analysis.Explain {
+		return refusal.New(refusal.Size, "the plan is longer than %d bytes", wire.MaxCell).WithHint("ask for it as text")
+	}
 	if cut > 0 && m.Caps.Whole {
 		return ErrNotWhole("limits.max_cell_chars")
 	}
@@ -232,6 +238,15 @@ func (m *Masker) hide(i int, stored *wire.Cell) {
 	case column.Mask != "":
 		m.spare = pii.AppendMask(m.spare, column.Mask, stored.Data, stored.Kind, stored.Cut)
 		cell.Data, cell.Kind, cell.Cut = m.spare[start:], catalog.KindText, false
+	case column.Scrub != "":
+		// A part of a definition or of a plan is of no use, so only the limit on the whole result applies.
+		text := []byte(m.Analyzer.Scrub(column.Scrub, string(stored.Data)))
+		m.spare, _ = column.detectors.Append(m.spare, text, stored.Kind, stored.Cut, 0)
+		cell.Data = m.spare[start:]
+		if cell.Cut {
+			m.spare = shorten(cell, wire.MaxCell, m.spare)
+		}
+		return
 	case column.detectors.MayMatch(stored.Kind, len(stored.Data)) && (!column.Numeric || !pii.IsNumber(stored.Data)):
 		var hits pii.Detectors
 		m.spare, hits = column.detectors.Append(m.spare, stored.Data, stored.Kind, stored.Cut, m.Caps.Chars)

@@ -22,7 +22,7 @@ func testPrograms(t *testing.T, f *front) {
 			output, _ := client.CombinedOutput()
 			for _, part := range []string{
 				"id\tname\tcard\n1\t<redacted>\t<redacted>\n",
-				"ERROR 1227 (42000) at line 3: refused [E_MASKED_EXPRESSION]", "Tables_in_" + f.db.Name + "\nkinds\n",
+				"ERROR 1227 (42000) at line 3: refused [E_MASKED_EXPRESSION]", "Tables_in_" + f.db.Name + " (k%)\nkinds\n",
 			} {
 				if !strings.Contains(string(output), part) {
 					t.Errorf("%s %s: no %q in:\n%s", name, login, part, output)

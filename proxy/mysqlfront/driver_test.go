@@ -140,14 +140,12 @@ func testSession(t *testing.T, f *front) {
 
 func testBrowsing(t *testing.T, f *front) {
 	db := f.open(t, "")
-	want(t, db, f.db.Name, "SHOW DATABASES")
+	want(t, db, f.db.Name, "SHOW DATABASES LIKE 'test%'")
 	want(t, db, "customers;kinds;labels;odd name", "SHOW TABLES")
 	want(t, db, "labels|VIEW", "show full tables like 'l%';")
-	want(t, db, "name|varchar(40)|YES|MUL|NULL|masked;note|text|YES||NULL|unvetted", "SHOW COLUMNS FROM customers LIKE 'n%'")
+	want(t, db, "name|varchar(40)|YES|MUL|NULL|;note|text|YES||NULL|", "SHOW COLUMNS FROM customers LIKE 'n%'")
 	want(t, db, "n|int…", "DESCRIBE `odd name`")
-	if got := ask(db, "SHOW CREATE TABLE customers"); !strings.Contains(got, "SHOW TABLES") {
-		t.Errorf("the refusal names no way to browse: %s", got)
-	}
+	want(t, db, "customers|CREATE TABLE `customers`…", "SHOW CREATE TABLE customers")
 }
 
 func testTickets(t *testing.T, f *front) {

@@ -45,7 +45,6 @@ func testPsql(t *testing.T, f *front) {
 		`\d+ customers`:                                {"| masked card |", "| not null |"},
 		`\d orders`:                                    {`Table "` + schema + `.orders"`, "| 'none'", "FOREIGN KEY (customer) REFERENCES " + schema + ".customers(id)"},
 		"SHOW TABLES;":                                 {"labels | view"},
-		`\du`:                                          {`\dt, \dv, \dn and \d TABLE`},
 	}
 	if f.db.Engine == catalog.Postgres {
 		cases[`\dt logs.*`] = []string{"logs | Odd name | table (1 row)"}

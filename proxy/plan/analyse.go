@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/analyzer"
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/policy"
@@ -17,6 +18,7 @@ import (
 	"github.com/locksql/locksql/proxy/queue"
 	"github.com/locksql/locksql/proxy/report"
 	"github.com/locksql/locksql/proxy/schema"
+	"github.com/locksql/locksql/wire"
 )
 
 // Tidy makes the request for a statement from query, and passes its tree on to Analyse.
@@ -105,19 +107,18 @@ func (p *Planner) analyse(ctx context.Context, snapshot *schema.Snapshot, reques
 			return nil, err
 		}
 	}
-	analysis, err := snapshot.Analyzer.AnalyzeParsed(parsed, analyzer.Options{Unmask: request.Unmask})
+	options := analyzer.Options{Unmask: request.Unmask, SystemColumns: func(name string) ([]catalog.Column, error) {
+		return p.systemColumns(ctx, snapshot, name)
+	}}
+	analysis, err := snapshot.Analyzer.AnalyzeParsed(parsed, options)
 	if err != nil {
-		analysis, err = analyseForReview(snapshot, parsed, request, err)
+		analysis, err = analyseForReview(snapshot, parsed, request, options, err)
 	}
 	if err != nil {
 		return nil, err
 	}
 	request.DB, request.Intent = snapshot.DB, report.OneLine(request.Intent, report.MaxIntent)
 	a := &Analysed{Request: request, Snapshot: snapshot, Analysis: analysis}
-	if analysis.Explain && a.Probe() {
-		return nil, refusal.New(refusal.MaskedFilter, "the plan of this statement would tell about hidden values").
-			WithHint("run the statement itself, or EXPLAIN one that only plain columns steer")
-	}
 	if analysis.Write != nil && analysis.Write.Target != nil && analysis.Write.Target.NoRollback {
 		return nil, refusal.New(refusal.StatementKind,
 			"%s cannot roll a write back, so its row bound could not be kept", analysis.Write.Target).
@@ -129,6 +130,33 @@ func (p *Planner) analyse(ctx context.Context, snapshot *schema.Snapshot, reques
 		a.loggedSQL = report.MaskAllLiterals(snapshot.Dialect(), request.SQL)
 	}
 	return a, nil
+}
+
+// systemColumns asks the engine for the columns of one of its own relations.
+func (p *Planner) systemColumns(ctx context.Context, snapshot *schema.Snapshot, name string) ([]catalog.Column, error) {
+	var found columnList
+	statement := wire.Statement{SQL: "SELECT * FROM " + name, Verb: "SELECT", Timeout: snapshot.Limits().StatementTimeout}
+	err := snapshot.Read(ctx, func(conn wire.Conn) error {
+		_, err := conn.Describe(ctx, statement, nil, &found)
+		return err
+	})
+	if err != nil {
+		return nil, p.Report.PlanningFailed(err, false)
+	}
+	return found, nil
+}
+
+// columnList keeps a result's columns.
+type columnList []catalog.Column
+
+func (*columnList) Row([]wire.Cell) error { return nil }
+
+func (l *columnList) Columns(columns []wire.Column) error {
+	*l = nil
+	for _, column := range columns {
+		*l = append(*l, catalog.Column{Name: column.Name, Kind: column.Kind})
+	}
+	return nil
 }
 
 // schemaFreeCodes are the refusals that no migration lifts.

@@ -67,6 +67,10 @@ func (c *Checked) outline() ticket.Line {
 		return headline(ticket.Warning, "it changes data%s", tables)
 	case c.ShowsRows() && c.Withheld == nil:
 		return headline(ticket.Normal, "it runs for your eyes only, and you decide on its rows next%s", tables)
+	case c.Analysis.Timed != "":
+		return headline(ticket.Normal, "it runs the query, and returns its plan with timings%s", tables)
+	case c.Analysis.Verb == "SHOW":
+		return headline(ticket.Normal, "it shows the server's own state%s", tables)
 	case c.Analysis.Explain:
 		return headline(ticket.Normal, "it returns a query plan%s", tables)
 	}
@@ -107,7 +111,7 @@ func (c *Checked) maskFacts() (facts []ticket.Line) {
 		facts = append(facts,
 			line(ticket.Warning, "probe: hidden values can steer it, through %s", listed(c.Analysis.Reasons())))
 	}
-	if c.Analysis.Run != c.SQL && !c.Analysis.Reviewed && !c.Analysis.Explain {
+	if c.Analysis.Run != c.SQL && !c.Analysis.Reviewed && !c.Analysis.Explain && len(c.Analysis.Relations) > 0 {
 		facts = append(facts, line(ticket.Dim, "runs with added sort keys or index hints, which hide the rows' stored order"))
 	}
 	touched := "PII columns: " + strings.Join(uses, ", ")

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"math"
 
@@ -29,6 +30,11 @@ func (p *Planner) Estimate(ctx context.Context, a *Analysed) (*Estimated, error)
 		// A new trigger or foreign key is not always a change to the tables that a run checks.
 		var err error
 		if e, err = p.Pin(ctx, e); err != nil {
+			return nil, err
+		}
+	}
+	if a.Analysis.ReadsDefinitions {
+		if err := e.Snapshot.Verify(ctx, e.SQL); err != nil {
 			return nil, err
 		}
 	}
@@ -66,6 +72,7 @@ func (p *Planner) weigh(ctx context.Context, e *Estimated, statement wire.Statem
 		return nil
 	}
 	a := e.Analysis
+	statement.SQL = cmp.Or(a.Timed, statement.SQL)
 	facts := weight.Facts{
 		Limit: a.Limit, Offset: a.Offset, WholeTable: a.Write != nil && a.Write.WholeTable, Relations: a.Relations,
 	}

@@ -115,7 +115,9 @@ func (a *Analysed) Probe() bool {
 }
 
 // weighable reports whether an engine can plan the statement.
-func (a *Analysed) weighable() bool { return a.Tier() <= syntax.TierWrite && !a.Analysis.Explain }
+func (a *Analysed) weighable() bool {
+	return a.Tier() <= syntax.TierWrite && !a.Analysis.IsListing() || a.Analysis.Timed != ""
+}
 
 var tierActions = [...]policy.Action{
 	syntax.TierRead:  policy.ActionRead,

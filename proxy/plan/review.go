@@ -18,13 +18,16 @@ import (
 )
 
 // analyseForReview is the second try at a read that broke a rule on masked columns.
-func analyseForReview(snapshot *schema.Snapshot, parsed *syntax.Statement, request Request, err error) (*analyzer.Analysis, error) {
+func analyseForReview(
+	snapshot *schema.Snapshot, parsed *syntax.Statement, request Request, options analyzer.Options, err error,
+) (*analyzer.Analysis, error) {
 	refused, isRefusal := errors.AsType[*refusal.Refusal](err)
 	profile := snapshot.Profile()
 	if !isRefusal || request.Unmask || !analyzer.Reviewable(parsed, refused) || profile.Auto.Probe == policy.RuleDeny {
 		return nil, err
 	}
-	analysis, reviewErr := snapshot.Analyzer.AnalyzeParsed(parsed, analyzer.Options{Review: true})
+	options.Review = true
+	analysis, reviewErr := snapshot.Analyzer.AnalyzeParsed(parsed, options)
 	allowed := profile.MaskedReads == policy.MaskedReadsReview
 	switch {
 	case allowed && request.Tidied:

@@ -6,6 +6,7 @@ import (
 	"modernc.org/libc"
 	lib "modernc.org/sqlite/lib"
 
+	"github.com/locksql/locksql/analyzer/builtin"
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 )
@@ -94,6 +95,8 @@ func (c *conn) allowsTable(name string, noColumn bool) bool {
 		return !object.shadow
 	}
 	switch {
+	case builtin.System(catalog.SQLite, "main", name) != nil, builtin.System(catalog.SQLite, builtin.Functions, name) != nil:
+		return true
 	case strings.HasPrefix(name, "sqlite_") || name == "pragma_quick_check":
 		// DDL and ANALYZE compile to statements on these tables.
 		return c.guard.tier >= syntax.TierDDL

@@ -133,7 +133,7 @@ func TestAuthorizer(t *testing.T) {
 		"VACUUM INTO '" + strings.TrimSuffix(elsewhere, "db") + "' || 'db'",
 		"COMMIT", "SAVEPOINT s", "CREATE TEMP TABLE customers (id)", "CREATE TABLE temp.customers (id)", "SELECT load_extension('x')",
 		"SELECT data FROM sqlite_dbpage", "SELECT data FROM pages", "SELECT count(*) FROM dbstat",
-		"SELECT name FROM pragma_table_info('customers')", "SELECT c0 FROM docs_content", "DELETE FROM docs_data",
+		"SELECT file FROM pragma_database_list", "SELECT c0 FROM docs_content", "DELETE FROM docs_data",
 		"UPDATE sqlite_schema SET sql = ''",
 	}
 	for _, sql := range never {
@@ -142,7 +142,7 @@ func TestAuthorizer(t *testing.T) {
 		}
 	}
 	for _, sql := range append(never, "DELETE FROM orders", "DELETE FROM orders RETURNING id", "DROP TABLE orders", "VACUUM", "ANALYZE", "REINDEX",
-		"BEGIN", "SELECT sql FROM sqlite_schema", "SELECT sample FROM sqlite_stat4", "SELECT count(*) FROM SQLITE_STAT1") {
+		"BEGIN", "SELECT sample FROM sqlite_stat4", "SELECT count(*) FROM SQLITE_STAT1") {
 		if c.Read(t.Context(), statement(syntax.TierAdmin, sql), new(collector)) == nil {
 			t.Errorf("ran as a read: %s", sql)
 		}

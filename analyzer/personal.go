@@ -1,0 +1,193 @@
+package analyzer
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/locksql/locksql/analyzer/builtin"
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/syntax"
+)
+
+// A literal in a definition is personal if it may be a masked column's value: it is compared with the column, or is
+// its default, one of its labels or a bound of its partitions. Definitions can be in any language, and engines must
+// find the same literals as we do, so this is done by regular expressions that all of them read alike.
+
+const (
+	// inString ends a string. MySQL's information_schema puts a backslash before each quote of an expression.
+	inString   = `(?:[^'\\]|''|\\.)*\\?'`
+	anyLiteral = `(?:\w*\\?'` + inString + `|[\d.]+)`
+	// tellingLiteral leaves out what singles out nobody: '', '%@%' and small numbers.
+	tellingLiteral = `(?:\w*\\?'[^'\w]*[^\s'!-/:-@\[-\x60\{-~]` + inString + `|\d{4,}[\d.]*)`
+	closing        = `(?:["\x60)\]\s]|::[a-z ]+)*`
+	nextInList     = closing + `(?:,|and)[\s(]*`
+	// comparison is what follows a column's name when it is compared with literals, or set to one.
+	comparison = closing + `(?:[<>!:]?=|<>?|>|!?~~\*?|(?:not\s+)?(?:i?like|in|between))\s*(?:(?:any|all)[\s(]*array\[)?` +
+		`[\s(]*(?:` + anyLiteral + nextInList + `)*` + tellingLiteral + `(?:` + nextInList + anyLiteral + `)*`
+	redacted = "<redacted>"
+)
+
+var (
+	comparisonPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?is)([\pL\w]+)(` + comparison + `)`) })
+	literalPattern    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)` + anyLiteral) })
+	tellingPattern    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)^` + tellingLiteral) })
+	// planValues finds, in a plan of MySQL's, the planner's own figures, and else what may be a stored value.
+	planValues = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`((?:\((?:cost|actual time|rows)=[^()']*\)|^\s*"\w+": "?[\d.e+-]+"?,?$|#\d+))|'.*'|\b\d[\w.]*`)
+	})
+)
+
+// personalLiterals is what the schema and the rules say of personal literals.
+type personalLiterals struct {
+	// tables lists, by a masked column's name, the relations that have it. All are in lower case.
+	tables map[string][]string
+	// known matches the literals of the definitions in the catalog, wherever they appear. It is nil if there are none.
+	known *regexp.Regexp
+	// inEngine matches those, every comparison with a masked column's name, and all that a detector might.
+	inEngine string
+}
+
+func (a *Analyzer) findPersonalLiterals() *personalLiterals {
+	p := &personalLiterals{tables: map[string][]string{}}
+	var names, literals orderedSet[string]
+	for _, relation := range a.catalog.Relations {
+		t := a.table(relation.Name)
+		texts := slices.Clone(t.RowPolicies)
+		for i, f := range a.lineage(t).fields {
+			c, name := &t.Columns[i], strings.ToLower(f.name)
+			texts = append(texts, c.Generated)
+			if f.is(underMaskRule) || f.masked() && f.maskedSource().finding.State >= catalog.Suspected {
+				p.tables[name] = append(p.tables[name], strings.ToLower(t.Table))
+				names.add(regexp.QuoteMeta(name))
+				literals.add(a.valuesOf(t, c)...)
+			}
+		}
+		for _, check := range t.Checks {
+			texts = append(texts, check.Expression)
+		}
+		for _, index := range t.Indexes {
+			texts = append(append(texts, index.Predicate), index.Columns...)
+		}
+		p.eachCompared(t.Table+";"+strings.Join(texts, ";"), func(literal string) string {
+			literals.add(literal)
+			return literal
+		})
+	}
+	known, inEngine := []string{}, []string{suspect}
+	if a.does(bracesCodePoints) {
+		inEngine[0] = regexp.MustCompile(`\\u(\w{4})`).ReplaceAllString(suspect, `\x{$1}`)
+	}
+	for _, literal := range literals.items {
+		if !tellingPattern().MatchString(literal) {
+			continue
+		}
+		// MySQL prints a number in quotes, and a default's text with none.
+		text := strings.TrimRight(literal[strings.IndexByte(literal, '\'')+1:], `\'`)
+		pattern := strings.NewReplacer(`\\'`, `\\*'+`, `''`, `\\*'+`).Replace(regexp.QuoteMeta(text))
+		switch {
+		case strings.Trim(text, "0123456789.") != "":
+			known = append(known, `(^|')`+pattern+`(\\?'|$)`)
+			inEngine = append(inEngine, `(?<![^'])`+pattern+`(?![^'\\])`)
+		case tellingPattern().MatchString(text):
+			known = append(known, `\b`+pattern+`\b`)
+			inEngine = append(inEngine, `(?<!\w)`+pattern+`(?!\w)`)
+		}
+	}
+	if len(known) > 0 {
+		p.known = regexp.MustCompile(strings.Join(known, "|"))
+	}
+	if len(names.items) > 0 {
+		inEngine = append(inEngine, `(?<!\w)(?:`+strings.Join(names.items, "|")+`)`+comparison)
+	}
+	p.inEngine = strings.Join(inEngine, "|")
+	return p
+}
+
+// valuesOf lists the literals that are a column's default, its labels, and its table's bounds if it is their key.
+func (a *Analyzer) valuesOf(t *table, c *catalog.Column) (literals []string) {
+	value := strings.TrimLeft(c.Default, "(-")
+	first := literalPattern().FindStringIndex(value)
+	if a.does(printsBareDefaults) && !strings.Contains(value, "(") && !strings.HasPrefix(value, "CURRENT_") {
+		literals = append(literals, syntax.SQLite.QuoteString(c.Default))
+	} else if first != nil && first[0] == 0 {
+		literals = append(literals, value[:first[1]])
+	}
+	for _, label := range c.Labels {
+		literals = append(literals, syntax.SQLite.QuoteString(label))
+	}
+	if strings.Contains(c.Type, "('") {
+		literals = append(literals, literalPattern().FindAllString(c.Type, -1)...)
+	}
+	keys := slices.Clone(t.PartitionKey)
+	for _, parent := range t.parents {
+		keys = append(keys, parent.PartitionKey...)
+	}
+	for token := range syntax.Tokens(a.dialect, strings.Join(keys, ",")) {
+		if a.sameColumn(token.Text, c.Name) {
+			literals = append(literals, literalPattern().FindAllString(t.Bounds, -1)...)
+		}
+	}
+	return literals
+}
+
+// eachCompared replaces the literals that text compares with a masked column of a relation that it names.
+func (p *personalLiterals) eachCompared(text string, replace func(literal string) string) string {
+	lower := strings.ToLower(text)
+	if len(p.tables) == 0 || !strings.ContainsAny(text, "'0123456789") {
+		return text
+	}
+	return comparisonPattern().ReplaceAllStringFunc(text, func(found string) string {
+		parts := comparisonPattern().FindStringSubmatch(found)
+		if !slices.ContainsFunc(p.tables[strings.ToLower(parts[1])], func(t string) bool { return strings.Contains(lower, t) }) {
+			return found
+		}
+		return parts[1] + literalPattern().ReplaceAllStringFunc(parts[2], replace)
+	})
+}
+
+// Scrub returns text of a class without the literals that the class hides. The detectors have yet to read it.
+func (a *Analyzer) Scrub(class builtin.Class, text string) string {
+	switch class {
+	case builtin.Statement:
+		return a.maskStatement(text)
+	case planOfProbe:
+		lines := strings.Split(text, "\n")
+		for i, line := range lines {
+			lines[i] = planValues().ReplaceAllStringFunc(line, func(found string) string {
+				if strings.ContainsAny(found[:1], "(# \t\"") {
+					return found
+				}
+				return "?"
+			})
+		}
+		return strings.Join(lines, "\n")
+	default:
+	}
+	p := a.personal()
+	text = p.eachCompared(text, func(literal string) string {
+		if tellingPattern().MatchString(literal) {
+			return "'" + redacted + "'"
+		}
+		return literal
+	})
+	if p.known == nil {
+		return text
+	}
+	return p.known.ReplaceAllStringFunc(text, func(found string) string {
+		return strings.Replace(found, strings.Trim(found, `\'`), redacted, 1)
+	})
+}
+
+// maskStatement ends the text where another session may have read its quotes otherwise than we do: at a backslash,
+// and where MySQL's sys has cut out the middle.
+func (a *Analyzer) maskStatement(text string) string {
+	for _, mark := range []string{`\'`, `\"`, " ... "} {
+		before, _, found := strings.Cut(text, mark)
+		if found {
+			text = before + " …"
+		}
+	}
+	return syntax.MaskLiterals(a.dialect, text, func(syntax.Span, string) (string, bool) { return "?", true })
+}
