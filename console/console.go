@@ -5,7 +5,7 @@
 //
 //  1. Start-up (start.go): choose the profile, get its policy approved, connect, open the gate, scan the columns.
 //  2. Serving: the front ends answer clients, watch.go follows the files and the clocks, and commands.go takes
-//     the human's input. The gate puts its tickets to the screen package, or to a hub.
+//     the human's input. The gate puts its tickets to the screen package, or to a hub. views.go serves lox's page.
 //  3. Closing: the gate withdraws its tickets, and the connections and the audit log are closed.
 package console
 
@@ -20,6 +20,7 @@ import (
 
 	"github.com/locksql/locksql/console/isolation"
 	"github.com/locksql/locksql/console/screen"
+	"github.com/locksql/locksql/console/view"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
@@ -42,6 +43,8 @@ type Options struct {
 	Instance string
 	// HubModes delivers the mode that the hub sets, true for auto: once at first, then at each change.
 	HubModes <-chan bool
+	// Calls delivers what lox's page asks.
+	Calls <-chan view.Call
 	// Brief puts the first scan as one question.
 	Brief bool
 	// Listening, if set, is called once clients can connect. It must not block.
@@ -71,17 +74,21 @@ type console struct {
 	proposed atomic.Int64
 	health   atomic.Pointer[health]
 
-	// serving is set once the start-up is over.
-	serving atomic.Bool
+	// withdrawProposals takes back the scan's question.
+	withdrawProposals atomic.Pointer[context.CancelFunc]
+	columns           columnCache
+
+	// connected is set once the gate is open, and serving once the start-up is over.
+	connected, serving atomic.Bool
 	// changed wakes the status row.
 	changed chan struct{}
 	// lastKey is when the human last typed, in Unix nanoseconds.
 	lastKey atomic.Int64
 	// switching guards changes of the switches.
 	switching sync.Mutex
-	// inDialogue is set while a command puts its questions.
-	inDialogue atomic.Bool
-	tasks      sync.WaitGroup
+	// inDialogue is set while a command puts its questions, and classifying while a change of columns does.
+	inDialogue, classifying atomic.Bool
+	tasks                   sync.WaitGroup
 }
 
 // Run serves a profile on device until the session ends. It returns nil when the
@@ -99,6 +106,7 @@ func Run(ctx context.Context, device terminal.Device, options Options) error {
 	c.Approver = notifyingApprover{c.Approver, c}
 	c.spawn(func() { c.notifier.serve(life) })
 	c.spawn(func() { c.handleInput(life) })
+	c.spawn(func() { c.answerCalls(life) })
 
 	end(c.serve(life))
 	c.tasks.Wait()

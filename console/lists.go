@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/locksql/locksql/console/screen"
+	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 )
@@ -28,6 +29,15 @@ func items(lines []ticket.Line) (drawn []terminal.Line) {
 		drawn = append(drawn, item(screen.Style(line.Tone).Span(line.Text)))
 	}
 	return drawn
+}
+
+// changeLines draws a change between two policies.
+func changeLines(change *policy.Change) []terminal.Line {
+	lines := items(change.Lines())
+	for i, d := range change.Differences {
+		lines[i].Diff = &terminal.Diff{Subject: d.Subject, Old: d.Old, New: d.New, Loosens: d.Loosens}
+	}
+	return lines
 }
 
 func field(name, value string) terminal.Line {

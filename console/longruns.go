@@ -35,14 +35,18 @@ func (c *console) showLongRuns(drawn []*longrun.Run) ([]*longrun.Run, <-chan tim
 }
 
 func progressOf(runs ...*longrun.Run) string {
-	sql, cancels := runs[0].SQL, "Ctrl-X cancels"
-	if len(sql) > maxProgressSQL {
-		sql = terminal.Head(sql, maxProgressSQL) + "…"
-	}
+	cancels := "Ctrl-X cancels"
 	if len(runs) > 1 {
 		cancels += " all"
 	}
-	return runningTime(runs) + " · " + cancels + " · " + strings.Join(strings.Fields(sql), " ")
+	return runningTime(runs) + " · " + cancels + " · " + startOf(runs[0].SQL)
+}
+
+func startOf(sql string) string {
+	if len(sql) > maxProgressSQL {
+		sql = terminal.Head(sql, maxProgressSQL) + "…"
+	}
+	return strings.Join(strings.Fields(sql), " ")
 }
 
 // runningTime says how far the oldest run is toward its limit. It is empty when there is none.

@@ -83,7 +83,8 @@ func (c *console) newNotifier() *notifier {
 
 // notifyOf is for a console that serves. During the start-up, and in a command's dialogue, the human is there.
 func (c *console) notifyOf(kind waitKind) (done func()) {
-	if !c.serving.Load() || c.profile().NotifyCommand == nil || kind == questionWaits && c.inDialogue.Load() {
+	humanAsked := c.inDialogue.Load() || c.classifying.Load()
+	if !c.serving.Load() || c.profile().NotifyCommand == nil || kind == questionWaits && humanAsked {
 		return func() {}
 	}
 	return c.notifier.announce(kind)

@@ -21,7 +21,7 @@ const (
 
 // answers is what the human has made of some proposals.
 type answers struct {
-	rules pii.Rules
+	rules, dropped pii.Rules
 	// settled lists the proposals that were accepted or declined. The others are asked again.
 	settled []scan.Proposal
 }

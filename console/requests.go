@@ -35,7 +35,7 @@ func (c *console) reviewProposal(ctx context.Context, proposal *proxy.Proposal) 
 				"or you type :revoke " + request.Key
 		}
 	}
-	lines = append(append(lines, items(change.Lines())...), item(terminal.Dim.Span(where)))
+	lines = append(append(lines, changeLines(change)...), item(terminal.Dim.Span(where)))
 	yes, err := c.screen.Confirm(ctx, applyChanges, lines...)
 	if err != nil {
 		return err

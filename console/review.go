@@ -53,7 +53,7 @@ func (c *console) decideChange(ctx context.Context, change *policy.Change) (appl
 	if change.First() {
 		yes, err = c.confirmFirst(ctx, change.To)
 	} else {
-		lines := append(heading("The files of %s have changed", c.Profile), items(change.Lines())...)
+		lines := append(heading("The files of %s have changed", c.Profile), changeLines(change)...)
 		yes, err = c.screen.Confirm(ctx, applyChanges, lines...)
 	}
 	if err != nil {
@@ -114,7 +114,7 @@ func (c *console) poll(ctx context.Context) {
 
 func (c *console) report(update policy.Update) {
 	if update.Applied != nil {
-		c.screen.Reply(capped(append(heading("The policy was tightened"), items(update.Applied.Lines())...), maxListed)...)
+		c.screen.Reply(capped(append(heading("The policy was tightened"), changeLines(update.Applied)...), maxListed)...)
 	}
 	if update.Pending != nil {
 		c.tell(ticket.Warning, "the files loosen the policy: new statements are refused until you type :review")

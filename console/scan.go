@@ -39,8 +39,12 @@ func (c *console) scan(ctx context.Context, again bool) (news bool, err error) {
 	if ctx.Err() != nil {
 		return false, context.Cause(ctx)
 	}
+	asking, withdraw := context.WithCancel(ctx)
+	defer withdraw()
+	c.withdrawProposals.Store(&withdraw)
 	proposals := c.proposals()
-	given := c.propose(ctx, proposals)
+	c.countProposals(proposals)
+	given := c.propose(asking, proposals)
 	if ctx.Err() != nil {
 		return false, context.Cause(ctx)
 	}
@@ -67,8 +71,8 @@ func (c *console) proposals() []scan.Proposal {
 
 // applyAnswers adds the rules first: a proposal that counted as answered with no mask in force would be readable.
 func (c *console) applyAnswers(given answers) {
-	_, err := c.keeper.AddRules(given.rules)
-	if c.fail(err); err != nil && given.rules.Len() > 0 {
+	_, err := c.keeper.ReplaceRules(given.dropped, given.rules)
+	if c.fail(err); err != nil && given.rules.Len()+given.dropped.Len() > 0 {
 		return
 	}
 	for _, db := range c.session.Databases() {
@@ -86,9 +90,13 @@ func (c *console) saveFindings() []scan.Proposal {
 		c.screen.Say(ticket.Warning, fmt.Sprintf("the scan is not saved, so the next start repeats it: %v", err))
 	}
 	proposals := c.proposals()
-	c.proposed.Store(int64(len(proposals) - len(withAdvice(proposals, scan.Quasi))))
-	c.redraw()
+	c.countProposals(proposals)
 	return proposals
+}
+
+func (c *console) countProposals(open []scan.Proposal) {
+	c.proposed.Store(int64(len(open) - len(withAdvice(open, scan.Quasi))))
+	c.redraw()
 }
 
 func (c *console) warnOfRedacted(columns []catalog.ColumnName, until string) {

@@ -180,6 +180,7 @@ func (c *console) openGate(ctx context.Context) error {
 		Scanner:  firstUses,
 		Describe: c.describe, Changed: c.redraw, End: func(reason string) { c.end(ending(reason)) },
 	})
+	c.connected.Store(true)
 	if !c.Isolation.Separated {
 		if err := c.record(audit.Record{Event: audit.Notice, Warnings: []string{sameUserNotice}}); err != nil {
 			return err

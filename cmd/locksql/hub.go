@@ -75,8 +75,11 @@ func (h *hubOptions) runConsole(ctx context.Context, device terminal.Device, opt
 	var human atomic.Pointer[screen.Screen]
 	human.Store(screen.New(device))
 	options.Listening, config.Say = human.Store, human.Load().Say
+	lox, linked := device.(*link.Remote)
+	if linked {
+		options.Calls = lox.Calls()
+	}
 	config.Waiting = func(t *ticket.Ticket, exact []byte) {
-		lox, linked := device.(*link.Remote)
 		if linked {
 			human.Load().Flush()
 			lox.Offer(t.ID, exact)

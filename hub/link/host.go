@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/locksql/locksql/console/view"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/version"
 )
@@ -18,12 +19,15 @@ type Host struct {
 	Device terminal.Device
 	// Offered, if set, gets each Remote.Offer. It must not block.
 	Offered func(id string, exact []byte)
+	// Connected, if set, is given the way to call the other end.
+	Connected func(view.Caller)
 }
 
 // Serve returns when the other end hangs up, and withdraws its questions.
 func (h Host) Serve(conn net.Conn) {
 	w := newFrameConn(conn)
 	defer w.close()
+	defer close(w.lost)
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	ctx, cancel := context.WithCancel(context.Background())
@@ -31,6 +35,12 @@ func (h Host) Serve(conn net.Conn) {
 	size := h.Device.Size()
 	w.send(frame{Op: opSize, Size: size, Text: version.Current})
 	tasks.Go(func() { h.relay(ctx, w, size) })
+	if h.Connected != nil {
+		h.Connected(func(ctx context.Context, request view.Request) (view.Reply, error) {
+			f, err := w.exchange(ctx, frame{Op: opCall, Request: request})
+			return f.Reply, err
+		})
+	}
 
 	var open sync.Map
 	for f, ok := w.receive(); ok; f, ok = w.receive() {
@@ -45,6 +55,8 @@ func (h Host) Serve(conn net.Conn) {
 			if h.Offered != nil {
 				h.Offered(f.Text, f.Data)
 			}
+		case opReply:
+			w.deliver(f)
 		case opCancel:
 			withdraw, found := open.Load(f.Number)
 			if found {

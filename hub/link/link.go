@@ -1,14 +1,18 @@
 // Package link carries a terminal.Device over a private connection: from a console
 // to the lox that started it, and from there to an attached terminal.
+// The other way, it carries the calls with which lox's page reaches the console.
 package link
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/locksql/locksql/console/view"
 	"github.com/locksql/locksql/internal/terminal"
 )
 
@@ -30,22 +34,26 @@ const (
 	opProgress
 	opStatus
 	opTicket
+	opReply
 	// From the terminal.
 	opSize
 	opAnswer
 	opEvent
+	opCall
 )
 
 // frame is one line of JSON.
 type frame struct {
 	Op op
-	// Number pairs a question with its answer.
+	// Number pairs a question with its answer, and a call with its reply.
 	Number   int64             `json:",omitzero"`
 	Message  terminal.Message  `json:",omitzero"`
 	Question terminal.Question `json:",omitzero"`
 	Row      []terminal.Span   `json:",omitzero"`
 	Size     terminal.Size     `json:",omitzero"`
 	Event    terminal.Event    `json:",omitzero"`
+	Request  view.Request      `json:",omitzero"`
+	Reply    view.Reply        `json:",omitzero"`
 	// Text is a progress line, a ticket's id, the failure of a question or, with a size, the version.
 	Text string `json:",omitzero"`
 	// Data is an answer, or a ticket's protocol.Exact.
@@ -60,12 +68,17 @@ type frameConn struct {
 	closing chan struct{}
 	written chan struct{}
 	dropped atomic.Int64
+	// lost is closed once nothing more will be received.
+	lost chan struct{}
+	// awaited holds a channel for each Number whose answer has yet to come.
+	awaited sync.Map
+	asked   atomic.Int64
 }
 
 func newFrameConn(conn net.Conn) *frameConn {
 	w := &frameConn{
 		conn: conn, lines: bufio.NewScanner(conn), queue: make(chan frame, maxQueued),
-		closing: make(chan struct{}), written: make(chan struct{}),
+		closing: make(chan struct{}), written: make(chan struct{}), lost: make(chan struct{}),
 	}
 	w.lines.Buffer(nil, maxFrame)
 	go w.writeLoop()
@@ -127,6 +140,31 @@ func (w *frameConn) receive() (f frame, ok bool) {
 	ok = w.lines.Scan() && json.Unmarshal(w.lines.Bytes(), &f) == nil
 	clear(w.lines.Bytes()) // an answer may be a secret
 	return f, ok
+}
+
+// exchange sends a frame, and waits for the one that answers it.
+func (w *frameConn) exchange(ctx context.Context, f frame) (frame, error) {
+	answer := make(chan frame, 1)
+	f.Number = w.asked.Add(1)
+	w.awaited.Store(f.Number, answer)
+	defer w.awaited.Delete(f.Number)
+	w.send(f)
+	select {
+	case f = <-answer:
+		return f, nil
+	case <-w.lost:
+		return frame{}, terminal.ErrClosed
+	case <-ctx.Done():
+		w.send(frame{Op: opCancel, Number: f.Number})
+		return frame{}, context.Cause(ctx)
+	}
+}
+
+func (w *frameConn) deliver(answer frame) {
+	waiting, found := w.awaited.LoadAndDelete(answer.Number)
+	if found {
+		waiting.(chan frame) <- answer
+	}
 }
 
 // close writes what is queued, and hangs up.

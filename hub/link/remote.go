@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/locksql/locksql/console/view"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/version"
 )
@@ -16,20 +17,15 @@ import (
 type Remote struct {
 	frames *frameConn
 	events chan terminal.Event
-	lost   chan struct{}
+	calls  chan view.Call
 
-	mu      sync.Mutex
-	size    terminal.Size
-	asked   int64
-	answers map[int64]chan frame
+	mu   sync.Mutex
+	size terminal.Size
 }
 
 // Connect waits for the other end, which must be in Host.Serve.
 func Connect(conn net.Conn) (*Remote, error) {
-	r := &Remote{
-		frames: newFrameConn(conn), events: make(chan terminal.Event, 64),
-		lost: make(chan struct{}), answers: map[int64]chan frame{},
-	}
+	r := &Remote{frames: newFrameConn(conn), events: make(chan terminal.Event, 64), calls: make(chan view.Call, 64)}
 	_ = conn.SetReadDeadline(time.Now().Add(peerTimeout))
 	greeting, ok := r.frames.receive()
 	if !ok || greeting.Op != opSize || greeting.Text != version.Current {
@@ -49,10 +45,13 @@ func (r *Remote) listen() {
 		case opSize:
 			r.size = f.Size
 		case opAnswer:
-			waiting := r.answers[f.Number]
-			if waiting != nil {
-				waiting <- f
-				delete(r.answers, f.Number)
+			r.frames.deliver(f)
+		case opCall:
+			reply := func(reply view.Reply) { r.frames.send(frame{Op: opReply, Number: f.Number, Reply: reply}) }
+			select {
+			case r.calls <- view.Call{Request: f.Request, Reply: reply}:
+			default:
+				reply(view.Reply{})
 			}
 		case opEvent:
 			// One slot stays free for the EventQuit that a lost connection sends.
@@ -63,7 +62,7 @@ func (r *Remote) listen() {
 		r.mu.Unlock()
 	}
 	r.events <- terminal.Event{Kind: terminal.EventQuit}
-	close(r.lost)
+	close(r.frames.lost)
 }
 
 // Close sends what is queued, and hangs up.
@@ -74,29 +73,18 @@ func (r *Remote) Close() error {
 
 // Ask implements terminal.Device.
 func (r *Remote) Ask(ctx context.Context, question terminal.Question) ([]byte, error) {
-	answer := make(chan frame, 1)
-	r.mu.Lock()
-	r.asked++
-	number := r.asked
-	r.answers[number] = answer
-	r.mu.Unlock()
-	r.frames.send(frame{Op: opAsk, Number: number, Question: question})
-	select {
-	case f := <-answer:
-		switch f.Text {
-		case "":
-			return f.Data, nil
-		case terminal.ErrTooLong.Error():
-			return nil, terminal.ErrTooLong
-		}
-		return nil, errors.New(f.Text)
-	case <-r.lost:
-		return nil, terminal.ErrClosed
-	case <-ctx.Done():
-		r.frames.send(frame{Op: opCancel, Number: number})
-		return nil, context.Cause(ctx)
+	f, err := r.frames.exchange(ctx, frame{Op: opAsk, Question: question})
+	switch f.Text {
+	case "":
+		return f.Data, err
+	case terminal.ErrTooLong.Error():
+		return nil, terminal.ErrTooLong
 	}
+	return nil, errors.New(f.Text)
 }
+
+// Calls delivers what lox's page asks of the console.
+func (r *Remote) Calls() <-chan view.Call { return r.calls }
 
 // Show implements terminal.Device.
 func (r *Remote) Show(message terminal.Message) { r.frames.send(frame{Op: opShow, Message: message}) }

@@ -50,6 +50,9 @@ func DefaultPath() (string, error) {
 	return path.String(), err
 }
 
+// Path is the file that the log is appended to.
+func (l *Log) Path() string { return l.path }
+
 // OpenDefault opens the log at DefaultPath.
 func OpenDefault() (*Log, error) {
 	path, err := DefaultPath()

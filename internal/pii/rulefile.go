@@ -201,6 +201,39 @@ func AppendedPlains(file []byte) (rules Rules) {
 	return rules
 }
 
+// DropRules returns a rule file without some rules, and those that it could take out: the ones laid out exactly as
+// AppendRules writes them. It leaves the file as it is if anything else would change.
+func DropRules(file []byte, rules Rules) (edited []byte, dropped Rules) {
+	if rules.Len() == 0 {
+		return file, Rules{}
+	}
+	unwanted := map[string]bool{}
+	for _, rule := range rules.List() {
+		unwanted[string(rule.Kind)+quoteTOML(rule.Column)] = true
+	}
+	entry := regexp.MustCompile(`(?m)^(?:column = |  )(".*"),?\r?\n`)
+	table := regexp.MustCompile(`(?m)^\[\[(\w+)]]\r?\n(?:column = ".*"|columns = \[\r?\n(?:  ".*",\r?\n)+])\r?\n(?:\r?\n|\z)`)
+	edited = table.ReplaceAllFunc(file, func(text []byte) []byte {
+		kind := string(text[len("[["):bytes.IndexByte(text, ']')])
+		text = entry.ReplaceAllFunc(text, func(line []byte) []byte {
+			if unwanted[kind+string(entry.FindSubmatch(line)[1])] {
+				return nil
+			}
+			return line
+		})
+		if !entry.Match(text) {
+			return nil
+		}
+		return text
+	})
+	before, _ := ParseRules(file)
+	after, err := ParseRules(edited)
+	if dropped = before.Without(after); err != nil || after.Without(before).Len()+dropped.Without(rules).Len() > 0 {
+		return file, Rules{}
+	}
+	return edited, dropped
+}
+
 // quoteTOML escapes whatever a reader of the file could not see.
 func quoteTOML[Text ~string](text Text) string {
 	quoted := []byte{'"'}

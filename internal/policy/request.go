@@ -21,6 +21,8 @@ type Request struct {
 	// Value is written as TOML.
 	Key, Value string
 	Rules      pii.Rules
+	// Drop is for Preview alone: it holds the rules that ReplaceRules would take out.
+	Drop pii.Rules
 }
 
 // byProposal is the reason in the audit record of a request's decision.
@@ -122,7 +124,7 @@ func (k *Keeper) preview(request Request) (*Change, error) {
 			return nil, fmt.Errorf("%s: %s", name, problem)
 		}
 	}
-	return changeBetween(current, New(profile, current.Rules.With(request.Rules))), nil
+	return changeBetween(current, New(profile, current.Rules.Without(request.Drop).With(request.Rules))), nil
 }
 
 // Accept puts in force a request whose Preview the human has approved. typedName is as for Approve. A key goes
@@ -132,7 +134,7 @@ func (k *Keeper) Accept(request Request, shown *Change, typedName string) error 
 		return errWrongName
 	}
 	if request.Key == "" {
-		_, err := k.add(request.Rules, byProposal)
+		_, err := k.replace(pii.Rules{}, request.Rules, byProposal)
 		return err
 	}
 	k.mutex.Lock()

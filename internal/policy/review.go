@@ -123,43 +123,61 @@ func (k *Keeper) isName(typed string) bool { return strings.TrimSpace(typed) == 
 // nil if that rule is in force already. A change comes with an error when the
 // mask is in force but could not be recorded everywhere.
 func (k *Keeper) AddMask(column pii.Pattern) (*Change, error) {
-	return k.add(pii.Rules{Masks: []pii.Mask{{Column: column, Mode: catalog.MaskRedact}}}, "mask requested by a client")
+	mask := pii.Mask{Column: column, Mode: catalog.MaskRedact}
+	return k.replace(pii.Rules{}, pii.Rules{Masks: []pii.Mask{mask}}, "mask requested by a client")
 }
 
 // AddRules puts in force rules that the human accepted, and adds them to the
 // set's file, which it creates even for no rule. Results are as for AddMask:
 // whatever fails, the masks among the rules are in force.
 func (k *Keeper) AddRules(rules pii.Rules) (*Change, error) {
-	return k.add(rules, "rules accepted at the console")
+	return k.ReplaceRules(pii.Rules{}, rules)
 }
 
-func (k *Keeper) add(rules pii.Rules, reason string) (*Change, error) {
+// ReplaceRules is AddRules, and takes out rules that are Removable.
+func (k *Keeper) ReplaceRules(drop, rules pii.Rules) (*Change, error) {
+	return k.replace(drop, rules, "rules accepted at the console")
+}
+
+// Removable returns those of some rules that can be taken out of the set's file.
+func (k *Keeper) Removable(rules pii.Rules) pii.Rules {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	// A file that cannot be read has none.
+	_, path, _ := k.source.rulePaths(k.InForce().Profile.RuleSet)
+	data, _ := path.Read()
+	_, dropped := pii.DropRules(data, rules)
+	return dropped
+}
+
+func (k *Keeper) replace(drop, rules pii.Rules, reason string) (*Change, error) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	current := k.InForce()
 	if current == nil {
 		return nil, errNoPolicy
 	}
-	grown := New(current.Profile, current.Rules.With(rules))
+	grown := New(current.Profile, current.Rules.Without(drop).With(rules))
 	change, set := changeBetween(current, grown), current.Profile.RuleSet
 	var err error
 	if change != nil && change.Loosens() {
 		if err = k.widen(change, k.answers.NameTyped, reason); err != nil {
 			grown = current.tightenedBy(grown)
-			change, rules = changeBetween(current, grown), grown.Rules.Without(current.Rules)
+			change = changeBetween(current, grown)
+			drop, rules = current.Rules.Without(grown.Rules), grown.Rules.Without(current.Rules)
 		}
 	}
 	if change != nil && !change.Loosens() {
 		err = errors.Join(err, k.tighten(change, reason))
 	}
 	k.source.seen = nil
-	if writeErr := k.source.appendRules(set, rules.With(k.seedFor(set))); writeErr != nil {
+	if writeErr := k.source.editRules(set, drop, rules.With(k.seedFor(set))); writeErr != nil {
 		// Their absence from the file is not a request to remove them.
 		k.decline(diffPolicies(grown, current))
 		err = errors.Join(err, fmt.Errorf("the rules are in force, but not in their file: %w", writeErr))
 	} else {
 		// This stands in until the next Poll reads the file.
-		k.proposed.Policy = New(k.proposed.Profile, k.proposed.Rules.With(rules))
+		k.proposed.Policy = New(k.proposed.Profile, k.proposed.Rules.Without(drop).With(rules))
 	}
 	k.hold()
 	return change, err

@@ -133,11 +133,16 @@ func (s *source) rulePaths(set string) (workspace, own files.Path, err error) {
 // appendRules adds to the set's file as it is on disk, so that edits that wait
 // for review are neither lost nor applied.
 func (s *source) appendRules(set string, rules pii.Rules) error {
+	return s.editRules(set, pii.Rules{}, rules)
+}
+
+func (s *source) editRules(set string, drop, rules pii.Rules) error {
 	_, path, err := s.rulePaths(set)
 	if err != nil {
 		return err
 	}
 	return path.Update(settingsMode(path), func(old []byte) ([]byte, error) {
+		old, _ = pii.DropRules(old, drop)
 		return growRules(path, old, rules)
 	})
 }

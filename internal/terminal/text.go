@@ -55,6 +55,14 @@ type Line struct {
 	// Unbroken leaves the wrapping to the terminal, so that the line can be copied whole.
 	// It is not for text from the agent or the database.
 	Unbroken bool
+	// Diff, if set, says the same as Spans, for a device that can draw it as a table.
+	Diff *Diff `json:",omitzero"`
+}
+
+// Diff is a setting that changes. Old is empty for one that is added, and New for one that is removed.
+type Diff struct {
+	Subject, Old, New string
+	Loosens           bool
 }
 
 // Width returns the columns that text takes once escaped.
