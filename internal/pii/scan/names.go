@@ -121,8 +121,6 @@ func (n *name) fits(kind catalog.TypeKind) bool {
 	switch kind {
 	case catalog.KindBoolean:
 		return n.reason == Gender || n.reason == Sensitive
-	case catalog.KindEnum:
-		return !slices.Contains([]Reason{Email, Phone, Password, Secret}, n.reason)
 	case catalog.KindTemporal:
 		return n.reason == BirthDate
 	case catalog.KindUUID:

@@ -39,7 +39,7 @@ func (c *column) personalByName() Reason {
 	if isGeneric && t.name.endsInTerm && !t.name.doubtful && t.name.reason != anyName {
 		n = t.name
 	}
-	isFlag := c.kind.HoldsNoText() && c.values.count > 0 && c.values.longest < 3
+	isFlag := (c.kind.HoldsNoText() || c.kind == catalog.KindEnum) && c.values.count > 0 && c.values.longest < 3
 	isReference := c.target != nil && c.name.head.is(idWord)
 	if n.reason == "" || !n.fits(c.kind) || isReference && n.reason != Sensitive {
 		return ""

@@ -148,6 +148,12 @@ func TestValues(t *testing.T) {
 	})
 }
 
+func TestAnEnumIsMaskedByItsNameUnlessItIsAFlag(t *testing.T) {
+	db := servers.Get(t, catalog.MariaDB).Create(t,
+		"CREATE TABLE t (email enum('bo@example.org'), contact_email enum('Y', 'N')); INSERT INTO t VALUES (NULL, 'Y')")
+	expect(t, run(t, configFor(t, db.Target(servers.Reader))), map[string]string{"t.email": "!email", "t.contact_email": "plain"})
+}
+
 func TestTheAgentsReasonDoesNotFollowTheValues(t *testing.T) {
 	for _, name := range []catalog.ColumnName{{Table: "t", Column: "x"}, {Table: "users", Column: "x"}, {Column: "email"}} {
 		want := Findings{name: {Advice: Mask, Reason: Random}}.Effect(name)
