@@ -82,11 +82,18 @@ func RowsAffected(rows int64) WriteResult {
 	return WriteResult{Affected: rows, Matched: rows, Changed: rows}
 }
 
-// PartChecker is a Conn whose Changed is costly.
-type PartChecker interface {
-	// PartChanged is Changed, but may miss a change inside a relation that is not in part.
-	PartChanged(ctx context.Context, known *catalog.Catalog, part []*catalog.Relation) (bool, error)
+// Refresher is a Conn whose Changed and Catalog are costly.
+type Refresher interface {
+	// Refresh returns known if the list of relations, and those in part, are unchanged. Otherwise it returns
+	// a catalog in which they are up to date. Any other relation may still be as known has it.
+	Refresh(ctx context.Context, known *catalog.Catalog, part []*catalog.Relation) (*catalog.Catalog, error)
 }
+
+// StaleAmong is an ErrStale that says where to look.
+type StaleAmong []*catalog.Relation
+
+func (StaleAmong) Error() string { return ErrStale.Error() }
+func (StaleAmong) Unwrap() error { return ErrStale }
 
 // Target is everything needed to open a Conn.
 type Target struct {

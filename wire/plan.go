@@ -55,6 +55,8 @@ type Node struct {
 	Unmeasured bool
 	// Cartesian marks a join with no condition.
 	Cartesian bool
+	// StopsEarly marks an OpAppend that starts no further child once it has given the rows that are wanted.
+	StopsEarly bool
 	// Guessed says that the figures rest on the table's size on disk or on a default, not on statistics.
 	Guessed  bool
 	Children []*Node

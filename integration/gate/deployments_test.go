@@ -10,7 +10,29 @@ import (
 func TestAPoolOfOneSessionServesEveryKindOfRequest(t *testing.T) {
 	pooled := *servers.Get(t, catalog.Postgres).Create(t, shop)
 	pooled.Server = pooled.PgBouncer(t)
-	f := newFixture(t, &pooled, "tier = 'ddl'\n"+`limits = {statement_timeout = "2s", explain_rows_warn = 1000000000000000, explain_rows_refuse = 1000000000000000}`)
+	servesEveryKindOfRequest(t, &pooled)
+}
+
+func TestPgpoolServesEveryKindOfRequest(t *testing.T) {
+	t.Run("one server", func(t *testing.T) {
+		pooled := *servers.Get(t, catalog.Postgres).Create(t, shop)
+		pooled.Server = pooled.Pgpool(t, "")
+		servesEveryKindOfRequest(t, &pooled)
+	})
+	// Pgpool-II would send all our reads and checks to the standby, which never gets the tables.
+	t.Run("eager to balance", func(t *testing.T) {
+		primary := servers.Start(t, catalog.Postgres, servers.Options{})
+		pooled := *primary.Create(t)
+		standby := primary.Standby(t).Server
+		standby.Exec(t, "SELECT pg_wal_replay_pause()")
+		pooled.Exec(t, shop)
+		pooled.Server = pooled.Pgpool(t, "memory_cache_enabled = on\nwrite_function_list = 'nextval'", standby)
+		servesEveryKindOfRequest(t, &pooled)
+	})
+}
+
+func servesEveryKindOfRequest(t *testing.T, pooled *servers.Database) {
+	f := newFixture(t, pooled, "tier = 'ddl'\n"+`limits = {statement_timeout = "2s", explain_rows_warn = 1000000000000000, explain_rows_refuse = 1000000000000000}`)
 
 	// A ticket that waits holds no session, or the read would wait for it.
 	pending := f.query(raise)

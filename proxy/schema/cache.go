@@ -45,7 +45,7 @@ func (c *Cache) Get(ctx context.Context, asked string) (*Snapshot, error) {
 	cached := c.cached(db)
 	switch {
 	case cached == nil:
-		return c.load(ctx, db, nil)
+		return c.load(ctx, db, nil, nil)
 	case cached.Policy != c.Policy.InForce() || cached.generation != c.generation.Load():
 		return c.build(db, cached.Catalog, cached), nil
 	}
@@ -54,38 +54,42 @@ func (c *Cache) Get(ctx context.Context, asked string) (*Snapshot, error) {
 
 // Current is Get, checked against the server.
 func (c *Cache) Current(ctx context.Context, db string) (*Snapshot, error) {
-	return c.checked(ctx, db, func(s *Snapshot, conn wire.Conn) (bool, error) { return conn.Changed(ctx, s.Catalog) })
+	return c.checked(ctx, db, func(*Snapshot) ([]*catalog.Relation, bool) { return nil, false })
 }
 
 // CurrentFor is Current for a request that needs only the list of relations, and those that text names.
 func (c *Cache) CurrentFor(ctx context.Context, db, text string) (*Snapshot, error) {
-	return c.checked(ctx, db, func(s *Snapshot, conn wire.Conn) (bool, error) {
-		if checker, costly := conn.(wire.PartChecker); costly {
-			if part, ok := s.mentioned(text); ok {
-				return checker.PartChanged(ctx, s.Catalog, part)
-			}
-		}
-		return conn.Changed(ctx, s.Catalog)
-	})
+	return c.checked(ctx, db, func(s *Snapshot) ([]*catalog.Relation, bool) { return s.mentioned(text) })
 }
 
+// checked looks only at the relations that narrow gives, if it gives any and the engine gains by it.
 func (c *Cache) checked(
-	ctx context.Context, db string, hasChanged func(*Snapshot, wire.Conn) (bool, error),
+	ctx context.Context, db string, narrow func(*Snapshot) ([]*catalog.Relation, bool),
 ) (*Snapshot, error) {
 	s, err := c.Get(ctx, db)
 	if err != nil {
 		return nil, err
 	}
+	var refreshed *catalog.Catalog
 	changed := false
 	err = c.Session.Read(ctx, s.DB, func(conn wire.Conn) (err error) {
-		changed, err = hasChanged(s, conn)
+		refresher, costly := conn.(wire.Refresher)
+		if costly {
+			part, narrowed := narrow(s)
+			if narrowed {
+				refreshed, err = refresher.Refresh(ctx, s.Catalog, part)
+				changed = refreshed != s.Catalog
+				return err
+			}
+		}
+		changed, err = conn.Changed(ctx, s.Catalog)
 		return err
 	})
 	switch {
 	case err != nil:
 		return nil, c.Report.Failed("checking the schema", err)
 	case changed:
-		return c.load(ctx, s.DB, s.Catalog)
+		return c.load(ctx, s.DB, s.Catalog, refreshed)
 	}
 	return s, nil
 }
@@ -123,8 +127,8 @@ func (c *Cache) cached(db string) *Snapshot {
 	return c.byDB[db]
 }
 
-// load reads a catalog in place of an outdated one, unless another request already has.
-func (c *Cache) load(ctx context.Context, db string, outdated *catalog.Catalog) (*Snapshot, error) {
+// load puts a catalog in place of an outdated one, unless another request already has. Given none, it reads one.
+func (c *Cache) load(ctx context.Context, db string, outdated, read *catalog.Catalog) (*Snapshot, error) {
 	if err := c.loading.Acquire(ctx); err != nil {
 		return nil, err
 	}
@@ -133,13 +137,14 @@ func (c *Cache) load(ctx context.Context, db string, outdated *catalog.Catalog) 
 	if cached != nil && cached.Catalog != outdated {
 		return c.build(db, cached.Catalog, cached), nil
 	}
-	var read *catalog.Catalog
-	err := c.Session.Read(ctx, db, func(conn wire.Conn) (err error) {
-		read, err = conn.Catalog(ctx)
-		return err
-	})
-	if err != nil {
-		return nil, c.Report.Failed("reading the schema", err)
+	if read == nil {
+		err := c.Session.Read(ctx, db, func(conn wire.Conn) (err error) {
+			read, err = conn.Catalog(ctx)
+			return err
+		})
+		if err != nil {
+			return nil, c.Report.Failed("reading the schema", err)
+		}
 	}
 	defer c.Loaded()
 	return c.build(db, read, nil), nil

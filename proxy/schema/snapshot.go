@@ -84,12 +84,17 @@ func (s *Snapshot) Verify(ctx context.Context, sql string) error {
 }
 
 // Reload reads the catalog again, after DDL. A failure shows at the next request.
-func (s *Snapshot) Reload(ctx context.Context) { _, _ = s.cache.load(ctx, s.DB, s.Catalog) }
+func (s *Snapshot) Reload(ctx context.Context) { _, _ = s.cache.load(ctx, s.DB, s.Catalog, nil) }
 
 func (s *Snapshot) reloadIfStale(ctx context.Context, err error) error {
 	if !errors.Is(err, wire.ErrStale) {
 		return err
 	}
+	part, narrowed := errors.AsType[wire.StaleAmong](err)
+	if narrowed {
+		_, _ = s.cache.checked(ctx, s.DB, func(*Snapshot) ([]*catalog.Relation, bool) { return part, true })
+	}
+	// This does nothing if the catalog has just been replaced.
 	s.Reload(ctx)
 	return errStale()
 }

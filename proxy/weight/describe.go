@@ -15,9 +15,9 @@ const maxListed = 5
 // A lookup that gives more than one part in wideLookup of its table suggests old statistics.
 const wideLookup = 4
 
-func (r read) table() string { return cmp.Or(r.node.Relation.Table, "a subquery") }
+func (r read) table() string { return cmp.Or(r.relation.Table, "a subquery") }
 
-func (r read) String() string { return r.table() + " " + string(r.node.Op) + " ~" + count(r.rows) }
+func (r read) String() string { return r.table() + " " + string(r.op) + " ~" + count(r.rows) }
 
 // summary also puts the heaviest reads first.
 func summary(e *estimator, w Weight) string {
@@ -50,16 +50,16 @@ func hint(e *estimator, relations []*catalog.Relation, warn float64) string {
 	}
 	if len(e.reads) > 0 {
 		heaviest := e.reads[0]
-		switch relation := find(relations, heaviest.node.Relation); {
-		case heaviest.node.Examined <= 0 || heaviest.rows <= heaviest.node.Examined:
-		case heaviest.node.Op != wire.OpLookup:
+		switch relation := find(relations, heaviest.relation); {
+		case heaviest.perRun <= 0 || heaviest.rows <= heaviest.perRun:
+		case heaviest.op != wire.OpLookup:
 			advice = append(advice, heaviest.table()+" is read again for each row: try a window function, or GROUP BY in a CTE and a join on =")
-		case relation != nil && heaviest.node.Examined*wideLookup > float64(relation.EstimatedRows):
+		case relation != nil && heaviest.perRun*wideLookup > float64(relation.EstimatedRows):
 			advice = append(advice, "the engine expects each key to match much of "+heaviest.table()+": if that is wrong, ask the user to ANALYZE it")
 		}
 	}
 	for i, read := range e.reads {
-		if relation := find(relations, read.node.Relation); relation != nil && (i == 0 || read.rows > warn) {
+		if relation := find(relations, read.relation); relation != nil && (i == 0 || read.rows > warn) {
 			if keys := indexKeys(relation); len(indexed) < maxListed && !slices.Contains(indexed, keys) {
 				indexed = append(indexed, keys)
 			}

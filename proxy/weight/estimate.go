@@ -3,6 +3,7 @@ package weight
 import (
 	"math"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -23,16 +24,23 @@ type estimator struct {
 
 	examined, rows float64
 	reads          []read
+	readAt         map[readKind]int
 	// sorted and product are the largest sort and the largest join with no condition.
 	sorted, product                                           float64
 	cartesian, recursive, modifies, trustedFilter, unreadable bool
 }
 
-// read is a step that reads a table, with its rows over all executions.
+// read sums up the steps that read one table in one way, as those of its shards do.
 type read struct {
-	node    *wire.Node
-	rows    float64
-	unsized bool
+	readKind
+	// rows covers all executions, and perRun one of each step.
+	rows, perRun float64
+	unsized      bool
+}
+
+type readKind struct {
+	relation catalog.Name
+	op       wire.Op
 }
 
 // step is a node with every figure filled in.
@@ -46,7 +54,7 @@ type step struct {
 }
 
 func estimate(root *wire.Node, facts Facts, trustFilters bool) *estimator {
-	e := &estimator{facts: facts, trustFilters: trustFilters}
+	e := &estimator{facts: facts, trustFilters: trustFilters, readAt: map[readKind]int{}}
 	top := e.supply(root, 0)
 	if e.unreadable {
 		return e
@@ -153,7 +161,7 @@ func (e *estimator) charge(s *step, times, share float64) {
 	own := min(runs*s.examined, most)
 	switch s.Op {
 	case wire.OpScan, wire.OpIndexScan, wire.OpLookup:
-		e.reads = append(e.reads, read{s.Node, own, s.unsized})
+		e.addRead(s, own)
 	case wire.OpJoin:
 		// A join that multiplies its input works for each row that it makes.
 		if made := max(s.rows, s.received); made > s.inputRows() {
@@ -173,9 +181,28 @@ func (e *estimator) charge(s *step, times, share float64) {
 	}
 }
 
+func (e *estimator) addRead(s *step, rows float64) {
+	kind := readKind{s.Relation, s.Op}
+	at, found := e.readAt[kind]
+	if !found {
+		at, e.reads = len(e.reads), append(e.reads, read{readKind: kind})
+		e.readAt[kind] = at
+	}
+	r := &e.reads[at]
+	r.rows, r.perRun, r.unsized = min(r.rows+rows, most), r.perRun+max(s.Examined, 0), r.unsized || s.unsized
+}
+
 func (e *estimator) chargeChildren(s *step, times, share float64) {
+	wanted := share * s.rows
 	for i := range s.children {
 		child := &s.children[i]
+		if s.StopsEarly && share < 1 {
+			if wanted > 0 {
+				e.charge(child, times, e.share(child, wanted))
+			}
+			wanted -= child.rows
+			continue
+		}
 		switch s.Op {
 		case wire.OpLimit:
 			e.charge(child, times, e.share(child, share*s.rows))

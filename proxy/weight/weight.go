@@ -75,14 +75,14 @@ func Weigh(root *wire.Node, facts Facts, limits Limits) Weight {
 		}
 	}
 	for _, read := range likely.reads {
-		relation := find(facts.Relations, read.node.Relation)
+		relation := find(facts.Relations, read.relation)
 		if read.rows > warn && relation != nil && !slices.Contains(w.Large, relation) {
 			w.Large = append(w.Large, relation)
 		}
 		if read.rows > refuse && relation != nil {
 			w.TooLarge = append(w.TooLarge, relation)
 		}
-		if read.node.Op != wire.OpLookup && read.rows > warn {
+		if read.op != wire.OpLookup && read.rows > warn {
 			w.add(WARN, "%s", read)
 		}
 	}

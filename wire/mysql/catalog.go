@@ -1,9 +1,9 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/locksql/locksql/analyzer/catalog"
@@ -57,6 +57,10 @@ func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 		}
 		return c.addSurroundings(found, describers)
 	})
+	return withFingerprint(found, err)
+}
+
+func withFingerprint(found *catalog.Catalog, err error) (*catalog.Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -70,13 +74,62 @@ func (c *conn) Changed(ctx context.Context, known *catalog.Catalog) (bool, error
 	return err == nil && current.Fingerprint != known.Fingerprint, err
 }
 
-// PartChanged lists the relations, and checks the definitions of those in part.
-func (c *conn) PartChanged(ctx context.Context, known *catalog.Catalog, part []*catalog.Relation) (bool, error) {
-	was, is := map[catalog.Name]bool{}, map[catalog.Name]bool{}
-	for _, relation := range known.Relations {
-		was[relation.Name] = relation.Kind == catalog.View
+// maxRefreshed is how many tables are read one by one. For more, reading the whole catalog is as quick.
+const maxRefreshed = 100
+
+// Refresh reads only the tables that are new or in part. A table that is gone may have been renamed, which changes
+// the keys of others, and a view brings in others: both have the whole catalog read.
+func (c *conn) Refresh(ctx context.Context, known *catalog.Catalog, part []*catalog.Relation) (*catalog.Catalog, error) {
+	err := c.call(ctx, 0, func() error { return c.runVerified(part, nil, c.lastRequests()...) })
+	if err == nil {
+		part = nil
+	} else if !errors.Is(err, wire.ErrStale) {
+		return nil, err
 	}
-	err := c.call(ctx, 0, func() error {
+	isView, err := c.listRelations(ctx)
+	if err != nil {
+		return nil, err
+	}
+	fresh := *known
+	fresh.Relations = nil
+	for _, relation := range known.Relations {
+		view, exists := isView[relation.Name]
+		if !exists || view != (relation.Kind == catalog.View) {
+			return c.Catalog(ctx)
+		}
+		if !slices.Contains(part, relation) {
+			fresh.Relations = append(fresh.Relations, relation)
+			delete(isView, relation.Name)
+		}
+	}
+	if len(isView) == 0 {
+		return known, nil
+	}
+	var describers []*describer
+	for name, view := range isView {
+		if view || len(isView) > maxRefreshed {
+			return c.Catalog(ctx)
+		}
+		describers = append(describers, c.describer(name.Schema, name.Table))
+	}
+	err = c.call(ctx, 0, func() error {
+		read, err := c.describe(describers...)
+		fresh.Relations = append(fresh.Relations, read...)
+		if err == nil && !c.target.ReadOnly {
+			_, err = c.addTriggers(describers)
+		}
+		return err
+	})
+	slices.SortFunc(fresh.Relations, func(a, b *catalog.Relation) int {
+		return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Table, b.Table))
+	})
+	return withFingerprint(&fresh, err)
+}
+
+// listRelations says of each served relation whether it is a view.
+func (c *conn) listRelations(ctx context.Context) (map[catalog.Name]bool, error) {
+	isView := map[catalog.Name]bool{}
+	return isView, c.call(ctx, 0, func() error {
 		databases, err := c.databases()
 		if err != nil {
 			return err
@@ -85,14 +138,10 @@ func (c *conn) PartChanged(ctx context.Context, known *catalog.Catalog, part []*
 		for _, name := range databases {
 			if c.target.AllDatabases || c.sameName(name, c.target.Database) {
 				lists = append(lists, c.describer(name, "").query("TABLES", "", "", func(r row) {
-					is[catalog.Name{Schema: name, Table: r.text(0)}] = r.text(1) == "VIEW"
+					isView[catalog.Name{Schema: name, Table: r.text(0)}] = r.text(1) == "VIEW"
 				}, "TABLE_TYPE"))
 			}
 		}
-		return c.runVerified(part, lists, c.lastRequests()...)
+		return c.run(lists...)
 	})
-	if errors.Is(err, wire.ErrStale) {
-		return true, nil
-	}
-	return err == nil && !maps.Equal(was, is), err
 }

@@ -24,7 +24,7 @@ func (c *conn) Definitions(ctx context.Context, statement wire.Statement) (wire.
 			return err
 		}
 		if statement.Catalog != nil && !slices.Equal(fingerprints, fingerprintsOf(relations)) {
-			return wire.ErrStale
+			return wire.StaleAmong(relations)
 		}
 		effects, err := c.checkSurroundings(statement, true)
 		found.Hash = hashOf(fingerprints, effects)

@@ -21,19 +21,12 @@ var inUserSchemas = "TABLE_SCHEMA NOT IN ('" + strings.Join(systemSchemas, "', '
 // addSurroundings completes a catalog whose relations the describers have read.
 func (c *conn) addSurroundings(found *catalog.Catalog, describers []*describer) error {
 	var served []string
-	var triggers []*request
 	for _, d := range describers {
-		served, triggers = append(served, d.schema), append(triggers, d.triggerQuery())
+		served = append(served, d.schema)
 	}
-	if err := c.run(triggers...); err != nil {
-		return err
-	}
-	shown, err := c.readVisibility()
+	shown, err := c.addTriggers(describers)
 	if err != nil {
 		return err
-	}
-	for _, relation := range found.Relations {
-		relation.HidesTriggers = !shown.triggersOf(relation.Name)
 	}
 	crossings, complete, err := c.findCrossings()
 	if err != nil {
@@ -42,6 +35,22 @@ func (c *conn) addSurroundings(found *catalog.Catalog, describers []*describer) 
 	found.HidesKeys = !complete || !shown.allTables
 	found.Outside, err = c.readForeignKeys(c.referringSchemas(served, crossings)[len(served):])
 	return err
+}
+
+// addTriggers gives the describers' relations their triggers, and returns what the account is shown.
+func (c *conn) addTriggers(describers []*describer) (visibility, error) {
+	shown, err := c.readVisibility()
+	if err != nil {
+		return shown, err
+	}
+	var triggers []*request
+	for _, d := range describers {
+		triggers = append(triggers, d.triggerQuery())
+		for _, relation := range d.relations {
+			relation.HidesTriggers = !shown.triggersOf(relation.Name)
+		}
+	}
+	return shown, c.run(triggers...)
 }
 
 func (d *describer) triggerQuery() *request {
@@ -144,14 +153,10 @@ func (c *conn) checkSurroundings(statement wire.Statement, search bool) ([]strin
 	d := c.describer(statement.Target.Schema, statement.Target.Table)
 	d.sparse = true
 	target := d.relation(d.table)
-	if err := c.run(d.triggerQuery()); err != nil {
-		return nil, err
-	}
-	shown, err := c.readVisibility()
+	_, err := c.addTriggers([]*describer{d})
 	if err != nil {
 		return nil, err
 	}
-	target.HidesTriggers = !shown.triggersOf(target.Name)
 	live := &catalog.Catalog{Relations: []*catalog.Relation{target}}
 
 	reached := map[catalog.Name]bool{}

@@ -263,10 +263,10 @@ func (c *conn) runPipeline(p pipeline) error {
 	if errors.Is(failedCheck, wire.ErrStale) && err == nil {
 		failedCheck, err = c.tryPipeline(p)
 	}
-	if err := cmp.Or(err, failedCheck); err != nil {
-		return err
+	if err = cmp.Or(err, failedCheck); errors.Is(err, wire.ErrStale) {
+		return wire.StaleAmong(p.verify)
 	}
-	return firstFailure(p.body)
+	return cmp.Or(err, firstFailure(p.body))
 }
 
 func (c *conn) tryPipeline(p pipeline) (failedCheck, err error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
@@ -56,8 +57,31 @@ func TestMigrationsMakeAStatementStale(t *testing.T) {
 			if want := c.stale || c.migration == "CREATE TABLE unrelated (a int)"; err != nil || changed != want {
 				t.Errorf("%s: changed is %t, %v", c.migration, changed, err)
 			}
-			if part, err := warm.Conn.(wire.PartChecker).PartChanged(t.Context(), warm.catalog, warm.catalog.Relations); err != nil || part != changed {
-				t.Errorf("%s: a part's change is %t, %v", c.migration, part, err)
+			if fresh, err := warm.Conn.(wire.Refresher).Refresh(t.Context(), warm.catalog, warm.catalog.Relations); err != nil || (fresh != warm.catalog) != changed {
+				t.Errorf("%s: refreshed is %t, %v", c.migration, fresh != warm.catalog, err)
+			}
+		}
+	})
+}
+
+func TestARefreshReadsOnlyWhatChanged(t *testing.T) {
+	onBoth(t, func(t *testing.T, server *servers.Server) {
+		db := server.Create(t, shop, "CREATE TABLE orders (id int)")
+		conn := open(t, db.Target(servers.Admin))
+		for _, c := range []struct {
+			migration string
+			keepsRest bool
+		}{
+			{"ALTER TABLE customers ADD extra int", true},
+			{"CREATE TABLE added (id int PRIMARY KEY); CREATE TRIGGER t BEFORE INSERT ON added FOR EACH ROW SET NEW.id = 1", true},
+			{"CREATE VIEW seen AS SELECT id FROM added", false},
+			{"RENAME TABLE customers TO clients", false},
+		} {
+			orders, part := conn.relation("orders"), []*catalog.Relation{conn.relation("customers")}
+			db.Exec(t, c.migration)
+			conn.catalog = testkit.Get(conn.Conn.(wire.Refresher).Refresh(t.Context(), conn.catalog, part))(t)
+			if changed := testkit.Get(conn.Changed(t.Context(), conn.catalog))(t); changed || (conn.relation("orders") == orders) != c.keepsRest {
+				t.Errorf("%s: still out of date: %t; the rest was kept: %t", c.migration, changed, conn.relation("orders") == orders)
 			}
 		}
 	})

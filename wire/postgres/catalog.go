@@ -40,6 +40,7 @@ func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 				Engine: catalog.Postgres, Version: c.version, Overloads: map[string][]catalog.Overload{}, Types: map[string]catalog.TypeKind{},
 			},
 			relations: map[uint32]*catalog.Relation{}, types: map[uint32]userType{}, skipLocked: skipLocked,
+			spread: map[catalog.Name]*catalog.Relation{}, copies: map[*catalog.Relation]bool{},
 		}
 		err := c.transact(ctx, ownTimeout, func(ctx context.Context) error { return c.readCatalog(ctx, b, commentEncoding) })
 		if err == nil {
@@ -83,7 +84,7 @@ func (c *conn) readCatalog(ctx context.Context, b *builder, commentEncoding stri
 	err := c.exchange(ctx, beginSnapshot, askPath, query(searchPathSQL, 2, b.addSchema), c.settingsStep(systemPath, ownTimeout, func(r row) error {
 		b.fingerprint.sessionPath = r.text(0)
 		return nil
-	}), noJIT,
+	}), noJIT, b.findStorage(),
 		query(schemaDigestSQL, 2, func(r row) { b.fingerprint.snapshot, b.fingerprint.digest = r.text(0), r.text(1) }))
 	if err == nil && b.skipLocked {
 		err = c.exchange(ctx, query(lockedSQL, 1, func(r row) { b.locked = append(b.locked, r.text(0)) }))
@@ -125,11 +126,11 @@ func (c *conn) readCatalog(ctx context.Context, b *builder, commentEncoding stri
 			return err
 		}
 	}
-	return c.exchange(ctx,
+	return c.exchange(ctx, append(b.storageSteps,
 		step{sql: "SELECT pg_catalog.set_config('client_encoding', " + commentEncoding + ", true)"},
 		about(commentsSQL, 3, addComment),
 		about(labelsSQL, 3, addLabel),
-		rollback)
+		rollback)...)
 }
 
 // builder assembles a catalog from the rows of its queries.
@@ -143,6 +144,10 @@ type builder struct {
 	locked     []string
 	// prints are the steps that read views' definitions and tables' policies.
 	prints []step
+	// storageSteps ask the extensions that keep rows elsewhere, and spread holds the tables whose rows those are.
+	storageSteps []step
+	spread       map[catalog.Name]*catalog.Relation
+	copies       map[*catalog.Relation]bool
 }
 
 // userType is a type outside the built-in table. A domain has a base, and no kind of its own.
@@ -210,6 +215,7 @@ func (b *builder) addRelation(r row) {
 			return nil
 		}
 	case r.flag(6):
+		printer.reused = true
 		printer.sql, printer.width, printer.each = policiesSQL, 2, func(r row) error { addPolicy(relation, r); return nil }
 	default:
 		return
@@ -333,6 +339,7 @@ func addPartitionKey(relation *catalog.Relation, r row) {
 }
 
 func (b *builder) finish() *catalog.Catalog {
+	b.tieStorage()
 	for _, relation := range b.Relations {
 		key := relation.PrimaryKey()
 		for i := range relation.Columns {

@@ -21,7 +21,7 @@ func TestALargeCatalogHoldsFewLocks(t *testing.T) {
 			CREATE TABLE p%[1]d PARTITION OF parted FOR VALUES IN (%[1]d);
 			ALTER TABLE p%[1]d ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON p%[1]d USING (id IN (SELECT id FROM big.t%[1]d))`, i))
 	}
-	c := connect(t, db.Target(servers.Admin))
+	c := connect(t, db.Target(servers.Reader))
 	same(t, "relations", len(c.catalog.Relations), 3*each+1)
 	for _, relation := range c.catalog.Relations {
 		if relation.Kind == catalog.View && relation.Definition == "" || relation.IsPartition && relation.RowPolicies == nil {

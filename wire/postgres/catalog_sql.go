@@ -44,7 +44,7 @@ const (
 
 	// schemaDigestSQL sums up all that a catalog holds, row estimates by their number of digits.
 	schemaDigestSQL = `WITH r AS (SELECT c.oid, pg_catalog.concat_ws(' ', ` + identitySQL + `, c.relnamespace::regnamespace,
-			pg_catalog.length((` + estimateSQL + `)::text), c.reltuples < 0::float4) AS identity FROM pg_class c WHERE ` + userRelationsSQL + `)
+			pg_catalog.length((` + estimateSQL + `)::text), c.reltuples < 0::float4, ` + securitySQL + `) AS identity FROM pg_class c WHERE ` + userRelationsSQL + `)
 		SELECT ` + snapshotSQL + `, pg_catalog.concat(
 		(SELECT pg_catalog.sum(pg_catalog.hashtextextended(identity, 0)) FROM r), ' ',
 		(SELECT pg_catalog.sum(a.xmin::text::int8) FROM pg_attribute a WHERE a.attnum > 0 AND a.attrelid IN (SELECT oid FROM r)), ' ',
@@ -118,7 +118,7 @@ const (
 	viewSQL = `SELECT pg_catalog.pg_get_viewdef($1::oid)`
 
 	policiesSQL = `SELECT pg_catalog.pg_get_expr(polqual, polrelid), pg_catalog.pg_get_expr(polwithcheck, polrelid)
-		FROM pg_policy WHERE polrelid = $1::oid ORDER BY polname`
+		FROM pg_class c, pg_policy p WHERE c.oid = $1::oid AND ` + inForceSQL + ` ORDER BY polname`
 
 	// lockedSQL lists the relations that another session holds or awaits for itself alone,
 	// and those whose views and policies read them.

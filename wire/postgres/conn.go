@@ -56,6 +56,9 @@ type conn struct {
 	encoding string
 	// direct says that no pooler stands in between, so that the session is ours alone.
 	direct bool
+	// prefix goes before the text of every statement.
+	prefix string
+	citus  bool
 	// prepared names each text that the server has kept, and statements counts the names used.
 	prepared   map[string]string
 	statements int
@@ -84,20 +87,30 @@ func Connect(ctx context.Context, target wire.Target) (wire.Conn, error) {
 const identifySQL = `SELECT pg_catalog.current_setting('server_version_num'),
 	pg_catalog.current_setting('server_version'), pg_catalog.current_setting('server_encoding'),
 	pg_catalog.pg_backend_pid(), pg_catalog.current_setting('search_path'),
-	pg_catalog.current_setting('default_transaction_isolation')`
+	pg_catalog.current_setting('default_transaction_isolation'),
+	pg_catalog.current_setting('citus.version', true) IS NOT NULL`
+
+// toPrimary keeps Pgpool-II from sending a statement to a standby. Settings, locks and checks
+// hold only on the server that they reached, so all of a call must reach the same one.
+const toPrimary = "/*NO LOAD BALANCE*/ "
 
 func (c *conn) identify(ctx context.Context, loginPID uint32) error {
-	var direct bool
+	var pid string
+	findBalancer := step{sql: toPrimary + "SELECT pg_catalog.pg_backend_pid()", width: 1, each: func(r row) error {
+		if r.text(0) != pid {
+			c.prefix = toPrimary
+		}
+		return nil
+	}}
 	// A standby refuses any query at the default isolation level, where that is serializable.
-	err := c.exchange(ctx, beginRead, step{sql: identifySQL, width: 6, each: func(r row) error {
-		c.version, c.encoding = int(r.number(0)), r.text(2)
+	err := c.exchange(ctx, beginRead, step{sql: identifySQL, width: 7, each: func(r row) error {
+		c.version, c.encoding, c.citus = int(r.number(0)), r.text(2), r.flag(6)
 		c.server.Engine, c.server.Version = catalog.Postgres, r.text(1)
 		c.server.TransactionalDDL = true
 		c.server.Settings["search_path"], c.server.Settings["default_transaction_isolation"] = r.text(4), r.text(5)
-		// A pooler makes up the process id that it gives at login.
-		direct = r.text(3) == strconv.FormatUint(uint64(loginPID), 10)
+		pid = r.text(3)
 		return nil
-	}}, rollback)
+	}}, findBalancer, rollback)
 	if err != nil {
 		return err
 	}
@@ -108,7 +121,9 @@ func (c *conn) identify(ctx context.Context, loginPID uint32) error {
 	watches := c.version >= 140000 && c.transact(ctx, connectTimeout, func(ctx context.Context) error {
 		return c.exchange(ctx, beginRead, step{sql: "SELECT " + watchClient}, rollback)
 	}) == nil
-	c.direct, c.settings = direct, settingsSQL(c.encoding, watches)
+	// A pooler that shares sessions makes up the process id that it gives at login.
+	c.direct = pid == strconv.FormatUint(uint64(loginPID), 10) && c.prefix == ""
+	c.settings = settingsSQL(c.encoding, watches)
 	if c.lost {
 		return wire.ErrConnectionLost
 	}

@@ -16,6 +16,9 @@ import (
 // maxLevels is how far definitions are followed from those that a statement names.
 const maxLevels = 8
 
+// relationClass is the id of pg_class.
+const relationClass = "1259"
+
 // object is a row of a system catalog.
 type object struct{ class, id string }
 
@@ -61,6 +64,8 @@ type walk struct {
 	found   map[object]bool
 	effects map[string]bool
 	dropped []string
+	// plain holds the partitions that need no walk, each with what the hash takes of it.
+	plain map[object]string
 	// frontier holds the objects of the current level that have not been followed yet.
 	frontier []object
 }
@@ -75,7 +80,7 @@ func (c *conn) define(ctx context.Context, statement wire.Statement) (wire.Defin
 	if err == nil && settings == nil {
 		err = c.lose(errMalformed)
 	}
-	w := &walk{conn: c, found: map[object]bool{}, effects: map[string]bool{}}
+	w := &walk{conn: c, found: map[object]bool{}, effects: map[string]bool{}, plain: map[object]string{}}
 	if err == nil {
 		err = w.start(ctx, statement)
 	}
@@ -85,7 +90,7 @@ func (c *conn) define(ctx context.Context, statement wire.Statement) (wire.Defin
 	if err != nil {
 		return wire.Definitions{}, err
 	}
-	var digests []string
+	digests := slices.Collect(maps.Values(w.plain))
 	err = c.exchange(ctx, step{sql: describeSQL, reused: true, args: objectArgs(slices.Collect(maps.Keys(w.found))), width: 2, each: func(r row) error {
 		digests = append(digests, r.text(0))
 		if statement.Tier > syntax.TierRead && !r[1].Null {
@@ -102,7 +107,7 @@ func (c *conn) define(ctx context.Context, statement wire.Statement) (wire.Defin
 }
 
 func (w *walk) add(o object) {
-	if !w.found[o] {
+	if !w.found[o] && w.plain[o] == "" {
 		w.found[o], w.frontier = true, append(w.frontier, o)
 	}
 }
@@ -110,17 +115,21 @@ func (w *walk) add(o object) {
 // start finds what the statement names, and what else its CASCADE or its deletions could reach.
 func (w *walk) start(ctx context.Context, statement wire.Statement) error {
 	var schemas, tables, path, named []string
-	for _, relation := range statement.Relations {
-		schemas, tables = append(schemas, relation.Schema), append(tables, relation.Table)
-	}
 	if statement.Catalog != nil {
 		path = statement.Catalog.SearchPath
+	}
+	if err := w.findPlainPartitions(ctx, statement); err != nil {
+		return err
+	}
+	for _, relation := range statement.Relations {
+		schemas, tables = append(schemas, relation.Schema), append(tables, relation.Table)
 	}
 	isDDL := strconv.FormatBool(statement.Tier >= syntax.TierDDL)
 	err := w.conn.exchange(ctx, step{
 		sql: namedSQL, reused: true, args: []string{array(schemas), array(tables), array(path), array(statement.Calls), isDDL},
 		width: 3, each: func(r row) error {
-			if w.add(object{r.text(0), r.text(1)}); r.flag(2) {
+			o := object{r.text(0), r.text(1)}
+			if w.add(o); r.flag(2) && w.found[o] {
 				named = append(named, r.text(1))
 			}
 			return nil
@@ -139,6 +148,26 @@ func (w *walk) start(ctx context.Context, statement wire.Statement) error {
 		w.add(object{r.text(0), r.text(1)})
 		return nil
 	}})
+}
+
+// findPlainPartitions leaves out the target, and all those of DDL, which may change any part of one.
+func (w *walk) findPlainPartitions(ctx context.Context, statement wire.Statement) error {
+	var parents []string
+	for _, relation := range statement.Relations {
+		if relation.PartitionKey != nil {
+			parents = append(parents, fingerprintOf(relation).oid)
+		}
+	}
+	if parents == nil || statement.Tier > syntax.TierWrite {
+		return nil
+	}
+	return w.conn.exchange(ctx, step{sql: plainPartitionsSQL, reused: true, args: []string{array(parents)}, width: 2,
+		each: func(r row) error {
+			if statement.Target == nil || fingerprintOf(statement.Target).oid != r.text(0) {
+				w.plain[object{relationClass, r.text(0)}] = r.text(1)
+			}
+			return nil
+		}})
 }
 
 // findDropped lists what DDL with CASCADE takes along. Printing the definitions of all that would lock it.

@@ -11,6 +11,20 @@ const namedSQL = `SELECT c.tableoid, c.oid, n.nspname = r.schema FROM unnest($1:
 	UNION ALL SELECT tableoid, oid, false FROM pg_operator WHERE oprname = ANY ($4::name[]) AND oid >= 16384
 	UNION ALL SELECT tableoid, oid, false FROM pg_event_trigger WHERE $5::bool`
 
+// plainPartitionsSQL finds the partitions of tables $1 that have no code, security or constraint of their own.
+// A name and a version are then all that a hash needs of each, which for thousands is far quicker than a walk.
+const plainPartitionsSQL = `SELECT c.oid, concat(inhparent::regclass, ' ', relnamespace::regnamespace, '.', relname, ' ',
+		(SELECT sum(xmin::text::int8) FROM pg_attrdef WHERE adrelid = c.oid))
+	FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid
+	WHERE inhparent = ANY ($1::oid[]) AND ` + notJustAddedSQL + `
+	AND relispartition AND relkind = 'r' AND NOT relrowsecurity AND NOT relhasrules AND c.oid NOT IN (
+		SELECT unnest(ARRAY[conrelid, confrelid]) FROM pg_constraint WHERE conislocal AND conparentid = 0 AND contype <> 'n'
+		UNION ALL SELECT t.tgrelid FROM pg_trigger t LEFT JOIN pg_trigger original ON original.oid = t.tgparentid
+			WHERE t.tgenabled <> coalesce(original.tgenabled, 'O') OR t.tgparentid = 0 AND NOT t.tgisinternal)`
+
+// notJustAddedSQL passes over the children that the running write has made itself, as TimescaleDB makes chunks.
+const notJustAddedSQL = `pg_inherits.xmin IS DISTINCT FROM pg_current_xact_id_if_assigned()::xid`
+
 // referringSQL finds the foreign keys that point at relations $1, among their other constraints.
 const referringSQL = `SELECT DISTINCT classid, objid FROM pg_depend
 	WHERE refclassid = 'pg_class'::regclass AND refobjid = ANY ($1::oid[]) AND classid = 'pg_constraint'::regclass`
@@ -46,10 +60,11 @@ const droppedSQL = `WITH RECURSIVE names AS (SELECT n.oid AS schema, o.name FROM
 // describeSQL gives a digest of each of objects $1, $2, and names those that a human should know of.
 const describeSQL = `SELECT sha256(textsend(concat(pg_describe_object(o.class, o.id, 0), ' ', CASE o.class
 		WHEN 'pg_class'::regclass THEN (SELECT ROW(relkind, relowner::regrole, relacl, relrowsecurity, relforcerowsecurity,
+			CASE WHEN relrowsecurity THEN ARRAY(SELECT polname FROM pg_policy p WHERE ` + inForceSQL + ` ORDER BY 1) END,
 			CASE relkind WHEN 'v' THEN reloptions END, pg_get_expr(relpartbound, oid), CASE relkind WHEN 'p' THEN pg_get_partkeydef(oid) END,
 			ARRAY(SELECT inhparent::regclass FROM pg_inherits WHERE inhrelid = o.id ORDER BY inhseqno),
 			ARRAY(SELECT ROW(attname, format_type(atttypid, atttypmod), attcollation::regcollation, attnotnull, attidentity, attgenerated, attacl)::text
-				FROM pg_attribute WHERE attrelid = o.id AND attnum > 0 AND NOT attisdropped ORDER BY attnum))::text FROM pg_class WHERE oid = o.id)
+				FROM pg_attribute WHERE attrelid = o.id AND attnum > 0 AND NOT attisdropped ORDER BY attnum))::text FROM pg_class c WHERE oid = o.id)
 		WHEN 'pg_rewrite'::regclass THEN (SELECT ROW(ev_enabled, pg_get_ruledef(oid))::text FROM pg_rewrite WHERE oid = o.id)
 		WHEN 'pg_trigger'::regclass THEN (SELECT ROW(tgenabled, pg_get_triggerdef(oid))::text FROM pg_trigger WHERE oid = o.id)
 		WHEN 'pg_event_trigger'::regclass THEN (SELECT ROW(evtevent, evtenabled, evttags, evtfoid::regprocedure)::text FROM pg_event_trigger WHERE oid = o.id)
@@ -76,6 +91,7 @@ const edgesSQL = `SELECT DISTINCT e.* FROM unnest($1::oid[], $2::oid[]) o (class
 			OR classid = 'pg_trigger'::regclass AND (SELECT NOT tgisinternal FROM pg_trigger WHERE oid = objid))
 		UNION ALL SELECT 'pg_class'::regclass::oid, typrelid, true FROM pg_type WHERE o.class = tableoid AND oid = o.id AND typrelid <> 0
 		UNION ALL SELECT 'pg_class'::regclass::oid, inhrelid, false FROM pg_inherits WHERE o.class = 'pg_class'::regclass AND inhparent = o.id
+			AND ` + notJustAddedSQL + `
 		UNION ALL SELECT tableoid, unnest(ARRAY[oprcom, oprnegate]), false FROM pg_operator WHERE o.class = tableoid AND oid = o.id
 		UNION ALL SELECT refclassid, refobjid, false FROM pg_depend WHERE classid = o.class AND objid = o.id
 			AND (refclassid IN ('pg_proc'::regclass, 'pg_operator'::regclass, 'pg_type'::regclass) OR refclassid = 'pg_class'::regclass AND classid <> 'pg_constraint'::regclass)

@@ -36,26 +36,39 @@ var serialPlan = step{sql: "SET LOCAL max_parallel_workers_per_gather = 0", reus
 
 // sizesSQL works out how many rows tables $1 hold now, as the planner does: from
 // their last known density, or failing that from a guess, and their size on disk.
-const sizesSQL = `SELECT n.nspname, c.relname, ` + estimateSQL + ` < 0 OR c.relpages = 0 AND s.pages > 0,
-	CASE WHEN c.relkind = 'f' THEN c.reltuples
+// A foreign table whose plans come from its own server needs no size, and has no bound.
+const sizesSQL = `SELECT n.nspname, c.relname,
+	f.remote IS NOT TRUE AND (` + estimateSQL + ` < 0 OR c.relpages = 0 AND s.pages > 0),
+	CASE WHEN f.remote THEN 'Infinity' WHEN c.relkind = 'f' THEN c.reltuples
 	WHEN c.relpages > 0 AND c.reltuples > 0 THEN c.reltuples / c.relpages * s.pages
 	ELSE s.pages * 8168 / (28 + (SELECT coalesce(sum(CASE WHEN attlen > 0 THEN attlen ELSE 16 END), 0)
 		FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0)) END
 	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
-	LATERAL (SELECT pg_relation_size(c.oid) / current_setting('block_size')::int AS pages OFFSET 0) s
+	LATERAL (SELECT pg_relation_size(c.oid) / current_setting('block_size')::int AS pages OFFSET 0) s,
+	LATERAL (SELECT (SELECT option_value::bool FROM pg_foreign_table JOIN pg_foreign_server v ON v.oid = ftserver,
+		pg_options_to_table(ftoptions || srvoptions) WHERE ftrelid = c.oid AND option_name = 'use_remote_estimate'
+		LIMIT 1) AS remote) f
 	WHERE c.relname = ANY ($1::name[]) AND c.relkind IN ('r', 'm', 'f')
 	AND ($2::oid[] = '{}' OR c.oid = ANY ($2::oid[]))`
 
 func (c *conn) Explain(ctx context.Context, statement wire.Statement) (*wire.Node, error) {
 	root, err := c.explainKeeping(ctx, statement)
-	if err == nil && root.parallel() {
-		root, err = c.explain(ctx, statement, serialPlan, step{sql: explainPrefix + statement.SQL})
+	allTasks := err == nil && root.holds((*planNode).hidesTasks)
+	if allTasks || err == nil && root.holds((*planNode).parallel) {
+		var steps []step
+		if c.citus {
+			steps = append(steps, passSettingsOn)
+		}
+		if allTasks {
+			steps = append(steps, explainAllTasks)
+		}
+		root, err = c.explain(ctx, statement, append(steps, serialPlan, step{sql: explainPrefix + statement.SQL})...)
 	}
 	if err != nil {
 		return nil, err
 	}
 	lowerDefaultSizes(root, defaultSizeTest(statement.SQL))
-	t := &translator{relations: statement.Relations}
+	t := &translator{relations: statement.Relations, version: c.version}
 	node, err := t.translate(root)
 	if err != nil || len(t.unsized) == 0 {
 		return node, err
@@ -94,8 +107,11 @@ func (c *conn) explain(ctx context.Context, statement wire.Statement, steps ...s
 	return root, err
 }
 
-func (p *planNode) parallel() bool {
-	return p != nil && (strings.HasPrefix(p.Type, "Gather") || slices.ContainsFunc(p.Plans, (*planNode).parallel))
+func (p *planNode) parallel() bool { return strings.HasPrefix(p.Type, "Gather") }
+
+// holds reports whether a node, or one below it, passes a test.
+func (p *planNode) holds(test func(*planNode) bool) bool {
+	return p != nil && (test(p) || slices.ContainsFunc(p.Plans, func(sub *planNode) bool { return sub.holds(test) }))
 }
 
 // measure fills in the sizes that a plan lacks. A table whose scans cost just what they did before has not grown.
@@ -137,6 +153,7 @@ func readPlan(text []byte) (*planNode, error) {
 		if entry.Plan == nil {
 			return nil, errors.Join(wire.ErrUnreadablePlan, errors.New("an entry has no plan"))
 		}
+		unfoldTasks(entry.Plan)
 		root.Plans, root.Rows, root.Total = append(root.Plans, entry.Plan), root.Rows+entry.Plan.Rows, root.Total+
 			entry.Plan.Total
 	}

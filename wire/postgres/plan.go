@@ -33,6 +33,12 @@ type planNode struct {
 	HashCond     string      `json:"Hash Cond"`
 	TIDCond      string      `json:"TID Cond"`
 	Plans        []*planNode `json:"Plans"`
+
+	// Provider names an extension's node. The two fields after it are TimescaleDB's.
+	Provider     string   `json:"Custom Plan Provider"`
+	VectorFilter string   `json:"Vectorized Filter"`
+	Order        []string `json:"Order"`
+	citusPlan
 }
 
 // operations lists every node that is understood.
@@ -43,7 +49,7 @@ var operations = map[string]wire.Op{
 	"Nested Loop": wire.OpLoop, "Hash Join": wire.OpJoin, "Merge Join": wire.OpJoin,
 	"Append": wire.OpAppend, "Merge Append": wire.OpAppend, "Recursive Union": wire.OpRecursive,
 	"Sort": wire.OpSort, "Hash": wire.OpGather, "Aggregate": wire.OpGather, "WindowAgg": wire.OpGather,
-	"SetOp": wire.OpGather,
+	"SetOp": wire.OpGather, tasksNode: wire.OpGather,
 	"Limit": wire.OpLimit, "ModifyTable": wire.OpModify,
 	"Result": wire.OpPass, "ProjectSet": wire.OpPass, "Unique": wire.OpPass, "Group": wire.OpPass,
 	"LockRows":         wire.OpPass,
@@ -55,7 +61,7 @@ var operations = map[string]wire.Op{
 }
 
 func (t *translator) translate(root *planNode) (*wire.Node, error) {
-	t.hashed = map[string]bool{}
+	t.hashed, t.unsized = map[string]bool{}, map[string]float64{}
 	node, err := t.node(root)
 	if err != nil {
 		return nil, err
@@ -72,15 +78,18 @@ func (t *translator) node(p *planNode) (*wire.Node, error) {
 	if !known {
 		return nil, fmt.Errorf("%w: unknown node %.40q", wire.ErrUnreadablePlan, p.Type)
 	}
-	n := &wire.Node{Op: op, Rows: p.Rows, Filtered: p.Filter != "" || p.JoinFilter != ""}
+	n := &wire.Node{Op: op, Rows: p.Rows, Filtered: p.filters()}
 	inputs, err := t.attach(n, p)
 	if err != nil {
 		return nil, err
 	}
 	switch {
 	case op == wire.OpScan && len(inputs) > 0:
-		// An extension's node over ordinary ones.
-		n.Op = wire.OpAppend
+		t.extensionNode(n, p)
+	case p.Type == tasksNode:
+		joinTasks(n, p.copies)
+	case p.Type == "Foreign Scan":
+		t.foreignScan(n, p)
 	case op == wire.OpScan || op == wire.OpIndexScan || op == wire.OpLookup:
 		t.scan(n, p)
 	case op == wire.OpLoop && len(inputs) == 2:
@@ -98,6 +107,46 @@ func (t *translator) node(p *planNode) (*wire.Node, error) {
 		n.Examined = p.Rows
 	}
 	return n, nil
+}
+
+func (p *planNode) filters() bool {
+	return p.Filter != "" || p.JoinFilter != "" || p.VectorFilter != ""
+}
+
+// extensionNode reads an extension's node that has ordinary ones below it.
+func (t *translator) extensionNode(n *wire.Node, p *planNode) {
+	switch p.Provider {
+	case "DecompressChunk", "ColumnarScan":
+		// Its input counts batches. Its own figure is all the rows in them, whatever its filter keeps.
+		n.Relation, n.Examined, n.Unmeasured, n.Children = t.name(p.Table), p.Rows, n.Filtered, nil
+	case "VectorAgg":
+		n.Op = wire.OpGather
+	case "SkipScan":
+		n.Op = wire.OpLimit
+	default:
+		n.Op = wire.OpAppend
+		if p.Order != nil && !p.holds((*planNode).filters) {
+			n.Rows, n.StopsEarly = wire.Unknown, true
+		}
+		takeOverWrites(n)
+	}
+}
+
+// joinTasks has each of a node's children stand for several tasks.
+func joinTasks(n *wire.Node, copies float64) {
+	takeOverWrites(n)
+	if copies > 1 {
+		each := &wire.Node{Op: wire.OpGather, Rows: wire.Unknown, Children: n.Children}
+		repeat := &wire.Node{Op: wire.OpPass, Rows: copies}
+		n.Children = []*wire.Node{{Op: wire.OpLoop, Rows: wire.Unknown, Children: []*wire.Node{repeat, each}}}
+	}
+}
+
+// takeOverWrites makes a node that only wraps writes the write itself.
+func takeOverWrites(n *wire.Node) {
+	if len(n.Children) > 0 && n.Children[0].Op == wire.OpModify {
+		n.Op, n.Relation, n.Rows = wire.OpModify, n.Children[0].Relation, wire.Unknown
+	}
 }
 
 // attach translates a node's children and subqueries, and returns the children.

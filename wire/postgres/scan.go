@@ -16,9 +16,17 @@ const (
 	indexRowCost = 0.03
 )
 
+// What it charges at the least for a row, for a row with one condition, and for postgres_fdw to start a query.
+const (
+	rowCost         = 0.01
+	filteredRowCost = 0.0125
+	remoteQueryCost = 100.0
+)
+
 // translator turns the server's plan into the neutral tree.
 type translator struct {
 	relations []*catalog.Relation
+	version   int
 	// sizes is nil on a first pass, which notes in unsized the tables that it needs
 	// to measure, each with the cost of its scans.
 	sizes   map[string]tableSize
@@ -64,7 +72,7 @@ func (t *translator) scan(n *wire.Node, p *planNode) {
 	relation := t.relation(p.Table)
 	n.Relation, n.Examined = t.name(p.Table), p.Rows
 	whole := n.Op != wire.OpLookup && p.IndexCond == ""
-	exact := !n.Filtered && p.Type != "Foreign Scan"
+	exact := !n.Filtered && p.Distributed == nil
 	switch {
 	case p.IndexCond != "":
 		n.Op = wire.OpLookup
@@ -79,16 +87,17 @@ func (t *translator) scan(n *wire.Node, p *planNode) {
 	case n.Op == wire.OpLookup:
 		n.Examined, exact = max(p.Rows, bitmapRows(relation, p)), true
 	}
+	if p.onShard {
+		if whole && !exact {
+			n.Examined = shardRows(relation, p)
+		}
+		return
+	}
 	if exact && relation != nil && relation.EstimatedRows > 0 {
 		return
 	}
-	size, measured := t.sizes[p.Table]
+	size, measured := t.size(p.Table, p.Total)
 	switch {
-	case t.sizes == nil:
-		if t.unsized == nil {
-			t.unsized = map[string]float64{}
-		}
-		t.unsized[p.Table] += p.Total
 	case !measured || size.rows < 0:
 		n.Guessed, n.Unmeasured = true, n.Filtered
 		if whole {
@@ -102,6 +111,47 @@ func (t *translator) scan(n *wire.Node, p *planNode) {
 			n.Examined = max(p.Rows, min(n.Examined, size.rows))
 		}
 	}
+}
+
+// size returns what is known of a table, and on the first pass notes that it is wanted.
+func (t *translator) size(table string, cost float64) (size tableSize, measured bool) {
+	if t.sizes == nil {
+		t.unsized[table] += cost
+	}
+	size, measured = t.sizes[table]
+	return size, measured
+}
+
+// shardRows works out a shard's size, which only its worker knows, from the cost of filtering all of it.
+func shardRows(relation *catalog.Relation, p *planNode) float64 {
+	if relation == nil || p.Provider != "" {
+		return wire.Unknown
+	}
+	const pageBytes, rowHeaderBytes, columnBytes = 8168, 28, 4
+	pagesPerRow := float64(rowHeaderBytes+columnBytes*len(relation.Columns)) / pageBytes
+	return max(p.Rows, p.Total/(filteredRowCost+pagesPerRow))
+}
+
+// foreignScan weighs the other server's work by its cost, which covers the joins and aggregates that are sent there.
+func (t *translator) foreignScan(n *wire.Node, p *planNode) {
+	stored, sized := 0.0, true
+	for _, relation := range t.relations {
+		if relation.Kind == catalog.Foreign && (p.Table == "" || p.Table == relation.Table) {
+			size, measured := t.size(relation.Table, p.Total)
+			n.Relation, stored, sized = relation.Name, stored+size.rows, sized && measured && !size.guessed
+		}
+	}
+	if !sized || n.Relation.Table == "" {
+		n.Examined, n.Guessed, n.Unmeasured = wire.Unknown, true, n.Filtered
+		return
+	}
+	// This is the default of fdw_tuple_cost.
+	fetchCost := 0.2
+	if t.version < 170000 {
+		fetchCost = 0.01
+	}
+	work := p.Total - remoteQueryCost - descentCost - p.Rows*fetchCost
+	n.Examined = max(p.Rows, min(work/rowCost, stored))
 }
 
 func rowsForCost(p *planNode) float64 { return (p.Total - p.Startup - descentCost) / indexRowCost }

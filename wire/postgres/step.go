@@ -67,7 +67,7 @@ func (c *conn) appendStep(out []byte, s *step) []byte {
 		for _, typeID := range *s.parameters {
 			types = binary.BigEndian.AppendUint32(types, typeID)
 		}
-		return appendMessage(appendMessage(out, 'P', "\x00", s.sql, "\x00", string(types)), 'D', "S\x00")
+		return appendMessage(appendMessage(out, 'P', "\x00", c.prefix, s.sql, "\x00", string(types)), 'D', "S\x00")
 	}
 	if s.phase == keepOnly {
 		return appendMessage(appendMessage(out, 'C', "S", keptName, "\x00"), 'P', keptName, "\x00", s.sql,
@@ -96,7 +96,7 @@ func (c *conn) appendStep(out []byte, s *step) []byte {
 			}
 		}
 		if !known {
-			out = appendMessage(out, 'P', name, "\x00", s.sql, "\x00\x00\x00")
+			out = appendMessage(out, 'P', name, "\x00", c.prefix, s.sql, "\x00\x00\x00")
 		}
 		out = appendBind(out, portal, name, s.args, false, false)
 	}

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,7 +27,9 @@ const snapshotSQL = `CASE WHEN pg_catalog.pg_current_xact_id_if_assigned() IS NO
 	THEN pg_catalog.pg_current_snapshot()::text END`
 
 // identitySQL is what matters of pg_class row c. Its xmin would also move with every TRUNCATE or REFRESH.
+// A new file is the only sign that TimescaleDB has compressed a chunk, and so changed the order of its rows.
 const identitySQL = `c.oid, c.relname, c.relkind, c.relowner, c.relispartition,
+	CASE WHEN pg_catalog.right(c.relname::text, 6) = '_chunk' THEN c.relfilenode END,
 	CASE WHEN c.relrowsecurity THEN pg_catalog.concat(c.relforcerowsecurity, pg_catalog.row_security_active(c.oid)) END,
 	CASE WHEN c.relkind = 'v' THEN c.reloptions END,
 	CASE WHEN c.relhastriggers
@@ -34,12 +37,31 @@ const identitySQL = `c.oid, c.relname, c.relkind, c.relowner, c.relispartition,
 	CASE WHEN c.relhasrules
 		THEN (SELECT pg_catalog.sum(r.xmin::text::int8) FROM pg_rewrite r WHERE r.ev_class = c.oid) END`
 
+// inForceSQL picks the policies p of table c that bind the account, or the owner of a view, as whom a view reads.
+// A policy binds a role that it names, that is not exempt, and that may run its command.
+const inForceSQL = `p.polrelid = c.oid AND EXISTS (SELECT FROM pg_roles r, pg_catalog.unnest(p.polroles) named
+	WHERE (r.rolname = current_user OR r.oid = ANY (ARRAY(SELECT DISTINCT v.relowner
+		FROM pg_rewrite w JOIN pg_class v ON v.oid = w.ev_class WHERE w.oid >= 16384::oid)))
+	AND (named = 0::oid OR pg_catalog.pg_has_role(r.oid, named, 'USAGE'))
+	AND NOT (r.rolsuper OR r.rolbypassrls
+		OR pg_catalog.pg_has_role(r.oid, c.relowner, 'USAGE') AND NOT c.relforcerowsecurity)
+	AND (p.polcmd IN ('d', '*') AND pg_catalog.has_table_privilege(r.oid, c.oid, 'DELETE')
+		OR p.polcmd <> 'd' AND pg_catalog.has_any_column_privilege(r.oid, c.oid,
+			CASE p.polcmd WHEN 'r' THEN 'SELECT' WHEN 'w' THEN 'UPDATE' WHEN 'a' THEN 'INSERT'
+			ELSE 'SELECT, INSERT, UPDATE' END)))`
+
+// securitySQL ends the digest of a table c with row security, since a grant can put a policy in force.
+const securitySQL = `CASE WHEN c.relrowsecurity THEN pg_catalog.concat('` + securedMark + `',
+	(SELECT pg_catalog.sum(p.oid::int8) FROM pg_policy p WHERE ` + inForceSQL + `)) END`
+
+const securedMark = "+"
+
 // dependentsSQL picks from pg_depend d the rules, policies, defaults, constraints, indexes
 // and children of a relation, each of which is recorded anew whenever it changes.
 const dependentsSQL = `d.refclassid = 'pg_class'::regclass::oid AND (d.classid <> d.refclassid OR d.deptype <> 'i')`
 
 // digestSQL sums up the definition of relation c, and which others on the search path have its name.
-const digestSQL = `pg_catalog.hashtextextended(pg_catalog.concat_ws(' ', ` + identitySQL +
+const digestSQL = `pg_catalog.concat(pg_catalog.hashtextextended(pg_catalog.concat_ws(' ', ` + identitySQL +
 	`, c.relnamespace::regnamespace,
 	(SELECT pg_catalog.sum(a.xmin::text::int8) FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0),
 	(SELECT pg_catalog.sum(d.xmin::text::int8) FROM pg_depend d WHERE d.refobjid = c.oid AND ` + dependentsSQL + `),
@@ -48,7 +70,7 @@ const digestSQL = `pg_catalog.hashtextextended(pg_catalog.concat_ws(' ', ` + ide
 	(SELECT pg_catalog.sum(o.oid::int8) FROM pg_class o WHERE o.relname = c.relname
 		AND o.relnamespace = ANY (ARRAY(SELECT n.oid FROM pg_namespace n
 			WHERE n.nspname = ANY (pg_catalog.current_schemas(false))
-			AND n.oid <> pg_catalog.pg_my_temp_schema())))), 0)`
+			AND n.oid <> pg_catalog.pg_my_temp_schema())))), 0), ` + securitySQL + `)`
 
 // userCodeSQL picks the functions or operators p that neither the server nor an extension brought.
 const userCodeSQL = `p.oid >= 16384::oid
@@ -63,6 +85,9 @@ const checkSQL = `SELECT ` + snapshotSQL + `,
 	(SELECT pg_catalog.sum(v.xmin::text::int8) FROM pg_catalog.unnest((SELECT $2::name[])) n,
 		LATERAL (SELECT p.xmin FROM pg_proc p WHERE p.proname = n AND ` + userCodeSQL + `
 		UNION ALL SELECT p.xmin FROM pg_operator p WHERE p.oprname = n AND ` + userCodeSQL + ` OFFSET 0) v)`
+
+// unsecuredCheckSQL is much quicker to plan, which behind a pooler happens each time.
+var unsecuredCheckSQL = strings.Replace(checkSQL, securitySQL, "NULL", 1)
 
 const (
 	// busyTime is how long after seeing a commit we expect more of them, and so skip the short check.
@@ -161,6 +186,9 @@ func (c *conn) newCheck(statement wire.Statement, short bool, pathChanged *bool)
 			}
 		}
 		current.step = step{sql: checkSQL, reused: true, width: 3, args: []string{array(oids), array(statement.Calls)}}
+		if !slices.ContainsFunc(digests, func(digest string) bool { return strings.Contains(digest, securedMark) }) {
+			current.sql = unsecuredCheckSQL
+		}
 	}
 	current.each = func(r row) error {
 		same := verified.noteSnapshot(r[0].Data)
@@ -195,7 +223,8 @@ func (c *conn) runVerified(ctx context.Context, statement wire.Statement, mayRep
 	}
 	var pathChanged bool
 	steps := make([]step, 0, 4+len(before)+len(after))
-	steps = append(append(steps, beginRead, c.settingsFor(statement, &pathChanged)), before...)
+	steps = append(steps, beginRead, c.settingsFor(statement, &pathChanged))
+	steps = append(append(steps, c.workerAccess(statement.Access)...), before...)
 	current := &check{passed: true}
 	if statement.Catalog != nil {
 		short := mayRepeat && c.tx == nil && c.verified.forCatalog(statement.Catalog).allowsShortCheck(statement)

@@ -1,6 +1,9 @@
 package postgres
 
 import (
+	"errors"
+	"fmt"
+	"regexp"
 	"testing"
 	"time"
 
@@ -115,4 +118,41 @@ func TestNoReadSeesATableItWasNotAnalysedFor(t *testing.T) {
 	if stale == 0 {
 		t.Error("no read met a migration")
 	}
+}
+
+func TestTheHashNoticesWhatOnePartitionGains(t *testing.T) {
+	db := create(t, `CREATE TABLE log (id int PRIMARY KEY, n int CHECK (n > 0)) PARTITION BY LIST (id);
+		CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+		CREATE TRIGGER shared AFTER UPDATE ON log FOR EACH ROW EXECUTE FUNCTION nothing(); CREATE TABLE outside (LIKE log INCLUDING ALL)`)
+	changes := []string{
+		"CREATE TRIGGER own AFTER UPDATE ON PART FOR EACH ROW EXECUTE FUNCTION nothing()",
+		"ALTER TABLE PART DISABLE TRIGGER shared", "ALTER TABLE PART ADD CHECK (n < 9)", "ALTER TABLE PART ALTER n SET DEFAULT 1",
+		"ALTER TABLE PART ENABLE ROW LEVEL SECURITY", "CREATE RULE r AS ON UPDATE TO PART DO NOTHING",
+		"CREATE TABLE notes (id int REFERENCES PART ON DELETE CASCADE)", "ALTER TABLE PART RENAME TO other",
+		"ALTER TABLE log DETACH PARTITION PART", "ALTER TABLE log ATTACH PARTITION outside DEFAULT",
+	}
+	c := connect(t, db.Target(servers.Admin))
+	for i, change := range changes {
+		part := fmt.Sprint("log", i)
+		db.Exec(t, fmt.Sprintf("CREATE TABLE %s PARTITION OF log FOR VALUES IN (%d)", part, i))
+		c.reload()
+		statement := c.statement("DELETE FROM log", "log", part)
+		statement.Cascade = true
+		statement = c.hashed(statement)
+		testkit.Get(c.Exec(t.Context(), statement, &sink{}))(t)
+		db.Exec(t, regexp.MustCompile(`\bPART\b`).ReplaceAllString(change, part))
+		if _, err := c.Exec(t.Context(), statement, &sink{}); !errors.Is(err, wire.ErrStale) {
+			t.Errorf("%s: got %v", change, err)
+		}
+	}
+}
+
+// TimescaleDB does this for the first row of each period.
+func TestAWriteMayMakeAChildTable(t *testing.T) {
+	db := create(t, `CREATE TABLE log (id int); CREATE FUNCTION grow() RETURNS trigger LANGUAGE plpgsql
+		AS 'BEGIN CREATE TABLE chunk () INHERITS (log); RETURN NEW; END';
+		CREATE TRIGGER grow BEFORE INSERT ON log FOR EACH ROW EXECUTE FUNCTION grow()`)
+	c := connect(t, db.Target(servers.Admin))
+	testkit.Get(c.Exec(t.Context(), c.hashed(c.statement("INSERT INTO log VALUES (1)", "log")), &sink{}))(t)
+	same(t, "rows", db.Value(t, "SELECT count(*) FROM log"), "1")
 }

@@ -108,7 +108,7 @@ func (c *conn) lockAndVerify(ctx context.Context, statement wire.Statement, begi
 		return err
 	}
 	var pathChanged bool
-	steps := []step{begin, c.settingsFor(statement, &pathChanged)}
+	steps := append([]step{begin, c.settingsFor(statement, &pathChanged)}, c.workerAccess(statement.Access)...)
 	if c.tx == nil {
 		steps = append(steps, c.limitSteps(wire.DefaultIdleTimeout, begin.role == beginsWrite)...)
 	}
