@@ -77,7 +77,7 @@ func TestWriteResults(t *testing.T) {
 
 func TestAServerReportsItsSettings(t *testing.T) {
 	onEach(t, func(t *testing.T, db *servers.Database) {
-		want := map[string]string{"time_zone": "SYSTEM", "auto_increment_increment": "1"}
+		want := map[string]string{"time_zone": "SYSTEM", "div_precision_increment": "4"}
 		if db.Engine == catalog.Postgres {
 			for _, setting := range []string{"TimeZone = 'Asia/Tokyo'", "DateStyle = German", "IntervalStyle = iso_8601"} {
 				db.Exec(t, "ALTER DATABASE "+db.Name+" SET "+setting)
