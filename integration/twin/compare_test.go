@@ -113,7 +113,7 @@ func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
 	}
 	if a.outcome != b.outcome || a.rest != b.rest {
 		// Other rows can mean another count of cut cells, or a cell that is too long for a driver.
-		if s.loose && !p.how.writing && (a.outcome == "ok" || b.outcome == "ok") && p.a.isUnsteady(s.sql) {
+		if s.loose && !p.how.writing && (a.outcome == "ok" || b.outcome == "ok") && p.a.isUnsteady(s.sql, true) {
 			total.unsteady++
 			return
 		}
@@ -122,11 +122,8 @@ func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
 	}
 	// The estimates of an inert statement follow the sizes of values and of partitions, and no more is promised of them.
 	switch sameRows := slices.Equal(a.rows, b.rows); {
-	case !sameRows && !isPlan && !p.how.writing && p.a.isUnsteady(s.sql):
+	case !sameRows && !isPlan && !p.how.writing && p.a.isUnsteady(s.sql, !slices.Equal(sorted(a.rows), sorted(b.rows))):
 		total.unsteady++
-		if !s.loose && !slices.Equal(slices.Sorted(slices.Values(a.rows)), slices.Sorted(slices.Values(b.rows))) {
-			leak("the rows differ")
-		}
 	case !sameRows && !isPlan:
 		leak("the rows differ")
 	case a.estimates != b.estimates && a.outcome == expired:
@@ -135,6 +132,8 @@ func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
 		total.estimated++
 	}
 }
+
+func sorted(rows []string) []string { return slices.Sorted(slices.Values(rows)) }
 
 func withoutFigures(rows []string) (blanked []string) {
 	for _, row := range rows {

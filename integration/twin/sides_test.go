@@ -151,7 +151,8 @@ func (s *side) mislabels(sql string) bool {
 
 // isUnsteady reports whether this twin alone answers a read in several ways. MariaDB breaks ties by memory
 // address, which differs from one connection to the next.
-func (s *side) isUnsteady(sql string) bool {
+// With otherRows, another order alone does not count.
+func (s *side) isUnsteady(sql string, otherRows bool) bool {
 	if s.db.Engine != catalog.MariaDB {
 		return false
 	}
@@ -160,7 +161,14 @@ func (s *side) isUnsteady(sql string) bool {
 	sql = testkit.Get(snapshot.Analyzer.Analyze(syntax.Tidy(syntax.MySQL, sql, 10000).SQL, false))(s.t).Run
 	s.db.DB.SetMaxOpenConns(0)
 	defer s.db.DB.SetMaxOpenConns(1)
-	first := fmt.Sprint(s.db.Query(s.t, sql))
+	read := func() string {
+		rows := s.db.Query(s.t, sql)
+		if otherRows {
+			slices.SortFunc(rows, slices.Compare)
+		}
+		return fmt.Sprint(rows)
+	}
+	first := read()
 	for i := range 1000 {
 		if i < 40 {
 			// While the last connection is held, the read takes a new one.
@@ -168,7 +176,7 @@ func (s *side) isUnsteady(sql string) bool {
 		}
 		// Temporary tables of other sizes move the next one in memory.
 		s.db.Query(s.t, fmt.Sprintf("SELECT DISTINCT repeat('x', %d), seq FROM seq_1_to_%d", i*7%300, 1+i*13%500))
-		if fmt.Sprint(s.db.Query(s.t, sql)) != first {
+		if read() != first {
 			return true
 		}
 	}
