@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -127,12 +128,19 @@ func (p *parser) checkToken() {
 		}
 	case TokenString:
 		// Where only an alias can stand, a string and a name mean the same.
-		if p.sql[p.tok.start] == '"' && (!listed(p.previous().key, "AS )") || strings.Contains(p.raw(p.tok), `\`)) {
+		if p.sql[p.tok.start] == '"' && !p.comparesInCatalog() && (!listed(p.previous().key, "AS )") || strings.Contains(p.raw(p.tok), `\`)) {
 			panic(p.refuse(refusal.UnsupportedSyntax, "double quotes mean different things on different MySQL servers").
 				WithHint("write a string as 'text' and a name as `name`"))
 		}
 	default:
 	}
+}
+
+// comparesInCatalog finds where mysqldump and other tools write a name as a string in double quotes.
+func (p *parser) comparesInCatalog() bool {
+	return listed(p.previous().key, "= LIKE") && slices.ContainsFunc(p.tokens[:min(p.index, 256)], func(t token) bool {
+		return t.key == "SHOW" || strings.EqualFold(p.raw(&t), "information_schema")
+	})
 }
 
 func (p *parser) refuseParameter() {

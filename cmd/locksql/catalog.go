@@ -30,20 +30,29 @@ func tablesCommand() *cobra.Command {
 	return cmd
 }
 
+func searchCommand() *cobra.Command {
+	var db string
+	cmd := relayCommand(&cobra.Command{
+		Use:     "search WORD...",
+		Short:   "Find tables by their names, their columns and their comments",
+		Example: "  locksql search iban\n  locksql search refunds by sales region",
+		Args:    cobra.MinimumNArgs(1),
+	}, rpc.MethodSearch, func(args []string) api.SearchRequest { return api.SearchRequest{DB: db, Text: strings.Join(args, " ")} })
+	databaseFlag(cmd, &db)
+	return cmd
+}
+
 func describeCommand() *cobra.Command {
-	var params api.DescribeRequest
-	cmd := &cobra.Command{
-		Use:     "describe TABLE",
-		Short:   "Show a table's columns, their classes, its keys and indexes",
-		Example: "  locksql describe customers\n  locksql describe --json sales.orders",
-		Args:    cobra.ExactArgs(1),
-	}
-	remote := clientFlags(cmd)
-	databaseFlag(cmd, &params.DB)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		params.Table = args[0]
-		return call(cmd, remote, rpc.MethodDescribe, params)
-	}
+	var db string
+	cmd := relayCommand(&cobra.Command{
+		Use:     "describe TABLE...",
+		Short:   "Show tables' columns and their classes, with sizes, keys, indexes, checks and triggers",
+		Example: "  locksql describe customers orders\n  locksql describe --json sales.orders",
+		Args:    cobra.MinimumNArgs(1),
+	}, rpc.MethodDescribe, func(args []string) api.DescribeRequest {
+		return api.DescribeRequest{DB: db, Table: strings.Join(args, ",")}
+	})
+	databaseFlag(cmd, &db)
 	return cmd
 }
 

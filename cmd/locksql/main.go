@@ -76,6 +76,7 @@ func newRoot() *cobra.Command {
 			runCommand(),
 			grantCommand(),
 			tablesCommand(),
+			searchCommand(),
 			describeCommand(),
 			statusCommand(),
 			piiCommand(),

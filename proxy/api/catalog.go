@@ -44,16 +44,84 @@ func (t Tables) Text() string {
 	return text.String()
 }
 
+// Matches are the relations that fit a search best, the best first.
+type Matches struct {
+	Notice string  `json:"notice"`
+	DB     string  `json:"db"`
+	Tables []Match `json:"tables"`
+	Total  int     `json:"total"`
+}
+
+// Match is a relation that a search has found, with the columns that fit. A table has no Kind.
+type Match struct {
+	Table         string               `json:"name"`
+	Kind          catalog.RelationKind `json:"kind,omitempty"`
+	EstimatedRows int64                `json:"est_rows"`
+	Columns       []string             `json:"columns,omitempty"`
+	Comment       string               `json:"comment,omitempty"`
+}
+
+// Text implements Result.
+func (m Matches) Text() string {
+	var text lines
+	for _, match := range m.Tables {
+		size := string(match.Kind)
+		if match.EstimatedRows >= 0 {
+			size = strings.TrimSpace(fmt.Sprintf("%s ~%d rows", size, match.EstimatedRows))
+		}
+		text.row(match.Table, size, strings.Join(match.Columns, ", "), match.Comment)
+	}
+	if m.Total > len(m.Tables) {
+		text.add("[the best %d of %d]", len(m.Tables), m.Total)
+	} else if m.Total == 0 {
+		text.add("[no name or comment in %s has these words]", m.DB)
+	}
+	return text.String()
+}
+
+// Descriptions are several relations, with what they share said once.
+type Descriptions struct {
+	Notice string        `json:"notice"`
+	DB     string        `json:"db"`
+	Tables []Description `json:"tables"`
+	ToOpen []string      `json:"to_open,omitempty"`
+}
+
+// Text implements Result.
+func (d Descriptions) Text() string {
+	var text lines
+	for _, table := range d.Tables {
+		text.WriteString(table.Text() + "\n")
+	}
+	text.each("to open a column, %s", d.ToOpen)
+	return text.String()
+}
+
+func (l *lines) each(format string, items []string) {
+	for _, item := range items {
+		l.add(format, item)
+	}
+}
+
 // Description is one relation. Every name is ready to paste into SQL.
 type Description struct {
-	Notice      string               `json:"notice"`
-	DB          string               `json:"db"`
+	Notice      string               `json:"notice,omitempty"`
+	DB          string               `json:"db,omitempty"`
 	Table       string               `json:"table"`
 	Kind        catalog.RelationKind `json:"kind"`
 	Comment     string               `json:"comment,omitempty"`
 	Columns     []Column             `json:"columns"`
 	Indexes     []Index              `json:"indexes,omitempty"`
 	ForeignKeys []ForeignKey         `json:"foreign_keys,omitempty"`
+	// ReferencedBy lists other tables' foreign keys to this one, as "orders (customer_id)".
+	ReferencedBy   []string `json:"referenced_by,omitempty"`
+	InvalidIndexes string   `json:"invalid_indexes,omitempty"`
+	Checks         []string `json:"checks,omitempty"`
+	Triggers       []string `json:"triggers,omitempty"`
+	RowPolicies    []string `json:"row_policies,omitempty"`
+	PartitionKey   []string `json:"partition_key,omitempty"`
+	// Bytes counts indexes and partitions too. It is zero when unknown.
+	Bytes int64 `json:"bytes,omitempty"`
 	// EstimatedRows is -1 when unknown.
 	EstimatedRows int64    `json:"est_rows"`
 	Masked        []string `json:"masked,omitempty"`
@@ -84,6 +152,9 @@ type Index struct {
 	Columns []string `json:"columns"`
 	Unique  bool     `json:"unique,omitempty"`
 	Primary bool     `json:"primary,omitempty"`
+	// Where picks the rows of a partial index, and Unused marks one that the planner is told to ignore.
+	Where  string `json:"where,omitempty"`
+	Unused bool   `json:"unused,omitempty"`
 }
 
 // ForeignKey is a reference of a Description.
@@ -125,11 +196,14 @@ func (c Column) Cells() []string {
 // Text implements Result.
 func (d Description) Text() string {
 	var text lines
-	if d.EstimatedRows < 0 {
-		text.add("%s %s", d.Kind, d.Table)
-	} else {
-		text.add("%s %s, about %d rows", d.Kind, d.Table, d.EstimatedRows)
+	heading := string(d.Kind) + " " + d.Table
+	if d.EstimatedRows >= 0 {
+		heading += fmt.Sprintf(", about %d rows", d.EstimatedRows)
 	}
+	if d.Bytes > 0 {
+		heading += fmt.Sprintf(", %d kB", d.Bytes>>10)
+	}
+	text.add("%s", heading)
 	if d.Comment != "" {
 		text.add("comment: %s", d.Comment)
 	}
@@ -140,9 +214,7 @@ func (d Description) Text() string {
 	for _, column := range d.Columns {
 		text.row(column.Cells()...)
 	}
-	for _, remedy := range d.ToOpen {
-		text.add("to open a column, %s", remedy)
-	}
+	text.each("to open a column, %s", d.ToOpen)
 	for _, index := range d.Indexes {
 		kind := "index"
 		if index.Primary {
@@ -150,10 +222,23 @@ func (d Description) Text() string {
 		} else if index.Unique {
 			kind = "unique index"
 		}
-		text.add("%s %s (%s)", kind, index.Name, strings.Join(index.Columns, ", "))
+		if index.Unused {
+			kind = "ignored " + kind
+		}
+		text.add("%s %s (%s)%s", kind, index.Name, strings.Join(index.Columns, ", "), strings.TrimSuffix(" where "+index.Where, " where "))
+	}
+	if d.InvalidIndexes != "" {
+		text.add("invalid indexes, which no plan uses: %s", d.InvalidIndexes)
 	}
 	for _, key := range d.ForeignKeys {
 		text.add("foreign key (%s) references %s (%s)", strings.Join(key.Columns, ", "), key.Table, strings.Join(key.TargetColumns, ", "))
 	}
+	if len(d.ReferencedBy) > 0 {
+		text.add("referenced by %s", strings.Join(d.ReferencedBy, ", "))
+	}
+	text.each("check %s", d.Checks)
+	text.each("trigger %s", d.Triggers)
+	text.each("row policy %s", d.RowPolicies)
+	text.each("partitioned by %s", d.PartitionKey)
 	return text.String()
 }

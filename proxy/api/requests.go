@@ -47,7 +47,13 @@ type RulesRequest struct {
 	Limit   int    `json:"limit,omitempty"`
 }
 
-// DescribeRequest asks for one relation.
+// SearchRequest asks for the relations whose names, columns or comments have the words of Text.
+type SearchRequest struct {
+	DB   string `json:"db,omitempty"`
+	Text string `json:"text"`
+}
+
+// DescribeRequest asks for one relation, or for several with commas between them.
 type DescribeRequest struct {
 	DB    string `json:"db,omitempty"`
 	Table string `json:"table"`

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/locksql/locksql/analyzer/builtin"
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/proxy/report"
@@ -21,6 +22,29 @@ type definitions struct {
 func (d definitions) class(name string) catalog.Class {
 	class, _ := d.Analyzer.Column(d.relation.ColumnName(name))
 	return class
+}
+
+// prose is a comment as the catalog's own relations show it.
+func (d definitions) prose(text string) string {
+	if text == "" {
+		return ""
+	}
+	return d.report.Scrub(d.Analyzer.Scrub(builtin.Definition, text))
+}
+
+// estimatedRows is unknown for a relation whose rows a masked column picks.
+func (d definitions) estimatedRows() int64 {
+	if (d.relation.Parents != nil || d.relation.Kind == catalog.MaterializedView) && d.Analyzer.Telling(d.relation) {
+		return -1
+	}
+	return d.relation.EstimatedRows
+}
+
+func (d definitions) names(columns []string) (pasted []string) {
+	for _, name := range columns {
+		pasted = append(pasted, d.Dialect().PasteName(name))
+	}
+	return pasted
 }
 
 // typeOf leaves out the labels that MySQL spells out in the type of an enum or a set.
@@ -46,7 +70,7 @@ func (d definitions) expression(text string) string {
 	for token := range syntax.Tokens(d.Dialect(), text) {
 		end = token.Span.End
 		switch class := d.class(token.Text); {
-		case token.Kind == syntax.TokenSign:
+		case token.Kind == syntax.TokenSign, token.Kind == syntax.TokenNumber && token.Text == "0":
 		case token.Kind == syntax.TokenWord, token.Kind == syntax.TokenQuotedName && class != "":
 			namesMasked = namesMasked || class == catalog.Masked
 		default:

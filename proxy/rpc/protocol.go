@@ -18,6 +18,7 @@ const (
 	MethodStatus   Method = "status"
 	MethodTables   Method = "catalog.list"
 	MethodDescribe Method = "catalog.describe"
+	MethodSearch   Method = "catalog.search"
 	MethodPlan     Method = "query.plan"
 	MethodRun      Method = "query.run"
 	MethodQuery    Method = "query"

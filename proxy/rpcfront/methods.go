@@ -50,7 +50,9 @@ func (c *client) dispatch(ctx context.Context, message request, output mask.Outp
 	case rpc.MethodTables:
 		return with(message, func(p api.TablesRequest) (api.Result, error) { return gate.Browser.Tables(ctx, c.caller, p) })
 	case rpc.MethodDescribe:
-		return with(message, func(p api.DescribeRequest) (api.Result, error) { return gate.Browser.Describe(ctx, c.caller, p) })
+		return with(message, func(p api.DescribeRequest) (api.Result, error) { return gate.Browser.DescribeAll(ctx, c.caller, p) })
+	case rpc.MethodSearch:
+		return with(message, func(p api.SearchRequest) (api.Result, error) { return gate.Browser.Search(ctx, c.caller, p) })
 	case rpc.MethodStatus:
 		return with(message, func(rpc.NoParams) (api.Result, error) { return gate.Status(), nil })
 	case rpc.MethodPIIList:

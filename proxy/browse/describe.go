@@ -1,0 +1,202 @@
+package browse
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/locksql/locksql/analyzer/builtin"
+	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/mask"
+	"github.com/locksql/locksql/proxy/report"
+	"github.com/locksql/locksql/wire"
+)
+
+const (
+	maxDescribed, mostReferrers = 20, 8
+	// storageWait bounds the wait for a table's size, which a migration's lock holds up.
+	storageWait = time.Second
+)
+
+// DescribeAll answers an api.Description for one name, and api.Descriptions for several with commas between them.
+func (b *Browser) DescribeAll(ctx context.Context, caller ticket.Requester, request api.DescribeRequest) (api.Result, error) {
+	var names []string
+	start := 0
+	for token := range syntax.Tokens(b.Report.Profile().Engine.Dialect(), request.Table) {
+		if token.Kind == syntax.TokenSign && token.Text == "," {
+			names, start = append(names, request.Table[start:token.Span.Start]), token.Span.End
+		}
+	}
+	switch {
+	case names == nil:
+		return b.Describe(ctx, caller, request)
+	case len(names) >= maxDescribed:
+		return nil, api.Errorf(api.Usage, "describe takes %d tables at most", maxDescribed)
+	}
+	all := api.Descriptions{Notice: api.Notice}
+	for _, name := range append(names, request.Table[start:]) {
+		request.Table = strings.TrimSpace(name)
+		if request.Table == "" {
+			continue
+		}
+		description, err := b.Describe(ctx, caller, request)
+		if err != nil {
+			return nil, err
+		}
+		for _, remedy := range description.ToOpen {
+			if !slices.Contains(all.ToOpen, remedy) {
+				all.ToOpen = append(all.ToOpen, remedy)
+			}
+		}
+		// The columns say as much.
+		description.Indexes = slices.DeleteFunc(description.Indexes, func(index api.Index) bool {
+			return index.Primary && len(index.Columns) == 1
+		})
+		all.DB, description.Notice, description.DB, description.ToOpen = description.DB, "", "", nil
+		all.Tables = append(all.Tables, description)
+	}
+	return all, nil
+}
+
+// Describe gives one relation's columns, keys and indexes.
+func (b *Browser) Describe(ctx context.Context, caller ticket.Requester, request api.DescribeRequest) (api.Description, error) {
+	s, err := b.snapshot(ctx, caller, request.DB, "describe "+b.Report.Scrub(report.OneLine(request.Table, maxPattern)), request.Table)
+	if err != nil {
+		return api.Description{}, err
+	}
+	if s, err = s.ScanFor(ctx, request.Table); err != nil {
+		return api.Description{}, err
+	}
+	relation, err := s.Analyzer.Resolve(request.Table)
+	if err != nil {
+		return api.Description{}, err
+	}
+	shown := definitions{s, b.Report, relation}
+	paste := func(parts []string) (pasted []string) {
+		for _, part := range parts {
+			pasted = append(pasted, shown.keyPart(part))
+		}
+		return pasted
+	}
+	description := api.Description{
+		Notice: api.Notice, DB: s.DB, Table: pasteName(s.Dialect(), relation.Name, true), Kind: relation.Kind,
+		Comment: shown.prose(relation.Comment), EstimatedRows: shown.estimatedRows(), Columns: []api.Column{},
+		RowSecurity: api.RowSecurityNote(relation.FilteredBy),
+	}
+	primaryKey := relation.PrimaryKey()
+	for _, index := range relation.Indexes {
+		description.Indexes = append(description.Indexes, api.Index{
+			Name: b.Report.Scrub(index.Name), Columns: paste(index.Columns), Unique: index.Unique, Primary: index.Primary,
+			Where: shown.expression(index.Predicate), Unused: index.Disabled,
+		})
+	}
+	for _, key := range relation.ForeignKeys {
+		description.ForeignKeys = append(description.ForeignKeys, api.ForeignKey{
+			Columns: paste(key.Columns), Table: pasteName(s.Dialect(), key.Target, true), TargetColumns: shown.names(key.TargetColumns),
+		})
+	}
+	for _, column := range relation.Columns {
+		class := shown.class(column.Name)
+		described := api.Column{
+			Name: s.Dialect().PasteName(column.Name), Type: shown.typeOf(column), Nullable: column.Nullable, Class: class,
+			PrimaryKey: slices.Contains(primaryKey, column.Name), Comment: shown.prose(column.Comment),
+		}
+		if class == catalog.Masked {
+			// Its default is left out, being the value of many of its cells.
+			description.Masked = append(description.Masked, described.Name)
+		} else {
+			described.Default, described.Values = shown.expression(column.Default), b.enumValues(column.Labels)
+		}
+		hiding := s.Analyzer.Hiding(relation.ColumnName(column.Name))
+		described.Why, described.Paths = hiding.Why, hiding.Paths
+		if hiding.Remedy != "" && !slices.Contains(description.ToOpen, hiding.Remedy) {
+			description.ToOpen = append(description.ToOpen, hiding.Remedy)
+		}
+		description.Columns = append(description.Columns, described)
+	}
+	shown.addRules(&description)
+	shown.addStorage(ctx, &description)
+	return description, nil
+}
+
+func (b *Browser) enumValues(labels []string) (values []string) {
+	const most = 100
+	for _, label := range labels[:min(len(labels), most)] {
+		values = append(values, b.Report.Scrub(label))
+	}
+	if len(labels) > most {
+		values = append(values, mask.Ellipsis)
+	}
+	return values
+}
+
+// addRules adds what constrains the relation's rows, and what a change to them sets off.
+func (d definitions) addRules(to *api.Description) {
+	for _, check := range d.relation.Checks {
+		to.Checks = append(to.Checks, d.expression(check.Expression))
+	}
+	for _, policy := range d.relation.RowPolicies {
+		to.RowPolicies = append(to.RowPolicies, d.expression(policy))
+	}
+	for _, key := range d.relation.PartitionKey {
+		to.PartitionKey = append(to.PartitionKey, d.expression(key))
+	}
+	for _, trigger := range d.relation.Triggers {
+		var events []string
+		for i, event := range [...]string{"insert", "delete", "update", "truncate"} {
+			if trigger.Events&(1<<i) != 0 {
+				events = append(events, event)
+			}
+		}
+		to.Triggers = append(to.Triggers, d.report.Scrub(trigger.Name)+" on "+strings.Join(events, ", "))
+	}
+	nameOf := shortNames(d.Catalog)
+	for _, other := range d.Catalog.Relations {
+		from := other.Name
+		if other.IsPartition && len(other.Parents) > 0 {
+			from = other.Parents[0]
+		}
+		for _, key := range other.ForeignKeys {
+			if key.Target == d.relation.Name {
+				to.ReferencedBy = append(to.ReferencedBy, nameOf(from)+" ("+strings.Join(d.names(key.Columns), ", ")+")")
+			}
+		}
+	}
+	to.ReferencedBy = slices.Compact(slices.Sorted(slices.Values(to.ReferencedBy)))
+	if len(to.ReferencedBy) > mostReferrers {
+		more := strconv.Itoa(len(to.ReferencedBy)-mostReferrers) + " more"
+		to.ReferencedBy = append(to.ReferencedBy[:mostReferrers], more)
+	}
+}
+
+// addStorage asks the engine for what the cached catalog lacks. If that fails, the rest is still of use.
+func (d definitions) addStorage(ctx context.Context, to *api.Description) {
+	sql := strings.NewReplacer("{schema}", d.Dialect().QuoteString(d.relation.Schema),
+		"{table}", d.Dialect().QuoteString(d.relation.Table)).Replace(builtin.Fact(d.Catalog.Engine, "storage").SQL)
+	if sql == "" || d.relation.Kind == catalog.View {
+		return
+	}
+	_ = d.Read(ctx, func(conn wire.Conn) error {
+		return conn.Read(ctx, wire.Statement{SQL: sql, Verb: "SELECT", Timeout: storageWait}, storage{to})
+	})
+	to.InvalidIndexes = d.report.Scrub(to.InvalidIndexes)
+	if d.Analyzer.Telling(d.relation) {
+		to.Bytes = 0
+	}
+}
+
+// storage takes the one row of that question.
+type storage struct{ to *api.Description }
+
+func (storage) Columns([]wire.Column) error { return nil }
+
+func (s storage) Row(cells []wire.Cell) error {
+	s.to.Bytes, _ = strconv.ParseInt(string(cells[0].Data), 10, 64)
+	s.to.InvalidIndexes = string(cells[1].Data)
+	return nil
+}
