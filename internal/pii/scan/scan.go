@@ -4,7 +4,7 @@
 //
 // A scan has four phases:
 //
-//  1. Names and keys say which tables are about people, and which refer to them (names.go, tables.go).
+//  1. Names and keys say which tables are about people, and which may be near them (names.go, tables.go).
 //  2. A sample of each table is reduced to counts and hashes (sample.go, profile.go, values.go).
 //  3. Each column is judged: first what is surely personal (personal.go), then what repeats
 //     that (repeats.go), and then whether the rest has shown itself to be ordinary (judge.go).
