@@ -49,7 +49,7 @@ func checkCase(db *servers.Database, schema *catalog.Catalog, text, want string)
 		options, text = strings.Fields(list[1:]), rest
 	}
 	has := func(option string) bool { return slices.Contains(options, option) }
-	if has("pg17") && schema.Version < 170000 {
+	if has("pg17") && schema.Version < 170000 || has("pg18") && schema.Version < 180000 {
 		return nil
 	}
 	config.WriteDenylist, config.MaskedWriteLiterals, config.References = has("denylist"), has("literals"), !has("no-references")

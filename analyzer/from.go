@@ -3,6 +3,7 @@ package analyzer
 import (
 	"slices"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
 )
@@ -112,12 +113,30 @@ func (f *fromClause) namedItem(item *syntax.Source) source {
 	return f.relationItem(item)
 }
 
+// history follows FOR SYSTEM_TIME, which filters on the columns that date each version of a row.
+func (f *fromClause) history(item *syntax.Source, t *table, l *lineage) {
+	for _, point := range item.Times {
+		f.useExpr(f.seeing(rowset{}, inFrom), point)
+	}
+	if t.Kind != catalog.Table {
+		f.addCause(Untraced, t.Table+" (its history cannot be traced)")
+	}
+	for i, c := range t.Columns {
+		if c.MarksChange && c.Generated != "" {
+			f.steer(&l.fields[i].value, "system time")
+		}
+	}
+}
+
 func (f *fromClause) relationItem(item *syntax.Source) source {
 	t := f.resolve(item.Name)
 	l := f.open(t)
 	f.scans = append(f.scans, scan{table: t, lineage: l, item: item, inDefinition: f.owner != nil})
 	if len(item.Partitions) > 0 {
 		f.namedPartitions(t, l)
+	}
+	if item.History {
+		f.history(item, t, l)
 	}
 	if item.Sample != nil {
 		s := f.seeing(rowset{}, inFrom)

@@ -94,16 +94,16 @@ func createShop(t testing.TB, server *servers.Server) (*servers.Database, *catal
 }
 
 func connect(t testing.TB, db *servers.Database) wire.Conn {
-	connect := mysql.Connect
+	connect, user := mysql.Connect, servers.Admin
 	switch db.Engine {
 	case catalog.Postgres:
-		connect = postgres.Connect
+		connect, user = postgres.Connect, servers.Writer // no row policy binds a superuser
 	case catalog.SQLite:
 		connect = sqlite.Connect
 	default:
 	}
 	var conn wire.Conn
-	conn, err := connect(t.Context(), db.Target(servers.Admin))
+	conn, err := connect(t.Context(), db.Target(user))
 	if err != nil {
 		t.Fatal(err)
 	}

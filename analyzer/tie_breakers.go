@@ -47,7 +47,7 @@ func (w *walker) isSimpleItem(item *syntax.Source) bool {
 		return !item.Natural && item.Using == nil && !item.Enclosed && item.Alias.Text == "" &&
 			w.isSimpleItem(item.Left) && w.isSimpleItem(item.Right) && w.isSimpleFilter(item.On)
 	}
-	return item.Kind == syntax.FromTable && item.Sample == nil
+	return item.Kind == syntax.FromTable && item.Sample == nil && !item.History
 }
 
 // isSimpleFilter also lets a term compare with a value that reads no row, such as now() - interval '1 day'.

@@ -2,6 +2,7 @@ package analyzer
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
@@ -247,9 +248,24 @@ func (x *writer) returning(s scope, unmask bool) {
 	if !x.does(returnsJoinedTables) {
 		s.rows = rowsOf(x.target)
 	}
+	if x.does(returnsJoinedTables) && x.catalog.Version >= postgresOldAndNew {
+		s.rows.sources = x.withOldAndNew(s.rows.sources)
+	}
 	var fields []field
 	counts := len(x.result.Counts)
 	x.selectList(s.in(inReturning), x.node.Returning, &fields)
 	x.refuseCounts(counts, "whose rows a write returns")
 	x.outputs(fields)
+}
+
+const postgresOldAndNew = 180000
+
+// withOldAndNew adds the target's rows as they were and as they become. A table of the same name hides either.
+func (x *writer) withOldAndNew(sources []source) []source {
+	for _, name := range []string{cmp.Or(x.node.OldAlias.Text, "old"), cmp.Or(x.node.NewAlias.Text, "new")} {
+		if !slices.ContainsFunc(sources, func(other source) bool { return other.name == name }) {
+			sources = append(slices.Clip(sources), source{name: name, fields: x.target.fields})
+		}
+	}
+	return sources
 }

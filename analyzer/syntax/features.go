@@ -103,6 +103,7 @@ const (
 	columnAliases        = postgres | mysql // t (a, b)
 	inheritance          = postgres         // ONLY t and t *
 	namedPartitions      = mysql            // t PARTITION (p0), and ALTER TABLE's clauses on partitions
+	systemTime           = mysql            // t FOR SYSTEM_TIME …
 	indexedBy            = sqlite
 	indexHints           = mysql // USE, FORCE and IGNORE INDEX
 	explainQueryPlan     = sqlite
@@ -115,16 +116,17 @@ const (
 
 // Writes.
 const (
-	writeModifiers  = mysql    // LOW_PRIORITY, IGNORE, QUICK
-	conflictActions = sqlite   // INSERT OR IGNORE
-	looseInserts    = mysql    // no INTO, an empty list of columns, VALUE, and INSERT … SET
-	rowAliases      = mysql    // INSERT gives an alias to its new row, not to its table
-	overriding      = postgres // OVERRIDING SYSTEM VALUE
-	onDuplicateKey  = mysql    // in place of ON CONFLICT
-	joinedWrites    = mysql    // UPDATE a JOIN b and DELETE a FROM a JOIN b, in place of UPDATE … FROM
-	deleteUsing     = postgres
-	hintedTargets   = mysql | sqlite
-	limitedWrites   = mysql | sqlite // ORDER BY and LIMIT
+	writeModifiers   = mysql    // LOW_PRIORITY, IGNORE, QUICK
+	conflictActions  = sqlite   // INSERT OR IGNORE
+	looseInserts     = mysql    // no INTO, an empty list of columns, VALUE, and INSERT … SET
+	rowAliases       = mysql    // INSERT gives an alias to its new row, not to its table
+	overriding       = postgres // OVERRIDING SYSTEM VALUE
+	onDuplicateKey   = mysql    // in place of ON CONFLICT
+	joinedWrites     = mysql    // UPDATE a JOIN b and DELETE a FROM a JOIN b, in place of UPDATE … FROM
+	returningAliases = postgres // RETURNING WITH (OLD AS o)
+	deleteUsing      = postgres
+	hintedTargets    = mysql | sqlite
+	limitedWrites    = mysql | sqlite // ORDER BY and LIMIT
 )
 
 // Definitions and administration.

@@ -122,6 +122,9 @@ func (p *parser) source() *Source {
 		s = &Source{Kind: FromFunction, Calls: p.list(p.tableCall())}
 	default:
 		s = p.relation()
+		if p.has(systemTime) && p.acceptAll("FOR", "SYSTEM_TIME") {
+			s.History, s.Times = true, p.period()
+		}
 	}
 	s.Lateral = s.Lateral || lateral
 	if s.Kind == FromFunction && p.acceptAll("WITH", "ORDINALITY") {
@@ -133,6 +136,24 @@ func (p *parser) source() *Source {
 	}
 	s.Span = p.since(start)
 	return s
+}
+
+// period reads what follows FOR SYSTEM_TIME.
+func (p *parser) period() []*Expr {
+	point := func(after string) *Expr {
+		p.expect(after)
+		p.acceptAny("TIMESTAMP TRANSACTION")
+		return p.exprAt(levelNot)
+	}
+	switch {
+	case p.accept("ALL"):
+		return nil
+	case p.accept("AS"):
+		return []*Expr{point("OF")}
+	case p.is("BETWEEN"):
+		return []*Expr{point("BETWEEN"), point("AND")}
+	}
+	return []*Expr{point("FROM"), point("TO")}
 }
 
 func (p *parser) bracketedSources() *Source {

@@ -19,9 +19,24 @@ func (p *parser) write(with *With) *Write {
 		p.insert(w)
 	}
 	if p.accept("RETURNING") {
+		if p.has(returningAliases) && p.acceptAll("WITH", "(") {
+			p.returningAliases(w)
+		}
 		w.Returning = p.items()
 	}
 	return w
+}
+
+func (p *parser) returningAliases(w *Write) {
+	for more := true; more; more = p.accept(",") {
+		alias := &w.NewAlias
+		if p.expectAny("OLD NEW") == "OLD" {
+			alias = &w.OldAlias
+		}
+		p.expect("AS")
+		*alias = p.name()
+	}
+	p.expect(")")
 }
 
 func (p *parser) writeOptions(w *Write) {

@@ -161,6 +161,9 @@ type Source struct {
 	Partitions []Ident
 	// Sample is TABLESAMPLE as a Call of system or bernoulli, any seed last.
 	Sample *Expr
+	// History marks MariaDB's FOR SYSTEM_TIME, and Times holds the points in time that it names.
+	History bool
+	Times   []*Expr
 	// Hinted says that the table has an index hint. HintAt is where MySQL takes one more, or zero if nowhere.
 	Hinted bool
 	HintAt int
@@ -215,6 +218,8 @@ type Write struct {
 	OrderBy   []*Expr
 	Limit     *Expr
 	Returning []Item
+	// OldAlias and NewAlias are the names that RETURNING WITH gives a row as it was and as it becomes.
+	OldAlias, NewAlias Ident
 	// TailSpan covers ORDER BY and LIMIT, keywords included.
 	TailSpan Span
 	Branches []*Branch

@@ -60,3 +60,28 @@ func TestAStandbyServesReads(t *testing.T) {
 	got, _ := f.approved("SELECT id FROM customers WHERE email = 'hidden-ann'")
 	f.wantRows(got, "[[1]]")
 }
+
+func TestMariaDBsHistoryIsMaskedAsItsTable(t *testing.T) {
+	db := servers.Get(t, catalog.MariaDB).Create(t, shop, `SET timestamp = 1000000000;
+		ALTER TABLE customers ADD SYSTEM VERSIONING; CREATE VIEW seen AS SELECT id FROM customers;
+		SET timestamp = 1500000000; UPDATE customers SET country = 'NL' WHERE id = 1; SET timestamp = DEFAULT;
+		CREATE TABLE dated (id int, added timestamp(6) AS ROW START, ended timestamp(6) AS ROW END,
+			PERIOD FOR SYSTEM_TIME (added, ended)) WITH SYSTEM VERSIONING`)
+	f := newFixture(t, db, "tier = 'write'\nmasked_reads = 'refuse'").auto()
+	const was, is = `["BE","<redacted>"]`, `["NL","<redacted>"]`
+	for period, rows := range map[string]string{
+		"AS OF TIMESTAMP '2010-01-01 00:00:00'":              was,
+		"AS OF now() - INTERVAL 1 DAY":                       is,
+		"FROM '2005-01-01' TO '2006-01-01'":                  was,
+		"BETWEEN TIMESTAMP '2005-01-01 00:00:00' AND now(6)": was + "," + is,
+		"ALL": was + "," + is,
+	} {
+		sql := "SELECT country, email FROM customers FOR SYSTEM_TIME " + period + " c WHERE c.id = 1 ORDER BY row_start"
+		f.wantRows(f.query(sql), "["+rows+"]")
+	}
+	f.want(f.query("SELECT id FROM customers FOR SYSTEM_TIME AS OF (SELECT max(email) FROM customers)"), "E_MASKED_EXPRESSION")
+	f.want(f.plan("SELECT id FROM dated FOR SYSTEM_TIME AS OF now() LIMIT 1"), "ok", "can steer")
+	f.want(f.plan("SELECT id FROM seen FOR SYSTEM_TIME ALL LIMIT 1"), "ok", "can steer")
+	got, _ := f.approved("UPDATE customers SET country = 'LU' WHERE id = 2")
+	f.want(got, "ok", `"affected":1`)
+}

@@ -118,8 +118,7 @@ func textRows(db *sql.DB, query string) ([][]string, error) {
 // CreateAccounts adds Reader and Writer to a server that has only Admin.
 func (s *Server) CreateAccounts() error {
 	if s.Engine == catalog.Postgres {
-		return s.run(`CREATE ROLE reader LOGIN PASSWORD '` + Password + `' IN ROLE pg_read_all_data;
-			CREATE ROLE writer LOGIN PASSWORD '` + Password + `' IN ROLE pg_read_all_data, pg_write_all_data`)
+		return s.createPostgresAccounts()
 	}
 	err := s.run(`CREATE USER reader IDENTIFIED BY '` + Password + `', writer IDENTIFIED BY '` + Password + `';
 		GRANT SELECT, SHOW VIEW ON *.* TO reader;
@@ -129,4 +128,23 @@ func (s *Server) CreateAccounts() error {
 		err = cmp.Or(err, s.runAs(user, "DO 1"))
 	}
 	return err
+}
+
+func (s *Server) createPostgresAccounts() error {
+	db, err := s.open("template1")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }()
+	// Version 13 has no roles for all data, so there each new database grants what its administrator makes.
+	return execute(db, []string{`CREATE ROLE reader LOGIN PASSWORD '` + Password + `';
+		CREATE ROLE writer LOGIN PASSWORD '` + Password + `'; REVOKE CREATE ON SCHEMA public FROM PUBLIC;
+		DO $$ BEGIN IF to_regrole('pg_read_all_data') IS NOT NULL THEN
+			GRANT pg_read_all_data TO reader, writer; GRANT pg_write_all_data TO writer;
+		ELSE
+			ALTER DEFAULT PRIVILEGES GRANT USAGE ON SCHEMAS TO reader, writer;
+			ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO reader, writer;
+			ALTER DEFAULT PRIVILEGES GRANT INSERT, UPDATE, DELETE ON TABLES TO writer;
+			ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO writer;
+		END IF; END $$`})
 }

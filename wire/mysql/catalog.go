@@ -86,50 +86,51 @@ func (c *conn) Refresh(ctx context.Context, known *catalog.Catalog, part []*cata
 	} else if !errors.Is(err, wire.ErrStale) {
 		return nil, err
 	}
-	isView, err := c.listRelations(ctx)
+	unread, err := c.listRelations(ctx)
 	if err != nil {
 		return nil, err
 	}
 	fresh := *known
 	fresh.Relations = nil
 	for _, relation := range known.Relations {
-		view, exists := isView[relation.Name]
-		if !exists || view != (relation.Kind == catalog.View) {
+		if !unread[relation.Name] {
 			return c.Catalog(ctx)
 		}
 		if !slices.Contains(part, relation) {
 			fresh.Relations = append(fresh.Relations, relation)
-			delete(isView, relation.Name)
+			delete(unread, relation.Name)
 		}
 	}
-	if len(isView) == 0 {
+	if len(unread) == 0 {
 		return known, nil
+	} else if len(unread) > maxRefreshed {
+		return c.Catalog(ctx)
 	}
 	var describers []*describer
-	for name, view := range isView {
-		if view || len(isView) > maxRefreshed {
-			return c.Catalog(ctx)
-		}
+	for name := range unread {
 		describers = append(describers, c.describer(name.Schema, name.Table))
 	}
-	err = c.call(ctx, 0, func() error {
-		read, err := c.describe(describers...)
-		fresh.Relations = append(fresh.Relations, read...)
-		if err == nil && !c.target.ReadOnly {
+	var read []*catalog.Relation
+	err = c.call(ctx, 0, func() (err error) {
+		if read, err = c.describe(describers...); err == nil && !c.target.ReadOnly {
 			_, err = c.addTriggers(describers)
 		}
 		return err
 	})
+	if slices.ContainsFunc(read, func(relation *catalog.Relation) bool { return relation.Kind == catalog.View }) {
+		return c.Catalog(ctx)
+	}
+	fresh.Relations = append(fresh.Relations, read...)
 	slices.SortFunc(fresh.Relations, func(a, b *catalog.Relation) int {
 		return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Table, b.Table))
 	})
 	return withFingerprint(&fresh, err)
 }
 
-// listRelations says of each served relation whether it is a view.
+// listRelations asks for names alone, which MariaDB gives without opening a file for each.
 func (c *conn) listRelations(ctx context.Context) (map[catalog.Name]bool, error) {
-	isView := map[catalog.Name]bool{}
-	return isView, c.call(ctx, 0, func() error {
+	names := map[catalog.Name]bool{}
+	return names, c.call(ctx, 0, func() error {
 		databases, err := c.databases()
 		if err != nil {
 			return err
@@ -138,8 +139,8 @@ func (c *conn) listRelations(ctx context.Context) (map[catalog.Name]bool, error)
 		for _, name := range databases {
 			if c.target.AllDatabases || c.sameName(name, c.target.Database) {
 				lists = append(lists, c.describer(name, "").query("TABLES", "", "", func(r row) {
-					isView[catalog.Name{Schema: name, Table: r.text(0)}] = r.text(1) == "VIEW"
-				}, "TABLE_TYPE"))
+					names[catalog.Name{Schema: name, Table: r.text(0)}] = true
+				}, "0"))
 			}
 		}
 		return c.run(lists...)

@@ -27,6 +27,7 @@ type describer struct {
 	session     *session
 	relations   map[string]*catalog.Relation
 	partitioned []*catalog.Relation
+	versioned   map[*catalog.Relation]bool
 	// Rows come in no promised order, so parts are gathered with their positions.
 	columns  map[*catalog.Relation][]placed[catalog.Column]
 	keyParts map[keyName][]placed[keyPart]
@@ -62,6 +63,7 @@ func (s *session) describer(schema, table string) *describer {
 		schema: schema, table: table, session: s, relations: map[string]*catalog.Relation{},
 		columns: map[*catalog.Relation][]placed[catalog.Column]{}, keyParts: map[keyName][]placed[keyPart]{},
 		actions: map[keyName][2]catalog.KeyAction{}, collations: map[catalog.ColumnName]string{},
+		versioned: map[*catalog.Relation]bool{},
 	}
 }
 
@@ -203,6 +205,7 @@ func (d *describer) addRelation(r row) {
 	if !stored {
 		relation.Kind = catalog.Foreign
 	}
+	d.versioned[relation] = r.text(1) == "SYSTEM VERSIONED"
 	if strings.Contains(r.text(3), "partitioned") {
 		d.partitioned = append(d.partitioned, relation)
 	}
@@ -223,7 +226,7 @@ func (d *describer) addColumn(relation *catalog.Relation, r row) {
 	case d.session.flavour == mysqlFlavour:
 		column.Generated = unmangle(column.Generated)
 	case column.Generated == "ROW START" || column.Generated == "ROW END":
-		column.Generated = ""
+		column.Generated, column.MarksChange = periodExpression, true
 	case column.Default == "NULL":
 		column.Default = ""
 	}
@@ -257,6 +260,9 @@ func (d *describer) finish() []*catalog.Relation {
 	for _, name := range slices.Sorted(maps.Keys(d.relations)) {
 		relation := d.relations[name]
 		relation.Columns = inOrder(d.columns[relation])
+		if d.versioned[relation] {
+			addPeriod(relation)
+		}
 		for i := range relation.Columns {
 			column := &relation.Columns[i]
 			column.GeneratedKey = column.GeneratedKey && slices.ContainsFunc(relation.Indexes, func(index catalog.Index) bool {
@@ -269,6 +275,22 @@ func (d *describer) finish() []*catalog.Relation {
 		relations = append(relations, relation)
 	}
 	return relations
+}
+
+// periodExpression stands for MariaDB's ROW START and ROW END, which date each version of a row.
+const periodExpression = "current_timestamp(6)"
+
+// addPeriod adds the two columns that a versioned table has, unlisted, when it declares none of its own.
+func addPeriod(relation *catalog.Relation) {
+	if slices.ContainsFunc(relation.Columns, func(c catalog.Column) bool { return c.MarksChange && c.Generated != "" }) {
+		return
+	}
+	for _, name := range []string{"row_start", "row_end"} {
+		relation.Columns = append(relation.Columns, catalog.Column{
+			Name: name, Type: "timestamp(6)", Kind: catalog.KindTemporal,
+			Generated: periodExpression, MarksChange: true, Invisible: true,
+		})
+	}
 }
 
 // markClusteringKeys follows InnoDB, which stores a table that has no primary key in the order of a
