@@ -114,9 +114,10 @@ func (j *judge) repeats(c *column) Reason {
 	if c.isLabel() || t.isThing() && values.most(proseShape) {
 		enough = o.strong*10 >= o.values || o.weak*4 > o.values*3 && o.weak >= 4
 	}
-	// Near people, it is they who type the titles.
+	// Near people, it is they who type the titles, but for those of other things, such as city_name.
+	isOwnTitle := c.name.head.is(titleWord) && (!c.name.owner.is(thingWord) || t.isThing())
 	enough = enough || t.subject != unrelated && o.quoting > 0 && !c.name.head.is(thingWord) ||
-		t.subject >= refersToPeople && c.name.head.is(titleWord) && o.weak*20 >= o.values
+		t.subject >= refersToPeople && isOwnTitle && o.weak*20 >= o.values
 	switch {
 	case enough && o.weak > 0:
 		return cmp.Or(when(o.metMasked, Repeats), HoldsNames)
