@@ -6,6 +6,7 @@ import (
 	"github.com/locksql/locksql/analyzer/builtin"
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/effect"
+	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
 )
 
@@ -58,6 +59,8 @@ type Analysis struct {
 	Named, Relations []*catalog.Relation
 	// Calls lists the functions and operators used, implicit ones included.
 	Calls []string
+	// Pinned is the refusal to give if the engine has no built-in for a call that a user's overload might take.
+	Pinned *refusal.Refusal
 	// Causes says why this is a probe. It is empty when no hidden value can affect the statement.
 	Causes []Cause
 	// NeedsScan says that it uses a column which the scan has not seen, or saw empty. An Output's Empty does not count.

@@ -99,6 +99,8 @@ func (a *Analyzer) AnalyzeParsed(statement *syntax.Statement, options Options) (
 			steered, steps = w.system.steered, w.steps
 		case w.ownTypes.passedOver && w.mayHoldOwnTypes():
 			own.assumed = true
+		case result.Pinned != nil && len(result.Counts)+len(result.Matches)+result.Tests > 0:
+			own.unpinned = true
 		default:
 			return result, nil
 		}
@@ -113,6 +115,8 @@ func (a *Analyzer) Column(name catalog.ColumnName) (catalog.Class, catalog.MaskM
 	}
 	f := a.fieldNamed(a.lineage(t).fields, name.Column)
 	switch {
+	case t.Extension != "" && builtin.System(a.catalog.Engine, "extension:"+t.Extension, t.Table) != nil:
+		return catalog.Plain, "" // as it is read as one of the server's own
 	case f == nil:
 		return "", ""
 	case f.masked():

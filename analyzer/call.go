@@ -24,12 +24,18 @@ func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
 	// Only a read gets more of the server's state than what is plain.
 	known = known && (function.Class == builtin.Plain || w.owner == nil && w.result.Tier == syntax.TierRead)
 	misspelling := w.misspelling(e)
+	if !known && !function.ReadsServer && w.isExtensions(name, e.Path) {
+		function, known, misspelling = builtin.Function{Growth: builtin.Encoded}, true, ""
+	}
 	arity := len(e.Args)
 	if e.Clauses != nil && e.Clauses.WithinGroup {
 		arity += len(e.Clauses.OrderBy)
 	}
 	shadowed := len(e.Path) == 1 && w.overloaded(name, arity)
 	w.calls.add(name)
+	if shadowed && known && misspelling == "" && !w.trusted(name) && w.pin(e) {
+		shadowed = false
+	}
 	if name == "nullif" {
 		return function, w.operator("=", e.Span)
 	}
@@ -68,7 +74,7 @@ func (w *walker) function(s *scope, e *syntax.Expr) (builtin.Function, traits) {
 		panic(w.refusal(refusal.Function, e.Span, "%s, so it may call a user's function", misspelling).
 			WithHint("write it as %s(...)", lower))
 	case known && shadowed:
-		panic(w.refusal(refusal.Function, e.Span, "%s is also defined outside pg_catalog", name).WithHint(trustHint, name))
+		panic(w.refuseOverloaded(e))
 	case known:
 		panic(w.refusal(refusal.Function, e.Span, "%s generates keys, and is for writes only", name))
 	}

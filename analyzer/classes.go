@@ -251,5 +251,6 @@ func (a *Analyzer) mayBeComposite(c *catalog.Column) bool {
 		return false
 	}
 	element := c.Type[:strings.IndexAny(c.Type+" ", " ([")]
-	return !builtin.PostgresType(element) && a.catalog.Types[element] != catalog.KindEnum
+	return !builtin.PostgresType(element) && a.catalog.Types[element] != catalog.KindEnum &&
+		a.catalog.Extensions["::"+element[strings.LastIndexByte(element, '.')+1:]] == ""
 }

@@ -61,7 +61,7 @@ func (w *walker) operator(name string, at syntax.Span) (result traits) {
 	for _, sign := range signs {
 		w.calls.add(sign)
 		switch shadowed := w.overloaded(sign, anyArity); {
-		case !shadowed && builtin.PostgresOperator(sign):
+		case !shadowed && (builtin.PostgresOperator(sign) || w.isExtensions(sign, nil)):
 		case w.trusted(sign):
 			w.addCause(RunsCode, "operator "+sign+" (allow_functions)")
 			result |= fromTrustedCode
@@ -116,7 +116,7 @@ func (w *walker) castTarget(t *syntax.Type) traits {
 	switch builtIn := t.Schema == "" || t.Schema == "pg_catalog"; {
 	case builtIn && builtin.PostgresType(first) && (first == t.Name || !defined):
 	case t.Schema == "information_schema" && builtin.Fact(w.catalog.Engine, "domains").Lists(t.Name):
-	case defined && kind == catalog.KindEnum:
+	case defined && kind == catalog.KindEnum, w.catalog.Extensions["::"+t.Name] != "":
 	case defined:
 		if w.owner == nil {
 			w.addCause(RunsCode, "a cast to "+t.Name+" (the type may run a user's code)")

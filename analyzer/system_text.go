@@ -1,6 +1,7 @@
 package analyzer
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -49,7 +50,7 @@ func (w *walker) systemRead(s *scope, e *syntax.Expr, v value) value {
 	if s.block != nil && (s.block.node.GroupBy != nil || s.block.node.Distinct) {
 		at.at = s.block.node.Span.Start
 	}
-	before, after, canWrap := strings.Cut(builtin.Fact(w.catalog.Engine, string(class)).SQL, "{}")
+	before, after, canWrap := w.wrapper(v.sources[unnamed])
 	if !canWrap || class != builtin.Options && !w.system.steered.has(at) {
 		v.sources = slices.Clone(v.sources)
 		v.sources[unnamed] = w.systemValue(at, class).sources[0]
@@ -59,13 +60,19 @@ func (w *walker) systemRead(s *scope, e *syntax.Expr, v value) value {
 	return value{size: v.size, traits: computed}
 }
 
+// wrapper is the SQL to put around a source so that the engine scrubs it.
+func (w *walker) wrapper(source *column) (before, after string, exists bool) {
+	own := builtin.Fact(w.catalog.Engine, string(source.system)+":"+source.name.Column)
+	return strings.Cut(cmp.Or(own.SQL, builtin.Fact(w.catalog.Engine, string(source.system)).SQL), "{}")
+}
+
 // scrubbedList is the select list of a subquery that scrubs those of a relation's fields that steer, or else *.
 func (w *walker) scrubbedList(fields []field) string {
 	items, scrubs := make([]string, len(fields)), false
 	for i := range fields {
 		source := fields[i].sources[0]
 		items[i] = w.dialect.QuoteName(fields[i].name)
-		before, after, canWrap := strings.Cut(builtin.Fact(w.catalog.Engine, string(source.system)).SQL, "{}")
+		before, after, canWrap := w.wrapper(source)
 		if canWrap && w.system.steered.has(source.site) {
 			items[i] = w.filled(before) + items[i] + w.filled(after) + " AS " + items[i]
 			fields[i].value, scrubs = value{size: oneColumn}, true

@@ -20,9 +20,9 @@ func (f *fromClause) functionItem(s *scope, item *syntax.Source) source {
 		if f.does(bindsFromLate) {
 			f.functions = append(f.functions, lateFunction{call, v})
 		}
-		function, _ := builtin.Lookup(f.catalog.Engine, f.catalog.Version, call.Name)
+		function, isListed := builtin.Lookup(f.catalog.Engine, f.catalog.Version, call.Name)
 		names := strings.Fields(function.Columns)
-		counted = counted &&
+		counted = counted && (isListed || f.catalog.Extensions[call.Name] == "") &&
 			(len(names) > 0 && !v.is(fromTrustedCode|untraced) || !v.is(composite|fromTrustedCode|untraced))
 		label, _ := f.postgresName(call)
 		src.name = cmp.Or(src.name, label)

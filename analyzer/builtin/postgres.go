@@ -89,6 +89,12 @@ var postgresTypes = words(`bigint int8 int int4 integer smallint int2 real float
 	regclass regcollation regdictionary regnamespace regoper regoperator regproc regprocedure regrole regtype
 	aclitem int2vector oidvector pg_lsn xid xid8 unknown _text _int2 _int4 _oid _name`)
 
+// ExtensionFunctions lists the extensions' functions that count as built-ins although they are only STABLE, or are
+// written in SQL. They read nothing beyond a setting or a dictionary.
+var ExtensionFunctions = words(`unaccent show_limit similarity_op word_similarity_op word_similarity_commutator_op
+	strict_word_similarity_op strict_word_similarity_commutator_op ll_to_earth earth_distance earth_box
+	st_distancesphere st_distancespheroid`)
+
 func words(list string) func() []string {
 	return sync.OnceValue(func() []string { return strings.Fields(list) })
 }

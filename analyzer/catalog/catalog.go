@@ -46,6 +46,9 @@ type Catalog struct {
 	// Overloads holds, by name, the functions and operators that user code defines
 	// on PostgreSQL, outside pg_catalog and extensions.
 	Overloads map[string][]Overload
+	// Extensions gives the schema of each function and operator that an extension declares immutable, in C, and
+	// of each base type that one brings, whose name is prefixed with ::.
+	Extensions map[string]string
 	// Types maps a user-defined type's name to its kind, for casts.
 	Types map[string]TypeKind
 	// Fingerprint is the engine's own note of the state that it read, to notice change.
@@ -60,6 +63,8 @@ type Overload struct {
 	// TakesOwnTypes says that each parameter is an enum or a composite to which nothing is cast by
 	// itself, and that a built-in takes as many. Literals alone then never pick it.
 	TakesOwnTypes bool
+	// Apart says that no built-in of its name takes the function's parameters, even converted.
+	Apart bool
 	// Version changes whenever it is redefined.
 	Version int64
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 
 	"github.com/locksql/locksql/analyzer/effect"
@@ -14,6 +15,8 @@ import (
 
 // minBoundSlack is the least room that a write's row bound leaves above the rows expected.
 const minBoundSlack = 10
+
+const stateNoSuchFunction = "42883"
 
 // Estimate weighs a statement that hidden values cannot steer, and refuses it if it is too heavy
 // and nobody may be asked. It also refuses what the profile's auto rules deny.
@@ -75,8 +78,13 @@ func (p *Planner) weigh(ctx context.Context, e *Estimated, statement wire.Statem
 	statement.SQL = cmp.Or(a.Timed, statement.SQL)
 	facts := weight.Facts{
 		Limit: a.Limit, Offset: a.Offset, WholeTable: a.Write != nil && a.Write.WholeTable, Relations: a.Relations,
+		OnlyCatalog: (a.OnlyStructure || a.OnlyCounts()) && len(a.Relations) == 0,
 	}
 	weighed, err := e.explain(ctx, statement, facts)
+	failure, isServers := errors.AsType[*wire.ServerError](err)
+	if isServers && failure.State == stateNoSuchFunction && a.Pinned != nil {
+		return a.Pinned
+	}
 	if err != nil {
 		return p.Report.PlanningFailed(err, e.Probe())
 	}

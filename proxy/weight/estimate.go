@@ -126,7 +126,13 @@ func (e *estimator) supplyAll(nodes []*wire.Node, depth int) []step {
 	return steps
 }
 
+// catalogRows is taken for a relation of the server's own that has no estimate, as it is mostly read by name.
+const catalogRows = 10
+
 func (e *estimator) size(node *wire.Node) (rows float64, unsized bool) {
+	if e.facts.OnlyCatalog {
+		return catalogRows, false
+	}
 	if node.Op == wire.OpLookup && node.Rows >= 0 {
 		return min(node.Rows, most), false
 	}

@@ -27,6 +27,8 @@ type Facts struct {
 	Limit, Offset int64
 	// WholeTable marks an UPDATE or DELETE that nothing narrows.
 	WholeTable bool
+	// OnlyCatalog marks a read of nothing but the server's own state.
+	OnlyCatalog bool
 	// Relations supply the indexes for the hint, and the sizes that the plan lacks.
 	Relations []*catalog.Relation
 }

@@ -184,9 +184,12 @@ func (d *describer) addCheck(relation *catalog.Relation, r row) {
 
 func (d *describer) partitionQueries() (requests []*request) {
 	for _, relation := range d.partitioned {
-		requests = append(requests, d.query("PARTITIONS", relation.Table, " LIMIT 1", func(r row) {
+		var bounds strings.Builder
+		requests = append(requests, d.query("PARTITIONS", relation.Table, "", func(r row) {
 			relation.PartitionKey = slices.DeleteFunc([]string{r.text(1), r.text(2)}, func(key string) bool { return key == "" })
-		}, "PARTITION_EXPRESSION", "SUBPARTITION_EXPRESSION"))
+			bounds.WriteString(r.text(3) + ",")
+			relation.Bounds = bounds.String()
+		}, "PARTITION_EXPRESSION", "SUBPARTITION_EXPRESSION", "PARTITION_DESCRIPTION"))
 	}
 	return requests
 }

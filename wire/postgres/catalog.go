@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/locksql/locksql/analyzer/builtin"
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/wire"
@@ -38,6 +39,7 @@ func (c *conn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 		b := &builder{
 			Catalog: &catalog.Catalog{
 				Engine: catalog.Postgres, Version: c.version, Overloads: map[string][]catalog.Overload{}, Types: map[string]catalog.TypeKind{},
+				Extensions: map[string]string{},
 			},
 			relations: map[uint32]*catalog.Relation{}, types: map[uint32]userType{}, skipLocked: skipLocked,
 			spread: map[catalog.Name]*catalog.Relation{}, copies: map[*catalog.Relation]bool{},
@@ -93,8 +95,10 @@ func (c *conn) readCatalog(ctx context.Context, b *builder, commentEncoding stri
 		return err
 	}
 	b.fingerprint.pinnedPath = pinnedPath(b.SearchPath)
+	extensions := query(extensionsSQL, 2, func(r row) { b.Extensions[r.text(0)] = r.text(1) })
+	extensions.args = []string{array(builtin.ExtensionFunctions())}
 	err = c.exchange(ctx, c.settingsStep(b.fingerprint.pinnedPath, ownTimeout, nil), waitBriefly,
-		query(overloadsSQL, 7, b.addOverload),
+		query(overloadsSQL, 8, b.addOverload), extensions,
 		query(typesSQL, 6, b.addType),
 		query(relationsSQL, 8, b.addRelation),
 		printing(columnsSQL, 10, b.addColumn),
@@ -103,7 +107,7 @@ func (c *conn) readCatalog(ctx context.Context, b *builder, commentEncoding stri
 			relation.Checks = append(relation.Checks, catalog.Check{Expression: r.text(1), Unproven: r.flag(2)})
 		}),
 		about(foreignKeysSQL, 7, b.addForeignKey),
-		about(parentsSQL, 2, b.addParent),
+		about(parentsSQL, 3, b.addParent),
 		printing(partitionKeysSQL, 3, addPartitionKey),
 		about(triggersSQL, 5, addTrigger),
 		about(filteredSQL, 2, func(relation *catalog.Relation, r row) {
@@ -167,7 +171,7 @@ func (b *builder) addSchema(r row) {
 func (b *builder) addOverload(r row) {
 	b.Overloads[r.text(0)] = append(b.Overloads[r.text(0)], catalog.Overload{
 		MinArgs: int(r.number(1)), MaxArgs: int(r.number(2)), OnPath: r.flag(3), Stored: r.flag(4), TakesOwnTypes: r.flag(5),
-		Version: int64(r.number(6)),
+		Version: int64(r.number(6)), Apart: r.flag(7),
 	})
 }
 
@@ -210,7 +214,8 @@ func (b *builder) addRelation(r row) {
 	printer := step{args: []string{r.text(0)}}
 	switch {
 	case relation.Kind == catalog.View || relation.Kind == catalog.MaterializedView:
-		printer.sql, printer.width, printer.each = viewSQL, 1, func(r row) error {
+		printer.sql, printer.width, printer.each = viewSQL, 2, func(r row) error {
+			relation.Extension = r.text(1)
 			relation.Definition = strings.TrimSuffix(strings.TrimSpace(r.text(0)), ";")
 			return nil
 		}
@@ -321,7 +326,7 @@ func (b *builder) addForeignKey(relation *catalog.Relation, r row) {
 
 func (b *builder) addParent(relation *catalog.Relation, r row) {
 	if parent := b.relations[r.oid(1)]; parent != nil {
-		relation.Parents = append(relation.Parents, parent.Name)
+		relation.Parents, relation.Bounds = append(relation.Parents, parent.Name), r.text(2)
 	}
 }
 

@@ -27,7 +27,13 @@ const (
 			AND (visible OR fewest < most),
 		EXISTS (SELECT FROM pg_depend WHERE refclassid = class AND refobjid = id AND classid <> 'pg_operator'::regclass::oid),
 		rivalled AND fewest = most AND NOT EXISTS (SELECT FROM pg_type t WHERE t.oid = ANY (parameters)
-			AND (t.typtype NOT IN ('e', 'c') OR EXISTS (SELECT FROM pg_cast WHERE casttarget = t.oid AND castcontext = 'i'))), version
+			AND (t.typtype NOT IN ('e', 'c') OR EXISTS (SELECT FROM pg_cast WHERE casttarget = t.oid AND castcontext = 'i'))), version,
+		class = 'pg_proc'::regclass::oid AND rivalled AND fewest = most AND NOT EXISTS (SELECT FROM pg_proc b WHERE b.proname = name
+			AND b.oid < 16384::oid AND (b.provariadic <> 0::oid OR b.pronargdefaults > 0 OR b.pronargs = most AND NOT EXISTS (
+				SELECT FROM ROWS FROM (pg_catalog.unnest(parameters), pg_catalog.unnest(b.proargtypes::oid[])) u (own, theirs)
+				JOIN pg_type x ON x.oid = own JOIN pg_type y ON y.oid = theirs
+				WHERE own <> theirs AND x.typtype = 'b' AND x.typelem = 0::oid AND y.typtype = 'b'
+				AND NOT EXISTS (SELECT FROM pg_cast WHERE castsource = own AND casttarget = theirs AND castcontext = 'i'))))
 		FROM (SELECT p.tableoid, p.oid, p.xmin::text::int8, p.proname, p.pronamespace, pg_catalog.pg_function_is_visible(p.oid),
 				p.pronargs - p.pronargdefaults, CASE WHEN p.provariadic = 0::oid THEN p.pronargs::int ELSE 100 END, p.proargtypes::oid[],
 				p.pronargs > 0 AND EXISTS (SELECT FROM pg_proc b WHERE b.proname = p.proname AND b.pronargs = p.pronargs AND b.oid < 16384::oid)
@@ -36,6 +42,20 @@ const (
 				1 + (p.oprkind = 'b')::int, 1 + (p.oprkind = 'b')::int, ARRAY[p.oprleft, p.oprright],
 				EXISTS (SELECT FROM pg_operator b WHERE b.oprname = p.oprname AND b.oprkind = p.oprkind AND b.oid < 16384::oid)
 			FROM pg_operator p WHERE ` + userCodeSQL + `) o (class, id, version, name, schema, visible, fewest, most, parameters, rivalled)`
+
+	// A name counts if one of its functions is immutable and in C, or is listed in $1. Its others are mostly
+	// wrappers in SQL, and none of them may be volatile or run as its owner.
+	extensionsSQL = `WITH member AS MATERIALIZED (SELECT classid, objid FROM pg_depend
+			WHERE refclassid = 'pg_extension'::regclass::oid AND deptype = 'e')
+		SELECT COALESCE(o.oprname, p.proname)::text, pg_catalog.min(n.nspname::text) FROM member
+			LEFT JOIN pg_operator o ON classid = 'pg_operator'::regclass::oid AND o.oid = objid
+			JOIN pg_proc p ON p.oid = CASE WHEN classid = 'pg_proc'::regclass::oid THEN objid ELSE o.oprcode::oid END
+			JOIN pg_namespace n ON n.oid = p.pronamespace GROUP BY 1
+			HAVING pg_catalog.bool_or(p.provolatile = 'i' AND p.prolang IN (12::oid, 13::oid) OR p.proname = ANY ($1::name[]))
+			AND NOT pg_catalog.bool_or(p.provolatile = 'v' OR p.prosecdef)
+		UNION ALL SELECT pg_catalog.concat('::', t.typname), t.typnamespace::regnamespace::text FROM member
+			JOIN pg_type t ON classid = 'pg_type'::regclass::oid AND t.oid = objid WHERE t.typtype = 'b'
+			AND NOT EXISTS (SELECT FROM pg_type o WHERE o.typname = t.typname AND o.oid <> t.oid)`
 
 	// The types of tables' rows and of arrays are left out.
 	typesSQL = `SELECT t.oid, t.typname, t.typtype, t.typbasetype, t.typcategory, t.oid >= 16384::oid FROM pg_type t
@@ -50,7 +70,7 @@ const (
 		(SELECT pg_catalog.sum(a.xmin::text::int8) FROM pg_attribute a WHERE a.attnum > 0 AND a.attrelid IN (SELECT oid FROM r)), ' ',
 		(SELECT pg_catalog.sum(d.xmin::text::int8) FROM pg_depend d WHERE d.refobjid IN (SELECT oid FROM r) AND ` + dependentsSQL + `), ' ',
 		(SELECT pg_catalog.sum(xmin::text::int8) FROM pg_description WHERE objoid >= 16384::oid), ' ',
-		(SELECT pg_catalog.sum(xmin::text::int8) FROM pg_enum), ' ',
+		(SELECT pg_catalog.sum(xmin::text::int8) FROM pg_enum), ' ', (SELECT pg_catalog.sum(xmin::text::int8) FROM pg_extension), ' ',
 		(SELECT pg_catalog.sum(p.xmin::text::int8) FROM pg_proc p WHERE ` + userCodeSQL + `), ' ',
 		(SELECT pg_catalog.sum(p.xmin::text::int8) FROM pg_operator p WHERE ` + userCodeSQL + `), ' ',
 		(SELECT pg_catalog.sum(pg_catalog.hashtextextended(s::text, 0)) FROM (` + typesSQL + `) s))`
@@ -109,13 +129,15 @@ const (
 			UNION SELECT reader, secured FROM views JOIN reads ON source = id)
 		SELECT * FROM views UNION ALL SELECT oid, oid FROM pg_class WHERE relrowsecurity AND pg_catalog.row_security_active(oid) ORDER BY 1, 2`
 
-	parentsSQL = `SELECT inhrelid, inhparent FROM pg_inherits ORDER BY inhrelid, inhseqno`
+	parentsSQL = `SELECT inhrelid, inhparent, pg_catalog.pg_get_expr(c.relpartbound, 0::oid)
+		FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid ORDER BY inhrelid, inhseqno`
 
 	partitionKeysSQL = `SELECT partrelid, partattrs,
 		CASE WHEN partexprs IS NULL THEN NULL WHEN partrelid` + elseIfFree + `pg_catalog.pg_get_expr(partexprs, partrelid) END
 		FROM pg_partitioned_table`
 
-	viewSQL = `SELECT pg_catalog.pg_get_viewdef($1::oid)`
+	viewSQL = `SELECT pg_catalog.pg_get_viewdef($1::oid), (SELECT e.extname FROM pg_depend d JOIN pg_extension e ON e.oid = d.refobjid
+		WHERE d.classid = 'pg_class'::regclass::oid AND d.objid = $1::oid AND d.deptype = 'e')`
 
 	policiesSQL = `SELECT pg_catalog.pg_get_expr(polqual, polrelid), pg_catalog.pg_get_expr(polwithcheck, polrelid)
 		FROM pg_class c, pg_policy p WHERE c.oid = $1::oid AND ` + inForceSQL + ` ORDER BY polname`
