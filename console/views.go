@@ -160,7 +160,7 @@ func (l *columnList) find(filter *view.Filter) *view.Columns {
 			inGroup[row.Group]++
 		}
 		inTab := filter.Tab == view.All || filter.Tab == string(row.Class) || filter.Tab == view.Proposed && row.Advice != ""
-		if inTab && (filter.Group == "" || filter.Group == row.Group) {
+		if inTab && (filter.Group == "" || filter.Group == row.Group || filter.Group == row.Advice) {
 			found.Rows = append(found.Rows, row)
 		}
 	}

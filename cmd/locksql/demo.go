@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -12,13 +13,17 @@ import (
 )
 
 func demoCommand() *cobra.Command {
-	return &cobra.Command{
+	var onPage bool
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "See a masked read, a refusal and an approval, with no set-up",
 		Long: "Generates a small SQLite shop in a temporary folder, starts the console on it, and plays an agent.\n" +
 			"In a terminal you decide its write, and can then point your own agent at the shop.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if onPage {
+				return onTerminal(cmd.Context(), io.NopCloser(nil), demo.RunWeb)
+			}
 			device, err := terminal.Open(os.Stdin, os.Stdout)
 			attended := err == nil
 			if errors.Is(err, terminal.ErrNotTerminal) {
@@ -31,4 +36,6 @@ func demoCommand() *cobra.Command {
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&onPage, "web", false, "decide on lox's page, in a browser")
+	return cmd
 }

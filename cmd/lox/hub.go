@@ -11,17 +11,22 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/locksql/locksql/console/screen"
 	"github.com/locksql/locksql/hub/operator"
 	"github.com/locksql/locksql/hub/protocol"
 	"github.com/locksql/locksql/hub/server"
+	"github.com/locksql/locksql/hub/web"
+	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/secret"
+	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/proxy/socket"
 )
 
 type hubOptions struct {
-	data, address, certificate, key, socket string
-	plainHTTP, manual                       bool
+	data, address, socket string
+	plainHTTP, manual     bool
+	page                  *webOptions
 }
 
 func hubCommand() *cobra.Command {
@@ -35,18 +40,16 @@ func hubCommand() *cobra.Command {
 			"  lox hub --listen :8443 --tls-cert hub.crt --tls-key hub.key",
 		Args: cobra.NoArgs,
 	}
-	o, flags := &hubOptions{}, cmd.Flags()
+	o, flags := &hubOptions{page: webFlags(cmd)}, cmd.Flags()
 	cmd.PersistentFlags().StringVar(&o.data, "data", "", "the hub's folder (default: in this account's state)")
 	flags.StringVar(&o.address, "listen", "127.0.0.1:8443", "the address for consoles")
-	flags.StringVar(&o.certificate, "tls-cert", "", "the certificate, in PEM")
-	flags.StringVar(&o.key, "tls-key", "", "its private key")
 	flags.StringVar(&o.socket, "socket", "", "the deciding socket (default: where lox approve looks)")
 	flags.BoolVar(&o.plainHTTP, "plain-http", false, "serve a private network without TLS")
 	flags.BoolVar(&o.manual, "manual", false, "keep every console in manual mode: every statement asks")
-	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	cmd.MarkFlagsMutuallyExclusive("tls-cert", "plain-http")
 	cmd.RunE = o.withData(o.serve)
 	cmd.AddCommand(
+		passkeyCommand(o.findData),
 		&cobra.Command{
 			Use: "key", Short: "Print the public key that consoles pin", Args: cobra.NoArgs, RunE: o.withData(printHubKey),
 		},
@@ -63,19 +66,24 @@ func hubCommand() *cobra.Command {
 
 func (o *hubOptions) withData(run func(*cobra.Command, server.Data, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		standard, err := server.DataOf(files.Project{})
+		data, err := o.findData()
 		if err != nil {
 			return err
 		}
-		dir, err := filepath.Abs(cmp.Or(o.data, string(standard)))
-		if err == nil {
-			err = server.Data(dir).Create()
-		}
-		if err != nil {
-			return err
-		}
-		return run(cmd, server.Data(dir), args)
+		return run(cmd, data, args)
 	}
+}
+
+func (o *hubOptions) findData() (server.Data, error) {
+	standard, err := server.DataOf(files.Project{})
+	if err != nil {
+		return "", err
+	}
+	dir, err := filepath.Abs(cmp.Or(o.data, string(standard)))
+	if err != nil {
+		return "", err
+	}
+	return server.Data(dir), server.Data(dir).Create()
 }
 
 func printHubKey(cmd *cobra.Command, data server.Data, _ []string) error {
@@ -120,14 +128,8 @@ func (o *hubOptions) listen() (listener net.Listener, url string, err error) {
 	if err != nil {
 		return nil, "", usageError{fmt.Errorf("--listen: %w", err)}
 	}
-	var config *tls.Config
-	if o.certificate != "" {
-		pair, err := tls.LoadX509KeyPair(o.certificate, o.key)
-		if err != nil {
-			return nil, "", usageError{err}
-		}
-		config = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS13}
-	} else if !address.IP.IsLoopback() && !o.plainHTTP {
+	config := o.page.TLS
+	if config == nil && !address.IP.IsLoopback() && !o.plainHTTP {
 		return nil, "", usageError{
 			errors.New("other machines can reach this address: give --tls-cert and --tls-key, " +
 				"or --plain-http on a network that you trust"),
@@ -144,6 +146,10 @@ func (o *hubOptions) listen() (listener net.Listener, url string, err error) {
 
 func (o *hubOptions) serve(cmd *cobra.Command, data server.Data, _ []string) error {
 	if err := secret.Harden(); err != nil {
+		return err
+	}
+	page, err := o.page.load()
+	if err != nil {
 		return err
 	}
 	hub, err := server.Open(data)
@@ -172,6 +178,21 @@ func (o *hubOptions) serve(cmd *cobra.Command, data server.Data, _ []string) err
 	say(cmd.OutOrStdout(),
 		"Listening on %s in %s mode; `lox approve` decides the tickets, as can any process of this account", url, mode)
 	servers, ctx := errgroup.WithContext(cmd.Context())
+	if page != nil {
+		log, err := audit.Open(data.File("page-audit.log").String())
+		if err != nil {
+			return err
+		}
+		defer log.Close()
+		output := terminal.OpenOutput(cmd.OutOrStdout())
+		defer output.Close()
+		served, err := web.Open(web.Config{Options: *page, Hub: hub, Data: data, Audit: log, Say: screen.New(output).Say})
+		if err != nil {
+			return err
+		}
+		output.Show(terminal.Message{Lines: served.Invitation()})
+		servers.Go(func() error { return served.Serve(ctx) })
+	}
 	servers.Go(func() error { return hub.ServeLocks(ctx, listener, report) })
 	servers.Go(func() error { return hub.ServeDecisions(ctx, decisions, func(string) []byte { return nil }) })
 	return servers.Wait()

@@ -28,6 +28,8 @@ const (
 // usageError marks a mistake in the command line or in how lox was started.
 type usageError struct{ error }
 
+func (e usageError) Unwrap() error { return e.error }
+
 // errSaid ends a command that has already said what went wrong.
 var errSaid = errors.New("failed")
 
@@ -49,7 +51,8 @@ func execute(args []string) int {
 		},
 	}
 	root.AddCommand(addCommand(), removeCommand(), runCommand(), attachCommand(), approveCommand(), ticketsCommand(),
-		withdrawCommand(), hubCommand(), auditCommand(), doctorCommand(), manual.Command(), &cobra.Command{
+		withdrawCommand(), hubCommand(), projectPasskeyCommand(), auditCommand(), doctorCommand(), manual.Command(),
+		&cobra.Command{
 			Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 			Run: func(cmd *cobra.Command, _ []string) { say(cmd.OutOrStdout(), "lox %s", version.Current) },
 		})
@@ -80,9 +83,11 @@ func say(out io.Writer, format string, args ...any) {
 	}
 }
 
+const projectUsage = "the project's directory (default: found from the working directory)"
+
 // projectFlag adds --project, and returns how to find the project that it selects.
 func projectFlag(cmd *cobra.Command) func() (files.Project, error) {
-	dir := cmd.Flags().String("project", "", "the project's directory (default: found from the working directory)")
+	dir := cmd.Flags().String("project", "", projectUsage)
 	_ = cmd.MarkFlagDirname("project")
 	return func() (files.Project, error) { return files.FindProject(*dir) }
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -26,9 +27,12 @@ func runCommand() *cobra.Command {
 	findProject := projectFlag(cmd)
 	var options supervisor.Options
 	cmd.Flags().BoolVar(&options.Manual, "manual", false, "start in manual mode: every statement asks")
-	request := isolation.Flags(cmd.Flags())
+	request, page := isolation.Flags(cmd.Flags()), webFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if options.Project, err = findProject(); err != nil {
+			return err
+		}
+		if options.Web, err = page.load(); err != nil {
 			return err
 		}
 		isolated, err := isolation.Enter(*request, options.Project)
@@ -40,9 +44,14 @@ func runCommand() *cobra.Command {
 		if options.Program, err = consoleProgram(isolated.Separated); err != nil {
 			return err
 		}
-		return onTerminal(cmd, func(device terminal.Device) error {
-			return supervisor.Run(cmd.Context(), device, options)
-		})
+		run := func(device terminal.Device) error { return supervisor.Run(cmd.Context(), device, options) }
+		err = onTerminal(cmd, run)
+		if errors.Is(err, terminal.ErrNotTerminal) && options.Web != nil && !options.Separated {
+			output := terminal.OpenOutput(cmd.OutOrStdout()) // the page takes every question
+			defer output.Close()
+			return run(output)
+		}
+		return err
 	}
 	return cmd
 }

@@ -22,14 +22,14 @@ func onTerminal(cmd *cobra.Command, run func(terminal.Device) error) error {
 	if err != nil {
 		return usageError{err}
 	}
+	if err := secret.Harden(); err != nil {
+		return err
+	}
 	device, err := terminal.Open(os.Stdin, os.Stdout)
 	if err != nil {
 		return usageError{fmt.Errorf("%s is for a human: %w", cmd.CommandPath(), err)}
 	}
 	defer device.Close()
-	if err := secret.Harden(); err != nil {
-		return err
-	}
 	return run(device)
 }
 

@@ -82,7 +82,7 @@ func (a *agent) play(ctx context.Context) error {
 			// The console shows the text of statements that run or ask, not of refused ones.
 			a.screen.Show(terminal.Plain.Line("  " + s.sql))
 		}
-		reply, err := a.send(ctx, s)
+		reply, err := a.send(ctx, s, 2*screen.Patience)
 		if err != nil {
 			return err
 		}
@@ -91,9 +91,9 @@ func (a *agent) play(ctx context.Context) error {
 	return a.invite()
 }
 
-func (a *agent) send(ctx context.Context, s scene) (reply string, err error) {
+func (a *agent) send(ctx context.Context, s scene, wait time.Duration) (reply string, err error) {
 	params := rpc.QueryParams{
-		PlanParams: rpc.PlanParams{SQL: s.sql, Intent: s.intent}, WaitMS: (2 * screen.Patience).Milliseconds(),
+		PlanParams: rpc.PlanParams{SQL: s.sql, Intent: s.intent}, WaitMS: wait.Milliseconds(),
 	}
 	err = rpc.Call(ctx, a.client, profile, rpc.MethodQuery, params, func(answer rpc.Answer) (err error) {
 		reply, err = answer.Text()

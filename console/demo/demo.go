@@ -14,14 +14,19 @@ import (
 	"github.com/locksql/locksql/console"
 	"github.com/locksql/locksql/console/isolation"
 	"github.com/locksql/locksql/console/screen"
+	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/proxy"
 )
 
 // Run plays the demo on device. With a human there, it ends on a ticket and
-// keeps serving until they quit. It points this process's state and config at a
-// temporary folder, which it removes.
+// keeps serving until they quit.
 func Run(ctx context.Context, device terminal.Device, attended bool) error {
+	return inShop(ctx, func(project files.Project) error { return play(ctx, project, device, attended) })
+}
+
+// inShop points this process's state and config at a temporary folder with a shop, which it removes after work.
+func inShop(ctx context.Context, work func(files.Project) error) error {
 	home, err := os.MkdirTemp("", "locksql-demo-")
 	if err != nil {
 		return err
@@ -34,15 +39,17 @@ func Run(ctx context.Context, device terminal.Device, attended bool) error {
 	if err != nil {
 		return err
 	}
-	sameUser := isolation.SameUser()
-	defer removeSockets(sameUser.Place.Stem(project, profile))
+	defer removeSockets(filepath.Join(isolation.SameUser().Place.Dir, project.ID()))
+	return work(project)
+}
 
+func play(ctx context.Context, project files.Project, device terminal.Device, attended bool) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	var script sync.WaitGroup
 	var failure error
 	setUp := &answering{Device: device}
-	err = console.Run(ctx, setUp, console.Options{
-		Project: project, Profile: profile, Isolation: sameUser, Switches: proxy.Switches{Auto: true},
+	err := console.Run(ctx, setUp, console.Options{
+		Project: project, Profile: profile, Isolation: isolation.SameUser(), Switches: proxy.Switches{Auto: true},
 		Listening: func(s *screen.Screen) {
 			setUp.done.Store(true)
 			script.Go(func() {
@@ -64,7 +71,7 @@ func Run(ctx context.Context, device terminal.Device, attended bool) error {
 
 // removeSockets takes away the lock files that a console keeps for its next start, since a demo has none.
 func removeSockets(stem string) {
-	left, _ := filepath.Glob(stem + ".*")
+	left, _ := filepath.Glob(stem + "*")
 	for _, path := range left {
 		_ = os.RemoveAll(path)
 	}

@@ -64,7 +64,7 @@ const PageSize = 100
 
 // Filter picks columns. Every field that is set must match.
 type Filter struct {
-	// Search is words that the name or the reason must hold, in any letter case.
+	// Search is words that the name or the reason must hold, in any letter case. Group is a Group's Key or Advice.
 	Search, Tab, Group string
 	// Keys, unless empty, names the columns.
 	Keys []string

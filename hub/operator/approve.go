@@ -69,7 +69,7 @@ func AskAndDecide(
 ) {
 	human, name := screen.New(device), "ticket "+signed.ID
 	for {
-		verdict, askErr := ask(ctx, device, signed, exact)
+		verdict, askErr := Ask(ctx, device, signed, exact)
 		switch {
 		case errors.Is(askErr, ErrGone):
 			human.Say(ticket.Dim, name+" was decided elsewhere, withdrawn or expired")

@@ -5,6 +5,7 @@ package operator
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/locksql/locksql/console/screen"
 	"github.com/locksql/locksql/hub/protocol"
@@ -13,19 +14,28 @@ import (
 	"github.com/locksql/locksql/internal/ticket"
 )
 
-// ask has the human decide a ticket. exact is the protocol.Exact from its console, or nil.
-func ask(
-	ctx context.Context, device terminal.Device, signed *protocol.Ticket, exact []byte,
-) (verdict server.Verdict, err error) {
-	shown := stored(signed)
+// Shown returns a ticket as the human must see it. exact is the protocol.Exact from its console, or nil.
+func Shown(signed *protocol.Ticket, exact []byte) (shown *ticket.Ticket, err error) {
+	shown = stored(signed)
 	if exact != nil {
 		if shown, err = signed.Exactly(exact); err != nil {
-			return verdict, err
+			return nil, err
 		}
 	}
 	r := signed.Renews
 	if r != nil {
 		shown.Facts = append(shown.Facts, ticket.Line{Role: ticket.Detail, Text: "asked again in place of ticket " + r.Of})
+	}
+	return shown, nil
+}
+
+// Ask has the human decide a ticket.
+func Ask(
+	ctx context.Context, device terminal.Device, signed *protocol.Ticket, exact []byte,
+) (verdict server.Verdict, err error) {
+	shown, err := Shown(signed, exact)
+	if err != nil {
+		return verdict, err
 	}
 	human := screen.New(device)
 	decision, err := human.Decide(ctx, shown)
@@ -58,7 +68,14 @@ func stored(signed *protocol.Ticket) *ticket.Ticket {
 	if signed.Subject != nil && signed.Subject.Profile != "" {
 		t.Profile = signed.Subject.Profile
 	}
-	for _, text := range signed.Screen.Body {
+	// An empty line ends the statement, which may hold others.
+	facts := signed.Screen.Body
+	for i, text := range signed.Screen.Body {
+		if text == "" && signed.IsStatement() {
+			t.MaskedSQL, facts = strings.Join(signed.Screen.Body[:i], "\n"), signed.Screen.Body[i+1:]
+		}
+	}
+	for _, text := range facts {
 		t.Facts = append(t.Facts, ticket.Line{Text: text})
 	}
 	if signed.WantsSecret() {

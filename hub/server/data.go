@@ -50,18 +50,19 @@ func Used() (hubs []Data, _ error) {
 // Locks holds the pinned key of each instance.
 type Locks map[string]ed25519.PublicKey
 
-func (d Data) file(name string) files.Path {
+// File names one of the folder's files.
+func (d Data) File(name string) files.Path {
 	return files.Path{Base: string(d), Name: name, Trusted: true}
 }
 
 func (d Data) database() string { return filepath.Join(string(d), "hub.db") }
 
 // PublicKeyFile is the file that consoles pin.
-func (d Data) PublicKeyFile() string { return d.file("hub-keys.pub").String() }
+func (d Data) PublicKeyFile() string { return d.File("hub-keys.pub").String() }
 
 // Key returns the hub's key, and makes it on first use.
 func (d Data) Key() (key ed25519.PrivateKey, err error) {
-	err = d.file("hub.key").Update(0o600, func(old []byte) ([]byte, error) {
+	err = d.File("hub.key").Update(0o600, func(old []byte) ([]byte, error) {
 		if old != nil {
 			key, err = parsePrivateKey(old)
 			return old, err
@@ -73,9 +74,9 @@ func (d Data) Key() (key ed25519.PrivateKey, err error) {
 		return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", d.file("hub.key"), err)
+		return nil, fmt.Errorf("%s: %w", d.File("hub.key"), err)
 	}
-	return key, d.file("hub-keys.pub").Write([]byte(protocol.FormatKey(protocol.Public(key))+"\n"), 0o644)
+	return key, d.File("hub-keys.pub").Write([]byte(protocol.FormatKey(protocol.Public(key))+"\n"), 0o644)
 }
 
 func parsePrivateKey(text []byte) (ed25519.PrivateKey, error) {
@@ -103,7 +104,7 @@ type pinned struct {
 
 // Locks reads the locks that the hub serves.
 func (d Data) Locks() (Locks, error) {
-	text, _, err := d.file("locks.json").ReadIfPresent()
+	text, _, err := d.File("locks.json").ReadIfPresent()
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +113,7 @@ func (d Data) Locks() (Locks, error) {
 
 // ChangeLocks rewrites the locks that the hub serves. A running hub follows within a second.
 func (d Data) ChangeLocks(change func(Locks) error) error {
-	return d.file("locks.json").Update(0o600, func(old []byte) ([]byte, error) {
+	return d.File("locks.json").Update(0o600, func(old []byte) ([]byte, error) {
 		locks, err := d.parseLocks(old)
 		if err == nil {
 			err = change(locks)
@@ -144,7 +145,7 @@ func (d Data) parseLocks(text []byte) (Locks, error) {
 		locks[instance], err = key, errors.Join(err, badKey)
 	}
 	if err = errors.Join(err, locks.check()); err != nil {
-		return nil, fmt.Errorf("%s: %w", d.file("locks.json"), err)
+		return nil, fmt.Errorf("%s: %w", d.File("locks.json"), err)
 	}
 	return locks, nil
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"net/http"
 	"os"
 	"os/user"
@@ -16,6 +17,9 @@ type Verdict struct {
 	Approved bool             `json:"approved"`
 	Reason   string           `json:"reason,omitempty"`
 	Secret   *protocol.Sealed `json:"secret,omitempty"`
+	// Approver and Facade say who decided and where, if not this account at a terminal. No socket can set them.
+	Approver protocol.Approver `json:"-"`
+	Facade   string            `json:"-"`
 }
 
 // terminalFacade is the protocol's name for where a decision was made, when that was a terminal.
@@ -48,8 +52,8 @@ func (h *Hub) Decide(instance, id string, verdict Verdict) error {
 	decision := protocol.Decision{
 		V: t.V, Ticket: t.ID, Instance: t.Source.Instance, KeyID: t.Source.KeyID, PlanHash: t.PlanHash,
 		Outcome: protocol.Denied, Reason: verdict.Reason, Secret: verdict.Secret, Rule: protocol.RuleOf(""),
-		Approver: ownAccount(), Facade: terminalFacade, At: protocol.At(now),
-		Nonce: protocol.NewNonce(), HubKeyID: h.keyID,
+		Approver: cmp.Or(verdict.Approver, ownAccount()), Facade: cmp.Or(verdict.Facade, terminalFacade),
+		At: protocol.At(now), Nonce: protocol.NewNonce(), HubKeyID: h.keyID,
 	}
 	record.State = Denied
 	if verdict.Approved {
@@ -61,5 +65,8 @@ func (h *Hub) Decide(instance, id string, verdict Verdict) error {
 	if record.Decision, err = decision.Sign(h.key); err != nil {
 		return err
 	}
-	return h.dequeue(w, &record)
+	if err = h.dequeue(w, &record); err == nil && h.Decided != nil {
+		h.Decided(t, &decision)
+	}
+	return err
 }

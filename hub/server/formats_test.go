@@ -50,7 +50,7 @@ func TestANewerHubIsRefused(t *testing.T) {
 	stored := testkit.Must(openStore(data.database()))
 	testkit.Must(stored.db.Exec("PRAGMA user_version = 2"))
 	testkit.NoError(t,
-		errors.Join(stored.db.Close(), data.file("locks.json").Write([]byte(`{"version": 2, "locks": []}`), 0o600)))
+		errors.Join(stored.db.Close(), data.File("locks.json").Write([]byte(`{"version": 2, "locks": []}`), 0o600)))
 	_, storeErr := Open(data)
 	if _, locksErr := data.Locks(); !errors.Is(storeErr, errNewer) || !errors.Is(locksErr, errNewer) {
 		t.Errorf("%v; %v", storeErr, locksErr)

@@ -24,8 +24,8 @@ const (
 	peerTimeout = 15 * time.Second
 )
 
-// serve answers on listener until ctx ends.
-func serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+// Serve answers on listener until ctx ends, with bounds on what a peer can take.
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	var open atomic.Int64
 	server := &http.Server{
 		Handler: handler, MaxHeaderBytes: maxHeader, ReadHeaderTimeout: peerTimeout, IdleTimeout: 2 * protocol.MaxWait,

@@ -31,6 +31,9 @@ const (
 
 // Hub serves the locks of one data folder. It is safe for concurrent use.
 type Hub struct {
+	// Decided, if set before the hub serves, hears of each decision. It must not call the hub.
+	Decided func(*protocol.Ticket, *protocol.Decision)
+
 	data   Data
 	claim  *os.File
 	key    ed25519.PrivateKey
@@ -85,7 +88,7 @@ func claim(data Data) (*os.File, error) {
 	if err := data.Create(); err != nil {
 		return nil, err
 	}
-	return files.Claim(data.file("hub.lock").String(), ErrInUse)
+	return files.Claim(data.File("hub.lock").String(), ErrInUse)
 }
 
 func (h *Hub) resume() (err error) {

@@ -35,7 +35,7 @@ func (h *Hub) ServeLocks(ctx context.Context, listener net.Listener, report func
 	routes.Handle("POST /v1/tickets/{id}/consumed", h.signed(func(r *http.Request, from lock, _ []byte) (reply, error) {
 		return reply{}, h.consume(from.instance, r.PathValue("id"))
 	}))
-	return serve(ctx, listener, routes)
+	return Serve(ctx, listener, routes)
 }
 
 // lock is a caller whose signature was checked.

@@ -37,7 +37,7 @@ func (h *Hub) ServeDecisions(ctx context.Context, listener *socket.Listener, exa
 	routes.Handle("GET /v1/tickets/{instance}/{id}/exact", handler(func(r *http.Request, _ []byte) (reply, error) {
 		return ok(exact(r.PathValue("id"))), nil
 	}))
-	return serve(ctx, listener, routes)
+	return Serve(ctx, listener, routes)
 }
 
 func (h *Hub) postVerdict(r *http.Request, body []byte) (reply, error) {

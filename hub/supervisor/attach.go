@@ -61,8 +61,8 @@ func (s *supervisor) attach(ctx context.Context, conn net.Conn, _ socket.Peer) {
 	human.Say(ticket.Dim, "attached to "+l.name+": its questions and commands are here, and its tickets stay in lox run")
 	defer human.Say(ticket.Dim, "detached")
 	var onDevice context.Context
-	l.change(func(v *view) { v.moveTo(remote, true); onDevice = v.onDevice })
-	defer l.change(func(v *view) {
+	l.change(func(v *lockState) { v.moveTo(remote, true); onDevice = v.onDevice })
+	defer l.change(func(v *lockState) {
 		if v.onDevice == onDevice {
 			v.moveTo(l.main, false)
 		}

@@ -23,6 +23,7 @@ var help = [][2]string{
 	{":revoke [LOCK] [ID]", "end every grant, a lock's, or one"},
 	{":start [LOCK]", "start stopped locks, and those added since"},
 	{":stop [LOCK]", "end a lock's session"},
+	{":web", "print a new link to the page"},
 	{":quit", "stop every console and the hub (or Ctrl-C)"},
 }
 
@@ -32,6 +33,8 @@ func (s *supervisor) handleInput() {
 		select {
 		case <-s.life.Done():
 			return
+		case words := <-s.fromPage:
+			s.command(words)
 		case event := <-s.device.Events():
 			switch event.Kind {
 			case terminal.EventQuit:
@@ -94,6 +97,12 @@ func (s *supervisor) command(words []string) {
 		if l != nil && l.current().stop != nil {
 			l.current().stop()
 		}
+	case ":web":
+		if s.page == nil {
+			s.say(ticket.Normal, "there is no page: `lox run --web` serves it")
+		} else {
+			s.screen.Reply(s.page.Invitation()...)
+		}
 	case ":mode":
 		s.flipMode(false)
 	case ":quit", ":q":
@@ -151,7 +160,7 @@ func (s *supervisor) startDeclared(names []string) error {
 		}
 		l := s.find(name)
 		if l.current().state == stopped {
-			l.change(func(v *view) { v.profile = profile })
+			l.change(func(v *lockState) { v.profile = profile })
 			locks = append(locks, l)
 		}
 	}
@@ -169,12 +178,12 @@ func (s *supervisor) flipMode(asking bool) {
 		s.say(ticket.Normal, "answer the question first")
 		return
 	}
-	s.fail(s.setMode(auto))
+	s.fail(s.SetAuto(auto))
 }
 
-// setMode turns auto mode on only once that is audited, and off whatever happens.
+// SetAuto turns auto mode on only once that is audited, and off whatever happens.
 // Each console then records the change for its own profile, and says when it has taken effect.
-func (s *supervisor) setMode(auto bool) error {
+func (s *supervisor) SetAuto(auto bool) error {
 	name := "manual"
 	if auto {
 		name = "auto"
@@ -231,4 +240,5 @@ func (s *supervisor) redraw() {
 	}
 	s.device.SetProgress(progress)
 	s.device.SetStatus(row)
+	s.page.Changed()
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/locksql/locksql/console/screen"
+	"github.com/locksql/locksql/console/view"
 	"github.com/locksql/locksql/hub/operator"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
@@ -29,17 +30,18 @@ type lock struct {
 	name  string
 	main  terminal.Device
 
-	mu   sync.Mutex
-	view view
+	mu  sync.Mutex
+	now lockState
 }
 
-// view is all that changes about a lock.
-type view struct {
+// lockState is all that changes about a lock.
+type lockState struct {
 	profile string
 	state   state
 	stop    context.CancelFunc
-	// events, listening, status and progress belong to the running console.
+	// events, call, listening, status and progress belong to the running console.
 	events    chan terminal.Event
+	call      view.Caller
 	listening func()
 	status    []terminal.Span
 	progress  string
@@ -54,13 +56,13 @@ func newLock(owner *supervisor, name, profile string, labelWidth int) *lock {
 	label := fmt.Sprintf("%-*s ", labelWidth, terminal.Clip(name, maxLabel))
 	l := &lock{
 		owner: owner, name: name, main: operator.Labelled{Device: owner.device, Label: label},
-		view: view{profile: profile, state: stopped},
+		now: lockState{profile: profile, state: stopped},
 	}
-	l.view.moveTo(l.main, false)
+	l.now.moveTo(l.main, false)
 	return l
 }
 
-func (v *view) moveTo(device terminal.Device, attached bool) {
+func (v *lockState) moveTo(device terminal.Device, attached bool) {
 	if v.leaveDevice != nil {
 		v.leaveDevice()
 	}
@@ -68,20 +70,20 @@ func (v *view) moveTo(device terminal.Device, attached bool) {
 	v.onDevice, v.leaveDevice = context.WithCancel(context.Background())
 }
 
-func (l *lock) current() view {
+func (l *lock) current() lockState {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.view
+	return l.now
 }
 
-func (l *lock) change(change func(*view)) {
+func (l *lock) change(change func(*lockState)) {
 	l.mu.Lock()
-	change(&l.view)
-	if l.view.attached {
-		l.view.device.SetProgress(l.view.progress)
-		l.view.device.SetStatus(append([]terminal.Span{
+	change(&l.now)
+	if l.now.attached {
+		l.now.device.SetProgress(l.now.progress)
+		l.now.device.SetStatus(append([]terminal.Span{
 			terminal.Cyan.Span(l.name), terminal.Dim.Span(" · Ctrl-P Ctrl-Q detaches · "),
-		}, l.view.status...))
+		}, l.now.status...))
 	}
 	l.mu.Unlock()
 	l.owner.redraw()
@@ -89,7 +91,7 @@ func (l *lock) change(change func(*view)) {
 
 // begin marks a stopped lock as starting, and returns the context of its console. It returns nil for any other lock.
 func (l *lock) begin() (life context.Context) {
-	l.change(func(v *view) {
+	l.change(func(v *lockState) {
 		if v.state == stopped {
 			v.state = starting
 			life, v.stop = context.WithCancel(l.owner.life)
@@ -109,8 +111,8 @@ func (l *lock) say(tone ticket.Tone, text string) {
 	screen.New(l).Reply(screen.Notice(tone, text))
 }
 
-// Ask implements terminal.Device. An open question follows the console to another terminal.
-func (l *lock) Ask(ctx context.Context, question terminal.Question) ([]byte, error) {
+// askTerminal lets an open question follow the console to another terminal.
+func (l *lock) askTerminal(ctx context.Context, question terminal.Question) ([]byte, error) {
 	for {
 		v := l.current()
 		here, cancel := context.WithCancel(ctx)
@@ -137,14 +139,15 @@ func (l *lock) Show(message terminal.Message) {
 		v.device.Show(message)
 	}
 	l.main.Show(message)
+	l.owner.page.Show(l.name, message)
 }
 
 // SetProgress implements terminal.Device.
-func (l *lock) SetProgress(text string) { l.change(func(v *view) { v.progress = text }) }
+func (l *lock) SetProgress(text string) { l.change(func(v *lockState) { v.progress = text }) }
 
 // SetStatus implements terminal.Device. A console's first status row says that it listens.
 func (l *lock) SetStatus(row []terminal.Span) {
-	l.change(func(v *view) {
+	l.change(func(v *lockState) {
 		v.status = row
 		if row != nil {
 			v.state = serving

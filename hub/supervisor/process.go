@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/locksql/locksql/console/view"
 	"github.com/locksql/locksql/hub/link"
 	"github.com/locksql/locksql/hub/operator"
 	"github.com/locksql/locksql/hub/server"
@@ -32,7 +33,7 @@ const (
 // supervise runs a lock's console until the human or a client ends it, and starts it again when it dies.
 // It is called with startUp held.
 func (l *lock) supervise(ctx context.Context) {
-	defer l.change(func(v *view) { v.state = stopped })
+	defer l.change(func(v *lockState) { v.state = stopped })
 	for deaths := 1; ; deaths++ {
 		started := time.Now()
 		died, err := l.runOnce(ctx)
@@ -72,8 +73,8 @@ func (l *lock) runOnce(ctx context.Context) (died bool, err error) {
 	defer func() { s.fail(s.hub.Forget(l.name)) }()
 
 	events := make(chan terminal.Event, 16)
-	l.change(func(v *view) { v.events, v.listening = events, endStartUp })
-	defer l.change(func(v *view) { v.state, v.events, v.listening, v.status = starting, nil, nil, nil })
+	l.change(func(v *lockState) { v.events, v.listening = events, endStartUp })
+	defer l.change(func(v *lockState) { v.state, v.events, v.call, v.listening, v.status = starting, nil, nil, nil, nil })
 	defer l.SetProgress("")
 	output := &command.Head{Limit: maxOutput}
 	cmd := exec.CommandContext(ctx, s.Program, append([]string{
@@ -92,6 +93,7 @@ func (l *lock) runOnce(ctx context.Context) (died bool, err error) {
 	asking, withdraw := context.WithCancel(context.Background())
 	link.Host{
 		Device: l, Offered: func(id string, exact []byte) { tickets.Go(func() { l.askHuman(asking, id, exact) }) },
+		Connected: func(call view.Caller) { l.change(func(v *lockState) { v.call = call }) },
 	}.Serve(conn)
 	withdraw()
 	tickets.Wait()
@@ -125,6 +127,7 @@ func (l *lock) askHuman(ctx context.Context, id string, exact []byte) {
 	}
 	s.exact.Store(id, exact)
 	defer s.exact.Delete(id)
+	s.page.Changed()
 	ctx, withdraw := context.WithCancelCause(ctx)
 	defer withdraw(nil)
 	go func() {
@@ -137,4 +140,5 @@ func (l *lock) askHuman(ctx context.Context, id string, exact []byte) {
 	operator.AskAndDecide(ctx, l.main, waiting.Ticket, exact, func(verdict server.Verdict) error {
 		return s.hub.Decide(l.name, id, verdict)
 	})
+	<-ctx.Done() // with no terminal, the ticket still waits on the page
 }

@@ -4,6 +4,7 @@
 // run.go opens the hub and starts the consoles one after the other. process.go runs each as a child process,
 // and starts it again if it dies. A console has no terminal of its own: it talks over a socket pair to a lock
 // (lock.go), which draws on lox's terminal or on an attached one (attach.go). commands.go takes the human's input.
+// With --web, page.go offers the same questions, tickets and commands to the page.
 package supervisor
 
 import (
@@ -20,6 +21,7 @@ import (
 	"github.com/locksql/locksql/hub/operator"
 	"github.com/locksql/locksql/hub/protocol"
 	"github.com/locksql/locksql/hub/server"
+	"github.com/locksql/locksql/hub/web"
 	"github.com/locksql/locksql/hub/workspace"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/files"
@@ -39,6 +41,8 @@ type Options struct {
 	Place     socket.Place
 	Separated bool
 	Manual    bool
+	// Web is nil for no page.
+	Web *web.Options
 }
 
 var errQuit = errors.New("quit")
@@ -51,6 +55,9 @@ type supervisor struct {
 	data   server.Data
 	hub    *server.Hub
 	url    string
+	// page may be nil. Its commands come through fromPage.
+	page     *web.Page
+	fromPage chan []string
 	// life ends the consoles. Any cause but errQuit is a failure.
 	life context.Context
 	end  context.CancelCauseFunc
@@ -113,6 +120,10 @@ func (s *supervisor) serve(declared workspace.Locks) error {
 	}
 	defer attachments.Close()
 
+	if err := s.openPage(); err != nil {
+		return err
+	}
+
 	// The hub outlasts the consoles, to hear them withdraw their tickets.
 	var servers sync.WaitGroup
 	defer servers.Wait()
@@ -124,8 +135,12 @@ func (s *supervisor) serve(declared workspace.Locks) error {
 	s.screen.Show(terminal.Line{
 		Spans: []terminal.Span{terminal.Bold.Span("lox " + version.Current), terminal.Plain.Span(" · " + s.Project.Root)},
 	})
-	if err := errors.Join(s.setMode(!s.Manual), s.declare(declared)); err != nil {
+	if err := errors.Join(s.SetAuto(!s.Manual), s.declare(declared)); err != nil {
 		return err
+	}
+	if s.page != nil {
+		s.screen.Show(s.page.Invitation()...)
+		servers.Go(func() { s.end(s.page.Serve(serving)) })
 	}
 	servers.Go(func() { attachments.Serve(serving, s.attach) })
 	s.start(s.all()...)
@@ -201,9 +216,10 @@ func (s *supervisor) start(locks ...*lock) {
 	})
 }
 
-// checkAnyLeft ends a run in which no console ever got as far as listening.
+// checkAnyLeft ends a run in which no console ever got as far as listening, unless the page can say why.
 func (s *supervisor) checkAnyLeft() {
-	if !s.served.Load() && !slices.ContainsFunc(s.all(), func(l *lock) bool { return l.current().state != stopped }) {
+	running := func(l *lock) bool { return l.current().state != stopped }
+	if s.page == nil && !s.served.Load() && !slices.ContainsFunc(s.all(), running) {
 		s.end(errors.New("no console could start"))
 	}
 }
@@ -212,16 +228,20 @@ func (s *supervisor) checkAnyLeft() {
 func (s *supervisor) exactOf(id string) []byte {
 	const tries, pause = 100, 20 * time.Millisecond
 	for range tries {
-		exact, offered := s.exact.Load(id)
+		exact, offered := s.Offered(id)
 		if offered {
-			return exact.([]byte)
+			return exact
 		}
 		time.Sleep(pause)
 	}
 	return nil
 }
 
-func (s *supervisor) say(tone ticket.Tone, text string) { s.screen.Reply(screen.Notice(tone, text)) }
+func (s *supervisor) say(tone ticket.Tone, text string) {
+	line := screen.Notice(tone, text)
+	s.screen.Reply(line)
+	s.page.Show("", terminal.Message{Lines: []terminal.Line{line}, Urgent: true})
+}
 
 func (s *supervisor) fail(err error) {
 	if err != nil {
