@@ -1,7 +1,9 @@
 package analyzer
 
 import (
+	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/locksql/locksql/analyzer/builtin"
 	"github.com/locksql/locksql/analyzer/refusal"
@@ -47,4 +49,18 @@ func (w *walker) explain(statement *syntax.Statement) []edit {
 		options = strings.Join(strings.Fields(options), ", ")
 	}
 	return []edit{{head, "EXPLAIN (" + strings.TrimPrefix(options+", COSTS OFF) ", ", ")}}
+}
+
+// planParts finds the planner's own figures, in a tree or in JSON, and else what may be a stored value.
+var planParts = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m) \((?:cost|actual time|rows)=[^()']*\)|^\s*"\w+": "?[\d.e+-]+"?,?$|#\d+|'.*'|\b\d[\w.]*`)
+})
+
+func maskPlan(text string) string {
+	return planParts().ReplaceAllStringFunc(text, func(found string) string {
+		if found[0] == '\'' || '0' <= found[0] && found[0] <= '9' {
+			return "?"
+		}
+		return found
+	})
 }

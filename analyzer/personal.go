@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/locksql/locksql/analyzer/builtin"
 	"github.com/locksql/locksql/analyzer/catalog"
@@ -26,23 +27,24 @@ const (
 	// comparison is what follows a column's name when it is compared with literals, or set to one.
 	comparison = closing + `(?:[<>!:]?=|<>?|>|!?~~\*?|(?:not\s+)?(?:i?like|in|between))\s*(?:(?:any|all)[\s(]*array\[)?` +
 		`[\s(]*(?:` + anyLiteral + nextInList + `)*` + tellingLiteral + `(?:` + nextInList + anyLiteral + `)*`
-	redacted = "<redacted>"
+	// ownSetting is how a function's definition sets a parameter of the application's, which may be a secret.
+	ownSetting = `SET "[^"]+" TO '` + inString
+	redacted   = "<redacted>"
 )
 
 var (
 	comparisonPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?is)([\pL\w]+)(` + comparison + `)`) })
 	literalPattern    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)` + anyLiteral) })
+	ownSettingPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(ownSetting) })
 	tellingPattern    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)^` + tellingLiteral) })
-	// planValues finds, in a plan of MySQL's, the planner's own figures, and else what may be a stored value.
-	planValues = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`((?:\((?:cost|actual time|rows)=[^()']*\)|^\s*"\w+": "?[\d.e+-]+"?,?$|#\d+))|'.*'|\b\d[\w.]*`)
-	})
 )
 
 // personalLiterals is what the schema and the rules say of personal literals.
 type personalLiterals struct {
-	// tables lists, by a masked column's name, the relations that have it. All are in lower case.
-	tables map[string][]string
+	// masked and unmasked list, by a column's name, the relations that have it so. All are in lower case.
+	masked, unmasked map[string][]string
+	// harmless holds the literals that a table's own definitions compare with an unmasked column.
+	harmless map[string]bool
 	// known matches the literals of the definitions in the catalog, wherever they appear. It is nil if there are none.
 	known *regexp.Regexp
 	// inEngine matches those, every comparison with a masked column's name, and all that a detector might.
@@ -50,18 +52,20 @@ type personalLiterals struct {
 }
 
 func (a *Analyzer) findPersonalLiterals() *personalLiterals {
-	p := &personalLiterals{tables: map[string][]string{}}
+	p := &personalLiterals{masked: map[string][]string{}, unmasked: map[string][]string{}, harmless: map[string]bool{}}
 	var names, literals orderedSet[string]
 	for _, relation := range a.catalog.Relations {
 		t := a.table(relation.Name)
-		texts := slices.Clone(t.RowPolicies)
+		texts, isMasked := slices.Clone(t.RowPolicies), map[string]bool{}
 		for i, f := range a.lineage(t).fields {
 			c, name := &t.Columns[i], strings.ToLower(f.name)
 			texts = append(texts, c.Generated)
 			if f.is(underMaskRule) || f.masked() && f.maskedSource().finding.State >= catalog.Suspected {
-				p.tables[name] = append(p.tables[name], strings.ToLower(t.Table))
+				p.masked[name], isMasked[name] = append(p.masked[name], strings.ToLower(t.Table)), true
 				names.add(regexp.QuoteMeta(name))
 				literals.add(a.valuesOf(t, c)...)
+			} else {
+				p.unmasked[name] = append(p.unmasked[name], strings.ToLower(t.Table))
 			}
 		}
 		for _, check := range t.Checks {
@@ -70,12 +74,16 @@ func (a *Analyzer) findPersonalLiterals() *personalLiterals {
 		for _, index := range t.Indexes {
 			texts = append(append(texts, index.Predicate), index.Columns...)
 		}
-		p.eachCompared(t.Table+";"+strings.Join(texts, ";"), func(literal string) string {
-			literals.add(literal)
+		replaceCompared(strings.Join(texts, ";"), func(name, literal string) string {
+			if isMasked[name] {
+				literals.add(literal)
+			} else {
+				p.harmless[textOf(literal)] = true
+			}
 			return literal
 		})
 	}
-	known, inEngine := []string{}, []string{suspect}
+	known, inEngine := []string{}, []string{suspect, ownSetting}
 	if a.does(bracesCodePoints) {
 		inEngine[0] = regexp.MustCompile(`\\u(\w{4})`).ReplaceAllString(suspect, `\x{$1}`)
 	}
@@ -84,7 +92,7 @@ func (a *Analyzer) findPersonalLiterals() *personalLiterals {
 			continue
 		}
 		// MySQL prints a number in quotes, and a default's text with none.
-		text := strings.TrimRight(literal[strings.IndexByte(literal, '\'')+1:], `\'`)
+		text := textOf(literal)
 		pattern := strings.NewReplacer(`\\'`, `\\*'+`, `''`, `\\*'+`).Replace(regexp.QuoteMeta(text))
 		switch {
 		case strings.Trim(text, "0123456789.") != "":
@@ -132,18 +140,45 @@ func (a *Analyzer) valuesOf(t *table, c *catalog.Column) (literals []string) {
 	return literals
 }
 
-// eachCompared replaces the literals that text compares with a masked column of a relation that it names.
-func (p *personalLiterals) eachCompared(text string, replace func(literal string) string) string {
-	lower := strings.ToLower(text)
-	if len(p.tables) == 0 || !strings.ContainsAny(text, "'0123456789") {
+func textOf(literal string) string {
+	return strings.TrimRight(literal[strings.IndexByte(literal, '\'')+1:], `\'`)
+}
+
+// replaceCompared replaces each literal that text compares with a name, which is given in lower case.
+func replaceCompared(text string, replace func(name, literal string) string) string {
+	if !strings.ContainsAny(text, "'0123456789") {
 		return text
 	}
 	return comparisonPattern().ReplaceAllStringFunc(text, func(found string) string {
 		parts := comparisonPattern().FindStringSubmatch(found)
-		if !slices.ContainsFunc(p.tables[strings.ToLower(parts[1])], func(t string) bool { return strings.Contains(lower, t) }) {
-			return found
+		return parts[1] + literalPattern().ReplaceAllStringFunc(parts[2], func(literal string) string {
+			return replace(strings.ToLower(parts[1]), literal)
+		})
+	})
+}
+
+// scrub takes a name for the masked column's, unless the text or the catalog shows that it is a namesake's.
+func (p *personalLiterals) scrub(text string) string {
+	lower := strings.ToLower(text)
+	words := strings.FieldsFunc(lower, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	isIn := func(table string) bool { return strings.Contains(lower, table) }
+	isWordIn := func(table string) bool { return slices.Contains(words, table) }
+	text = replaceCompared(text, func(name, literal string) string {
+		isNamesake := !slices.ContainsFunc(p.masked[name], isIn) &&
+			(p.masked[name] == nil || p.harmless[textOf(literal)] || slices.ContainsFunc(p.unmasked[name], isWordIn))
+		if isNamesake || !tellingPattern().MatchString(literal) {
+			return literal
 		}
-		return parts[1] + literalPattern().ReplaceAllStringFunc(parts[2], replace)
+		return "'" + redacted + "'"
+	})
+	text = ownSettingPattern().ReplaceAllStringFunc(text, func(found string) string {
+		return found[:strings.IndexByte(found, '\'')] + "'" + redacted + "'"
+	})
+	if p.known == nil {
+		return text
+	}
+	return p.known.ReplaceAllStringFunc(text, func(found string) string {
+		return strings.Replace(found, strings.Trim(found, `\'`), redacted, 1)
 	})
 }
 
@@ -153,31 +188,10 @@ func (a *Analyzer) Scrub(class builtin.Class, text string) string {
 	case builtin.Statement:
 		return a.maskStatement(text)
 	case planOfProbe:
-		lines := strings.Split(text, "\n")
-		for i, line := range lines {
-			lines[i] = planValues().ReplaceAllStringFunc(line, func(found string) string {
-				if strings.ContainsAny(found[:1], "(# \t\"") {
-					return found
-				}
-				return "?"
-			})
-		}
-		return strings.Join(lines, "\n")
+		return maskPlan(text)
 	default:
+		return a.personal().scrub(text)
 	}
-	p := a.personal()
-	text = p.eachCompared(text, func(literal string) string {
-		if tellingPattern().MatchString(literal) {
-			return "'" + redacted + "'"
-		}
-		return literal
-	})
-	if p.known == nil {
-		return text
-	}
-	return p.known.ReplaceAllStringFunc(text, func(found string) string {
-		return strings.Replace(found, strings.Trim(found, `\'`), redacted, 1)
-	})
 }
 
 // maskStatement ends the text where another session may have read its quotes otherwise than we do: at a backslash,

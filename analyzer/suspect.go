@@ -5,9 +5,10 @@ package analyzer
 const suspect = suspectAddress + `|` + suspectNumber + `|` + suspectSetting + `|` + suspectKey
 
 const (
+	// suspectAddress is an e-mail address, a password in a URL, or a word that a URL has escaped.
 	inAddress      = `[^\s'"(),;<>]`
 	suspectAddress = `(?<!` + inAddress + `)(?:\w+'+)?` + inAddress + `+(?:@|%40|\\[u]0040|\uff20)` + inAddress + `*[.\uff0e]` +
-		inAddress + `+|://[^\s/]*:[^\s/]*@`
+		inAddress + `+|://[^\s/]*:[^\s/]*@|(?<!` + inAddress + `)` + inAddress + `*%2[0589]` + inAddress + `+`
 	// suspectNumber is seven digits or more that start no date, or an IBAN.
 	suspectNumber = `(?<![\d_])(?<!\d[.-])(?![12]\d{3}-[01]\d-[0-3]\d(?![\d-]))[+(]*` + digit + `(?:` + betweenDigits + `{0,3}` +
 		digit + `){6,}(?:\s*(?:x|ext\.?)\s*\d+)?|(?<![a-z])[a-z]{2}\d\d(?:` + betweenDigits + `?[a-z\d]){11,}`

@@ -164,7 +164,7 @@ func classedValue(at site, class builtin.Class) value {
 // readSystem notes that the statement reads something of the server's.
 func (w *walker) readSystem(class builtin.Class, name string) {
 	w.system.read = true
-	w.result.ReadsDefinitions = w.result.ReadsDefinitions || class == builtin.Definition
+	w.result.ReadsDefinitions = w.result.ReadsDefinitions || class == builtin.Definition || class == builtin.Size
 	if class == builtin.Counter || class == builtin.Size && w.sizesTell() {
 		w.named.add(Counters)
 		w.addCause(Counts, name+" (counters can tell what was read)")

@@ -57,7 +57,7 @@ func (w *walker) systemRead(s *scope, e *syntax.Expr, v value) value {
 		return v
 	}
 	w.edit(s, insertion(e.Span.Start, " "+w.filled(before)), insertion(e.Span.End, w.filled(after)))
-	return value{size: v.size, traits: computed}
+	return value{size: v.size}
 }
 
 // wrapper is the SQL to put around a source so that the engine scrubs it.

@@ -104,6 +104,9 @@ func (d *Database) Value(t testing.TB, query string) string {
 	return rows[0][0]
 }
 
+// Open starts another account's session on the database. The caller closes it.
+func (d *Database) Open(user string) (*sql.DB, error) { return d.openAs(user, d.Name) }
+
 // Analyze gathers the planner's statistics.
 func (d *Database) Analyze(t testing.TB) {
 	t.Helper()

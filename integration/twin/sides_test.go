@@ -37,6 +37,8 @@ limits.auto_tickets_per_window = 100000
 type setup struct {
 	// approving has a human approve everything; otherwise every ticket expires.
 	approving, writing bool
+	// admin logs in as the administrator, on every engine.
+	admin bool
 	// reviewing lets that human release reads that filter, sort or compute on masked values.
 	reviewing bool
 	// native uses the database's own protocol, and not the agent's socket.
@@ -87,7 +89,7 @@ func newSide(t *testing.T, db *servers.Database, w world, how setup) *side {
 	options := inprocess.Options{DB: db, User: servers.Reader, Settings: settings + how.settings, Rules: cmp.Or(how.rules, shopRules), Unseen: unseenColumn, Console: s.console}
 	if how.writing {
 		options.User = servers.Writer
-		if db.Engine.Dialect() == syntax.MySQL {
+		if how.admin || db.Engine.Dialect() == syntax.MySQL {
 			// Where the server hides triggers from the writer's account, no write runs unasked.
 			options.User = servers.Admin
 		}
