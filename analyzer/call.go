@@ -172,6 +172,9 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 	if w.does(rowsAreValues) && extra == 0 && strings.Contains(function.Columns, " ") {
 		v.shape = rowShape(strings.Fields(function.Columns))
 	}
+	if strings.HasPrefix(e.Name, "enum_") && w.owner == nil && w.personal().hidesLabels {
+		w.addCause(RunsCode, e.Name+"() (a masked column has labels)")
+	}
 	if e.Name == "pg_input_is_valid" && extra == 0 &&
 		(len(e.Args) != 2 || e.Args[1].Kind != syntax.String || !builtin.PostgresType(e.Args[1].Name)) {
 		w.addCause(RunsCode, "pg_input_is_valid() (the type may run a user's code)")

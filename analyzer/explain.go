@@ -10,9 +10,9 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 )
 
-// planOfProbe is the class of a plan that may print hidden values: MySQL reads a row that
+// planWithValues is the class of a plan that may print hidden values: MySQL reads a row that
 // a key selects while it plans, and puts that row's values in place of its columns.
-const planOfProbe builtin.Class = "plan"
+const planWithValues builtin.Class = "plan"
 
 // explain refuses a plan that would tell of hidden values with no human to review it, or returns
 // the edits that keep it from doing so.
@@ -31,8 +31,8 @@ func (w *walker) explain(statement *syntax.Statement) []edit {
 			WithHint("explain a statement that filters, joins, groups and sorts on plain columns only"))
 	}
 	w.result.planScrub = builtin.Definition
-	if w.reviewing && w.does(readsWhilePlanning) && (statement.Analyze || statement.Formatted) {
-		w.result.planScrub = planOfProbe
+	if len(w.hiddenRead.items) > 0 && w.does(readsWhilePlanning) && (statement.Analyze || statement.Formatted) {
+		w.result.planScrub = planWithValues
 	}
 	head := syntax.Span{Start: statement.Span.Start, End: statement.Query.Span.Start}
 	options := strings.Trim(w.text(head)[len("EXPLAIN"):], "() \t\r\n\f")
@@ -53,12 +53,12 @@ func (w *walker) explain(statement *syntax.Statement) []edit {
 
 // planParts finds the planner's own figures, in a tree or in JSON, and else what may be a stored value.
 var planParts = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m) \((?:cost|actual time|rows)=[^()']*\)|^\s*"\w+": "?[\d.e+-]+"?,?$|#\d+|'.*'|\b\d[\w.]*`)
+	return regexp.MustCompile(`(?m) \((?:cost|actual time|rows)=[^()']*\)|^\s*"\w+": "?[\d.e+-]+"?,?$|#\d+|'.*'|-?\b\d(?:e-|[\w.])*`)
 })
 
 func maskPlan(text string) string {
 	return planParts().ReplaceAllStringFunc(text, func(found string) string {
-		if found[0] == '\'' || '0' <= found[0] && found[0] <= '9' {
+		if strings.ContainsAny(found[:1], "'-0123456789") {
 			return "?"
 		}
 		return found

@@ -45,6 +45,8 @@ type personalLiterals struct {
 	masked, unmasked map[string][]string
 	// harmless holds the literals that a table's own definitions compare with an unmasked column.
 	harmless map[string]bool
+	// hidesLabels says that a masked column is an enum.
+	hidesLabels bool
 	// known matches the literals of the definitions in the catalog, wherever they appear. It is nil if there are none.
 	known *regexp.Regexp
 	// inEngine matches those, every comparison with a masked column's name, and all that a detector might.
@@ -62,6 +64,7 @@ func (a *Analyzer) findPersonalLiterals() *personalLiterals {
 			texts = append(texts, c.Generated)
 			if f.is(underMaskRule) || f.masked() && f.maskedSource().finding.State >= catalog.Suspected {
 				p.masked[name], isMasked[name] = append(p.masked[name], strings.ToLower(t.Table)), true
+				p.hidesLabels = p.hidesLabels || c.Labels != nil
 				names.add(regexp.QuoteMeta(name))
 				literals.add(a.valuesOf(t, c)...)
 			} else {
@@ -187,7 +190,7 @@ func (a *Analyzer) Scrub(class builtin.Class, text string) string {
 	switch class {
 	case builtin.Statement:
 		return a.maskStatement(text)
-	case planOfProbe:
+	case planWithValues:
 		return maskPlan(text)
 	default:
 		return a.personal().scrub(text)

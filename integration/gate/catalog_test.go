@@ -180,6 +180,9 @@ func TestPlansAreWholeAndDecidedLikeTheirReads(t *testing.T) {
 		f.want(f.plan(probe), "E_MASKED_FILTER", "query")
 		got, _ = f.approved(probe)
 		lacks(t, f.want(got, "ok", "total").all, "hidden-", "918273")
+		if f.db.Engine == catalog.MySQL {
+			lacks(t, f.want(f.query("EXPLAIN FORMAT=JSON SELECT email FROM customers WHERE id = 1"), "ok").all, "hidden-")
+		}
 		f.want(f.query("EXPLAIN SELECT id FROM customers WHERE email = '${who}'"), "E_MASKED_FILTER")
 	}, servers.Networked...)
 }

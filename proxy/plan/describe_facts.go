@@ -111,7 +111,8 @@ func (c *Checked) maskFacts() (facts []ticket.Line) {
 		facts = append(facts,
 			line(ticket.Warning, "probe: hidden values can steer it, through %s", listed(c.Analysis.Reasons())))
 	}
-	if c.Analysis.Run != c.SQL && !c.Analysis.Reviewed && !c.Analysis.Explain && len(c.Analysis.Relations) > 0 {
+	if c.Analysis.Run != c.SQL && !c.Analysis.Reviewed && !c.Analysis.Explain && !c.Analysis.OnlyStructure &&
+		!c.Analysis.OnlyCounts() && c.Analysis.Pinned == nil {
 		facts = append(facts, line(ticket.Dim, "runs with added sort keys or index hints, which hide the rows' stored order"))
 	}
 	touched := "PII columns: " + strings.Join(uses, ", ")
