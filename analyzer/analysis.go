@@ -84,6 +84,9 @@ type Analysis struct {
 	Write *Write
 	// Reach is all that a write or DDL changes. It is nil for a read.
 	Reach *effect.Reach
+	// Added lists the unmasked columns that DDL makes or renames, and Copies the masks that its new table needs first.
+	Added  []catalog.ColumnName
+	Copies []Copy
 	// FilteredBy lists the tables whose row security keeps rows from the statement.
 	FilteredBy []catalog.Name
 	// Cascade marks DDL with CASCADE, and a write that deletes rows or sets keys.
@@ -158,9 +161,19 @@ type Placeholder struct {
 	Span syntax.Span
 }
 
+// Copy is a new column that gets a masked one's values.
+type Copy struct {
+	Column catalog.ColumnName
+	Mask   catalog.MaskMode
+}
+
+func (c Copy) String() string { return c.Column.String() }
+
 // Write describes an INSERT, UPDATE, DELETE or MERGE.
 type Write struct {
-	Target *catalog.Relation
+	// Target is the first table that it changes, and TargetName what it calls that.
+	Target     *catalog.Relation
+	TargetName string
 	// WholeTable marks an UPDATE or DELETE that nothing narrows.
 	WholeTable bool
 }

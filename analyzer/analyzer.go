@@ -151,7 +151,8 @@ func KnownFunction(name string) bool { return builtin.Known(strings.ToLower(name
 func (w *walker) walk() {
 	statement, options := w.statement, w.options
 	if statement.Tier > w.config.Tier {
-		panic(w.refusal(refusal.Tier, statement.Span, "%s needs tier %s, and this profile has tier %s", statement.Verb,
+		panic(w.refusal(refusal.Tier, statement.Span, "%s needs tier %s, and this profile has tier %s",
+			strings.Replace(statement.Verb, "SELECT", "a write inside WITH", 1),
 			statement.Tier, w.config.Tier).
 			WithHint("the human can raise it; propose that with request tier=%s", statement.Tier))
 	}
@@ -160,7 +161,7 @@ func (w *walker) walk() {
 	}
 	w.findPlaceholders()
 	w.reviewing = options.Review && statement.Query != nil
-	top := scope{exempt: options.Unmask || w.reviewing}
+	top := scope{exempt: (options.Unmask || w.reviewing) && (statement.Query == nil || statement.Tier == syntax.TierRead)}
 	var outputs []field
 	switch {
 	case statement.Query != nil:

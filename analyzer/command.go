@@ -63,6 +63,13 @@ func (w *walker) command(statement *syntax.Statement) {
 	for i := range node.Changes {
 		w.change(current, &node.Changes[i], moved)
 	}
+	known := w.table(current.name)
+	for _, f := range current.fields {
+		isNew := known == nil || !creates && w.fieldNamed(w.lineage(known).fields, f.name) == nil
+		if isNew && !f.masked() && node.Object == "TABLE" && statement.Verb != "DROP" {
+			w.result.Added = append(w.result.Added, catalog.ColumnName{Schema: current.name.Schema, Table: current.name.Table, Column: f.name})
+		}
+	}
 }
 
 // arguments analyses what CALL passes to a procedure, which may store it anywhere.
@@ -110,6 +117,10 @@ func (w *walker) definingQuery(created *subject, node *syntax.Command) {
 	if node.Object == "TABLE" {
 		created.fields = w.storedQuery(s, node.Query)
 		for i := range created.fields {
+			if isBackup(node) && created.fields[i].masked() && !created.fields[i].is(mixed) {
+				w.maskCopy(created.name, &created.fields[i], node.Query.Span)
+				continue
+			}
 			w.copied(s.in(inStore), &created.fields[i].value, node.Query.Span)
 			if w.rulingOf(created.name, w.definedName(created.fields, node, i)).Mask != "" &&
 				created.fields[i].shape != nullShape {
@@ -135,6 +146,27 @@ func (w *walker) definingQuery(created *subject, node *syntax.Command) {
 		case !f.masked() && (ruling.AllowExact || ruling.AllowWildcard || ruling.Plain || len(ruling.Paths) > 0):
 			w.steer(&f.value, "shown under a plain name")
 		}
+	}
+}
+
+// isBackup recognises CREATE TABLE … AS SELECT * FROM one table, whose columns keep their names on every engine.
+func isBackup(node *syntax.Command) bool {
+	s := node.Query.Select
+	return node.Columns == nil && node.Changes == nil && node.Query.With == nil && s != nil && len(s.Items) == 1 &&
+		s.Items[0].Expr.Kind == syntax.Star && len(s.From) == 1 && s.From[0].Kind == syntax.FromTable && s.From[0].Columns == nil
+}
+
+// maskCopy lets a backup hold a masked column, under a rule that hides as much.
+func (w *walker) maskCopy(table catalog.Name, f *field, at syntax.Span) {
+	name := catalog.ColumnName{Schema: table.Schema, Table: table.Table, Column: f.name}
+	ruling := w.config.Ruling(name)
+	if ruling.AllowExact || len(ruling.Paths) > 0 {
+		panic(w.misuse(&f.value, refusal.MaskedWrite, at, "be copied to "+name.String()+", which a rule shows").
+			WithHint("give the copy another name"))
+	}
+	w.result.NeedsHuman = true
+	if ruling.Mask != f.mask && ruling.Mask != catalog.MaskRedact {
+		w.result.Copies = append(w.result.Copies, Copy{Column: name, Mask: f.mask})
 	}
 }
 

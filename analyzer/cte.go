@@ -145,7 +145,9 @@ func (w *walker) readCTE(c *cte) {
 	outerRead, reading := w.outermostRead, w.reading
 	c.state, w.outermostRead, w.reading = cteReading, math.MaxInt, c
 	q := c.node.Query
-	if len(q.Arms) > 1 && w.namesItself(c) {
+	if c.node.Write != nil {
+		c.fields = w.cteColumns(c, w.writeInWith(c))
+	} else if len(q.Arms) > 1 && w.namesItself(c) {
 		w.readRecursive(c)
 	} else {
 		c.fields = w.cteColumns(c, w.query(c.home, q))

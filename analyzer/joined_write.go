@@ -2,31 +2,35 @@ package analyzer
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
 )
 
-// This file follows MySQL's UPDATE and DELETE over a join, which may change one of its tables.
+// This file follows MySQL's UPDATE and DELETE over a join, which may change several of its tables.
 
-// writtenSource finds that table.
-func (x *writer) writtenSource(s *scope, at syntax.Span) source {
-	var written []*source
+// perTable gives a writer for each of those tables, with the assignments that are its own.
+func (x *writer) perTable(s *scope, at syntax.Span) (writers []*writer) {
+	bySource := map[*source]*writer{}
+	writerOf := func(written *source) *writer {
+		if written.table == nil {
+			panic(x.refusal(refusal.InvalidSQL, at, "%s is not a table, so it cannot be changed", shortened(written.name)))
+		}
+		if bySource[written] == nil {
+			own := *x
+			own.target, own.node = *written, new(*x.node)
+			own.node.Set, bySource[written], writers = nil, &own, append(writers, &own)
+		}
+		return bySource[written]
+	}
 	for _, name := range x.node.Deleted {
-		written = append(written, x.resolveSource(s, name))
+		writerOf(x.resolveSource(s, name))
 	}
 	for _, assignment := range x.node.Set {
-		written = append(written, x.sourceOf(s, assignment.Columns[0]))
+		own := writerOf(x.sourceOf(s, assignment.Columns[0])).node
+		own.Set = append(own.Set, assignment)
 	}
-	switch written = slices.Compact(written); {
-	case len(written) > 1:
-		panic(x.refusal(refusal.UnsupportedSyntax, at, "a write may change one table only").
-			WithHint("send one statement for each table"))
-	case written[0].table == nil:
-		panic(x.refusal(refusal.InvalidSQL, at, "%s is not a table, so it cannot be changed", shortened(written[0].name)))
-	}
-	return *written[0]
+	return writers
 }
 
 func (x *writer) sourceOf(s *scope, column syntax.Path) (found *source) {

@@ -8,25 +8,28 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 )
 
-// reach works out all that a write changes.
-func (x *writer) reach(verb string, ctes *withList) {
+// reach works out all that a write changes. Shared says that its statement sets other tables too.
+func (x *writer) reach(ctes *withList, shared bool) {
 	write := effect.Write{
-		SQL: x.sql, Verb: verb, Node: x.node, Target: x.target.table.Relation, TargetName: x.target.name,
-		Impure: x.impure.items,
+		SQL: x.sql, Verb: x.verb, Node: x.node, Target: x.target.table.Relation, TargetName: x.target.name,
+		Impure: x.impure.items, Shared: shared,
 	}
 	if ctes != nil {
-		write.With = x.withText(ctes)
+		write.With = ctes.node.CTEs[:len(ctes.ctes)]
+		write.Recursive = ctes.node.Recursive
 	}
 	for _, column := range x.filled {
 		write.Filled = append(write.Filled, column.name)
 	}
 	reach := x.graph().Write(write)
-	x.setReach(reach)
-	x.result.Cascade = reach.ChangesKeys
 	for _, change := range reach.Changes {
+		change.InWith = x.inWith
 		// A key of the schema's may replace rows, though the statement does not ask for it.
 		x.deletes = x.deletes || change.Cause == effect.Conflict && change.Event == catalog.Delete
 	}
+	reach.Add(x.result.Reach)
+	x.setReach(reach)
+	x.result.Cascade = reach.ChangesKeys
 }
 
 // commandReach works out which tables DDL empties, drops or alters.

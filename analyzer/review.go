@@ -21,7 +21,7 @@ var usageCodes = []refusal.Code{
 
 // Reviewable reports whether a statement that met this refusal could be a reviewed read.
 func Reviewable(statement *syntax.Statement, refused *refusal.Refusal) bool {
-	return statement.Query != nil && slices.Contains(usageCodes, refused.Code)
+	return statement.Query != nil && statement.Tier == syntax.TierRead && slices.Contains(usageCodes, refused.Code)
 }
 
 // reviewOutputs settles what a reviewed read shows, and returns the edits that this takes.

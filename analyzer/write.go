@@ -15,6 +15,8 @@ const affectedRows = "count of affected rows"
 type writer struct {
 	*walker
 	node   *syntax.Write
+	verb   string
+	inWith bool
 	target source
 	// offered is the name of the row that an upsert was given.
 	offered string
@@ -26,27 +28,47 @@ type writer struct {
 }
 
 func (w *walker) write(top scope, statement *syntax.Statement) {
-	node := statement.Write
 	// Unmasking shows returned rows; it never lets a masked value be stored elsewhere.
 	s := scope{denylist: w.config.WriteDenylist}
-	if node.With != nil {
-		s.ctes = w.with(&s, node.With, statement.Span)
+	if statement.Write.With != nil {
+		s.ctes = w.with(&s, statement.Write.With, statement.Span)
 	}
+	x := &writer{walker: w, node: statement.Write, verb: statement.Verb}
+	returned := x.analyse(s, statement.Span, top.exempt)
+	if returned != nil {
+		x.outputs(returned)
+	}
+}
+
+// writeInWith analyses a CTE that writes, and gives the columns that it returns.
+func (w *walker) writeInWith(c *cte) []field {
+	w.result.NeedsHuman = true
+	w.addCause(Untraced, "a write inside WITH")
+	x := &writer{walker: w, node: c.node.Write, verb: c.node.Verb, inWith: true}
+	return x.analyse(scope{ctes: c.home.ctes, denylist: w.config.WriteDenylist}, c.node.Span, false)
+}
+
+// analyse gives the columns that the write returns.
+func (x *writer) analyse(s scope, at syntax.Span, unmask bool) []field {
+	w, node := x.walker, x.node
 	filter := s
 	filter.exempt = true
 	from := fromClause{walker: w, base: &filter}
-	x := &writer{walker: w, node: node, offered: "excluded", deletes: statement.Verb == "DELETE" || node.Replace}
+	x.offered, x.deletes = "excluded", x.verb == "DELETE" || node.Replace
 	if node.Target != nil {
 		x.target = from.relationItem(node.Target)
 		x.target.name = cmp.Or(node.Target.Alias.Text, x.target.name)
 	}
 	joined := from.items(rowset{}, node.From)
+	writers := []*writer{x}
 	if node.Target == nil {
-		x.target = x.writtenSource(&scope{rows: joined}, statement.Span)
+		writers = x.perTable(&scope{rows: joined}, at)
+		x = writers[0]
 	}
-	w.result.Write = &Write{Target: x.target.table.Relation}
+	wholeTable := w.result.Write != nil && w.result.Write.WholeTable
+	w.result.Write = &Write{Target: x.target.table.Relation, TargetName: x.target.name, WholeTable: wholeTable}
 
-	onlyInserts := statement.Verb == "INSERT" || statement.Verb == "REPLACE"
+	onlyInserts := x.verb == "INSERT" || x.verb == "REPLACE"
 	if onlyInserts {
 		x.insert(s)
 	}
@@ -56,7 +78,9 @@ func (w *walker) write(top scope, statement *syntax.Statement) {
 	}
 	filter.rows = s.rows
 	from.finish(&filter)
-	x.assign(s.in(inStore), node.Set)
+	for _, each := range writers {
+		each.assign(s.in(inStore), each.node.Set)
+	}
 	x.choose(&filter)
 	for _, upsert := range node.Upserts {
 		x.upsert(s, upsert)
@@ -65,14 +89,15 @@ func (w *walker) write(top scope, statement *syntax.Statement) {
 		x.merge(s, joined)
 		s.rows = joined.beside(rowsOf(x.target)) // the order of RETURNING *
 	}
-	x.reach(statement.Verb, s.ctes)
-	x.constraints()
-	if len(node.Returning) > 0 {
-		x.returning(s, top.exempt)
+	for _, each := range slices.Backward(writers) {
+		each.reach(s.ctes, len(writers) > 1)
+		each.constraints()
+		w.result.Write.WholeTable = w.result.Write.WholeTable || !onlyInserts && each.changesWholeTable()
 	}
-	if !onlyInserts {
-		w.result.Write.WholeTable = x.changesWholeTable()
+	if len(node.Returning) == 0 {
+		return nil
 	}
+	return x.returning(s, unmask)
 }
 
 // refuseCounts refuses the uses of masked columns that added counts, from one on.
@@ -243,7 +268,7 @@ func (x *writer) upsert(s scope, upsert *syntax.Upsert) {
 	}
 }
 
-func (x *writer) returning(s scope, unmask bool) {
+func (x *writer) returning(s scope, unmask bool) []field {
 	s.exempt, s.denylist = unmask, false
 	if !x.does(returnsJoinedTables) {
 		s.rows = rowsOf(x.target)
@@ -255,7 +280,7 @@ func (x *writer) returning(s scope, unmask bool) {
 	counts := len(x.result.Counts)
 	x.selectList(s.in(inReturning), x.node.Returning, &fields)
 	x.refuseCounts(counts, "whose rows a write returns")
-	x.outputs(fields)
+	return fields
 }
 
 const postgresOldAndNew = 180000

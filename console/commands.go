@@ -17,6 +17,7 @@ var help = [][2]string{
 	{":unmask", "let the agent ask for unmasked output, or stop"},
 	{":review", "go through policy changes, and what the agent and the scan propose"},
 	{":scan", "scan again every column that no rule names"},
+	{":undo [ID]", "list the recent changes, or undo one"},
 	{":status", "show the connection, the limits and the grants"},
 	{":revoke [ID]", "end every grant, or one; or a KEY that a proposal set outside the config"},
 	{":quit", "end the session (or Ctrl-C)"},
@@ -63,6 +64,8 @@ func (c *console) command(ctx context.Context, line string) {
 		c.runDialogue(ctx, c.review)
 	case ":scan":
 		c.runDialogue(ctx, c.rescan)
+	case ":undo":
+		c.undo(ctx, strings.TrimSpace(argument))
 	case ":status":
 		c.screen.Reply(c.statusLines()...)
 	case ":revoke":

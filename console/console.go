@@ -88,7 +88,9 @@ type console struct {
 	switching sync.Mutex
 	// inDialogue is set while a command puts its questions, and classifying while a change of columns does.
 	inDialogue, classifying atomic.Bool
-	tasks                   sync.WaitGroup
+	// listed is what :undo last showed, for its numbers. Only handleInput uses it.
+	listed []ticket.Change
+	tasks  sync.WaitGroup
 }
 
 // Run serves a profile on device until the session ends. It returns nil when the

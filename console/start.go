@@ -175,7 +175,12 @@ func (c *console) openGate(ctx context.Context) error {
 	}
 	firstUses := &scanner{console: c, notBefore: map[scannedTable]time.Time{}, unsaved: make(chan struct{}, 1)}
 	c.spawn(func() { firstUses.keepSaved(ctx) })
+	changes, err := c.openChanges()
+	if err != nil {
+		return err
+	}
 	c.gate = proxy.New(proxy.Config{
+		Changes: changes, Project: c.Project.Root,
 		Policy: c.keeper, Session: c.session, Audit: c.audit, Human: c.screen, Approver: c.Approver, Instance: c.Instance,
 		Scanner:  firstUses,
 		Describe: c.describe, Changed: c.redraw, End: func(reason string) { c.end(ending(reason)) },

@@ -43,6 +43,13 @@ type queryArgs struct {
 	waiting
 }
 
+type undoArgs struct {
+	target
+	waiting
+	Change string `json:"change"`
+	Intent string `json:"intent"`
+}
+
 type runArgs struct {
 	target
 	waiting
@@ -127,15 +134,23 @@ func (r *relay) tools() []server.ServerTool {
 		"unmask", protocol.Description("Clear values; only if the user asked and the console allows"))
 	wait := protocol.WithNumber("wait_seconds", protocol.Description("Wait for the human; default 45"))
 
+	submit := func(args queryArgs) rpc.QueryParams {
+		return rpc.QueryParams{PlanParams: r.planParams(args.statementArgs), WaitMS: args.milliseconds()}
+	}
+
 	return []server.ServerTool{
 		tool("query", mayWrite, "Run one SQL statement, also on system catalogs, or EXPLAIN ANALYZE. A read with no LIMIT gets one. "+
 			"Masked columns (see locksql_describe) come back hidden. Searching, sorting or computing on them, "+
 			"and heavy statements, ask the human first, so do that only when the task needs it. "+
 			"To filter on or store a personal value that you do not have, write '${name}' and the human types it. "+
 			"If the answer is pending, call locksql_run with its ticket.",
-			forward(r, rpc.MethodQuery, func(args queryArgs) rpc.QueryParams {
-				return rpc.QueryParams{PlanParams: r.planParams(args.statementArgs), WaitMS: args.milliseconds()}
-			}), required("sql"), db, intent, unmask, wait),
+			forward(r, rpc.MethodQuery, submit), required("sql"), db, intent, unmask, wait),
+		tool("apply", mayWrite, "Run a script of writes and DDL: one approval, all or nothing.",
+			forward(r, rpc.MethodApply, submit), required("sql"), db, intent, wait),
+		tool("undo", mayWrite, "Undo a write or a script, by the change id in its answer. The human decides.",
+			forward(r, rpc.MethodUndo, func(args undoArgs) rpc.UndoParams {
+				return rpc.UndoParams{Change: args.Change, Intent: args.Intent, WaitMS: args.milliseconds(), Requester: r.requester}
+			}), required("change"), intent, wait),
 		tool("list_tables", looks, "List tables and views, a page at a time.",
 			forward(r, rpc.MethodTables, func(args tablesArgs) api.TablesRequest { return args.TablesRequest }),
 			db, text("pattern", "Part of a name, or a pattern with *"),

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -21,6 +22,8 @@ type statementSubject struct {
 	renews string
 	// unbounded says that auto mode has left a write to the human.
 	unbounded bool
+	// unfolded says that the human wants to see every statement of a script.
+	unfolded bool
 	// masking is for a read that is reviewed. It is settled at once, so that its reference number tells nothing.
 	masking mask.Options
 	// checked is what the human was shown. It is final once the ticket is no longer waiting.
@@ -95,7 +98,7 @@ func (s *statementSubject) Decide(ctx context.Context, t *approval.Ticket) (tick
 			}
 			s.unbounded = true
 		}
-		s.checked = checked.Preview(ctx)
+		s.checked = s.gate.planner.Preview(ctx, checked)
 		decision, err := s.reviewAndAsk(ctx, t)
 		if err != nil || decision.Choice != ticket.ChoiceRetype {
 			return decision, err
@@ -119,7 +122,32 @@ func (s *statementSubject) reviewAndAsk(ctx context.Context, t *approval.Ticket)
 		}
 		s.checked = reviewed
 	}
-	return s.ask(ctx, t)
+	for {
+		decision, err := s.ask(ctx, t)
+		switch {
+		case err == nil && decision.Choice == ticket.ChoiceTry:
+			err = s.try(ctx, t, decision)
+		case err == nil && decision.Choice == ticket.ChoiceUnfold:
+			s.unfolded = true
+		default:
+			return decision, err
+		}
+		if err != nil {
+			return ticket.Decision{}, err
+		}
+	}
+}
+
+// try runs a change for the human's eyes, and rolls it back. Its failure is theirs alone to see.
+func (s *statementSubject) try(ctx context.Context, t *approval.Ticket, decision ticket.Decision) error {
+	record := s.Record(audit.Try)
+	record.Ticket = t.ID
+	record.Sign(decision)
+	if err := cmp.Or(s.gate.planner.RecordScript(s.checked), s.gate.report.WriteSynced(record)); err != nil {
+		return err
+	}
+	s.checked = s.gate.planner.Try(ctx, s.checked, s.Check)
+	return ctx.Err()
 }
 
 // allowHeavyReview decides whether a heavy read may run for the human's eyes. That releases no row.
@@ -175,7 +203,7 @@ func (g *Gate) pendingStatement(at *progress) api.Pending {
 
 func (g *Gate) pendingAfterRollback(at *progress) api.Pending {
 	answer := g.pending(at.ticket,
-		"The write reached more rows than were approved, and was rolled back. Call run with this new ticket.")
+		"The write went beyond what was approved, and was rolled back. Call run with this new ticket.")
 	answer.Status, answer.StaleTicket = api.StatusStale, at.rolledBack
 	return answer
 }

@@ -11,6 +11,7 @@
 package proxy
 
 import (
+	"cmp"
 	"sync/atomic"
 
 	"github.com/locksql/locksql/analyzer/syntax"
@@ -25,6 +26,7 @@ import (
 	"github.com/locksql/locksql/proxy/plan"
 	"github.com/locksql/locksql/proxy/report"
 	"github.com/locksql/locksql/proxy/schema"
+	"github.com/locksql/locksql/proxy/undo"
 )
 
 // Config is what a Gate works with.
@@ -35,6 +37,9 @@ type Config struct {
 	Human    ticket.Human
 	Approver ticket.Approver
 	Scanner  schema.Scanner
+	// Changes keeps the rows for undo, and Project is the root that the audit log names.
+	Changes *undo.Store
+	Project string
 	// Instance is this console's name under a hub. It appears in answers.
 	Instance string
 	// Describe completes a status with what only the console knows.
@@ -68,6 +73,7 @@ type Gate struct {
 	LongRuns *longrun.Runs
 	// Requests holds what agents ask to have changed in the policy.
 	Requests *Requests
+	Changes  Changes
 
 	config   Config
 	switches atomic.Pointer[Switches]
@@ -80,7 +86,7 @@ type Gate struct {
 func New(config Config) *Gate {
 	g := &Gate{config: config}
 	g.switches.Store(&Switches{})
-	g.report = &report.Reporter{Human: config.Human, Log: config.Audit, Profile: g.Profile, User: config.Session.User}
+	g.report = &report.Reporter{Human: config.Human, Log: config.Audit, Project: config.Project, Profile: g.Profile, User: config.Session.User}
 	g.Schemas = &schema.Cache{
 		Session: config.Session, Policy: config.Policy, Report: g.report, Scanner: config.Scanner, Loaded: config.Changed,
 	}
@@ -88,10 +94,11 @@ func New(config Config) *Gate {
 	g.LongRuns = &longrun.Runs{Changed: config.Changed}
 	g.planner = &plan.Planner{
 		Schemas: g.Schemas, Placeholders: &placeholder.Store{Human: config.Human}, Report: g.report, LongRuns: g.LongRuns,
+		Changes: cmp.Or(config.Changes, &undo.Store{}), AddRules: g.addRules,
 	}
 	g.tickets = &approval.Tickets{Approver: config.Approver, Report: g.report, Changed: config.Changed}
 	g.Grants = &approval.Grants{Report: g.report, Changed: config.Changed}
-	g.Requests = &Requests{gate: g}
+	g.Requests, g.Changes = &Requests{gate: g}, Changes{gate: g}
 	return g
 }
 

@@ -34,6 +34,11 @@ type Call struct {
 	// client cannot resume a ticket, so one that is undecided after Wait is withdrawn.
 	Waiting func(ticketID string)
 
+	// Tx, when set, is the transaction that the statement runs in.
+	Tx *plan.Tx
+	// FromHuman marks a call that the console makes for its own human.
+	FromHuman bool
+
 	// until is when Wait ends.
 	until time.Time
 }
@@ -66,7 +71,7 @@ type progress struct {
 // Query tidies, plans and runs a statement. It answers api.Summary or api.Pending.
 func (g *Gate) Query(ctx context.Context, call Call, statement api.Statement) (api.Result, error) {
 	ctx = call.startWaiting(ctx)
-	request, tidied, err := g.planner.Tidy(ctx, plan.Request{Caller: call.Caller, Statement: statement, Whole: call.Whole}, g.Profile())
+	request, tidied, err := g.planner.Tidy(ctx, plan.Request{Caller: call.Caller, Statement: statement, Whole: call.Whole, Tx: call.Tx}, g.Profile())
 	switch {
 	case err != nil:
 		return nil, g.refuse(request, err)
@@ -123,7 +128,7 @@ func (g *Gate) follow(ctx context.Context, call Call, at progress, finish ending
 		if err == nil {
 			result, err = finish(ctx, call, &at)
 		}
-		exceeded, passedBound := plan.PassedBound(err)
+		again, passedBound := plan.Again(at.request, err)
 		switch {
 		case schema.IsStale(err) && at.ticket == nil && at.planID == "" && reloads < maxReloads:
 			// Nobody has seen this plan, so a migration only means making another.
@@ -132,9 +137,7 @@ func (g *Gate) follow(ctx context.Context, call Call, at progress, finish ending
 		case errors.Is(err, ticket.ErrRenew):
 			at = progress{request: at.request, replaces: at.ticket}
 		case passedBound:
-			next := progress{request: at.request}
-			next.request.Exceeded = exceeded
-			next.request.Rollbacks++
+			next := progress{request: again}
 			if at.ticket != nil {
 				next.rolledBack = at.ticket.ID
 			}

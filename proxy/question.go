@@ -45,6 +45,14 @@ func (s *statementSubject) question() *ticket.Ticket {
 		offer(ticket.ChoiceGrant, "approve, and let this agent read %s for %s%s",
 			strings.Join(scope.Tables, ", "), policy.ShortDuration(scope.Duration), weight)
 	}
+	if s.checked.CanTry() {
+		offer(ticket.ChoiceTry, "try it: run it, show the true counts and rows, and roll it back")
+	}
+	if s.unfolded {
+		question.Private.Groups = nil
+	} else if slices.ContainsFunc(question.Private.Groups, func(group ticket.Group) bool { return group.Count > 1 }) {
+		offer(ticket.ChoiceUnfold, "view every statement")
+	}
 	if len(values.Typed) > 0 {
 		offer(ticket.ChoiceKeep, "approve, and keep %s for this agent's later statements", placeholder.Names(values.Typed))
 	}
@@ -71,6 +79,8 @@ func (s *statementSubject) why() string {
 		return whyByAction[policy.ActionHeavy]
 	case c.Analysis.Reviewed:
 		return "it searches, sorts or computes on masked values, so its rows may tell of them"
+	case c.Undo != nil:
+		return "only a human can approve an undo"
 	case s.unbounded:
 		return "it reaches rows that cannot be counted, or more than limits.explain_rows_refuse"
 	case rule != policy.RuleAuto:

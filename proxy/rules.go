@@ -97,6 +97,10 @@ func (g *Gate) markPlain(columns []catalog.ColumnName) error {
 	for _, column := range columns {
 		rules.Plains = append(rules.Plains, pii.Exact(column))
 	}
+	return g.addRules(rules)
+}
+
+func (g *Gate) addRules(rules pii.Rules) error {
 	defer g.Refresh()
 	_, err := g.config.Policy.AddRules(rules)
 	return err

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
@@ -88,10 +87,7 @@ func (g *Gate) run(ctx context.Context, call Call, s approved) (api.Result, erro
 		err = mask.ErrNotWhole("limits.max_rows")
 	}
 	recordErr := g.recordRun(s, rows.Rows, summary, time.Since(started), err)
-	if s.Tier() >= syntax.TierDDL {
-		s.Snapshot.Reload(ctx)
-	}
-	_, passedBound := plan.PassedBound(err)
+	_, passedBound := plan.Again(s.Request, err)
 	switch {
 	case recordErr != nil && s.IsRead():
 		// Rows can still be kept from the agent. A write has happened, and must not be reported as failed.
@@ -100,6 +96,8 @@ func (g *Gate) run(ctx context.Context, call Call, s approved) (api.Result, erro
 		return nil, err
 	case err != nil:
 		return nil, g.planner.RunFailed(s.Checked, err)
+	case s.Script || s.Undo != nil:
+		return api.Applied{Statements: plan.Ran(written), Change: s.ChangeID}, nil
 	case s.by.Grant != nil:
 		summary.Grant, summary.GrantLeft = s.by.Grant.ID, new(g.Grants.Charge(s.by.Grant, rows.Rows, int64(call.Output.Size())))
 	}
@@ -129,7 +127,7 @@ func (g *Gate) lastChecks(s approved) error {
 }
 
 // produce gives output the statement's rows: those that the human reviewed, or else from a run.
-func (g *Gate) produce(ctx context.Context, s approved, output mask.Output) (rows *mask.Masker, written wire.WriteResult, err error) {
+func (g *Gate) produce(ctx context.Context, s approved, output mask.Output) (rows *mask.Masker, written []wire.WriteResult, err error) {
 	if s.Reviewed != nil {
 		return s.Reviewed.Masker, written, cmp.Or(s.Reviewed.Rows.Release(output), g.checkAuthority(s))
 	}
@@ -143,10 +141,10 @@ func (g *Gate) produce(ctx context.Context, s approved, output mask.Output) (row
 
 // execute checks the authority once more when it has a connection, which can take
 // minutes, and after a read, whose rows can still be kept from the agent.
-func (g *Gate) execute(ctx context.Context, s approved, rows *mask.Masker) (written wire.WriteResult, err error) {
+func (g *Gate) execute(ctx context.Context, s approved, rows *mask.Masker) (written []wire.WriteResult, err error) {
 	statement := s.Statement()
 	if s.IsRead() {
-		return written, s.Snapshot.Read(ctx, func(conn wire.Conn) error {
+		return written, s.Snapshot.Read(ctx, func(conn wire.Runner) error {
 			if err := g.checkAuthority(s); err != nil {
 				return err
 			}
@@ -156,7 +154,11 @@ func (g *Gate) execute(ctx context.Context, s approved, rows *mask.Masker) (writ
 			return g.checkAuthority(s)
 		})
 	}
-	return s.Exec(ctx, func() error { return g.checkAuthority(s) }, rows)
+	run := plan.Run{Permit: func() error { return g.checkAuthority(s) }, Unattended: !s.by.Human()}
+	if !s.Script && s.Undo == nil {
+		run.Rows = rows
+	}
+	return g.planner.Exec(ctx, s.Checked, run)
 }
 
 func (g *Gate) maskOptions(a *plan.Analysed, grant *approval.Grant) mask.Options {
@@ -180,12 +182,15 @@ func (g *Gate) maskOptions(a *plan.Analysed, grant *approval.Grant) mask.Options
 	return options
 }
 
-func summarise(s approved, tally mask.Tally, written wire.WriteResult) api.Summary {
+func summarise(s approved, tally mask.Tally, results []wire.WriteResult) api.Summary {
 	summary := api.Summary{Truncated: tally.Truncated, CutCells: tally.CutCells, RowSecurity: api.RowSecurityNote(s.Analysis.FilteredBy)}
 	if !s.IsRead() {
-		summary.Affected = &written.Affected
-		if s.ShowsInsertID() {
-			summary.InsertID = written.InsertID
+		summary.Affected, summary.Change = new(int64), s.ChangeID
+		for _, written := range results {
+			*summary.Affected += written.Affected
+			if s.ShowsInsertID() {
+				summary.InsertID = written.InsertID
+			}
 		}
 	} else if !tally.Truncated && !s.Analysis.IsListing() && tally.Rows == s.Snapshot.Limits().MaxRows {
 		summary.Truncated, summary.LimitReached = s.AddedLimit, !s.AddedLimit
@@ -218,6 +223,9 @@ func (g *Gate) afterResult(rows *mask.Masker, reviewed bool) {
 
 // recordApproval comes before the run: no record, no run.
 func (g *Gate) recordApproval(s approved) error {
+	if err := g.planner.RecordScript(s.Checked); err != nil {
+		return err
+	}
 	record := g.planner.Record(audit.Approved, s.Checked)
 	record.Ticket, record.Decision = s.by.Ticket, "approved"
 	record.Sign(s.by.Decision)

@@ -172,7 +172,12 @@ type Statement struct {
 	Hash string
 	// RowBound is the most rows that a statement of tier write may change.
 	RowBound int64
+	// Own marks a query of ours, whose failure must not fail a client's Tx.
+	Own bool
 }
+
+// NoBound is a RowBound that no write reaches.
+const NoBound = 1 << 53
 
 // Definitions is the state that a statement's meaning depends on.
 type Definitions struct {

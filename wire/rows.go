@@ -22,6 +22,18 @@ type RowSink interface {
 	Row(cells []Cell) error
 }
 
+// WholeSink is a RowSink that stores values, and so needs more than MaxCell bytes of each.
+type WholeSink interface{ CellLimit() int }
+
+// CellLimit is the most bytes of a cell that a sink gets.
+func CellLimit(sink RowSink) int {
+	whole, isWhole := sink.(WholeSink)
+	if isWhole {
+		return whole.CellLimit()
+	}
+	return MaxCell
+}
+
 // Column describes one column of a result.
 type Column struct {
 	Name string

@@ -162,6 +162,13 @@ const (
 	Alter
 )
 
+// String is a single event as a verb.
+func (e Event) String() string {
+	return map[Event]string{
+		Insert: "insert", Update: "update", Delete: "delete", Truncate: "delete every row of", Drop: "drop", Alter: "alter",
+	}[e]
+}
+
 // EventsNamed reads a list of events as SQL spells them, such as "INSERT,UPDATE".
 func EventsNamed(list string) (events Event) {
 	for i, name := range [...]string{"INSERT", "DELETE", "UPDATE", "TRUNCATE"} {

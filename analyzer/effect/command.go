@@ -45,7 +45,12 @@ func (g *Graph) Command(verb string, node *syntax.Command, subjects []Subject) *
 		if i >= named {
 			c.Cause = Cascade
 		}
-		c.query = func(items string) (string, []*step) { return "SELECT " + items + " FROM " + w.from(t, only), nil }
+		for _, change := range node.Changes {
+			if change.Kind == syntax.DropColumn {
+				c.Columns = append(c.Columns, change.Column.Text)
+			}
+		}
+		c.query = func(items, _ string) (string, []*step) { return "SELECT " + items + " FROM " + w.from(t, only), nil }
 		family := t.family(only)
 		w.note(family, event, nil, false)
 		if event != catalog.Truncate || !node.Cascade {

@@ -115,6 +115,21 @@ func (x *writeWalk) meetsInserted(t *table, index catalog.Index, filled []string
 	if !ok {
 		return "", unknownKey
 	}
+	stored, fresh := x.keyParts(t, index)
+	return allOf(index.Predicate, fmt.Sprintf("(%s) IN (SELECT %s FROM (%s) AS locksql_offered WHERE %s)",
+		strings.Join(stored, ", "), strings.Join(fresh, ", "), x.offered(t, columns, filled), allOf(index.Predicate))), ""
+}
+
+func (x *writeWalk) offeredFor(columns []string) string {
+	rows := x.offered(x.target, mapped(columns, x.target.column), x.Filled)
+	if x.cannotRun(rows) != "" || x.sql.mentions(rows, byChance...) {
+		return ""
+	}
+	return x.withCTEs(nil, "SELECT * FROM ("+rows+") AS locksql_offered")
+}
+
+// offered is a query for what an INSERT would store in some columns.
+func (x *writeWalk) offered(t *table, columns []*catalog.Column, filled []string) string {
 	var offered string
 	names := filled
 	if x.Node.Rows != nil && !isList(x.Node.Rows) {
@@ -129,10 +144,7 @@ func (x *writeWalk) meetsInserted(t *table, index catalog.Index, filled []string
 		}
 		return x.asStored(t, c, x.defaultOf(t, c))
 	})
-	stored, fresh := x.keyParts(t, index)
-	rows := x.named(names, offered, strings.Join(values, ", "))
-	return allOf(index.Predicate, fmt.Sprintf("(%s) IN (SELECT %s FROM (%s) AS locksql_offered WHERE %s)",
-		strings.Join(stored, ", "), strings.Join(fresh, ", "), rows, allOf(index.Predicate))), ""
+	return x.named(names, offered, strings.Join(values, ", "))
 }
 
 // listedKeys is the statement's VALUES, cut down to some columns.

@@ -33,6 +33,17 @@ type Reach struct {
 	ChangesKeys bool
 }
 
+// Add takes in the reach of another write of the same statement, which may be nil.
+func (r *Reach) Add(other *Reach) {
+	if other == nil {
+		return
+	}
+	r.Changes, r.Triggers = append(r.Changes, other.Changes...), append(r.Triggers, other.Triggers...)
+	r.Opaque, r.Relations = append(r.Opaque, other.Opaque...), append(r.Relations, other.Relations...)
+	r.HiddenTriggers, r.HiddenKeys = r.HiddenTriggers || other.HiddenTriggers, r.HiddenKeys || other.HiddenKeys
+	r.ChangesKeys = r.ChangesKeys || other.ChangesKeys
+}
+
 // Trigger is a trigger or a rule, with its table.
 type Trigger struct {
 	catalog.Trigger
@@ -68,37 +79,67 @@ type Change struct {
 	Outside bool
 	Event   catalog.Event
 	Cause   Cause
-	// Columns are those that an update sets.
-	Columns []string
+	// Columns are those that an update sets or that DDL drops, and Filled those that an INSERT gives values for.
+	Columns, Filled []string
 	// Listed is the number of rows that an INSERT spells out, which needs no query.
 	Listed int64
 	// Uncounted says why no query can find the rows.
 	Uncounted string
 	// AtMost says that the query may also find rows that will not change.
 	AtMost bool
+	// Arbitrary says that the engine may pick other rows than the query does.
+	Arbitrary bool
+	// InWith marks the change of a CTE, which the engine leaves out of its count of affected rows.
+	InWith bool
 
 	walk *walk
-	// query selects items from the rows, and names the steps whose CTEs it reads.
-	query func(items string) (string, []*step)
+	// query selects items from the rows under a locking clause, and names the steps whose CTEs it reads.
+	query func(items, lock string) (string, []*step)
+	// newValue and offered are set where NewValue and Offered can have an answer.
+	newValue func(column string) string
+	offered  func(columns []string) string
 }
 
 // Rows is a query for items, such as * or some unqualified columns, of the stored
 // rows as they are before the statement. It is empty for inserted or uncounted rows.
-func (c *Change) Rows(items string) string {
+func (c *Change) Rows(items string) string { return c.LockedRows(items, "") }
+
+// LockedRows is Rows with a clause such as FOR UPDATE.
+func (c *Change) LockedRows(items, lock string) string {
 	if c.Event == catalog.Insert {
 		return ""
 	}
-	return c.selectFrom("*", items)
+	return c.selectFrom("*", items, lock)
 }
 
-// Count is a query for the number of rows. It is empty for listed or uncounted rows.
-func (c *Change) Count() string { return c.selectFrom("COUNT(*)", "1 AS one") }
+// NewValue is an item for Rows that gives what an UPDATE will put in a column, or "" if no query can tell.
+func (c *Change) NewValue(column string) string {
+	if c.newValue == nil {
+		return ""
+	}
+	return c.newValue(column)
+}
 
-func (c *Change) selectFrom(outer, items string) string {
+// Offered is a query for what an INSERT offers for some columns, or "" if no query can tell.
+// A value that the engine will make up is NULL.
+func (c *Change) Offered(columns []string) string {
+	if c.offered == nil || len(columns) == 0 {
+		return ""
+	}
+	return c.offered(columns)
+}
+
+// DependsOn reports whether setting some columns beforehand could bring more rows into the change.
+func (c *Change) DependsOn(columns []string) bool { return c.walk.sql.mentions(c.Count(), columns...) }
+
+// Count is a query for the number of rows. It is empty for listed or uncounted rows.
+func (c *Change) Count() string { return c.selectFrom("COUNT(*)", "1 AS one", "") }
+
+func (c *Change) selectFrom(outer, items, lock string) string {
 	if c.Uncounted != "" || c.query == nil {
 		return ""
 	}
-	rows, steps := c.query(items)
+	rows, steps := c.query(items, lock)
 	return c.walk.withCTEs(steps, "SELECT "+outer+" FROM ("+rows+") AS locksql_rows")
 }
 
@@ -109,6 +150,7 @@ func (r *Reach) Affected(rows func(*Change) int64) (most int64) {
 		// MySQL counts a row that meets another twice, and new rows may meet each other.
 		twice := conflicts && c.walk.sql.countsConflicts
 		switch {
+		case c.InWith:
 		case c.Cause == Direct && twice:
 			most += 2 * rows(c)
 		case c.Cause == Direct, c.Cause == Conflict && twice:

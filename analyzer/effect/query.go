@@ -129,7 +129,7 @@ func (w *walk) conditions(steps []*step, except *group) (conditions []string) {
 
 // distinctRows selects each row of some steps once, unless it is in one that has been counted.
 // Unlike an OR, an arm for each condition can use an index; unlike UNION, it needs no key.
-func (w *walk) distinctRows(items string, steps, counted []*step) (string, []*step) {
+func (w *walk) distinctRows(items, lock string, steps, counted []*step) (string, []*step) {
 	not := func(condition string) string { return "(" + condition + ") IS NOT TRUE" }
 	var arms []string
 	excluded := mapped(w.conditions(counted, nil), not)
@@ -139,7 +139,12 @@ func (w *walk) distinctRows(items string, steps, counted []*step) (string, []*st
 	}
 	for _, condition := range conditions {
 		filter := allOf(append([]string{condition}, excluded...)...)
-		arms = append(arms, "SELECT "+items+" FROM "+w.from(steps[0].table, steps[0].only)+" WHERE "+filter)
+		arm := "SELECT " + items + " FROM " + w.from(steps[0].table, steps[0].only) + " WHERE " + filter
+		if lock != "" {
+			// An arm of a union cannot lock its rows, but a subquery in it can.
+			arm = "SELECT * FROM (" + arm + lock + ") AS locksql_locked"
+		}
+		arms = append(arms, arm)
 		excluded = append(excluded, not(condition))
 	}
 	return strings.Join(arms, " UNION ALL "), slices.Concat(steps, counted)

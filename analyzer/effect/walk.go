@@ -280,7 +280,7 @@ func (w *walk) gatherChanges() {
 		}
 		slices.Sort(c.Columns)
 		c.Columns, c.Uncounted, c.AtMost = slices.Compact(c.Columns), sum.uncounted, sum.atMost
-		c.query = func(items string) (string, []*step) { return w.distinctRows(items, steps, counted) }
+		c.query = func(items, lock string) (string, []*step) { return w.distinctRows(items, lock, steps, counted) }
 		earlier[key.table] = append(earlier[key.table], steps...)
 	}
 	w.markOverlaps()

@@ -16,8 +16,11 @@ type Write struct {
 	// Target is the relation that is written, and TargetName what the statement calls it.
 	Target     *catalog.Relation
 	TargetName string
-	// With is the text of the WITH clause.
-	With string
+	// With lists the CTEs that it sees.
+	With      []*syntax.CTE
+	Recursive bool
+	// Shared says that the statement sets other tables too, whose new values this one's may read.
+	Shared bool
 	// Filled lists the columns that an INSERT gives values for, in order.
 	Filled []string
 	// Impure names the functions that may have an effect, and so must not run before the decision.
@@ -38,7 +41,7 @@ type writeWalk struct {
 func (g *Graph) Write(write Write) *Reach {
 	node := write.Node
 	x := &writeWalk{walk: g.newWalk(write.SQL), Write: write, only: node.Target != nil && node.Target.Only}
-	x.target, x.with = g.table(write.Target.Name), write.With
+	x.target, x.with = g.table(write.Target.Name), x.readingWith()
 	if node.Target != nil {
 		x.alias = node.Target.Alias.Text
 	}
@@ -56,6 +59,31 @@ func (g *Graph) Write(write Write) *Reach {
 	return x.finish()
 }
 
+// readingWith is the WITH clause for our queries. A CTE that deletes becomes a query for the
+// same rows. One that inserts or updates is left out, and whatever names it cannot run.
+func (x *writeWalk) readingWith() string {
+	var ctes []string
+	for _, cte := range x.With {
+		switch node := cte.Write; {
+		case node == nil:
+			ctes = append(ctes, x.text(cte.Span))
+		case cte.Verb == "DELETE" && node.Returning != nil && node.From == nil && cte.Columns == nil:
+			returned := x.SQL[node.Returning[0].Expr.Span.Start : cte.Span.End-len(")")]
+			ctes = append(ctes, fmt.Sprintf("%s AS (SELECT %s FROM %s WHERE %s)",
+				x.text(cte.Name.Span), returned, x.text(node.Target.Span), allOf(x.textOf(node.Where))))
+		default:
+			x.Impure = append(slices.Clip(x.Impure), cte.Name.Text)
+		}
+	}
+	switch {
+	case ctes == nil:
+		return ""
+	case x.Recursive:
+		return "WITH RECURSIVE " + strings.Join(ctes, ", ")
+	}
+	return "WITH " + strings.Join(ctes, ", ")
+}
+
 func (x *writeWalk) text(span syntax.Span) string { return x.SQL[span.Start:span.End] }
 
 func (x *writeWalk) textOf(e *syntax.Expr) string {
@@ -68,7 +96,7 @@ func (x *writeWalk) textOf(e *syntax.Expr) string {
 // cannotRun says why a query made of the statement's parts must not run early, if so.
 func (x *writeWalk) cannotRun(sql string) string {
 	if x.sql.mentions(x.with+" "+sql, x.Impure...) {
-		return "finding them would call a function that may have an effect"
+		return "finding them would run a function or a CTE that may have an effect"
 	}
 	return ""
 }
@@ -101,7 +129,7 @@ func (x *writeWalk) matched(event catalog.Event, set []syntax.Assignment, filter
 		from = x.text(node.Target.Span)
 	}
 	rows := " FROM " + from + " WHERE " + picked + " " + x.text(node.TailSpan)
-	c.query = func(items string) (string, []*step) { return "SELECT " + items + rows, nil }
+	c.query = func(items, lock string) (string, []*step) { return "SELECT " + items + rows + lock, nil }
 	c.Columns, c.Uncounted, c.AtMost = columns, x.cannotRun(rows), node.Ignore || len(x.target.FilteredBy) > 0
 	if picked == "" {
 		c.Uncounted = "the write joins tables, and has a LIMIT or a target with no primary key"
@@ -119,12 +147,14 @@ func (x *writeWalk) matched(event catalog.Event, set []syntax.Assignment, filter
 		// The engine may take any of the matching rows.
 		start.loose, start.atMost = true, true
 	}
+	c.Arbitrary = start.loose || start.uncounted != ""
 	whole := start
 	whole.filters = []string{allOf(picked, limited)}
 	x.throughViews(x.add(&whole), columns)
 
 	// A foreign key acts only where its column gets another value.
 	values := x.newValues(set)
+	c.newValue = func(column string) string { return x.newValue(column, values[column]) }
 	for _, column := range columns {
 		changed, differs := start, x.differs(column, values[column])
 		changed.cause, changed.columns = same, []string{column}
@@ -172,7 +202,7 @@ func (x *writeWalk) newValues(set []syntax.Assignment) map[string]*syntax.Expr {
 	var earlier []string
 	for _, assignment := range set {
 		// On MySQL, a value sees the assignments before it.
-		alone := assignment.Subscripts == nil &&
+		alone := assignment.Subscripts == nil && (!x.Shared || isConstant(assignment.Value)) &&
 			(x.sql.Dialect != syntax.MySQL || !x.sql.mentions(x.textOf(assignment.Value), earlier...))
 		for i, column := range mapped(assignment.Columns, x.columnName) {
 			values[column], earlier = nil, append(earlier, column)
@@ -187,14 +217,35 @@ func (x *writeWalk) newValues(set []syntax.Assignment) map[string]*syntax.Expr {
 	return values
 }
 
+// isForeseeable reports whether a query can tell what an UPDATE's value will be.
+func (x *writeWalk) isForeseeable(value *syntax.Expr) bool {
+	return x.Verb == "UPDATE" && value != nil && value.Kind != syntax.Default &&
+		!x.sql.mentions(x.textOf(value), slices.Concat(x.Impure, byChance)...)
+}
+
 // differs tests whether an UPDATE gives a column another value. It is empty where that cannot be told.
 func (x *writeWalk) differs(column string, value *syntax.Expr) string {
-	text := x.textOf(value)
-	if x.Verb != "UPDATE" || value == nil || value.Kind == syntax.Default ||
-		x.sql.mentions(text, slices.Concat(x.Impure, byChance)...) {
+	if !x.isForeseeable(value) {
 		return ""
 	}
-	return fmt.Sprintf(x.sql.differs, x.sql.QuoteName(x.TargetName)+"."+x.sql.QuoteName(column), text)
+	return fmt.Sprintf(x.sql.differs, x.sql.QuoteName(x.TargetName)+"."+x.sql.QuoteName(column), x.textOf(value))
+}
+
+func (x *writeWalk) newValue(column string, value *syntax.Expr) string {
+	node, text := x.Node, x.textOf(value)
+	switch {
+	case !x.isForeseeable(value) || x.target.column(column) == nil:
+		return ""
+	case len(node.From) == 0, isConstant(value):
+	case node.Target == nil:
+		return ""
+	default:
+		text = fmt.Sprintf("(SELECT %s FROM %s WHERE %s LIMIT 1)", text, x.text(node.FromSpan), allOf(x.textOf(node.Where)))
+	}
+	if x.sql.Dialect == syntax.Postgres {
+		return "CAST(" + text + " AS " + x.target.column(column).Type + ")"
+	}
+	return text
 }
 
 // stored returns the table that takes a write to the target, and its names for the target's
@@ -253,7 +304,7 @@ func (x *writeWalk) throughViews(s *step, columns []string) {
 func (x *writeWalk) insert() {
 	c := x.inserted()
 	q := x.Node.Rows
-	c.AtMost = x.Node.Ignore || x.Node.Upserts != nil
+	c.AtMost, c.Filled, c.offered = x.Node.Ignore || x.Node.Upserts != nil, x.Filled, x.offeredFor
 	switch {
 	case q == nil:
 		c.Listed = 1
@@ -262,7 +313,7 @@ func (x *writeWalk) insert() {
 	default:
 		rows := x.text(q.Span)
 		c.Uncounted = x.cannotRun(rows)
-		c.query = func(string) (string, []*step) { return x.named(x.Filled, rows, "1 AS one"), nil }
+		c.query = func(_, _ string) (string, []*step) { return x.named(x.Filled, rows, "1 AS one"), nil }
 	}
 	x.insertConflicts()
 }
@@ -273,6 +324,10 @@ func (x *writeWalk) inserted() *Change {
 		x.note(t.family(t.hasHeirs()), catalog.Insert, nil, false)
 	}
 	return x.newChange(x.target, true, catalog.Insert, Direct)
+}
+
+func isConstant(e *syntax.Expr) bool {
+	return e.Kind == syntax.String || e.Kind == syntax.Number || e.Kind == syntax.Null
 }
 
 func isList(q *syntax.Query) bool {
@@ -311,7 +366,7 @@ func (x *writeWalk) merge() {
 		c := x.inserted()
 		rows := fmt.Sprintf("SELECT 1 FROM %s WHERE NOT EXISTS (SELECT 1 FROM %s WHERE %s) AND %s",
 			source, x.from(x.target, x.only), on, takes)
-		c.Uncounted, c.query = x.cannotRun(rows), func(string) (string, []*step) { return rows, nil }
+		c.Uncounted, c.query = x.cannotRun(rows), func(_, _ string) (string, []*step) { return rows, nil }
 	}
 }
 

@@ -63,7 +63,7 @@ var rules = map[Code]struct {
 	hint  string
 }{
 	UnsupportedSyntax: {Rewrite, "use plainer SQL: standard operators, and a CTE or a subquery in place of the construct"},
-	MultiStatement:    {Rewrite, "send one statement at a time"},
+	MultiStatement:    {Rewrite, "send one statement at a time, or send writes and DDL together with apply"},
 	ForbiddenToken:    {Rewrite, "remove it, and write values as literals"},
 	StatementKind: {Rewrite,
 		"read with SELECT, WITH ... SELECT or EXPLAIN SELECT; get metadata from tables and describe"},

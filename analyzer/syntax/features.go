@@ -125,6 +125,7 @@ const (
 	joinedWrites     = mysql    // UPDATE a JOIN b and DELETE a FROM a JOIN b, in place of UPDATE … FROM
 	returningAliases = postgres // RETURNING WITH (OLD AS o)
 	deleteUsing      = postgres
+	writingCTEs      = postgres
 	hintedTargets    = mysql | sqlite
 	limitedWrites    = mysql | sqlite // ORDER BY and LIMIT
 )

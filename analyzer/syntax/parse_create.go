@@ -177,6 +177,7 @@ func (p *parser) createIndex(c *Command) {
 	var index Path
 	if !p.is("ON") {
 		index = p.path()
+		c.Objects = []Path{index}
 	}
 	p.storageOption()
 	p.expect("ON")

@@ -149,21 +149,29 @@ func (p *parser) rows() [][]*Expr {
 }
 
 func (p *parser) with() *With {
-	start := p.here()
+	start, mayWrite := p.here(), p.index == 0 && p.has(writingCTEs) && !p.stored
 	if !p.accept("WITH") {
 		return nil
 	}
 	with := &With{Recursive: p.peek(1).key != "AS" && p.accept("RECURSIVE")}
-	with.CTEs = commaList(p, (*parser).cte)
+	with.CTEs = commaList(p, func(p *parser) *CTE { return p.cte(mayWrite && !with.Recursive) })
 	with.Span = p.since(start)
 	return with
 }
 
-func (p *parser) cte() *CTE {
+func (p *parser) cte(mayWrite bool) *CTE {
 	start := p.here()
 	cte := &CTE{Name: p.name(), Columns: p.optionalNames()}
 	p.expect("AS")
 	_ = p.accept("MATERIALIZED") || p.acceptAll("NOT", "MATERIALIZED")
+	if mayWrite && p.is("(") && listed(p.peek(1).key, "INSERT UPDATE DELETE") {
+		p.advance()
+		cte.Verb = p.tok.key
+		cte.Write = p.write(nil)
+		p.expect(")")
+		cte.Span = p.since(start)
+		return cte
+	}
 	cte.Query = p.subquery()
 	if p.accept("SEARCH") {
 		p.expectAny("BREADTH DEPTH")

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/locksql/locksql/analyzer/refusal"
@@ -53,6 +54,9 @@ func (p *parser) statement() *Statement {
 		p.unexpected("SELECT")
 	default:
 		p.command(s)
+	}
+	if with != nil && slices.ContainsFunc(with.CTEs, func(cte *CTE) bool { return cte.Write != nil }) {
+		s.Tier = TierWrite
 	}
 	s.Span = p.since(start)
 	s.literals = make([]literal, 0, p.literals+1)

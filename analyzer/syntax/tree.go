@@ -81,12 +81,14 @@ type With struct {
 	CTEs      []*CTE
 }
 
-// CTE is one named query. One that writes is refused.
+// CTE is one named query or, in the outermost WITH on PostgreSQL, a Write with its Verb.
 type CTE struct {
 	Span    Span
 	Name    Ident
 	Columns []Ident
 	Query   *Query
+	Write   *Write
+	Verb    string
 	// Tracked lists the columns in SEARCH BY and CYCLE, which order and cut the
 	// recursion, and Added the columns that those clauses append, derived from them.
 	Tracked, Added []Ident
@@ -275,7 +277,7 @@ type Command struct {
 	// Only says, for each table that is altered or emptied, that the tables below it are left alone.
 	Only []bool
 	// Objects are the other things that are dropped, such as types, functions, schemas or a
-	// table's constraints. Object says which.
+	// table's constraints, or the index that is created. Object says which.
 	Objects []Path
 	// Columns are those that a new table or view names.
 	Columns []Ident

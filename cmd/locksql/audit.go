@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/terminal"
@@ -19,7 +21,7 @@ import (
 )
 
 func auditCommand() *cobra.Command {
-	return commandGroup("audit", "Read and check the audit log", auditShowCommand(), auditVerifyCommand())
+	return commandGroup("audit", "Read and check the audit log", auditShowCommand(), auditSummaryCommand(), auditVerifyCommand())
 }
 
 // logFlag adds --log, and returns how to find the file that it selects.
@@ -107,13 +109,12 @@ func auditShowCommand() *cobra.Command {
 	}
 	logPath := logFlag(cmd)
 	events := cmd.Flags().StringSlice("event", nil, "only these events")
-	cmd.Flags().StringVar(&filter.Profile, "profile", "", "only this profile")
+	periodFlags(cmd, &filter)
+	cmd.Flags().StringVar(&filter.Class, "class", "", "only statements of this class: read, write, ddl or admin")
 	cmd.Flags().StringVar(&filter.Ticket, "ticket", "", "only this ticket")
 	cmd.Flags().StringVar(&filter.Grant, "grant", "", "only this grant")
 	cmd.Flags().StringVar(&filter.Code, "code", "", "only this refusal code")
 	cmd.Flags().StringVar(&filter.Contains, "contains", "", "only records that hold this text, in any letter case")
-	cmd.Flags().Var(moment{&filter.Since}, "since", "from this time on: "+momentForms)
-	cmd.Flags().Var(moment{&filter.Until}, "until", "before this time")
 	cmd.Flags().IntVar(&filter.Last, "last", 0, "only the last so many")
 	asJSON := cmd.Flags().Bool("json", false, "print each record as a line of JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -127,12 +128,54 @@ func auditShowCommand() *cobra.Command {
 		if filter.Last < 0 || filter.Last > audit.MaxLast {
 			return usageError(fmt.Errorf("--last takes 0 (all) to %d", audit.MaxLast))
 		}
-		filter.Code = strings.ToUpper(filter.Code)
+		if filter.Class != "" && new(syntax.Tier).UnmarshalText([]byte(strings.ToLower(filter.Class))) != nil {
+			return usageError(errors.New("--class takes read, write, ddl or admin"))
+		}
+		filter.Code, filter.Class = strings.ToUpper(filter.Code), strings.ToUpper(filter.Class)
 		path, err := logPath()
 		if err != nil {
 			return err
 		}
 		return showRecords(cmd, path, filter, *asJSON)
+	}
+	return cmd
+}
+
+func periodFlags(cmd *cobra.Command, filter *audit.Filter) {
+	cmd.Flags().StringVar(&filter.Profile, "profile", "", "only this profile")
+	cmd.Flags().Var(moment{&filter.Since}, "since", "from this time on: "+momentForms)
+	cmd.Flags().Var(moment{&filter.Until}, "until", "before this time")
+}
+
+func auditSummaryCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "summary",
+		Short:   "Tell what each agent did in a period, by default the last 24 hours",
+		Example: "  locksql audit summary\n  locksql audit summary --since 2026-03-01 --profile prod",
+		Args:    cobra.NoArgs,
+	}
+	var filter audit.Filter
+	periodFlags(cmd, &filter)
+	logPath, asJSON := logFlag(cmd), cmd.Flags().Bool("json", false, "print one line of JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		path, err := logPath()
+		if err != nil {
+			return err
+		}
+		if filter.Since.IsZero() {
+			filter.Since = cmp.Or(filter.Until, time.Now()).Add(-24 * time.Hour)
+		}
+		summary, err := audit.Summarise(path, filter)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return terminal.PrintJSON(cmd.OutOrStdout(), summary)
+		}
+		for _, text := range summary.Lines(time.Local) {
+			printLine(cmd.OutOrStdout(), ticket.Line{Text: text})
+		}
+		return nil
 	}
 	return cmd
 }

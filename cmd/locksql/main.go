@@ -73,7 +73,7 @@ func newRoot() *cobra.Command {
 		groupAgent: {
 			queryCommand(),
 			planCommand(),
-			runCommand(),
+			runCommand(), applyCommand(), undoCommand(),
 			grantCommand(),
 			tablesCommand(),
 			searchCommand(),

@@ -102,7 +102,7 @@ func readAnswer(t *ticket.Ticket, answer string) ticket.Decision {
 	}
 	for _, offer := range t.Offers {
 		if strings.EqualFold(answer, string(offer.Choice)) {
-			return ticket.Decision{Approved: offer.Choice != ticket.ChoiceRetype, Choice: offer.Choice}
+			return ticket.Decision{Approved: offer.Choice.Approves(), Choice: offer.Choice}
 		}
 	}
 	// Only words after an explicit no go to the agent: anything else may be a misplaced secret.

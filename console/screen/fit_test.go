@@ -65,7 +65,7 @@ func TestAFrameFitsTheScreenAndNothingIsLost(t *testing.T) {
 			asked.Private.SQL += "\n" + text("sql")
 		}
 		want = append(want, asked.Private.SQL)
-		asked.Private.Preview = answer(rapid.IntRange(0, 5).Draw(t, "preview rows"), 30)
+		asked.Private.Diffs = []ticket.Diff{{Table: *answer(rapid.IntRange(0, 5).Draw(t, "preview rows"), 30)}}
 		asked.Private.Result = answer(rapid.IntRange(0, 30).Draw(t, "result rows"), rapid.IntRange(2, 20).Draw(t, "width"))
 		for _, cell := range slices.Concat(asked.Private.Result.Rows...) {
 			want = append(want, cell.Text)

@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -61,9 +62,7 @@ func sections(t *ticket.Ticket, columns int, answers []terminal.Line) (parts []*
 		findings = append(findings, Notice(fact.Tone, fact.Text))
 	}
 	add("the findings", splits, findings)
-	if t.Private.Preview != nil {
-		add("the preview", moves, tableLines(t.Private.Preview, columns))
-	}
+	add("the preview", moves, diffLines(t.Private.Diffs, columns))
 	result := t.Private.Result
 	if result != nil {
 		add("the answer ("+terminal.Count(len(result.Rows), "row")+")", moves, tableLines(result, columns))
@@ -136,11 +135,26 @@ func title(t *ticket.Ticket) terminal.Line {
 	return terminal.Line{Margin: border(t).Span(""), Spans: spans, Hang: 3, Ruled: true}
 }
 
+// numberedStatements is a script's text, with a note for the statements that are folded.
+func numberedStatements(groups []ticket.Group) string {
+	var text strings.Builder
+	for _, group := range groups {
+		fmt.Fprintf(&text, "%d. %s;\n", group.First, group.SQL)
+		if group.Count > 1 {
+			fmt.Fprintf(&text, "   … and %d more with other values, up to statement %d\n", group.Count-1, group.Last)
+		}
+	}
+	return text.String()
+}
+
 // statementLines draws the exact statement where the ticket has it, with its masked columns in red.
 func statementLines(t *ticket.Ticket, margin terminal.Span) []terminal.Line {
 	sql, highlights := t.Private.SQL, t.Private.Highlights
 	if sql == "" {
 		sql, highlights = t.MaskedSQL, nil
+	}
+	if t.Private.Groups != nil {
+		sql = numberedStatements(t.Private.Groups)
 	}
 	styles := make([]terminal.Style, len(sql))
 	for _, span := range highlights {

@@ -67,7 +67,11 @@ func TestGoldenScreens(t *testing.T) {
 			t.Production = true
 			t.Offers = nil
 			t.Header = "db:5432 / app · tier write"
-			t.Private = ticket.Private{SQL: "UPDATE customers\n\tSET note = NULL\n\tWHERE id IN (1, 22)", Preview: people}
+			t.Private = ticket.Private{SQL: "UPDATE customers\n\tSET note = NULL\n\tWHERE id IN (1, 22)"}
+			t.Private.Diffs = []ticket.Diff{{Relation: "public.customers", Action: "update", Table: ticket.Table{
+				Columns: []string{"id", "note"},
+				Rows:    [][]ticket.Cell{{{Text: "1"}, {Text: "NULL", Was: new("call back")}}, {{Text: "22"}, {Text: "NULL"}}},
+			}}}
 			t.Facts = []ticket.Line{{Role: ticket.Headline, Text: "it will update 2 rows of public.customers"}}
 			t.Why = ""
 			t.Warnings = []string{"the agent has a personal value in clear"}

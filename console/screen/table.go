@@ -57,6 +57,16 @@ func tableLines(table *ticket.Table, width int) []terminal.Line {
 	return append(lines, hanging(terminal.Dim, columnGap+footer))
 }
 
+// diffLines draws the first rows that a change reaches, which go to nobody else.
+func diffLines(diffs []ticket.Diff, width int) (lines []terminal.Line) {
+	for _, diff := range diffs {
+		lines = append(lines, Notice(ticket.Normal, diff.Relation+": the first rows to "+diff.Action+" (shown here only)"))
+		rows := tableLines(&diff.Table, width)
+		lines = append(lines, rows[:len(rows)-1]...)
+	}
+	return lines
+}
+
 func columnsOf(table *ticket.Table) []column {
 	columns := make([]column, len(table.Columns))
 	for i, name := range table.Columns {
@@ -88,6 +98,8 @@ func cellSpan(cell ticket.Cell) terminal.Span {
 	switch {
 	case cell.Reference != "":
 		return terminal.Yellow.Span(cell.Text + " ‹" + cell.Reference + "›")
+	case cell.Was != nil:
+		return terminal.Yellow.Span(*cell.Was + " → " + cell.Text)
 	case cell.Masked:
 		return terminal.Yellow.Span(cell.Text)
 	}

@@ -113,7 +113,7 @@ func (p *Page) noteDecision(t *protocol.Ticket, d *protocol.Decision) {
 		line = terminal.Plain.Line("✗ denied by " + d.Approver.Display)
 	}
 	choice, chosen := strings.CutPrefix(d.Reason, protocol.Chosen)
-	if !chosen || ticket.Choice(choice) != ticket.ChoiceRetype {
+	if !chosen || ticket.Choice(choice).Approves() {
 		p.Show(t.Source.Instance, terminal.Message{Lines: []terminal.Line{line}, Urgent: true})
 	}
 	if p.Consoles != nil {

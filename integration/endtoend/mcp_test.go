@@ -180,7 +180,7 @@ const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio
 	project := newShop(t, servers.Get(t, catalog.SQLite).Create(t, shop))
 	project.Console("--auto")
 	got := drive.Node(t, "@modelcontextprotocol/sdk", script, drive.Binary(t, "locksql"), project.Dir, project.Home)
-	testkit.Contains(t, got, `11 [["<redacted>","9007199254740995"]] true E_TIER`)
+	testkit.Contains(t, got, `13 [["<redacted>","9007199254740995"]] true E_TIER`)
 }
 
 func TestRunFindsTheProfileOfATicket(t *testing.T) {

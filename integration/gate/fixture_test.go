@@ -185,8 +185,12 @@ func newFixture(t *testing.T, db *servers.Database, settings string) *fixture {
 }
 
 func newFixtureAs(t *testing.T, db *servers.Database, user, settings string) *fixture {
+	return startFixture(t, inprocess.Options{DB: db, User: user, Settings: settings})
+}
+
+func startFixture(t *testing.T, options inprocess.Options) *fixture {
 	f := &fixture{
-		human: &human{tickets: make(chan asked, 64), secrets: make(chan string, 4)}, t: t, db: db, log: &recorder{},
+		human: &human{tickets: make(chan asked, 64), secrets: make(chan string, 4)}, t: t, db: options.DB, log: &recorder{},
 		agent: rpc.Requester{TokenHash: "first"},
 	}
 	t.Cleanup(func() {
@@ -196,10 +200,11 @@ func newFixtureAs(t *testing.T, db *servers.Database, user, settings string) *fi
 		}
 	})
 	inprocess.Home(t)
-	f.gate = inprocess.Start(t, inprocess.Options{DB: db, User: user, Settings: settings, Rules: shopRules, Unseen: "added", Console: struct {
+	options.Rules, options.Unseen, options.Console = shopRules, "added", struct {
 		*human
 		*recorder
-	}{f.human, f.log}})
+	}{f.human, f.log}
+	f.gate = inprocess.Start(t, options)
 	return f
 }
 
@@ -211,11 +216,12 @@ func (f *fixture) auto() *fixture {
 // answer is whatever a call gave.
 type answer struct {
 	api.Summary
-	Rows    json.RawMessage
-	Status  string
-	Ticket  string
-	PlanID  string `json:"plan_id"`
-	Verdict string
+	Rows       json.RawMessage
+	Status     string
+	Ticket     string
+	PlanID     string `json:"plan_id"`
+	Verdict    string
+	Statements []api.Ran
 	// Grant is an id after a run, and an object after an activation.
 	Grant json.RawMessage `json:"grant"`
 
@@ -317,7 +323,17 @@ func (a asked) stored() string {
 	return fmt.Sprintf("%+v", kept)
 }
 
-func (a asked) whole() string { return fmt.Sprintf("%+v %+v", *a.Ticket, a.Private.Preview) }
+func (a asked) whole() string {
+	text := fmt.Sprintf("%+v", *a.Ticket)
+	for _, diff := range a.Private.Diffs {
+		for _, cell := range slices.Concat(diff.Rows...) {
+			if cell.Was != nil {
+				text += "\n" + *cell.Was + " → " + cell.Text
+			}
+		}
+	}
+	return text
+}
 
 func lacks(t *testing.T, text string, parts ...string) {
 	t.Helper()
@@ -326,4 +342,21 @@ func lacks(t *testing.T, text string, parts ...string) {
 			t.Errorf("%q is in: %.3000s", part, text)
 		}
 	}
+}
+
+func (f *fixture) apply(script string) answer {
+	return call(f.t.Context(), f, rpc.MethodApply, rpc.QueryParams{PlanParams: f.statement(script)})
+}
+
+func (f *fixture) undo(change string) answer {
+	return call(f.t.Context(), f, rpc.MethodUndo, rpc.UndoParams{Change: change, Requester: f.agent})
+}
+
+// untilRun approves a change as often as it passes its bounds, and returns the last ticket.
+func (f *fixture) untilRun(pending answer) (got answer, shown asked) {
+	f.t.Helper()
+	for got, shown = f.decide(pending, yes); got.outcome == "stale"; got, shown = f.decide(got, yes) {
+		got.outcome = "pending"
+	}
+	return got, shown
 }

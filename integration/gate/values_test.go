@@ -71,7 +71,8 @@ func TestNoSpellingEscapesTheRowCap(t *testing.T) {
 func TestWritesThatBeginLikeReadsChangeNothing(t *testing.T) {
 	each(t, "", func(t *testing.T, f *fixture) {
 		f.auto().want(f.query("SELECT 1; COMMIT; DELETE FROM orders"), "E_MULTI_STATEMENT")
-		f.want(f.query("WITH d AS (DELETE FROM orders RETURNING id) SELECT id FROM d LIMIT 1"), "E_STATEMENT_KIND")
+		code := map[bool]string{true: "E_TIER", false: "E_STATEMENT_KIND"}[f.db.Engine == catalog.Postgres]
+		f.want(f.query("WITH d AS (DELETE FROM orders RETURNING id) SELECT id FROM d LIMIT 1"), code)
 		f.want(f.query("PRAGMA user_version = 9"), "E_STATEMENT_KIND")
 		f.wantStored("SELECT count(*) FROM orders", "3")
 	})

@@ -15,7 +15,7 @@ func TestAWriteShowsWhatItMatchesToTheHumanAlone(t *testing.T) {
 	each(t, writeTier, func(t *testing.T, f *fixture) {
 		got, shown := f.approved("UPDATE customers SET country = 'NL' WHERE country = 'BE'")
 		f.want(got, "ok", `"affected":2`)
-		testkit.Contains(t, shown.whole(), "it will update 2 rows of", "hidden-bob", "rows changed: at most 2;")
+		testkit.Contains(t, shown.whole(), "it will update 2 rows of", "BE → NL", "rows changed: at most 2;")
 		lacks(t, shown.stored(), "hidden-", "NL")
 		f.wantStored("SELECT count(*) FROM customers WHERE country = 'NL'", "2")
 
@@ -31,7 +31,7 @@ func TestAWriteOverAJoinShowsEachChangedRowOnce(t *testing.T) {
 	each(t, writeTier, func(t *testing.T, f *fixture) {
 		got, shown := f.approved("UPDATE orders o RIGHT JOIN customers c ON c.id = o.customer_id SET c.country = 'NL' WHERE o.total < 25")
 		f.want(got, "ok", `"affected":1`)
-		testkit.Contains(t, shown.whole(), "will update 1 row of", "hidden-ann", ".customers")
+		testkit.Contains(t, shown.whole(), "will update 1 row of", "BE → NL", ".customers")
 		f.wantStored("SELECT sum(id) FROM customers WHERE country = 'NL'", "1")
 
 		got, shown = f.approved("DELETE o FROM customers c LEFT JOIN orders o ON c.id = o.customer_id WHERE c.id > 1")

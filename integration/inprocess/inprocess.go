@@ -29,6 +29,7 @@ import (
 	"github.com/locksql/locksql/proxy/rpcfront"
 	"github.com/locksql/locksql/proxy/schema"
 	"github.com/locksql/locksql/proxy/socket"
+	"github.com/locksql/locksql/proxy/undo"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -73,6 +74,8 @@ type Options struct {
 	Console         Console
 	// Unseen names the columns that no scan has looked at.
 	Unseen string
+	// Changes, when set, keeps the rows for undo.
+	Changes *undo.Store
 }
 
 // fixedScan has passed every column but one, and takes those named id or *_id for numbers, as a scan of SQLite would.
@@ -132,7 +135,7 @@ func Start(t *testing.T, options Options) *Gate {
 	testkit.NoError(t, err)
 	g.Gate = proxy.New(proxy.Config{
 		Policy: g.Keeper, Session: g.Session, Audit: console, Human: console, Approver: console,
-		Scanner:  fixedScan{options.Unseen},
+		Scanner: fixedScan{options.Unseen}, Changes: options.Changes,
 		Describe: func(*api.Status) {}, Changed: func() {}, End: func(reason string) { console.Say(ticket.Normal, "end: "+reason) },
 	})
 	g.life, g.end = context.WithCancel(t.Context())

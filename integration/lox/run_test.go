@@ -47,7 +47,7 @@ func TestThreeEnginesThroughOneMCPServer(t *testing.T) {
 		testkit.Contains(t, s.Run("status", "--instance", "sql-"+name).Stdout, name+": "+name)
 		pending := want(t,
 			agent.Call("query", map[string]any{"profile": name, "sql": write, "wait_seconds": 0}), "pending", "")
-		testkit.Contains(t, lox.Decide("y"), "sql-"+name+" ", write, "hidden-one", "rows changed: at most")
+		testkit.Contains(t, lox.Decide("y"), "sql-"+name+" ", write, "0 → 1", "rows changed: at most")
 		served.wrote(0)
 		want(t, agent.Call("run", map[string]any{"profile": name, "ticket": pending.Ticket}), "ok", "")
 		served.wrote(1)
@@ -165,7 +165,7 @@ func TestOtherTerminals(t *testing.T) {
 	pending := want(t, s.Query(write), "pending", "")
 	lox.Expect(drive.TicketPrompt)
 	approve := s.onTerminal("approve", "--once")
-	testkit.Contains(t, approve.Decide("y"), write, "hidden-one")
+	testkit.Contains(t, approve.Decide("y"), write, "0 → 1")
 	code := approve.Wait()
 	if code != 0 {
 		t.Errorf("approve ended with %d", code)

@@ -3,7 +3,7 @@
 //
 // Log appends under a file lock, so that several consoles share one chain (log.go, line.go), and picks the chain up
 // again after another writer or a crash (tail.go). A checkpoint beside the log shows if its end was cut off.
-// The readers stream its lines (scan.go): Verify follows the chain, Select filters, and CountRefusals counts.
+// The readers stream its lines (scan.go): Verify follows the chain, Select filters, and CountRefusals and Summarise count.
 package audit
 
 import (
@@ -33,6 +33,10 @@ const (
 	Timeout      Event = "timeout"
 	Abandoned    Event = "abandoned"
 	Run          Event = "run"
+	Script       Event = "script"
+	Try          Event = "try"
+	Commit       Event = "commit"
+	Rollback     Event = "rollback"
 	Renew        Event = "renew"
 	Reveal       Event = "reveal"
 	Grant        Event = "grant"
@@ -49,13 +53,14 @@ const (
 func Events() []Event {
 	return []Event{
 		Login, Logout, Notice, Policy, Request, Catalog, Refused, Pending, Approved, Auto, Denied, Timeout,
-		Abandoned, Run, Renew, Reveal, Grant, GrantEnd, Mode, Results, Unmask, ConfigImport, Recovered,
+		Abandoned, Run, Script, Try, Commit, Rollback, Renew, Reveal, Grant, GrantEnd, Mode, Results, Unmask, ConfigImport, Recovered,
 	}
 }
 
 // Record is one event. Empty fields are left out of the log.
 type Record struct {
 	Event   Event          `json:"event"`
+	Project string         `json:"project,omitempty"`
 	Profile string         `json:"profile,omitempty"`
 	Engine  catalog.Engine `json:"engine,omitempty"`
 	Host    string         `json:"host,omitempty"`
@@ -72,6 +77,8 @@ type Record struct {
 	Verdict  string         `json:"verdict,omitempty"`
 	Warnings []string       `json:"warnings,omitempty"`
 	Unmasked bool           `json:"unmasked,omitempty"`
+	Reviewed bool           `json:"reviewed,omitempty"`
+	Tables   []string       `json:"tables,omitempty"`
 	Code     refusal.Code   `json:"code,omitempty"`
 	Span     *refusal.Place `json:"span,omitempty"`
 	Error    string         `json:"error,omitempty"`
@@ -86,6 +93,10 @@ type Record struct {
 	AutoRule string `json:"auto_rule,omitempty"`
 	// DecidedBy is "human" or "auto:<rule>".
 	DecidedBy string `json:"decided_by,omitempty"`
+
+	// Change is the id of the change that a write is a part of, and Undoes that of the one which it reverses.
+	Change string `json:"change,omitempty"`
+	Undoes string `json:"undoes,omitempty"`
 
 	Rows       int64 `json:"rows,omitempty"`
 	Affected   int64 `json:"affected,omitempty"`
@@ -112,6 +123,8 @@ type Peer struct {
 	UID  int    `json:"peer_uid"`
 	PID  int    `json:"peer_pid,omitempty"`
 	User string `json:"peer_user,omitempty"`
+	// Agent is the client's own claim.
+	Agent string `json:"agent,omitempty"`
 }
 
 // Entry is a record as the log holds it.

@@ -16,9 +16,9 @@ const MaxLast = 100_000
 // Filter picks records. Every field that is set must match.
 type Filter struct {
 	// Events matches any of them.
-	Events                       []Event
-	Profile, Ticket, Grant, Code string
-	Since, Until                 time.Time
+	Events                              []Event
+	Profile, Ticket, Grant, Code, Class string
+	Since, Until                        time.Time
 	// Contains is text anywhere in the record, in any letter case.
 	Contains string
 	// Last keeps only so many matches, from the end.
@@ -36,7 +36,7 @@ func (f Filter) matcher() (m matcher) {
 		m.anyOf = append(m.anyOf, encodedField("event", string(event)))
 	}
 	for field, value := range map[string]string{
-		"profile": f.Profile, "ticket": f.Ticket, "grant": f.Grant, "code": f.Code,
+		"profile": f.Profile, "ticket": f.Ticket, "grant": f.Grant, "code": f.Code, "class": f.Class,
 	} {
 		if value != "" {
 			m.allOf = append(m.allOf, encodedField(field, value))
@@ -135,7 +135,7 @@ func (e *Entry) appendFacts(head []byte) []byte {
 		{"", onlyIf(e.Truncated, "truncated")}, {"ms=", number(e.DurationMS)},
 		{"host=", onlyIf(e.Event == Login, e.Host)}, {"db=", e.DB},
 		{"db_user=", e.DBUser}, {"ssh=", e.SSHHost}, {"host_key=", e.SSHHostKey},
-		{"ticket=", e.Ticket}, {"grant=", e.Grant},
+		{"ticket=", e.Ticket}, {"grant=", e.Grant}, {"change=", e.Change}, {"undoes=", e.Undoes},
 		{"statements=", number(e.StatementsUsed)}, {"bytes=", number(e.BytesUsed)},
 		{"by=", e.DecidedBy}, {"approver=", e.Approver}, {"approval=", e.Approval}, {"", e.AutoRule},
 		{"profiles=", strings.Join(e.Profiles, ",")},

@@ -181,6 +181,8 @@ func limitKeys() []key {
 		count("max_output_bytes", func(p *Profile) *int { return &p.Limits.MaxOutputBytes }, 1<<30, always(40960)),
 		{name: "limits.k_anonymity", setting: field(func(p *Profile) *int64 { return &p.Limits.KAnonymity },
 			whole[int64](1, billion), lowered[int64](), byStage[int64](5, 10))},
+		{name: "limits.undo_rows", setting: field(func(p *Profile) *int64 { return &p.Limits.UndoRows },
+			whole[int64](0, million), raised[int64](), always[int64](100_000))},
 		count("reference_probe", func(p *Profile) *int { return &p.Limits.ReferenceProbe }, billion, always(5)),
 
 		count("connections", func(p *Profile) *int { return &p.Limits.Connections }, 64, always(3)),

@@ -86,6 +86,7 @@ type Limits struct {
 	ExplainCostRefuse float64 `json:"explain_cost_refuse"`
 	MaxRows           int64   `json:"max_rows"`
 	StreamRows        int64   `json:"stream_rows"`
+	UndoRows          int64   `json:"undo_rows"`
 	MaxCellChars      int     `json:"max_cell_chars"`
 	MaxOutputBytes    int     `json:"max_output_bytes"`
 	KAnonymity        int64   `json:"k_anonymity"`

@@ -54,6 +54,8 @@ type Cell struct {
 	// Masked says that the agent did not get this value, and Reference what it got instead.
 	Masked    bool
 	Reference string
+	// Was is the value that a Diff replaces with Text, if it does.
+	Was *string
 }
 
 // ErrNoAnswer ends a question that the human left unanswered.

@@ -86,8 +86,10 @@ type Private struct {
 	SQL        string
 	Highlights [][2]int
 	Facts      []Line
-	// Preview holds the first rows that a write matches.
-	Preview *Table
+	// Groups, when set, are the statements of SQL with the alike ones folded.
+	Groups []Group
+	// Diffs hold the first rows that a change reaches.
+	Diffs []Diff
 	// Result holds every row that an approval releases, exactly as the agent will get it.
 	Result *Table
 }
@@ -95,13 +97,18 @@ type Private struct {
 // Choice is an answer beyond yes and no. Its value is the key that picks it.
 type Choice string
 
-// The choices. All but ChoiceRetype approve.
+// The choices.
 const (
 	ChoicePlain  Choice = "p"
 	ChoiceGrant  Choice = "g"
 	ChoiceKeep   Choice = "k"
 	ChoiceRetype Choice = "r"
+	ChoiceTry    Choice = "t"
+	ChoiceUnfold Choice = "v"
 )
+
+// Approves is false for the choices after which the question is asked again.
+func (c Choice) Approves() bool { return c != ChoiceRetype && c != ChoiceTry && c != ChoiceUnfold }
 
 // Offer is a choice that a ticket allows, with what it would do.
 type Offer struct {

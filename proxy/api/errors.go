@@ -31,6 +31,8 @@ type Error struct {
 	Refusal *refusal.Refusal
 	// State is the SQLSTATE for a native client, where the agent may know it.
 	State string
+	// Ran lists the statements of a failed script that stay.
+	Ran []Ran
 }
 
 // Errorf returns an Error.
@@ -72,6 +74,7 @@ type Failure struct {
 		Message string `json:"message"`
 	} `json:"error"`
 	Refusal *refusal.Refusal `json:"refusal,omitempty"`
+	Ran     []Ran            `json:"ran,omitempty"`
 	Start   string           `json:"start,omitempty"`
 }
 
@@ -80,7 +83,7 @@ const startCommand = "lox run"
 
 // Failure returns the error in its JSON form.
 func (e *Error) Failure() Failure {
-	failure := Failure{Refusal: e.Refusal}
+	failure := Failure{Refusal: e.Refusal, Ran: e.Ran}
 	failure.Error.Kind, failure.Error.Message = e.Kind, e.Message
 	if e.Kind == NoConsole {
 		failure.Start = startCommand

@@ -91,6 +91,8 @@ type Summary struct {
 	// LimitReached says that the statement's own LIMIT, at max_rows, was reached.
 	LimitReached bool   `json:"limit_reached,omitempty"`
 	Affected     *int64 `json:"affected,omitempty"`
+	// Change is the id by which a write can be undone.
+	Change string `json:"change,omitempty"`
 	// InsertID is the first key that MySQL's AUTO_INCREMENT gave a new row.
 	InsertID uint64 `json:"insert_id,omitempty"`
 	CutCells int    `json:"cut_cells,omitempty"`
@@ -140,9 +142,38 @@ func (s Summary) Text() string {
 	if s.Affected != nil {
 		text.add("[%s affected]", terminal.Count(int(*s.Affected), "row"))
 	}
+	if s.Change != "" {
+		text.add("[change %s]", s.Change)
+	}
 	if s.GrantLeft != nil {
 		text.add("[grant %s has %s left]", s.Grant, *s.GrantLeft)
 	}
+	return text.String()
+}
+
+// Applied answers a script or an undo.
+type Applied struct {
+	Statements []Ran  `json:"statements"`
+	Change     string `json:"change"`
+}
+
+// Ran is one statement of a script.
+type Ran struct {
+	Affected int64 `json:"affected"`
+}
+
+// Text implements Result.
+func (a Applied) Text() string {
+	const mostListed = 20
+	var text lines
+	var total int64
+	for i, ran := range a.Statements {
+		total += ran.Affected
+		if len(a.Statements) <= mostListed {
+			text.add("statement %d: %s", i+1, terminal.Count(ran.Affected, "row"))
+		}
+	}
+	text.add("[change %s: %s, %s affected]", a.Change, terminal.Count(len(a.Statements), "statement"), terminal.Count(total, "row"))
 	return text.String()
 }
 

@@ -181,7 +181,7 @@ func (d definitions) addStorage(ctx context.Context, to *api.Description) {
 	if sql == "" || d.relation.Kind == catalog.View {
 		return
 	}
-	_ = d.Read(ctx, func(conn wire.Conn) error {
+	_ = d.Read(ctx, func(conn wire.Runner) error {
 		return conn.Read(ctx, wire.Statement{SQL: sql, Verb: "SELECT", Timeout: storageWait}, storage{to})
 	})
 	to.InvalidIndexes = d.report.Scrub(to.InvalidIndexes)

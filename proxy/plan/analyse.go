@@ -14,6 +14,7 @@ import (
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/queue"
 	"github.com/locksql/locksql/proxy/report"
@@ -49,19 +50,39 @@ type Tidied struct {
 // Analyse judges a statement against the cached schema. Before it refuses
 // one that a migration could have made right, it looks at the server's.
 func (p *Planner) Analyse(ctx context.Context, request Request) (*Analysed, error) {
-	cached, err := p.Schemas.Get(ctx, request.DB)
-	if err != nil {
+	cached, err := p.snapshotFor(ctx, request)
+	switch {
+	case err != nil:
 		return nil, err
+	case request.Script:
+		return p.analyseScript(ctx, cached, request)
+	case request.Undo != nil:
+		return p.analyseUndo(ctx, request)
 	}
 	analysed, refused := p.analyseScanned(ctx, cached, request)
 	if refused == nil || !p.worthRechecking(refused) {
 		return analysed, refused
 	}
-	current, err := p.Schemas.CurrentFor(ctx, cached.DB, request.SQL)
+	current, err := cached.Current(ctx, request.SQL)
 	if err != nil || current.Catalog == cached.Catalog {
 		return nil, refused
 	}
 	return p.analyseScanned(ctx, current, request)
+}
+
+func (p *Planner) snapshotFor(ctx context.Context, request Request) (*schema.Snapshot, error) {
+	if request.Tx != nil {
+		return request.Tx.Snapshot(ctx)
+	}
+	return p.Schemas.Get(ctx, request.DB)
+}
+
+// newChangeID names the change that a request will be a part of.
+func (r Request) newChangeID() string {
+	if r.Tx != nil {
+		return r.Tx.change.ID
+	}
+	return ticket.NewID()
 }
 
 // analyseScanned has the columns that the statement needs scanned, if they are new or were empty.
@@ -119,10 +140,15 @@ func (p *Planner) analyse(ctx context.Context, snapshot *schema.Snapshot, reques
 	}
 	request.DB, request.Intent = snapshot.DB, report.OneLine(request.Intent, report.MaxIntent)
 	a := &Analysed{Request: request, Snapshot: snapshot, Analysis: analysis}
-	if analysis.Write != nil && analysis.Write.Target != nil && analysis.Write.Target.NoRollback {
-		return nil, refusal.New(refusal.StatementKind,
-			"%s cannot roll a write back, so its row bound could not be kept", analysis.Write.Target).
-			WithHint("write to a transactional table, or ask the user to run this")
+	if !a.IsRead() {
+		a.ChangeID = request.newChangeID()
+	}
+	for i := 0; analysis.Write != nil && i < len(analysis.Reach.Changes); i++ {
+		table := analysis.Reach.Changes[i].Table
+		if table.NoRollback {
+			return nil, refusal.New(refusal.StatementKind, "%s cannot roll a write back, so its row bound could not be kept", table).
+				WithHint("write to a transactional table, or ask the user to run this")
+		}
 	}
 	a.loggedSQL, a.literalHits = report.MaskPersonalLiterals(parsed, analysis.Sensitive, snapshot.Detectors)
 	if analysis.Reviewed {
@@ -136,7 +162,7 @@ func (p *Planner) analyse(ctx context.Context, snapshot *schema.Snapshot, reques
 func (p *Planner) systemColumns(ctx context.Context, snapshot *schema.Snapshot, name string) ([]catalog.Column, error) {
 	var found columnList
 	statement := wire.Statement{SQL: "SELECT * FROM " + name, Verb: "SELECT", Timeout: snapshot.Limits().StatementTimeout}
-	err := snapshot.Read(ctx, func(conn wire.Conn) error {
+	err := snapshot.Read(ctx, func(conn wire.Runner) error {
 		_, err := conn.Describe(ctx, statement, nil, &found)
 		return err
 	})

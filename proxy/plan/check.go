@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,7 +10,6 @@ import (
 	"github.com/locksql/locksql/analyzer"
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/internal/ticket"
-	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/placeholder"
 	"github.com/locksql/locksql/proxy/schema"
 	"github.com/locksql/locksql/proxy/weight"
@@ -26,9 +26,15 @@ type Checked struct {
 	counts, matches []count
 	// Reviewed is set once a read has run for the human's eyes.
 	Reviewed *Reviewed
-	// changes are all that a write changes, once counted, and preview the first rows that it matches.
+	// changes are all that a write changes, once counted, and diffs the first rows that it reaches.
 	changes []counted
-	preview *ticket.Table
+	diffs   []ticket.Diff
+	// lost tells of the data that DDL destroys, and tried how a trial run went.
+	lost  []ticket.Line
+	tried ticket.Line
+	// promisesUndo says that the human is told that it can be undone. Otherwise noUndo may say why not.
+	promisesUndo bool
+	noUndo       string
 }
 
 // count is how many rows stand behind one use of a masked column, or why that is not known.
@@ -44,19 +50,35 @@ func (e *Estimated) Unchecked() *Checked { return &Checked{Estimated: *e} }
 // Check fills in a probe's placeholders, weighs it and runs its k-anonymity counts.
 // It fails only for reasons that no stored value decides; other failures are withheld.
 func (p *Planner) Check(ctx context.Context, e *Estimated) (*Checked, error) {
-	c := e.Unchecked()
 	if !e.Probe() {
-		return c, nil
+		return e.Unchecked(), nil
 	}
-	var err error
-	c.Values, err = p.Placeholders.Fill(ctx, placeholder.Request{
+	values, err := p.Placeholders.Fill(ctx, placeholder.Request{
 		Caller: e.Caller, SQL: e.SQL, Placeholders: e.Analysis.Placeholders, ProbeLimit: e.Snapshot.Limits().ReferenceProbe,
 	})
 	if err != nil {
 		return nil, err
 	}
-	c.Withheld = c.Values.Unusable
-	if c.Withheld == nil {
+	return p.checkFilled(ctx, e, values)
+}
+
+func (p *Planner) checkFilled(ctx context.Context, e *Estimated, values placeholder.Filled) (*Checked, error) {
+	c := e.Unchecked()
+	c.Values, c.Withheld = values, values.Unusable
+	if e.Script {
+		return c, c.eachStep(func(step *Checked) (next *Checked, err error) {
+			next = new(*step)
+			next.Values = values
+			if !step.isForeseen && c.Withheld == nil {
+				next, err = p.checkFilled(ctx, &step.Estimated, values)
+			}
+			if err == nil {
+				c.counts, c.Withheld = append(c.counts, next.counts...), cmp.Or(c.Withheld, step.locate(next.Withheld, ""))
+			}
+			return next, err
+		})
+	}
+	if c.Withheld == nil && e.Probe() {
 		c.Withheld = p.weigh(ctx, &c.Estimated, c.Statement())
 	}
 	switch {
@@ -110,12 +132,14 @@ func (c *Checked) count(ctx context.Context, sql string) (int64, error) {
 		return 0, errors.New("it is too heavy")
 	}
 	var n number
-	err = c.read(ctx, c.bind(c.related(sql)), &n)
+	statement := c.bind(c.related(sql))
+	statement.Own = true
+	err = c.read(ctx, statement, &n)
 	return int64(n), err
 }
 
 func (c *Checked) read(ctx context.Context, statement wire.Statement, rows wire.RowSink) error {
-	return c.Snapshot.Read(ctx, func(conn wire.Conn) error { return conn.Read(ctx, statement, rows) })
+	return c.Snapshot.Read(ctx, func(conn wire.Runner) error { return conn.Read(ctx, statement, rows) })
 }
 
 // number reads a result's first cell. No row, or NULL, is zero.
@@ -130,27 +154,4 @@ func (n *number) Row(cells []wire.Cell) error {
 	value, err := strconv.ParseInt(string(cells[0].Data), 10, 64)
 	*n = number(value)
 	return err
-}
-
-// firstRows collects the first rows of a result in clear, for the human.
-type firstRows struct {
-	maxChars int
-	table    ticket.Table
-}
-
-func (r *firstRows) Columns(columns []wire.Column) error {
-	r.table = ticket.Table{}
-	for _, column := range columns {
-		r.table.Columns = append(r.table.Columns, column.Name)
-	}
-	return nil
-}
-
-func (r *firstRows) Row(cells []wire.Cell) error {
-	row := make([]ticket.Cell, len(cells))
-	for i, cell := range cells {
-		row[i].Text = mask.ClearText(cell, r.maxChars)
-	}
-	r.table.Rows = append(r.table.Rows, row)
-	return nil
 }

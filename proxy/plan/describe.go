@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/locksql/locksql/analyzer/syntax"
@@ -18,10 +19,37 @@ func (p *Planner) Record(event audit.Event, c *Checked) *audit.Record {
 	record := p.Report.Record(event, c.Caller, c.DB)
 	record.Class, record.SQL, record.Unmasked = c.Class(), c.loggedSQL, c.Unmask
 	record.Intent, record.AutoRule, record.Warnings = p.Report.Scrub(c.Intent), c.ruleText(), c.Warnings()
+	record.Change, record.Reviewed = c.ChangeID, c.Analysis.Reviewed
 	if c.Weight != nil {
 		record.Verdict = string(c.Weight.Verdict)
 	}
+	if c.Undo != nil {
+		record.Undoes = c.Undo.ID
+	}
+	if c.Script {
+		record.SQL = terminal.Head(record.SQL, scriptHead)
+	}
+	for i := 0; event == audit.Run && i < len(c.Analysis.Named); i++ {
+		record.Tables = append(record.Tables, c.Analysis.Named[i].String())
+	}
 	return record
+}
+
+// scriptHead is how much of a script each of its records holds.
+const scriptHead = 16 << 10
+
+// RecordScript puts the whole of a longer script in the log, in parts that each fit a record.
+func (p *Planner) RecordScript(c *Checked) (err error) {
+	var part strings.Builder
+	for i := 0; err == nil && len(c.loggedSQL) > scriptHead && i < len(c.steps); i++ {
+		part.WriteString(c.steps[i].loggedSQL + ";\n")
+		if part.Len() > scriptHead || i == len(c.steps)-1 {
+			record := p.Report.Record(audit.Script, c.Caller, c.DB)
+			record.Change, record.SQL = c.ChangeID, part.String()
+			part, err = strings.Builder{}, p.Report.Write(record)
+		}
+	}
+	return err
 }
 
 var ticketKinds = [...]ticket.Kind{
@@ -38,7 +66,7 @@ func (p *Planner) Notice(c *Checked) *ticket.Ticket {
 		Kind: ticketKinds[c.Tier()], Created: time.Now(), Profile: profile.Name, Production: profile.Production,
 		Unmasked: c.Unmask, NeverAuto: c.NeedsHuman(), Rule: c.ruleText(), Requester: c.Caller,
 		Header: p.header(c), Intent: c.Intent, Facts: c.facts(), Warnings: c.Warnings(),
-		Private: ticket.Private{SQL: c.SQL, Preview: c.preview, Result: c.resultTable()},
+		Private: ticket.Private{SQL: c.SQL, Groups: c.groups, Diffs: c.diffs, Result: c.resultTable()},
 	}
 	for _, use := range c.Analysis.MaskedUses {
 		if use.Span.End > use.Span.Start {
@@ -52,6 +80,12 @@ func (p *Planner) Notice(c *Checked) *ticket.Ticket {
 func (p *Planner) Question(c *Checked) *ticket.Ticket {
 	t := p.Notice(c)
 	t.Intent, t.MaskedSQL = p.Report.Scrub(c.Intent), report.MaskAllLiterals(c.Snapshot.Dialect(), c.SQL)
+	if c.Script {
+		t.MaskedSQL = ""
+		for _, group := range c.groups {
+			t.MaskedSQL += report.MaskAllLiterals(c.Snapshot.Dialect(), group.SQL) + ";\n"
+		}
+	}
 	t.PlanHash, t.PolicyFingerprint = c.Hash(), c.Snapshot.Policy.Fingerprint
 	for _, name := range c.literalHits.Names() {
 		t.Touched = append(t.Touched, string(name))
@@ -61,6 +95,9 @@ func (p *Planner) Question(c *Checked) *ticket.Ticket {
 	}
 	slices.Sort(t.Touched)
 	t.Private.Facts = c.privateFacts()
+	if c.promisesUndo || c.noUndo != "" {
+		t.Private.Facts = append(t.Private.Facts, p.undoFact(c))
+	}
 	return t
 }
 
@@ -86,10 +123,13 @@ func (c *Checked) privateFacts() (facts []ticket.Line) {
 	for _, n := range c.counts {
 		facts = append(facts, detail("k-anonymity count (k=%d): %s", c.Snapshot.Limits().KAnonymity, n.SQL))
 	}
-	if c.Probe() {
+	if c.tried.Text != "" {
+		facts = append(facts, c.tried)
+	}
+	if c.hidesCounts() {
 		facts = append(facts, c.countFacts()...)
 	}
-	return facts
+	return append(facts, c.lost...)
 }
 
 // Warnings are for the human and the audit log. They never refuse and never hold a value.

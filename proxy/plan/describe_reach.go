@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/effect"
@@ -14,11 +15,6 @@ import (
 
 // maxListed bounds the names in one line.
 const maxListed = 50
-
-var eventVerbs = map[catalog.Event]string{
-	catalog.Insert: "insert", catalog.Update: "update", catalog.Delete: "delete",
-	catalog.Truncate: "delete every row of", catalog.Drop: "drop", catalog.Alter: "alter",
-}
 
 func listed[T any](items []T) string {
 	var names []string
@@ -31,22 +27,37 @@ func listed[T any](items []T) string {
 	return strings.Join(names, ", ")
 }
 
-// reachFacts say what a write or DDL changes, as far as that holds no count which hidden values can steer.
+// hidesCounts reports whether hidden values can steer the counts, which are then not stored.
+func (c *Checked) hidesCounts() bool { return c.Probe() || c.Undo != nil }
+
+// reachFacts say what a change does, as far as that holds no count which hidden values can steer.
 func (c *Checked) reachFacts() (facts []ticket.Line) {
-	reach := c.Analysis.Reach
-	if reach == nil {
-		return nil
-	}
-	add := func(format string, args ...any) { facts = append(facts, line(ticket.Danger, format, args...)) }
 	switch {
+	case c.IsRead():
+		return nil
+	case c.Undo != nil:
+		return []ticket.Line{headline(ticket.Warning, "it undoes change %s, made %s", c.Undo.ID, c.Undo.Time.Local().Format(time.DateTime))}
 	case c.Exceeded > 0 && !c.Probe():
-		add("its last run would have changed %d rows, and was rolled back", c.Exceeded)
+		facts = append(facts, line(ticket.Danger, "its last run would have changed %d rows, and was rolled back", c.Exceeded))
 	case c.Rollbacks > 0:
-		add("its last run was rolled back: it reached more rows than were approved, or they changed meanwhile")
+		facts = append(facts, line(ticket.Danger, "its last run was rolled back: it went beyond what was approved, or its rows changed meanwhile"))
 	}
-	if !c.Probe() {
+	if c.Script {
+		facts = append(facts, c.scriptFacts()...)
+	}
+	if !c.hidesCounts() {
 		facts = append(facts, c.countFacts()...)
 	}
+	if c.Script {
+		return facts
+	}
+	return append(facts, c.effectFacts()...)
+}
+
+// effectFacts are those of one statement that need no count.
+func (c *Checked) effectFacts() (facts []ticket.Line) {
+	reach := c.Analysis.Reach
+	add := func(format string, args ...any) { facts = append(facts, line(ticket.Danger, format, args...)) }
 	if c.Analysis.Write != nil && c.Analysis.Write.WholeTable {
 		add("whole table: nothing narrows it")
 	}
@@ -59,7 +70,7 @@ func (c *Checked) reachFacts() (facts []ticket.Line) {
 			}
 		case change.Event != catalog.Alter || len(change.Below) > 0:
 			facts = append(facts,
-				headline(ticket.Danger, "%s will %s %s", subjectOf(change), eventVerbs[change.Event], tablesOf(change)))
+				headline(ticket.Danger, "%s will %s %s", subjectOf(change), change.Event, tablesOf(change)))
 		}
 	}
 	if further != nil && c.Probe() {
@@ -68,7 +79,7 @@ func (c *Checked) reachFacts() (facts []ticket.Line) {
 	if len(c.Definitions.Dropped) > 0 {
 		add("CASCADE also drops: %s", listed(c.Definitions.Dropped))
 	}
-	return append(facts, c.unseenFacts()...)
+	return slices.Concat(facts, c.costFacts(), c.unseenFacts())
 }
 
 // unseenFacts say what may happen beyond the counts.
@@ -88,7 +99,7 @@ func (c *Checked) unseenFacts() (facts []ticket.Line) {
 }
 
 func (c *Checked) isCounted() bool {
-	return c.Analysis.Write != nil && c.Weight != nil && c.Withheld == nil
+	return (c.Analysis.Write != nil && c.Weight != nil || c.changes != nil) && c.Withheld == nil
 }
 
 // countFacts give each change's number of rows, and the bound.
@@ -100,19 +111,19 @@ func (c *Checked) countFacts() (facts []ticket.Line) {
 	own, others, besides := int64(0), int64(0), ""
 	for _, n := range c.changes {
 		switch {
-		case n.Cause != effect.Direct:
+		case n.Cause != effect.Direct || n.InWith || c.Script:
 			others += n.bound
 		case n.err == nil:
 			own += n.bound
 		default:
 			own = c.RowBound
 		}
-		if n.err != nil && n.Cause != effect.Direct {
+		if n.err != nil && (n.Cause != effect.Direct || n.InWith || c.Script) {
 			besides = ", besides those not counted"
 		}
 		if n.Cause == effect.Direct {
 			facts = append(facts, headline(ticket.Warning, "%s", n))
-		} else if n.err != nil || n.rows > 0 {
+		} else if n.err != nil || n.rows+n.room > 0 {
 			facts = append(facts, headline(ticket.Danger, "%s", n))
 		} else if isCascade(n.Change) && !slices.Contains(untouched, n.Table) {
 			untouched = append(untouched, n.Table)
@@ -120,6 +131,9 @@ func (c *Checked) countFacts() (facts []ticket.Line) {
 	}
 	if untouched != nil {
 		facts = append(facts, detail("a cascade finds no further rows in %s", listed(untouched)))
+	}
+	if c.Undo != nil {
+		return facts
 	}
 	// With conflicts, MySQL's own number counts some rows twice.
 	if !slices.ContainsFunc(c.changes, func(n counted) bool { return n.Cause == effect.Conflict }) {
@@ -129,15 +143,15 @@ func (c *Checked) countFacts() (facts []ticket.Line) {
 }
 
 func (n counted) String() string {
-	verb, rows, preposition := "will "+eventVerbs[n.Event], terminal.Count(n.rows, "row"), "of"
+	verb, rows, preposition := "will "+n.Event.String(), terminal.Count(n.rows+n.room, "row"), "of"
 	if n.Event == catalog.Insert {
 		preposition = "into"
 	}
 	switch {
 	case n.err != nil:
-		verb, rows = "may "+eventVerbs[n.Event], "rows"
-	case n.AtMost && n.rows > 0:
-		verb, rows = "may "+eventVerbs[n.Event], "as many as "+rows
+		verb, rows = "may "+n.Event.String(), "rows"
+	case n.AtMost && n.rows > 0, n.room > 0:
+		verb, rows = "may "+n.Event.String(), "as many as "+rows
 	}
 	text := fmt.Sprintf("%s %s %s %s %s", subjectOf(n.Change), verb, rows, preposition, tablesOf(n.Change))
 	if n.Columns != nil {

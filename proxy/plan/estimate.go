@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"strings"
 
 	"github.com/locksql/locksql/analyzer/effect"
 	"github.com/locksql/locksql/analyzer/refusal"
@@ -29,7 +30,13 @@ func (p *Planner) Estimate(ctx context.Context, a *Analysed) (*Estimated, error)
 	if rule == policy.RuleDeny {
 		return nil, refusal.New(refusal.AutoDeny, "the profile refuses this kind of statement (%s)", e.ruleText())
 	}
-	if a.Analysis.Write != nil {
+	switch {
+	case a.Script:
+		return p.estimateScript(ctx, e)
+	case a.Undo != nil:
+		e.Definitions.Hash = a.Undo.ID // its run goes by the schema of that moment
+		return e, nil
+	case a.Analysis.Write != nil && !a.isInner:
 		// A new trigger or foreign key is not always a change to the tables that a run checks.
 		var err error
 		if e, err = p.Pin(ctx, e); err != nil {
@@ -59,7 +66,7 @@ func (p *Planner) Pin(ctx context.Context, e *Estimated) (*Estimated, error) {
 		}
 	}
 	pinned := *e
-	err := e.Snapshot.Read(ctx, func(conn wire.Conn) (err error) {
+	err := e.Snapshot.Read(ctx, func(conn wire.Runner) (err error) {
 		pinned.Definitions, err = conn.Definitions(ctx, e.statement())
 		return err
 	})
@@ -75,6 +82,11 @@ func (p *Planner) weigh(ctx context.Context, e *Estimated, statement wire.Statem
 		return nil
 	}
 	a := e.Analysis
+	if e.isInner && len(a.Reach.Changes) == 1 && a.Reach.Changes[0].Listed > 0 && !strings.Contains(strings.ToUpper(e.shape), "SELECT") {
+		// It only lists rows, as the first of its shape did.
+		e.RowBound = a.Reach.Changes[0].Listed
+		return nil
+	}
 	statement.SQL = cmp.Or(a.Timed, statement.SQL)
 	facts := weight.Facts{
 		Limit: a.Limit, Offset: a.Offset, WholeTable: a.Write != nil && a.Write.WholeTable, Relations: a.Relations,
@@ -110,7 +122,7 @@ func (a *Analysed) explain(ctx context.Context, statement wire.Statement, facts 
 	// Planning is never long work.
 	statement.Timeout = a.Snapshot.Limits().StatementTimeout
 	var root *wire.Node
-	err := a.Snapshot.Read(ctx, func(conn wire.Conn) (err error) {
+	err := a.Snapshot.Read(ctx, func(conn wire.Runner) (err error) {
 		root, err = conn.Explain(ctx, statement)
 		return err
 	})

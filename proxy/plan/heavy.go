@@ -57,7 +57,7 @@ func (e *Estimated) IndexAdvice() string {
 }
 
 // isLong reports whether the statement runs under limits.long_timeout.
-func (e *Estimated) isLong() bool { return e.Heavy || e.Tier() >= syntax.TierDDL }
+func (e *Estimated) isLong() bool { return e.Heavy || e.Script || e.Tier() >= syntax.TierDDL }
 
 func (e *Estimated) timeout() time.Duration {
 	limits := e.Snapshot.Limits()
@@ -77,9 +77,15 @@ func (p *Planner) Watch(ctx context.Context, c *Checked, work func(context.Conte
 
 // RunFailed words the failure of a statement's run. After a time-out, the same statement counts as heavy.
 func (p *Planner) RunFailed(c *Checked, err error) error {
+	inScript, isScript := errors.AsType[*scriptError](err)
+	if isScript {
+		return p.scriptFailed(c, inScript)
+	}
 	failure := p.Report.RunFailed(err, c.Tier(), c.Probe())
 	worded, isWorded := errors.AsType[*api.Error](failure)
 	switch {
+	case isWorded && errors.Is(err, wire.ErrPartlyDone):
+		worded.Message += c.invalidIndexAdvice()
 	case !isWorded || !errors.Is(err, wire.ErrTimeout):
 	case c.isLong():
 		worded.Message = strings.Replace(worded.Message, "statement_timeout", "long_timeout", 1)

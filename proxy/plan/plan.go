@@ -28,6 +28,7 @@ import (
 	"github.com/locksql/locksql/proxy/queue"
 	"github.com/locksql/locksql/proxy/report"
 	"github.com/locksql/locksql/proxy/schema"
+	"github.com/locksql/locksql/proxy/undo"
 	"github.com/locksql/locksql/proxy/weight"
 	"github.com/locksql/locksql/wire"
 )
@@ -38,6 +39,9 @@ type Planner struct {
 	Placeholders *placeholder.Store
 	Report       *report.Reporter
 	LongRuns     *longrun.Runs
+	Changes      *undo.Store
+	// AddRules puts rules in force that came with an approval.
+	AddRules func(pii.Rules) error
 
 	parsing   parseQueue
 	rechecks  recheckLimit
@@ -61,6 +65,15 @@ type Request struct {
 	// the last one changed in its target, if that was the bound.
 	Rollbacks int
 	Exceeded  int64
+	// Tx is the client's transaction, if it runs in one.
+	Tx *Tx
+	// Script says that SQL holds several statements. With Undo, SQL only names that change for the human.
+	Script bool
+	Undo   *ticket.Change
+	// reached holds, by step, the rows that earlier runs of a script went to, and notKept why one could not be undone.
+	reached map[int]int64
+	notKept string
+	place
 }
 
 // Analysed is a statement that the analyzer accepted.
@@ -71,6 +84,11 @@ type Analysed struct {
 	// loggedSQL is the statement less its personal literals, and literalHits the detectors that those matched.
 	loggedSQL   string
 	literalHits pii.Detectors
+	// ChangeID names the change that a write or DDL will be, or be a part of.
+	ChangeID string
+	// steps and groups are a script's.
+	steps  []*Checked
+	groups []ticket.Group
 }
 
 // Estimated is an Analysed with what the engine says of it.
@@ -132,6 +150,10 @@ func (e *Estimated) Rule() (policy.AutoRule, policy.Action) {
 	// A trigger makes a probe, and so one that cannot be seen takes the same rule.
 	if e.Probe() || e.Analysis.Reach != nil && e.Analysis.Reach.HiddenTriggers {
 		others = append(others, policy.ActionProbe)
+	}
+	for _, step := range e.steps {
+		_, action := step.Rule()
+		others = union(others, []policy.Action{action})
 	}
 	if e.Heavy {
 		others = append(others, policy.ActionHeavy)
@@ -200,6 +222,9 @@ func (e *Estimated) statement() wire.Statement {
 	statement.Hash, statement.RowBound, statement.Timeout = e.Definitions.Hash, e.RowBound, e.timeout()
 	if e.Analysis.Write != nil {
 		statement.Target = e.Analysis.Write.Target
+	}
+	if e.Analysis.Write != nil && statement.Verb == "SELECT" {
+		statement.RowBound = wire.NoBound // the engine counts the rows that it returns
 	}
 	return statement
 }

@@ -12,7 +12,10 @@ import (
 // AnalyseWithParameters is Analyse for a native client's statement whose values come later.
 // A number can stand wherever a parameter can, and values change no mask, so it tries a sample.
 func (p *Planner) AnalyseWithParameters(ctx context.Context, request Request) (*Analysed, error) {
-	snapshot, err := p.Schemas.CurrentFor(ctx, request.DB, request.SQL)
+	snapshot, err := p.snapshotFor(ctx, request)
+	if err == nil {
+		snapshot, err = snapshot.Current(ctx, request.SQL)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +50,7 @@ func (p *Planner) Signature(
 ) (types []uint32, err error) {
 	statement := (&Estimated{Analysed: a}).statement()
 	statement.SQL = syntax.Tidy(a.Snapshot.Dialect(), sql, a.Snapshot.Limits().MaxRows).SQL
-	err = a.Snapshot.Read(ctx, func(conn wire.Conn) (err error) {
+	err = a.Snapshot.Read(ctx, func(conn wire.Runner) (err error) {
 		types, err = conn.Describe(ctx, statement, declared, columns)
 		return err
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/effect"
+	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -20,22 +21,12 @@ const (
 	stateSerialization = "40001"
 )
 
-var errReachedMore = errors.New("rolled back: the write would reach more rows than were counted, or they changed meanwhile")
-
-// PassedBound reports whether a write was rolled back for reaching too many rows, and how
-// many its target would have had changed, if that was the reason.
-func PassedBound(err error) (changed int64, passed bool) {
-	if exceeded, ok := errors.AsType[*wire.BoundError](err); ok {
-		return exceeded.Changed, true
-	}
-	return 0, errors.Is(err, errReachedMore)
-}
-
 // counted is a change with its number of rows, or the reason why that is not known.
 type counted struct {
 	*effect.Change
-	rows, bound int64
-	err         error
+	// room is how many more rows a script's earlier statements may bring.
+	rows, room, bound int64
+	err               error
 }
 
 func isCascade(change *effect.Change) bool { return change.Cause == effect.Cascade }
@@ -45,14 +36,16 @@ func isCascade(change *effect.Change) bool { return change.Cause == effect.Casca
 func (c *Checked) Bounded(ctx context.Context) *Checked {
 	limit := c.Snapshot.Limits().ExplainRowsRefuse
 	switch {
-	case c.Analysis.Write == nil || c.Withheld != nil:
+	case c.Analysis.Write == nil && !c.Script || c.Withheld != nil:
 		return c
 	case c.Rollbacks > maxAutoRollbacks || c.Exceeded > limit:
 		return nil
+	case c.Script:
+		return c.boundedSteps(ctx)
 	case !slices.ContainsFunc(c.Analysis.Reach.Changes, isCascade):
 		return c
 	}
-	bounded, total := c.countChanges(ctx, true), int64(0)
+	bounded, total := c.countChanges(ctx, true, time.Now().Add(allCountsTime), nil), int64(0)
 	for _, change := range bounded.changes {
 		total += change.rows
 		if total > limit || isCascade(change.Change) && change.err != nil || change.Outside && change.rows > 0 {
@@ -62,9 +55,9 @@ func (c *Checked) Bounded(ctx context.Context) *Checked {
 	return bounded
 }
 
-// Preview returns the plan with what only the approval screen needs: how many rows
-// its placeholders match, all that a write changes, and the first rows that it matches.
-func (c *Checked) Preview(ctx context.Context) *Checked {
+// Preview returns the plan with what only the approval screen needs: how many rows its placeholders
+// match, all that a change reaches or destroys, its first rows, and whether it can be undone.
+func (p *Planner) Preview(ctx context.Context, c *Checked) *Checked {
 	if c.Withheld != nil {
 		return c
 	}
@@ -73,112 +66,101 @@ func (c *Checked) Preview(ctx context.Context) *Checked {
 		rows, err := c.count(ctx, wanted.SQL)
 		c.matches = append(c.matches, count{Count: wanted, rows: rows, err: err})
 	}
-	if c.Analysis.Write == nil {
-		return c
-	}
 	// On a table that keeps growing, an exact bound might never hold.
-	shown := c.countChanges(ctx, c.Rollbacks > 0)
-	at := slices.IndexFunc(shown.changes, func(n counted) bool { return n.rows > 0 && n.Event != catalog.Insert })
-	if at < 0 {
-		return shown
+	deadline, withRoom := time.Now().Add(allCountsTime), c.Rollbacks > 0
+	switch {
+	case c.IsRead():
+		return c
+	case c.Undo != nil:
+		p.previewUndo(ctx, c)
+		return c
+	case c.Script:
+		c = c.countSteps(ctx, withRoom)
+	case c.Analysis.Write != nil:
+		c = c.countChanges(ctx, withRoom, deadline, nil)
 	}
-	first := &firstRows{maxChars: c.Snapshot.Limits().MaxCellChars}
-	if c.read(ctx, c.rowsQuery(shown.changes[at].Rows("*")+" LIMIT 5", countTime), first) == nil {
-		first.table.Title = "the first rows that match (shown here only)"
-		shown.preview = &first.table
+	for _, step := range c.statements() {
+		if step.Tier() >= syntax.TierDDL {
+			c.lost = append(c.lost, step.losses(ctx, deadline)...)
+		}
 	}
-	return shown
+	c.foresee(ctx)
+	return c
 }
 
-// countChanges counts each change, and bounds the write by those counts.
-func (c *Checked) countChanges(ctx context.Context, withRoom bool) *Checked {
-	result, deadline := *c, time.Now().Add(allCountsTime)
+// countChanges counts each change, and bounds the write by those counts. Room may be nil.
+func (c *Checked) countChanges(ctx context.Context, withRoom bool, deadline time.Time, room func(*effect.Change) int64) *Checked {
+	result := *c
+	result.changes = nil
 	bounds, ownCounted := map[*effect.Change]int64{}, true
 	for _, change := range c.Analysis.Reach.Changes {
-		n := counted{Change: change, rows: change.Listed}
-		switch left := time.Until(deadline); {
-		case change.Uncounted != "":
-			n.err = errors.New(change.Uncounted)
-		case change.Listed > 0:
-		case left <= 0:
-			n.err = wire.ErrTimeout
-		default:
-			var rows number
-			n.err = c.read(ctx, c.rowsQuery(change.Count(), min(left, countTime)), &rows)
-			n.rows = int64(rows)
+		n := c.countChange(ctx, change, deadline)
+		if room != nil && change.Listed == 0 && n.err == nil {
+			n.room = room(change)
 		}
-		n.bound = n.rows
-		if withRoom && change.Listed == 0 {
+		n.bound = n.rows + n.room
+		if (withRoom || c.isForeseen && n.err == nil) && change.Listed == 0 {
 			n.bound += max(n.rows/10, minBoundSlack)
 		}
-		bounds[change], ownCounted = n.bound, ownCounted && (n.err == nil || isCascade(change))
+		bounds[change], ownCounted = n.bound, ownCounted && (n.err == nil || isCascade(change) || change.InWith)
 		result.changes = append(result.changes, n)
 	}
 	own := max(c.Analysis.Reach.Affected(func(change *effect.Change) int64 { return bounds[change] }), c.Exceeded)
+	switch {
+	case !ownCounted && c.isForeseen:
+		own = wire.NoBound
 	// The engine's number for a view may be that of its triggers' rows.
-	if !ownCounted || c.Analysis.Write.Target.Kind == catalog.View && c.Analysis.Reach.Triggers != nil {
+	case !ownCounted, c.Analysis.Write.Target.Kind == catalog.View && c.Analysis.Reach.Triggers != nil:
 		own = max(own, c.RowBound)
 	}
 	result.RowBound = own
 	return &result
 }
 
+func (c *Checked) countChange(ctx context.Context, change *effect.Change, deadline time.Time) counted {
+	n := counted{Change: change, rows: change.Listed}
+	switch {
+	case change.Uncounted != "":
+		n.err = errors.New(change.Uncounted)
+	case change.Listed == 0:
+		n.rows, n.err = c.countBefore(ctx, change.Count(), deadline)
+	}
+	if c.isForeseen && wire.StateOf(n.err) != "" {
+		// It names what earlier DDL will make. It cannot reach more rows than its table has.
+		n.Change = new(*change)
+		n.AtMost = true
+		if n.rows, n.err = c.total(ctx, change.Table, "", deadline); n.err != nil || change.Event == catalog.Insert {
+			n.rows, n.err = 0, errDepends
+		}
+	}
+	return n
+}
+
+func (c *Checked) countBefore(ctx context.Context, sql string, deadline time.Time) (int64, error) {
+	left := time.Until(deadline)
+	if left <= 0 {
+		return 0, wire.ErrTimeout
+	}
+	var rows number
+	err := c.read(ctx, c.rowsQuery(sql, min(left, countTime)), &rows)
+	return int64(rows), err
+}
+
 // rowsQuery is a query for a change's rows. The write's own run checks the definitions.
 func (c *Checked) rowsQuery(sql string, timeout time.Duration) wire.Statement {
 	statement := c.bind(c.related(sql))
 	statement.Relations, statement.Timeout = nil, min(c.timeout(), timeout)
-	statement.Access.NoCompiling = true
+	statement.Access.NoCompiling, statement.Own = true, true
 	return statement
 }
 
-// Exec runs a write or DDL. It calls permit once it has a connection, and rolls back a write that passes a bound.
-func (c *Checked) Exec(ctx context.Context, permit func() error, rows wire.RowSink) (written wire.WriteResult, err error) {
-	run := func(on wire.Runner) error {
-		if err := permit(); err != nil {
-			return err
-		}
-		if err := c.recount(ctx, on); err != nil {
-			return err
-		}
-		written, err = on.Exec(ctx, c.Statement(), rows)
-		return err
-	}
-	if !slices.ContainsFunc(c.changes, c.needsRecount) {
-		err = c.Snapshot.Write(ctx, func(conn wire.Conn) error { return run(conn) })
-		return written, err
-	}
-	// A transaction makes no second attempt at a lock by itself.
-	written, err = wire.RetryOnLock(ctx, c.Snapshot.Limits().LockTimeout, rows,
-		func(watched wire.RowSink) (wire.WriteResult, error) {
-			rows = watched
-			err := c.Snapshot.Serializably(ctx, run)
-			return written, err
-		})
-	if server, ok := errors.AsType[*wire.ServerError](err); ok && server.State == stateSerialization {
-		err = errReachedMore
-	}
-	return written, err
+// isOnlyOwn reports whether the engine's number of affected rows is that of one change.
+func (c *Checked) isOnlyOwn(n counted) bool {
+	isOwn := func(n counted) bool { return n.Cause == effect.Direct && !n.InWith }
+	return isOwn(n) && !slices.ContainsFunc(c.changes, func(other counted) bool { return other.Change != n.Change && isOwn(other) })
 }
 
-// needsRecount reports whether the engine's own number of affected rows would not show that a change has grown.
+// needsRecount reports whether that number would not show that a change has grown.
 func (c *Checked) needsRecount(n counted) bool {
-	isOnlyOwn := n.Cause == effect.Direct && (len(c.changes) == 1 || c.changes[1].Cause != effect.Direct)
-	return n.err == nil && n.Event != catalog.Insert && !isOnlyOwn
-}
-
-// recount counts again inside the write's transaction, which keeps those rows as they are until the write meets them.
-func (c *Checked) recount(ctx context.Context, on wire.Runner) error {
-	for _, n := range c.changes {
-		if !c.needsRecount(n) {
-			continue
-		}
-		var rows number
-		if err := on.Read(ctx, c.rowsQuery(n.Count(), c.timeout()), &rows); err != nil {
-			return err
-		}
-		if int64(rows) > n.bound {
-			return errReachedMore
-		}
-	}
-	return nil
+	return n.err == nil && (n.Event != catalog.Insert || n.InWith && n.Listed == 0) && !c.isOnlyOwn(n)
 }

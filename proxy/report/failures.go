@@ -10,6 +10,7 @@ import (
 	"github.com/locksql/locksql/internal/session"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/undo"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -85,6 +86,8 @@ func (r *Reporter) word(operation string, err error) error {
 			"Read the data to find out, and do not send the write again before that")
 	case errors.Is(err, wire.ErrConnectionLost):
 		return api.Errorf(api.ConnectionLost, "%s failed: the database cannot be reached %s", operation, DetailsOnConsole)
+	case errors.Is(err, undo.ErrNotSaved):
+		return api.Errorf(api.Failed, "%v %s", undo.ErrNotSaved, DetailsOnConsole)
 	case errors.Is(err, wire.ErrTooBig):
 		return refusal.New(refusal.Size, "a value is larger than 64 MiB").WithHint("leave the large column out")
 	case errors.Is(err, wire.ErrNoMemory):

@@ -27,7 +27,8 @@ type Log interface {
 // Reporter writes to the audit log and to the human's screen.
 type Reporter struct {
 	ticket.Human
-	Log Log
+	Log     Log
+	Project string
 	// Profile returns the profile in force, and User the database account.
 	Profile func() *policy.Profile
 	User    func() string
@@ -37,8 +38,8 @@ type Reporter struct {
 func (r *Reporter) Record(event audit.Event, caller ticket.Requester, db string) *audit.Record {
 	profile := r.Profile()
 	return &audit.Record{
-		Event: event, Profile: profile.Name, Engine: profile.Engine, Host: profile.Address(), DB: db, DBUser: r.User(),
-		Peer: &audit.Peer{UID: caller.ID, PID: caller.PID, User: caller.Name},
+		Event: event, Project: r.Project, Profile: profile.Name, Engine: profile.Engine, Host: profile.Address(), DB: db, DBUser: r.User(),
+		Peer: &audit.Peer{UID: caller.ID, PID: caller.PID, User: caller.Name, Agent: caller.Agent},
 	}
 }
 

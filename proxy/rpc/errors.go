@@ -35,6 +35,7 @@ type Fault struct {
 	Code    Code             `json:"code"`
 	Message string           `json:"message"`
 	Refusal *refusal.Refusal `json:"data,omitempty"`
+	Ran     []api.Ran        `json:"ran,omitempty"`
 }
 
 func (f *Fault) Error() string { return f.Message }
@@ -50,12 +51,12 @@ func AsFault(err error) *Fault {
 		return fault
 	}
 	failure := api.AsError(err)
-	return &Fault{Code: cmp.Or(codes[failure.Kind], CodeInternal), Message: failure.Message, Refusal: failure.Refusal}
+	return &Fault{Code: cmp.Or(codes[failure.Kind], CodeInternal), Message: failure.Message, Refusal: failure.Refusal, Ran: failure.Ran}
 }
 
 // Decode is the reverse of AsFault.
 func (f *Fault) Decode() *api.Error {
-	failure := &api.Error{Kind: api.Failed, Message: f.Message, Refusal: f.Refusal}
+	failure := &api.Error{Kind: api.Failed, Message: f.Message, Refusal: f.Refusal, Ran: f.Ran}
 	for kind, code := range codes {
 		if code == f.Code {
 			failure.Kind = kind

@@ -53,7 +53,7 @@ func (p PlanParams) Statement() api.Statement {
 	return api.Statement{DB: p.DB, SQL: p.SQL, Unmask: p.Unmask, Intent: p.Intent}
 }
 
-// QueryParams submits a statement to be tidied, planned and run.
+// QueryParams submits a statement to be tidied, planned and run, or a script.
 type QueryParams struct {
 	PlanParams
 	WaitMS int64 `json:"wait_ms,omitempty"`
@@ -63,6 +63,14 @@ type QueryParams struct {
 type RunParams struct {
 	PlanID    string    `json:"plan_id,omitempty"`
 	Ticket    string    `json:"ticket,omitempty"`
+	WaitMS    int64     `json:"wait_ms,omitempty"`
+	Requester Requester `json:"requester,omitzero"`
+}
+
+// UndoParams asks to undo a change.
+type UndoParams struct {
+	Change    string    `json:"change"`
+	Intent    string    `json:"intent,omitempty"`
 	WaitMS    int64     `json:"wait_ms,omitempty"`
 	Requester Requester `json:"requester,omitzero"`
 }

@@ -5,9 +5,9 @@ package rpc
 // ProtocolMajor changes when a client and a console can no longer understand each other.
 const ProtocolMajor = 1
 
-// MaxRequest is the longest request line. It leaves room for a statement of
-// 1 MiB to reach the analyzer and be refused there.
-const MaxRequest = 2 << 20
+// MaxRequest is the longest request line. It leaves room for a script of
+// 4 MiB to reach the analyzer and be refused there.
+const MaxRequest = 8 << 20
 
 // Method names a request.
 type Method string
@@ -22,6 +22,8 @@ const (
 	MethodPlan     Method = "query.plan"
 	MethodRun      Method = "query.run"
 	MethodQuery    Method = "query"
+	MethodApply    Method = "apply"
+	MethodUndo     Method = "undo"
 	MethodGrant    Method = "scope.request"
 	MethodPIIList  Method = "pii.list"
 	MethodPIIAdd   Method = "pii.add"

@@ -9,10 +9,11 @@ import (
 	"github.com/locksql/locksql/proxy/api"
 )
 
-// resumer is the parameters of a request that may name a plan or a ticket, which only one console knows.
+// resumer is the parameters of a request that may name a plan, a ticket or a change, which only one console knows.
 type resumer interface{ resumes() bool }
 
 func (RunParams) resumes() bool     { return true }
+func (UndoParams) resumes() bool    { return true }
 func (p GrantParams) resumes() bool { return p.Ticket != "" }
 
 // callOwner makes a call on all the profiles at once, so that a console which hangs

@@ -43,6 +43,14 @@ func (c *client) dispatch(ctx context.Context, message request, output mask.Outp
 			}
 			return gate.Run(ctx, call(p.Requester, p.WaitMS), cmp.Or(p.PlanID, p.Ticket))
 		})
+	case rpc.MethodApply:
+		return with(message, func(p rpc.QueryParams) (api.Result, error) {
+			return gate.Changes.Apply(ctx, call(p.Requester, p.WaitMS), p.Statement())
+		})
+	case rpc.MethodUndo:
+		return with(message, func(p rpc.UndoParams) (api.Result, error) {
+			return gate.Changes.Undo(ctx, call(p.Requester, p.WaitMS), p.Change, p.Intent)
+		})
 	case rpc.MethodGrant:
 		return with(message, func(p rpc.GrantParams) (api.Result, error) {
 			return gate.Grant(ctx, call(p.Requester, p.WaitMS), p.Request())

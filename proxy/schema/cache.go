@@ -94,6 +94,11 @@ func (c *Cache) checked(
 	return s, nil
 }
 
+// Reload reads a catalog again, after DDL. A failure shows at the next request.
+func (c *Cache) Reload(ctx context.Context, db string) {
+	_, _ = c.load(ctx, db, c.cached(db).Catalog, nil)
+}
+
 // Known returns the catalogs as they were last read, by database.
 func (c *Cache) Known() map[string]*catalog.Catalog {
 	c.mu.Lock()
@@ -162,7 +167,7 @@ func (c *Cache) build(db string, read *catalog.Catalog, replaces *Snapshot) *Sna
 		s.Rules = s.Policy.Rules.Compile()
 	}
 	s.Detectors = report.Detectors(profile)
-	s.Analyzer = analyzer.New(read, analyzer.Config{
+	s.config = analyzer.Config{
 		Ruling:              s.Rules.Ruling,
 		Finding:             c.Scanner.Findings(db, read),
 		Detectors:           s.Detectors.Any(),
@@ -173,7 +178,8 @@ func (c *Cache) build(db string, read *catalog.Catalog, replaces *Snapshot) *Sna
 		MaskedWriteLiterals: profile.MaskedWrites == policy.MaskedWritesLiterals && !profile.Production,
 		KAnonymity:          profile.Limits.KAnonymity,
 		References:          profile.References,
-	})
+	}
+	s.Analyzer = analyzer.New(read, s.config)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.byDB == nil {

@@ -1,7 +1,9 @@
 package schema
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
@@ -32,8 +34,30 @@ type Need struct {
 
 // Scan has these relations scanned where they need it, and returns the snapshot that results.
 func (s *Snapshot) Scan(ctx context.Context, relations []*catalog.Relation) (*Snapshot, error) {
-	s.cache.Scanner.Scan(ctx, Need{DB: s.DB, Catalog: s.Catalog, Rules: s.Rules, Relations: relations})
-	return s.cache.Get(ctx, s.DB)
+	return s.scan(ctx, Need{Relations: relations})
+}
+
+// scan reads through other connections, and so leaves out the relations that only a derived snapshot has.
+func (s *Snapshot) scan(ctx context.Context, need Need) (*Snapshot, error) {
+	base := cmp.Or(s.base, s)
+	if base.Catalog != s.Catalog {
+		wanted := need.Relations
+		need.Relations = slices.DeleteFunc(slices.Clone(base.Catalog.Relations), func(r *catalog.Relation) bool {
+			return !slices.ContainsFunc(wanted, func(w *catalog.Relation) bool { return w.Name == r.Name && w.Fingerprint == r.Fingerprint })
+		})
+	}
+	need.DB, need.Catalog, need.Rules = s.DB, base.Catalog, s.Rules
+	if s.tx == nil || !s.tx.lent {
+		s.cache.Scanner.Scan(ctx, need)
+	}
+	latest, err := s.cache.Get(ctx, s.DB)
+	switch {
+	case err != nil || s.base == nil:
+		return latest, err
+	case latest == base:
+		return s, nil
+	}
+	return latest.derive(s.Catalog, s.added, s.tx), nil
 }
 
 // ScanFor scans the new columns of the relations that a text may name, where there is no analysis to go by.
@@ -42,12 +66,11 @@ func (s *Snapshot) ScanFor(ctx context.Context, text string) (*Snapshot, error) 
 	if !ok {
 		relations = s.Catalog.Relations
 	}
-	s.cache.Scanner.Scan(ctx, Need{DB: s.DB, Catalog: s.Catalog, Rules: s.Rules, Relations: relations, OnlyNew: true})
-	return s.cache.Get(ctx, s.DB)
+	return s.scan(ctx, Need{Relations: relations, OnlyNew: true})
 }
 
 // Filled scans the columns in which a read has met their first values, and returns an error for which IsStale is true.
 func (s *Snapshot) Filled(ctx context.Context, relations []*catalog.Relation, met map[catalog.ColumnName][]byte) error {
-	s.cache.Scanner.Scan(ctx, Need{DB: s.DB, Catalog: s.Catalog, Rules: s.Rules, Relations: relations, Met: met})
+	_, _ = s.scan(ctx, Need{Relations: relations, Met: met})
 	return refusal.New(refusal.Stale, "a column that was empty has values now, so the statement must be planned again")
 }

@@ -7,6 +7,7 @@
 package schema
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -17,7 +18,6 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/pii"
 	"github.com/locksql/locksql/internal/policy"
-	"github.com/locksql/locksql/internal/session"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -33,6 +33,11 @@ type Snapshot struct {
 
 	cache      *Cache
 	generation int64
+	config     analyzer.Config
+	// The rest is set on a snapshot that was derived from a cached one.
+	base  *Snapshot
+	added []catalog.ColumnName
+	tx    *Tx
 }
 
 // Profile is the profile under which the snapshot was made.
@@ -44,58 +49,59 @@ func (s *Snapshot) Limits() *policy.Limits { return &s.Policy.Profile.Limits }
 // Dialect is the engine's.
 func (s *Snapshot) Dialect() syntax.Dialect { return s.Catalog.Engine.Dialect() }
 
-// Read lends a connection for work that relies on the snapshot and changes nothing.
-func (s *Snapshot) Read(ctx context.Context, work func(wire.Conn) error) error {
-	return s.reloadIfStale(ctx, s.cache.Session.Read(ctx, s.DB, work))
+// Read lends a connection, or the snapshot's transaction, for work that relies on the snapshot and changes nothing.
+func (s *Snapshot) Read(ctx context.Context, work func(wire.Runner) error) error {
+	if s.tx != nil {
+		return s.reloadIfStale(ctx, work(s.tx.Tx))
+	}
+	return s.reloadIfStale(ctx, s.cache.Session.Read(ctx, s.DB, func(conn wire.Conn) error { return work(conn) }))
 }
 
 // Write is Read for work that must never be repeated.
-func (s *Snapshot) Write(ctx context.Context, work func(wire.Conn) error) error {
-	return s.reloadIfStale(ctx, s.cache.Session.Write(ctx, s.DB, work))
+func (s *Snapshot) Write(ctx context.Context, work func(wire.Runner) error) error {
+	if s.tx != nil {
+		return s.Read(ctx, work)
+	}
+	return s.reloadIfStale(ctx, s.cache.Session.Write(ctx, s.DB, func(conn wire.Conn) error { return work(conn) }))
 }
 
-// Serializably is Write in a transaction whose writes meet the very rows that it has read. That
-// takes a second connection, so a pool of one settles for a transaction that sees others' commits.
-func (s *Snapshot) Serializably(ctx context.Context, work func(wire.Runner) error) error {
-	finish := func(tx *wire.Tx, err error) error {
-		if err != nil {
-			return err
-		}
-		defer tx.Rollback(ctx) //nolint:errcheck // after a failure, that is the one to report
-		if err := work(tx); err != nil {
-			return err
-		}
-		return tx.Commit(ctx)
+// Current returns the snapshot to use now for the relations that sql may name, having asked the server.
+func (s *Snapshot) Current(ctx context.Context, sql string) (*Snapshot, error) {
+	if s.tx != nil && (s.tx.lent || s.tx.hasDDL) {
+		return s, nil
 	}
-	tx, err := s.cache.Session.Begin(ctx, s.DB, wire.TxOptions{Isolation: wire.Serializable})
-	if errors.Is(err, session.ErrSingleConnection) {
-		return s.Write(ctx, func(conn wire.Conn) error { return finish(conn.Begin(ctx, wire.TxOptions{})) })
-	}
-	return s.reloadIfStale(ctx, finish(tx, err))
-}
-
-// Verify asks the server whether the relations that sql may name are as the snapshot has them.
-func (s *Snapshot) Verify(ctx context.Context, sql string) error {
 	current, err := s.cache.CurrentFor(ctx, s.DB, sql)
+	if err != nil || s.tx == nil {
+		return current, err
+	}
+	return s.tx.Snapshot(ctx)
+}
+
+// Verify fails unless the snapshot is current.
+func (s *Snapshot) Verify(ctx context.Context, sql string) error {
+	current, err := s.Current(ctx, sql)
 	if err == nil && current.Catalog != s.Catalog {
 		return errStale()
 	}
 	return err
 }
 
-// Reload reads the catalog again, after DDL. A failure shows at the next request.
-func (s *Snapshot) Reload(ctx context.Context) { _, _ = s.cache.load(ctx, s.DB, s.Catalog, nil) }
-
 func (s *Snapshot) reloadIfStale(ctx context.Context, err error) error {
 	if !errors.Is(err, wire.ErrStale) {
 		return err
+	}
+	if s.tx != nil {
+		s.tx.latest = nil
+	}
+	if s.tx != nil && s.tx.lent {
+		return errStale()
 	}
 	part, narrowed := errors.AsType[wire.StaleAmong](err)
 	if narrowed {
 		_, _ = s.cache.checked(ctx, s.DB, func(*Snapshot) ([]*catalog.Relation, bool) { return part, true })
 	}
-	// This does nothing if the catalog has just been replaced.
-	s.Reload(ctx)
+	// This does nothing if the catalog has just been replaced. A failure shows at the next request.
+	_, _ = s.cache.load(ctx, s.DB, cmp.Or(s.base, s).Catalog, nil)
 	return errStale()
 }
 

@@ -70,7 +70,7 @@ func (l *link) readColumns(wanted bool) (columns []wire.Column, err error) {
 // readRows reads to the end even after the sink has had enough, since other replies follow.
 func (l *link) readRows(r *request, sink wire.RowSink) error {
 	for {
-		limit := wire.MaxCell
+		limit := wire.CellLimit(sink)
 		if r.each != nil {
 			limit = maxOwnCell
 		}

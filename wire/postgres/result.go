@@ -69,9 +69,9 @@ func (r *result) describe(fields []field) error {
 				column.Kind = stored.Kind
 			}
 		}
-		r.cells[i].Kind, r.limits[i] = column.Kind, wire.MaxCell
+		r.cells[i].Kind, r.limits[i] = column.Kind, wire.CellLimit(r.sink)
 		if column.Kind == catalog.KindBinary {
-			r.binary, r.limits[i] = append(r.binary, i), len(`\x`)+hex.EncodedLen(wire.MaxCell)
+			r.binary, r.limits[i] = append(r.binary, i), len(`\x`)+hex.EncodedLen(r.limits[i])
 		}
 	}
 	r.full = r.sink == nil

@@ -97,7 +97,7 @@ func (t *transaction) End(ctx context.Context, commit bool) error {
 // Read fails the transaction where the server would have, had the statement not run in a savepoint.
 func (t *transaction) Read(ctx context.Context, statement wire.Statement, rows wire.RowSink) error {
 	err := t.conn.Read(ctx, statement, rows)
-	t.failed = hasState(err) || errors.Is(err, wire.ErrTimeout) || err != nil && ctx.Err() != nil
+	t.failed = !statement.Own && (hasState(err) || errors.Is(err, wire.ErrTimeout) || err != nil && ctx.Err() != nil)
 	return err
 }
 

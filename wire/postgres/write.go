@@ -89,7 +89,7 @@ func (c *conn) writeOnce(ctx context.Context, statement wire.Statement, rows wir
 	})
 	switch {
 	case c.tx != nil:
-		c.tx.failed = err != nil && (started || !errors.Is(err, wire.ErrStale))
+		c.tx.failed = err != nil && (started || !statement.Own && !errors.Is(err, wire.ErrStale))
 		c.tx.commitTimeout = timeoutOf(statement)
 	// The server turns down VACUUM and its like before doing anything. A procedure,
 	// though, may have got far before it met such a statement, and must not run again.

@@ -31,7 +31,7 @@ func (c *conn) stream(query cursor, sink wire.RowSink) error {
 	for {
 		more, err := query.step()
 		if more && deliver {
-			if err = c.result.read(query); err == nil {
+			if err = c.result.read(query, wire.CellLimit(sink)); err == nil {
 				err = sink.Row(c.result.cells)
 			}
 		}
@@ -59,7 +59,7 @@ func (c *conn) columns(query cursor, width int) []wire.Column {
 }
 
 // read points the cells at SQLite's own copy of the current row.
-func (r *result) read(row cursor) error {
+func (r *result) read(row cursor, limit int) error {
 	r.digits = r.digits[:0]
 	for i := range r.cells {
 		value := lib.Xsqlite3_column_value(row.tls, row.stmt, int32(i))
@@ -84,7 +84,7 @@ func (r *result) read(row cursor) error {
 			return row.check(lib.SQLITE_NOMEM)
 		}
 		r.cells[i] = wire.Cell{
-			Kind: kind, Data: unsafe.Slice(at[byte](data), min(size, wire.MaxCell)), Cut: size > wire.MaxCell,
+			Kind: kind, Data: unsafe.Slice(at[byte](data), min(size, limit)), Cut: size > limit,
 		}
 	}
 	return nil
