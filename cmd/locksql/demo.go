@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -22,7 +21,8 @@ func demoCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if onPage {
-				return onTerminal(cmd.Context(), io.NopCloser(nil), demo.RunWeb)
+				output := terminal.OpenOutput(cmd.OutOrStdout())
+				return onTerminal(cmd.Context(), output, func(ctx context.Context) error { return demo.RunWeb(ctx, output) })
 			}
 			device, err := terminal.Open(os.Stdin, os.Stdout)
 			attended := err == nil

@@ -35,6 +35,9 @@ func runCommand() *cobra.Command {
 		if options.Web, err = page.load(); err != nil {
 			return err
 		}
+		if page.TLS != nil && page.URL == "" {
+			return usageError{errors.New("--tls-cert goes with --web-url, which names the host that it is for")}
+		}
 		isolated, err := isolation.Enter(*request, options.Project)
 		if err != nil {
 			return usageError{err}

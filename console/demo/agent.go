@@ -88,7 +88,7 @@ func (a *agent) play(ctx context.Context) error {
 		}
 		a.quote(reply)
 	}
-	return a.invite()
+	return a.invite("Ctrl-O shows the results here in clear. Ctrl-C ends the demo and deletes the shop.")
 }
 
 func (a *agent) send(ctx context.Context, s scene, wait time.Duration) (reply string, err error) {
@@ -120,7 +120,7 @@ func (a *agent) quote(text string) {
 	a.screen.Show(lines...)
 }
 
-func (a *agent) invite() error {
+func (a *agent) invite(keys string) error {
 	program, err := os.Executable()
 	if err != nil {
 		return err
@@ -137,6 +137,6 @@ func (a *agent) invite() error {
 		command(`%q query --project %q "SELECT status, count(*) FROM orders GROUP BY status"`),
 		terminal.Plain.Line("or give it to your agent as an MCP server, here for Claude Code:"),
 		command("claude mcp add locksql-demo -- %q mcp --project %q"),
-		terminal.Dim.Line("Ctrl-O shows the results here in clear. Ctrl-C ends the demo and deletes the shop."))
+		terminal.Dim.Line(keys))
 	return nil
 }

@@ -1,14 +1,16 @@
 package demo
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -35,7 +37,7 @@ var webScenes = []scene{
 
 // RunWeb plays the demo on lox's page, until lox ends. It runs the lox beside this program:
 // linking the page in would slow every start of the CLI and of the MCP server.
-func RunWeb(ctx context.Context) error {
+func RunWeb(ctx context.Context, device terminal.Device) error {
 	self, err := isolation.Executable()
 	if err != nil {
 		return err
@@ -48,21 +50,36 @@ func RunWeb(ctx context.Context) error {
 		if err := settle(ctx, project); err != nil {
 			return err
 		}
-		if output, err := exec.CommandContext(ctx, program, "add", "locksql", "--project", project.Root).CombinedOutput(); err != nil {
-			return fmt.Errorf("lox add: %w: %s", err, output)
+		lox := func(args ...string) *exec.Cmd {
+			cmd := exec.CommandContext(ctx, program, append(args, "--project", project.Root)...)
+			cmd.Stderr, cmd.Cancel = os.Stderr, func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+			return cmd
+		}
+		run := lox("run", "--web", "--same-user")
+		output, err := run.StdoutPipe()
+		if err = cmp.Or(err, lox("add", "locksql").Run(), run.Start()); err != nil {
+			return err
 		}
 		var script sync.WaitGroup
 		defer script.Wait()
-		ctx, stop := context.WithCancel(ctx)
+		playing, stop := context.WithCancel(ctx)
 		defer stop()
-		script.Go(func() { playUnseen(ctx, project) })
-		lox := exec.CommandContext(ctx, program, "run", "--web", "--same-user", "--project", project.Root)
-		lox.Stdin, lox.Stdout, lox.Stderr = os.Stdin, os.Stdout, os.Stderr
-		lox.Cancel = func() error { return lox.Process.Signal(syscall.SIGTERM) }
-		if err := lox.Run(); ctx.Err() == nil {
-			return err
+		script.Go(func() { playUnseen(playing, project) })
+		// The rest of what lox prints is on the page too, and would push the link out of sight.
+		for lines := bufio.NewScanner(output); lines.Scan(); {
+			if strings.HasPrefix(lines.Text(), "Page:") {
+				human := screen.New(device)
+				human.Show(terminal.Bold.Line("An agent is at work in a generated shop. Open this link to decide for it."),
+					terminal.Line{}, terminal.Cyan.Line(lines.Text()))
+				err = newAgent(project, human, true).invite("Ctrl-C ends the demo and deletes the shop.")
+				break
+			}
 		}
-		return nil
+		_, _ = io.Copy(io.Discard, output)
+		if err = errors.Join(err, run.Wait()); ctx.Err() != nil {
+			return nil
+		}
+		return err
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/policy"
 )
 
 const (
@@ -61,7 +62,8 @@ func (l *lane) Peak() (peak int) {
 
 // activity is a period of the audit log.
 type activity struct {
-	From time.Time
+	From   time.Time
+	Period string
 	// Lanes has the busiest first. Totals counts each kind of record.
 	Lanes   []*lane
 	Agents  []string
@@ -86,22 +88,25 @@ type source struct {
 
 // Activity reads the chosen period from the newest record back.
 func (s *screen) Activity() *activity {
-	period, err := time.ParseDuration(s.Query.Get("period"))
-	if err != nil || period < time.Minute {
-		period = 24 * time.Hour
-	}
-	width := period / bars
-	a := &activity{
-		From: time.Now().Truncate(width).Add(width - period), Totals: map[string]int{}, Chain: s.checkChain(chainAge),
-	}
+	a := &activity{Totals: map[string]int{}, Chain: s.checkChain(chainAge)}
 	log, err := s.index.Open()
 	if a.Problem = err; err != nil {
 		return a
 	}
 	defer log.Close()
+	period, _ := time.ParseDuration(s.Query.Get("period"))
+	if period < time.Hour {
+		period = time.Hour
+		if len(log.Marks) > 0 && time.Since(time.UnixMilli(log.Marks[0].UnixMilli)) > time.Hour {
+			period = 24 * time.Hour
+		}
+	}
+	width := period / bars
+	a.From, a.Period = time.Now().Truncate(width).Add(width-period), policy.ShortDuration(period)
 	sources, lanes := s.sources(log.Sources, a)
 	started, from, kind, search := time.Now(), a.From.UnixMilli(), s.Query.Get("kind"), s.Query.Get("search")
 	counts, before := make([]int, len(sources)), cmp.Or(s.Skip(), len(log.Marks))
+	read := log.Reader(audit.Filter{Contains: search})
 	for i := len(log.Marks) - 1; i >= 0 && log.Marks[i].UnixMilli >= from; i-- {
 		mark := log.Marks[i]
 		of := &sources[mark.Source]
@@ -117,7 +122,7 @@ func (s *screen) Activity() *activity {
 		case len(a.Entries) == entriesPerPage, search != "" && time.Since(started) > searchTime:
 			a.Next = i + 1
 		default:
-			found, matches := log.Read(mark, search)
+			found, matches := read(mark)
 			if matches {
 				a.Entries = append(a.Entries, entry{found, of.kind, of.lock, of.agent})
 			}

@@ -5,24 +5,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"html/template"
 	"maps"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
-
 	"github.com/locksql/locksql/console/view"
-	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/terminal"
-	"github.com/locksql/locksql/internal/ticket"
 )
 
 const (
@@ -30,47 +22,9 @@ const (
 	refresh, clockRefresh = 20 * time.Second, 2 * time.Second
 	// stateWait is how long a console that hangs can keep the other locks' tickets from the page.
 	stateWait = 500 * time.Millisecond
+	// signedOut is the one version of the screen that asks for a sign-in.
+	signedOut = "none"
 )
-
-var templates = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(template.FuncMap{
-		"tone": func(t ticket.Tone) string { return []string{"normal", "dim", "warning", "danger"}[t] },
-		"style": func(s terminal.Style) string {
-			return []string{"normal", "dim", "bold", "good", "warning", "danger", "accent", "danger"}[s]
-		},
-		"number":  number,
-		"count":   count,
-		"seconds": func(n int64) string { return policy.ShortDuration(roundUp(time.Duration(n) * time.Second)) },
-		"add":     func(a, b int) int { return a + b },
-		"list":    func(items ...string) []string { return items },
-		"start": func(text string) string {
-			return cut(strings.Join(strings.Fields(terminal.Head(text, 1000)), " "), 200)
-		},
-		"head":  func(text string) string { return cut(text, 2000) },
-		"join":  strings.Join,
-		"split": strings.Split,
-		"base":  filepath.Base,
-	}).ParseFS(embedded, "templates/*"))
-})
-
-// number takes a whole number of any type, since templates cannot convert.
-func number(n any) string { return message.NewPrinter(language.English).Sprint(n) }
-
-func count(n any, noun string) string {
-	if number(n) == "1" {
-		return "1 " + noun
-	}
-	return number(n) + " " + noun + "s"
-}
-
-func cut(text string, size int) string {
-	if len(text) > size {
-		return terminal.Head(text, size) + "…"
-	}
-	return text
-}
-
-func roundUp(d time.Duration) time.Duration { return (d + time.Minute - 1).Truncate(time.Minute) }
 
 // screen is what the templates draw from.
 type screen struct {
@@ -92,17 +46,19 @@ type screen struct {
 // serveScreen draws a screen: at once, or when it has changed from the version that the browser has.
 func (p *Page) serveScreen(w http.ResponseWriter, r *http.Request) {
 	s := &screen{Page: p, ctx: r.Context(), Name: r.PathValue("name"), Query: r.URL.Query()}
-	w.Header().Set("Lox-Version", p.await(s, r.Header.Get("Lox-Version")))
-	saved, err := p.store.read()
+	seen, version, name := r.Header.Get("Lox-Version"), signedOut, "door"
+	err := s.identify(r)
+	if s.Token.Purpose == signIn {
+		version, err = p.await(s, seen), s.identify(r) // the sign-in may have ended meanwhile
+	} else if seen == signedOut {
+		time.Sleep(clockRefresh) // so that a stranger cannot tell when anything happens
+	}
+	if s.Token.Purpose == signIn {
+		name = "frame"
+		s.gather()
+	}
 	var drawn bytes.Buffer
 	if err == nil {
-		s.Token, s.LinkAlone = p.tokenOf(r, saved), p.linkSignsIn(saved)
-		s.CanSignIn = len(saved.passkeysAt(p.origin.Hostname())) > 0
-		name := "door"
-		if s.Token.Purpose == signIn {
-			name = "frame"
-			s.gather()
-		}
 		err = templates().ExecuteTemplate(&drawn, name, s)
 	}
 	if err != nil {
@@ -118,7 +74,17 @@ func (p *Page) serveScreen(w http.ResponseWriter, r *http.Request) {
 		escaped[len(escaped)-1] = '\n'
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Lox-Version", version)
 	_, _ = w.Write(escaped)
+}
+
+func (s *screen) identify(r *http.Request) error {
+	saved, err := s.store.read()
+	if err == nil {
+		s.Token, s.LinkAlone = s.tokenOf(r, saved), s.linkSignsIn(saved)
+		s.CanSignIn = len(saved.passkeysAt(s.origin.Hostname())) > 0
+	}
+	return err
 }
 
 // await returns the version of what the screens show, once it is not the one that the browser has seen.
@@ -140,7 +106,7 @@ func (p *Page) await(s *screen, seen string) string {
 	case <-time.After(wait):
 	case <-s.ctx.Done():
 	}
-	return p.await(s, "none")
+	return p.await(s, "")
 }
 
 func (s *screen) gather() {
@@ -189,9 +155,6 @@ func (s *screen) Skip() int { return filterOf(s.Query).Skip }
 func (s *screen) Ticket() card {
 	return s.Tickets[max(slices.IndexFunc(s.Tickets, func(c card) bool { return c.ID == s.Query.Get("ticket") }), 0)]
 }
-
-// Question is the newest, which is the one that the human's last action has led to.
-func (s *screen) Question() *question { return s.Questions[len(s.Questions)-1] }
 
 // Lock is the one that was chosen, or else the first.
 func (s *screen) Lock() Lock {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/locksql/locksql/analyzer/syntax"
@@ -15,9 +14,6 @@ import (
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 )
-
-// maxColoured is how many bytes of a statement get colours. Its masked columns are marked throughout.
-const maxColoured = 64 << 10
 
 // card is a ticket that waits.
 type card struct {
@@ -128,48 +124,4 @@ func (p *Page) noteDecision(t *protocol.Ticket, d *protocol.Decision) {
 	if err != nil {
 		p.Say(ticket.Warning, "the page's activity cannot be written: "+err.Error())
 	}
-}
-
-// piece is a part of a statement, and the class that colours it.
-type piece struct{ Class, Text string }
-
-var (
-	tokenClasses = map[syntax.TokenKind]string{
-		syntax.TokenString: "literal", syntax.TokenNumber: "literal", syntax.TokenBits: "literal",
-		syntax.TokenParameter: "literal", syntax.TokenComment: "comment", syntax.TokenQuotedName: "name",
-	}
-	// keywords are for colour alone.
-	keywords = strings.Fields(`ADD ALL ALTER ANALYZE AND AS ASC BEGIN BETWEEN BY CASCADE CASE COLUMN COMMIT CONCURRENTLY
-		CONFLICT CONSTRAINT CREATE CROSS DEFAULT DELETE DESC DISTINCT DO DROP ELSE END EXCEPT EXISTS EXPLAIN FALSE FOREIGN FROM
-		FULL GROUP HAVING IF ILIKE IN INDEX INNER INSERT INTERSECT INTO IS JOIN KEY LEFT LIKE LIMIT MERGE NOT NULL OFFSET ON OR
-		ORDER OUTER OVER PARTITION PRIMARY RECURSIVE REFERENCES RENAME REPLACE RETURNING RIGHT SELECT SET TABLE THEN TO TRUE
-		TRUNCATE UNION UNIQUE UPDATE USING VALUES VIEW WHEN WHERE WITH`)
-)
-
-// colour cuts a statement into pieces that add up to all of it. With no dialect it only marks the masked columns.
-func colour(dialect syntax.Dialect, sql string, masked [][2]int) (pieces []piece) {
-	classes := make([]string, len(sql))
-	paint := func(start, end int, class string) {
-		for i := max(start, 0); i < min(end, len(sql)); i++ {
-			classes[i] = class
-		}
-	}
-	if dialect != 0 {
-		for token := range syntax.Tokens(dialect, sql[:min(len(sql), maxColoured)]) {
-			class := tokenClasses[token.Kind]
-			if token.Kind == syntax.TokenWord && slices.Contains(keywords, strings.ToUpper(token.Text)) {
-				class = "keyword"
-			}
-			paint(token.Span.Start, token.Span.End, class)
-		}
-	}
-	for _, span := range masked {
-		paint(span[0], span[1], "masked")
-	}
-	for start, end := 0, 1; end <= len(sql); end++ {
-		if end == len(sql) || classes[end] != classes[start] {
-			pieces, start = append(pieces, piece{classes[start], sql[start:end]}), end
-		}
-	}
-	return pieces
 }

@@ -56,10 +56,14 @@ func TestThePageDecidesEachKindOfTicket(t *testing.T) {
 		return s.resume(pending.Ticket)
 	}
 
+	// A tab that is not in front notifies, with no word of the statement.
+	b.script(`document.hasFocus = () => false
+		window.Notification = class { static permission = 'granted'; constructor(_, { body }) { window.notified = body } }`)
 	const markup = "<img src=x onerror=alert(1)>"
 	pending := s.Query(read+" WHERE '\u202e' <> '</pre>'", "--intent", markup)
 	b.showing(pending.Ticket, markup, `'\u202e' <> '</pre>'`)
 	testkit.Contains(t, b.script("document.title + document.querySelector('.sql .masked').textContent"), "(1) Tickets", "email")
+	b.until("notified === 'sql-dev: a read ticket waits'")
 	want(t, decide(pending, "y"), "ok", rows)
 	lox.Expect("decided elsewhere")
 	testkit.Contains(t, s.AuditText(), `"approver":"passkey:laptop","facade":"web"`)
@@ -76,6 +80,17 @@ func TestThePageDecidesEachKindOfTicket(t *testing.T) {
 	b.showing(pending.Ticket)
 	s.lox("withdraw", "sql-dev/"+pending.Ticket)
 	b.sees("No ticket waits", "denied by")
+
+	// The rest of a word, whose ticket has gone meanwhile, does not answer the next one.
+	pending, next := s.Query(write), s.Query(read+" WHERE id > 0")
+	b.showing(pending.Ticket)
+	b.fill("[name=reason]", "wh")
+	b.script("window.clock = Date.now, Date.now = ((now) => () => now)(Date.now())")
+	s.lox("withdraw", "sql-dev/"+pending.Ticket)
+	b.showing(next.Ticket)
+	b.press("y\r")
+	b.script("Date.now = clock")
+	want(t, decide(next, "n"), "denied", "")
 
 	want(t, decide(s.Query(read), "g", "Other answers"), "ok", rows)
 	want(t, s.Query(read), "ok", rows)
@@ -135,7 +150,7 @@ func TestThePageNeedsNoTerminal(t *testing.T) {
 	b.click("#advice-plain .primary")
 	b.sees("loosens the policy", "plain public.notes.state")
 	b.press("n")
-	b.until("!document.querySelector('#ask')")
+	b.until("!document.querySelector('.ask')")
 	const steered = "SELECT count(*) FROM notes WHERE state = 'open'"
 	want(t, s.CLI("plan", steered+" LIMIT 1"), "ok", "")
 	lacks(t, s.Read(drive.RulesFile), "notes.state")
@@ -195,4 +210,20 @@ func TestThePageNeedsNoTerminal(t *testing.T) {
 	start()
 	b.sees("asks: Password for")
 	lacks(t, s.AuditText()+s.Read("output"), servers.Password)
+}
+
+func TestTheDemoOpensOnATicket(t *testing.T) {
+	t.Parallel()
+	demo, b := drive.Start(t, drive.NewProject(t, "").Command("locksql", "demo", "--web"), 100), newBrowser(t)
+	b.open(linkOf(demo))
+	b.sees("refund order 7")
+	b.until("document.title.startsWith('(3)')")
+	b.press("y")
+	b.sees("approved by", "What the agent gets")
+	b.press("3")
+	b.sees("reply_email")
+	if demo.Stop() != 0 {
+		t.Error(demo.Text())
+	}
+	b.sees("Waiting for lox")
 }

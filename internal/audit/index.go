@@ -100,16 +100,19 @@ func sourceKey(key, line []byte) []byte {
 	return key
 }
 
-// Read returns a record, if it holds the text in any letter case.
-func (i *Indexed) Read(mark Mark, contains string) (entry Entry, matches bool) {
-	line := make([]byte, mark.size)
-	_, _ = i.log.ReadAt(line, mark.offset) // What cannot be read is no record.
-	found, isRecord := parseFrame(line)
-	if !isRecord || !new(Filter{Contains: contains}.matcher()).matches(line, found) {
-		return entry, false
+// Reader returns the way to read the records that pass a filter.
+func (i *Indexed) Reader(filter Filter) func(Mark) (entry Entry, passes bool) {
+	m := filter.matcher()
+	return func(mark Mark) (Entry, bool) {
+		line := make([]byte, mark.size)
+		_, _ = i.log.ReadAt(line, mark.offset) // What cannot be read is no record.
+		found, isRecord := parseFrame(line)
+		if !isRecord || !m.matches(line, found) {
+			return Entry{}, false
+		}
+		entry, err := ParseEntry(line)
+		return entry, err == nil
 	}
-	entry, err := ParseEntry(line)
-	return entry, err == nil
 }
 
 // Close closes the log.

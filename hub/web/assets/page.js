@@ -4,8 +4,9 @@ const $$ = (selector, root = document) => [...root.querySelectorAll(selector)];
 const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
 const app = $('#app'), tab = String(Math.random());
 const ignoredAtFirst = 400; // ms in which a new ticket or question takes no answer, as on the terminal
-const followsAction = 5000; // ms in which a new question is taken to come from the last action, and opens
-let watching, acting, actedAt = 0, seen;
+const followsAction = 5000; // ms in which a lock's new question is taken to come from the last action, and opens
+const typingPause = 1000; // ms after which a key is no longer the rest of a word whose field has gone
+let watching, acting, acted, typedAt = 0, seen;
 
 const credentials = () => ({ Authorization: `Bearer ${localStorage.token ?? ''}` });
 
@@ -49,10 +50,12 @@ function draw(next) {
     if (card.shownAt) continue;
     card.shownAt = performance.now();
     if (card === ticket) scrollTo(0, 0), $('.queue [aria-current]').scrollIntoView({ block: 'nearest', inline: 'center' });
-    if (card.closest('#ask') && Date.now() - actedAt < followsAction) tools.ask();
+    const dialog = card.closest('dialog'), follows = Date.now() - acted?.at < followsAction;
+    if (dialog && follows && (acted.lock ?? dialog.dataset.lock) === dialog.dataset.lock && !$('dialog[open]')) ask(dialog);
   }
   if (document.activeElement === document.body && !$('dialog[open]')) $('main [autofocus]')?.focus();
   tellNews(waiting);
+  if ($('[data-follow]')) go($('[data-follow]').href, true);
 }
 
 // morphChildren makes one element's children like another's, and keeps the focus and what has been typed.
@@ -108,11 +111,10 @@ function toast(box) {
   const toasts = $('#toasts');
   box.removeAttribute('data-said');
   box.onclick = () => box.remove();
-  toasts.append(box);
-  if (toasts.children.length > 2) toasts.firstChild.remove();
+  toasts.replaceChildren(...[...toasts.children].slice(-1), box);
   toasts.togglePopover(false); // so that it comes above an open dialog
   toasts.togglePopover(true);
-  setTimeout(box.onclick, 2000 + 40 * box.textContent.length);
+  setTimeout(box.onclick, $$('p, .diff', box).length > 1 ? 12000 : $('.good', box) ? 2500 : 6000);
 }
 
 const say = (text, tone = '') => toast(Object.assign(document.createElement('div'), { className: `toast sentence ${tone}`, textContent: text }));
@@ -158,26 +160,26 @@ addEventListener('submit', async (event) => {
   if (form.method === 'dialog') return;
   event.preventDefault();
   if (!verb || acting || performance.now() - form.closest('[data-decides]')?.shownAt < ignoredAtFirst) return;
-  const body = new URLSearchParams(new FormData(form, event.submitter)).toString();
+  const fields = new URLSearchParams(new FormData(form, event.submitter));
   acting = true;
+  acted = { lock: fields.get('lock'), at: Infinity };
   document.body.classList.add('busy');
   try {
-    actedAt = Date.now();
-    await send(verb, body);
-    actedAt = Date.now();
+    await send(verb, fields.toString());
     form.reset();
   } catch (error) {
     say(failures[error.name] ?? error.message, 'failure');
   }
   acting = false;
+  if (acted) acted.at = Date.now();
   document.body.classList.remove('busy');
   watch();
 });
 
 function go(address, replace) {
   history[replace ? 'replaceState' : 'pushState'](null, '', address);
-  $('#ask')?.close();
-  actedAt = 0;
+  tools.close();
+  acted = null;
   if (!replace) scrollTo(0, 0);
   watch();
 }
@@ -194,14 +196,15 @@ addEventListener('input', ({ target }) => {
   go(`?${query}`, true);
 });
 
+function ask(dialog) {
+  dialog.showModal();
+  $('[data-decides]', dialog).shownAt = performance.now();
+  ($('[autofocus]', dialog) ?? $('.body', dialog)).focus();
+}
+
 const tools = {
-  ask() {
-    const dialog = $('#ask');
-    if (!dialog.open) dialog.showModal();
-    $('[data-decides]', dialog).shownAt = performance.now();
-    ($('[autofocus]', dialog) ?? $('.body', dialog)).focus();
-  },
-  close: () => $('#ask').close(),
+  ask: (button) => ask(document.getElementById(button.value)),
+  close: () => $('dialog[open]')?.close(),
   keys: () => $('#keys').showModal(),
   theme() {
     const dark = localStorage.theme ? localStorage.theme === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
@@ -215,8 +218,9 @@ const tools = {
 };
 
 addEventListener('click', (event) => {
-  const { target } = event, link = target.closest('a[href]');
-  tools[target.closest('[data-do]')?.dataset.do]?.();
+  typedAt = 0;
+  const { target } = event, link = target.closest('a[href]'), tool = target.closest('[data-do]');
+  if (tool) tools[tool.dataset.do](tool);
   if (!target.closest('input') && getSelection().isCollapsed) target.closest('.columns tbody tr')?.querySelector('input').click();
   if (!link || event.metaKey || event.ctrlKey || event.shiftKey) return;
   event.preventDefault();
@@ -226,7 +230,10 @@ addEventListener('click', (event) => {
 addEventListener('keydown', (event) => {
   const { key, target } = event, typing = target.matches('input:not([type=checkbox]), select');
   if (key === 'Escape' && typing) target.blur();
-  if (typing && !(key === 'ArrowDown' && target.type === 'search') || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (['Enter', 'Escape', 'Tab', 'ArrowDown'].includes(key)) typedAt = 0;
+  const inWord = key.length === 1 && (typing || Date.now() - typedAt < typingPause);
+  if (inWord) typedAt = Date.now();
+  if (inWord || typing && !(key === 'ArrowDown' && target.type === 'search') || event.ctrlKey || event.metaKey || event.altKey) return;
   const scope = $('dialog[open]') ?? document, rows = $$('[data-row]', scope), ticket = $('.queue [aria-current]', scope);
   const step = { ArrowUp: -1, ArrowDown: 1 }[key], sideways = { ArrowLeft: 'previousElementSibling', ArrowRight: 'nextElementSibling' }[key];
   let control = $$('[data-key]', scope).find((element) => element.dataset.key === key && element.checkVisibility());
