@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -42,6 +43,8 @@ func TestCases(t *testing.T) {
 	})
 }
 
+var newerSyntax = regexp.MustCompile(`near "(MERGE|CYCLE)"|cannot subscript type jsonb`)
+
 func checkCase(db *servers.Database, schema *catalog.Catalog, text, want string) error {
 	config := shopConfig()
 	var options []string
@@ -73,7 +76,12 @@ func checkCase(db *servers.Database, schema *catalog.Catalog, text, want string)
 	if err != nil || analysis.Tier > syntax.TierWrite || analysis.Explain || has("no-replay") {
 		return nil
 	}
-	return replay(db, analysis.Run, analysis)
+	err = replay(db, analysis.Run, analysis)
+	// Before version 15, PostgreSQL lacks MERGE, CYCLE or subscripts on jsonb.
+	if db.Engine == catalog.Postgres && schema.Version < 150000 && newerSyntax.MatchString(fmt.Sprint(err)) {
+		return nil
+	}
+	return err
 }
 
 func verdict(analysis *analyzer.Analysis, err error) string {

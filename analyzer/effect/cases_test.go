@@ -32,7 +32,10 @@ func TestCases(t *testing.T) {
 				w := newWorld(t, server.Create(t, schema...))
 				for _, line := range cases {
 					sql, want, _ := strings.Cut(line, " =>")
-					w.checkCase(t, sql, strings.TrimSpace(want))
+					sql, needs15 := strings.CutPrefix(sql, "{pg15} ")
+					if !needs15 || w.catalog.Version >= 150000 {
+						w.checkCase(t, sql, strings.TrimSpace(want))
+					}
 				}
 			})
 		}

@@ -117,8 +117,11 @@ func (w *world) verify(t *testing.T, write string, reach *effect.Reach) error {
 	}
 	after := w.rows(t, tx)
 	doubtful := slices.ContainsFunc(reach.Changes, func(c *effect.Change) bool { return c.AtMost })
+	// MySQL 9.6 no longer has InnoDB follow foreign keys, and leaves out some cascades, such as those of REPLACE.
+	skipsCascades := w.Engine == catalog.MySQL && w.catalog.Version >= 90600
 	for _, tag := range slices.Sorted(maps.Keys(before)) {
-		if fault := fault(found[tag], before[tag], after[tag], doubtful); fault != "" {
+		fault := fault(found[tag], before[tag], after[tag], doubtful)
+		if fault != "" && (fault != "did not change" || !skipsCascades) {
 			t.Errorf("%s: the row %s %s", write, before[tag], fault)
 		}
 	}

@@ -13,6 +13,14 @@ import (
 	"github.com/locksql/locksql/internal/testkit"
 )
 
+// SkipBefore skips a test of something that PostgreSQL gained in a major version.
+func (s *Server) SkipBefore(t testing.TB, major int) {
+	t.Helper()
+	if testkit.Get(strconv.Atoi(s.Query(t, "SHOW server_version_num")[0][0]))(t) < major*10000 {
+		t.Skipf("needs PostgreSQL %d", major)
+	}
+}
+
 // PgBouncer puts a stock PgBouncer before a PostgreSQL server until the test ends.
 // It pools by transaction, with one session for each database and account.
 func (s *Server) PgBouncer(t testing.TB) *Server {

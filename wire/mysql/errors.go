@@ -51,6 +51,7 @@ var states = map[string][]uint16{
 	"25006": {1290, 1792, 1836},                               // read-only
 	"2BP01": {1553, 1701, 1828, 1829, 3730},                   // other objects depend on it
 	"3D000": {1046, codeNoSuchDatabase},                       // no such database
+	"40001": {1020},                                           // a row changed after the snapshot, which MariaDB checks from 11.6
 	"40P01": {codeDeadlock},
 	"42501": {1044, codeAccessDenied, codeTableDenied, codeColumnDenied, 1227, codeExplainDenied, 1370, codeNoDefiner},
 	"42601": {1064, 1136, 1149, 1221, 1222, 1241, 1248, 1582}, // syntax

@@ -26,6 +26,7 @@ CREATE VIEW negative AS SELECT id FROM big inside WHERE loose < 0 ORDER BY id LI
 // Of 30,000 rows in big, 2,000 may be examined quietly and 5,000 at most.
 var verdicts = map[weight.Verdict][]string{
 	weight.OK: {
+		"(SELECT id FROM small LIMIT 3) ORDER BY id DESC LIMIT 1",
 		"SELECT 1 LIMIT 1",
 		"SELECT * FROM big WHERE id = 7 LIMIT 1",
 		"SELECT * FROM big WHERE id = -1 LIMIT 1",

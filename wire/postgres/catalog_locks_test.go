@@ -61,6 +61,7 @@ func TestTheCatalogIsReadAroundALockedTable(t *testing.T) {
 }
 
 func TestRowSecurityIsFollowedThroughViews(t *testing.T) {
+	servers.Get(t, catalog.Postgres).SkipBefore(t, 15)
 	db := create(t, `CREATE TABLE t (id int); ALTER TABLE t ENABLE ROW LEVEL SECURITY;
 		CREATE VIEW as_owner AS TABLE t; CREATE VIEW as_writer AS TABLE t; ALTER VIEW as_writer OWNER TO writer;
 		CREATE VIEW as_caller WITH (security_barrier, security_invoker = on, check_option = local) AS TABLE t; CREATE VIEW nested AS TABLE as_caller;

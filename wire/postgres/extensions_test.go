@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -131,10 +132,11 @@ func TestRowsKeptElsewhereAreTiedToTheirTableOrLeftOut(t *testing.T) {
 			VALUES ('public.visits_1_chunk'::regclass, ARRAY['email'], ARRAY['at'])`)
 	var got []string
 	for _, r := range connect(t, db.Target(servers.Reader)).catalog.Relations {
+		slices.Sort(r.PartitionKey)
 		got = append(got, fmt.Sprint(r.Table, " ", r.Kind, r.PartitionKey, r.IsPartition, strings.Contains(r.Definition, "email")))
 	}
 	same(t, "relations", got, []string{
 		"summary materialized view[at] false true", "summary_chunk materialized view[] true true",
-		"visits table[email at] false false", "visits_1_chunk table[] true false",
+		"visits table[at email] false false", "visits_1_chunk table[] true false",
 	})
 }
