@@ -41,6 +41,13 @@ func (c *console) answerCall(ctx context.Context, call view.Call) {
 		if len(runs) > 0 {
 			state.Running, state.RunningSQL = runningTime(runs), startOf(runs[0].SQL)
 		}
+		if call.WithChanges {
+			changes := c.gate.Changes.List()
+			for _, change := range changes[:min(len(changes), listedChanges)] {
+				state.Changes = append(state.Changes,
+					view.Change{Change: change, Undone: change.UndoneBy != "", Unconfirmed: change.Unconfirmed})
+			}
+		}
 		call.Reply(view.Reply{State: state})
 	case call.Verb == "":
 		columns := c.listColumns(ctx).find(call.Filter)

@@ -7,6 +7,7 @@ import (
 	"net/url"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
 )
 
@@ -21,7 +22,9 @@ type Call struct {
 
 // Request asks for a console's state or, with a Filter, for the columns that pass it.
 type Request struct {
-	Filter *Filter `json:",omitzero"`
+	// WithChanges adds the recent changes to the state.
+	WithChanges bool    `json:",omitzero"`
+	Filter      *Filter `json:",omitzero"`
 	// Verb, unless empty, is done to those columns. What loosens is put to the human as a question.
 	Verb Verb `json:",omitzero"`
 }
@@ -39,6 +42,14 @@ type State struct {
 	Requests, Proposed int
 	// Running says how far the heavy statements and the DDL have come, and RunningSQL starts the oldest.
 	Running, RunningSQL string
+	// Changes come with the newest first.
+	Changes []Change
+}
+
+// Change is a ticket.Change, with what its stored form leaves out.
+type Change struct {
+	ticket.Change
+	Undone, Unconfirmed bool
 }
 
 // Verb is what the human does to columns.

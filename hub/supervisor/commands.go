@@ -21,6 +21,7 @@ var help = [][2]string{
 	{":unmask [LOCK]", "let the agent ask for unmasked output, or stop"},
 	{":cancel [LOCK]", "cancel the heavy statements and the DDL that are running (or Ctrl-X)"},
 	{":revoke [LOCK] [ID]", "end every grant, a lock's, or one"},
+	{":undo [LOCK] [ID]", "list the recent changes, or undo one"},
 	{":start [LOCK]", "start stopped locks, and those added since"},
 	{":stop [LOCK]", "end a lock's session"},
 	{":web", "print a new link to the page"},
@@ -68,7 +69,7 @@ func (s *supervisor) command(words []string) {
 		named := s.find(rest[0])
 		if named != nil {
 			locks, rest = []*lock{named}, rest[1:]
-		} else if verb != ":revoke" {
+		} else if verb != ":revoke" && verb != ":undo" {
 			s.say(ticket.Normal, "no lock is called "+rest[0])
 			return
 		}
@@ -78,7 +79,7 @@ func (s *supervisor) command(words []string) {
 		for _, l := range locks {
 			l.command(verb, rest)
 		}
-	case ":review", ":scan", ":results", ":unmask":
+	case ":review", ":scan", ":results", ":unmask", ":undo":
 		l := s.only(locks, verb)
 		if l != nil {
 			l.command(verb, rest)

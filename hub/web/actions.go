@@ -117,7 +117,8 @@ func (p *Page) act(w http.ResponseWriter, a *action) error {
 // record puts an approver's name to what they do beside deciding tickets. If it fails, that must not happen.
 func (p *Page) record(a *action, profile, what string) error {
 	return p.Audit.AppendSynced(audit.Record{
-		Event: audit.Notice, Profile: profile, Reason: what, Approver: a.approver().ID, Facade: facade,
+		Event: audit.Notice, Project: p.Project.Root, Profile: profile, Reason: what,
+		Approver: a.approver().ID, Facade: facade,
 	})
 }
 

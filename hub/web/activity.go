@@ -21,7 +21,7 @@ const (
 // kindOf sorts a record into what the timeline tells apart. A record that the next one repeats has no kind.
 func kindOf(r *audit.Record) string {
 	switch r.Event {
-	case audit.Pending, audit.Auto:
+	case audit.Pending, audit.Auto, audit.Script:
 		return ""
 	case audit.Refused, audit.Denied, audit.Timeout, audit.Abandoned:
 		return "stopped"
@@ -42,7 +42,7 @@ func agentOf(r *audit.Record) string {
 	if r.Peer == nil {
 		return ""
 	}
-	return cmp.Or(r.User, "unnamed")
+	return cmp.Or(r.Agent, r.User, "unnamed")
 }
 
 // lane is what one agent did at one lock: a count for each bar of its chart.
@@ -159,7 +159,7 @@ func (s *screen) sources(records []*audit.Record, a *activity) (sources []source
 				of.lock = lock.Name
 			}
 		}
-		if of.lock == "" && record.Profile != "" {
+		if of.lock == "" && record.Profile != "" || cmp.Or(record.Project, s.Project.Root) != s.Project.Root {
 			continue
 		}
 		agents[of.agent] = true

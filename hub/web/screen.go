@@ -124,7 +124,7 @@ func (s *screen) gather() {
 	for i, lock := range s.Locks {
 		if lock.Call != nil {
 			calls.Go(func() {
-				reply, _ := lock.Call(ctx, view.Request{})
+				reply, _ := lock.Call(ctx, view.Request{WithChanges: s.Name == "activity"})
 				s.Locks[i].State = reply.State
 			})
 		}

@@ -31,6 +31,9 @@ func (c card) SQL() []piece {
 	return colour(c.dialect, cmp.Or(c.Private.SQL, c.MaskedSQL), c.Private.Highlights)
 }
 
+// Coloured is for a statement of a script.
+func (c card) Coloured(sql string) []piece { return colour(c.dialect, sql, nil) }
+
 // offered returns what a ticket's console has shown of it. Under lox run, a ticket is never shown without that.
 func (p *Page) offered(id string) (exact []byte, ready bool) {
 	if p.Consoles == nil {

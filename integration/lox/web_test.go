@@ -70,8 +70,27 @@ func TestThePageDecidesEachKindOfTicket(t *testing.T) {
 
 	testkit.Contains(t, want(t, decide(s.Query(write), "Nnot today\r", "'a literal'"), "denied", "").JSON, "not today")
 	s.wrote(0)
-	want(t, decide(s.Query(write), "y", "1 row"), "ok", "")
+	pending = s.Query(write)
+	b.showing(pending.Ticket)
+	b.until("document.querySelector('td:has(del)').textContent === '0 → 1'")
+	b.press("t")
+	tried := make(chan drive.Answer, 1)
+	go func() { tried <- s.resume(pending.Ticket) }()
+	b.sees("rolled back", "tried")
+	s.wrote(0)
+	b.press("y")
+	want(t, <-tried, "ok", "")
 	s.wrote(1)
+
+	b.press("4")
+	b.click("[id^=change-] button")
+	b.until("document.querySelector('.ticket td:has(del)')?.textContent === '1 → 0'")
+	b.press("y")
+	b.sees("is undone")
+	s.wrote(0)
+
+	s.Write("script.sql", strings.Repeat("INSERT INTO customers (visits) VALUES (2);", 50)+"DELETE FROM customers WHERE id > 1")
+	want(t, decide(s.CLI("apply", "--wait", "0s", "script.sql"), "y", "49 more with other values", "DELETE FROM"), "ok", "")
 	want(t, decide(s.Query("ALTER TABLE customers ADD COLUMN points integer"), "y", "schema change"), "ok", "")
 	want(t, decide(s.Query("SELECT id FROM customers ORDER BY email"), "y", "What the agent gets"), "ok", "[[1]]")
 

@@ -101,6 +101,8 @@ function tellNews(waiting) {
   for (const message of said) if (isNew(message.dataset.said)) toast(message.cloneNode(true));
   const fresh = waiting.filter((item) => isNew(item.dataset.waits));
   seen = new Set([...said.map((item) => item.dataset.said), ...waiting.map((item) => item.dataset.waits)]);
+  const awaited = acted?.leadsToTicket && Date.now() - acted.at < 60000 && fresh.find((item) => item.dataset.ticketOf === acted.lock);
+  if (awaited) go(`/tickets?ticket=${awaited.dataset.waits}`);
   if (!fresh.length || document.hasFocus() || window.Notification?.permission !== 'granted') return;
   try {
     new Notification('locksql', { body: fresh.at(-1).textContent, tag: 'locksql', renotify: true }).onclick = () => focus();
@@ -162,7 +164,8 @@ addEventListener('submit', async (event) => {
   if (!verb || acting || performance.now() - form.closest('[data-decides]')?.shownAt < ignoredAtFirst) return;
   const fields = new URLSearchParams(new FormData(form, event.submitter));
   acting = true;
-  acted = { lock: fields.get('lock'), at: Infinity };
+  // A button that approves nothing, such as Undo or trying a change, leads to a new ticket.
+  acted = { lock: fields.get('lock'), at: Infinity, leadsToTicket: event.submitter?.formNoValidate };
   document.body.classList.add('busy');
   try {
     await send(verb, fields.toString());
