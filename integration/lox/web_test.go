@@ -90,7 +90,7 @@ func TestThePageDecidesEachKindOfTicket(t *testing.T) {
 	s.wrote(0)
 
 	s.Write("script.sql", strings.Repeat("INSERT INTO customers (visits) VALUES (2);", 50)+"DELETE FROM customers WHERE id > 1")
-	want(t, decide(s.CLI("apply", "--wait", "0s", "script.sql"), "y", "49 more with other values", "DELETE FROM"), "ok", "")
+	want(t, decide(s.CLI("apply", "--wait", "0s", "script.sql"), "y", "more with other values, up to statement 50", "DELETE FROM"), "ok", "")
 	want(t, decide(s.Query("ALTER TABLE customers ADD COLUMN points integer"), "y", "schema change"), "ok", "")
 	want(t, decide(s.Query("SELECT id FROM customers ORDER BY email"), "y", "What the agent gets"), "ok", "[[1]]")
 
