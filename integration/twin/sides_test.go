@@ -250,7 +250,7 @@ func (s *side) result(object []byte, text string, err error) answer {
 		delete(members, repeated)
 	}
 	rest, _ := rpc.Marshal(members)
-	got.rest = string(rest) + lines[0] + strings.Join(lines[1+len(rows):], " ")
+	got.rest = ticketID.ReplaceAllString(string(rest)+lines[0]+strings.Join(lines[1+len(rows):], " "), "ID")
 	return got
 }
 
