@@ -5,6 +5,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func TestAPoolOfOneSessionServesEveryKindOfRequest(t *testing.T) {
@@ -84,4 +85,14 @@ func TestMariaDBsHistoryIsMaskedAsItsTable(t *testing.T) {
 	f.want(f.plan("SELECT id FROM seen FOR SYSTEM_TIME ALL LIMIT 1"), "ok", "can steer")
 	got, _ := f.approved("UPDATE customers SET country = 'LU' WHERE id = 2")
 	f.want(got, "ok", `"affected":1`)
+}
+
+func TestATicketForSomeRowsNamesNoPartition(t *testing.T) {
+	db := servers.Get(t, catalog.Postgres).Create(t, `CREATE TABLE log (id int) PARTITION BY LIST (id);
+		CREATE TABLE log_rest PARTITION OF log DEFAULT; INSERT INTO log VALUES (1)`)
+	f := newFixture(t, db, "tier = 'ddl'")
+	_, shown := f.approved("DELETE FROM log WHERE id = 1")
+	lacks(t, shown.whole(), "below it")
+	_, shown = f.approved("TRUNCATE log")
+	testkit.Contains(t, shown.whole(), "below it, public.log_rest")
 }

@@ -43,6 +43,9 @@ func TestHonestReadsRun(t *testing.T) {
 		engines++
 		t.Logf("the gate ran %d of the %d reads that the engine runs", ran, tried)
 	})
+	if engines == len(servers.Engines) {
+		servers.Get(t, catalog.Postgres).SkipBefore(t, 15)
+	}
 	for _, line := range reads {
 		if engines == len(servers.Engines) && !valid[line] {
 			t.Errorf("no engine runs %s", line)

@@ -31,7 +31,7 @@ func TestBytesThatAreNotUTF8AreShownEscaped(t *testing.T) {
 	each(t, "", func(t *testing.T, f *fixture) {
 		f.db.Server.Exec(t, "DROP DATABASE "+f.db.Name+" WITH (FORCE)", "CREATE DATABASE "+f.db.Name+" TEMPLATE template0 ENCODING 'SQL_ASCII' LOCALE 'C'")
 		_ = f.db.DB.Ping() // drops the connection that went with the old database
-		f.db.Exec(t, `CREATE TABLE words (word text); INSERT INTO words VALUES (E'caf\xe9')`)
+		f.db.Exec(t, `CREATE TABLE words (word text); INSERT INTO words VALUES (E'caf\xe9')`, "GRANT SELECT ON words TO reader")
 		f.auto().wantRows(f.query("SELECT word FROM words"), `[["caf\\xe9"]]`)
 		f.wantRows(f.query("SELECT count(*) FROM words"), "[[1]]")
 	}, catalog.Postgres)

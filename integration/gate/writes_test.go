@@ -48,6 +48,7 @@ func TestAWriteOverAJoinShowsEachChangedRowOnce(t *testing.T) {
 
 func TestMergeShowsTheRowsThatItChangesAndKeepsItsBound(t *testing.T) {
 	each(t, writeTier, func(t *testing.T, f *fixture) {
+		f.db.SkipBefore(t, 15)
 		f.db.Analyze(t)
 		got, shown := f.approved(`MERGE INTO orders o USING (VALUES (1), (2), (4)) s (id) ON o.id = s.id
 			WHEN MATCHED AND total = 10 THEN DO NOTHING WHEN MATCHED THEN UPDATE SET total = 0 WHEN NOT MATCHED THEN INSERT VALUES (id, 3, 5)`)

@@ -168,7 +168,8 @@ func subjectOf(change *effect.Change) string {
 }
 
 func tablesOf(change *effect.Change) string {
-	if len(change.Below) == 0 {
+	// The rows of a partition are its table's, and most writes touch few partitions of many.
+	if len(change.Below) == 0 || change.Below[0].IsPartition && change.Event < catalog.Truncate {
 		return change.Table.String()
 	}
 	return change.Table.String() + " and, below it, " + listed(change.Below)
