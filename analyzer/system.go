@@ -2,6 +2,7 @@ package analyzer
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -111,6 +112,10 @@ func (w *walker) systemTable(name catalog.Name) *table {
 		return known.(*table)
 	}
 	columns, err := w.options.SystemColumns(w.dialect.QuoteName(name.Schema) + "." + w.dialect.QuoteName(name.Table))
+	refused, isRefusal := errors.AsType[*refusal.Refusal](err)
+	if isRefusal {
+		panic(refused.WithHint("this server may lack %s, or the account a privilege; of MySQL's sys, try the x$ view", name))
+	}
 	if err != nil {
 		w.system.failure = err
 		panic(refusal.New(refusal.SystemObject, "the columns of %s cannot be read", name))
