@@ -73,7 +73,7 @@ var rules = map[Code]struct {
 	Size:         {Rewrite, "select the columns as they are stored"},
 	Forbidden:    {Stop, ""},
 	Function:     {Rewrite, "use a common built-in function, or the bare column"},
-	SystemObject: {Rewrite, "get metadata from tables and describe"},
+	SystemObject: {Rewrite, "structure, settings and counters can be read with a query; statistics and credentials cannot"},
 	NoLimit: {Rewrite,
 		"end the statement with LIMIT n (LIMIT 1 for an aggregate), or use query, which adds one"},
 	LimitTooHigh:      {Rewrite, "lower the LIMIT to limits.max_rows"},

@@ -20,6 +20,9 @@ var settingPhrases = map[string]string{
 
 // show returns nil, having read nothing, for a statement of another kind.
 func (p *parser) show() *Show {
+	if !listed(p.tok.key, "SHOW DESCRIBE DESC PRAGMA") {
+		return nil
+	}
 	s := &Show{}
 	switch {
 	case p.has(pragmas) && p.is("PRAGMA") && p.peek(2).key != "=":

@@ -231,6 +231,7 @@ func TestSearchAndDescribeSeveral(t *testing.T) {
 		if err == nil {
 			t.Fatal("the index is valid")
 		}
+		f.want(call(t.Context(), f, rpc.MethodDescribe, api.DescribeRequest{Table: "pg_locks"}), "E_SYSTEM_OBJECT", "query")
 		f.want(f.describe("orders"), "ok", "no plan uses: broken", "row policy (total < 25)", "trigger quiet on update")
 		f.want(call(t.Context(), f, rpc.MethodSearch, api.SearchRequest{Text: "refund"}), "ok", `"total":1`)
 		f.want(call(t.Context(), f, rpc.MethodSearch, api.SearchRequest{Text: "zelda"}), "ok", `"total":0`)

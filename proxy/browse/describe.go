@@ -7,8 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/locksql/locksql/analyzer"
 	"github.com/locksql/locksql/analyzer/builtin"
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
@@ -75,6 +77,10 @@ func (b *Browser) Describe(ctx context.Context, caller ticket.Requester, request
 	relation, err := s.Analyzer.Resolve(request.Table)
 	if err != nil {
 		return api.Description{}, err
+	}
+	if relation == analyzer.Counters {
+		return api.Description{}, refusal.New(refusal.SystemObject, "the server's own relations are not described").
+			WithHint("read it with a query")
 	}
 	shown := definitions{s, b.Report, relation}
 	paste := func(parts []string) (pasted []string) {

@@ -86,7 +86,11 @@ func (c *conn) readCatalog(ctx context.Context, b *builder, commentEncoding stri
 	err := c.exchange(ctx, beginSnapshot, askPath, query(searchPathSQL, 2, b.addSchema), c.settingsStep(systemPath, ownTimeout, func(r row) error {
 		b.fingerprint.sessionPath = r.text(0)
 		return nil
-	}), noJIT, b.findStorage(),
+	}), noJIT, b.findStorage(), query(anyExtensionSQL, 1, func(row) {
+		extensions := query(extensionsSQL, 2, func(r row) { b.Extensions[r.text(0)] = r.text(1) })
+		extensions.args = []string{array(builtin.ExtensionFunctions())}
+		b.storageSteps = append(b.storageSteps, extensions)
+	}),
 		query(schemaDigestSQL, 2, func(r row) { b.fingerprint.snapshot, b.fingerprint.digest = r.text(0), r.text(1) }))
 	if err == nil && b.skipLocked {
 		err = c.exchange(ctx, query(lockedSQL, 1, func(r row) { b.locked = append(b.locked, r.text(0)) }))
@@ -95,10 +99,8 @@ func (c *conn) readCatalog(ctx context.Context, b *builder, commentEncoding stri
 		return err
 	}
 	b.fingerprint.pinnedPath = pinnedPath(b.SearchPath)
-	extensions := query(extensionsSQL, 2, func(r row) { b.Extensions[r.text(0)] = r.text(1) })
-	extensions.args = []string{array(builtin.ExtensionFunctions())}
 	err = c.exchange(ctx, c.settingsStep(b.fingerprint.pinnedPath, ownTimeout, nil), waitBriefly,
-		query(overloadsSQL, 8, b.addOverload), extensions,
+		query(overloadsSQL, 8, b.addOverload),
 		query(typesSQL, 6, b.addType),
 		query(relationsSQL, 8, b.addRelation),
 		printing(columnsSQL, 10, b.addColumn),
@@ -148,7 +150,7 @@ type builder struct {
 	locked     []string
 	// prints are the steps that read views' definitions and tables' policies.
 	prints []step
-	// storageSteps ask the extensions that keep rows elsewhere, and spread holds the tables whose rows those are.
+	// storageSteps ask about extensions, and spread holds the tables whose rows one of them keeps elsewhere.
 	storageSteps []step
 	spread       map[catalog.Name]*catalog.Relation
 	copies       map[*catalog.Relation]bool

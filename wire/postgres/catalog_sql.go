@@ -43,6 +43,8 @@ const (
 				EXISTS (SELECT FROM pg_operator b WHERE b.oprname = p.oprname AND b.oprkind = p.oprkind AND b.oid < 16384::oid)
 			FROM pg_operator p WHERE ` + userCodeSQL + `) o (class, id, version, name, schema, visible, fewest, most, parameters, rivalled)`
 
+	anyExtensionSQL = `SELECT 1 FROM pg_extension WHERE oid >= 16384::oid LIMIT 1`
+
 	// A name counts if one of its functions is immutable and in C, or is listed in $1. Its others are mostly
 	// wrappers in SQL, and none of them may be volatile or run as its owner.
 	extensionsSQL = `WITH member AS MATERIALIZED (SELECT classid, objid FROM pg_depend
