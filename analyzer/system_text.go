@@ -112,11 +112,13 @@ func (w *walker) edit(s *scope, edits ...edit) {
 
 // filled completes a piece of SQL from a system file.
 func (w *walker) filled(sql string) string {
+	personal := "" // which takes the lineage of every relation
 	if strings.Contains(sql, "{personal}") {
-		sql = strings.Replace(sql, "{personal}", w.dialect.QuoteString(w.personal().inEngine), 1)
+		personal = w.personal().inEngine
 	}
 	settings := strings.Join(builtin.Fact(w.catalog.Engine, "settings").Words, "|")
 	return strings.NewReplacer(
+		"{personal}", w.dialect.QuoteString(personal),
 		"{settings}", "'^("+strings.NewReplacer(".", "[.]", "*", "[a-z0-9_]*").Replace(settings)+")$'",
 		"{literals}", w.dialect.QuoteString(builtin.Fact(w.catalog.Engine, "literals").SQL),
 	).Replace(sql)

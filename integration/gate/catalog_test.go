@@ -73,7 +73,7 @@ func TestSecretSettingsAndOtherDatabasesAreLeftOut(t *testing.T) {
 			f.wantRows(f.query("SELECT 1 FROM pg_settings WHERE 1 / (length(setting) * 0 + (name <> 'hba_file')::int) = 0"), "[]")
 			return
 		}
-		other := f.db.Server.Create(t, "CREATE TABLE elsewhere (id integer)")
+		other := f.db.Create(t, "CREATE TABLE elsewhere (id integer)")
 		lacks(t, f.want(f.query("SHOW DATABASES"), "ok", f.db.Name).all, other.Name)
 		f.wantRows(f.query("SELECT 1 FROM information_schema.columns WHERE table_name = 'elsewhere'"), "[]")
 		f.want(f.query("SHOW TABLES FROM "+other.Name), "E_DATABASE_NOT_SERVED")

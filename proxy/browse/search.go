@@ -95,7 +95,7 @@ func (d definitions) match(terms []string) found {
 	for _, word := range name {
 		covered += note([]string{word}, 1) / float64(len(name))
 	}
-	weight := inTable * (1 + 2*math.Pow(covered, 3))
+	weight := inTable * (1 + 2*covered*covered*covered)
 	if d.relation.Kind != catalog.Table {
 		f.Kind, weight = d.relation.Kind, weight*viewShare
 	}
