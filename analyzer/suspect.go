@@ -10,7 +10,7 @@ const (
 	suspectAddress = `(?<!` + inAddress + `)(?:\w+'+)?` + inAddress + `+(?:@|%40|\\[u]0040|\uff20)` + inAddress + `*[.\uff0e]` +
 		inAddress + `+|://[^\s/]*:[^\s/]*@|(?<!` + inAddress + `)` + inAddress + `*%2[0589]` + inAddress + `+`
 	// suspectNumber is seven digits or more that start no date, or an IBAN.
-	suspectNumber = `(?<![\d_])(?<!\d[.-])(?![12]\d{3}-[01]\d-[0-3]\d(?![\d-]))[+(]*` + digit + `(?:` + betweenDigits + `{0,3}` +
+	suspectNumber = `(?<![\d_])(?<!\d[.-])(?!(?:[12]\d{3}|0000)-[01]\d-[0-3]\d(?![\d-]))[+(]*` + digit + `(?:` + betweenDigits + `{0,3}` +
 		digit + `){6,}(?:\s*(?:x|ext\.?)\s*\d+)?|(?<![a-z])[a-z]{2}\d\d(?:` + betweenDigits + `?[a-z\d]){11,}`
 	digit          = `[\d\uff10-\uff19]`
 	betweenDigits  = `[\s()./\u00a0\u2009-\u2015\u202f\u2212\uff0d-]`

@@ -292,10 +292,15 @@ func (w *walker) show(top scope, node *syntax.Show) {
 		w.showBySelect(top, node, entry.SQL)
 		return
 	}
-	if slices.ContainsFunc(w.catalog.OtherDatabases, func(other string) bool { return w.sameTable(other, node.Database) }) {
-		panic(w.refusal(refusal.DatabaseNotServed, at, "database %s is not served here", shortened(node.Database)))
+	database := cmp.Or(node.Database, w.catalog.Database)
+	if len(node.Table) > 1 {
+		database = node.Table[0].Text
 	}
-	if node.Table != nil && !builtin.SystemSchema(w.dialect, node.Table[0].Text) {
+	switch {
+	case builtin.SystemSchema(w.dialect, database) && !slices.Contains(w.catalog.OtherDatabases, database):
+	case len(w.catalog.OtherDatabases) > 0 && !w.sameTable(database, w.catalog.Database):
+		panic(w.refusal(refusal.DatabaseNotServed, at, "database %s is not served here", shortened(database)))
+	case node.Table != nil:
 		w.resolve(node.Table)
 	}
 	w.readSystem(entry.Class, "SHOW "+node.Form)
@@ -304,7 +309,7 @@ func (w *walker) show(top scope, node *syntax.Show) {
 	for _, word := range entry.Words {
 		name, _, _ := strings.Cut(word, ":")
 		result.Columns = append(result.Columns, catalog.Column{
-			Name: strings.Replace(name, "*", cmp.Or(node.Database, w.catalog.Database), 1),
+			Name: strings.Replace(name, "*", database, 1),
 		})
 	}
 	if node.Where != nil && holdsSubquery(node.Where) {
