@@ -11,6 +11,8 @@ import (
 const (
 	MaxScriptLength     = 4 << 20
 	MaxScriptStatements = 20_000
+	// MaxScriptDDL is lower, since the schema is read again after each.
+	MaxScriptDDL = 1000
 )
 
 // Part is one statement of a script, with its comments blanked, and the line on which it starts.
@@ -72,8 +74,9 @@ func Split(d Dialect, script string) (parts []Part) {
 			continue
 		}
 		raw, ends := l.raw(), l.raw() == ";" && delimiter == ";" && body.depth <= 0
-		if delimiter != ";" && kind != TokenString && kind != TokenQuotedName && kind != TokenComment {
-			// The lexer takes END$$ for one word.
+		isQuoted := kind == TokenString || kind == TokenQuotedName || kind == TokenComment || kind == TokenInvalid && !isDigit(raw[0])
+		if delimiter != ";" && !isQuoted {
+			// The lexer takes END$$ for one word, and 1$$ for a fault.
 			raw, _, ends = strings.Cut(l.sql[l.start:min(l.pos+len(delimiter)-1, len(l.sql))], delimiter)
 			raw = raw[:min(len(raw), l.pos-l.start)]
 		} else if ends {

@@ -26,6 +26,7 @@ func TestScriptsAreSplitWhereTheEngineWould(t *testing.T) {
 		{MySQL, procedure + "; B", "1:" + procedure + "|1:B"},
 		{MySQL, "delimiter $$\r\n" + procedure + "$$\r\nA '$$'; B $$\r\nDELIMITER ;\r\nC; # d;\nD", "2:" + procedure + "|3:A '$$'; B|5:C|6:D"},
 		{MySQL, "DELIMITER //\nA / 2//B //\nDELIMITER ;;\nC; D;;", "2:A / 2|2:B|4:C; D"},
+		{MySQL, "DELIMITER $$\nA 1$$ B /* $$ C", "2:A 1|2:B /* $$ C"},
 		{MySQL, `A 'it\'s; x'; B`, `1:A 'it\'s; x'|1:B`},
 		{SQLite, strings.Repeat("A;", MaxScriptStatements+1), "more than 20000"},
 		{SQLite, strings.Repeat(" ", MaxScriptLength+1), "longer than 4 MiB"},

@@ -101,6 +101,9 @@ func (c *Checked) scriptFacts() []ticket.Line {
 			"now, and each is checked again in its turn", foreseen+1))
 	}
 	for _, step := range c.steps {
+		if step.isDeferred && !step.isInner {
+			facts = append(facts, line(ticket.Danger, "statement %d can be checked only in its turn, and is not counted or bounded", step.number))
+		}
 		if !step.isInner || step.Heavy {
 			weight := slices.DeleteFunc(step.weightFacts(), func(fact ticket.Line) bool { return fact.Role == ticket.Detail })
 			facts = append(facts, step.numbered(slices.Concat(step.effectFacts(), weight))...)

@@ -9,6 +9,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/effect"
 	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -82,6 +83,9 @@ func (p *Planner) Preview(ctx context.Context, c *Checked) *Checked {
 	for _, step := range c.statements() {
 		if step.Tier() >= syntax.TierDDL {
 			c.lost = append(c.lost, step.losses(ctx, deadline)...)
+		} else if c.Script && step.Exceeded > 0 {
+			c.lost = append(c.lost, line(ticket.Danger, "statement %d reached %d rows of one table in its last run, and "+
+				"may now reach as many in each", step.number, step.Exceeded))
 		}
 	}
 	c.foresee(ctx)

@@ -30,7 +30,9 @@ type place struct {
 	// shape is the same for statements that differ only in their values.
 	shape string
 	// isInner marks one that is neither the first nor the last of its shape, whose checks of definitions cover it.
-	isInner, isForeseen bool
+	isInner bool
+	// isForeseen marks one that follows DDL, and isDeferred one of those that cannot even be analysed yet.
+	isForeseen, isDeferred bool
 }
 
 // statements are a script's steps, or else the one statement.
@@ -63,6 +65,13 @@ func (p *Planner) analyseScript(ctx context.Context, snapshot *schema.Snapshot, 
 		if command != nil {
 			ddl, unsure, snapshot = ddl+1, unsure || !onlyAdds(command), a.Snapshot.After(a.Analysis)
 		}
+		if ddl > syntax.MaxScriptDDL {
+			return nil, refusal.New(refusal.TooComplex, "the script holds more than %d DDL statements", syntax.MaxScriptDDL).
+				WithHint("send it in several parts")
+		}
+		if a.isForeseen {
+			a.Snapshot = whole.Snapshot // a guess at the schema is as large as the real one, and has served
+		}
 		whole.steps = append(whole.steps, (&Estimated{Analysed: a}).Unchecked())
 	}
 	whole.sumUp()
@@ -87,13 +96,12 @@ func (p *Planner) analyseStep(
 		slices.Contains(schemaFreeCodes, refused.Code) || strings.Contains(step.SQL, "${") {
 		return a, err
 	}
-	step.parsed = nil
+	step.parsed, step.isDeferred = nil, true
 	return &Analysed{
 		Request: step, Snapshot: foreseen, loggedSQL: report.MaskAllLiterals(foreseen.Dialect(), step.SQL),
 		Analysis: &analyzer.Analysis{
 			Tier: tidied.Statement.Tier, Verb: tidied.Statement.Verb, Reach: &effect.Reach{}, NeedsHuman: true,
-			Causes:   []analyzer.Cause{{Kind: analyzer.Untraced, Detail: "a statement that depends on earlier DDL"}},
-			Warnings: []string{fmt.Sprintf("statement %d can be checked only in its turn, and is not counted or bounded", step.number)},
+			Causes: []analyzer.Cause{{Kind: analyzer.Untraced, Detail: "a statement that depends on earlier DDL"}},
 		},
 	}, nil
 }
@@ -344,7 +352,7 @@ func (r *runner) carryBounds(ctx context.Context, foreseen, fresh *Checked) (Che
 		switch {
 		case fresh.Analysis.Write == nil:
 			continue
-		case foreseen.changes == nil:
+		case foreseen.isDeferred:
 			n.err, fresh.RowBound = errDepends, wire.NoBound
 		case at >= 0:
 			n = foreseen.changes[at]
