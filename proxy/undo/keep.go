@@ -128,19 +128,24 @@ func (k *Keeper) Exec(ctx context.Context, tx *wire.Tx, write Write, rows wire.R
 	if err != nil {
 		return written, err
 	}
-	for _, t := range c.tables {
-		if err == nil && returned.room < 0 && !k.Sample {
-			err = errTooLarge
-		} else if err == nil {
-			err = c.readNew(ctx, t, returned.rows, written)
-		}
-		returned.rows = nil
+	if returned.room < 0 {
+		k.GiveUp(errTooLarge.Error())
 	}
-	if !c.accountsFor(written) && err == nil {
+	for i := 0; i < len(c.tables) && err == nil && k.NotKept == ""; i++ {
+		err, returned.rows = c.readNew(ctx, c.tables[i], returned.rows, written), nil
+	}
+	switch {
+	case err != nil && tx.State() != wire.TxOpen:
+		return written, err
+	case err != nil:
+		// The write stands, and a client could commit it: it must not be told of a failure.
+		k.GiveUp("its rows could not be read back")
+		return written, nil
+	case !c.accountsFor(written):
 		k.GiveUp(reasonUnexpected)
 	}
 	c.keep()
-	return written, c.survive(err)
+	return written, nil
 }
 
 const reasonUnexpected = "it changed other rows than could be foreseen"
@@ -160,7 +165,12 @@ func (c *capture) survive(err error) error {
 
 // returns reports whether the write is made to return its new rows.
 func (c *capture) returns() bool {
-	switch sql := c.tables[0].sql; c.write.Verb {
+	isRule := func(trigger catalog.Trigger) bool { return trigger.IsRule }
+	sql, target := c.tables[0].sql, c.tables[0].relation
+	if target.Kind != catalog.Table || target.FilteredBy != nil || slices.ContainsFunc(target.Triggers, isRule) {
+		return false // RETURNING could make it fail
+	}
+	switch c.write.Verb {
 	case "INSERT", "REPLACE":
 		return sql.returns || c.write.Returns
 	case "UPDATE":
@@ -306,15 +316,15 @@ func (c *capture) add(t *reached, edit Edit) {
 }
 
 func (c *capture) foreseeInserted(ctx context.Context, t *reached, change *effect.Change) error {
-	t.Columns = slices.DeleteFunc(t.Columns, func(name string) bool { return !slices.Contains(change.Filled, name) })
-	sql := change.Offered(t.Columns)
+	sql, shown := change.Offered(change.Filled), &Table{Columns: change.Filled, relation: t.relation, sql: t.sql}
 	if sql == "" {
 		return nil
 	}
-	rows, err := c.rows(ctx, t.Table, c.write.Bind(sql)+c.limit(), "")
+	rows, err := c.rows(ctx, shown, c.write.Bind(sql)+c.limit(), "")
 	for _, row := range rows {
-		t.Edits = append(t.Edits, Edit{New: row})
+		shown.Edits = append(shown.Edits, Edit{New: row})
 	}
+	c.tables = append(c.tables, &reached{Table: shown})
 	return err
 }
 
