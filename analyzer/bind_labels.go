@@ -131,6 +131,9 @@ func (b *binder) renamed(fields []field, names []syntax.Ident) []field {
 		panic(b.refusal(refusal.InvalidSQL, names[0].Span, "%d names are given for %d columns", len(names), len(fields)))
 	}
 	fields = slices.Clone(fields)
+	for i := range fields {
+		fields[i].item = nil // the list would have to name an added column too
+	}
 	for i, name := range names {
 		if fields[i].widthUnknown {
 			panic(b.refuseUnknownWidth(name.Span))

@@ -120,8 +120,7 @@ func (w *walker) call(s *scope, e *syntax.Expr) value {
 			return w.apply(s, e, operation{test: true})
 		case e.Name == "values" && s.clause == inStore && len(e.Args) == 1 && e.Args[0].Kind == syntax.Column:
 			// VALUES(col) is what the statement itself offered for col.
-			w.column(s, e.Args[0])
-			return value{size: oneColumn}
+			return w.offeredValue(w.column(s, e.Args[0]).value)
 		}
 	}
 	if e.Name == "current_setting" {
@@ -232,10 +231,7 @@ func (w *walker) aggregate(s *scope, e *syntax.Expr, function builtin.Function, 
 		return v
 	}
 	w.steer(&v, e.Name+"()")
-	if w.reviewing && v.masked() && isCount(e) {
-		return value{size: fixedSize, traits: counted}
-	}
-	if e.Name == "count" {
+	if e.Name == "count" || w.reviewing && v.masked() && !v.is(untraced|fromTrustedCode) && isCount(e) {
 		return value{size: fixedSize}
 	}
 	if v.masked() {

@@ -6,6 +6,7 @@ import (
 	"unicode"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
 )
 
@@ -23,8 +24,15 @@ type correction struct {
 // storeCorrection analyses an assignment if it is a correction, and reports whether it was.
 func (x *writer) storeCorrection(s *scope, column *field, e *syntax.Expr) bool {
 	c := correction{column: column}
-	if !column.is(underMaskRule) || !x.gather(s, e, &c) || !c.usesOwn && c.placeholders == nil || !x.staysHidden(e, &c) {
+	if !column.is(underMaskRule) || x.repeatsOffer(e, column) || !x.gather(s, e, &c) || !c.usesOwn && c.placeholders == nil {
 		return false
+	}
+	if !x.staysHidden(e, &c) {
+		refused := x.refusal(refusal.MaskedWrite, e.Span,
+			"a part of %s.%s is shown, and this could move a hidden value there", x.target.table.Table, column.name)
+		refused.Retry = refusal.Rewrite
+		panic(refused.WithHint("set it whole to '${name}', which the user types, or to its own lower, upper or trim. " +
+			"In JSON, set one path with jsonb_set or json_set: a plain path to a literal, any other to '${name}'"))
 	}
 	free := *s
 	free.exempt = true
@@ -55,7 +63,8 @@ func (x *writer) gather(s *scope, e *syntax.Expr, c *correction) (ok bool) {
 		case part.Kind == syntax.Column:
 			found := x.lookup(s, part)
 			isOwn := found.first == c.column && !found.several &&
-				(len(part.Path) == 1 || x.sameTable(part.Path[len(part.Path)-2].Text, x.target.name))
+				(len(part.Path) == 1 || x.sameTable(part.Path[len(part.Path)-2].Text, x.target.name)) ||
+				found.masked() && x.repeatsOffer(part, c.column)
 			c.usesOwn, c.chosen = c.usesOwn || isOwn, c.chosen || !isOwn
 			ok = ok && (isOwn || found.first != nil && !found.masked())
 		case isLiteral(part):

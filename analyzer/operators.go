@@ -34,7 +34,11 @@ func (w *walker) operatorExpr(s *scope, e *syntax.Expr) value {
 		}
 	}
 	op.traits = w.operator(e.Name, e.Span)
-	return w.apply(s, e, op)
+	operands := w.operands(s, e, make([]value, 0, 4))
+	if strings.HasSuffix(e.Name, "LIKE") && operands[0].masked() && op.traits == 0 && !operands[1].is(fromTrustedCode) {
+		w.bindPattern(e.Args[1])
+	}
+	return w.combine(s, e, op, operands)
 }
 
 // postgresSpellings are the operators and functions that PostgreSQL looks up by name for a keyword.

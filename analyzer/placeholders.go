@@ -15,7 +15,11 @@ const maxPlaceholders = 200
 
 var (
 	placeholderName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`) })
-	referenceName   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^r\d{1,9}\.\d{1,9}\.\d{1,9}$`) })
+	// placeholderInText matches a quoted literal that holds a placeholder and more.
+	placeholderInText = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?s)'.+\$\{[\w.]+\}|\$\{[\w.]+\}.+'`)
+	})
+	referenceName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^r\d{1,9}\.\d{1,9}\.\d{1,9}$`) })
 )
 
 type placeholder struct {
@@ -67,7 +71,26 @@ func (w *walker) bindPlaceholder(constant *syntax.Expr) bool {
 	return false
 }
 
+// bindPattern accepts the placeholders in a pattern that a masked value is matched against.
+func (w *walker) bindPattern(e *syntax.Expr) {
+	w.bindPlaceholder(e)
+	if e.Kind != syntax.String && slices.Contains([]string{"||", "concat", "lower", "upper"}, e.Name) {
+		for _, part := range e.Args {
+			w.bindPattern(part)
+		}
+	}
+}
+
 func (w *walker) checkPlaceholders() {
+	for _, span := range w.result.Sensitive {
+		// Left as it is, such a literal would silently match no row, or overwrite a value with the placeholder's name.
+		text := w.text(span)
+		if strings.Contains(text, "${") && placeholderInText().MatchString(text) {
+			panic(w.refusal(refusal.Placeholder, span, "a placeholder must be a whole literal").
+				WithHint("write concat('%%', '${name}', '%%') for a pattern, or to_jsonb('${name}'::text) for " +
+					"PostgreSQL's JSON; for the text itself, write concat('$', '{name}')"))
+		}
+	}
 	references := false
 	for _, p := range w.placeholders {
 		if !p.bound {

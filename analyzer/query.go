@@ -85,6 +85,7 @@ func (w *walker) setOperation(s scope, q *syntax.Query) []field {
 		}
 		w.spend(len(fields))
 		for i := range fields {
+			fields[i].item = nil
 			if compares {
 				fields[i].value = w.either(fields[i].value, next[i].value)
 				w.compareRows(s.in(inSetOp), &fields[i].value, q.OpSpan)

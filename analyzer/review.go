@@ -1,11 +1,9 @@
 package analyzer
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/locksql/locksql/analyzer/builtin"
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
@@ -25,71 +23,17 @@ func Reviewable(statement *syntax.Statement, refused *refusal.Refusal) bool {
 }
 
 // reviewOutputs settles what a reviewed read shows, and returns the edits that this takes.
-func (w *walker) reviewOutputs(q *syntax.Query, fields []field) []edit {
-	var tests []string
+func (w *walker) reviewOutputs(_ *syntax.Query, fields []field) []edit {
 	for i := range fields {
 		f, out := &fields[i], &w.result.Outputs[i]
-		out.Computed = f.is(counted) || f.masked() && !f.comparable()
-		if !f.masked() || f.comparable() {
-			continue
+		out.Computed = f.masked() && !f.comparable()
+		if out.Computed {
+			// Part of a computed value could be any part of the stored one.
+			out.Mask, out.Paths, out.Demotes = catalog.MaskRedact, nil, nil
 		}
-		// Part of a computed value could be any part of the stored one.
-		out.Mask, out.Paths, out.Demotes = catalog.MaskRedact, nil, nil
-		test := w.largeGroupTest(q, f)
-		if test != "" {
-			out.ShownIf = len(fields) + len(tests)
-			tests = append(tests, fmt.Sprintf(", CASE WHEN %s THEN 1 ELSE 0 END AS locksql_k%d", test, len(tests)))
-		}
+		out.Computed = out.Computed || f.is(tellsOfMasked)
 	}
-	if len(tests) == 0 {
-		return nil
-	}
-	w.result.Tests = len(tests)
-	w.calls.add("count", "=", ">=")
-	last := q.Select.Items[len(q.Select.Items)-1]
-	return []edit{insertion(max(last.Expr.Span.End, last.Alias.Span.End), strings.Join(tests, "")+" ")}
-}
-
-// largeGroupTest returns a condition that holds for a group in which an output has one value, while each masked
-// column that it reads has k different ones. The engine checks that the output is a key, so no rule of ours on
-// names can be wrong about it. The condition is empty for an output that is never shown.
-func (w *walker) largeGroupTest(q *syntax.Query, f *field) string {
-	if q.Select == nil || len(q.Select.GroupBy) == 0 || q.Select.Distinct || f.expr == nil ||
-		f.is(untraced|fromTrustedCode) || w.overloaded("count", 1) {
-		return ""
-	}
-	conditions, rowLevel := []string{"COUNT(DISTINCT " + w.text(f.expr.Span) + ") = 1"}, true
-	visit(f.expr, func(e *syntax.Expr) {
-		if e.Query != nil || e.Clauses != nil || e.Kind == syntax.Star || w.isAggregate(e) {
-			rowLevel = false
-		}
-		if e.Kind != syntax.Column || !rowLevel {
-			return
-		}
-		found := w.lookup(w.lastSelect.in(inWhere), e)
-		if found.first == nil || found.several || found.masked() && !found.comparable() {
-			rowLevel = false
-		} else if found.masked() {
-			conditions = append(conditions, fmt.Sprintf("COUNT(DISTINCT %s) >= %d", w.countable(e), w.config.KAnonymity))
-		}
-	})
-	if !rowLevel || len(conditions) == 1 {
-		return ""
-	}
-	return strings.Join(slices.Compact(conditions), " AND ")
-}
-
-// countable is a column in a form that DISTINCT can compare, which PostgreSQL's json is not.
-func (w *walker) countable(e *syntax.Expr) string {
-	if w.does(hasIncomparableTypes) {
-		return "CAST(" + w.text(e.Span) + " AS text)"
-	}
-	return w.text(e.Span)
-}
-
-func (w *walker) isAggregate(e *syntax.Expr) bool {
-	function, _ := builtin.Lookup(w.catalog.Engine, w.catalog.Version, e.Name)
-	return e.Kind == syntax.Call && (function.Kind == builtin.Aggregate || function.Kind == builtin.Window)
+	return w.testGroupKeys(fields)
 }
 
 func visit(e *syntax.Expr, each func(*syntax.Expr)) {
@@ -99,21 +43,29 @@ func visit(e *syntax.Expr, each func(*syntax.Expr)) {
 	}
 }
 
-// isCount reports whether an aggregate tells only how many rows meet a condition: count, or the sum
-// or the share of a CASE that gives 0 and 1.
+// isCount reports whether an aggregate tells only how many rows meet a condition: count, or the sum or the share
+// of a condition, or of a choice between 0 and one other number.
 func isCount(e *syntax.Expr) bool {
-	if e.Name == "count" {
-		return true
+	if e.Name != "sum" && e.Name != "avg" || len(e.Args) != 1 {
+		return e.Name == "count"
 	}
-	if e.Name != "sum" && e.Name != "avg" || len(e.Args) != 1 || e.Args[0].Kind != syntax.Case {
-		return false
+	e = e.Args[0]
+	for e.Kind == syntax.Cast {
+		e = e.Args[0]
 	}
-	parts := e.Args[0].Args
-	for i, part := range parts {
-		isResult := i%2 == 1 || i == len(parts)-1
-		if isResult && part.Kind != syntax.Null && (part.Kind != syntax.Number || part.Name != "0" && part.Name != "1") {
+	if e.Kind != syntax.Case && (e.Kind != syntax.Call || e.Name != "if" && e.Name != "iif") {
+		return slices.Contains([]syntax.Kind{syntax.And, syntax.Or, syntax.Not, syntax.In}, e.Kind) ||
+			e.Kind == syntax.Operator && (slices.Contains(comparisons, e.Name) || strings.HasSuffix(e.Name, "LIKE"))
+	}
+	var weights orderedSet[string]
+	for i, part := range e.Args {
+		switch {
+		case i%2 == 0 && i < len(e.Args)-1 || part.Kind == syntax.Null:
+		case part.Kind != syntax.Number:
 			return false
+		case strings.Trim(part.Name, "0.") != "":
+			weights.add(part.Name)
 		}
 	}
-	return true
+	return len(weights.items) <= 1
 }

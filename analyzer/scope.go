@@ -28,6 +28,8 @@ type field struct {
 	// expr is the select item that gave the field, and ref the field that it merely repeats.
 	expr *syntax.Expr
 	ref  *field
+	// item is set in a reviewed read, while the field is nothing but one item of one SELECT.
+	item *selected
 }
 
 // origin is the field that f merely repeats, or else f.

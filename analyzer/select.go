@@ -147,7 +147,7 @@ func (w *walker) star(s *scope, qualifier syntax.Path, at syntax.Span, outputs *
 
 func (w *walker) selectItem(s *scope, item syntax.Item) field {
 	e := item.Expr
-	f := field{expr: e}
+	f, usesBefore := field{expr: e}, len(w.result.MaskedUses)
 	var inner *field
 	switch e.Kind {
 	case syntax.Column:
@@ -158,6 +158,12 @@ func (w *walker) selectItem(s *scope, item syntax.Item) field {
 		}
 	default:
 		f.value = w.expr(s, e)
+	}
+	if w.reviewing && s.block != nil {
+		f.item = newSelected(*s, e)
+		if !f.masked() && len(w.result.MaskedUses) > usesBefore {
+			f.traits |= tellsOfMasked
+		}
 	}
 	if item.Alias.Text != "" {
 		w.checkAlias(item.Alias)

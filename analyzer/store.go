@@ -25,7 +25,9 @@ func (x *writer) storeExpr(s *scope, column *field, e *syntax.Expr) {
 		return
 	}
 	v := x.expr(s, e)
-	x.store(s, column, &v, e, e.Span)
+	if !x.repeatsOffer(e, column) {
+		x.store(s, column, &v, e, e.Span)
+	}
 }
 
 // store applies the masked-write rules to one value. E is nil for a query's column.
@@ -34,15 +36,14 @@ func (x *writer) store(s *scope, column *field, v *value, e *syntax.Expr, at syn
 	if e != nil && column.masked() {
 		x.noteSensitive(e)
 	}
-	if !column.is(underMaskRule) || v.shape == nullShape ||
-		e != nil && (e.Kind == syntax.Default || x.repeatsOffer(e, column)) {
+	if !column.is(underMaskRule) || v.shape == nullShape || e != nil && e.Kind == syntax.Default {
 		return
 	}
 	name := x.target.table.Table + "." + column.name
 	if !x.config.MaskedWriteLiterals || v.hidden() {
 		refused := x.refusal(refusal.MaskedWrite, at, "%s is masked, so the agent cannot choose its value", name)
 		refused.Retry = refusal.Rewrite
-		panic(refused.WithHint("write '${name}' in place of the value, and the user types it unseen. For test rows " +
+		panic(refused.WithHint("write '${name}' as the value in SET or VALUES, and the user types it unseen. For test rows " +
 			"outside production, propose masked_writes=literals with request"))
 	}
 	x.warnChosen(name)
@@ -75,6 +76,14 @@ func (x *writer) copiesDefault(s *scope, column *field, at syntax.Span) {
 			}
 		}
 	}
+}
+
+// offeredValue is what an upsert's INSERT gave a column. A placeholder's value stays as hidden as the column.
+func (w *walker) offeredValue(column value) value {
+	if column.masked() && len(w.placeholders) > 0 {
+		return column
+	}
+	return value{size: oneColumn}
 }
 
 // repeatsOffer reports whether an upsert sets a column to what the INSERT gave it, which has been checked.

@@ -73,8 +73,8 @@ const (
 	builtJSON
 	// maskedByView is under a view's own mask rule, which its source's plain paths do not open.
 	maskedByView
-	// counted is, in a reviewed read, a count that was taken over masked values.
-	counted
+	// tellsOfMasked is shown by a reviewed read although masked values decide it, as they do a count or an EXISTS.
+	tellsOfMasked
 )
 
 // shape names the types between which a union converts nothing. It is empty when unknown.

@@ -248,14 +248,18 @@ func (x *writer) upsert(s scope, upsert *syntax.Upsert) {
 	}
 	offered := source{name: x.offered}
 	for _, f := range x.target.fields {
-		offered.fields = append(offered.fields, field{name: f.name, value: value{size: oneColumn}})
+		offered.fields = append(offered.fields, field{name: f.name, value: x.offeredValue(f.value)})
 	}
 	if x.node.RowAlias.Text != "" {
 		x.offered, offered.name = x.node.RowAlias.Text, x.node.RowAlias.Text
 	}
 	s.rows = rowsOf(x.target)
 	if len(x.node.RowColumns) > 0 {
-		offered.fields = x.renamed(offered.fields[:min(len(offered.fields), len(x.node.RowColumns))], x.node.RowColumns)
+		offered.fields = nil
+		for _, f := range x.filled {
+			offered.fields = append(offered.fields, field{name: f.name, value: x.offeredValue(f.value)})
+		}
+		offered.fields = x.renamed(offered.fields, x.node.RowColumns)
 		s.rows.columns = append(s.rows.columns, offered.fields)
 	}
 	if x.does(namesOfferedRow) || x.node.RowAlias.Text != "" {

@@ -30,13 +30,12 @@ func TestWhatAReviewedReadShows(t *testing.T) {
 			"SELECT id FROM customers WHERE id < 3 ORDER BY email DESC":                              `[[2],[1]]`,
 			"SELECT upper(email), length(email) FROM customers WHERE id = 1":                         `[["<redacted>","<redacted>"]]`,
 			"SELECT count(DISTINCT lower(email)) FROM customers":                                     `[[9]]`,
-			"SELECT sum(CASE WHEN email LIKE '%rare' THEN 2 ELSE 0 END) FROM customers":              `[["<redacted>"]]`,
+			"SELECT sum(CASE WHEN email LIKE '%rare' THEN 2 ELSE 1 END) FROM customers":              `[["<redacted>"]]`,
 			"SELECT " + domain + " AS d, count(*) FROM customers WHERE id > 9 GROUP BY 1 ORDER BY 1": `[["common",6],["<redacted>",6]]`,
 			"SELECT max(lower(email)) FROM customers WHERE id > 9 GROUP BY country":                  `[["<redacted>"]]`,
 			"SELECT DISTINCT " + domain + " FROM customers WHERE id BETWEEN 10 AND 15":               `[["<redacted>"]]`,
 			// A key that pads one person's value with other rows stands for that one value.
-			"SELECT lower(a.email) FROM customers a JOIN customers b ON b.id > a.id WHERE a.id = 1 GROUP BY 1":  `[["<redacted>"]]`,
-			"SELECT d FROM (SELECT " + domain + " AS d FROM customers WHERE id BETWEEN 10 AND 15) t GROUP BY d": `[["<redacted>"]]`,
+			"SELECT lower(a.email) FROM customers a JOIN customers b ON b.id > a.id WHERE a.id = 1 GROUP BY 1": `[["<redacted>"]]`,
 		} {
 			got, shown := f.approved(sql)
 			f.wantRows(got, rows)
@@ -52,12 +51,88 @@ func TestWhatAReviewedReadShows(t *testing.T) {
 	})
 }
 
-// SQLite takes any row's value for an output that is no key, and the name below groups by the column.
-func TestAnOutputThatIsNoKeyStaysRedacted(t *testing.T) {
+func TestAGroupKeyIsFollowedThroughSubqueries(t *testing.T) {
+	each(t, "", func(t *testing.T, f *fixture) {
+		moreCustomers(f)
+		const (
+			rows    = "(SELECT id, substr(email, 11) AS d FROM customers WHERE id > 9)"
+			groups  = "(SELECT substr(email, 11) AS d, count(*) AS n FROM customers WHERE id > 9 GROUP BY 1)"
+			shown   = `[["common"],["<redacted>"]]`
+			refused = `[["<redacted>"],["<redacted>"]]`
+		)
+		for sql, want := range map[string]string{
+			"SELECT substr(email, 11) AS email FROM customers WHERE id > 9 GROUP BY 1":                      shown,
+			"SELECT d FROM " + rows + " t GROUP BY d":                                                       shown,
+			"WITH a AS " + rows + ", b AS (SELECT lower(d) AS e FROM a) SELECT b.e FROM b GROUP BY 1":       shown,
+			"WITH g AS " + groups + " SELECT d FROM g":                                                      shown,
+			"WITH a AS " + rows + ", g AS (SELECT d FROM a GROUP BY d) SELECT d FROM g":                     shown,
+			"SELECT d FROM " + rows + " t WHERE id IN (10, 20)":                                             refused,
+			"SELECT * FROM (SELECT d FROM " + groups + " g) t":                                              refused,
+			"WITH g (d, n) AS " + groups + " SELECT d FROM g":                                               refused,
+			"SELECT d FROM (SELECT d FROM " + groups + " g UNION SELECT 'rare') t":                          refused,
+			"SELECT d FROM (SELECT 1 AS locksql_k0, d FROM " + groups + " g) t":                             refused,
+			"WITH a AS " + rows + " SELECT a.d FROM a JOIN a b ON b.id < 16 WHERE a.id % 10 = 0 GROUP BY 1": refused,
+		} {
+			got, _ := f.approved(sql + " ORDER BY 1")
+			if string(got.Rows) != want {
+				t.Errorf("%s: got %s, want %s", sql, got.all, want)
+			}
+		}
+	})
+}
+
+// An engine shows any one row's value for a group, where others' may be NULL, or equal but spelled otherwise.
+func TestOneRowCannotSpeakThroughItsGroup(t *testing.T) {
+	const byCase = "SELECT CASE WHEN email LIKE '%10@%' THEN 'A' ELSE 'a' END"
+	mysql := []string{byCase + " FROM few GROUP BY 1"}
+	attempts := map[catalog.Engine][]string{
+		catalog.MySQL:   append(mysql, "SELECT any_value(CASE WHEN id = 10 THEN email END) FROM few GROUP BY country"),
+		catalog.MariaDB: append(mysql, "SELECT substr(email, CASE WHEN id = 10 THEN 1 END) FROM few GROUP BY country"),
+		catalog.Postgres: {
+			"SELECT round(0, ascii(substr(email, 9))) FROM few GROUP BY 1",
+			"SELECT CAST(left('  ', ascii(substr(email, 9)) % 2) AS bpchar) FROM few GROUP BY 1",
+		},
+		catalog.SQLite: {
+			byCase + " COLLATE NOCASE FROM few GROUP BY 1",
+			"SELECT lower(email) AS country FROM few GROUP BY country",
+			"SELECT CASE WHEN id = 10 THEN email END FROM few GROUP BY country",
+			"SELECT ('x' || char(0) || email) FROM few GROUP BY country",
+			"SELECT CASE WHEN random() = 0 THEN email ELSE 'x' END FROM few GROUP BY country",
+		},
+	}
+	each(t, "", func(t *testing.T, f *fixture) {
+		moreCustomers(f)
+		for _, sql := range attempts[f.db.Engine] {
+			got, _ := f.approved(strings.ReplaceAll(sql, "FROM few", "FROM (SELECT * FROM customers WHERE id BETWEEN 10 AND 15) few"))
+			if string(got.Rows) != `[["<redacted>"]]` {
+				t.Errorf("%s: got %s", sql, got.all)
+			}
+		}
+		f.db.Exec(t, "UPDATE customers SET email = 'hidden-15@COMMON' WHERE id = 15")
+		got, _ := f.approved("SELECT substr(email, 11) FROM customers WHERE id BETWEEN 10 AND 15 GROUP BY 1")
+		testkit.Contains(t, strings.ToLower(string(got.Rows)), "common")
+	})
+}
+
+func TestWhatMaskedValuesDecideIsShownAndMarked(t *testing.T) {
 	f := onSQLite(t, "")
-	moreCustomers(f)
-	got, _ := f.approved("SELECT lower(email) AS country FROM customers WHERE id BETWEEN 10 AND 15 GROUP BY country")
-	f.wantRows(got, `[["<redacted>"]]`)
+	got, shown := f.approved(`SELECT sum(email LIKE '%ann'), avg(CASE WHEN email LIKE '%ann' THEN 100.0 ELSE 0.0 END) > 0,
+		sum(iif(email LIKE '%ann', 1, 0)), count(*) FILTER (WHERE email LIKE '%ann'),
+		EXISTS (SELECT 1 FROM customers WHERE email LIKE '%ann'), count(*) FROM customers`)
+	f.wantRows(got, "[[1,1,1,1,1,3]]")
+	if notes := strings.Join(shown.Private.Result.Notes, ","); notes != strings.Repeat("main.customers.email,", 5) {
+		t.Errorf("the columns are marked %q", notes)
+	}
+}
+
+func TestSearchingByAValueThatTheHumanTypes(t *testing.T) {
+	each(t, "", func(t *testing.T, f *fixture) {
+		f.want(f.query("SELECT id FROM customers WHERE email LIKE '%${part}%'"), "E_PLACEHOLDER", "concat('%', '${name}', '%')")
+		f.secrets <- "n-bo"
+		got, shown := f.approved("SELECT id, email LIKE '${part}' FROM customers WHERE email LIKE concat('%', '${part}', '%')")
+		f.wantRows(got, `[[2,"<redacted>"]]`)
+		lacks(t, got.all+shown.stored(), "n-bo")
+	})
 }
 
 func TestTheReviewedRowsAreTheOnesThatLeave(t *testing.T) {
