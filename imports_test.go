@@ -68,6 +68,14 @@ func TestImportsPointOneWay(t *testing.T) {
 	}
 }
 
+func TestNoProgramLinksASchemaValidator(t *testing.T) {
+	for _, line := range list(t, `{{.ImportPath}} {{join .Deps " "}}`) {
+		if strings.HasPrefix(line, "./cmd/") && strings.Contains(line, "mcp-go/server") {
+			t.Errorf("%s links mcp-go's server, whose validator slows every start", strings.Fields(line)[0])
+		}
+	}
+}
+
 func TestEveryPackageSaysWhatItIsFor(t *testing.T) {
 	for _, name := range list(t, `{{if and .GoFiles (not .Doc)}}{{.ImportPath}}{{end}}`) {
 		if name != "" {

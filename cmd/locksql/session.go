@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/rand"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -65,7 +66,8 @@ func mcpCommand() *cobra.Command {
 		runtime.GOMAXPROCS(1)
 		debug.SetGCPercent(25)
 		mcp.Widen(os.Stdout)
-		return mcp.Serve(cmd.Context(), remote.client(), remote.profile, cmd.InOrStdin(), cmd.OutOrStdout())
+		session := mcp.NewSession(remote.client(), remote.profile, rpc.EnvironmentRequester(rand.Text()))
+		return session.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
 	}
 	return cmd
 }

@@ -91,6 +91,11 @@ func TestMCPWithNoConsole(t *testing.T) {
 	agent.exchange(toolCall("5", "query", `{"query":"SELECT 1"}`), "unknown field")
 	agent.exchange(toolCall("6", "status", `{"profile":"other"}`), "pinned")
 	agent.exchange("{not JSON", "-32700")
+	agent.exchange(`[]`, `"id":null,"error":{"code":-32600`)
+	agent.exchange(`{"jsonrpc":"2.0","id":8,"method":"tools/call","params":{"name":1}}`, `"id":8,"error":{"code":-32602`)
+	agent.exchange(toolCall("9", "shell", "{}"), `"id":9,"error":{"code":-32602`)
+	agent.exchange(`{"jsonrpc":"2.0","id":"a","method":"prompts/list"}`, `"id":"a","error":{"code":-32601`)
+	agent.send(`{"jsonrpc":"2.0","id":1,"result":{}}`)
 	agent.exchange(strings.Repeat("x", rpc.MaxRequest+1), "longer than")
 	agent.exchange(`{"jsonrpc":"2.0","id":7,"method":"ping"}`, `"id":7`)
 }
@@ -162,6 +167,31 @@ func TestAClientThatSkipsTheHandshake(t *testing.T) {
 	acknowledgement := agent.exchange(listen+meta+`}}`, "notifications/subscriptions/acknowledged")
 	testkit.Contains(t, acknowledgement, `"notifications":{}`, `subscriptionId":3`)
 	agent.expect(`"id":3,"result"`)
+	agent.exchange(`{"jsonrpc":"2.0","id":4,"method":"tools/list","params":{`+meta+`}}`, `"ttlMs":0`)
+	agent.exchange(toolCall("5", "status", "{},"+strings.Replace(meta, "2026-07-28", "2099-01-01", 1)), `"supported":[`)
+}
+
+func TestAKnownClientGetsTheRenderingThatItReads(t *testing.T) {
+	t.Parallel()
+	project := newShop(t, servers.Get(t, catalog.SQLite).Create(t, shop))
+	project.Console("--auto")
+	agent := startRaw(t, project)
+	const read = `{"sql":"SELECT email FROM customers WHERE id = 1"}`
+	for client, wanted := range map[string]struct{ text, object bool }{
+		"claude-code": {false, true}, "gemini-cli-mcp-client": {true, false}, "codex-mcp-client": {true, false},
+		"any other": {true, true},
+	} {
+		name := `{"name":"` + client + `"}`
+		named := agent.exchange(toolCall("1", "query", read+`,"_meta":{"io.modelcontextprotocol/clientInfo":`+name+"}"), api.Notice)
+		agent.exchange(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"clientInfo":`+name+`}}`, "instructions")
+		answer := agent.exchange(toolCall("1", "query", read), "<redacted>")
+		hasText, hasObject := strings.Contains(answer, `"type":"text"`), strings.Contains(answer, "structuredContent")
+		if answer != named || hasText != wanted.text || hasObject != wanted.object {
+			t.Errorf("%s gets %s and %s", client, named, answer)
+		}
+		refused := agent.exchange(toolCall("2", "query", `{"sql":"DELETE FROM customers"}`), `"isError":true`)
+		testkit.Contains(t, refused, `"type":"text","text":"refused [E_TIER]`)
+	}
 }
 
 func TestTheOfficialTypeScriptClient(t *testing.T) {
