@@ -134,6 +134,8 @@ type Output struct {
 	Sources   []catalog.ColumnName
 	// Scrub is the class of the server's text that the output holds, for Analyzer.Scrub.
 	Scrub builtin.Class
+	// Null says that the mask is NULL, and not a text.
+	Null bool
 	// Computed says that a reviewed read computes the output from masked values.
 	Computed bool
 	// ShownIf, when not zero, is the index of a further column of the result. Where that is 1, the mask is lifted.

@@ -158,7 +158,7 @@ func classedValue(at site, class builtin.Class) value {
 	switch class {
 	case builtin.Definition, builtin.Statement:
 		self.class, self.allowed, v.traits, v.shape = scrubbed, false, unvetted, textShape
-	case builtin.Options, builtin.Tree, builtin.Secret:
+	case builtin.Options, builtin.Tree, builtin.Statistic, builtin.Secret:
 		self.class, self.allowed, v.traits, v.shape = catalog.Masked, false, mixed, shape(class)
 		v.mask = catalog.MaskRedact
 	default:

@@ -190,6 +190,7 @@ func isChoice(e *syntax.Expr, i int) bool {
 
 // scrubOutput says how an output that holds the server's text is shown.
 func scrubOutput(v *value, out *Output) {
+	out.Null = v.systemClass() == builtin.Statistic
 	for _, source := range v.sources {
 		if source.class == scrubbed && out.Scrub != builtin.Statement {
 			out.Scrub = source.system

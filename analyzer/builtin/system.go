@@ -52,6 +52,9 @@ const (
 	Options Class = "options"
 	// Tree is a parsed expression, which is redacted but can be printed as a Definition.
 	Tree Class = "tree"
+	// Statistic counts a column's different values. It is masked as NULL, by which the engine too says "not known":
+	// drivers read it as a number.
+	Statistic Class = "statistic"
 	// Secret is redacted, as is every column that is not listed and can hold text.
 	Secret Class = "secret"
 )

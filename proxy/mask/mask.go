@@ -224,7 +224,8 @@ func (m *Masker) hide(i int, stored *wire.Cell) {
 	column, cell, start := &m.columns[i], &m.cells[i], len(m.spare)
 	cell.Data, cell.Kind, cell.Null, cell.Cut, cell.Redacted = stored.Data, stored.Kind, stored.Null, stored.Cut, false
 	switch {
-	case stored.Null:
+	case stored.Null || column.Null:
+		cell.Data, cell.Null = nil, true
 		return
 	case column.Paths != nil:
 		m.showPaths(column, cell)

@@ -100,7 +100,15 @@ func Ran(results []wire.WriteResult) (ran []api.Ran) {
 // CanTry reports whether all of a change can be rolled back, and is not a part of a client's transaction.
 func (c *Checked) CanTry() bool {
 	return !c.IsRead() && c.Tier() < syntax.TierAdmin && c.Withheld == nil && c.Tx == nil && c.Undo == nil &&
-		!slices.ContainsFunc(c.statements(), (*Checked).runsAlone)
+		!slices.ContainsFunc(c.statements(), (*Checked).runsAlone) &&
+		!slices.ContainsFunc(c.statements(), (*Checked).mayLeaveRows)
+}
+
+// mayLeaveRows reports whether a write's triggers could reach a table that has no transactions.
+func (c *Checked) mayLeaveRows() bool {
+	reach := c.Analysis.Reach
+	return reach != nil && (reach.Triggers != nil || reach.HiddenTriggers) &&
+		slices.ContainsFunc(c.Snapshot.Catalog.Relations, func(r *catalog.Relation) bool { return r.NoRollback })
 }
 
 // Try runs a change and rolls it back. It returns the plan with the true counts, which become its bounds.
