@@ -130,7 +130,10 @@ func (r *Requests) queue(proposal *Proposal) error {
 	if slices.ContainsFunc(r.queued, func(other *Proposal) bool { return other.Text == proposal.Text }) {
 		return nil
 	}
-	if len(r.queued) == maxProposals {
+	own := slices.DeleteFunc(slices.Clone(r.queued), func(other *Proposal) bool {
+		return !other.Caller.Is(proposal.Caller.Principal)
+	})
+	if len(own) == maxProposals {
 		return api.Errorf(api.Failed,
 			"%d proposals wait already: ask the user to type :review at the console", maxProposals)
 	}

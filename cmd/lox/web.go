@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -57,8 +58,8 @@ func (o *webOptions) load() (*web.Options, error) {
 func passkeyCommand(findData func() (server.Data, error)) *cobra.Command {
 	group := &cobra.Command{Use: "passkey", Short: "Enrol, list and remove the page's passkeys", Args: cobra.NoArgs}
 	group.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-	add := func(use, short string, run func(out io.Writer, store web.Store, name string) error) {
-		group.AddCommand(&cobra.Command{
+	add := func(use, short string, run func(out io.Writer, store web.Store, name string) error) *cobra.Command {
+		cmd := &cobra.Command{
 			Use: use, Short: short, Args: cobra.ExactArgs(strings.Count(use, " ")),
 			RunE: func(cmd *cobra.Command, args []string) error {
 				data, err := findData()
@@ -67,9 +68,14 @@ func passkeyCommand(findData func() (server.Data, error)) *cobra.Command {
 				}
 				return run(cmd.OutOrStdout(), web.StoreOf(data), strings.TrimSpace(strings.Join(args, "")))
 			},
-		})
+		}
+		group.AddCommand(cmd)
+		return cmd
 	}
-	add("add NAME", "Print a link that enrols a passkey, once, within 15 minutes", invite)
+	var locks []string
+	add("add NAME", "Print a link that enrols a passkey, once, within 15 minutes",
+		func(out io.Writer, store web.Store, name string) error { return invite(out, store, name, locks) },
+	).Flags().StringSliceVar(&locks, "lock", nil, "the locks that it may see and decide (default: all)")
 	add("list", "List the passkeys", listPasskeys)
 	add("remove NAME", "Forget a passkey, and end its sign-ins", func(_ io.Writer, store web.Store, name string) error {
 		return store.Remove(name)
@@ -77,8 +83,8 @@ func passkeyCommand(findData func() (server.Data, error)) *cobra.Command {
 	return group
 }
 
-func invite(out io.Writer, store web.Store, name string) error {
-	link, err := store.Invite(name)
+func invite(out io.Writer, store web.Store, name string, locks web.Reach) error {
+	link, err := store.Invite(name, locks)
 	if err != nil {
 		return err
 	}
@@ -93,10 +99,10 @@ func listPasskeys(out io.Writer, store web.Store, _ string) error {
 		return err
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "NAME\tHOST\tENROLLED\tLAST USED")
+	_, _ = fmt.Fprintln(table, "NAME\tHOST\tENROLLED\tLAST USED\tLOCKS")
 	for _, key := range passkeys {
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n",
-			key.Name, key.Host, key.Enrolled.Local().Format(time.DateOnly), key.Used.Local().Format(time.DateTime))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", key.Name, key.Host, key.Enrolled.Local().Format(time.DateOnly),
+			key.Used.Local().Format(time.DateTime), cmp.Or(strings.Join(key.Locks, ","), "all"))
 	}
 	return table.Flush()
 }

@@ -130,10 +130,11 @@ func (p *Page) signIn(a *action) (err error) {
 		return err
 	}
 	return p.store.update(func(s *stored) error {
-		if !slices.ContainsFunc(s.Passkeys, func(k Passkey) bool { return k.Name == a.token.Passkey }) {
+		at := slices.IndexFunc(s.Passkeys, func(k Passkey) bool { return k.Name == a.token.Passkey })
+		if at < 0 {
 			return errSignedOut // it was removed just now
 		}
-		a.issued = s.issue(signIn, a.token.Passkey)
+		a.issued = s.issue(signIn, a.token.Passkey, s.Passkeys[at].Locks)
 		return p.record(a, "", "signed in to the page")
 	})
 }
@@ -150,7 +151,7 @@ func (p *Page) signOut(a *action) error {
 func (p *Page) enrol(a *action) error {
 	key := Passkey{
 		Name: cmp.Or(a.token.Passkey, strings.TrimSpace(a.form.Get("name"))), Host: p.origin.Hostname(),
-		Enrolled: time.Now(), Used: time.Now(), UserID: p.challenge(a, "user"),
+		Enrolled: time.Now(), Used: time.Now(), UserID: p.challenge(a, "user"), Locks: a.token.Locks,
 	}
 	err := p.store.update(func(s *stored) error {
 		if p.tokenOf(a.Request, s).Purpose != enrolment {
@@ -177,7 +178,7 @@ func (p *Page) enrol(a *action) error {
 		}
 		// Links that leave the name open are for the first passkey alone.
 		s.dropTokens(func(t token) bool { return t.Hash == a.token.Hash || t.Passkey == "" || t.Passkey == key.Name })
-		s.Passkeys, a.token.Passkey, a.issued = append(s.Passkeys, key), key.Name, s.issue(signIn, key.Name)
+		s.Passkeys, a.token.Passkey, a.issued = append(s.Passkeys, key), key.Name, s.issue(signIn, key.Name, key.Locks)
 		return p.record(a, "", "enrolled a passkey")
 	})
 	if err == nil {

@@ -81,30 +81,35 @@ func (p *Page) act(w http.ResponseWriter, a *action) error {
 	a.token = p.tokenOf(a.Request, saved)
 	var do func(*action) error
 	var unsigned bool
+	inReach := a.token.Locks.has(a.form.Get("lock"))
 	switch a.PathValue("verb") {
 	case "enrol":
 		return p.enrol(a)
 	case "sign-in":
 		return p.signIn(a)
 	case "sign-out":
-		do, unsigned = p.signOut, true
+		do, unsigned, inReach = p.signOut, true, true
 	case "decide":
 		do = p.decide
 	case "answer":
 		do = p.answer
 	case "mode":
 		do, unsigned = p.setMode, a.form.Get("mode") != "auto"
+		inReach = len(a.token.Locks) == 0 // the mode is that of every lock
 	case "command":
 		do, unsigned = p.command, commands[a.form.Get("command")]
 	case "columns":
 		do, unsigned = p.classify, true // the console asks before it loosens
 	case "verify":
-		do, unsigned = func(*action) error { p.checkChain(0); return nil }, true
+		do, unsigned, inReach = func(*action) error { p.checkChain(0); return nil }, true, true
 	default:
 		return errors.New("there is no such action")
 	}
 	if a.token.Purpose != signIn {
 		return errSignedOut
+	}
+	if !inReach {
+		return errors.New("your passkey is only for " + strings.Join(a.token.Locks, ", "))
 	}
 	if !unsigned && !p.linkSignsIn(saved) {
 		if _, err := p.signer(a); err != nil {
@@ -152,7 +157,10 @@ func (p *Page) command(a *action) error {
 	if _, known := commands[command]; !known || err != nil {
 		return cmp.Or(err, errors.New("the page has no such command"))
 	}
-	words := append([]string{command, lock.Name}, strings.Fields(a.form.Get("id"))...)
+	words := []string{command, lock.Name}
+	if command != ":start" { // which would take an id for the name of another lock
+		words = append(words, strings.Fields(a.form.Get("id"))...)
+	}
 	if err = p.record(a, lock.Profile, "gave the command "+strings.Join(words, " ")); err == nil {
 		p.Consoles.Command(words)
 	}

@@ -159,7 +159,8 @@ func (s *screen) sources(records []*audit.Record, a *activity) (sources []source
 				of.lock = lock.Name
 			}
 		}
-		if of.lock == "" && record.Profile != "" || cmp.Or(record.Project, s.Project.Root) != s.Project.Root {
+		elsewhere := of.lock == "" && record.Profile != "" || cmp.Or(record.Project, s.Project.Root) != s.Project.Root
+		if elsewhere || !s.Token.Locks.has(of.lock) {
 			continue
 		}
 		agents[of.agent] = true

@@ -124,9 +124,9 @@ func (p *Page) Invitation() []terminal.Line {
 	err := p.store.update(func(s *stored) error {
 		switch {
 		case p.linkSignsIn(s):
-			link, use = s.link(signIn, ""), "this link signs in, and so does anyone who has it"
+			link, use = s.link(signIn, "", nil), "this link signs in, and so does anyone who has it"
 		case len(s.passkeysAt(p.origin.Hostname())) == 0:
-			link, use = s.link(enrolment, ""), "this link enrols your passkey, once, within 15 minutes"
+			link, use = s.link(enrolment, "", nil), "this link enrols your passkey, once, within 15 minutes"
 		}
 		return nil
 	})

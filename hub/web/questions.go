@@ -96,7 +96,7 @@ func (p *Page) answer(a *action) error {
 	questions := slices.Clone(p.questions)
 	p.mu.Unlock()
 	for _, q := range questions {
-		if q.ID == a.form.Get("question") {
+		if q.ID == a.form.Get("question") && a.token.Locks.has(q.Lock) {
 			lock, _ := p.lock(q.Lock)
 			if err := p.record(a, lock.Profile, "answered: "+q.Text); err != nil {
 				return err

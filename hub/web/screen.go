@@ -118,6 +118,8 @@ func (s *screen) gather() {
 	} else {
 		s.Locks = s.Consoles.Locks()
 	}
+	inReach := s.Token.Locks.has
+	s.Locks = slices.DeleteFunc(s.Locks, func(l Lock) bool { return !inReach(l.Name) })
 	ctx, cancel := context.WithTimeout(s.ctx, stateWait)
 	defer cancel()
 	var calls sync.WaitGroup
@@ -130,10 +132,11 @@ func (s *screen) gather() {
 		}
 	}
 	calls.Wait()
-	s.Tickets = s.cards(s.Locks)
+	s.Tickets = slices.DeleteFunc(s.cards(s.Locks), func(c card) bool { return !inReach(c.Signed.Source.Instance) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.Questions, s.Notices = slices.Clone(s.questions), slices.Clone(s.notices)
+	s.Questions = slices.DeleteFunc(slices.Clone(s.questions), func(q *question) bool { return !inReach(q.Lock) })
+	s.Notices = slices.DeleteFunc(slices.Clone(s.notices), func(n notice) bool { return !inReach(n.Lock) })
 	slices.Reverse(s.Notices)
 }
 

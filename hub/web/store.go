@@ -22,10 +22,13 @@ const (
 )
 
 // Store is the file of a hub's passkeys, links and sign-ins. A running page reads it for each request.
-type Store struct{ path files.Path }
+type Store struct {
+	data server.Data
+	path files.Path
+}
 
 // StoreOf returns the store in a hub's folder.
-func StoreOf(data server.Data) Store { return Store{data.File("web.json")} }
+func StoreOf(data server.Data) Store { return Store{data, data.File("web.json")} }
 
 type stored struct {
 	Version int `json:"version"`
@@ -47,7 +50,13 @@ type Passkey struct {
 	PublicKey      []byte    `json:"public_key"`
 	SignCount      uint32    `json:"sign_count"`
 	BackupEligible bool      `json:"backup_eligible"`
+	Locks          Reach     `json:"locks,omitempty"`
 }
+
+// Reach is the locks that an approver may see and decide. With none named, it is all of them.
+type Reach []string
+
+func (r Reach) has(lock string) bool { return len(r) == 0 || slices.Contains(r, lock) }
 
 // purpose is what a token is good for.
 type purpose string
@@ -66,6 +75,7 @@ type token struct {
 	// Passkey is empty where a link alone signs in, or leaves the name to the human.
 	Passkey string    `json:"passkey"`
 	Expires time.Time `json:"expires"`
+	Locks   Reach     `json:"locks,omitempty"`
 }
 
 func (s Store) read() (*stored, error) {
@@ -110,12 +120,21 @@ func (s Store) Passkeys() ([]Passkey, error) {
 }
 
 // Invite returns the link that enrols a passkey under this name.
-func (s Store) Invite(name string) (link string, err error) {
+func (s Store) Invite(name string, locks Reach) (link string, err error) {
 	err = s.update(func(saved *stored) error {
 		if saved.URL == "" {
 			return errors.New("the page has never been served from here: start it with --web first")
 		}
-		link = saved.link(enrolment, name)
+		pinned, err := s.data.Locks()
+		if err != nil {
+			return err
+		}
+		for _, lock := range locks {
+			if pinned[lock] == nil {
+				return fmt.Errorf("the hub serves no lock called %q", lock)
+			}
+		}
+		link = saved.link(enrolment, name, locks)
 		return saved.checkName(name)
 	})
 	return link, err
@@ -152,15 +171,16 @@ func (s *stored) passkeysAt(host string) []Passkey {
 
 func (s *stored) dropTokens(drop func(token) bool) { s.Tokens = slices.DeleteFunc(s.Tokens, drop) }
 
-func (s *stored) issue(use purpose, passkey string) string {
+func (s *stored) issue(use purpose, passkey string, locks Reach) string {
 	secret := rand.Text()
 	s.Tokens = append(s.Tokens[max(len(s.Tokens)+1-maxTokens, 0):], token{
 		Hash: protocol.Hash([]byte(secret)), Purpose: use, Passkey: passkey, Expires: time.Now().Add(lifetimes[use]),
+		Locks: locks,
 	})
 	return secret
 }
 
 // link puts its token in the fragment, which reaches no proxy and no preview of the link.
-func (s *stored) link(use purpose, passkey string) string {
-	return s.URL + "/#" + s.issue(use, passkey)
+func (s *stored) link(use purpose, passkey string, locks Reach) string {
+	return s.URL + "/#" + s.issue(use, passkey, locks)
 }

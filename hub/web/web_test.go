@@ -27,7 +27,7 @@ func TestStoredPasskeysOpenWhole(t *testing.T) {
 		t.Errorf("it was stored again as %s", again)
 	}
 	for name, problem := range map[string]string{"LAPTOP": "already", "a\nb": "64 letters", "": "64 letters", "Zoë's phone": "<nil>"} {
-		_, err := store.Invite(name)
+		_, err := store.Invite(name, nil)
 		testkit.Contains(t, fmt.Sprint(err), problem)
 	}
 	testkit.NoError(t, store.path.Write([]byte(`{"version": 2}`), 0o600))

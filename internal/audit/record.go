@@ -118,13 +118,15 @@ type Record struct {
 	*Peer
 }
 
-// Peer is the client that asked, as the kernel reports it.
+// Peer is the client that asked, as the kernel reports it or, with a uid of -1, as its token names it.
 type Peer struct {
 	UID  int    `json:"peer_uid"`
 	PID  int    `json:"peer_pid,omitempty"`
 	User string `json:"peer_user,omitempty"`
 	// Agent is the client's own claim.
-	Agent string `json:"agent,omitempty"`
+	Agent   string `json:"agent,omitempty"`
+	Owner   string `json:"token_owner,omitempty"`
+	Address string `json:"peer_address,omitempty"`
 }
 
 // Entry is a record as the log holds it.

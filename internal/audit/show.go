@@ -140,7 +140,8 @@ func (e *Entry) appendFacts(head []byte) []byte {
 		{"by=", e.DecidedBy}, {"approver=", e.Approver}, {"approval=", e.Approval}, {"", e.AutoRule},
 		{"profiles=", strings.Join(e.Profiles, ",")},
 		{"", onlyIf(e.AllowLoosen, "loosening allowed")}, {"torn_bytes=", number(e.TornBytes)},
-		{"uid=", uid}, {"user=", peer.User}, {"pid=", number(int64(peer.PID))},
+		{"uid=", onlyIf(peer.UID >= 0, uid)}, {"user=", peer.User}, {"pid=", number(int64(peer.PID))},
+		{"owner=", peer.Owner}, {"from=", peer.Address},
 	}
 	for _, fact := range facts {
 		if fact.value != "" {

@@ -128,6 +128,7 @@ func accessKeys() []key {
 		{name: "masked_writes", setting: field(func(p *Profile) *MaskedWrites { return &p.MaskedWrites },
 			choice(MaskedWritesRefuse, MaskedWritesLiterals), toward(MaskedWritesRefuse, MaskedWritesLiterals), always(MaskedWritesRefuse))},
 		{name: "references", setting: field(func(p *Profile) *bool { return &p.References }, boolean, toward(false, true), nil)},
+		{name: "second_person", setting: field(func(p *Profile) *bool { return &p.SecondPerson }, boolean, toward(true, false), nil)},
 		{name: "notify_command", sharing: localCommand, setting: field(func(p *Profile) *[]string { return &p.NotifyCommand },
 			commandLine, unlessRemoved[string](), nil)},
 	}

@@ -58,8 +58,10 @@ type Profile struct {
 	// NotifyCommand runs when something waits for the human.
 	NotifyCommand []string
 	References    bool
-	Auto          Auto
-	Limits        Limits
+	// SecondPerson says that the owner of a token cannot approve its tickets.
+	SecondPerson bool
+	Auto         Auto
+	Limits       Limits
 }
 
 // SSH is the bastion. Host is empty when there is none.

@@ -36,7 +36,8 @@ var (
 		"notify_command": {"[]", "['a']", "['a', 'b']"},
 		"proxy_command":  {"['a']", "['a', 'b']", "['a b']"},
 		"tier":           {"'read'", "'write'", "'ddl'", "'admin'"}, "production": {"true", "false"}, "references": {"true", "false"},
-		"detectors": {"[]", "['email']", "['card', 'us_ssn']"}, "allow_functions": {"[]", "['f']", "['g', 'h']", "['f', 'g']"}, "pii_rules": {"'dev'", "'other'"},
+		"second_person": {"true", "false"},
+		"detectors":     {"[]", "['email']", "['card', 'us_ssn']"}, "allow_functions": {"[]", "['f']", "['g', 'h']", "['f', 'g']"}, "pii_rules": {"'dev'", "'other'"},
 		"write_functions": {"'allowlist'", "'denylist'"}, "masked_writes": {"'refuse'", "'literals'"}, "auto.preset": {"'full-auto'"},
 	}
 	ruleColumns = []string{"s.t.a", "s.t.b", "s.t.*", "*.*.a", "s.u.a"}
@@ -74,6 +75,7 @@ func widened(approved, now *Policy) (ways []string) {
 	check("notify_command", n.NotifyCommand != nil && !slices.Equal(n.NotifyCommand, a.NotifyCommand))
 	check("tier", n.Tier > a.Tier)
 	check("production", a.Production && !n.Production)
+	check("second_person", a.SecondPerson && !n.SecondPerson)
 	check("references", n.References && !a.References)
 	check("tls", later("verify-full verify-ca require prefer disable", a.TLS, n.TLS))
 	check("write_functions", later("allowlist denylist", a.WriteFunctions, n.WriteFunctions))
@@ -101,6 +103,7 @@ func widened(approved, now *Policy) (ways []string) {
 	}
 	// No other field may move at all.
 	n.Tier, n.Production, n.References, n.TLS, n.WriteFunctions, n.MaskedWrites = a.Tier, a.Production, a.References, a.TLS, a.WriteFunctions, a.MaskedWrites
+	n.SecondPerson = a.SecondPerson
 	n.Credentials, n.SSH.Credentials, n.CredentialsTTL = a.Credentials, a.SSH.Credentials, a.CredentialsTTL
 	n.Detectors, n.AllowFunctions, n.Auto, n.Limits = a.Detectors, a.AllowFunctions, a.Auto, a.Limits
 	n.MaskedReads, n.NotifyCommand = a.MaskedReads, a.NotifyCommand

@@ -31,9 +31,9 @@ const byProposal = "proposed by a client"
 // ErrHumanOnly is ParseRequest's answer for a key that no proposal may change.
 var ErrHumanOnly = errors.New("only an edit of the config changes it")
 
-// isProposable is false for whatever says which database this is, how it is reached, and which programs run.
+// isProposable is false for whatever says which database this is, how it is reached, which programs run, and who approves.
 func (k *key) isProposable() bool {
-	return k.part == guard && k.sharing == shared && k.name != "production" && k.name != "pii_rules"
+	return k.part == guard && k.sharing == shared && !slices.Contains([]string{"production", "pii_rules", "second_person"}, k.name)
 }
 
 func findKey(name string) *key {

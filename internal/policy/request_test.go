@@ -43,7 +43,8 @@ func TestParseRequest(t *testing.T) {
 func TestNoProposalChangesTheTargetOrACommand(t *testing.T) {
 	for _, k := range keys() {
 		_, err := ParseRequest(k.name, "x")
-		forbidden := k.part != guard || strings.HasSuffix(k.name, "_command") || k.name == "production" || k.name == "pii_rules"
+		forbidden := k.part != guard || strings.HasSuffix(k.name, "_command") ||
+			k.name == "production" || k.name == "pii_rules" || k.name == "second_person"
 		if errors.Is(err, ErrHumanOnly) != forbidden {
 			t.Errorf("%s: %v", k.name, err)
 		}

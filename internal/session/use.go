@@ -26,6 +26,11 @@ func (s *Session) Read(ctx context.Context, db string, work func(wire.Conn) erro
 
 // Write lends a connection for work that is never repeated.
 func (s *Session) Write(ctx context.Context, db string, work func(wire.Conn) error) error {
+	free, err := s.takeShare(ctx)
+	if err != nil {
+		return err
+	}
+	defer free()
 	// A connection that died while the human decided, or that a failover left on a standby, must not cost the approval.
 	lent, err := s.borrowChecked(ctx, db, func(lent loan) error { return lent.checkWritable(ctx) })
 	if err != nil {
@@ -46,6 +51,11 @@ func (s *Session) Connect(ctx context.Context) error {
 
 // use reports whether the work is worth repeating on a new connection.
 func (s *Session) use(ctx context.Context, db string, work func(wire.Conn) error) (repeat bool, err error) {
+	free, err := s.takeShare(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer free()
 	lent, err := s.borrow(ctx, db)
 	if err != nil {
 		return false, err

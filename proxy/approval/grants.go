@@ -140,11 +140,20 @@ func (gs *Grants) Charge(g *Grant, rows, bytes int64) api.Budget {
 }
 
 // List describes the active grants.
-func (gs *Grants) List() (list []api.Grant) {
+func (gs *Grants) List() []api.Grant { return gs.list(func(*Grant) bool { return true }) }
+
+// Of describes those of one principal.
+func (gs *Grants) Of(who ticket.Principal) []api.Grant {
+	return gs.list(func(g *Grant) bool { return g.caller.Is(who) })
+}
+
+func (gs *Grants) list(wanted func(*Grant) bool) (list []api.Grant) {
 	gs.mu.Lock()
 	defer gs.mu.Unlock()
 	for _, g := range gs.active {
-		list = append(list, g.describe())
+		if wanted(g) {
+			list = append(list, g.describe())
+		}
 	}
 	return list
 }
@@ -159,6 +168,11 @@ func (g *Grant) describe() api.Grant {
 // Revoke ends the grant with this id, or every grant for an empty one, and says how many ended.
 func (gs *Grants) Revoke(id string) int {
 	return gs.end("revoked", func(g *Grant) bool { return id == "" || strings.EqualFold(g.ID, id) })
+}
+
+// Forget ends a principal's grants.
+func (gs *Grants) Forget(who ticket.Principal) {
+	gs.end("revoked", func(g *Grant) bool { return g.caller.Is(who) })
 }
 
 // EndOutdated ends the grants that were decided under another policy.

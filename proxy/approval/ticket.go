@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/locksql/locksql/internal/audit"
@@ -83,9 +84,31 @@ func (t *Ticket) currentID() string {
 	return t.ID
 }
 
-// Ask puts a question to the approver. An id is decided once, so a further question gets a new one.
-// A choice that the question did not offer, or that no human made, is dropped from the decision.
+// Ask puts a question to the approver, and again for as long as the approval is one that the profile does not count.
 func (t *Ticket) Ask(ctx context.Context, question *ticket.Ticket) (ticket.Decision, error) {
+	needsOther := func() bool { return t.Caller.Kind == ticket.Token && t.owner.Report.Profile().SecondPerson }
+	wanted := "the passkey of someone other than " + t.Caller.Owner
+	if needsOther() {
+		question.Facts = append(question.Facts, ticket.Line{Role: ticket.Headline, Text: "an approval needs " + wanted})
+	}
+	for {
+		decision, err := t.askOnce(ctx, new(*question))
+		name, isNamed := strings.CutPrefix(decision.Approver, "passkey:")
+		byOther := isNamed && !strings.EqualFold(name, t.Caller.Owner)
+		if err != nil || !decision.Approved || decision.Choice == ticket.ChoiceUnfold || byOther || !needsOther() {
+			return decision, err
+		}
+		record := t.record(audit.Refused)
+		record.Error = "that approval does not count: it needs " + wanted
+		record.Sign(decision)
+		t.owner.Report.Note(record)
+		t.owner.Report.Say(ticket.Warning, record.Error)
+	}
+}
+
+// askOnce gives a further question a new id, since an id is decided once.
+// A choice that the question did not offer, or that no human made, is dropped from the decision.
+func (t *Ticket) askOnce(ctx context.Context, question *ticket.Ticket) (ticket.Decision, error) {
 	isFirst := t.asked == nil
 	question.ID, t.asked = t.ID, question
 	if !isFirst {

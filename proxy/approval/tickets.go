@@ -13,7 +13,7 @@ import (
 	"github.com/locksql/locksql/proxy/report"
 )
 
-// maxDecided is how many decided tickets wait to be spent, or to repeat their answer.
+// maxDecided is how many decided tickets of one principal wait to be spent, or to repeat their answer.
 const maxDecided = 256
 
 // Tickets holds the tickets that wait for a decision or for their use. It is safe for concurrent use.
@@ -28,8 +28,8 @@ type Tickets struct {
 	closed   bool
 	// open is in order of age.
 	open []*Ticket
-	// recent holds when each ticket of the current window was opened.
-	recent []time.Time
+	// recent holds when each ticket of a principal's current window was opened.
+	recent map[ticket.Principal][]time.Time
 }
 
 // Open gives t an id and starts to get it decided. It returns at once, since how long
@@ -80,32 +80,53 @@ func (ts *Tickets) finish(t *Ticket, state State, err error) {
 	ts.deciding.Done()
 }
 
-// admit adds a ticket unless that would flood the human. It returns the decided ticket that made room for it, if any.
+// admit adds a ticket unless its principal would flood the human. It returns the decided ticket that made room, if any.
 func (ts *Tickets) admit(t *Ticket, limits *policy.Limits) (dropped *Ticket, err error) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	ts.recent = slices.DeleteFunc(ts.recent, func(opened time.Time) bool { return t.created.Sub(opened) >= limits.TicketWindow })
-	isDecided := func(other *Ticket) bool { return other.State() != Waiting }
-	waiting := len(slices.DeleteFunc(slices.Clone(ts.open), isDecided))
+	if ts.recent == nil {
+		ts.recent = map[ticket.Principal][]time.Time{}
+	}
+	who := t.Caller.Principal
+	recent := slices.DeleteFunc(ts.recent[who], func(at time.Time) bool { return t.created.Sub(at) >= limits.TicketWindow })
+	ts.recent[who] = recent
+	own := ts.openOf(who)
+	decided := slices.DeleteFunc(slices.Clone(own), func(other *Ticket) bool { return other.State() == Waiting })
+	waiting := len(own) - len(decided)
 	switch {
 	case ts.closed:
 		return nil, errSessionEnded()
 	case waiting >= limits.MaxPending:
 		return nil, api.Errorf(api.Failed, "not submitted: %d tickets wait for a decision (limit %d, raised by "+
 			"limits.max_pending); send it again once one is decided", waiting, limits.MaxPending)
-	case len(ts.recent) >= limits.TicketsPerWindow:
-		frees := ts.recent[len(ts.recent)-limits.TicketsPerWindow].Add(limits.TicketWindow)
+	case len(recent) >= limits.TicketsPerWindow:
+		frees := recent[len(recent)-limits.TicketsPerWindow].Add(limits.TicketWindow)
 		return nil, api.Errorf(api.Failed, "not submitted: too many tickets: %d in %s (limit %d, raised by "+
-			"limits.tickets_per_window); send it again in %s", len(ts.recent), limits.TicketWindow, limits.TicketsPerWindow,
+			"limits.tickets_per_window); send it again in %s", len(recent), limits.TicketWindow, limits.TicketsPerWindow,
 			time.Until(frees).Truncate(time.Second)+time.Second)
-	case len(ts.open)-waiting >= maxDecided:
-		oldest := slices.IndexFunc(ts.open, isDecided)
-		dropped = ts.open[oldest]
-		ts.open = slices.Delete(ts.open, oldest, oldest+1)
+	case len(decided) >= maxDecided:
+		dropped = decided[0]
+		ts.open = slices.DeleteFunc(ts.open, func(other *Ticket) bool { return other == dropped })
 	}
-	ts.open, ts.recent = append(ts.open, t), append(ts.recent, t.created)
+	ts.open, ts.recent[who] = append(ts.open, t), append(recent, t.created)
 	ts.deciding.Add(1)
 	return dropped, nil
+}
+
+// openOf lists a principal's tickets. The caller holds mu.
+func (ts *Tickets) openOf(who ticket.Principal) []*Ticket {
+	return slices.DeleteFunc(slices.Clone(ts.open), func(t *Ticket) bool { return !t.Caller.Is(who) })
+}
+
+// Forget withdraws a principal's tickets, approved ones included.
+func (ts *Tickets) Forget(who ticket.Principal, cause error) {
+	ts.mu.Lock()
+	own := ts.openOf(who)
+	delete(ts.recent, who)
+	ts.mu.Unlock()
+	for _, t := range own {
+		ts.abandon(t, cause)
+	}
 }
 
 // Find returns the caller's ticket that has this id, or that was opened for the plan with this id.

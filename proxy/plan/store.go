@@ -27,12 +27,14 @@ type stored struct {
 	plan    *Estimated
 }
 
-// Keep stores a plan, in place of the oldest if there are too many, and returns its id.
+// Keep stores a plan, in place of its principal's oldest if that has too many, and returns its id.
 func (s *Store) Keep(plan *Estimated) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.plans) == maxPlans {
-		s.plans = slices.Delete(s.plans, 0, 1)
+	s.dropExpired()
+	own := slices.DeleteFunc(slices.Clone(s.plans), func(kept stored) bool { return !kept.plan.Caller.Is(plan.Caller.Principal) })
+	if len(own) == maxPlans {
+		s.plans = slices.DeleteFunc(s.plans, func(kept stored) bool { return kept.id == own[0].id })
 	}
 	id := ticket.NewID()
 	s.plans = append(s.plans, stored{id: id, expires: ticket.WallClock().Add(planLife), plan: plan})

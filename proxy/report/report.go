@@ -36,10 +36,13 @@ type Reporter struct {
 
 // Record starts the audit record of a client's request.
 func (r *Reporter) Record(event audit.Event, caller ticket.Requester, db string) *audit.Record {
-	profile := r.Profile()
+	profile, peer := r.Profile(), &audit.Peer{UID: caller.ID, PID: caller.PID, User: caller.Name, Agent: caller.Agent}
+	if caller.Kind == ticket.Token {
+		peer.UID, peer.User, peer.Owner, peer.Address = -1, "token:"+caller.Name, caller.Owner, caller.Address
+	}
 	return &audit.Record{
 		Event: event, Project: r.Project, Profile: profile.Name, Engine: profile.Engine, Host: profile.Address(), DB: db, DBUser: r.User(),
-		Peer: &audit.Peer{UID: caller.ID, PID: caller.PID, User: caller.Name, Agent: caller.Agent},
+		Peer: peer,
 	}
 }
 
