@@ -110,8 +110,8 @@ func grantCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "grant TABLE...|TICKET",
 		Short: "Ask once for many reads of some tables",
-		Long: "Needs LEA_AGENT_TOKEN, any value private to this agent. What is left out, or too high, " +
-			"becomes the profile's limit.",
+		Long: "The grant is this agent's if LEA_AGENT_TOKEN is set, and otherwise the account's.\n" +
+			"What is left out, or too high, becomes the profile's limit.",
 		Example: `  locksql grant --duration 30m --intent "debug the invoice totals" orders order_items`,
 		Args:    cobra.MinimumNArgs(1),
 	}

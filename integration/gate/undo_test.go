@@ -25,6 +25,7 @@ func TestUndoRestoresMaskedValuesForTheHumansEyesAlone(t *testing.T) {
 		got, shown := f.decide(f.undo(done.Change), yes)
 		lacks(t, f.want(got, "ok", `[{"affected":2}]`).all+shown.stored(), "hidden-")
 		testkit.Contains(t, shown.whole(), "will insert 2 rows", "hidden-bob")
+		lacks(t, shown.whole(), "sort keys")
 		f.wantStored("SELECT email FROM customers WHERE id = 1", "hidden-ann")
 		f.want(f.undo(done.Change), "failed", "undone already")
 		f.want(f.undo("nonsense"), "no_such_plan")
