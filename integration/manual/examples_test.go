@@ -41,7 +41,7 @@ func TestJSONExamplesParse(t *testing.T) {
 
 // TestShellExamplesRun runs, as they are written, the lines that need no human and no server.
 func TestShellExamplesRun(t *testing.T) {
-	db := servers.Get(t, "sqlite").Create(t, "CREATE TABLE customers (id integer PRIMARY KEY, email text)")
+	db := servers.Get(t, "sqlite").Create(t, "CREATE TABLE customers (id integer PRIMARY KEY, email text, country text)")
 	served := drive.NewProject(t, drive.Profile(db, ""))
 	served.Console("--auto")
 	fresh := drive.NewProject(t, "")
