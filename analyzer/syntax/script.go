@@ -24,6 +24,8 @@ type Part struct {
 var (
 	begins  = regexp.MustCompile(`(?i)^(BEGIN(\s+(DEFERRED|IMMEDIATE|EXCLUSIVE))?(\s+(WORK|TRANSACTION))?|START\s+TRANSACTION)$`)
 	commits = regexp.MustCompile(`(?i)^(COMMIT|END)(\s+(WORK|TRANSACTION))?$`)
+	// goesBack is the comment with which a migration tool starts the part of a file that reverts it.
+	goesBack = regexp.MustCompile(`(?i)^[-#\s]+((\+goose\s+|\+migrate\s+|migrate:|!)downs?\b|//@UNDO|create above / drop below)`)
 )
 
 // Script splits a file of statements, and leaves out each BEGIN with its COMMIT.
@@ -31,6 +33,14 @@ func Script(d Dialect, script string) (parts []Part, err error) {
 	if len(script) > MaxScriptLength {
 		return nil, refusal.New(refusal.TooComplex, "the script is longer than %d MiB", MaxScriptLength>>20).
 			WithHint("send it in several parts")
+	}
+	l := lexer{dialect: d, sql: strings.TrimPrefix(script, "\ufeff")}
+	for kind, started := l.next(), false; kind != endOfText; kind = l.next() {
+		if started && kind == TokenComment && goesBack.MatchString(l.raw()) {
+			return nil, refusal.New(refusal.StatementKind, "the script holds a migration and also the part that reverts it").
+				WithHint("send only what stands above line %d", 1+strings.Count(l.sql[:l.start], "\n"))
+		}
+		started = started || kind != TokenComment
 	}
 	open := false
 	for _, part := range Split(d, script) {
