@@ -29,7 +29,7 @@ func (p *Planner) analyseUndo(ctx context.Context, request Request) (*Analysed, 
 	if snapshot.Profile().Tier < syntax.TierWrite {
 		return nil, refusal.New(refusal.Tier, "undo needs tier write, and this profile has tier read")
 	}
-	analysis := &analyzer.Analysis{Tier: syntax.TierWrite, Verb: "UNDO", NeedsHuman: true}
+	analysis := &analyzer.Analysis{Tier: syntax.TierWrite, Verb: "UNDO", Run: request.SQL, NeedsHuman: true}
 	return &Analysed{Request: request, Snapshot: snapshot, Analysis: analysis, loggedSQL: request.SQL, ChangeID: ticket.NewID()}, nil
 }
 

@@ -276,6 +276,10 @@ func (c *capture) readReached(ctx context.Context, t *reached, change *effect.Ch
 	for i := range items {
 		items[i] = cmp.Or(items[i], "NULL")
 	}
+	lossy := t.lossy(change)
+	if lossy != "" {
+		items = append(items, lossy)
+	}
 	rows, err := c.rows(ctx, t.Table, c.write.Bind(change.LockedRows(t.items("", items...), lock))+c.limit(), lock)
 	if len(rows) == 0 || err != nil {
 		return err
@@ -286,7 +290,11 @@ func (c *capture) readReached(ctx context.Context, t *reached, change *effect.Ch
 	}
 	t.Edits = slices.Grow(t.Edits, len(rows))
 	for _, row := range rows {
-		edit := Edit{Old: row, New: row}
+		if lossy != "" && strings.HasSuffix(string(row), separator+"1") {
+			c.GiveUp("a JSON value or a timestamp in " + change.Table.String() + " could not be put back exactly")
+		}
+		edit := Edit{Old: row.first(len(t.Columns))}
+		edit.New = edit.Old
 		if places != nil {
 			cells := row.values()
 			for i, at := range places {
@@ -295,7 +303,7 @@ func (c *capture) readReached(ctx context.Context, t *reached, change *effect.Ch
 					cells[at] = unknownValue
 				}
 			}
-			edit = Edit{Old: row.first(len(t.Columns)), New: Row(strings.Join(cells[:len(t.Columns)], separator))}
+			edit.New = Row(strings.Join(cells[:len(t.Columns)], separator))
 		} else if c.foresees && change.Event == catalog.Delete {
 			edit.New = ""
 		}

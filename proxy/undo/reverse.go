@@ -181,6 +181,7 @@ func (r *Reversal) Run(ctx context.Context, tx *wire.Tx, like wire.Statement) er
 	run := func(b batch) error {
 		statement := read.statement(b.statement(b.newValues))
 		statement.Tier, statement.Verb, statement.Own = syntax.TierWrite, strings.ToUpper(b.event().String()), false
+		statement.Settings = slices.Concat(like.Settings, b.sql.settings)
 		_, err := tx.Exec(ctx, statement, nil)
 		return err
 	}

@@ -20,6 +20,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/effect"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/wire"
 )
@@ -42,6 +43,8 @@ type dialect struct {
 	bytes, rawText string
 	// onConflict and overriding make a statement store the very values that it is given, or fail.
 	onConflict, overriding string
+	// settings make the engine take back any value that it holds, such as a zero date or a key of 0.
+	settings []wire.Setting
 	// returns says that a write can have RETURNING and still report all else.
 	returns bool
 }
@@ -52,7 +55,8 @@ var dialects = [...]dialect{
 		bytes: `'\x%s'`, rawText: `pg_catalog.convert_from('\x%s', 'SQL_ASCII')`, overriding: " OVERRIDING SYSTEM VALUE",
 	},
 	syntax.MySQL: {
-		Dialect: syntax.MySQL, updateLock: " FOR UPDATE", deleteLock: " FOR UPDATE", bytes: "X'%s'", rawText: "X'%s'",
+		Dialect: syntax.MySQL, updateLock: " FOR UPDATE", deleteLock: " FOR UPDATE", bytes: "X'%s'", rawText: "_utf8mb4 X'%s'",
+		settings: []wire.Setting{{Name: "sql_mode", Value: "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES"}},
 	},
 	syntax.SQLite: {
 		Dialect: syntax.SQLite, bytes: "X'%s'", rawText: "CAST(X'%s' AS TEXT)", onConflict: " OR ABORT", returns: true,
@@ -159,6 +163,26 @@ func (t *Table) items(qualifier string, further ...string) string {
 		items[i] = fmt.Sprint(items[i], " AS locksql_", i)
 	}
 	return strings.Join(items, ", ")
+}
+
+// lossyTypes has, for some of MySQL's types, a test for a value that its text does not bring back: a decimal or
+// a date inside JSON, and a time in the hour that repeats when the clocks go back.
+var lossyTypes = map[string]string{
+	"json":      "%[1]s <> CAST(CONCAT(%[1]s) AS JSON) OR CONCAT(%[1]s) <> CONCAT(CAST(CONCAT(%[1]s) AS JSON))",
+	"timestamp": "UNIX_TIMESTAMP(%[1]s) > 0 AND UNIX_TIMESTAMP(%[1]s) <> UNIX_TIMESTAMP(CONCAT(%[1]s))",
+}
+
+// lossy is a condition for the rows in which a change would lose such a value, or is empty.
+func (t *Table) lossy(change *effect.Change) string {
+	var tests []string
+	for _, c := range t.relation.Columns {
+		name, _, _ := strings.Cut(c.Type, "(")
+		isLost := change.Event&catalog.Delete != 0 || c.MarksChange || slices.Contains(change.Columns, c.Name)
+		if t.sql.Dialect == syntax.MySQL && lossyTypes[name] != "" && c.Generated == "" && isLost {
+			tests = append(tests, fmt.Sprintf(lossyTypes[name], t.sql.QuoteName(c.Name)))
+		}
+	}
+	return strings.Join(tests, " OR ")
 }
 
 // among is a condition for the rows that have these keys.
@@ -300,6 +324,8 @@ func (d *dialect) appendLiteral(text []byte, cell wire.Cell) []byte {
 		return append(text, "NULL"...)
 	case isNumber && d.Dialect == syntax.SQLite:
 		return append(text, strings.Replace(string(cell.Data), "Inf", "9e999", 1)...)
+	case isNumber && d.Dialect == syntax.MySQL && string(cell.Data) == "-0":
+		return append(text, "-0e0"...)
 	case cell.Kind == catalog.KindInteger, isNumber && d.Dialect != syntax.Postgres:
 		return append(text, cell.Data...)
 	case cell.Kind == catalog.KindBinary:
