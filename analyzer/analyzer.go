@@ -77,6 +77,8 @@ type Options struct {
 	Unmask bool
 	// Review lifts them too, for a read whose rows a human sees before the agent does.
 	Review bool
+	// Whole lets a read have any LIMIT or none.
+	Whole bool
 	// SystemColumns asks the engine for the columns of one of its own relations. Without it, they are refused.
 	SystemColumns func(quotedName string) ([]catalog.Column, error)
 }
@@ -194,6 +196,10 @@ func (w *walker) walk() {
 	w.result.Run = w.edited(edits)
 	w.checkPlaceholders()
 	w.report()
+	// A driver's SELECT 1, like its look at the structure, holds no row of any table.
+	if options.Whole && statement.Query != nil && len(w.result.Relations) == 0 && w.result.Inert() && !w.result.NeedsHuman {
+		w.result.OnlyStructure = true
+	}
 }
 
 func (w *walker) read(top scope, statement *syntax.Statement) []field {
@@ -210,14 +216,19 @@ func (w *walker) read(top scope, statement *syntax.Statement) []field {
 // limit checks the top-level LIMIT of a read.
 func (w *walker) limit(statement *syntax.Statement) {
 	q := statement.Query
-	if q.Limit == nil || q.Limit.Kind == syntax.Null {
+	limit, literal := int64(0), false
+	if q.Limit != nil {
+		limit, literal = wholeNumber(q.Limit)
+	}
+	switch {
+	case w.options.Whole && !literal:
+		limit = unknownOffset
+	case w.options.Whole:
+	case q.Limit == nil || q.Limit.Kind == syntax.Null:
 		panic(refusal.New(refusal.NoLimit, "a read needs a top-level LIMIT").At(w.sql, statement.Span.End, ""))
-	}
-	limit, literal := wholeNumber(q.Limit)
-	if !literal {
+	case !literal:
 		panic(w.refusal(refusal.NoLimit, q.Limit.Span, "the top-level LIMIT must be a whole number, written in digits"))
-	}
-	if limit > w.config.MaxRows {
+	case limit > w.config.MaxRows:
 		panic(w.refusal(refusal.LimitTooHigh, q.Limit.Span, "the LIMIT is above limits.max_rows (%d)", w.config.MaxRows).
 			WithHint("use LIMIT %d or less", w.config.MaxRows))
 	}
@@ -230,12 +241,13 @@ func (w *walker) limit(statement *syntax.Statement) {
 	}
 }
 
-// unknownOffset stands for a computed OFFSET, which may skip any number of rows.
+// unknownOffset stands for a computed OFFSET or LIMIT, which may be any number of rows.
 const unknownOffset = 1 << 53
 
 // wholeNumber reads a literal made of digits alone, capped at 2^53.
 func wholeNumber(e *syntax.Expr) (int64, bool) {
-	if e.Kind != syntax.Number || strings.Trim(e.Name, "0123456789") != "" {
+	// Some drivers quote every value.
+	if e.Kind != syntax.Number && e.Kind != syntax.String || e.Name == "" || strings.Trim(e.Name, "0123456789") != "" {
 		return 0, false
 	}
 	n, _ := strconv.ParseInt(e.Name, 10, 64) // out of range gives the largest value

@@ -4,7 +4,10 @@ import (
 	"context"
 
 	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/mysqlfront"
+	"github.com/locksql/locksql/proxy/native"
 	"github.com/locksql/locksql/proxy/pgfront"
 	"github.com/locksql/locksql/proxy/socket"
 )
@@ -12,14 +15,15 @@ import (
 // serveNative opens the socket for the database's own clients, under the same peer check as the agent's.
 func (c *console) serveNative(ctx context.Context) (closeSocket func() error, err error) {
 	place := c.Isolation.Place.Stem(c.Project, c.Profile)
-	listen, serve := pgfront.Listen, pgfront.Serve
+	listen, server := pgfront.Listen, &native.Server{Gate: c.gate, Speak: pgfront.Speak}
 	if c.profile().Engine.Dialect() == syntax.MySQL {
-		place, listen, serve = mysqlfront.SocketPath(place), socket.Listen, mysqlfront.Serve
+		place, listen, server.Speak = mysqlfront.SocketPath(place), socket.Listen, mysqlfront.Speak
 	}
 	listener, err := listen(place, c.Isolation.Access)
 	if err != nil {
 		return nil, err
 	}
-	c.spawn(func() { serve(ctx, listener, c.gate, c.session.Server()) })
+	c.gate.Drivers.Port = func(caller ticket.Principal) (api.Port, error) { return server.OpenPort(ctx, caller, c.spawn) }
+	c.spawn(func() { server.Serve(ctx, listener) })
 	return listener.Close, nil
 }

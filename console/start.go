@@ -40,12 +40,12 @@ func (c *console) serve(ctx context.Context) error {
 	}
 	defer listener.Close()
 	listener.OnTrouble(c.fail)
-	c.spawn(func() { rpcfront.Serve(ctx, listener, c.gate) })
 	closeNative, err := c.serveNative(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = closeNative() }()
+	c.spawn(func() { rpcfront.Serve(ctx, listener, c.gate) })
 	c.announce()
 	if c.Listening != nil {
 		c.Listening(c.screen)

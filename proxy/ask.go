@@ -5,6 +5,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/ticket"
@@ -12,6 +13,7 @@ import (
 	"github.com/locksql/locksql/proxy/approval"
 	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/plan"
+	"github.com/locksql/locksql/wire"
 )
 
 // statementSubject is a statement as the subject of a ticket.
@@ -24,6 +26,8 @@ type statementSubject struct {
 	unbounded bool
 	// unfolded says that the human wants to see every statement of a script.
 	unfolded bool
+	// commits says that the plan lists the writes of a transaction, which have run.
+	commits bool
 	// masking is for a read that is reviewed. It is settled at once, so that its reference number tells nothing.
 	masking mask.Options
 	// checked is what the human was shown. It is final once the ticket is no longer waiting.
@@ -32,6 +36,11 @@ type statementSubject struct {
 
 // openTicket starts to get a statement decided.
 func (g *Gate) openTicket(ctx context.Context, at *progress) error {
+	if at.plan.Tx != nil && at.plan.Tx.LocksReads && at.plan.Probe() {
+		// What is read for the human's eyes would lock the rows that hidden values pick, before any decision.
+		return g.refuse(at.request, refusal.New(refusal.MaskedFilter, "hidden values can steer this statement, "+
+			"so it cannot wait for the human in a serializable transaction").WithHint("send it at a lower isolation level"))
+	}
 	pinned, err := g.planner.Pin(ctx, at.plan)
 	if err != nil {
 		return g.refuse(at.request, err)
@@ -85,6 +94,10 @@ func (s *statementSubject) Check() error { return s.gate.checkPlan(s.plan) }
 
 // Decide checks the statement and asks the human, for as long as they want to type its values again.
 func (s *statementSubject) Decide(ctx context.Context, t *approval.Ticket) (ticket.Decision, error) {
+	ctx = wire.WithSearchPath(ctx, s.plan.Settings.SearchPath)
+	if s.commits {
+		return s.reviewAndAsk(ctx, t)
+	}
 	for {
 		checked, err := s.gate.planner.Check(ctx, s.plan)
 		if err != nil {

@@ -25,6 +25,9 @@ func (g *Gate) standingAuthority(ctx context.Context, at *progress) (by approval
 	case g.autoApproves(p) && len(p.Analysis.Placeholders) == 0:
 		// Typing a value takes the human's time, which only a ticket can wait for.
 		return approval.Authority{Decision: autoDecision(p), AutoMode: true}, true, nil
+	case p.MayDefer() && p.Tx.DeferredBy != "":
+		decision := ticket.Decision{Approved: true, AutoRule: "transaction"}
+		return approval.Authority{Decision: decision, Ticket: p.Tx.DeferredBy, Deferred: true}, true, nil
 	case !grantable(p):
 		return by, false, nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/approval"
 	"github.com/locksql/locksql/proxy/plan"
 	"github.com/locksql/locksql/wire"
 )
@@ -23,6 +24,37 @@ func (c Changes) Apply(ctx context.Context, call Call, script api.Statement) (ap
 // Begin starts a transaction, in which the calls that name it run. Its writes become one change at its commit.
 func (c Changes) Begin(ctx context.Context, caller ticket.Requester, db string, options wire.TxOptions) (*plan.Tx, error) {
 	return c.gate.planner.Begin(ctx, caller, db, options)
+}
+
+// Commit ends the call's transaction. If the human has left its writes until now, they are asked first.
+func (c Changes) Commit(ctx context.Context, call Call) error {
+	ctx = call.start(ctx)
+	list, err := call.Tx.Unapproved(ctx)
+	if list != nil {
+		err = c.approve(ctx, call, list)
+	}
+	if err != nil {
+		return err
+	}
+	return c.gate.Drivers.Failed(call.Tx.Commit(ctx))
+}
+
+// approve has the human decide on a transaction's writes. The call must be one that is told of its tickets.
+func (c Changes) approve(ctx context.Context, call Call, list *plan.Checked) error {
+	g := c.gate
+	subject := &statementSubject{gate: g, plan: &list.Estimated, checked: list, commits: true}
+	at := &progress{ticket: &approval.Ticket{Caller: call.Caller, Subject: subject}}
+	if err := g.tickets.Open(at.ticket); err != nil {
+		return err
+	}
+	decided, err := g.awaitStatement(ctx, call, at)
+	if err != nil {
+		return err
+	}
+	if err := g.checkAuthority(*decided); err != nil {
+		return err
+	}
+	return g.recordApproval(*decided)
 }
 
 // List returns the recent changes, newest first. It is for the human: what is not kept can tell of hidden values.
@@ -53,7 +85,7 @@ func (c Changes) Undo(ctx context.Context, call Call, id, intent string) (api.Re
 }
 
 func (c Changes) follow(ctx context.Context, call Call, request plan.Request) (api.Result, error) {
-	ctx = call.startWaiting(ctx)
-	request.Caller, request.Tidied = call.Caller, true
+	ctx = call.start(ctx)
+	request.Caller, request.Tidied, request.Whole, request.Settings = call.Caller, true, call.Whole, call.Settings
 	return c.gate.follow(ctx, call, progress{request: request}, c.gate.decideAndRun)
 }

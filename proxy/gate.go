@@ -73,7 +73,9 @@ type Gate struct {
 	LongRuns *longrun.Runs
 	// Requests holds what agents ask to have changed in the policy.
 	Requests *Requests
-	Changes  Changes
+	// Drivers serves the native front ends.
+	Drivers *Drivers
+	Changes Changes
 
 	config   Config
 	switches atomic.Pointer[Switches]
@@ -98,7 +100,7 @@ func New(config Config) *Gate {
 	}
 	g.tickets = &approval.Tickets{Approver: config.Approver, Report: g.report, Changed: config.Changed}
 	g.Grants = &approval.Grants{Report: g.report, Changed: config.Changed}
-	g.Requests, g.Changes = &Requests{gate: g}, Changes{gate: g}
+	g.Requests, g.Changes, g.Drivers = &Requests{gate: g}, Changes{gate: g}, &Drivers{gate: g}
 	return g
 }
 

@@ -33,7 +33,7 @@ type grantSubject struct {
 
 // Grant asks for a grant, or activates one by its ticket. It answers api.Activated or api.Pending.
 func (g *Gate) Grant(ctx context.Context, call Call, request api.GrantRequest) (api.Result, error) {
-	ctx = call.startWaiting(ctx)
+	ctx = call.start(ctx)
 	t, err := g.grantTicket(ctx, call.Caller, request)
 	if err != nil {
 		return nil, g.report.Refused(call.Caller, api.Statement{DB: request.DB, Intent: request.Intent}, err)

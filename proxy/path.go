@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/session"
 	"github.com/locksql/locksql/internal/ticket"
@@ -14,6 +15,7 @@ import (
 	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/plan"
 	"github.com/locksql/locksql/proxy/schema"
+	"github.com/locksql/locksql/wire"
 )
 
 // maxReloads is how often one call follows a schema that changes under it.
@@ -26,10 +28,11 @@ type Call struct {
 	Wait time.Duration
 	// Output receives the rows, which count only when the answer is an api.Summary.
 	Output mask.Output
-	// Whole makes a cap an error. It is for drivers, which would take a cut result for the whole.
-	Whole bool
-	// RefuseChanges, when set, gives the answer to a query that is more than a read.
-	RefuseChanges func() error
+	// Whole asks for all of a result or an error, as drivers and export need. Settings are a driver's own.
+	Whole    bool
+	Settings plan.Settings
+	// Enter, when set, learns a query's tier before its analysis. It may refuse it, or put it in a transaction.
+	Enter func(context.Context, *Call, syntax.Tier) error
 	// Waiting, when set, is told of each ticket that the call waits for. Such a
 	// client cannot resume a ticket, so one that is undecided after Wait is withdrawn.
 	Waiting func(ticketID string)
@@ -43,9 +46,12 @@ type Call struct {
 	until time.Time
 }
 
-// startWaiting makes one Wait cover all that the call needs of the human: a reconnection, and then the decision.
-func (c *Call) startWaiting(ctx context.Context) context.Context {
+// start makes one Wait cover all that the call needs of the human: a reconnection, and then the decision.
+func (c *Call) start(ctx context.Context) context.Context {
 	c.until = time.Now().Add(c.Wait)
+	if c.Settings.SearchPath != "" {
+		ctx = wire.WithSearchPath(ctx, c.Settings.SearchPath)
+	}
 	return session.WithWait(ctx, c.until)
 }
 
@@ -70,15 +76,18 @@ type progress struct {
 
 // Query tidies, plans and runs a statement. It answers api.Summary or api.Pending.
 func (g *Gate) Query(ctx context.Context, call Call, statement api.Statement) (api.Result, error) {
-	ctx = call.startWaiting(ctx)
-	request, tidied, err := g.planner.Tidy(ctx, plan.Request{Caller: call.Caller, Statement: statement, Whole: call.Whole, Tx: call.Tx}, g.Profile())
+	ctx = call.start(ctx)
+	request, tidied, err := g.planner.Tidy(ctx, plan.Request{Caller: call.Caller, Statement: statement, Whole: call.Whole, Settings: call.Settings, Tx: call.Tx}, g.Profile())
 	switch {
 	case err != nil:
 		return nil, g.refuse(request, err)
 	case tidied.Browse != nil:
 		return g.Browser.Show(ctx, call.Caller, statement.DB, tidied.Browse, call.Output)
-	case tidied.Changes && call.RefuseChanges != nil:
-		return nil, call.RefuseChanges()
+	case call.Enter != nil:
+		if err := call.Enter(ctx, &call, tidied.Tier); err != nil {
+			return nil, err
+		}
+		ctx, request.Tx, request.Settings = call.start(ctx), call.Tx, call.Settings
 	}
 	return g.follow(ctx, call, progress{request: request}, g.decideAndRun)
 }
@@ -90,7 +99,7 @@ func (g *Gate) Plan(ctx context.Context, call Call, statement api.Statement) (ap
 
 // Run runs a plan or resumes a ticket. It answers api.Summary or api.Pending.
 func (g *Gate) Run(ctx context.Context, call Call, id string) (api.Result, error) {
-	ctx = call.startWaiting(ctx)
+	ctx = call.start(ctx)
 	id = canonicalID(id)
 	kept, err := g.Plans.Take(id, call.Caller)
 	if err != nil {
@@ -110,6 +119,9 @@ func (g *Gate) Run(ctx context.Context, call Call, id string) (api.Result, error
 	subject, isStatement := t.Subject.(*statementSubject)
 	if !isStatement {
 		return nil, api.Errorf(api.Usage, "this ticket asks for a grant: resume it with grant")
+	}
+	if subject.plan.Whole != call.Whole {
+		return nil, api.Errorf(api.Usage, "export resumes the tickets of export, and run those of query")
 	}
 	at := progress{request: subject.plan.Request, plan: subject.plan, ticket: t, resumed: true}
 	return g.follow(ctx, call, at, g.decideAndRun)

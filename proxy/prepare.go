@@ -13,8 +13,8 @@ import (
 // Prepare gives call.Output the columns that a statement would return, and answers with the
 // types of its parameters. It must pass the analyzer, but nobody need approve, since nothing runs.
 func (g *Gate) Prepare(ctx context.Context, call Call, statement api.Statement, declared []uint32) ([]uint32, error) {
-	profile := g.Profile()
-	sample := plan.WithSampleValues(profile.Engine.Dialect(), statement.SQL, "1", profile.Limits.MaxRows)
+	ctx = call.start(ctx)
+	sample := plan.WithSampleValues(g.Profile().Engine.Dialect(), statement.SQL, "1")
 	if sample.Browse != nil {
 		_, err := g.Browser.Show(ctx, call.Caller, statement.DB, sample.Browse, call.Output)
 		return declared, err
@@ -22,7 +22,7 @@ func (g *Gate) Prepare(ctx context.Context, call Call, statement api.Statement, 
 	if err := g.checkReview(); err != nil {
 		return nil, err
 	}
-	analysed, err := g.planner.AnalyseWithParameters(ctx, plan.Request{Caller: call.Caller, Tx: call.Tx, Statement: statement})
+	analysed, err := g.planner.AnalyseWithParameters(ctx, plan.Request{Caller: call.Caller, Tx: call.Tx, Statement: statement, Whole: true, Settings: call.Settings})
 	if err != nil {
 		return nil, g.report.Refused(call.Caller, statement, err)
 	}

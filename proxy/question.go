@@ -45,6 +45,9 @@ func (s *statementSubject) question() *ticket.Ticket {
 		offer(ticket.ChoiceGrant, "approve, and let this agent read %s for %s%s",
 			strings.Join(scope.Tables, ", "), policy.ShortDuration(scope.Duration), weight)
 	}
+	if !s.commits && s.plan.MayDefer() && s.plan.Tx.DeferredBy == "" {
+		offer(ticket.ChoiceAll, "approve, let this transaction's further writes run, and decide on them all at its COMMIT")
+	}
 	if s.checked.CanTry() {
 		offer(ticket.ChoiceTry, "try it: run it, show the true counts and rows, and roll it back")
 	}
@@ -79,6 +82,8 @@ func (s *statementSubject) why() string {
 		return whyByAction[policy.ActionHeavy]
 	case c.Analysis.Reviewed:
 		return "it searches, sorts or computes on masked values, so its rows may tell of them"
+	case s.commits:
+		return "the transaction wants to commit these writes, which have run; no rolls them all back"
 	case c.Undo != nil:
 		return "only a human can approve an undo"
 	case s.unbounded:
@@ -123,6 +128,8 @@ func (s *statementSubject) applyChoice(t *approval.Ticket, decision ticket.Decis
 		err = g.markPlain(s.plan.Analysis.UnvettedColumns())
 	case ticket.ChoiceGrant:
 		_, err = g.activate(t, decision, s.offeredScope())
+	case ticket.ChoiceAll:
+		s.plan.Tx.DeferredBy = t.ID
 	case ticket.ChoiceKeep:
 		g.planner.Placeholders.Keep(s.plan.Caller, s.checked.Values)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/plan"
 	"github.com/locksql/locksql/proxy/report"
+	"github.com/locksql/locksql/proxy/schema"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -55,7 +56,8 @@ func (g *Gate) runUnasked(ctx context.Context, call Call, p *plan.Estimated, by 
 }
 
 func waitForQuantum(ctx context.Context, p *plan.Estimated, started time.Time) {
-	if p.IsRead() && !p.Probe() && !p.Snapshot.Profile().Production {
+	// A driver sends many writes, and holds its locks meanwhile.
+	if (p.IsRead() || p.Whole) && !p.Probe() && !p.Snapshot.Profile().Production {
 		return
 	}
 	select {
@@ -76,6 +78,8 @@ func (g *Gate) run(ctx context.Context, call Call, s approved) (api.Result, erro
 	switch {
 	case s.by.Grant != nil:
 		g.report.ShowRun(g.planner.Notice(s.Checked), "covered by grant "+s.by.Grant.ID)
+	case s.by.Deferred:
+		g.report.ShowRun(g.planner.Notice(s.Checked), "to be decided at COMMIT")
 	case !s.by.Human() && !s.Analysis.OnlyStructure:
 		g.report.ShowRun(g.planner.Notice(s.Checked), "auto-approved")
 	}
@@ -83,8 +87,9 @@ func (g *Gate) run(ctx context.Context, call Call, s approved) (api.Result, erro
 	rows, written, err := g.produce(ctx, s, call.Output)
 	err = g.learnFromRows(ctx, s, rows, err)
 	summary := summarise(s, rows.Tally, written)
-	if err == nil && s.Whole && summary.Truncated {
-		err = mask.ErrNotWhole("limits.max_rows")
+	// Rows that streamed have left, even if the statement then failed.
+	if s.by.Grant != nil && (err == nil || s.Whole && !schema.IsStale(err)) {
+		summary.Grant, summary.GrantLeft = s.by.Grant.ID, new(g.Grants.Charge(s.by.Grant, rows.Rows, int64(call.Output.Size())))
 	}
 	recordErr := g.recordRun(s, rows.Rows, summary, time.Since(started), err)
 	_, passedBound := plan.Again(s.Request, err)
@@ -98,8 +103,6 @@ func (g *Gate) run(ctx context.Context, call Call, s approved) (api.Result, erro
 		return nil, g.planner.RunFailed(s.Checked, err)
 	case s.Script || s.Undo != nil:
 		return api.Applied{Statements: plan.Ran(written), Change: s.ChangeID}, nil
-	case s.by.Grant != nil:
-		summary.Grant, summary.GrantLeft = s.by.Grant.ID, new(g.Grants.Charge(s.by.Grant, rows.Rows, int64(call.Output.Size())))
 	}
 	g.afterResult(rows, s.Reviewed != nil)
 	return summary, nil
@@ -128,6 +131,10 @@ func (g *Gate) lastChecks(s approved) error {
 
 // produce gives output the statement's rows: those that the human reviewed, or else from a run.
 func (g *Gate) produce(ctx context.Context, s approved, output mask.Output) (rows *mask.Masker, written []wire.WriteResult, err error) {
+	stream, streams := output.(mask.Stream)
+	if streams {
+		stream.Allow(s.MayStream(), func() error { return g.checkAuthority(s) })
+	}
 	if s.Reviewed != nil {
 		return s.Reviewed.Masker, written, cmp.Or(s.Reviewed.Rows.Release(output), g.checkAuthority(s))
 	}
@@ -154,7 +161,7 @@ func (g *Gate) execute(ctx context.Context, s approved, rows *mask.Masker) (writ
 			return g.checkAuthority(s)
 		})
 	}
-	run := plan.Run{Permit: func() error { return g.checkAuthority(s) }, Unattended: !s.by.Human()}
+	run := plan.Run{Permit: func() error { return g.checkAuthority(s) }, Unattended: !s.by.Human(), Deferred: s.by.Deferred}
 	if !s.Script && s.Undo == nil {
 		run.Rows = rows
 	}
@@ -165,16 +172,25 @@ func (g *Gate) maskOptions(a *plan.Analysed, grant *approval.Grant) mask.Options
 	limits := a.Snapshot.Limits()
 	options := mask.Options{
 		Analysis: a.Analysis, Analyzer: a.Snapshot.Analyzer, Detectors: a.Snapshot.Detectors,
-		Caps:   mask.Caps{Rows: limits.MaxRows, Chars: limits.MaxCellChars, Bytes: limits.MaxOutputBytes, Whole: a.Whole},
+		Caps: mask.Caps{Rows: limits.MaxRows, Chars: limits.MaxCellChars, Bytes: limits.MaxOutputBytes},
+		Kept: mask.Caps{Rows: limits.MaxRows, Chars: limits.MaxCellChars}, Styled: len(a.Settings.Values) > 0,
 		Unmask: a.Unmask, KeepClear: a.Unmask || g.Switches().ShowResults,
 	}
-	if a.Analysis.IsListing() {
+	switch {
+	case a.Whole && a.ShowsRows():
+		options.Caps.Chars, options.Caps.Whole = math.MaxInt32, "the human can review (limits.max_rows, limits.max_output_bytes)"
+	case a.Whole:
+		options.Caps = mask.Caps{Rows: limits.StreamRows, Chars: math.MaxInt32, Bytes: math.MaxInt, Whole: "limits.stream_rows allows"}
+	case a.Analysis.IsListing():
 		options.Caps.Rows = math.MaxInt64
 	}
 	if grant != nil {
 		// A result has two renderings, and the budget counts both.
 		left := g.Grants.Left(grant)
-		options.Caps.Rows, options.Caps.Bytes = min(options.Caps.Rows, left.Rows), min(limits.MaxOutputBytes, int(left.Bytes/2))
+		options.Caps.Rows, options.Caps.Bytes = min(options.Caps.Rows, left.Rows), min(options.Caps.Bytes, int(left.Bytes/2))
+		if a.Whole {
+			options.Caps.Bytes, options.Caps.Whole = int(left.Bytes), "its grant or limits.stream_rows allows"
+		}
 	}
 	if a.Snapshot.Profile().References && !a.Unmask && slices.ContainsFunc(a.Analysis.Outputs, mask.CanRefer) {
 		options.References = g.planner.Placeholders.References.NewResult()
@@ -189,9 +205,16 @@ func summarise(s approved, tally mask.Tally, results []wire.WriteResult) api.Sum
 		for _, written := range results {
 			*summary.Affected += written.Affected
 			if s.ShowsInsertID() {
-				summary.InsertID = written.InsertID
+				summary.InsertID, summary.GeneratedID = written.InsertID, written.GeneratedID
+			}
+			if s.ShowsUnchanged() {
+				summary.Changed = &written.Changed
+			}
+			if !s.Probe() {
+				summary.Warnings = written.Warnings
 			}
 		}
+		summary.HidesID = !s.ShowsInsertID() && (s.Analysis.Verb == "INSERT" || s.Analysis.Verb == "REPLACE")
 	} else if !tally.Truncated && !s.Analysis.IsListing() && tally.Rows == s.Snapshot.Limits().MaxRows {
 		summary.Truncated, summary.LimitReached = s.AddedLimit, !s.AddedLimit
 	}
@@ -232,6 +255,8 @@ func (g *Gate) recordApproval(s approved) error {
 	switch {
 	case s.by.Grant != nil:
 		record.Decision, record.Grant = "grant", s.by.Grant.ID
+	case s.by.Deferred:
+		record.Event, record.Decision = audit.Auto, "deferred"
 	case s.by.Ticket == "" && s.Analysis.OnlyStructure:
 		record.Event, record.Decision = audit.Catalog, "read"
 	case s.by.Ticket == "":
@@ -251,7 +276,8 @@ func (g *Gate) recordRun(s approved, rows int64, summary api.Summary, took time.
 	}
 	if err != nil {
 		record.Error = report.ForLog(err)
-	} else {
+	}
+	if err == nil || s.Whole {
 		record.Rows, record.Truncated = rows, summary.Truncated
 	}
 	if s.IsRead() {

@@ -71,8 +71,10 @@ type WriteResult struct {
 	// Changed leaves out the rows that an UPDATE on MySQL or MariaDB found with the new values
 	// already. It therefore tells about the old values, hidden ones included.
 	Changed int64
-	// InsertID is MySQL's: the first key that AUTO_INCREMENT generated, or zero.
+	// InsertID is MySQL's: the first key that AUTO_INCREMENT generated or was given, or zero.
 	InsertID uint64
+	// GeneratedID leaves out a key that the statement itself gave, as LAST_INSERT_ID() does.
+	GeneratedID uint64
 	// Warnings is how many warnings MySQL raised.
 	Warnings int
 }

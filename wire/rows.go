@@ -54,6 +54,8 @@ type NativeType struct {
 	Table            uint32
 	// Alias is MySQL's name for the column's table in the statement.
 	Alias string
+	// Extended is what MariaDB adds, such as that a text is JSON.
+	Extended string
 	// Flags, Charset and Decimals are MySQL's.
 	Flags    uint16
 	Charset  uint16

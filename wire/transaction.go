@@ -27,6 +27,8 @@ const DefaultIdleTimeout = 30 * time.Second
 type TxOptions struct {
 	Isolation Isolation
 	ReadOnly  bool
+	// SnapshotNow has MySQL take its snapshot at once, and not at the first read.
+	SnapshotNow bool
 	// IdleTimeout is how long the server waits for the next call before it hangs up, which
 	// rolls the transaction back. Zero means DefaultIdleTimeout. SQLite has no server to do that.
 	IdleTimeout time.Duration

@@ -16,7 +16,7 @@ type Tidied struct {
 }
 
 // Tidy blanks plain comments, drops a trailing semicolon, moves each MySQL call's bracket up to its name, and gives
-// a read with no top-level limit one of maxRows, unless it is explained.
+// a read with no top-level limit one of maxRows, unless it is explained or that is zero.
 // A statement that needs only the limit is parsed only once.
 func Tidy(d Dialect, sql string, maxRows int64) Tidied {
 	statement, err := Parse(d, sql)
@@ -37,7 +37,7 @@ func Tidy(d Dialect, sql string, maxRows int64) Tidied {
 	statement.SQL = sql[:statement.Span.End]
 	q, rows := statement.Query, strconv.FormatInt(maxRows, 10)
 	switch {
-	case statement.Explain:
+	case statement.Explain || maxRows == 0:
 	case q != nil && q.Limit == nil:
 		statement.appendLimit(rows)
 		return Tidied{SQL: statement.SQL, AddedLimit: true, Statement: statement}

@@ -3,10 +3,13 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"net/url"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/mysqlfront"
 	"github.com/locksql/locksql/proxy/pgfront"
@@ -17,30 +20,52 @@ func dsnCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "dsn",
 		Short:   "Print the address for the database's own clients and drivers",
-		Example: "  psql \"$(locksql dsn)\"\n  mysql --socket \"$(locksql dsn)\"",
+		Example: "  psql \"$(locksql dsn)\"\n  mysql --socket \"$(locksql dsn)\"\n  DATABASE_URL=$(locksql dsn --tcp) npm test",
 		Args:    cobra.NoArgs,
 	}
-	remote := lockFlags(cmd)
+	remote := clientFlags(cmd)
+	overTCP := cmd.Flags().Bool("tcp", false, "print a URL with a loopback port, and a password that lasts until the console ends")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		client := remote.client()
-		var status api.Status
-		err := rpc.Call(cmd.Context(), client, remote.profile,
-			rpc.MethodStatus, rpc.NoParams{}, func(answer rpc.Answer) error {
-				return json.Unmarshal(answer.Object, &status)
-			})
-		if err != nil {
+		address, err := nativeAddress(cmd, remote, *overTCP)
+		switch {
+		case err != nil:
 			return err
-		}
-		stem, err := client.Find(remote.profile)
-		if err != nil {
-			return err
-		}
-		address := mysqlfront.SocketPath(stem)
-		if status.Engine.Dialect() != syntax.MySQL {
-			address = pgfront.URL(stem, status.Databases)
+		case remote.asJSON:
+			return terminal.PrintJSON(cmd.OutOrStdout(), map[string]string{"dsn": address})
 		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), address)
 		return err
 	}
 	return cmd
+}
+
+func nativeAddress(cmd *cobra.Command, remote *remote, overTCP bool) (string, error) {
+	client := remote.client()
+	ask := func(method rpc.Method, into any) error {
+		return rpc.Call(cmd.Context(), client, remote.profile, method, rpc.NoParams{}, func(answer rpc.Answer) error {
+			return json.Unmarshal(answer.Object, into)
+		})
+	}
+	var status api.Status
+	if err := ask(rpc.MethodStatus, &status); err != nil {
+		return "", err
+	}
+	isMySQL := status.Engine.Dialect() == syntax.MySQL
+	if !overTCP {
+		stem, err := client.Find(remote.profile)
+		if isMySQL {
+			return mysqlfront.SocketPath(stem), err
+		}
+		return pgfront.URL(stem, status.Databases), err
+	}
+	var port api.Port
+	err := ask(rpc.MethodPort, &port)
+	address := url.URL{
+		Scheme: "postgresql", User: url.UserPassword("locksql", port.Password), Host: fmt.Sprintf("127.0.0.1:%d", port.Port),
+		Path: "/" + strings.Join(status.Databases[:min(len(status.Databases), 1)], ""),
+	}
+	if isMySQL {
+		address.Scheme = "mysql"
+	}
+	return address.String(), err
 }

@@ -72,6 +72,7 @@ func newRoot() *cobra.Command {
 		},
 		groupAgent: {
 			queryCommand(),
+			exportCommand(),
 			planCommand(),
 			runCommand(), applyCommand(), undoCommand(),
 			grantCommand(),

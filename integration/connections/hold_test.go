@@ -1,14 +1,10 @@
 package connections
 
 import (
-	"context"
-	"errors"
 	"testing"
-	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/servers"
-	"github.com/locksql/locksql/internal/session"
 	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
 )
@@ -17,25 +13,21 @@ func TestTheLastConnectionIsNeverHeld(t *testing.T) {
 	f := newFixture(t)
 	db := servers.Get(t, catalog.Postgres).Create(t)
 	s := f.open(settings(db, "127.0.0.1", "limits.connections = 2"), password...)
-	stream := func(ctx context.Context, s *session.Session) error {
-		return s.Stream(ctx, db.Name, new(lastCell), func(conn wire.Conn, rows wire.RowSink) error {
-			return conn.Read(ctx, wire.Statement{SQL: "SELECT 1"}, rows)
-		})
-	}
 	tx := testkit.Get(s.Begin(t.Context(), db.Name, wire.TxOptions{Isolation: wire.RepeatableRead}))(t)
 	known := testkit.Get(tx.Catalog(t.Context()))(t)
 	testkit.NoError(t, tx.Read(t.Context(), wire.Statement{SQL: "SELECT 1", Catalog: known}, new(lastCell)))
 	f.reads(s)
-	brief, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-	defer cancel()
-	if err := stream(brief, s); !errors.Is(err, context.DeadlineExceeded) {
-		t.Errorf("a stream beside a transaction: %v", err)
+	if _, held := s.TryHold(); held {
+		t.Error("a stream may keep a connection beside a transaction")
 	}
 	testkit.NoError(t, tx.Commit(t.Context()))
-	testkit.NoError(t, stream(t.Context(), s))
+	if _, held := s.TryHold(); !held {
+		t.Error("no stream may keep a connection")
+	}
 
 	single := f.open(settings(db, "127.0.0.1", "limits.connections = 1"), password...)
-	wantError(t, stream(t.Context(), single), "limits.connections is 1")
+	_, err := single.Begin(t.Context(), db.Name, wire.TxOptions{})
+	wantError(t, err, "limits.connections is 1")
 }
 
 func TestHeldWorkIsRepeatedOnlyBeforeItBegins(t *testing.T) {
@@ -53,22 +45,4 @@ func TestHeldWorkIsRepeatedOnlyBeforeItBegins(t *testing.T) {
 	}
 	_ = tx.Rollback(t.Context())
 	f.reads(s)
-
-	hangUp()
-	runs := 0
-	err := s.Stream(t.Context(), db.Name, new(lastCell), func(conn wire.Conn, rows wire.RowSink) error {
-		runs++
-		return conn.Read(t.Context(), wire.Statement{SQL: "SELECT 1"}, rows)
-	})
-	if err != nil || runs != 2 {
-		t.Errorf("a stream on a dead connection: %v after %d runs", err, runs)
-	}
-	runs = 0
-	err = s.Stream(t.Context(), db.Name, new(lastCell), func(_ wire.Conn, rows wire.RowSink) error {
-		runs++
-		return errors.Join(rows.Row([]wire.Cell{{}}), wire.ErrConnectionLost)
-	})
-	if err == nil || runs != 1 {
-		t.Errorf("a stream that was cut off: %v after %d runs", err, runs)
-	}
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/mysqlfront"
+	"github.com/locksql/locksql/proxy/native"
 	"github.com/locksql/locksql/proxy/pgfront"
 	"github.com/locksql/locksql/proxy/report"
 	"github.com/locksql/locksql/proxy/rpc"
@@ -167,18 +168,31 @@ func (g *Gate) serve(t *testing.T, listener *socket.Listener, front func()) {
 	})
 }
 
+func (g *Gate) nativeServer() *native.Server {
+	if g.Profile().Engine.Dialect() == syntax.MySQL {
+		return &native.Server{Gate: g.Gate, Speak: mysqlfront.Speak}
+	}
+	return &native.Server{Gate: g.Gate, Speak: pgfront.Speak}
+}
+
+// Port starts the engine's native front end on a loopback port.
+func (g *Gate) Port(t *testing.T) api.Port {
+	t.Helper()
+	return testkit.Get(g.nativeServer().OpenPort(g.life, ticket.Principal{Kind: ticket.Account, ID: os.Geteuid()}, g.serving.Go))(t)
+}
+
 // Native starts the engine's native front end, and returns a driver's connections to it.
 func (g *Gate) Native(t *testing.T) *sql.DB {
 	t.Helper()
 	place := socket.OwnPlace().Stem(g.Project, profile)
-	listen, front, driver, source := pgfront.Listen, pgfront.Serve, "pgx", pgfront.URL(place, g.Session.Databases())
+	listen, driver, source := pgfront.Listen, "pgx", pgfront.URL(place, g.Session.Databases())
 	if g.Profile().Engine.Dialect() == syntax.MySQL {
 		place = mysqlfront.SocketPath(place)
-		listen, front, driver, source = socket.Listen, mysqlfront.Serve, "mysql", "agent@unix("+place+")/"
+		listen, driver, source = socket.Listen, "mysql", "agent@unix("+place+")/"
 	}
 	listener, err := listen(place, socket.SameUser())
 	testkit.NoError(t, err)
-	g.serve(t, listener, func() { front(g.life, listener, g.Gate, g.Session.Server()) })
+	g.serve(t, listener, func() { g.nativeServer().Serve(g.life, listener) })
 	db, err := sql.Open(driver, source)
 	testkit.NoError(t, err)
 	db.SetMaxIdleConns(0) // the front end is gone by the time that the test cleans up

@@ -72,7 +72,9 @@ type Record struct {
 
 	Class string `json:"class,omitempty"`
 	// SQL must already have its personal literals masked.
-	SQL      string         `json:"sql,omitempty"`
+	SQL string `json:"sql,omitempty"`
+	// Settings are those of a native client that can change what the statement means.
+	Settings string         `json:"settings,omitempty"`
 	Intent   string         `json:"intent,omitempty"`
 	Verdict  string         `json:"verdict,omitempty"`
 	Warnings []string       `json:"warnings,omitempty"`

@@ -12,7 +12,7 @@ import (
 // ErrSingleConnection says that the pool has no connection but its last. Work that waits for nobody,
 // such as a script, can still begin a transaction on the connection that Write lends.
 var ErrSingleConnection = &UnavailableError{
-	"a transaction or a stream needs a connection of its own, and limits.connections is 1 " +
+	"a transaction needs a connection of its own, and limits.connections is 1 " +
 		"or the server grants only one: ask the user to raise it",
 }
 
@@ -66,23 +66,4 @@ func (s *Session) Begin(ctx context.Context, db string, options wire.TxOptions) 
 		releaseHold()
 	})
 	return tx, nil
-}
-
-// Stream is Read for a result whose sink may block. The work must read into the sink
-// that it is given, and is repeated after a lost connection only if no row has reached it.
-func (s *Session) Stream(
-	ctx context.Context, db string, rows wire.RowSink, work func(wire.Conn, wire.RowSink) error,
-) error {
-	releaseHold, err := s.takeHold(ctx)
-	if err != nil {
-		return err
-	}
-	defer releaseHold()
-	sink := &wire.WatchedSink{Sink: rows}
-	read := func(conn wire.Conn) error { return work(conn, sink) }
-	repeat, err := s.use(ctx, db, read)
-	if repeat && !sink.HasRows {
-		_, err = s.use(ctx, db, read)
-	}
-	return err
 }

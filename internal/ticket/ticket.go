@@ -105,6 +105,7 @@ const (
 	ChoiceRetype Choice = "r"
 	ChoiceTry    Choice = "t"
 	ChoiceUnfold Choice = "v"
+	ChoiceAll    Choice = "a"
 )
 
 // Approves is false for the choices after which the question is asked again.

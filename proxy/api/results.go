@@ -103,11 +103,36 @@ type Summary struct {
 	// Verb and Tier are the statement's, for a protocol that names them.
 	Verb string      `json:"-"`
 	Tier syntax.Tier `json:"-"`
+	// The rest of wire.WriteResult is for MySQL's protocol, where the agent may know it. HidesID says that it may not.
+	GeneratedID uint64 `json:"-"`
+	HidesID     bool   `json:"-"`
+	Changed     *int64 `json:"-"`
+	Warnings    int    `json:"-"`
 	// SQL is the text that query ran.
 	SQL       string  `json:"sql,omitempty"`
 	Grant     string  `json:"grant,omitempty"`
 	GrantLeft *Budget `json:"grant_left,omitempty"`
 }
+
+// Exported is the answer to export.
+type Exported struct {
+	Rows        int64  `json:"rows"`
+	RowSecurity string `json:"row_security,omitempty"`
+}
+
+// Text implements Result.
+func (e Exported) Text() string {
+	return strings.TrimSpace(fmt.Sprintf("rows written: %d\n%s", e.Rows, e.RowSecurity)) + "\n"
+}
+
+// Port is a loopback port for native clients, with the caller's password for it.
+type Port struct {
+	Port     int    `json:"port"`
+	Password string `json:"password"`
+}
+
+// Text implements Result.
+func (p Port) Text() string { return fmt.Sprintf("port %d\n", p.Port) }
 
 // RowSecurityNote says that some tables are filtered, so that an empty answer is not taken for an empty table.
 func RowSecurityNote(tables []catalog.Name) string {

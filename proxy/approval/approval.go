@@ -22,6 +22,8 @@ type Authority struct {
 	Grant *Grant
 	// AutoMode says that the console's auto mode decided.
 	AutoMode bool
+	// Deferred says that the human will decide at the commit of its transaction.
+	Deferred bool
 }
 
 // Human reports whether a human saw this very statement.

@@ -27,6 +27,10 @@ type Options struct {
 	Analyzer  *analyzer.Analyzer
 	Detectors pii.Detectors
 	Caps      Caps
+	// Kept bounds the rows that KeepClear and References keep.
+	Kept Caps
+	// Styled says that the client chooses the time zone or how values are written.
+	Styled bool
 	// Unmask passes every value in clear.
 	Unmask bool
 	// KeepClear also collects the rows in clear, for the human.
@@ -40,8 +44,8 @@ type Caps struct {
 	Rows int64
 	// Chars bounds a cell, and Bytes each rendering of the whole.
 	Chars, Bytes int
-	// Whole makes reaching a cap an error.
-	Whole bool
+	// Whole, when set, makes reaching a cap an error. It completes "the result is larger than".
+	Whole string
 }
 
 // Tally is what a result has given so far.
@@ -114,9 +118,14 @@ func (m *Masker) Columns(columns []wire.Column) error {
 		m.columns[i] = m.protect(output, stored.Origin)
 		// A write cannot be run again. Its columns were looked at when it was planned.
 		m.watchesEmpty = m.watchesEmpty || m.columns[i].Empty != nil && m.Analysis.Tier == syntax.TierRead
-		shown[i] = Column{Name: stored.Name, Kind: stored.Kind, Native: stored.Native}
-		if m.columns[i].Mask != "" {
-			shown[i] = Column{Name: stored.Name, Kind: catalog.KindText, Masked: true}
+		shown[i] = Column{Name: stored.Name, Kind: stored.Kind, Origin: stored.Origin, Native: stored.Native, Masked: m.columns[i].Mask != ""}
+		// JSON can hold what a mask leaves, as a string.
+		if shown[i].Masked && (stored.Kind != catalog.KindJSON || m.Caps.Whole == "") {
+			shown[i].Kind, shown[i].Native = catalog.KindText, wire.NativeType{Alias: stored.Native.Alias}
+		}
+		// Under one time zone after another, a first digit and a length would give away all of a moment.
+		if m.Styled && m.columns[i].Mask == catalog.MaskPartial && (stored.Kind != catalog.KindText || !output.Stored) {
+			m.columns[i].Mask = catalog.MaskRedact
 		}
 	}
 	if m.KeepClear {
@@ -151,7 +160,7 @@ func (m *Masker) Row(stored []wire.Cell) error {
 		return nil
 	}
 	if m.Rows == m.Caps.Rows {
-		return m.truncate("limits.max_rows")
+		return m.truncate()
 	}
 	if len(stored) > len(m.columns) {
 		stored = m.applyTests(stored)
@@ -172,20 +181,20 @@ func (m *Masker) Row(stored []wire.Cell) error {
 	if cut > 0 && m.Analysis.Explain {
 		return refusal.New(refusal.Size, "the plan is longer than %d bytes", wire.MaxCell).WithHint("ask for it as text")
 	}
-	if cut > 0 && m.Caps.Whole {
-		return ErrNotWhole("limits.max_cell_chars")
+	if cut > 0 && m.Caps.Whole != "" {
+		return refusal.New(refusal.Size, "a value is longer than 64 KiB").WithHint("leave its column out, or select a part of it")
 	}
 	if err := m.output.Row(m.cells, m.Caps.Bytes); err != nil {
 		if errors.Is(err, ErrFull) {
-			return m.truncate("limits.max_output_bytes")
+			return m.truncate()
 		}
 		return err
 	}
-	m.Rows++
-	m.CutCells += cut
-	if m.Clear != nil || m.References != nil {
+	if (m.Clear != nil || m.References != nil) && m.keepsRow() {
 		m.keepClear(stored)
 	}
+	m.Rows++
+	m.CutCells += cut
 	return nil
 }
 
@@ -204,20 +213,16 @@ func (m *Masker) applyTests(stored []wire.Cell) []wire.Cell {
 	return stored[:len(m.columns)]
 }
 
-func (m *Masker) truncate(limit string) error {
-	if m.Caps.Whole {
-		return ErrNotWhole(limit)
+func (m *Masker) truncate() error {
+	if m.Caps.Whole != "" {
+		return refusal.New(refusal.Size, "the result is larger than %s, and a part of it could be taken for the whole", m.Caps.Whole).
+			WithHint("narrow the query, or page with ORDER BY, LIMIT and OFFSET")
 	}
 	m.Truncated = true
 	return wire.ErrEnough
 }
 
-// ErrNotWhole refuses a result that the named limit would cut.
-func ErrNotWhole(limit string) error {
-	return refusal.New(refusal.Size, "the result is larger than %s allows, and a driver cannot be given a part of it",
-		limit).
-		WithHint("narrow the query, or page with ORDER BY, LIMIT and OFFSET")
-}
+func (m *Masker) keepsRow() bool { return m.Caps.Whole == "" || m.Rows < m.Kept.Rows }
 
 // hide turns a stored value into the cell that the agent sees.
 func (m *Masker) hide(i int, stored *wire.Cell) {
@@ -295,7 +300,7 @@ func (m *Masker) checkEmpty(stored []wire.Cell) error {
 }
 
 func (m *Masker) isReferenced(i int) bool {
-	return m.References != nil && CanRefer(m.columns[i].Output)
+	return m.References != nil && m.keepsRow() && CanRefer(m.columns[i].Output)
 }
 
 // CanRefer reports whether an output's cells get references, in a profile that has them.
@@ -303,18 +308,18 @@ func CanRefer(output analyzer.Output) bool {
 	return output.Referable && output.Mask == catalog.MaskRedact
 }
 
-// keepClear keeps the last row's stored values for the human's screen and for cell references.
+// keepClear keeps a row's stored values for the human's screen and for cell references.
 func (m *Masker) keepClear(stored []wire.Cell) {
 	var row []ticket.Cell
 	for i, value := range stored {
 		shown := ticket.Cell{Masked: !value.Null && (m.columns[i].Mask != "" || m.cells[i].Redacted)}
 		if !value.Null && m.isReferenced(i) {
-			name := m.References.Reference(m.Rows, i+1)
+			name := m.References.Reference(m.Rows+1, i+1)
 			shown.Reference = name.String()
 			m.References.Add(name, value)
 		}
 		if m.Clear != nil {
-			shown.Text = ClearText(value, m.Caps.Chars)
+			shown.Text = ClearText(value, m.Kept.Chars)
 			row = append(row, shown)
 		}
 	}

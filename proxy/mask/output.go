@@ -24,10 +24,18 @@ type Output interface {
 	Size() int
 }
 
+// Stream is an Output whose rows can leave before the statement has ended, or long after.
+type Stream interface {
+	Output
+	// Allow comes before Columns. Only if early may a row leave before the end, and none once allowed has failed.
+	Allow(early bool, allowed func() error)
+}
+
 // Column is a column of a result.
 type Column struct {
-	Name string
-	// Kind is text, and Native zero, for a masked column.
+	Name   string
+	Origin catalog.ColumnName
+	// A masked column is text, with no native type, unless it is JSON for a driver.
 	Kind   catalog.TypeKind
 	Native wire.NativeType
 	Masked bool

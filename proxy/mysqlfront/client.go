@@ -1,162 +1,154 @@
+// Package mysqlfront speaks MySQL's protocol to the clients of mysql and mariadb profiles.
 package mysqlfront
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
-	"net"
-	"sync"
-	"sync/atomic"
-	"time"
+	"crypto/subtle"
 
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/proxy/native"
-	"github.com/locksql/locksql/wire"
 	"github.com/locksql/locksql/wire/mysql/packet"
 )
 
 const (
 	// maxMessage leaves room for a command's own bytes around the longest statement.
-	maxMessage = syntax.MaxLength + 1024
-	// maxQueued is how many commands are read ahead of the one that runs.
-	maxQueued    = 4
-	capabilities = packet.CapBase | packet.CapDatabase
-	// loginPlugin is one that every client has. Its proof is ignored: the kernel has said who the client is.
-	loginPlugin = "caching_sha2_password"
+	maxMessage   = syntax.MaxLength + 1024
+	capabilities = packet.CapBase | packet.CapDatabase | packet.CapMultiStatements
+	// Every client has one of these login plugins.
+	pluginSHA2, pluginNative = "caching_sha2_password", "mysql_native_password"
 )
 
-type client struct {
-	server  *server
-	conn    net.Conn
-	session *native.Session
-	// cancel stops the running statement.
-	cancel atomic.Pointer[context.CancelFunc]
+// SocketPath is where the front end listens, given the stem of the console's sockets.
+func SocketPath(stem string) string { return stem + ".mysql" }
 
-	out    packet.Writer
-	result result
+type client struct {
+	*native.Session
+	in           *packet.Reader
+	out          packet.Writer
+	capabilities packet.Capability
+	scratch      []byte
+	// more says that another result follows the one being sent.
+	more bool
 	state
 }
 
 // state is what resetting the connection forgets.
 type state struct {
-	manualCommit bool
-	warnings     []string
+	// warnings are the last statement's, as SHOW WARNINGS lists them.
+	warnings     [][]string
 	prepared     map[uint32]*prepared
 	lastPrepared uint32
 	// preparedBytes counts the statements' texts and the values sent ahead for them.
 	preparedBytes int
 }
 
-type command struct {
-	payload []byte
-	cut     bool
-	// sequence is the number of the answer's first frame.
-	sequence uint8
-}
-
-func newClient(s *server, conn net.Conn, session *native.Session) *client {
-	c := &client{server: s, conn: conn, session: session}
-	c.result.client = c
-	return c
-}
-
-// serve keeps reading while a statement runs, because the end of the stream is what cancels it.
-func (c *client) serve(ctx context.Context) {
-	in := packet.NewReader(c.conn)
-	if !c.login(in) {
-		return
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	commands := make(chan command, maxQueued)
-	var reading sync.WaitGroup
-	defer func() {
-		cancel()
-		_ = c.conn.Close()
-		reading.Wait()
-	}()
-	reading.Go(func() {
-		defer cancel()
-		defer close(commands)
-		for {
-			in.Sequence = 0
-			payload, cut, err := in.Message(maxMessage)
-			if err != nil || len(payload) == 0 || packet.Command(payload[0]) == packet.ComQuit {
-				return
-			}
-			select {
-			case commands <- command{bytes.Clone(payload), cut, in.Sequence}:
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
-	for next := range commands {
-		if ctx.Err() != nil {
+// Speak answers a client until it leaves.
+func Speak(ctx context.Context, session *native.Session) {
+	c := &client{Session: session, in: packet.NewSmallReader(session)}
+	c.Notify = func(message string) { c.warnings = append(c.warnings, []string{"Note", "1105", message}) }
+	for ok := c.login(); ok && ctx.Err() == nil; ok = c.flush() == nil {
+		c.in.Sequence = 0
+		payload, cut, err := c.in.Message(maxMessage)
+		if err != nil || len(payload) == 0 || packet.Command(payload[0]) == packet.ComQuit {
 			return
 		}
-		c.out.Sequence = next.sequence
-		if err := c.dispatch(ctx, next); err != nil {
-			c.out.Truncate(0, next.sequence)
+		c.out.Sequence, c.more = c.in.Sequence, false
+		if err := c.dispatch(ctx, packet.Command(payload[0]), payload[1:], cut); err != nil {
+			c.Fail(ctx, err)
 			c.fail(err)
 		}
-		if !c.flush() {
-			return
-		}
 	}
 }
 
-func (c *client) login(in *packet.Reader) bool {
-	greeting := packet.Greeting{Version: c.server.version, ConnectionID: c.session.ID, Capabilities: capabilities, Plugin: loginPlugin}
+func (c *client) login() bool {
+	// Clients choose their SQL by the database's version.
+	greeting := packet.Greeting{Version: c.Database.Version + "-locksql", ConnectionID: c.ID, Capabilities: capabilities, Plugin: pluginSHA2}
+	if c.Database.Engine == catalog.MariaDB {
+		greeting.Version, greeting.Plugin = c.Database.Version+"-MariaDB-locksql", pluginNative
+		greeting.Capabilities = capabilities&^packet.CapLongPassword | packet.CapExtendedColumns
+	}
 	copy(greeting.Nonce[:], rand.Text())
-	c.out.Message(greeting.Append(nil))
-	if !c.flush() {
-		return false
-	}
-	_ = c.conn.SetReadDeadline(time.Now().Add(native.ClientTimeout))
-	in.Sequence = c.out.Sequence
-	payload, _, err := in.Message(wire.MaxCell)
+	payload, err := c.exchange(greeting.Append(nil))
 	if err != nil {
 		return false
 	}
-	_ = c.conn.SetReadDeadline(time.Time{})
-	c.out.Sequence = in.Sequence
-	login, err := packet.ParseLogin(payload, capabilities)
-	if err != nil {
+	login, err := packet.ParseLogin(payload, greeting.Capabilities)
+	switch {
+	case err != nil:
 		err = &packet.Failure{Code: 1043, State: "08S01", Message: "the login was not understood: use protocol 4.1 with no TLS"}
-	} else if login.Database != "" {
-		err = c.session.Use(login.Database)
+	case !c.Login(nil) && !c.loginByPassword(&login, greeting):
+		err = &packet.Failure{
+			Code: 1045, State: "28000", Message: "access denied: `locksql dsn --tcp` prints the password, until the console ends",
+		}
+	case login.Database != "":
+		err = c.Use(login.Database)
 	}
 	if err != nil {
 		c.fail(err)
-		c.flush()
+		_ = c.flush() // the connection ends either way
 		return false
 	}
-	if login.Plugin == loginPlugin && len(login.Proof) > 1 {
+	if login.Plugin == pluginSHA2 && len(login.Proof) > 1 {
 		c.out.Message([]byte{packet.MarkMoreAuth, packet.CachingAccepted})
 	}
+	c.capabilities = login.Capabilities
 	c.ok()
-	return c.flush()
+	return c.flush() == nil
+}
+
+// loginByPassword checks the client's proof. One that was not made for the greeting's plugin is asked for again.
+func (c *client) loginByPassword(login *packet.Login, greeting packet.Greeting) bool {
+	nonce := greeting.Nonce[:]
+	if login.Plugin != greeting.Plugin && login.Plugin != "" {
+		proof, err := c.exchange(append(append([]byte("\xfe"+greeting.Plugin+"\x00"), nonce...), 0))
+		if err != nil {
+			return false
+		}
+		login.Plugin, login.Proof = greeting.Plugin, proof
+	}
+	scramble := gomysql.CalcNativePassword
+	if login.Plugin == pluginSHA2 {
+		scramble = gomysql.CalcCachingSha2Password
+	}
+	return c.Login(func(password string) bool {
+		return subtle.ConstantTimeCompare(scramble(nonce, []byte(password)), login.Proof) == 1
+	})
+}
+
+// exchange sends a message of the login, and reads the answer.
+func (c *client) exchange(message []byte) ([]byte, error) {
+	c.out.Message(message)
+	if err := c.flush(); err != nil {
+		return nil, err
+	}
+	c.in.Sequence = c.out.Sequence
+	payload, _, err := c.in.Message(native.MaxLogin)
+	c.out.Sequence = c.in.Sequence
+	return payload, err
 }
 
 // dispatch answers a command, unless it fails.
-func (c *client) dispatch(ctx context.Context, next command) error {
-	kind, body := packet.Command(next.payload[0]), next.payload[1:]
+func (c *client) dispatch(ctx context.Context, kind packet.Command, body []byte, cut bool) error {
 	// These two take no answer, even when they are wrong.
 	switch kind {
 	case packet.ComSendLongData:
-		c.addLongData(body, next.cut)
+		c.addLongData(body, cut)
 		return nil
 	case packet.ComCloseStatement:
 		c.closePrepared(body)
 		return nil
 	}
-	if next.cut {
+	if cut {
 		return refusal.New(refusal.TooComplex, "the statement is longer than %d bytes", syntax.MaxLength).WithHint("send a shorter one")
 	}
 	switch kind {
 	case packet.ComQuery:
-		return c.query(ctx, string(body), false)
+		return c.queries(ctx, string(body))
 	case packet.ComPrepare:
 		return c.prepare(ctx, string(body))
 	case packet.ComExecute:
@@ -164,15 +156,21 @@ func (c *client) dispatch(ctx context.Context, next command) error {
 	case packet.ComResetStatement:
 		return c.resetPrepared(body)
 	case packet.ComInitDB:
-		return c.done(c.session.Use(string(body)))
+		return c.done(c.Use(string(body)))
 	case packet.ComResetConnection:
-		c.state, c.session.InTransaction, c.session.ReadOnly = state{lastPrepared: c.lastPrepared}, false, false
+		c.state = state{lastPrepared: c.lastPrepared}
+		c.Reset(ctx)
 		return c.done(nil)
 	case packet.ComPing:
 		return c.done(nil)
-	case packet.ComFieldList, packet.ComSetOption:
-		// A client's completion gets no names, and stacked statements stay refused.
+	case packet.ComSetOption:
+		c.capabilities &^= packet.CapMultiStatements
+		if string(body) == "\x00\x00" {
+			c.capabilities |= packet.CapMultiStatements
+		}
 		c.eof()
+	case packet.ComFieldList:
+		c.eof() // a client's completion gets no names
 	case packet.ComStatistics:
 		c.out.Message([]byte("locksql"))
 	default:
@@ -181,41 +179,23 @@ func (c *client) dispatch(ctx context.Context, next command) error {
 	return nil
 }
 
-// query answers a statement, in the binary format if it was prepared.
-func (c *client) query(ctx context.Context, sql string, binary bool) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	c.cancel.Store(&cancel)
-	c.result.start(binary)
-	earlier := c.warnings
-	c.warnings = nil
-	if answered, err := c.answerLocally(ctx, sql, earlier); answered {
-		return err
-	}
-	summary, err := c.session.Query(ctx, sql, &c.result, func(ticket string) {
-		c.warnings = append(c.warnings, "the statement waited for the human's decision on ticket "+ticket)
-	})
-	if err == nil {
-		c.result.finish(summary)
-	}
-	return err
-}
-
 func (c *client) status() packet.OK {
-	ok := packet.OK{Status: packet.StatusAutocommit, Warnings: uint16(len(c.warnings))}
-	if c.manualCommit {
-		ok.Status = 0
+	ok := packet.OK{Warnings: uint16(len(c.warnings))}
+	autocommit, _ := c.Setting("autocommit")
+	inTransaction, _ := c.Status()
+	if autocommit == "1" {
+		ok.Status |= packet.StatusAutocommit
 	}
-	if c.session.InTransaction {
+	if inTransaction {
 		ok.Status |= packet.StatusInTransaction
+	}
+	if c.more {
+		ok.Status |= packet.StatusMoreResults
 	}
 	return ok
 }
 
-func (c *client) ok() {
-	ok := c.status()
-	c.out.Message(ok.Append(nil))
-}
+func (c *client) ok() { c.send(c.status().Append(c.scratch[:0])) }
 
 // done answers OK to a command that did not fail.
 func (c *client) done(err error) error {
@@ -225,12 +205,19 @@ func (c *client) done(err error) error {
 	return err
 }
 
-func (c *client) eof() { c.out.Message(c.status().AppendEOF(make([]byte, 0, 16))) }
+func (c *client) eof() { c.send(c.status().AppendEOF(c.scratch[:0])) }
 
-func (c *client) flush() bool {
-	if c.out.Pending() == 0 {
-		return true
+// send frames a message that was made in the scratch space.
+func (c *client) send(payload []byte) {
+	c.out.Message(payload)
+	if cap(payload) <= native.FlushSize {
+		c.scratch = payload
 	}
-	_ = c.conn.SetWriteDeadline(time.Now().Add(native.ClientTimeout))
-	return c.out.Flush(c.conn) == nil
+}
+
+func (c *client) flush() error {
+	if c.out.Pending() == 0 {
+		return nil
+	}
+	return c.out.Flush(c.Session)
 }

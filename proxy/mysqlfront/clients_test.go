@@ -38,7 +38,7 @@ const mysql2Script = `(async () => {
 	show(await db.query('SELECT id, name, card FROM customers WHERE id = ?', [1]));
 	for (const id of [1, 2]) show(await db.execute('SELECT id, name, card FROM customers WHERE id = ? LIMIT ?', [id, 5]));
 	show(await db.execute('SELECT moment, span, price FROM kinds WHERE day = ? AND raw = ? AND ?', [new Date('2026-01-15'), Buffer.from([0, 255]), true]));
-	await db.execute('SELECT doc FROM kinds WHERE id = 2').catch(error => console.log(error.code));
+	show(await db.execute('SELECT doc FROM kinds WHERE id = -1'));
 	await db.execute('SELECT hex(name) FROM customers').catch(error => console.log(error.code));
 	await db.end();
 })()`
@@ -48,7 +48,7 @@ func testMySQL2(t *testing.T, f *front) {
 [{"id":1,"name":"<redacted>","card":"<redacted>"}]
 [{"id":2,"name":"<redacted>","card":"<redacted>"}]
 [{"moment":"2026-01-15T01:02:03.000Z","span":"-100:02:03.250","price":"-1234.50"}]
-ER_TOO_BIG_SELECT
+[{"doc":{"a":1}}]
 ER_SPECIFIC_ACCESS_DENIED_ERROR
 `
 	if got := drive.Node(t, "mysql2", mysql2Script, f.socket); got != want {

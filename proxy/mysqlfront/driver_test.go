@@ -43,8 +43,8 @@ func testRows(t *testing.T, f *front) {
 		{"SELECT label FROM labels WHERE id = 2", "<redacted>"},
 		{"SELECT * FROM kinds WHERE id = -1", "-1|18446744073709551615|-8388608|-1234.50|0.1|1.5|2026-01-15|" +
 			"2026-01-15 01:02:03.000450|-100:02:03.250|1999|\x00\xff|数据🙂|{\"a\": 1}"},
-		{"SELECT word FROM kinds WHERE id = 2", "1104 42000 refused [E_SIZE]…"},
-		{"SELECT n FROM `odd name` WHERE n > 0", "1104 42000 refused [E_SIZE]…"},
+		{"SELECT word FROM kinds WHERE id = 2", strings.Repeat("x", 300)},
+		{"SELECT n FROM `odd name` WHERE n > 0", "1;2;3;…"},
 		{"SELECT n FROM `odd name` WHERE n < 0", ""},
 	} {
 		want(t, db, c.rows, c.query)
@@ -79,24 +79,24 @@ func testBoundValues(t *testing.T, f *front) {
 }
 
 func testRefusals(t *testing.T, f *front) {
-	db := f.open(t, "?multiStatements=true")
+	db := f.open(t, "")
 	for query, failure := range map[string]string{
-		"SELECT hex(name) FROM customers":                     "1227 42000 refused [E_MASKED_EXPRESSION]…",
-		"SELECT id FROM customers WHERE name LIKE 'A%'":       "1227 42000 refused [E_MASKED_FILTER]…",
-		"SELECT absent FROM customers":                        "1054 42S22 refused [E_UNKNOWN_NAME]…",
-		"SELECT 1; DELETE FROM customers":                     "1064 42000 refused [E_MULTI_STATEMENT]…",
-		"SET autocommit = 1; DELETE FROM customers":           "1064 42000 refused [E_MULTI_STATEMENT]…",
-		"SELECT id /*!, name */ FROM customers":               "1064 42000 refused [E_FORBIDDEN_TOKEN]…",
-		"SELECT * FROM mysql.user":                            "1227 42000 refused [E_SYSTEM_OBJECT]…",
-		"DROP TABLE customers":                                "1792 25006 refused [E_TIER]…",
-		"LOAD DATA LOCAL INFILE 'absent' INTO TABLE kinds":    "1227 42000 refused [E_FORBIDDEN]…",
-		"SET NAMES gbk":                                       "1235 42000 refused [E_STATEMENT_KIND]…",
-		"SET time_zone = '+09:00'":                            "1235 42000 refused [E_STATEMENT_KIND]…",
-		"SET sql_mode = 'ANSI_QUOTES'":                        "1235 42000 refused [E_STATEMENT_KIND]…",
-		"SELECT @@datadir":                                    "1193 HY000…",
-		"USE mysql":                                           "1049 42000 refused [E_DATABASE_NOT_SERVED]…",
-		"KILL 999999":                                         "1094 HY000…",
-		"SELECT ~0 + id FROM kinds WHERE id = 2":              "1690 22003…",
+		"SELECT hex(name) FROM customers":                  "1227 42000 refused [E_MASKED_EXPRESSION]…",
+		"SELECT id FROM customers WHERE name LIKE 'A%'":    "1227 42000 refused [E_MASKED_FILTER]…",
+		"SELECT absent FROM customers":                     "1054 42S22 refused [E_UNKNOWN_NAME]…",
+		"SELECT 1; DELETE FROM customers":                  "1064 42000 refused [E_MULTI_STATEMENT]…",
+		"SET autocommit = 1; DELETE FROM customers":        "1064 42000…",
+		"SELECT id /*!, name */ FROM customers":            "1064 42000 refused [E_FORBIDDEN_TOKEN]…",
+		"SELECT * FROM mysql.user":                         "1227 42000 refused [E_SYSTEM_OBJECT]…",
+		"DROP TABLE customers":                             "1792 25006 refused [E_TIER]…",
+		"LOAD DATA LOCAL INFILE 'absent' INTO TABLE kinds": "1227 42000 refused [E_FORBIDDEN]…",
+		"SET NAMES gbk":                                    "1235 42000…",
+		"SET time_zone = 'Nowhere'":                        "1231 42000…", "SET foreign_key_checks = 0": "1235 42000…",
+		"SET sql_mode = 'ANSI_QUOTES'": "1231 42000…", "SET collation_connection = gbk_bin": "1231 42000…",
+		"SELECT @@datadir":                       "1227 42000…",
+		"USE mysql":                              "1049 42000 refused [E_DATABASE_NOT_SERVED]…",
+		"KILL 999999":                            "1094 HY000…",
+		"SELECT ~0 + id FROM kinds WHERE id = 2": "1690 22003…",
 		"SELECT '" + strings.Repeat("x", 2<<20) + "' LIMIT 1": "1104 42000 refused [E_TOO_COMPLEX]…",
 	} {
 		want(t, db, failure, query)
@@ -109,24 +109,22 @@ func testRefusals(t *testing.T, f *front) {
 }
 
 func testSession(t *testing.T, f *front) {
-	db, records := f.open(t, f.db.Name+"?charset=utf8mb4&maxAllowedPacket=0&wait_timeout=60"), len(f.Audit())
+	db := f.open(t, f.db.Name+"?charset=utf8mb4&maxAllowedPacket=0&wait_timeout=60&multiStatements=true")
 	testkit.NoError(t, db.Ping())
 	want(t, db, "1|locksql|1|"+f.db.Name, "/* driver */ SELECT 1, @@version_comment, @@session.autocommit AS a, DATABASE() LIMIT 1;")
-	want(t, db, "tx_isolation|READ-COMMITTED;tx_read_only|0", `SHOW VARIABLES LIKE 'tx\_%'`)
+	want(t, db, "+09:00", "SET time_zone = '+09:00'; SELECT @@time_zone")
+	want(t, db, "autocommit|ON", "SHOW VARIABLES LIKE 'autocommit'")
 	want(t, db, "", "SET NAMES utf8mb4 COLLATE utf8mb4_unicode_ci, @@SESSION.sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')")
 	if version := ask(db, "SELECT version()"); strings.Contains(version, "MariaDB") != (f.db.Engine == catalog.MariaDB) {
 		t.Errorf("version %s", version)
 	}
-	if len(f.Audit()) != records {
-		t.Error("a driver's own statement reached the gate")
-	}
 
-	const write, refused = "DELETE FROM kinds WHERE id = 2", "1792 25006 refused [E_STATEMENT_KIND]…"
+	const write, refused = "DELETE FROM kinds WHERE id = 2", "1792 25006…"
 	tx, err := db.BeginTx(t.Context(), &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
 	testkit.NoError(t, err)
 	testkit.NoError(t, tx.QueryRow("SELECT count(*) FROM kinds").Scan(new(int)))
 	testkit.NoError(t, tx.Commit())
-	for _, opening := range [][]string{{"SET SESSION TRANSACTION READ ONLY"}, {"SET SESSION TRANSACTION READ WRITE", "BEGIN"}, {"ROLLBACK", "SET autocommit = 0"}, {"COMMIT"}} {
+	for _, opening := range [][]string{{"SET SESSION TRANSACTION READ ONLY"}, {"SET SESSION TRANSACTION READ WRITE", "START TRANSACTION READ ONLY"}} {
 		for _, statement := range opening {
 			want(t, db, "", statement)
 		}

@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"github.com/locksql/locksql/analyzer/syntax"
-	"github.com/locksql/locksql/proxy"
-	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/native"
 	"github.com/locksql/locksql/wire/mysql/packet"
@@ -39,8 +37,12 @@ func (c *client) prepare(ctx context.Context, sql string) error {
 	if len(c.prepared) == native.MaxPrepared || c.preparedBytes+len(sql) > native.MaxPreparedBytes {
 		return errPreparedCap
 	}
+	// Like the servers, it leaves the columns of most other statements to their execution.
+	var columns []mask.Column
+	if native.FirstWords(syntax.MySQL, sql, 1).Starts("SELECT", "WITH", "(") {
+		columns, _, err = c.Describe(ctx, sql, nil)
+	}
 	// The real values may make valid what is not so without them; else the execution says why.
-	columns, err := c.outline(ctx, sql)
 	if err != nil && len(parameters) == 0 {
 		return err
 	}
@@ -48,49 +50,14 @@ func (c *client) prepare(ctx context.Context, sql string) error {
 		c.prepared = map[uint32]*prepared{}
 	}
 	c.lastPrepared++
-	c.prepared[c.lastPrepared] = &prepared{sql: sql, db: c.session.DB, parameters: len(parameters)}
+	c.prepared[c.lastPrepared] = &prepared{sql: sql, db: c.DB, parameters: len(parameters)}
 	c.preparedBytes += len(sql)
 
 	answer := packet.AppendUint(packet.AppendUint([]byte{packet.MarkOK}, uint64(c.lastPrepared), 4), uint64(len(columns)), 2)
 	c.out.Message(append(packet.AppendUint(answer, uint64(len(parameters)), 2), 0, 0, 0))
-	c.announce(slices.Repeat(headed("?"), len(parameters)))
+	c.announce(slices.Repeat([]mask.Column{{Name: "?"}}, len(parameters)))
 	c.announce(columns)
 	return nil
-}
-
-func (c *client) announce(columns []mask.Column) {
-	for _, column := range columns {
-		c.out.Message(packet.AppendColumn(nil, asSent(column)))
-	}
-	if len(columns) > 0 {
-		c.eof()
-	}
-}
-
-// outline finds the columns of a query. Like the servers, it leaves those of most other statements to their execution.
-func (c *client) outline(ctx context.Context, sql string) ([]mask.Column, error) {
-	if words, _ := native.ReadWords(syntax.MySQL, sql); words.Take("SELECT") {
-		if columns, _, err := c.selectConstants(sql, words); columns != nil || err != nil {
-			return columns, err
-		}
-	}
-	if !isQuery(sql) {
-		return nil, nil
-	}
-	var found listing
-	if _, err := c.session.Gate.Prepare(ctx, proxy.Call{Caller: c.session.Caller, Output: &found}, api.Statement{DB: c.session.DB, SQL: sql}, nil); err != nil {
-		return nil, err
-	}
-	return found.columns, nil
-}
-
-func isQuery(sql string) bool {
-	for token := range syntax.Tokens(syntax.MySQL, sql) {
-		if first := (native.Words{token}); token.Kind != syntax.TokenComment {
-			return first.Take("SELECT", "WITH", "(")
-		}
-	}
-	return false
 }
 
 func (c *client) execute(ctx context.Context, body []byte) error {
@@ -110,9 +77,9 @@ func (c *client) execute(ctx context.Context, body []byte) error {
 		return err
 	}
 	// A prepared statement keeps the database that it was prepared in.
-	if current := c.session.DB; current != statement.db {
-		c.session.DB = statement.db
-		defer func() { c.session.DB = current }()
+	if current := c.DB; current != statement.db {
+		c.DB = statement.db
+		defer func() { c.DB = current }()
 	}
 	return c.query(ctx, sql, true)
 }

@@ -109,7 +109,7 @@ func testAnnouncedColumns(t *testing.T, f *front) {
 		"SELECT * FROM customers WHERE name = ? LIMIT ?":                       "id:3 name:253 card:253 note:252 born:253 ",
 		"/* a */ WITH k AS (SELECT day, price FROM kinds) SELECT * FROM k;":    "day:10 price:246 ",
 		"(SELECT label FROM labels) UNION ALL (SELECT name FROM customers)":    "label:253 ",
-		"SELECT @@autocommit AS a, version()":                                  "a:8 version():253 ",
+		"SELECT @@time_zone AS a, version()":                                   "a:253 version():253 ",
 		"SELECT hex(name) FROM customers WHERE id = ?":                         "",
 		"SELECT id + ? FROM kinds GROUP BY id + ? HAVING absent_too(id) = 'x'": "",
 		"DELETE FROM kinds WHERE id = ?":                                       "",

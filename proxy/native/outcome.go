@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
@@ -13,10 +15,10 @@ import (
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
-// Fit makes a cell readable as its column's type, which a redaction may have broken.
+// Fit makes a cell readable as its column's type, which a mask or a detector may have broken.
 // It fails where the type cannot hold our marker, since no other value may stand for the real one.
 func Fit(column catalog.TypeKind, cell *mask.Cell) error {
-	if cell.Null || !cell.Redacted {
+	if cell.Null || !cell.Redacted && (column != catalog.KindJSON || cell.Kind == catalog.KindJSON) {
 		return nil
 	}
 	switch column {
@@ -31,6 +33,15 @@ func Fit(column catalog.TypeKind, cell *mask.Cell) error {
 	}
 	return nil
 }
+
+// Errorf is a failure of the front end's own, with PostgreSQL's SQLSTATE for it.
+func Errorf(state, format string, args ...any) error {
+	return &api.Error{Kind: api.Failed, State: state, Message: fmt.Sprintf(format, args...)}
+}
+
+func notServed(format string, args ...any) error { return Errorf("0A000", format, args...) }
+
+var errSyntax = Errorf("42601", "this form of the statement is not understood")
 
 // stateDenied is insufficient_privilege, which stands for any refusal with no closer state.
 const stateDenied = "42501"
@@ -55,6 +66,12 @@ func Failure(err error) api.Error {
 	}
 	failure := *api.AsError(err)
 	if failure.Refusal != nil {
+		// Drivers tell a missing table from a missing column.
+		for beginning, state := range map[string]string{"unknown table": "42P01", "unknown column": "42703"} {
+			if failure.Refusal.Code == refusal.UnknownName && strings.HasPrefix(failure.Message, beginning) {
+				failure.State = state
+			}
+		}
 		failure.State = cmp.Or(failure.State, refusalStates[failure.Refusal.Code], stateDenied)
 	}
 	failure.State = cmp.Or(failure.State, failureStates[failure.Kind], "XX000")

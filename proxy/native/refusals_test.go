@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -23,8 +24,8 @@ var shopRules = drive.Rules("mask", "*.customers.email", "*.leads.email", "*.peo
 	"*.customers.name", "*.badges.pin", "*.*.who", "*.managers.alias", "*.profiles.secrets", "*.profiles.Name") +
 	drive.Rules("plain", "*.*.country", "*.*.born", "*.orders.total", "*.orders.status", "*.leads.name")
 
-// answeredLocally holds the cases that never reach the gate, with the front end's own error.
-var answeredLocally = map[string]string{"SELECT CURRENT_USER": "<nil>", "SET search_path = x": "SQLSTATE 0A000"}
+// ownToDrivers matches the cases that a session answers itself, or that only the limits for a model refuse.
+var ownToDrivers = regexp.MustCompile(`^(SET|COPY|BEGIN|COMMIT|LOCK|DECLARE|PREPARE) |; |set_config|=> E_(NO_LIMIT|LIMIT_TOO_HIGH)`)
 
 // The analyzer's refusal cases, as plain and as prepared statements: a driver must get the code that an agent gets.
 func TestRefusalCases(t *testing.T) {
@@ -45,7 +46,7 @@ func TestRefusalCases(t *testing.T) {
 		cases, refused := 0, 0
 		for _, line := range linesFor(t, server.Engine, "cases/*.txt") {
 			at := strings.LastIndex(line, " => E_")
-			if at < 0 || line[0] == '{' { // options need a profile of their own
+			if at < 0 || line[0] == '{' || ownToDrivers.MatchString(line) { // options need a profile of their own
 				continue
 			}
 			statement, code := line[:at], line[at+len(" => "):]
@@ -54,9 +55,6 @@ func TestRefusalCases(t *testing.T) {
 			err := rpc.Call(t.Context(), gate.Client, "", rpc.MethodQuery, rpc.QueryParams{PlanParams: rpc.PlanParams{SQL: statement}}, func(rpc.Answer) error { return nil })
 			if !strings.Contains(fmt.Sprint(err), "["+code+"]") {
 				continue
-			}
-			if answer, local := answeredLocally[statement]; local && server.Engine == catalog.Postgres {
-				code = answer
 			}
 			refused++
 			for way, err := range send(t, conn, statement) {

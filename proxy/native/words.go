@@ -7,44 +7,71 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 )
 
-// maxWords is far above any driver's own statement; a longer one is for the gate.
-const maxWords = 512
+// maxWords is far above any statement about a session.
+const maxWords = 4096
 
-// Words is what is left to read of a statement that a front end may answer itself.
+// Words is what is left to read of a statement that is not the gate's to judge.
 type Words []syntax.Token
 
-// ReadWords lexes one statement, less its comments and its last semicolon. It
-// reports false for several statements, a long one, or one that does not lex.
-func ReadWords(dialect syntax.Dialect, sql string) (words Words, ok bool) {
-	ended := false
+// ReadWords lexes one statement, less its comments and its last semicolon.
+func ReadWords(dialect syntax.Dialect, sql string) Words { return FirstWords(dialect, sql, maxWords) }
+
+// FirstWords is ReadWords for the first few. Where there are more, an invalid token follows them.
+func FirstWords(dialect syntax.Dialect, sql string, most int) (words Words) {
 	for token := range syntax.Tokens(dialect, sql) {
 		switch {
 		case token.Kind == syntax.TokenComment:
-		case token.Kind == syntax.TokenSign && token.Text == ";":
-			ended = true
-		case ended || token.Kind == syntax.TokenInvalid || len(words) == maxWords:
-			return nil, false
+		case len(words) == most:
+			return append(words, syntax.Token{Kind: syntax.TokenInvalid, Span: token.Span})
 		default:
 			words = append(words, token)
 		}
 	}
-	return words, true
+	for len(words) > 0 && words[len(words)-1:].Is(";") {
+		words = words[:len(words)-1]
+	}
+	return words
+}
+
+// Split cuts a text into its statements. A single one stays as it was written, and so does an empty text.
+func Split(dialect syntax.Dialect, sql string) []string {
+	if !strings.Contains(strings.TrimRight(sql, "; \t\r\n"), ";") {
+		return []string{sql}
+	}
+	var statements []string
+	for _, part := range syntax.Split(dialect, sql) {
+		statements = append(statements, part.SQL)
+	}
+	if len(statements) < 2 {
+		return []string{sql}
+	}
+	return statements
 }
 
 // Take reads the first of phrases that comes next. A phrase is keywords and signs, with spaces between.
 func (w *Words) Take(phrases ...string) bool {
-	return slices.ContainsFunc(phrases, func(phrase string) bool {
-		rest := *w
-		for word := range strings.SplitSeq(phrase, " ") {
-			if len(rest) == 0 || rest[0].Kind != syntax.TokenWord && rest[0].Kind != syntax.TokenSign || !strings.EqualFold(rest[0].Text, word) {
-				return false
-			}
-			rest = rest[1:]
+	for _, phrase := range phrases {
+		rest, matches := *w, true
+		for phrase != "" && matches {
+			var word string
+			word, phrase, _ = strings.Cut(phrase, " ")
+			matches = len(rest) > 0 && (rest[0].Kind == syntax.TokenWord || rest[0].Kind == syntax.TokenSign) &&
+				strings.EqualFold(rest[0].Text, word)
+			rest = rest[min(len(rest), 1):]
 		}
-		*w = rest
-		return true
-	})
+		if matches {
+			*w = rest
+			return true
+		}
+	}
+	return false
 }
+
+// Is reports whether all that is left is one of phrases.
+func (w Words) Is(phrases ...string) bool { return w.Take(phrases...) && len(w) == 0 }
+
+// Starts reports whether one of phrases comes next.
+func (w Words) Starts(phrases ...string) bool { return w.Take(phrases...) }
 
 // Next reads one token, if it is of one of these kinds.
 func (w *Words) Next(kinds ...syntax.TokenKind) (text string, ok bool) {
@@ -55,51 +82,59 @@ func (w *Words) Next(kinds ...syntax.TokenKind) (text string, ok bool) {
 	return text, true
 }
 
-// Control is a statement about the client's transaction.
-type Control string
-
-// The controls, named as PostgreSQL tags them.
-const (
-	Begin    Control = "BEGIN"
-	Commit   Control = "COMMIT"
-	Rollback Control = "ROLLBACK"
-	// SetTransaction chooses an isolation level, to no effect, or the session's access mode.
-	SetTransaction Control = "SET"
-)
-
-// Control reads a whole statement about the transaction and applies it, or returns "".
-func (s *Session) Control(words Words) Control {
-	var control Control
-	forSession, readOnly := false, s.ReadOnly
-	switch {
-	case words.Take("BEGIN", "START TRANSACTION"):
-		control = Begin
-	case words.Take("COMMIT", "END"):
-		control = Commit
-	case words.Take("ROLLBACK", "ABORT"):
-		control = Rollback
-	case words.Take("SET TRANSACTION"):
-		control = SetTransaction
-	case words.Take("SET SESSION TRANSACTION", "SET SESSION CHARACTERISTICS AS TRANSACTION"):
-		control, forSession = SetTransaction, true
-	default:
-		return ""
+// Name reads a name, in lower case unless it is quoted.
+func (w *Words) Name() (string, bool) {
+	name, bare := w.Next(syntax.TokenWord)
+	if bare {
+		return strings.ToLower(name), true
 	}
-	for len(words) > 0 {
-		switch {
-		case words.Take("READ ONLY"):
-			readOnly = true
-		case words.Take("READ WRITE"):
-			readOnly = false
-		case !words.Take("WORK", "TRANSACTION", ",", "ISOLATION LEVEL", "SERIALIZABLE", "REPEATABLE READ",
-			"READ COMMITTED", "READ UNCOMMITTED", "DEFERRABLE", "NOT DEFERRABLE", "AND NO CHAIN", "NO RELEASE"):
-			return ""
+	return w.Next(syntax.TokenQuotedName)
+}
+
+// Value reads a name, a string, or a number with its sign.
+func (w *Words) Value() (string, bool) {
+	sign := ""
+	if !w.Take("+") && w.Take("-") {
+		sign = "-"
+	}
+	text, isLiteral := w.Next(syntax.TokenString, syntax.TokenNumber)
+	if isLiteral {
+		return sign + text, true
+	}
+	return w.Name()
+}
+
+// Item reads up to the comma or the closing bracket that ends an item of a list.
+func (w *Words) Item() Words {
+	all := *w
+	for depth := 0; len(*w) > 0 && (depth > 0 || !w.Starts(",", ")")); *w = (*w)[1:] {
+		if w.Starts("(", "[") {
+			depth++
+		} else if w.Starts(")", "]") {
+			depth--
 		}
 	}
-	if forSession {
-		s.ReadOnly = readOnly
-	} else if control != SetTransaction {
-		s.InTransaction = control == Begin
+	return all[:len(all)-len(*w)]
+}
+
+// Bracketed reads past the bracket that closes one just read, and returns what was inside.
+func (w *Words) Bracketed() Words {
+	all := *w
+	for w.Item(); w.Take(","); {
+		w.Item()
 	}
-	return control
+	inside := all[:len(all)-len(*w)]
+	if !w.Take(")") {
+		*w = all
+		return Words{{Kind: syntax.TokenInvalid}}
+	}
+	return inside
+}
+
+// Text is the part of sql that the words span.
+func (w Words) Text(sql string) string {
+	if len(w) == 0 {
+		return ""
+	}
+	return sql[w[0].Span.Start:w[len(w)-1].Span.End]
 }

@@ -27,12 +27,12 @@ func Listen(stem string, access socket.Access) (*socket.Listener, error) {
 	return listener, nil
 }
 
-// URL is the front end's address for the first of the databases served. Every
-// part is stated, so that no PG* variable leads elsewhere.
+// URL is the front end's address for the first of the databases served. Every part is stated, so that no PG*
+// variable leads elsewhere. A client that overlooks the socket's folder finds a host that cannot exist, not localhost.
 func URL(stem string, databases []string) string {
 	database := strings.Join(databases[:min(len(databases), 1)], "")
 	// libpq does not read + as a space.
 	escape := func(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 	host := strings.ReplaceAll(escape(directory(stem)), "%2F", "/")
-	return "postgresql://locksql@/" + escape(database) + "?host=" + host + "&port=5432&sslmode=disable"
+	return "postgresql://locksql@locksql.invalid/" + escape(database) + "?host=" + host + "&port=5432&sslmode=disable"
 }

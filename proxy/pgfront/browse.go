@@ -11,6 +11,7 @@ import (
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/native"
+	"github.com/locksql/locksql/proxy/stream"
 )
 
 const (
@@ -29,9 +30,10 @@ type catalogQuery struct {
 	tokens []syntax.Token
 }
 
-// browse answers psql's \dt, \dv, \dn, \l and \d from our own catalog, and reports whether sql was one of their queries.
-func (c *client) browse(ctx context.Context, sql string, r *result) (answered bool, err error) {
-	if len(sql) > maxBrowseQuery || !strings.Contains(sql, "pg_") {
+// browse answers psql's \dt, \dv, \dn, \l and \d for SQLite, which has no pg_catalog.
+// It reports whether sql was one of their queries.
+func (c *client) browse(ctx context.Context, sql string, r *stream.Rows) (answered bool, err error) {
+	if c.Dialect != syntax.SQLite || len(sql) > maxBrowseQuery || !strings.Contains(sql, "pg_") {
 		return false, nil
 	}
 	q := catalogQuery{sql: sql}
@@ -55,7 +57,7 @@ func (c *client) browse(ctx context.Context, sql string, r *result) (answered bo
 		rows, err = c.schemas(ctx, q)
 	case q.starts("SELECT d . datname AS") && strings.Contains(sql, "FROM pg_catalog.pg_database d"):
 		headings = []string{"Name"}
-		rows, err = q.matching("datname", c.server.gate.Status().Databases)
+		rows, err = q.matching("datname", c.Gate.Status().Databases)
 	case q.starts("SELECT c . oid , n . nspname , c . relname FROM pg_catalog . pg_class c"):
 		headings, c.described = []string{"oid", "nspname", "relname"}, nil
 		err = c.eachRelation(ctx, q, func(relation *catalog.Relation) {
@@ -70,12 +72,18 @@ func (c *client) browse(ctx context.Context, sql string, r *result) (answered bo
 		headings, rows, err = c.details(ctx, q, entry)
 	}
 	if err == nil {
-		err = mask.WriteText(r, headings, rows, maxListing)
-		for i, start := 0, 0; i < len(r.cells); i++ {
-			r.cells[i].null, start = r.cells[i].end == start, r.cells[i].end
-		}
+		err = mask.WriteText(emptyIsNull{r}, headings, rows, maxListing)
 	}
 	return true, err
+}
+
+type emptyIsNull struct{ mask.Output }
+
+func (o emptyIsNull) Row(cells []mask.Cell, limit int) error {
+	for i := range cells {
+		cells[i].Null = len(cells[i].Data) == 0
+	}
+	return o.Output.Row(cells, limit)
 }
 
 func (q catalogQuery) starts(phrase string) bool {
@@ -90,7 +98,7 @@ func (q catalogQuery) matcher(column string) (func(string) bool, error) {
 			text, _ := rest.Next(syntax.TokenString)
 			pattern, err := regexp.Compile(text)
 			if err != nil {
-				return nil, newError("2201B", "the pattern is not a regular expression")
+				return nil, native.Errorf("2201B", "the pattern is not a regular expression")
 			}
 			return pattern.MatchString, nil
 		}
@@ -132,7 +140,7 @@ func (c *client) eachRelation(ctx context.Context, q catalogQuery, visit func(*c
 	if err != nil {
 		return err
 	}
-	schema, err := c.server.gate.Browser.Listing(ctx, c.session.Caller, c.session.DB)
+	schema, err := c.Gate.Browser.Listing(ctx, c.Caller, c.DB)
 	if err != nil {
 		return err
 	}
@@ -156,7 +164,7 @@ func (c *client) eachRelation(ctx context.Context, q catalogQuery, visit func(*c
 }
 
 func (c *client) schemas(ctx context.Context, q catalogQuery) ([][]string, error) {
-	schema, err := c.server.gate.Browser.Listing(ctx, c.session.Caller, c.session.DB)
+	schema, err := c.Gate.Browser.Listing(ctx, c.Caller, c.DB)
 	if err != nil {
 		return nil, err
 	}

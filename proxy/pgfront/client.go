@@ -1,15 +1,14 @@
+// Package pgfront speaks PostgreSQL's protocol to the clients of postgres and sqlite profiles.
+//
+// After the login (login.go), client.go reads messages. A statement becomes a portal, by the simple protocol or the
+// extended one (extended.go), and runs in execute.go. Most go to the native.Session. Those that need the protocol's
+// own objects are answered here: cursors and prepared statements (commands.go), and COPY (copy.go).
 package pgfront
 
 import (
-	"bufio"
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
-	"net"
-	"os"
-	"sync/atomic"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -17,25 +16,11 @@ import (
 	"github.com/locksql/locksql/proxy/native"
 )
 
-const (
-	// maxMessage leaves room for a message's own bytes around the longest statement.
-	maxMessage = syntax.MaxLength + 1024
-	// bufferSize is how much is read ahead of a running statement, and kept of answers before they are sent.
-	bufferSize = 64 << 10
-	// watchDelay spares a quick statement the cost of watching for its client's departure.
-	watchDelay = 10 * time.Millisecond
-)
+// maxMessage leaves room for a message's own bytes around the longest statement.
+const maxMessage = syntax.MaxLength + 1024
 
 type client struct {
-	server  *server
-	conn    net.Conn
-	key     [4]byte
-	session *native.Session
-	dialect syntax.Dialect
-	// cancel stops the running statement.
-	cancel atomic.Pointer[context.CancelFunc]
-
-	in      *bufio.Reader
+	*native.Session
 	backend *pgproto3.Backend
 	// ahead is a message that was looked at but not yet handled.
 	ahead pgproto3.FrontendMessage
@@ -44,44 +29,34 @@ type client struct {
 	broken error
 	// skipping says that an error came, so that all up to the next Sync is ignored.
 	skipping bool
-	// committed says that a write has committed since the last Sync, which an error would seem to undo.
-	committed bool
 
-	settings, defaults map[string]string
-	statements         map[string]*statement
-	portals            map[string]*portal
+	statements map[string]*statement
+	portals    map[string]*portal
 	// keptBytes counts the prepared statements.
 	keptBytes int
-	// described holds the relations that psql's \d is working through.
+	// described holds the relations that psql's \d is working through, on SQLite.
 	described []relationEntry
 }
 
-func newClient(s *server, conn net.Conn, session *native.Session) *client {
+// Speak answers a client until it leaves.
+func Speak(ctx context.Context, session *native.Session) {
 	c := &client{
-		server: s, conn: conn, session: session, dialect: s.gate.Profile().Engine.Dialect(), in: bufio.NewReaderSize(conn, bufferSize),
-		settings: map[string]string{}, defaults: map[string]string{}, statements: map[string]*statement{}, portals: map[string]*portal{},
+		Session: session, backend: pgproto3.NewBackend(session, io.Discard),
+		statements: map[string]*statement{}, portals: map[string]*portal{},
 	}
-	_, _ = rand.Read(c.key[:]) // it never fails
-	c.backend = pgproto3.NewBackend(c.in, io.Discard)
-	c.backend.SetMaxBodyLen(maxMessage)
-	return c
-}
-
-func (c *client) serve(ctx context.Context) {
-	if !c.login() {
+	c.Notify = c.notice
+	if !c.login(ctx) {
 		return
 	}
-	for ctx.Err() == nil {
-		message := c.peek()
-		if c.ahead = nil; c.broken != nil {
-			break
-		}
-		if err := c.handle(ctx, message); err != nil {
-			c.fail(err)
+	defer c.closePortals(func(*portal) bool { return true })
+	for ctx.Err() == nil && c.peek() != nil && c.broken == nil {
+		if err := c.handle(ctx, c.receive()); err != nil {
+			c.fail(ctx, err)
 			c.skipping = true
 		}
 	}
-	if _, tooLong := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](c.broken); tooLong {
+	_, tooLong := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](c.broken)
+	if tooLong {
 		c.hangUp("54000", "a message is longer than 1 MiB")
 	} else if c.broken != nil && !errors.Is(c.broken, io.EOF) {
 		c.hangUp("08P01", "a message was not understood")
@@ -94,11 +69,13 @@ func (c *client) handle(ctx context.Context, message pgproto3.FrontendMessage) e
 		c.broken = io.EOF
 		return nil
 	case *pgproto3.Sync:
-		c.ready()
+		c.ready(ctx)
 		return nil
 	case *pgproto3.Flush:
 		c.flush()
 		return nil
+	case *pgproto3.CopyData, *pgproto3.CopyDone, *pgproto3.CopyFail:
+		return nil // the rest of a COPY that has failed
 	}
 	if c.skipping {
 		return nil
@@ -108,9 +85,9 @@ func (c *client) handle(ctx context.Context, message pgproto3.FrontendMessage) e
 		c.simpleQuery(ctx, m.String)
 		return nil
 	case *pgproto3.Parse:
-		return c.parse(m)
+		return c.acknowledge(c.prepare(m.Name, m.Query, m.ParameterOIDs), &pgproto3.ParseComplete{})
 	case *pgproto3.Bind:
-		return c.bind(m)
+		return c.acknowledge(c.bind(ctx, m), &pgproto3.BindComplete{})
 	case *pgproto3.Describe:
 		return c.describe(ctx, m.ObjectType, m.Name)
 	case *pgproto3.Execute:
@@ -119,17 +96,23 @@ func (c *client) handle(ctx context.Context, message pgproto3.FrontendMessage) e
 		if m.ObjectType == 'S' {
 			c.forget(m.Name)
 		} else {
-			delete(c.portals, m.Name)
+			c.closePortal(m.Name)
 		}
-		c.send(&pgproto3.CloseComplete{})
-		return nil
+		return c.acknowledge(nil, &pgproto3.CloseComplete{})
 	case *pgproto3.FunctionCall:
-		c.send(failure(newError("0A000", "fast-path function calls are not served")))
-		c.ready()
+		c.fail(ctx, native.Errorf("0A000", "fast-path function calls are not served"))
+		c.ready(ctx)
 		return nil
 	}
 	c.broken = errors.ErrUnsupported
 	return nil
+}
+
+func (c *client) acknowledge(err error, message pgproto3.BackendMessage) error {
+	if err == nil {
+		c.send(message)
+	}
+	return err
 }
 
 // peek returns the next message, or nil once the connection is broken. It overwrites the one before.
@@ -140,66 +123,66 @@ func (c *client) peek() pgproto3.FrontendMessage {
 	return c.ahead
 }
 
-func (c *client) send(messages ...pgproto3.BackendMessage) {
-	for _, message := range messages {
-		if out, err := message.Encode(c.out); err == nil {
-			c.out = out
-		} else {
-			c.broken = err
-		}
+func (c *client) receive() pgproto3.FrontendMessage {
+	message := c.peek()
+	c.ahead = nil
+	return message
+}
+
+func (c *client) send(message pgproto3.BackendMessage) {
+	out, err := message.Encode(c.out)
+	if err != nil {
+		c.broken = err
+		return
 	}
-	if len(c.out) > bufferSize {
-		c.flush()
+	c.out = out
+	_ = c.flushIfFull() // the next message finds the connection broken
+}
+
+func (c *client) flushIfFull() error {
+	if len(c.out) < native.FlushSize {
+		return nil
 	}
+	_, err := c.Write(c.out)
+	c.out = c.out[:0]
+	if err != nil {
+		c.broken = io.EOF
+	}
+	return err
 }
 
 func (c *client) flush() {
-	_ = c.conn.SetWriteDeadline(time.Now().Add(native.ClientTimeout))
-	if _, err := c.conn.Write(c.out); err != nil {
+	if _, err := c.Write(c.out); err != nil {
 		c.broken = io.EOF
-		_ = c.conn.Close()
 	}
 	c.out = c.out[:0]
+	if cap(c.out) > native.FlushSize {
+		c.out = nil
+	}
 }
 
-func (c *client) ready() {
-	status := byte('T')
-	if c.skipping, c.committed = false, false; !c.session.InTransaction {
-		status = 'I'
-		clear(c.portals)
+// ready ends a query or a batch.
+func (c *client) ready(ctx context.Context) {
+	if err := c.EndBatch(ctx); err != nil {
+		c.fail(ctx, err)
 	}
-	c.send(&pgproto3.ReadyForQuery{TxStatus: status})
+	c.skipping = false
+	status := byte('T')
+	switch open, failed := c.Status(); {
+	case failed:
+		status = 'E'
+	case !open:
+		status = 'I'
+		c.endPortals(true)
+	}
+	for name, value := range c.Changes() {
+		c.send(&pgproto3.ParameterStatus{Name: name, Value: value})
+	}
+	c.out = append(c.out, 'Z', 0, 0, 0, 5, status)
 	c.flush()
 }
 
 func (c *client) hangUp(state, message string) {
 	c.send(&pgproto3.ErrorResponse{Severity: "FATAL", SeverityUnlocalized: "FATAL", Code: state, Message: message})
 	c.flush()
-}
-
-// watched runs work under a context that a cancel request or the client's departure ends.
-func (c *client) watched(ctx context.Context, work func(context.Context) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	c.cancel.Store(&cancel)
-	stopped := make(chan struct{})
-	timer := time.AfterFunc(watchDelay, func() {
-		defer close(stopped)
-		for c.in.Buffered() < bufferSize {
-			if _, err := c.in.Peek(c.in.Buffered() + 1); err != nil {
-				if !errors.Is(err, os.ErrDeadlineExceeded) {
-					cancel()
-				}
-				return
-			}
-		}
-	})
-	defer func() {
-		if !timer.Stop() {
-			_ = c.conn.SetReadDeadline(time.Now())
-			<-stopped
-			_ = c.conn.SetReadDeadline(time.Time{})
-		}
-	}()
-	return work(ctx)
 }

@@ -1,6 +1,7 @@
 package pgfront_test
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -47,10 +48,14 @@ func testPsql(t *testing.T, f *front) {
 		"SHOW TABLES;":                                 {"labels | view"},
 	}
 	if f.db.Engine == catalog.Postgres {
-		cases[`\dt logs.*`] = []string{"logs | Odd name | table (1 row)"}
+		// The server itself answers these.
+		maps.DeleteFunc(cases, func(input string, _ []string) bool { return input[0] == '\\' })
 		cases[`\d logs."Odd name"`] = []string{"n | integer"}
-		cases[`\d customers`] = []string{`"customers_pkey" PRIMARY KEY, (id)`}
+		cases[`\d customers`] = []string{`"customers_pkey" PRIMARY KEY, btree (id)`}
+		cases[`SET search_path = logs; SELECT count(n) FROM "Odd name";`] = []string{"0 (1 row)"}
 	}
+	cases[`\copy customers (id, name, note) TO STDOUT CSV`] = []string{"1,<redacted>,write to <redacted> 2,<redacted>,"}
+	cases["\\set FETCH_COUNT 1\nSELECT name FROM customers;"] = []string{"<redacted> <redacted> (2 rows)"}
 	for input, parts := range cases {
 		output := run(t, "psql", input, "-X", f.url)
 		if wantParts(t, output, parts...); strings.Contains(output, "out of range") || strings.Contains(output, "Marker") {

@@ -24,8 +24,8 @@ type facts [][2]string
 func (c *client) details(ctx context.Context, q catalogQuery, entry *relationEntry) (headings []string, rows [][]string, err error) {
 	// The first query starts afresh.
 	if entry.description == nil || q.starts("SELECT c . relchecks") {
-		table := c.dialect.QuoteName(entry.name.Schema) + "." + c.dialect.QuoteName(entry.name.Table)
-		description, err := c.server.gate.Browser.Describe(ctx, c.session.Caller, api.DescribeRequest{DB: c.session.DB, Table: table})
+		table := c.Dialect.QuoteName(entry.name.Schema) + "." + c.Dialect.QuoteName(entry.name.Table)
+		description, err := c.Gate.Browser.Describe(ctx, c.Caller, api.DescribeRequest{DB: c.DB, Table: table})
 		if err != nil {
 			return nil, nil, err
 		}

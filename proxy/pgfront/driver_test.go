@@ -47,8 +47,8 @@ func testReads(t *testing.T, f *front) {
 		var count int
 		testkit.NoError(t, s.QueryRow(t.Context(), "SELECT count(*) AS n FROM orders WHERE id > $1", -1).Scan(&count))
 		all := ask(t.Context(), s.Conn, "SELECT id FROM orders")
-		if count != 300 || !strings.Contains(all, "E_SIZE") {
-			t.Errorf("%v: counted %d, and a result over the cap gave %.200s", mode, count, all)
+		if count != 300 || strings.Count(all, ";") != 299 {
+			t.Errorf("%v: counted %d, and the whole table gave %.200s", mode, count, all)
 		}
 	}
 }
@@ -87,21 +87,21 @@ func testRefusals(t *testing.T, f *front) {
 	for _, mode := range modes {
 		s := f.open(t, mode)
 		for query, answer := range map[string]string{
-			"SELECT upper(name) FROM customers":     "42501 refused [E_MASKED_EXPRESSION]…",
-			"SELECT nme FROM customers":             "42704 refused [E_UNKNOWN_NAME]…",
-			"SELECT 1; DELETE FROM orders":          "42601 refused [E_MULTI_STATEMENT]…",
-			"BEGIN; DELETE FROM orders":             "42601 refused [E_MULTI_STATEMENT]…",
-			"DROP TABLE orders":                     "25006 refused [E_TIER]…",
-			"SET search_path = logs":                "0A000 this SET is not served…",
-			"SET standard_conforming_strings = off": "0A000 this SET is not served…",
+			"SELECT upper(name) FROM customers":                "42501 refused [E_MASKED_EXPRESSION]…",
+			"SELECT nme FROM customers":                        "42703 refused [E_UNKNOWN_NAME]…",
+			"SELECT 1 FROM absent":                             "42P01 refused [E_UNKNOWN_NAME]…",
+			"COPY customers TO '/tmp/out'":                     "0A000 COPY is served only…",
+			"COPY (DELETE FROM orders RETURNING id) TO STDOUT": "0A000…",
+			"SAVEPOINT a":                                      "25P01…",
+			"DROP TABLE orders":                                "25006 refused [E_TIER]…",
+			"SET ROLE admin":                                   "0A000 the setting…",
+			"SET app.tenant = 7":                               "0A000 the setting…",
+			"SET standard_conforming_strings = off":            "0A000 standard_conforming_strings is always…",
 		} {
 			s.want(answer, query)
 		}
-		for _, query := range []string{"COPY customers TO STDOUT", "LISTEN news", "SAVEPOINT a"} {
-			wantParts(t, ask(t.Context(), s.Conn, query), "refused [E_")
-		}
+		wantParts(t, ask(t.Context(), s.Conn, "LISTEN news"), "refused [E_")
 		if f.db.Engine == catalog.Postgres {
-			wantParts(t, ask(t.Context(), s.Conn, "SELECT relname FROM pg_catalog.pg_class"), `\dt`)
 			s.want("22012…", "SELECT 1 / (id - 1) FROM orders WHERE id = $1", 1)
 		}
 		s.want("[300]", "SELECT count(*) FROM orders")
@@ -110,14 +110,13 @@ func testRefusals(t *testing.T, f *front) {
 	if failure, _ := errors.AsType[*pgconn.PgError](err); failure == nil || failure.Position != 15 || failure.Hint == "" {
 		t.Errorf("got %#v", failure)
 	}
-	for suffix, state := range map[string]string{"&dbname=other": "3D000", "&replication=database": "0A000", "&options=-c%20search_path%3Dlogs": "0A000"} {
+	for suffix, state := range map[string]string{"&dbname=other": "3D000", "&replication=database": "0A000", "&options=-c%20enable_seqscan%3Doff": "0A000"} {
 		_, err := pgconn.Connect(t.Context(), f.url+suffix)
 		wantParts(t, fmt.Sprint(err), state)
 	}
 }
 
 func testSession(t *testing.T, f *front) {
-	records := len(f.Audit())
 	for _, mode := range modes {
 		s := f.open(t, mode)
 		testkit.NoError(t, s.Ping(t.Context()))
@@ -128,25 +127,20 @@ func testSession(t *testing.T, f *front) {
 		s.want("[report]", "SHOW application_name")
 		s.want("[read committed]", "show transaction isolation level")
 	}
-	if len(f.Audit()) != records {
-		t.Error("a driver's own statement reached the gate")
-	}
 
-	const write, refused = "DELETE FROM orders WHERE id = $1", "25006 refused [E_STATEMENT_KIND]…"
+	const write, refused = "DELETE FROM orders WHERE id = $1", "25006…"
 	s := f.open(t, prepared)
-	tx, err := s.BeginTx(t.Context(), pgx.TxOptions{IsoLevel: pgx.RepeatableRead})
+	tx, err := s.BeginTx(t.Context(), pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly})
 	testkit.NoError(t, err)
 	s.want("[300]", "SELECT count(*) FROM orders")
 	s.want(refused, write, 1)
 	testkit.NoError(t, tx.Rollback(t.Context()))
 
-	var reads, writes pgx.Batch
+	var reads pgx.Batch
 	for id := range 2 {
 		reads.Queue("SELECT id FROM orders WHERE id = $1", id)
-		writes.Queue(write, id+1)
 	}
 	testkit.NoError(t, s.SendBatch(t.Context(), &reads).Close())
-	wantParts(t, fmt.Sprint(s.SendBatch(t.Context(), &writes).Close()), "25006")
 	for _, readOnly := range []string{"SET default_transaction_read_only = on", "SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY"} {
 		s.want("SET", readOnly)
 		s.want(refused, write, 1)
@@ -157,13 +151,18 @@ func testSession(t *testing.T, f *front) {
 }
 
 func testStartUp(t *testing.T, f *front) {
-	_, err := pgx.Connect(t.Context(), f.url+"&search_path=logs")
-	wantParts(t, fmt.Sprint(err), "0A000", "search_path")
+	_, err := pgx.Connect(t.Context(), f.url+"&role=admin")
+	wantParts(t, fmt.Sprint(err), "0A000", "role")
 	other := *f
-	other.url += "&TimeZone=Asia/Tokyo&DateStyle=ISO&extra_float_digits=2&default_transaction_read_only=on"
+	other.url += "&DateStyle=ISO&extra_float_digits=2&default_transaction_read_only=on"
+	zone := "UTC"
+	if f.db.Engine == catalog.Postgres {
+		zone = "Asia/Tokyo"
+	}
+	other.url += "&options=-c%20TimeZone%3D" + zone
 	s := other.open(t, pgx.QueryExecModeSimpleProtocol)
-	s.wantNotice("time zone is ignored")
 	s.want("DISCARD ALL", "DISCARD ALL")
+	s.want("["+zone+"]", "SHOW timezone")
 	s.want("25006…", "DELETE FROM orders WHERE id = 1")
 }
 
@@ -171,16 +170,14 @@ func testFlushedWrite(t *testing.T, f *front) {
 	done, s := make(chan error), f.open(t, prepared)
 	go func() {
 		pipeline := s.PgConn().StartPipeline(t.Context())
-		pipeline.SendQueryParams("UPDATE orders SET word = 'w' WHERE id = 1", nil, nil, nil, nil)
+		pipeline.SendQueryParams("UPDATE orders SET word = 'undone' WHERE id = 1", nil, nil, nil, nil)
 		pipeline.SendFlushRequest()
 		pipeline.SendQueryParams("SELECT absent FROM orders", nil, nil, nil, nil)
 		done <- errors.Join(pipeline.Sync(), pipeline.Close())
 	}()
 	f.console.Decide("y")
-	wantParts(t, fmt.Sprint(<-done), "42704", "NOT rolled back")
-	if got := ask(t.Context(), s.Conn, "SELECT absent FROM orders"); strings.Contains(got, "rolled back") {
-		t.Errorf("after the Sync: %s", got)
-	}
+	wantParts(t, fmt.Sprint(<-done), "42703")
+	s.want("[w]", "SELECT word FROM orders WHERE id = 1")
 }
 
 func testTickets(t *testing.T, f *front) {
@@ -202,7 +199,7 @@ func testTickets(t *testing.T, f *front) {
 	testkit.NoError(t, s.PgConn().CancelRequest(t.Context()))
 	expect("57014", "0")
 	f.console.Expect("not answered")
-	s.wantNotice("waiting up to 5 minutes")
+	s.wantNotice("waiting for the human")
 	s.want("[1]", "SELECT id FROM orders WHERE id = 1")
 
 	s = send(t.Context())

@@ -2,49 +2,57 @@ package pgfront
 
 import (
 	"context"
-	"fmt"
-	"slices"
+	"math"
 	"strconv"
-	"strings"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/native"
+	"github.com/locksql/locksql/proxy/stream"
 )
+
+// portal is a statement with its values, or a cursor.
+type portal struct {
+	sql string
+	// asWritten says that sql is the client's own text, with no value put in.
+	asWritten bool
+	formats   []int16
+	// columns is what the client was told to expect, if anything.
+	columns []column
+
+	// rows is set once it has run. Those of a FETCH are its cursor's, of which it may send as many as left says.
+	rows *stream.Rows
+	from *portal
+	left int64
+	// tag is followed by the number of rows sent, if counted. wrote says that the statement changed something.
+	tag            string
+	counted, wrote bool
+
+	// holds marks a cursor WITH HOLD, and lasts one whose transaction has committed.
+	holds, lasts bool
+	// pastEnd says that a cursor stands after its last row.
+	pastEnd bool
+}
 
 func (c *client) simpleQuery(ctx context.Context, sql string) {
 	c.forget("")
-	delete(c.portals, "")
-	p := &portal{sql: unquoteCounts(c.dialect, sql), asWritten: true}
-	err := c.run(ctx, p, false)
-	if err == nil {
-		if p.columns != nil {
-			c.sendColumns(p.columns, nil)
+	c.closePortal("")
+	statements := native.Split(c.Dialect, sql)
+	for _, statement := range statements {
+		if len(statements) > 1 {
+			c.BeginBatch()
 		}
-		c.sendRows(p, 0)
-	} else {
-		c.fail(err)
-	}
-	c.ready()
-}
-
-// unquoteCounts turns LIMIT '5', from a driver that quotes every value, into the number that the analyzer needs.
-func unquoteCounts(dialect syntax.Dialect, sql string) string {
-	if !strings.Contains(sql, "'") {
-		return sql
-	}
-	var previous syntax.Token
-	var counts []syntax.Span
-	for token := range syntax.Tokens(dialect, sql) {
-		if token.Kind == syntax.TokenString && precedesCount(previous) && token.Text != "" && strings.Trim(token.Text, "0123456789") == "" &&
-			sql[token.Span.Start:token.Span.End] == "'"+token.Text+"'" {
-			counts = append(counts, token.Span)
+		p := &portal{sql: statement, asWritten: len(statement) == len(sql)}
+		err := c.runAndSend(ctx, p, &encoder{client: c, ctx: ctx, portal: p, describes: true}, 0)
+		p.close()
+		if err != nil {
+			c.fail(ctx, err)
+			break
 		}
-		previous = token
 	}
-	return syntax.Replace(sql, counts, func(i int) string { return " " + sql[counts[i].Start+1:counts[i].End-1] + " " })
+	c.ready(ctx)
 }
 
 func (c *client) execute(ctx context.Context, name string, maxRows uint32, describe bool) error {
@@ -52,84 +60,116 @@ func (c *client) execute(ctx context.Context, name string, maxRows uint32, descr
 	if err != nil {
 		return err
 	}
-	if p.result == nil {
-		// All that comes before a Sync is one transaction to the client.
-		batched := true
-		switch c.peek().(type) {
-		case nil:
+	to := &encoder{client: c, ctx: ctx, portal: p, describes: describe, saysNoData: describe}
+	if p.rows == nil {
+		// All that comes before a Sync is one transaction.
+		_, alone := c.peek().(*pgproto3.Sync)
+		if c.broken != nil {
 			return nil
-		case *pgproto3.Sync, *pgproto3.Flush, *pgproto3.Close:
-			batched = false
 		}
-		if err := c.run(ctx, p, batched); err != nil {
-			delete(c.portals, name)
-			return err
+		if !alone {
+			c.BeginBatch()
 		}
+		to.isLast = alone && !c.InBlock()
 	}
-	if describe {
-		c.sendColumns(p.columns, p.formats)
-	}
-	c.sendRows(p, int(maxRows))
-	return nil
-}
-
-// run gives a portal its result, ready to send.
-func (c *client) run(ctx context.Context, p *portal, batched bool) error {
-	r := &result{}
-	err := c.watched(ctx, func(ctx context.Context) (err error) {
-		words, short := native.ReadWords(c.dialect, p.sql)
-		if short && isCommand(words) {
-			if r.tag, err = c.command(words); err != nil || r.tag != "" || len(words) == 0 {
-				return err
-			}
-		}
-		if answered, err := c.answer(ctx, p.sql, words, r); answered {
-			r.tag = selectTag
-			return err
-		}
-		return c.query(ctx, p.sql, r, batched)
-	})
-	switch {
-	case err != nil && p.asWritten:
-		return placedError{err, p.sql}
-	case err != nil:
-		return err
-	case p.columns == nil:
-		p.columns = r.describe(true)
-	}
-	if err := r.encode(p.columns, p.formats); err != nil {
-		if r.summary.Affected == nil {
-			return err
-		}
-		// An error would say that the write had failed.
-		r.rowEnds = nil
-		c.notice("the write was committed, but its rows cannot be sent: " + err.Error())
-	}
-	p.result = r
-	return nil
-}
-
-// query sends a statement through the gate.
-func (c *client) query(ctx context.Context, sql string, r *result, batched bool) (err error) {
-	session := *c.session
-	session.InTransaction = session.InTransaction || batched
-	r.summary, err = session.Query(ctx, sql, r, func(ticketID string) {
-		c.notice(fmt.Sprintf("waiting up to %.0f minutes for the human to decide on ticket %s", native.TicketWait.Minutes(), ticketID))
-		c.flush()
-	})
-	if r.summary.RowSecurity != "" {
-		c.notice(r.summary.RowSecurity)
-	}
-	if r.tag = selectTag; err == nil && r.summary.Affected != nil {
-		c.committed, r.tag = true, changeTag(r.summary)
+	if err = c.runAndSend(ctx, p, to, int64(maxRows)); err != nil {
+		c.closePortal(name)
 	}
 	return err
 }
 
-// selectTag is followed by the number of rows sent.
-const selectTag = "SELECT"
+// runAndSend runs a portal unless it has run, and sends its next maxRows rows, or all for zero.
+func (c *client) runAndSend(ctx context.Context, p *portal, to *encoder, maxRows int64) error {
+	if p.rows != nil {
+		if err := c.Usable(); err != nil {
+			return err
+		}
+		return c.sendRows(p, to, maxRows)
+	}
+	p.rows, p.left = c.NewRows(nil), math.MaxInt64
+	if maxRows == 0 {
+		p.rows.To = to
+	} else if to.isLast {
+		p.rows.Most = maxRows // the portal ends with its transaction, so nobody can ask for more
+	}
+	err := c.run(ctx, p)
+	if err != nil && p.asWritten {
+		return placedError{err, p.sql}
+	}
+	if err != nil {
+		return err
+	}
+	err = c.sendRows(p, to, maxRows)
+	if open, _ := c.Status(); err != nil && p.wrote && !open {
+		return native.Errorf("XX000", "the write was committed, but its rows cannot be sent: %v", err)
+	}
+	return err
+}
 
-func changeTag(summary api.Summary) string {
+func (c *client) sendRows(p *portal, to *encoder, maxRows int64) (err error) {
+	source, most := p.rows, p.left
+	if p.from != nil {
+		source = p.from.rows
+	}
+	if maxRows > 0 {
+		most = min(most, maxRows)
+	}
+	if err := to.Columns(source.Heading()); err != nil {
+		return err
+	}
+	sent, err := source.Send(to, most)
+	if err != nil {
+		return err
+	}
+	p.left -= sent
+	tag := []byte(p.tag)
+	switch {
+	case maxRows > 0 && sent == maxRows:
+		c.send(&pgproto3.PortalSuspended{})
+	case p.tag == "":
+		c.send(&pgproto3.EmptyQueryResponse{})
+	case p.counted:
+		tag = strconv.AppendInt(append(tag, ' '), to.sent, 10)
+		fallthrough
+	default:
+		c.send(&pgproto3.CommandComplete{CommandTag: tag})
+	}
+	return nil
+}
+
+// run gives a portal its rows and its tag.
+func (c *client) run(ctx context.Context, p *portal) error {
+	first := native.FirstWords(c.Dialect, p.sql, 1)
+	switch {
+	case len(first) == 0:
+		return nil
+	case first.Starts(commandWords...):
+		if err := c.Usable(); err != nil {
+			return err
+		}
+		return c.command(ctx, p, native.ReadWords(c.Dialect, p.sql))
+	}
+	p.tag, p.counted = "SELECT", true
+	if answered, err := c.browse(ctx, p.sql, p.rows); answered {
+		return err
+	}
+	result, err := c.Run(ctx, p.sql, p.rows)
+	open, _ := c.Status()
+	switch {
+	case result.Tag != "":
+		p.tag, p.counted = result.Tag, false
+		if result.Tag == "COMMIT" || result.Tag == "ROLLBACK" && !open {
+			c.endPortals(result.Tag == "COMMIT" && err == nil)
+		}
+	case result.Affected != nil:
+		p.tag, p.counted, p.wrote = c.changeTag(p.sql, result.Summary), false, true
+	case first.Starts("SHOW", "EXPLAIN"):
+		p.tag, p.counted = map[bool]string{true: "SHOW", false: "EXPLAIN"}[first.Starts("SHOW")], false
+	}
+	return err
+}
+
+func (c *client) changeTag(sql string, summary api.Summary) string {
 	count := strconv.FormatInt(*summary.Affected, 10)
 	switch {
 	case summary.Verb == "INSERT" || summary.Verb == "REPLACE":
@@ -137,44 +177,42 @@ func changeTag(summary api.Summary) string {
 	case summary.Tier == syntax.TierWrite:
 		return summary.Verb + " " + count
 	}
-	return summary.Verb
+	parsed := syntax.Tidy(c.Dialect, sql, 0).Statement
+	switch {
+	case parsed == nil || parsed.Command == nil || parsed.Command.Object == "" || summary.Verb == "COMMENT":
+		return summary.Verb
+	case parsed.Command.Query != nil && parsed.Command.Object != "VIEW":
+		return "SELECT " + count
+	}
+	return summary.Verb + " " + parsed.Command.Object
 }
 
-func (c *client) sendColumns(columns []column, formats []int16) {
-	if columns == nil {
-		c.send(&pgproto3.NoData{})
-		return
+func (p *portal) close() {
+	if p.rows != nil {
+		p.rows.Close()
 	}
-	fields := make([]pgproto3.FieldDescription, len(columns))
-	for i, column := range columns {
-		fields[i] = pgproto3.FieldDescription{
-			Name: []byte(column.name), DataTypeOID: column.typeID, DataTypeSize: -1, TypeModifier: column.modifier, Format: formatAt(formats, i),
-		}
-	}
-	c.send(&pgproto3.RowDescription{Fields: fields})
 }
 
-// sendRows sends the next maxRows rows of a portal, or all if it is zero.
-func (c *client) sendRows(p *portal, maxRows int) {
-	r := p.result
-	rows := len(r.rowEnds) - p.sent
-	suspended := maxRows > 0 && rows > maxRows
-	if suspended {
-		rows = maxRows
+func (c *client) closePortal(name string) {
+	p := c.portals[name]
+	if p != nil {
+		p.close()
+		delete(c.portals, name)
 	}
-	for part := range slices.Chunk(r.messages(p.sent, p.sent+rows), bufferSize) {
-		if c.out = append(c.out, part...); len(c.out) > bufferSize {
-			c.flush()
+}
+
+func (c *client) closePortals(closes func(*portal) bool) {
+	for name, p := range c.portals {
+		if closes(p) {
+			c.closePortal(name)
 		}
 	}
-	switch p.sent += rows; {
-	case suspended:
-		c.send(&pgproto3.PortalSuspended{})
-	case r.tag == "":
-		c.send(&pgproto3.EmptyQueryResponse{})
-	case r.tag == selectTag:
-		c.send(&pgproto3.CommandComplete{CommandTag: strconv.AppendInt([]byte(selectTag+" "), int64(rows), 10)})
-	default:
-		c.send(&pgproto3.CommandComplete{CommandTag: []byte(r.tag)})
-	}
+}
+
+// endPortals closes those that end with their transaction.
+func (c *client) endPortals(committed bool) {
+	c.closePortals(func(p *portal) bool {
+		p.lasts = p.lasts || p.holds && committed
+		return !p.lasts
+	})
 }

@@ -1,8 +1,8 @@
 package pgfront
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"unicode/utf8"
 
@@ -10,18 +10,11 @@ import (
 
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/internal/terminal"
-	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/native"
 )
 
 // rewording names this protocol's ways to browse in place of the commands.
-var rewording = strings.NewReplacer("tables and describe", waysToBrowse)
-
-const waysToBrowse = `psql's \dt, \dv, \dn and \d TABLE, or SHOW TABLES and DESCRIBE`
-
-func newError(state, format string, args ...any) error {
-	return &api.Error{Kind: api.Failed, State: state, Message: fmt.Sprintf(format, args...)}
-}
+var rewording = strings.NewReplacer("tables and describe", `psql's \d, or information_schema`)
 
 // placedError is the failure of a statement that ran as its client wrote it, so that its place can be shown.
 type placedError struct {
@@ -31,12 +24,9 @@ type placedError struct {
 
 func (e placedError) Unwrap() error { return e.error }
 
-func (c *client) fail(err error) {
-	response := failure(err)
-	if c.committed {
-		response.Message += "; an earlier write of this pipeline was committed, and is NOT rolled back"
-	}
-	c.send(response)
+func (c *client) fail(ctx context.Context, err error) {
+	c.Fail(ctx, err)
+	c.send(failure(err))
 }
 
 func failure(err error) *pgproto3.ErrorResponse {
@@ -54,14 +44,9 @@ func failure(err error) *pgproto3.ErrorResponse {
 		}
 	}
 	response.Detail = strings.Join(details, "; ")
-	if placed, ok := errors.AsType[placedError](err); ok && cause.Refusal != nil {
-		if cause.Refusal.Span != nil {
-			response.Position = position(placed.sql, cause.Refusal.Span)
-		}
-		// A client's own catalog query may be refused for its syntax, before any name is looked at.
-		if strings.Contains(placed.sql, "FROM pg_catalog.") {
-			response.Hint = "the system catalogs are not served: use " + waysToBrowse
-		}
+	placed, isPlaced := errors.AsType[placedError](err)
+	if isPlaced && cause.Refusal != nil && cause.Refusal.Span != nil {
+		response.Position = position(placed.sql, cause.Refusal.Span)
 	}
 	return response
 }
@@ -78,6 +63,11 @@ func position(sql string, place *refusal.Place) int32 {
 	return int32(characters)
 }
 
+// notice is sent at once, since the statement may be waiting.
 func (c *client) notice(message string) {
-	c.send(&pgproto3.NoticeResponse{Severity: "NOTICE", SeverityUnlocalized: "NOTICE", Code: "00000", Message: message})
+	level, _ := c.Setting("client_min_messages")
+	if level != "warning" && level != "error" {
+		c.send(&pgproto3.NoticeResponse{Severity: "NOTICE", SeverityUnlocalized: "NOTICE", Code: "00000", Message: message})
+		c.flush()
+	}
 }

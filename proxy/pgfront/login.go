@@ -1,19 +1,25 @@
 package pgfront
 
 import (
-	"maps"
+	"context"
+	"crypto/hmac"
+	"crypto/pbkdf2"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/base64"
+	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/locksql/locksql/proxy/native"
 )
 
-// login asks for no password: the kernel has said who the client is.
-func (c *client) login() bool {
-	_ = c.conn.SetReadDeadline(time.Now().Add(native.ClientTimeout))
+func (c *client) login(ctx context.Context) bool {
+	c.backend.SetMaxBodyLen(native.MaxLogin)
+	defer c.backend.SetMaxBodyLen(maxMessage)
 	for {
 		message, err := c.backend.ReceiveStartupMessage()
 		if err != nil {
@@ -22,74 +28,128 @@ func (c *client) login() bool {
 		}
 		switch m := message.(type) {
 		case *pgproto3.StartupMessage:
-			return c.conn.SetReadDeadline(time.Time{}) == nil && c.start(m)
+			return c.start(ctx, m)
 		case *pgproto3.CancelRequest:
-			c.server.cancel(c, m)
+			target := c.Other(m.ProcessID)
+			if target != nil && subtle.ConstantTimeCompare(target.Key[:], m.SecretKey) == 1 {
+				target.Cancel()
+			}
 			return false
 		}
-		// A request for encryption, which a Unix socket has no use for.
+		// A request for encryption, which a connection within one machine has no use for.
 		c.out = append(c.out, 'N')
 		c.flush()
 	}
 }
 
-func (c *client) start(m *pgproto3.StartupMessage) bool {
-	for name, s := range settings {
-		c.defaults[name] = s.initial
-	}
-	c.defaults["server_version"] = c.server.version + " (locksql)"
-	c.defaults["timezone"] = c.server.timeZone
+func (c *client) start(ctx context.Context, m *pgproto3.StartupMessage) bool {
 	var unknown []string
-	zoned := false
-	for name, value := range m.Parameters {
-		switch {
-		case strings.HasPrefix(name, "_pq_."):
+	for name := range m.Parameters {
+		if strings.HasPrefix(name, "_pq_.") {
 			unknown = append(unknown, name)
-		// Some drivers always send one, so it cannot be refused as a SET of it is.
-		case strings.EqualFold(name, "timezone"):
-			zoned = true
-		// A client that names no database asks for its user's name.
-		case name == "user", name == "database" && value == m.Parameters["user"] && c.session.DB != "":
-		default:
-			if err := c.startWith(strings.ToLower(name), value); err != nil {
-				refused := failure(err)
-				c.hangUp(refused.Code, refused.Message)
-				return false
-			}
+			delete(m.Parameters, name)
 		}
 	}
-	c.resetSettings()
 	if m.ProtocolVersion != pgproto3.ProtocolVersion30 || len(unknown) > 0 {
 		c.send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: pgproto3.ProtocolVersion30, UnrecognizedOptions: unknown})
 	}
-	c.send(&pgproto3.AuthenticationOk{}, &pgproto3.BackendKeyData{ProcessID: c.session.ID, SecretKey: c.key[:]})
-	for _, name := range slices.Sorted(maps.Keys(c.settings)) {
-		if reported := settings[name].reportedAs; reported != "" {
-			c.send(&pgproto3.ParameterStatus{Name: reported, Value: c.settings[name]})
-		}
+	if !c.Login(nil) && !c.loginBySCRAM() {
+		c.hangUp("28P01", "password authentication failed: `locksql dsn --tcp` prints the password, until the console ends")
+		return false
 	}
-	if zoned {
-		c.notice("the client's time zone is ignored: the database's own applies")
+	c.send(&pgproto3.AuthenticationOk{})
+	if err := c.startWith(ctx, m.Parameters); err != nil {
+		refused := failure(err)
+		c.hangUp(refused.Code, refused.Message)
+		return false
 	}
-	c.ready()
+	c.send(&pgproto3.BackendKeyData{ProcessID: c.ID, SecretKey: c.Key[:]})
+	c.ready(ctx)
 	return true
 }
 
-// startWith takes a start-up parameter. Like a SET, one that would change a statement's meaning is refused.
-func (c *client) startWith(name, value string) error {
-	switch s, known := settings[name]; {
-	case name == "database":
-		return c.session.Use(value)
-	case name == "replication" && !slices.Contains(falseWords, value):
-		return newError("0A000", "replication is not served")
-	case name == "options" && strings.TrimSpace(value) != "":
-		return newError("0A000", "start-up options are not served, since the database has no session of this client's: unset PGOPTIONS")
-	case s.free:
-		c.defaults[name] = value
-	// Clients follow the value that is reported to them.
-	case known, name == "replication", name == "options":
-	default:
-		return newError("0A000", "the start-up parameter %.64q is not served, since the database has no session of this client's: leave it out, and qualify names in place of search_path", name)
+// startWith takes the start-up parameters, each of which is like a SET.
+func (c *client) startWith(ctx context.Context, parameters map[string]string) error {
+	// A client that names no database asks for its user's name.
+	database := parameters["database"]
+	if database != "" && (database != parameters["user"] || c.DB == "") {
+		if err := c.Use(database); err != nil {
+			return err
+		}
+	}
+	var assignments []string
+	for option := range strings.FieldsSeq(strings.ReplaceAll(parameters["options"], `\ `, "\x00")) {
+		option = strings.TrimPrefix(strings.TrimPrefix(option, "-c"), "--")
+		if option != "" {
+			assignments = append(assignments, strings.ReplaceAll(option, "\x00", " "))
+		}
+	}
+	for name, value := range parameters {
+		switch {
+		case name == "replication" && !slices.Contains(native.FalseWords, value):
+			return native.Errorf("0A000", "replication is not served")
+		case !slices.Contains([]string{"user", "database", "options", "replication"}, name):
+			assignments = append(assignments, name+"="+value)
+		}
+	}
+	for _, assignment := range assignments {
+		name, value, _ := strings.Cut(assignment, "=")
+		// Clients follow the encoding that is reported to them.
+		if strings.EqualFold(name, "client_encoding") {
+			continue
+		}
+		if err := c.StartWith(ctx, strings.ReplaceAll(name, "-", "_"), value); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// loginBySCRAM has the client prove its password by SCRAM-SHA-256, and proves the same to it.
+func (c *client) loginBySCRAM() bool {
+	const mechanism, iterations = "SCRAM-SHA-256", 4096
+	encoding := base64.StdEncoding
+	first, ok := c.challenge(&pgproto3.AuthenticationSASL{AuthMechanisms: []string{mechanism}},
+		pgproto3.AuthTypeSASL).(*pgproto3.SASLInitialResponse)
+	if !ok || first.AuthMechanism != mechanism {
+		return false
+	}
+	parts := strings.SplitN(string(first.Data), ",", 3)
+	clientFirst, salt := parts[len(parts)-1], []byte(rand.Text())
+	_, nonce, _ := strings.Cut(clientFirst, ",r=")
+	nonce, _, _ = strings.Cut(nonce, ",")
+	serverFirst := fmt.Sprintf("r=%s%s,s=%s,i=%d", nonce, rand.Text(), encoding.EncodeToString(salt), iterations)
+	last, ok := c.challenge(&pgproto3.AuthenticationSASLContinue{Data: []byte(serverFirst)},
+		pgproto3.AuthTypeSASLContinue).(*pgproto3.SASLResponse)
+	if !ok {
+		return false
+	}
+	clientFinal, proof, _ := strings.Cut(string(last.Data), ",p=")
+	exchange := clientFirst + "," + serverFirst + "," + clientFinal
+	return c.Login(func(password string) bool {
+		salted, err := pbkdf2.Key(sha256.New, password, salt, iterations, sha256.Size)
+		key := sign(salted, "Client Key")
+		stored := sha256.Sum256(key)
+		subtle.XORBytes(key, key, sign(stored[:], exchange))
+		if err != nil || !hmac.Equal([]byte(encoding.EncodeToString(key)), []byte(proof)) {
+			return false
+		}
+		ours := sign(sign(salted, "Server Key"), exchange)
+		c.send(&pgproto3.AuthenticationSASLFinal{Data: []byte("v=" + encoding.EncodeToString(ours))})
+		return true
+	})
+}
+
+// challenge returns the client's answer to a message, or nil.
+func (c *client) challenge(message pgproto3.BackendMessage, answerType uint32) pgproto3.FrontendMessage {
+	c.send(message)
+	c.flush()
+	_ = c.backend.SetAuthType(answerType) // it knows both of ours
+	return c.receive()
+}
+
+func sign(key []byte, text string) []byte {
+	mac := hmac.New(sha256.New, key)
+	mac.Write([]byte(text))
+	return mac.Sum(nil)
 }

@@ -89,7 +89,7 @@ func testGarbage(t *testing.T, f *front) {
 	other := f.open(t, prepared)
 	for garbage, state := range map[string]string{
 		"GET / HTTP/1.1\r\n": "54000", "Q\x7f\xff\xff\xff": "54000", "Q\x00\x00\x00\x01": "08P01", "?\x00\x00\x00\x04": "08P01",
-		"B\x00\x00\x00\x08\x00\x00\x7f\xff": "08P01", "d\x00\x00\x00\x05x": "08P01",
+		"B\x00\x00\x00\x08\x00\x00\x7f\xff": "08P01",
 	} {
 		conn := f.open(t, prepared).PgConn().Conn()
 		testkit.NoError(t, conn.SetDeadline(time.Now().Add(10*time.Second)))

@@ -1,7 +1,7 @@
 package pgfront
 
 import (
-	"maps"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -13,14 +13,15 @@ import (
 
 // Whatever is bound, as whatever type, the statement keeps its shape.
 func FuzzBoundValue(f *testing.F) {
-	types := append(slices.Sorted(maps.Keys(parameterTypes)), 0, textOID, pgtype.DaterangeOID, pgtype.PathOID)
+	types := append(slices.Clone(exactTypes), 0, pgtype.TextOID, pgtype.JSONBOID)
+	c := &client{Session: &native.Session{Dialect: syntax.Postgres}}
 	for i := range types {
 		f.Add(uint8(i), false, []byte("1'); DELETE FROM t --"))
 		f.Add(uint8(i), true, []byte{0, 0, 0, 1, 0, 0, 0, 0})
 	}
 	f.Fuzz(func(t *testing.T, choice uint8, isBinary bool, data []byte) {
 		format := map[bool]int16{true: pgtype.BinaryFormatCode}[isBinary]
-		value, err := parameter{declared: types[int(choice)%len(types)]}.value(syntax.Postgres, data, format)
+		value, err := c.value(t.Context(), parameter{declared: types[int(choice)%len(types)]}, data, format)
 		if err != nil {
 			return
 		}
@@ -40,6 +41,33 @@ func FuzzBoundValue(f *testing.F) {
 		}
 		if literals > 1 {
 			t.Errorf("%q became %s", data, sql)
+		}
+	})
+}
+
+// Whatever COPY writes, it reads back as the same fields, and no data makes it panic.
+func FuzzCopyData(f *testing.F) {
+	f.Add([]byte("a\t\\N\\101\n\"x\"\"\",\r\n\\."), []byte(""))
+	f.Add([]byte(binaryHeader+"\x00\x01\x00\x00\x00\x01a\xff\xff"), []byte(`\N`))
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		for _, options := range []string{"", "CSV", `CSV ESCAPE '\' NULL 'x'`, "BINARY"} {
+			format, err := readCopyFormat(native.ReadWords(syntax.Postgres, options))
+			if err != nil {
+				t.Fatal(err)
+			}
+			_ = format.eachRow(first, func([][]byte) error { return nil })
+			if format.binary {
+				continue
+			}
+			want := [][]byte{append([]byte{}, first...), nil, append([]byte{}, second...)}
+			var line []byte
+			for i, field := range want {
+				line = format.appendField(line, i, field, false)
+			}
+			got, rest, err := format.readLine(append(line, '\n'))
+			if err != nil || len(rest) > 0 || !reflect.DeepEqual(got, want) {
+				t.Errorf("%s: %q was read as %q, %v", options, line, got, err)
+			}
 		}
 	})
 }

@@ -29,22 +29,28 @@ func (p *Planner) Tidy(ctx context.Context, request Request, profile *policy.Pro
 		return request, Tidied{}, err
 	}
 	defer done()
-	tidied := syntax.Tidy(profile.Engine.Dialect(), request.SQL, profile.Limits.MaxRows)
+	limit := profile.Limits.MaxRows
+	if request.Whole {
+		limit = request.Settings.Limit
+	}
+	tidied := syntax.Tidy(profile.Engine.Dialect(), request.SQL, limit)
 	request.SQL, request.Tidied, request.AddedLimit = tidied.SQL, true, tidied.AddedLimit
 	// A large tree may live only as long as its place in the queue.
 	if len(request.SQL) < largeSQL {
 		request.parsed = tidied.Statement
 	}
-	changes := tidied.Statement != nil && tidied.Statement.Tier > syntax.TierRead
-	return request, Tidied{Browse: tidied.Browse, Changes: changes}, nil
+	known := Tidied{Browse: tidied.Browse}
+	if tidied.Statement != nil {
+		known.Tier = tidied.Statement.Tier
+	}
+	return request, known, nil
 }
 
 // Tidied is what is known of a statement before it is analysed.
 type Tidied struct {
 	// Browse is set when the catalog answers the statement.
 	Browse *syntax.Browse
-	// Changes says that it is more than a read.
-	Changes bool
+	Tier   syntax.Tier
 }
 
 // Analyse judges a statement against the cached schema. Before it refuses
@@ -105,8 +111,7 @@ func (p *Planner) analyseScanned(ctx context.Context, snapshot *schema.Snapshot,
 // it only shows: the masker stops the read if a value turns up there.
 func (a *Analysed) needsScan() bool {
 	canRunAgain := a.Unattended && a.Analysis.Tier == syntax.TierRead && a.Analysis.Inert()
-	return a.Analysis.NeedsScan ||
-		!canRunAgain && slices.ContainsFunc(a.Analysis.Outputs, func(output analyzer.Output) bool { return output.Empty != nil })
+	return a.Analysis.NeedsScan || !canRunAgain && a.showsEmpty()
 }
 
 func isForMaskedColumn(err error) bool {
@@ -128,7 +133,7 @@ func (p *Planner) analyse(ctx context.Context, snapshot *schema.Snapshot, reques
 			return nil, err
 		}
 	}
-	options := analyzer.Options{Unmask: request.Unmask, SystemColumns: func(name string) ([]catalog.Column, error) {
+	options := analyzer.Options{Unmask: request.Unmask, Whole: request.Whole, SystemColumns: func(name string) ([]catalog.Column, error) {
 		return p.systemColumns(ctx, snapshot, name)
 	}}
 	analysis, err := snapshot.Analyzer.AnalyzeParsed(parsed, options)

@@ -17,6 +17,7 @@ import (
 // Record describes a statement for the audit log.
 func (p *Planner) Record(event audit.Event, c *Checked) *audit.Record {
 	record := p.Report.Record(event, c.Caller, c.DB)
+	record.Settings = p.Report.Scrub(c.Settings.String())
 	record.Class, record.SQL, record.Unmasked = c.Class(), c.loggedSQL, c.Unmask
 	record.Intent, record.AutoRule, record.Warnings = p.Report.Scrub(c.Intent), c.ruleText(), c.Warnings()
 	record.Change, record.Reviewed = c.ChangeID, c.Analysis.Reviewed
@@ -67,6 +68,9 @@ func (p *Planner) Notice(c *Checked) *ticket.Ticket {
 		Unmasked: c.Unmask, NeverAuto: c.NeedsHuman(), Rule: c.ruleText(), Requester: c.Caller,
 		Header: p.header(c), Intent: c.Intent, Facts: c.facts(), Warnings: c.Warnings(),
 		Private: ticket.Private{SQL: c.SQL, Groups: c.groups, Diffs: c.diffs, Result: c.resultTable()},
+	}
+	if c.Settings.String() != "" {
+		t.Facts = append(t.Facts, line(ticket.Normal, "the client's settings: %s", c.Settings))
 	}
 	for _, use := range c.Analysis.MaskedUses {
 		if use.Span.End > use.Span.Start {

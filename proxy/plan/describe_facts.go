@@ -74,7 +74,7 @@ func (c *Checked) outline() ticket.Line {
 	case c.Analysis.Explain:
 		return headline(ticket.Normal, "it returns a query plan%s", tables)
 	}
-	rows := terminal.Count(c.Analysis.Limit, "row")
+	rows := terminal.Count(min(c.Analysis.Limit, max(c.Snapshot.Limits().StreamRows, c.Snapshot.Limits().MaxRows)), "row")
 	return headline(ticket.Normal, "it returns at most %s%s", rows, strings.Replace(tables, ":", " from", 1))
 }
 

@@ -26,8 +26,8 @@ type Run struct {
 	// Permit is asked when the first step has its connection.
 	Permit func() error
 	Rows   wire.RowSink
-	// Unattended says that no human has seen it.
-	Unattended bool
+	// Unattended says that no human has seen it, and Deferred that one will at the commit.
+	Unattended, Deferred bool
 }
 
 type runner struct {
@@ -256,6 +256,9 @@ func (r *runner) inTx(ctx context.Context, tx *Tx, steps []*Checked) error {
 		}
 		r.results = append(r.results, written)
 		tx.change.Affected += written.Affected
+		if tx == r.whole.Tx && (r.Deferred || !r.Unattended) {
+			tx.list(step, written, r.Deferred)
+		}
 	}
 	why := tx.keeper.NotKept
 	if why != "" && r.whole.promisesUndo && tx != r.whole.Tx {

@@ -61,10 +61,11 @@ func (e *Estimated) isLong() bool { return e.Heavy || e.Script || e.Tier() >= sy
 
 func (e *Estimated) timeout() time.Duration {
 	limits := e.Snapshot.Limits()
+	timeout := limits.StatementTimeout
 	if e.isLong() {
-		return max(limits.LongTimeout, limits.StatementTimeout)
+		timeout = max(limits.LongTimeout, timeout)
 	}
-	return limits.StatementTimeout
+	return min(timeout, cmp.Or(e.Settings.Timeout, timeout))
 }
 
 // Watch does the work of running a statement. The human can follow and cancel a long one.
@@ -87,6 +88,8 @@ func (p *Planner) RunFailed(c *Checked, err error) error {
 	case isWorded && errors.Is(err, wire.ErrPartlyDone):
 		worded.Message += c.invalidIndexAdvice()
 	case !isWorded || !errors.Is(err, wire.ErrTimeout):
+	case c.timeout() == c.Settings.Timeout:
+		worded.Message = "the statement passed the time limit that the client has set"
 	case c.isLong():
 		worded.Message = strings.Replace(worded.Message, "statement_timeout", "long_timeout", 1)
 	case c.Snapshot.Profile().Auto.Heavy != policy.RuleDeny:

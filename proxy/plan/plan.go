@@ -15,9 +15,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/locksql/locksql/analyzer"
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/effect"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/pii"
 	"github.com/locksql/locksql/internal/policy"
@@ -55,8 +57,9 @@ type Request struct {
 	api.Statement
 	// Tidied marks a statement from query, and AddedLimit one whose LIMIT is ours.
 	Tidied, AddedLimit bool
-	// Whole makes a cap an error. It is for drivers, which would take a cut result for the whole.
-	Whole bool
+	// Whole asks for all of a result or an error, as drivers and export need.
+	Whole    bool
+	Settings Settings
 	// parsed is the tree of SQL, if Tidy has kept it.
 	parsed *syntax.Statement
 	// Unattended says that an inert read would run at once, and so can be planned again unnoticed.
@@ -74,6 +77,29 @@ type Request struct {
 	reached map[int]int64
 	notKept string
 	place
+}
+
+// Settings are what a native client has set for its own statements.
+type Settings struct {
+	SearchPath string
+	Values     []wire.Setting
+	// Timeout can shorten the profile's, and Limit is given to a read that has no LIMIT.
+	Timeout time.Duration
+	Limit   int64
+	// Lossy says that under Values a value's text may not give the value back.
+	Lossy bool
+}
+
+// String lists those that can change what a statement means.
+func (s Settings) String() string {
+	var listed []string
+	if s.SearchPath != "" {
+		listed = append(listed, "search_path = "+s.SearchPath)
+	}
+	for _, setting := range s.Values {
+		listed = append(listed, setting.Name+" = "+setting.Value)
+	}
+	return strings.Join(listed, "; ")
 }
 
 // Analysed is a statement that the analyzer accepted.
@@ -126,10 +152,30 @@ func (a *Analysed) ShowsInsertID() bool {
 	})
 }
 
+// ShowsUnchanged reports whether the agent may learn how many rows of an UPDATE held the new values already.
+func (a *Analysed) ShowsUnchanged() bool {
+	return a.Analysis.Verb == "UPDATE" && !a.Probe() && !slices.ContainsFunc(a.Analysis.Reach.Changes, func(c *effect.Change) bool {
+		return slices.ContainsFunc(c.Columns, func(name string) bool {
+			class, _ := a.Snapshot.Analyzer.Column(c.Table.ColumnName(name))
+			return class != catalog.Plain
+		})
+	})
+}
+
 // Probe reports whether hidden values can steer the statement. The engine may
 // then say nothing of it to the agent before the decision.
 func (a *Analysed) Probe() bool {
 	return !a.Analysis.Inert() || a.Analysis.Reviewed || len(a.Analysis.Counts) > 0 || len(a.Analysis.Placeholders) > 0
+}
+
+// MayStream reports whether rows may leave before the statement has ended: it holds no lock, and cannot be undone,
+// planned again for a column that was empty, or timed to learn of hidden values.
+func (a *Analysed) MayStream() bool {
+	return a.IsRead() && a.Tx == nil && !a.Probe() && !a.Snapshot.Profile().Production && !a.showsEmpty()
+}
+
+func (a *Analysed) showsEmpty() bool {
+	return slices.ContainsFunc(a.Analysis.Outputs, func(output analyzer.Output) bool { return output.Empty != nil })
 }
 
 // weighable reports whether an engine can plan the statement.
@@ -146,14 +192,17 @@ var tierActions = [...]policy.Action{
 
 // Rule returns the strictest of the auto rules that apply to the statement, and its action.
 func (e *Estimated) Rule() (policy.AutoRule, policy.Action) {
-	var others []policy.Action
+	return e.Snapshot.Profile().Auto.Strictest(tierActions[e.Tier()], e.actions()...)
+}
+
+// actions are those whose rules apply beside that of the statement's tier.
+func (e *Estimated) actions() (others []policy.Action) {
 	// A trigger makes a probe, and so one that cannot be seen takes the same rule.
 	if e.Probe() || e.Analysis.Reach != nil && e.Analysis.Reach.HiddenTriggers {
 		others = append(others, policy.ActionProbe)
 	}
 	for _, step := range e.steps {
-		_, action := step.Rule()
-		others = union(others, []policy.Action{action})
+		others = union(others, append(step.actions(), tierActions[step.Tier()]))
 	}
 	if e.Heavy {
 		others = append(others, policy.ActionHeavy)
@@ -161,7 +210,7 @@ func (e *Estimated) Rule() (policy.AutoRule, policy.Action) {
 	if e.Unmask {
 		others = append(others, policy.ActionUnmask)
 	}
-	return e.Snapshot.Profile().Auto.Strictest(tierActions[e.Tier()], others...)
+	return others
 }
 
 // ruleText names that rule as tickets and the audit log do.
@@ -180,7 +229,7 @@ func (e *Estimated) NeedsHuman() bool {
 func (e *Estimated) Hash() string {
 	profile := e.Snapshot.Profile()
 	return Digest(fmt.Appendf(nil, "%q %q %q %q %q %t %q %q", profile.Name, profile.Engine, profile.Address(),
-		e.Snapshot.DB, e.SQL, e.Unmask, e.Snapshot.Policy.Fingerprint, e.Definitions.Hash))
+		e.Snapshot.DB, e.Settings.String()+e.SQL, e.Unmask, e.Snapshot.Policy.Fingerprint, e.Definitions.Hash))
 }
 
 // Digest is the form of hash that a ticket carries.
@@ -211,6 +260,7 @@ func (a *Analysed) related(sql string) wire.Statement {
 	return wire.Statement{
 		SQL: sql, Tier: syntax.TierRead, Verb: "SELECT", Timeout: limits.StatementTimeout, Catalog: a.Snapshot.Catalog,
 		Relations: a.Analysis.Relations, Calls: a.Analysis.Calls, Costed: limits.ExplainCostRefuse > 0,
+		Settings: a.Settings.Values,
 	}
 }
 

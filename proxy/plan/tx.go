@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
@@ -19,6 +20,11 @@ import (
 // which a Request names, or else one of its own. It is used by one goroutine at a time.
 type Tx struct {
 	*schema.Tx
+	// DeferredBy is the ticket on which the human chose to decide its inert writes at the commit.
+	DeferredBy string
+	// LocksReads says that other transactions can tell which rows it has read.
+	LocksReads bool
+
 	planner *Planner
 	soFar
 	savepoints map[wire.Savepoint]savepoint
@@ -30,6 +36,7 @@ type Tx struct {
 type soFar struct {
 	change undo.Change
 	keeper undo.Keeper
+	listed writeList
 }
 
 type savepoint struct {
@@ -47,7 +54,7 @@ func (p *Planner) Begin(ctx context.Context, caller ticket.Requester, db string,
 	if err != nil {
 		return nil, p.Report.Failed("beginning a transaction", err)
 	}
-	tx := &Tx{Tx: begun, planner: p, savepoints: map[wire.Savepoint]savepoint{}}
+	tx := &Tx{Tx: begun, LocksReads: options.Isolation == wire.Serializable, planner: p, savepoints: map[wire.Savepoint]savepoint{}}
 	tx.change.ID, tx.record = ticket.NewID(), p.Report.Record(audit.Commit, caller, snapshot.DB)
 	return tx, nil
 }
@@ -105,6 +112,11 @@ func (t *Tx) take(c *Checked) {
 		t.record.Change = c.ChangeID
 	}
 	profile, change := c.Snapshot.Profile(), &t.change
+	// Rows are kept as text, and must read back the same.
+	if change.SQL != "" && !slices.Equal(change.Settings, c.Settings.Values) {
+		t.keeper.GiveUp("the client's settings changed between its writes")
+	}
+	change.Settings = c.Settings.Values
 	change.ID, change.Host, change.DB = c.ChangeID, profile.Address(), c.DB
 	change.Owner, change.Agent = Owner(c.Caller), c.Caller.Agent
 	change.SQL = report.OneLine(change.SQL+" "+c.loggedSQL, listedSQL)
@@ -122,6 +134,8 @@ func (a *Analysed) neverKept() string {
 		return IsDDL
 	case a.Snapshot.Limits().UndoRows == 0:
 		return "limits.undo_rows is 0"
+	case a.Settings.Lossy:
+		return "the client's settings do not write dates or numbers exactly"
 	}
 	return a.notKept
 }

@@ -29,6 +29,8 @@ type Client struct {
 	// Locate gives the project and its profiles. It is asked at each new
 	// connection, so that a long-lived client follows the config.
 	Locate func() (project files.Project, profiles []string, err error)
+	// Part receives the file that export sends.
+	Part func(Part) error
 
 	mu   sync.Mutex
 	idle map[string][]*conn
@@ -63,7 +65,7 @@ func (c *Client) call(ctx context.Context, profile string, method Method, encode
 			}
 			fresh = true
 		}
-		answer, err := link.call(ctx, method, encoded)
+		answer, err := link.call(ctx, method, encoded, c.Part)
 		_, answered := errors.AsType[*api.Error](err)
 		if err == nil {
 			answered, err = true, use(answer)
@@ -123,7 +125,7 @@ func (c *Client) connect(ctx context.Context, asked string) (*conn, error) {
 	link := newConn(stream)
 	limited, cancel := context.WithTimeout(ctx, helloTimeout)
 	defer cancel()
-	if _, err := link.call(limited, MethodHello, hello); err != nil {
+	if _, err := link.call(limited, MethodHello, hello, nil); err != nil {
 		link.close()
 		if ctx.Err() == nil && limited.Err() != nil {
 			return nil, errNoHello

@@ -33,7 +33,7 @@ func newConn(stream net.Conn) *conn {
 
 // call returns an answer that is valid until the next call. After any error but
 // an *api.Error from the console, the connection is closed.
-func (c *conn) call(ctx context.Context, method Method, params []byte) (Answer, error) {
+func (c *conn) call(ctx context.Context, method Method, params []byte, usePart func(Part) error) (Answer, error) {
 	c.lastID++
 	opening := strconv.AppendInt([]byte(`{"jsonrpc":"2.0","id":`), c.lastID, 10)
 	c.line = fmt.Appendf(c.line[:0], `%s,"method":"%s","params":%s}`+"\n", opening, method, params)
@@ -42,17 +42,28 @@ func (c *conn) call(ctx context.Context, method Method, params []byte) (Answer, 
 	if _, err := c.socket.Write(c.line); err != nil {
 		return Answer{}, errUnsent
 	}
-	var err error
-	if c.line, err = ReadLine(c.line[:0], c.reader, maxReply); err != nil {
-		if ctx.Err() != nil {
+	for {
+		var err error
+		c.line, err = ReadLine(c.line[:0], c.reader, maxReply)
+		encoded, isPart := bytes.CutPrefix(c.line, []byte(PartOpening))
+		switch {
+		case err != nil && ctx.Err() != nil:
 			return Answer{}, ctx.Err()
-		}
-		if c.lastID == 1 && method == MethodHello {
+		case err != nil && c.lastID == 1 && method == MethodHello:
 			return Answer{}, socket.ErrDenied
+		case err != nil:
+			return Answer{}, errors.New("the console ended before it answered; a write may or may not have run")
+		case !isPart || usePart == nil:
+			return parseReply(c.line, opening)
 		}
-		return Answer{}, errors.New("the console ended before it answered; a write may or may not have run")
+		var part Part
+		if err := json.Unmarshal(bytes.TrimSuffix(encoded, []byte("}\n")), &part); err != nil {
+			return Answer{}, err
+		}
+		if err := usePart(part); err != nil {
+			return Answer{}, err
+		}
 	}
-	return parseReply(c.line, opening)
 }
 
 func parseReply(line, opening []byte) (Answer, error) {

@@ -59,6 +59,19 @@ type QueryParams struct {
 	WaitMS int64 `json:"wait_ms,omitempty"`
 }
 
+// ExportParams submits a read whose whole result is wanted as a file, or resumes its Ticket.
+type ExportParams struct {
+	QueryParams
+	Format string `json:"format"`
+	Ticket string `json:"ticket,omitempty"`
+}
+
+// The formats of export, named as their files end.
+const (
+	CSV       = ".csv"
+	JSONLines = ".jsonl"
+)
+
 // RunParams runs a plan, or resumes a ticket.
 type RunParams struct {
 	PlanID    string    `json:"plan_id,omitempty"`

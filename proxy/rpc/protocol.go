@@ -28,8 +28,19 @@ const (
 	MethodPIIList  Method = "pii.list"
 	MethodPIIAdd   Method = "pii.add"
 	MethodChange   Method = "change.request"
+	MethodExport   Method = "query.export"
+	MethodPort     Method = "native.port"
 	MethodLogout   Method = "logout"
 )
+
+// PartOpening starts each notification that precedes the answer to MethodExport.
+const PartOpening = `{"jsonrpc":"2.0","method":"export.part","params":`
+
+// Part is the next piece of an exported file, with the number of rows so far.
+type Part struct {
+	Rows int64  `json:"rows"`
+	Data []byte `json:"data"`
+}
 
 // Hello answers HelloParams.
 type Hello struct {

@@ -32,6 +32,10 @@ func (c *client) dispatch(ctx context.Context, message request, output mask.Outp
 		return with(message, func(p rpc.QueryParams) (api.Result, error) {
 			return gate.Query(ctx, call(p.Requester, p.WaitMS), p.Statement())
 		})
+	case rpc.MethodExport:
+		return with(message, func(p rpc.ExportParams) (api.Result, error) { return c.export(ctx, call(p.Requester, p.WaitMS), p) })
+	case rpc.MethodPort:
+		return with(message, func(rpc.NoParams) (api.Result, error) { return gate.Drivers.Port(c.caller.Principal) })
 	case rpc.MethodPlan:
 		return with(message, func(p rpc.PlanParams) (api.Result, error) {
 			return gate.Plan(ctx, call(p.Requester, 0), p.Statement())

@@ -123,11 +123,13 @@ func (c *client) fail(id *int64, err error) {
 	}
 }
 
-func (c *client) write(parts net.Buffers) {
+func (c *client) write(parts net.Buffers) (sent bool) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	_ = c.conn.SetWriteDeadline(time.Now().Add(writeTimeout))
 	if _, err := parts.WriteTo(c.conn); err != nil {
 		_ = c.conn.Close()
+		return false
 	}
+	return true
 }

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -30,8 +31,14 @@ type Cache struct {
 	// loading lets one request read a catalog while the others wait for its result.
 	loading queue.Lock
 	mu      sync.Mutex
-	byDB    map[string]*Snapshot
+	byKey   map[key]*Snapshot
 }
+
+// key has the search path of the context's native client, if any, since names resolve and definitions print along it.
+type key struct{ db, searchPath string }
+
+// maxSearchPaths is how many of those have a snapshot at one time.
+const maxSearchPaths = 8
 
 // Refresh has every snapshot rebuilt at its next use, from the same catalog.
 func (c *Cache) Refresh() { c.generation.Add(1) }
@@ -42,12 +49,12 @@ func (c *Cache) Get(ctx context.Context, asked string) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	cached := c.cached(db)
+	cached := c.cached(ctx, db)
 	switch {
 	case cached == nil:
 		return c.load(ctx, db, nil, nil)
 	case cached.Policy != c.Policy.InForce() || cached.generation != c.generation.Load():
-		return c.build(db, cached.Catalog, cached), nil
+		return c.build(ctx, db, cached.Catalog, cached), nil
 	}
 	return cached, nil
 }
@@ -96,16 +103,21 @@ func (c *Cache) checked(
 
 // Reload reads a catalog again, after DDL. A failure shows at the next request.
 func (c *Cache) Reload(ctx context.Context, db string) {
-	_, _ = c.load(ctx, db, c.cached(db).Catalog, nil)
+	cached := c.cached(ctx, db)
+	if cached != nil {
+		_, _ = c.load(ctx, db, cached.Catalog, nil)
+	}
 }
 
 // Known returns the catalogs as they were last read, by database.
 func (c *Cache) Known() map[string]*catalog.Catalog {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	known := make(map[string]*catalog.Catalog, len(c.byDB))
-	for db, s := range c.byDB {
-		known[db] = s.Catalog
+	known := make(map[string]*catalog.Catalog, len(c.byKey))
+	for key, s := range c.byKey {
+		if key.searchPath == "" {
+			known[key.db] = s.Catalog
+		}
 	}
 	return known
 }
@@ -126,10 +138,10 @@ func (c *Cache) Database(asked string) (string, error) {
 	return asked, nil
 }
 
-func (c *Cache) cached(db string) *Snapshot {
+func (c *Cache) cached(ctx context.Context, db string) *Snapshot {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.byDB[db]
+	return c.byKey[key{db, wire.SearchPath(ctx)}]
 }
 
 // load puts a catalog in place of an outdated one, unless another request already has. Given none, it reads one.
@@ -138,9 +150,9 @@ func (c *Cache) load(ctx context.Context, db string, outdated, read *catalog.Cat
 		return nil, err
 	}
 	defer c.loading.Release()
-	cached := c.cached(db)
+	cached := c.cached(ctx, db)
 	if cached != nil && cached.Catalog != outdated {
-		return c.build(db, cached.Catalog, cached), nil
+		return c.build(ctx, db, cached.Catalog, cached), nil
 	}
 	if read == nil {
 		err := c.Session.Read(ctx, db, func(conn wire.Conn) (err error) {
@@ -152,15 +164,15 @@ func (c *Cache) load(ctx context.Context, db string, outdated, read *catalog.Cat
 		}
 	}
 	defer c.Loaded()
-	return c.build(db, read, nil), nil
+	return c.build(ctx, db, read, nil), nil
 }
 
 // build makes a snapshot under the policy in force. It is cached unless the one that
 // it replaces, if any, has itself been replaced meanwhile.
-func (c *Cache) build(db string, read *catalog.Catalog, replaces *Snapshot) *Snapshot {
+func (c *Cache) build(ctx context.Context, db string, read *catalog.Catalog, replaces *Snapshot) *Snapshot {
 	s := &Snapshot{DB: db, Catalog: read, cache: c, generation: c.generation.Load(), Policy: c.Policy.InForce()}
 	profile := s.Profile()
-	last := c.cached(db)
+	last := c.cached(ctx, db)
 	if last != nil && last.Policy == s.Policy {
 		s.Rules = last.Rules
 	} else {
@@ -182,11 +194,19 @@ func (c *Cache) build(db string, read *catalog.Catalog, replaces *Snapshot) *Sna
 	s.Analyzer = analyzer.New(read, s.config)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.byDB == nil {
-		c.byDB = map[string]*Snapshot{}
+	if c.byKey == nil {
+		c.byKey = map[key]*Snapshot{}
 	}
-	if replaces == nil || c.byDB[db] == replaces {
-		c.byDB[db] = s
+	own, others := key{db, wire.SearchPath(ctx)}, 0
+	maps.DeleteFunc(c.byKey, func(other key, _ *Snapshot) bool {
+		if other.searchPath == "" || other == own {
+			return false
+		}
+		others++
+		return others >= maxSearchPaths
+	})
+	if replaces == nil || c.byKey[own] == replaces {
+		c.byKey[own] = s
 	}
 	return s
 }

@@ -115,15 +115,25 @@ func (l *Listener) Addr() net.Addr { return l.current.Load().Addr() }
 // handle returns or ctx ends. It returns once ctx has ended, or the listener is
 // closed, and every handler is done.
 func (l *Listener) Serve(ctx context.Context, handle func(ctx context.Context, conn net.Conn, peer Peer)) {
+	defer l.stop()
+	defer context.AfterFunc(ctx, l.stop)()
+	Serve(ctx, l.acceptAny, func(ctx context.Context, conn *net.UnixConn) {
+		if peer, err := peerOf(conn); err == nil && l.access.Admit(peer) {
+			_ = conn.SetWriteBuffer(SendBuffer) // the system may grant less, which is only slower
+			handle(ctx, conn, peer)
+		}
+	})
+}
+
+// Serve handles connections of any kind, MaxConnections at a time, until accept says that its listener is closed.
+func Serve[C net.Conn](ctx context.Context, accept func() (C, error), handle func(context.Context, C)) {
 	var handlers sync.WaitGroup
 	defer handlers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	context.AfterFunc(ctx, l.stop)
-
 	slots := make(chan struct{}, MaxConnections)
 	for {
-		conn, err := l.acceptAny()
+		conn, err := accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
@@ -135,10 +145,7 @@ func (l *Listener) Serve(ctx context.Context, handle func(ctx context.Context, c
 		handlers.Go(func() {
 			defer func() { _ = conn.Close(); <-slots }()
 			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-			if peer, err := peerOf(conn); err == nil && l.access.Admit(peer) {
-				_ = conn.SetWriteBuffer(SendBuffer) // the system may grant less, which is only slower
-				handle(ctx, conn, peer)
-			}
+			handle(ctx, conn)
 		})
 	}
 }

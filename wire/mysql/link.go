@@ -77,6 +77,8 @@ type outcome struct {
 	ok      packet.OK
 	hasRows bool
 	rows    int64
+	// generatedID is what LAST_INSERT_ID() gave after an INSERT.
+	generatedID uint64
 	// err is the server's *packet.Failure, or the sink's error.
 	err error
 }

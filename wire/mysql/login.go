@@ -50,6 +50,9 @@ func (l *link) handshake(ctx context.Context, target wire.Target) error {
 	if target.Database != "" {
 		answer.Capabilities |= packet.CapDatabase
 	}
+	if greeting.Capabilities&packet.CapExtendedColumns != 0 {
+		answer.Capabilities = answer.Capabilities&^packet.CapLongPassword | packet.CapExtendedColumns
+	}
 	offered := greeting.Capabilities&packet.CapTLS != 0
 	switch {
 	case offered && target.TLS != nil:

@@ -52,7 +52,7 @@ const (
 
 var (
 	greeting   = string(packet.Greeting{Version: "8.4.0", Capabilities: packet.CapBase, Plugin: pluginCachingSHA2}.Append(nil))
-	textColumn = string(packet.AppendColumn(nil, wire.Column{Name: "a"}))
+	textColumn = string(packet.AppendColumn(nil, wire.Column{Name: "a"}, false))
 )
 
 func targetOf(server *recording, password string) wire.Target {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
@@ -52,10 +53,14 @@ func (c *conn) beginRequests(options wire.TxOptions) []*request {
 	if options.Isolation != wire.ServerDefault {
 		requests = append(requests, &request{sql: "SET TRANSACTION ISOLATION LEVEL " + string(options.Isolation)})
 	}
+	var modes []string
 	if options.ReadOnly || c.target.ReadOnly {
-		return append(requests, &request{sql: "START TRANSACTION READ ONLY"})
+		modes = append(modes, " READ ONLY")
 	}
-	return append(requests, &request{sql: "START TRANSACTION"})
+	if options.SnapshotNow {
+		modes = append(modes, " WITH CONSISTENT SNAPSHOT")
+	}
+	return append(requests, &request{sql: "START TRANSACTION" + strings.Join(modes, ",")})
 }
 
 // writeModeSQL lets the session write if the server does. It bounds the wait for a lock, and has

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/wire"
@@ -46,7 +48,7 @@ func writeResult(statement wire.Statement, write *request) wire.WriteResult {
 		// With RETURNING, the rows are the only count.
 		result = wire.RowsAffected(max(result.Affected, write.rows))
 	}
-	result.InsertID, result.Warnings = write.ok.InsertID, int(write.ok.Warnings)
+	result.InsertID, result.GeneratedID, result.Warnings = write.ok.InsertID, write.generatedID, int(write.ok.Warnings)
 	// The server's summary starts with the rows matched and changed, or for an INSERT with the rows given.
 	counts := write.ok.Counts()
 	if len(counts) >= 2 {
@@ -71,6 +73,11 @@ func (c *conn) change(statement wire.Statement, write *request) error {
 		return err
 	}
 	body := c.withSettings(statement.Settings, c.undoable(failingIfCut(statement, write))...)
+	if statement.Verb == "INSERT" || statement.Verb == "REPLACE" {
+		body = slices.Concat([]*request{{sql: "DO LAST_INSERT_ID(0)"}}, body, []*request{{
+			sql: "SELECT LAST_INSERT_ID()", each: func(r row) { write.generatedID, _ = strconv.ParseUint(r.text(0), 10, 64) },
+		}})
+	}
 	if err := c.exchange(checks.appendRequests(body)...); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/internal/pii"
@@ -95,13 +96,18 @@ func (f Findings) Split(schema *catalog.Catalog) (current, gone Findings) {
 			name := relation.ColumnName(column.Name)
 			finding, found := f[name]
 			// A view's column has a finding only for a detector's hit, and that has no type.
-			if found && (finding.Type == column.Type || !relation.IsScanned() && finding.Type == "" && finding.Matched) {
+			if found && (isSameType(finding.Type, column.Type) || !relation.IsScanned() && finding.Type == "" && finding.Matched) {
 				current[name] = finding
 				delete(gone, name)
 			}
 		}
 	}
 	return current, gone
+}
+
+// isSameType allows for the schema that PostgreSQL prints before a type that is off the search path.
+func isSameType(a, b string) bool {
+	return a == b || strings.HasSuffix(a, "."+b) || strings.HasSuffix(b, "."+a)
 }
 
 // NeedsScan reports whether a relation has a column that is new or, with orEmpty, one that was empty.

@@ -70,8 +70,12 @@ func ParseColumn(payload []byte) (wire.Column, error) {
 	if schema != "" && table != "" && name != "" {
 		column.Origin = catalog.ColumnName{Schema: schema, Table: table, Column: name}
 	}
-	fields.Length() // the size of what follows
 	native := &column.Native
+	const lastFields = 13
+	if fields.Len() > lastFields {
+		native.Extended = string(fields.Sized())
+	}
+	fields.Length() // the size of what follows
 	native.Alias = names[2]
 	native.Charset, native.Size, native.ID = uint16(fields.Uint(2)), int64(fields.Uint(4)), uint32(fields.Uint(1))
 	native.Flags, native.Decimals = uint16(fields.Uint(2)), uint8(fields.Uint(1))
@@ -80,10 +84,13 @@ func ParseColumn(payload []byte) (wire.Column, error) {
 }
 
 // AppendColumn encodes a column definition.
-func AppendColumn(to []byte, column wire.Column) []byte {
+func AppendColumn(to []byte, column wire.Column, extended bool) []byte {
 	origin, native := column.Origin, column.Native
 	for _, name := range [...]string{"def", origin.Schema, native.Alias, origin.Table, column.Name, origin.Column} {
 		to = AppendSized(to, name)
+	}
+	if extended {
+		to = AppendSized(to, native.Extended)
 	}
 	to = AppendUint(AppendUint(append(to, 0x0c), uint64(native.Charset), 2), uint64(native.Size), 4)
 	return append(AppendUint(append(to, byte(native.ID)), uint64(native.Flags), 2), native.Decimals, 0, 0)
@@ -108,6 +115,8 @@ func kindOf(native wire.NativeType) catalog.TypeKind {
 		return catalog.KindUnknown
 	}
 	switch {
+	case native.Extended == "\x01\x04json":
+		return catalog.KindJSON
 	case native.Charset == CharsetBinary:
 		return catalog.KindBinary
 	case native.Flags&FlagEnum != 0:

@@ -3,7 +3,7 @@ package packet
 import "fmt"
 
 // Capability is a set of protocol features.
-type Capability uint32
+type Capability uint64
 
 // The capabilities.
 const (
@@ -20,6 +20,8 @@ const (
 	CapMultiResults     Capability = 1 << 17
 	CapPluginAuth       Capability = 1 << 19
 	CapLongAuthData     Capability = 1 << 21
+	// The upper half is MariaDB's. It counts only where CapLongPassword, which stands for MySQL, is left out.
+	CapExtendedColumns Capability = 1 << 35
 
 	// CapBase is what both of our ends offer. It leaves out every feature that
 	// changes the framing, stacks statements or reads a client's files.
@@ -33,6 +35,13 @@ const (
 	NonceSize = 20
 	nonceHead = 8
 )
+
+func (c Capability) withUpper(upper uint64) Capability {
+	if c&CapLongPassword != 0 {
+		return c
+	}
+	return c | Capability(upper)<<32
+}
 
 // CachingAccepted, after MarkMoreAuth, says that a caching_sha2_password proof was enough.
 const CachingAccepted = 3
@@ -59,7 +68,8 @@ func ParseGreeting(payload []byte) (Greeting, error) {
 	fields.Bytes(3) // character set and status
 	greeting.Capabilities |= Capability(fields.Uint(2)) << 16
 	nonceSize := max(fields.Uint(1), NonceSize+1)
-	fields.Bytes(10)
+	fields.Bytes(6)
+	greeting.Capabilities = greeting.Capabilities.withUpper(fields.Uint(4))
 	copy(greeting.Nonce[nonceHead:], fields.Bytes(nonceSize-nonceHead))
 	greeting.Plugin = fields.Terminated()
 	return greeting, fields.Err()
@@ -70,7 +80,8 @@ func (g Greeting) Append(to []byte) []byte {
 	to = AppendUint(appendTerminated(append(to, protocolVersion), g.Version), uint64(g.ConnectionID), 4)
 	to = AppendUint(append(append(to, g.Nonce[:nonceHead]...), 0), uint64(g.Capabilities), 2)
 	to = AppendUint(append(to, CharsetUTF8), uint64(StatusAutocommit), 2)
-	to = append(append(AppendUint(to, uint64(g.Capabilities>>16), 2), NonceSize+1), make([]byte, 10)...)
+	to = append(append(AppendUint(to, uint64(g.Capabilities>>16), 2), NonceSize+1), make([]byte, 6)...)
+	to = AppendUint(to, uint64(g.Capabilities>>32), 4)
 	return appendTerminated(append(append(to, g.Nonce[nonceHead:]...), 0), g.Plugin)
 }
 
@@ -91,10 +102,10 @@ func ParseLogin(payload []byte, offered Capability) (Login, error) {
 	if login.Capabilities&CapProtocol41 == 0 {
 		return Login{}, fmt.Errorf("%w: the client speaks a protocol older than 4.1", ErrMalformed)
 	}
-	login.Capabilities &= offered
 	fields.Bytes(4) // the largest message that it takes
 	login.Charset = uint8(fields.Uint(1))
-	fields.Bytes(23)
+	fields.Bytes(19)
+	login.Capabilities = login.Capabilities.withUpper(fields.Uint(4)) & offered
 	login.User, login.Proof = fields.Terminated(), fields.Sized()
 	if login.Capabilities&CapDatabase != 0 {
 		login.Database = fields.Terminated()
@@ -106,7 +117,7 @@ func ParseLogin(payload []byte, offered Capability) (Login, error) {
 // AppendPrefix encodes the start of a login, which alone asks for TLS.
 func (l Login) AppendPrefix(to []byte) []byte {
 	to = AppendUint(AppendUint(to, uint64(l.Capabilities), 4), 1<<30, 4)
-	return append(append(to, l.Charset), make([]byte, 23)...)
+	return AppendUint(append(append(to, l.Charset), make([]byte, 19)...), uint64(l.Capabilities>>32), 4)
 }
 
 // Append encodes a login.

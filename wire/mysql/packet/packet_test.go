@@ -104,7 +104,7 @@ func TestMessagesRoundTrip(t *testing.T) {
 	ok, failure := OK{Affected: 1 << 40, Status: StatusAutocommit, Warnings: 3}, &Failure{Code: 1064, State: "42000", Message: "m"}
 	gotGreeting, _ := ParseGreeting(greeting.Append(nil))
 	gotLogin, _ := ParseLogin(login.Append(nil), login.Capabilities)
-	gotColumn, _ := ParseColumn(AppendColumn(nil, column))
+	gotColumn, _ := ParseColumn(AppendColumn(nil, column, false))
 	gotOK, _ := ParseOK(ok.Append(nil))
 	if diff := cmp.Diff([]any{greeting, login, column, ok, failure},
 		[]any{gotGreeting, gotLogin, gotColumn, gotOK, ParseFailure(failure.Append(nil))}); diff != "" {
@@ -114,7 +114,7 @@ func TestMessagesRoundTrip(t *testing.T) {
 
 func FuzzReader(f *testing.F) {
 	f.Add(framed(AppendSized([]byte{MarkNull}, "cell"), OK{}.AppendEOF(nil)).Bytes(), uint8(3))
-	f.Add(framed(Greeting{}.Append(nil), AppendColumn(nil, wire.Column{})).Bytes(), uint8(200))
+	f.Add(framed(Greeting{}.Append(nil), AppendColumn(nil, wire.Column{}, false)).Bytes(), uint8(200))
 	f.Fuzz(func(t *testing.T, stream []byte, limit uint8) {
 		in, cells := NewReader(bytes.NewReader(stream)), make([]wire.Cell, 2)
 		for end, err := in.Row(cells, int(limit)); err == nil && end == nil; end, err = in.Row(cells, int(limit)) {

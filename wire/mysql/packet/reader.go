@@ -35,6 +35,9 @@ func NewReader(source io.Reader) *Reader {
 	return &Reader{source: bufio.NewReaderSize(source, bufferSize)}
 }
 
+// NewSmallReader is NewReader for a client's connection, which sends little and may never log in.
+func NewSmallReader(source io.Reader) *Reader { return &Reader{source: bufio.NewReader(source)} }
+
 // Buffered counts the bytes that have arrived beyond the last message.
 func (r *Reader) Buffered() int { return r.source.Buffered() }
 
@@ -53,7 +56,7 @@ func (r *Reader) Message(limit int) (payload []byte, cut bool, err error) {
 }
 
 func (r *Reader) rest(limit int) (payload []byte, cut bool, err error) {
-	if r.left <= min(limit, bufferSize) {
+	if r.left <= min(limit, r.source.Size()) {
 		payload, err = r.take(r.left)
 		return payload, false, err
 	}
