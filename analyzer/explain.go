@@ -31,7 +31,8 @@ func (w *walker) explain(statement *syntax.Statement) []edit {
 			WithHint("explain a statement that filters, joins, groups and sorts on plain columns only"))
 	}
 	w.result.planScrub = builtin.Definition
-	if len(w.hiddenRead.items) > 0 && w.does(readsWhilePlanning) && (statement.Analyze || statement.Formatted) {
+	isTable := !statement.Formatted && (!statement.Analyze || w.does(analyzesByVerb))
+	if len(w.hiddenRead.items) > 0 && w.does(readsWhilePlanning) && !isTable {
 		w.result.planScrub = planWithValues
 	}
 	head := syntax.Span{Start: statement.Span.Start, End: statement.Query.Span.Start}

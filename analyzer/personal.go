@@ -24,8 +24,10 @@ const (
 	tellingLiteral = `(?:\w*\\?'[^'\w]*[^\s'!-/:-@\[-\x60\{-~]` + inString + `|\d{4,}[\d.]*)`
 	closing        = `(?:["\x60)\]\s]|::[a-z ]+)*`
 	nextInList     = closing + `(?:,|and)[\s(]*`
-	// comparison is what follows a column's name when it is compared with literals, or set to one.
-	comparison = closing + `(?:[<>!:]?=|<>?|>|!?~~\*?|(?:not\s+)?(?:i?like|in|between))\s*(?:(?:any|all)[\s(]*array\[)?` +
+	operator       = `(?:<=>|[<>!:]?=|<>?|>|!?~~?\*?|is\s+(?:not\s+)?(?:distinct\s+from)?|when|` +
+		`(?:not\s+)?(?:i?like|in|between|regexp|glob))`
+	// comparison is what follows a column's name when it is compared with literals, or set to one. COALESCE may come first.
+	comparison = closing + `(?:,\s*\w*''` + closing + `)?` + operator + `\s*(?:(?:any|all)[\s(]*(?:array\[)?)?` +
 		`[\s(]*(?:` + anyLiteral + nextInList + `)*` + tellingLiteral + `(?:` + nextInList + anyLiteral + `)*`
 	// ownSetting is how a function's definition sets a parameter of the application's, which may be a secret.
 	ownSetting = `SET "[^"]+" TO '` + inString
@@ -152,12 +154,18 @@ func replaceCompared(text string, replace func(name, literal string) string) str
 	if !strings.ContainsAny(text, "'0123456789") {
 		return text
 	}
-	return comparisonPattern().ReplaceAllStringFunc(text, func(found string) string {
-		parts := comparisonPattern().FindStringSubmatch(found)
-		return parts[1] + literalPattern().ReplaceAllStringFunc(parts[2], func(literal string) string {
-			return replace(strings.ToLower(parts[1]), literal)
-		})
-	})
+	var done strings.Builder
+	for at := comparisonPattern().FindStringSubmatchIndex(text); at != nil; at = comparisonPattern().FindStringSubmatchIndex(text) {
+		name, compared := strings.ToLower(text[at[2]:at[3]]), text[at[4]:at[5]]
+		replaced := literalPattern().ReplaceAllStringFunc(compared, func(literal string) string { return replace(name, literal) })
+		if replaced == compared {
+			// It may have been the end of a string, as in 'admin', and so have taken the next comparison for a literal.
+			replaced, at[5] = "", at[3]
+		}
+		done.WriteString(text[:at[3]] + replaced)
+		text = text[at[5]:]
+	}
+	return done.String() + text
 }
 
 // scrub takes a name for the masked column's, unless the text or the catalog shows that it is a namesake's.

@@ -114,7 +114,8 @@ func (w *walker) systemTable(name catalog.Name) *table {
 	columns, err := w.options.SystemColumns(w.dialect.QuoteName(name.Schema) + "." + w.dialect.QuoteName(name.Table))
 	refused, isRefusal := errors.AsType[*refusal.Refusal](err)
 	if isRefusal {
-		panic(refused.WithHint("this server may lack %s, or the account a privilege; of MySQL's sys, try the x$ view", name))
+		panic(refused.WithHint("this server may lack %s, or the account a privilege. Most of MySQL's sys needs "+
+			"EXECUTE: try the x$ view, or performance_schema (data_lock_waits, threads)", name))
 	}
 	if err != nil {
 		w.system.failure = err

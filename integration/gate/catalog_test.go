@@ -120,6 +120,24 @@ func TestNothingThatADetectorHidesCanBeComputedOn(t *testing.T) {
 	}, servers.Networked...)
 }
 
+func TestDefinitionsHideWhatAMaskedColumnIsComparedWith(t *testing.T) {
+	each(t, "limits.max_cell_chars = 2000", func(t *testing.T, f *fixture) {
+		own, texts := "email <=> 'hidden-d'", "view_definition, upper(view_definition) FROM information_schema.views WHERE table_name"
+		switch f.db.Engine {
+		case catalog.Postgres:
+			own = "email IS DISTINCT FROM 'hidden-d' AND email = ANY ('{hidden-e}') AND email ~ 'hidden-f'"
+			texts = "definition, upper(definition) FROM pg_views WHERE viewname"
+		case catalog.SQLite:
+			own, texts = "email IS NOT 'hidden-d'", "sql FROM sqlite_schema WHERE name"
+		default:
+		}
+		f.db.Exec(t, `CREATE VIEW picked AS SELECT 'admin' AS kind, CASE email WHEN 'hidden-a' THEN 'login' END AS x
+			FROM customers WHERE email = 'hidden-b' AND coalesce(email, '') <> 'hidden-c' AND country = 'BE' AND `+own)
+		got := f.want(f.query("SELECT "+texts+" = 'picked'"), "ok", "'admin'", "'login'", "'BE'")
+		lacks(t, strings.ToLower(got.all), "hidden-")
+	})
+}
+
 func TestActivityIsGrantedAndShowsNoLiteral(t *testing.T) {
 	each(t, `tier = "write"`, func(t *testing.T, f *fixture) {
 		holder, waiter := testkit.Get(f.db.Open(servers.Writer))(t), testkit.Get(f.db.Open(servers.Writer))(t)
@@ -182,6 +200,9 @@ func TestPlansAreWholeAndDecidedLikeTheirReads(t *testing.T) {
 		lacks(t, f.want(got, "ok", "total").all, "hidden-", "918273")
 		if f.db.Engine == catalog.MySQL {
 			lacks(t, f.want(f.query("EXPLAIN FORMAT=JSON SELECT email FROM customers WHERE id = 1"), "ok").all, "hidden-")
+		}
+		if f.db.Engine == catalog.MariaDB {
+			lacks(t, f.want(f.query("EXPLAIN ANALYZE SELECT email FROM customers WHERE id > 1"), "ok").all, `"?"`)
 		}
 		f.want(f.query("EXPLAIN SELECT id FROM customers WHERE email = '${who}'"), "E_MASKED_FILTER")
 	}, servers.Networked...)
