@@ -33,7 +33,7 @@ var bans = []struct {
 		"internal/(audit|files|pii$|policy|secret|system|terminal)",
 		"only the session and the scan reach a database", []string{"wire"},
 	},
-	{"cmd/locksql", "the page's libraries would slow every start of the CLI", []string{"hub/web"}},
+	{"cmd/locksql", "the page's libraries would slow every start of the CLI", []string{"hub/web", "hub/gateway"}},
 	{"internal/ticket", "it is a leaf", []string{"analyzer", "wire", "proxy", "internal/policy", "console", "hub"}},
 }
 

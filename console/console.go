@@ -28,6 +28,7 @@ import (
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/socket"
 )
 
 // Options says what a console serves, and how it starts.
@@ -45,6 +46,8 @@ type Options struct {
 	HubModes <-chan bool
 	// Calls delivers what lox's page asks.
 	Calls <-chan view.Call
+	// Door, under a gateway, is where lox hands in the clients that have a token.
+	Door *socket.Door
 	// Brief puts the first scan as one question.
 	Brief bool
 	// Listening, if set, is called once clients can connect. It must not block.
@@ -62,10 +65,12 @@ type console struct {
 	screen *screen.Screen
 	// end stops the session. Any cause but an ending is a failure.
 	end      context.CancelCauseFunc
-	started  time.Time
 	notifier *notifier
+	// started is when the session began or was last renewed, in Unix nanoseconds.
+	started atomic.Int64
 
 	audit    *audit.Log
+	counted  countingLog
 	keeper   *policy.Keeper
 	session  *session.Session
 	gate     *proxy.Gate
@@ -99,7 +104,8 @@ func Run(ctx context.Context, device terminal.Device, options Options) error {
 	life, end := context.WithCancelCause(context.Background())
 	defer end(nil)
 	defer context.AfterFunc(ctx, func() { end(ending(context.Cause(ctx).Error())) })()
-	c := &console{Options: options, device: device, end: end, started: time.Now(), changed: make(chan struct{}, 1)}
+	c := &console{Options: options, device: device, end: end, changed: make(chan struct{}, 1)}
+	c.started.Store(time.Now().UnixNano())
 	c.screen = screen.New(announcingDevice{device, c})
 	if c.Approver == nil {
 		c.Approver = screen.NewApprover(c.screen)

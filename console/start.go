@@ -17,6 +17,7 @@ import (
 	"github.com/locksql/locksql/internal/version"
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/report"
 	"github.com/locksql/locksql/proxy/rpcfront"
 	"github.com/locksql/locksql/proxy/socket"
 )
@@ -179,9 +180,13 @@ func (c *console) openGate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var log report.Log = c.audit
+	if c.Door != nil {
+		c.counted.Log, log = c.audit, &c.counted
+	}
 	c.gate = proxy.New(proxy.Config{
 		Changes: changes, Project: c.Project.Root,
-		Policy: c.keeper, Session: c.session, Audit: c.audit, Human: c.screen, Approver: c.Approver, Instance: c.Instance,
+		Policy: c.keeper, Session: c.session, Audit: log, Human: c.screen, Approver: c.Approver, Instance: c.Instance,
 		Scanner:  firstUses,
 		Describe: c.describe, Changed: c.redraw, End: func(reason string) { c.end(ending(reason)) },
 	})

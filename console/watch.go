@@ -56,7 +56,7 @@ func (c *console) redraw() {
 
 // timeLeft goes by the wall clock, which also runs while a laptop sleeps.
 func (c *console) timeLeft() time.Duration {
-	return time.Until(c.started.Round(0).Add(c.profile().Limits.MaxSession))
+	return time.Until(time.Unix(0, c.started.Load()).Add(c.profile().Limits.MaxSession))
 }
 
 func (c *console) idleTime() time.Duration {
@@ -65,7 +65,16 @@ func (c *console) idleTime() time.Duration {
 
 func (c *console) checkClocks() {
 	limits := &c.profile().Limits
-	if c.timeLeft() <= 0 {
+	if c.timeLeft() <= 0 && c.Door != nil {
+		// A team's console goes on, but what the human opened for one session ends with it.
+		c.started.Store(time.Now().UnixNano())
+		c.session.Suspend("max_session")
+		c.gate.Renew("max_session")
+		if c.isOn(&unmasking) {
+			c.fail(c.set(&unmasking, false))
+		}
+		c.screen.Say(ticket.Dim, "the session reached limits.max_session: the next request logs in to the database again")
+	} else if c.timeLeft() <= 0 {
 		c.end(ending("it reached limits.max_session (" + policy.ShortDuration(limits.MaxSession) + ")"))
 		return
 	}

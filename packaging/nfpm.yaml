@@ -11,6 +11,7 @@ contents:
   - {src: "dist/linux_${ARCH}/lox", dst: /usr/bin/lox, expand: true}
   - {src: dist/common/man/*, dst: /usr/share/man/man1/}
   - {src: dist/common/docs/*.md, dst: /usr/share/doc/locksql/}
+  - {src: packaging/lox.service, dst: /usr/lib/systemd/system/lox.service}
   - {src: LICENSE, dst: /usr/share/doc/locksql/copyright}
   - {src: dist/common/completions/locksql.bash, dst: /usr/share/bash-completion/completions/locksql}
   - {src: dist/common/completions/lox.bash, dst: /usr/share/bash-completion/completions/lox}

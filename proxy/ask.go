@@ -116,7 +116,7 @@ func (s *statementSubject) Decide(ctx context.Context, t *approval.Ticket) (tick
 		if err != nil || decision.Choice != ticket.ChoiceRetype {
 			return decision, err
 		}
-		s.gate.planner.Placeholders.Forget(s.plan.Caller, s.checked.Values)
+		s.gate.planner.Placeholders.Of(s.plan.Caller).Forget(s.plan.Caller, s.checked.Values)
 	}
 }
 

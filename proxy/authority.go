@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
@@ -99,6 +100,23 @@ func (g *Gate) checkRequest(request plan.Request) error {
 		return err
 	}
 	return g.checkUnmask(request)
+}
+
+// highestTier is what a caller's token allows, whatever the profile does.
+func highestTier(caller ticket.Requester) syntax.Tier {
+	tier := syntax.TierAdmin
+	if caller.Kind == ticket.Token && tier.UnmarshalText([]byte(caller.Tier)) != nil {
+		return syntax.TierRead
+	}
+	return tier
+}
+
+func checkTier(a *plan.Analysed) error {
+	if a.Tier() > highestTier(a.Caller) {
+		return refusal.New(refusal.Tier, "this needs tier %s, and the %s has tier %s", a.Tier(), a.Caller.Principal, a.Caller.Tier).
+			WithHint("ask the user for a token with a higher tier")
+	}
+	return nil
 }
 
 func (g *Gate) checkReview() error {

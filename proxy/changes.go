@@ -72,7 +72,7 @@ func (c Changes) Undo(ctx context.Context, call Call, id, intent string) (api.Re
 	}
 	switch change := &changes[at]; {
 	case change.Owner != plan.Owner(call.Caller) && !call.FromHuman:
-		return nil, api.Errorf(api.WrongRequester, "this change belongs to another account; the human can undo it with :undo")
+		return nil, api.Errorf(api.WrongRequester, "this change belongs to another account or token; the human can undo it with :undo")
 	case change.UndoneBy != "":
 		return nil, api.Errorf(api.Failed, "this change was undone already, by change %s", change.UndoneBy)
 	case change.NotKept == plan.IsDDL, change.NotKept != "" && call.FromHuman:

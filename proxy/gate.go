@@ -95,7 +95,7 @@ func New(config Config) *Gate {
 	g.Browser = &browse.Browser{Schemas: g.Schemas, Report: g.report}
 	g.LongRuns = &longrun.Runs{Changed: config.Changed}
 	g.planner = &plan.Planner{
-		Schemas: g.Schemas, Placeholders: &placeholder.Store{Human: config.Human}, Report: g.report, LongRuns: g.LongRuns,
+		Schemas: g.Schemas, Placeholders: &placeholder.Stores{Human: config.Human}, Report: g.report, LongRuns: g.LongRuns,
 		Changes: cmp.Or(config.Changes, &undo.Store{}), AddRules: g.addRules,
 	}
 	g.tickets = &approval.Tickets{Approver: config.Approver, Report: g.report, Changed: config.Changed}
@@ -138,6 +138,13 @@ func (g *Gate) Status() api.Status {
 	return status
 }
 
+// StatusFor is Status as one client may see it.
+func (g *Gate) StatusFor(caller ticket.Requester) api.Status {
+	status := g.Status()
+	status.Tier, status.Grants = min(status.Tier, highestTier(caller)), g.Grants.Of(caller.Principal)
+	return status
+}
+
 // Logout ends the session at a client's request.
 func (g *Gate) Logout(caller ticket.Requester) {
 	g.config.End("logout by " + caller.Principal.String())
@@ -149,6 +156,19 @@ func (g *Gate) Crashed(cause any) error { return g.report.Crashed(cause) }
 // Close withdraws every ticket, ends every grant and forgets every value. Stop the front ends first.
 func (g *Gate) Close(reason string) {
 	g.tickets.Close("session end: " + reason)
+	g.Renew(reason)
+}
+
+// Renew ends what lasts for one session: the grants, the values that were kept, and the count of agents' masks.
+func (g *Gate) Renew(reason string) {
 	g.Grants.Close("session end: " + reason)
-	g.planner.Placeholders.Close()
+	g.planner.Placeholders.Clear()
+	g.Requests.masksAdded.Store(0)
+}
+
+// Forget ends all that is a token's, once nothing can reach the gate with it any more.
+func (g *Gate) Forget(token ticket.Principal) {
+	g.tickets.Forget(token, api.Errorf(api.Failed, "the %s was revoked, or has expired", token))
+	g.Grants.Forget(token)
+	g.planner.Placeholders.Forget(token)
 }

@@ -52,7 +52,7 @@ func (c *Call) start(ctx context.Context) context.Context {
 	if c.Settings.SearchPath != "" {
 		ctx = wire.WithSearchPath(ctx, c.Settings.SearchPath)
 	}
-	return session.WithWait(ctx, c.until)
+	return session.WithWait(session.WithCaller(ctx, c.Caller.Principal), c.until)
 }
 
 func (c *Call) waitLeft() time.Duration { return max(time.Until(c.until), 0) }
@@ -94,6 +94,7 @@ func (g *Gate) Query(ctx context.Context, call Call, statement api.Statement) (a
 
 // Plan checks and weighs a statement exactly as it is written, and keeps it for one Run. It answers api.Plan.
 func (g *Gate) Plan(ctx context.Context, call Call, statement api.Statement) (api.Result, error) {
+	ctx = session.WithCaller(ctx, call.Caller.Principal)
 	return g.follow(ctx, call, progress{request: plan.Request{Caller: call.Caller, Statement: statement}}, g.keep)
 }
 
@@ -176,6 +177,9 @@ func (g *Gate) estimate(ctx context.Context, at *progress) error {
 	}
 	at.request.Unattended = at.request.Tidied && g.Switches().Auto && g.Profile().Auto.Read == policy.RuleAuto
 	analysed, err := g.planner.Analyse(ctx, at.request)
+	if err == nil {
+		err = checkTier(analysed)
+	}
 	if err == nil {
 		at.plan, err = g.planner.Estimate(ctx, analysed)
 	}

@@ -131,7 +131,7 @@ func (s *statementSubject) applyChoice(t *approval.Ticket, decision ticket.Decis
 	case ticket.ChoiceAll:
 		s.plan.Tx.DeferredBy = t.ID
 	case ticket.ChoiceKeep:
-		g.planner.Placeholders.Keep(s.plan.Caller, s.checked.Values)
+		g.planner.Placeholders.Of(s.plan.Caller).Keep(s.plan.Caller, s.checked.Values)
 	}
 	if err != nil {
 		g.report.Say(ticket.Danger, "the statement is approved, but the rest failed: "+err.Error())

@@ -104,7 +104,7 @@ func (g *Gate) run(ctx context.Context, call Call, s approved) (api.Result, erro
 	case s.Script || s.Undo != nil:
 		return api.Applied{Statements: plan.Ran(written), Change: s.ChangeID}, nil
 	}
-	g.afterResult(rows, s.Reviewed != nil)
+	g.afterResult(s, rows)
 	return summary, nil
 }
 
@@ -193,7 +193,7 @@ func (g *Gate) maskOptions(a *plan.Analysed, grant *approval.Grant) mask.Options
 		}
 	}
 	if a.Snapshot.Profile().References && !a.Unmask && slices.ContainsFunc(a.Analysis.Outputs, mask.CanRefer) {
-		options.References = g.planner.Placeholders.References.NewResult()
+		options.References = g.planner.Placeholders.Of(a.Caller).References.NewResult()
 	}
 	return options
 }
@@ -230,12 +230,12 @@ func summarise(s approved, tally mask.Tally, results []wire.WriteResult) api.Sum
 }
 
 // afterResult keeps a result's references, and shows the human what is theirs alone to see of it.
-func (g *Gate) afterResult(rows *mask.Masker, reviewed bool) {
+func (g *Gate) afterResult(s approved, rows *mask.Masker) {
 	if rows.References != nil {
-		g.planner.Placeholders.References.Remember(rows.References)
+		g.planner.Placeholders.Of(s.Caller).References.Remember(rows.References)
 	}
 	// The human has just seen the rows of an unmasked read that they reviewed.
-	if rows.Clear != nil && (!reviewed || !rows.Unmask) {
+	if rows.Clear != nil && (s.Reviewed == nil || !rows.Unmask) {
 		rows.Clear.Title = "result in clear (shown here only; the agent got it masked)"
 		if rows.Unmask {
 			rows.Clear.Title = "PII: UNMASKED result, as the agent got it"

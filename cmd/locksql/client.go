@@ -50,7 +50,21 @@ func clientFlags(cmd *cobra.Command) *remote {
 	return r
 }
 
-func (r *remote) client() *rpc.Client { return &rpc.Client{Locate: r.locate} }
+// gateway is nil unless LOCKSQL_URL is set.
+func (r *remote) gateway() (*rpc.Gateway, error) {
+	return rpc.EnvironmentGateway(cmp.Or(r.instance, os.Getenv("LOCKSQL_INSTANCE")))
+}
+
+func (r *remote) client() *rpc.Client {
+	gateway, err := r.gateway()
+	switch {
+	case err != nil:
+		return &rpc.Client{Locate: func() (files.Project, []string, error) { return files.Project{}, nil, err }}
+	case gateway != nil:
+		return gateway.Client()
+	}
+	return &rpc.Client{Locate: r.locate}
+}
 
 func (r *remote) locate() (files.Project, []string, error) {
 	dir := r.project

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -51,6 +54,10 @@ func nativeAddress(cmd *cobra.Command, remote *remote, overTCP bool) (string, er
 		return "", err
 	}
 	isMySQL := status.Engine.Dialect() == syntax.MySQL
+	gateway, _ := remote.gateway() // the call above has reported what is wrong with it
+	if gateway != nil {
+		return gatewayAddress(cmd, gateway, status)
+	}
 	if !overTCP {
 		stem, err := client.Find(remote.profile)
 		if isMySQL {
@@ -68,4 +75,32 @@ func nativeAddress(cmd *cobra.Command, remote *remote, overTCP bool) (string, er
 		address.Scheme = "mysql"
 	}
 	return address.String(), err
+}
+
+// gatewayAddress has the lock as its user, and the token as its password.
+func gatewayAddress(cmd *cobra.Command, gateway *rpc.Gateway, status api.Status) (string, error) {
+	locks, err := gateway.Locks(cmd.Context())
+	if err != nil {
+		return "", err
+	}
+	lock, secure := locks.Serving(status.Profile), gateway.URL.Scheme == "https"
+	port := cmp.Or(gateway.URL.Port(), map[bool]string{true: "443", false: "80"}[secure])
+	address := url.URL{
+		Scheme: "postgresql", User: url.UserPassword(lock.Name, gateway.Token),
+		Path: "/" + strings.Join(status.Databases[:min(len(status.Databases), 1)], ""),
+	}
+	switch {
+	case status.Engine.Dialect() != syntax.MySQL && secure:
+		address.RawQuery = "sslmode=verify-full"
+		if gateway.CAFile != "" {
+			address.RawQuery += "&sslrootcert=" + strings.ReplaceAll(url.QueryEscape(gateway.CAFile), "+", "%20")
+		}
+	case status.Engine.Dialect() != syntax.MySQL:
+	case lock.MySQLPort == 0:
+		return "", usageError(fmt.Errorf("the gateway has no MySQL port for %s: its operator adds --listen-mysql", lock.Name))
+	default:
+		address.Scheme, port = "mysql", strconv.Itoa(lock.MySQLPort)
+	}
+	address.Host = net.JoinHostPort(gateway.URL.Hostname(), port)
+	return address.String(), nil
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/locksql/locksql/internal/system"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/socket"
 )
 
 // hubOptions are the flags with which a hub decides a console's tickets.
@@ -29,6 +30,8 @@ type hubOptions struct {
 	plainHTTP                      bool
 	// supervised says that standard input is the link to the lox that started this console.
 	supervised bool
+	// door says that descriptor 3 is a socket.Door from that lox.
+	door bool
 }
 
 func hubFlags(cmd *cobra.Command) *hubOptions {
@@ -39,7 +42,8 @@ func hubFlags(cmd *cobra.Command) *hubOptions {
 	flags.StringVar(&h.instance, "instance", "", "this console's name at the hub")
 	flags.BoolVar(&h.plainHTTP, "hub-plain-http", false, "allow http to a hub on a private network")
 	flags.BoolVar(&h.supervised, "supervised", false, "")
-	_ = flags.MarkHidden("supervised")
+	flags.BoolVar(&h.door, "door", false, "")
+	_, _ = flags.MarkHidden("supervised"), flags.MarkHidden("door")
 	cmd.MarkFlagsRequiredTogether("hub", "hub-key-file", "instance")
 	cmd.MarkFlagsMutuallyExclusive("hub", "auto")
 	return h
@@ -78,6 +82,15 @@ func (h *hubOptions) runConsole(ctx context.Context, device terminal.Device, opt
 	lox, linked := device.(*link.Remote)
 	if linked {
 		options.Calls = lox.Calls()
+	}
+	if linked && h.door {
+		inherited := os.NewFile(3, "door")
+		conn, err := net.FileConn(inherited)
+		// The copy is not passed on to the commands that a console runs.
+		if err = errors.Join(err, inherited.Close()); err != nil {
+			return err
+		}
+		options.Door = &socket.Door{UnixConn: conn.(*net.UnixConn)}
 	}
 	config.Waiting = func(t *ticket.Ticket, exact []byte) {
 		if linked {

@@ -16,6 +16,7 @@ import (
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
+	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/setup"
 	"github.com/locksql/locksql/setup/agents"
 )
@@ -122,7 +123,7 @@ func setupCommand() *cobra.Command {
 
 func initCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:       "init claude|codex|cursor|gemini...",
+		Use:       "init claude|codex|cursor|gemini|vscode...",
 		Short:     "Give agents the MCP entry and the instructions, in the project's files or your own",
 		Long:      "Other entries are kept, and nothing that is there is replaced.",
 		Example:   "  locksql init claude cursor\n  locksql init --portable codex\n  locksql init --global claude",
@@ -131,6 +132,7 @@ func initCommand() *cobra.Command {
 	findProject := newProjectFlag(cmd)
 	portable := cmd.Flags().Bool("portable", false, "write no absolute path, for files that you commit")
 	global := cmd.Flags().Bool("global", false, "write your account's files, for every folder that the agent starts in")
+	gateway := cmd.Flags().String("url", "", "use the gateway at this `URL`, with the token in $LOCKSQL_TOKEN")
 	cmd.MarkFlagsMutuallyExclusive("global", "project")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		chosen, err := agents.Named(args)
@@ -146,8 +148,17 @@ func initCommand() *cobra.Command {
 			return err
 		}
 		entry.Portable = *portable
+		if cmd.Flags().Changed("url") {
+			address, err := rpc.ParseGatewayURL(*gateway)
+			if err != nil {
+				return usageError(err)
+			}
+			entry.URL = address.String() + "/mcp"
+		}
 		if *global {
 			entry.Project = files.Project{}
+		}
+		if *global || entry.URL != "" {
 			return setup.Wire(newDialog(cmd, false), entry, chosen)
 		}
 		return setup.Init(newDialog(cmd, false), entry, chosen)

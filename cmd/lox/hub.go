@@ -190,7 +190,7 @@ func (o *hubOptions) serve(cmd *cobra.Command, data server.Data, _ []string) err
 		if err != nil {
 			return err
 		}
-		output.Show(terminal.Message{Lines: served.Invitation()})
+		output.Show(terminal.Message{Lines: served.Invitation(true)})
 		servers.Go(func() error { return served.Serve(ctx) })
 	}
 	servers.Go(func() error { return hub.ServeLocks(ctx, listener, report) })

@@ -51,7 +51,8 @@ func execute(args []string) int {
 		},
 	}
 	root.AddCommand(addCommand(), removeCommand(), runCommand(), attachCommand(), approveCommand(), ticketsCommand(),
-		withdrawCommand(), hubCommand(), projectPasskeyCommand(), auditCommand(), doctorCommand(), manual.Command(),
+		withdrawCommand(), hubCommand(), projectPasskeyCommand(), tokenCommand(), auditCommand(), doctorCommand(),
+		manual.Command(),
 		&cobra.Command{
 			Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 			Run: func(cmd *cobra.Command, _ []string) { say(cmd.OutOrStdout(), "lox %s", version.Current) },

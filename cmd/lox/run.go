@@ -27,6 +27,11 @@ func runCommand() *cobra.Command {
 	findProject := projectFlag(cmd)
 	var options supervisor.Options
 	cmd.Flags().BoolVar(&options.Manual, "manual", false, "start in manual mode: every statement asks")
+	cmd.Flags().StringVar(&options.Listen.Address, "listen", "",
+		"also serve agents that have a token, at this `HOST:PORT`: MCP, the CLI and PostgreSQL's protocol")
+	cmd.Flags().StringToStringVar(&options.Listen.MySQL, "listen-mysql", nil,
+		"with --listen, serve MySQL's protocol for a lock, as `LOCK=HOST:PORT`")
+	cmd.Flags().Int64Var(&options.RotateMiB, "audit-rotate", 0, "start a new file when the audit log passes this many `MiB`")
 	request, page := isolation.Flags(cmd.Flags()), webFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if options.Project, err = findProject(); err != nil {
@@ -35,8 +40,11 @@ func runCommand() *cobra.Command {
 		if options.Web, err = page.load(); err != nil {
 			return err
 		}
-		if page.TLS != nil && page.URL == "" {
-			return usageError{errors.New("--tls-cert goes with --web-url, which names the host that it is for")}
+		switch options.Listen.TLS = page.TLS; {
+		case page.TLS != nil && page.URL+options.Listen.Address == "":
+			return usageError{errors.New("--tls-cert goes with --web-url, which names the host that it is for, or with --listen")}
+		case len(options.Listen.MySQL) > 0 && options.Listen.Address == "":
+			return usageError{errors.New("--listen-mysql goes with --listen")}
 		}
 		isolated, err := isolation.Enter(*request, options.Project)
 		if err != nil {
@@ -49,12 +57,16 @@ func runCommand() *cobra.Command {
 		}
 		run := func(device terminal.Device) error { return supervisor.Run(cmd.Context(), device, options) }
 		err = onTerminal(cmd, run)
-		if errors.Is(err, terminal.ErrNotTerminal) && options.Web != nil && !options.Separated {
-			output := terminal.OpenOutput(cmd.OutOrStdout()) // the page takes every question
-			defer output.Close()
-			return run(output)
+		if !errors.Is(err, terminal.ErrNotTerminal) {
+			return err
 		}
-		return err
+		if options.Web == nil {
+			return fmt.Errorf("%w; with --web it needs no terminal, as the page takes every question", err)
+		}
+		output := terminal.OpenOutput(cmd.OutOrStdout())
+		defer output.Close()
+		options.Service = true
+		return run(output)
 	}
 	return cmd
 }

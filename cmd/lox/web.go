@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"crypto/tls"
 	"fmt"
 	"io"
 	"strings"
@@ -30,20 +29,18 @@ func webFlags(cmd *cobra.Command) *webOptions {
 	flags.BoolVar(&o.on, "web", false, "also serve the page, on localhost")
 	flags.StringVar(&o.URL, "web-url", "", "serve the page at this `URL`, as https://HOST:PORT for a phone")
 	flags.StringVar(&o.Listen, "web-listen", "", "the address behind --web-url (default: its port, on every interface)")
-	flags.StringVar(&o.certificate, "tls-cert", "", "the certificate, in PEM")
+	flags.StringVar(&o.certificate, "tls-cert", "", "the certificate, in PEM; a renewed one is picked up")
 	flags.StringVar(&o.key, "tls-key", "", "its private key")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return o
 }
 
 // load reads the certificate into TLS, and returns the page's options, or nil for no page.
-func (o *webOptions) load() (*web.Options, error) {
+func (o *webOptions) load() (_ *web.Options, err error) {
 	if o.certificate != "" {
-		pair, err := tls.LoadX509KeyPair(o.certificate, o.key)
-		if err != nil {
+		if o.TLS, err = followCertificate(o.certificate, o.key); err != nil {
 			return nil, usageError{err}
 		}
-		o.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS13}
 	}
 	if !o.on && o.URL+o.Listen == "" {
 		return nil, nil

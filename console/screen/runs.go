@@ -50,12 +50,12 @@ func (s *Screen) flush() {
 	s.runs, s.skipped = nil, 0
 	s.mu.Unlock()
 	for _, r := range runs {
-		s.device.Show(terminal.Message{Lines: r.lines(s.device.Size().Columns)})
+		s.device.Show(terminal.Message{Lines: r.lines(s.device.Size().Columns), HoldsData: true})
 	}
 	if skipped > 0 {
 		text := fmt.Sprintf("… and %s with no question; locksql audit show lists them",
 			terminal.Count(skipped, "more read"))
-		s.device.Show(terminal.Message{Lines: []terminal.Line{terminal.Dim.Line(text)}})
+		s.device.Show(terminal.Message{Lines: []terminal.Line{terminal.Dim.Line(text)}, HoldsData: true})
 	}
 }
 

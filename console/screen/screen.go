@@ -71,7 +71,8 @@ func (s *Screen) Reply(lines ...terminal.Line) {
 
 // ShowTable implements ticket.Human.
 func (s *Screen) ShowTable(table *ticket.Table) {
-	s.Show(tableLines(table, s.device.Size().Columns)...)
+	s.flush()
+	s.device.Show(terminal.Message{Lines: tableLines(table, s.device.Size().Columns), HoldsData: true})
 }
 
 // Ask implements ticket.Human.

@@ -5,8 +5,10 @@ package view
 import (
 	"context"
 	"net/url"
+	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
 )
@@ -44,6 +46,15 @@ type State struct {
 	Running, RunningSQL string
 	// Changes come with the newest first.
 	Changes []Change
+	// InUse counts the database connections that are at work.
+	InUse  int
+	Counts Counts
+}
+
+// Counts sums up the gate's audit records since the console started. It is kept only under a gateway.
+type Counts struct {
+	Events  map[audit.Event]int64
+	RunTime time.Duration
 }
 
 // Change is a ticket.Change, with what its stored form leaves out.

@@ -33,6 +33,8 @@ const (
 type Hub struct {
 	// Decided, if set before the hub serves, hears of each decision. It must not call the hub.
 	Decided func(*protocol.Ticket, *protocol.Decision)
+	// MaxPending, if set by then, replaces the usual limit on one lock's waiting tickets.
+	MaxPending int
 
 	data   Data
 	claim  *os.File

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"net/http"
 	"time"
 
@@ -23,8 +24,8 @@ func (h *Hub) submit(t *protocol.Ticket, wire []byte) (created bool, err error) 
 		return false, refuse(http.StatusBadRequest, "bad_ticket", "the ticket is dated in the future")
 	case now.After(t.Deadline()):
 		return false, refuse(http.StatusGone, "expired", "the ticket has expired")
-	case h.countPending(instance) >= maxPending:
-		return false, refuse(http.StatusTooManyRequests, "too_many_pending", "%d tickets of this lock wait", maxPending)
+	case h.countPending(instance) >= cmp.Or(h.MaxPending, maxPending):
+		return false, refuse(http.StatusTooManyRequests, "too_many_pending", "%d tickets of this lock wait", h.countPending(instance))
 	}
 	if t.Renews != nil {
 		if err := h.retire(instance, t.Renews.Of); err != nil {

@@ -102,7 +102,7 @@ func (s *supervisor) command(words []string) {
 		if s.page == nil {
 			s.say(ticket.Normal, "there is no page: `lox run --web` serves it")
 		} else {
-			s.screen.Reply(s.page.Invitation()...)
+			s.screen.Reply(s.page.Invitation(true)...)
 		}
 	case ":mode":
 		s.flipMode(false)

@@ -11,6 +11,7 @@ import (
 	"github.com/locksql/locksql/hub/operator"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/socket"
 )
 
 // maxLabel is how much of a lock's name opens its lines.
@@ -39,9 +40,10 @@ type lockState struct {
 	profile string
 	state   state
 	stop    context.CancelFunc
-	// events, call, listening, status and progress belong to the running console.
+	// events, call, door, listening, status and progress belong to the running console.
 	events    chan terminal.Event
 	call      view.Caller
+	door      *socket.Door
 	listening func()
 	status    []terminal.Span
 	progress  string
@@ -138,7 +140,9 @@ func (l *lock) Show(message terminal.Message) {
 	if v.attached {
 		v.device.Show(message)
 	}
-	l.main.Show(message)
+	if !message.HoldsData || !l.owner.Service {
+		l.main.Show(message)
+	}
 	l.owner.page.Show(l.name, message)
 }
 

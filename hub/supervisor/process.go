@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
 	"strings"
 	"sync"
@@ -18,6 +19,7 @@ import (
 	"github.com/locksql/locksql/internal/command"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/socket"
 )
 
 const (
@@ -85,6 +87,15 @@ func (l *lock) runOnce(ctx context.Context) (died bool, err error) {
 	// In a session of its own, nothing that a console starts can read this terminal.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { l.send(terminal.Event{Kind: terminal.EventQuit}); return nil }
+	if s.Listen.Address != "" {
+		door, theirs, err := command.SocketPair()
+		if err != nil {
+			return false, err
+		}
+		defer door.Close()
+		cmd.Args, cmd.ExtraFiles = append(cmd.Args, "--door"), []*os.File{theirs}
+		l.change(func(v *lockState) { v.door = &socket.Door{UnixConn: door.(*net.UnixConn)} })
+	}
 	conn, err := startLinked(cmd)
 	if err != nil {
 		return false, err
@@ -106,6 +117,9 @@ func (l *lock) runOnce(ctx context.Context) (died bool, err error) {
 
 // startLinked starts a command whose standard input is the other end of the connection.
 func startLinked(cmd *exec.Cmd) (net.Conn, error) {
+	for _, file := range cmd.ExtraFiles {
+		defer file.Close()
+	}
 	conn, theirs, err := command.SocketPair()
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@
 // and starts it again if it dies. A console has no terminal of its own: it talks over a socket pair to a lock
 // (lock.go), which draws on lox's terminal or on an attached one (attach.go). commands.go takes the human's input.
 // With --web, page.go offers the same questions, tickets and commands to the page.
+// With --listen, gateway.go offers the consoles to agents on other machines.
 package supervisor
 
 import (
@@ -18,6 +19,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/console/screen"
+	"github.com/locksql/locksql/hub/gateway"
 	"github.com/locksql/locksql/hub/operator"
 	"github.com/locksql/locksql/hub/protocol"
 	"github.com/locksql/locksql/hub/server"
@@ -43,6 +45,12 @@ type Options struct {
 	Manual    bool
 	// Web is nil for no page.
 	Web *web.Options
+	// Listen has no address for no gateway.
+	Listen gateway.Options
+	// Service says that the device is a log, which others may read, and no human's terminal.
+	Service bool
+	// RotateMiB, unless zero, is the size past which the audit log goes on in a new file.
+	RotateMiB int64
 }
 
 var errQuit = errors.New("quit")
@@ -58,6 +66,7 @@ type supervisor struct {
 	// page may be nil. Its commands come through fromPage.
 	page     *web.Page
 	fromPage chan []string
+	gateway  atomic.Pointer[gateway.Gateway]
 	// life ends the consoles. Any cause but errQuit is a failure.
 	life context.Context
 	end  context.CancelCauseFunc
@@ -81,7 +90,7 @@ func Run(ctx context.Context, device terminal.Device, options Options) (err erro
 	s := &supervisor{Options: options, device: device, screen: screen.New(device), startUp: make(chan struct{}, 1)}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	defer s.end(nil)
-	defer context.AfterFunc(ctx, func() { s.end(errQuit) })()
+	defer context.AfterFunc(ctx, s.drainAndQuit)()
 	declared, err := workspace.Require(s.Project)
 	if err != nil {
 		return err
@@ -97,6 +106,10 @@ func Run(ctx context.Context, device terminal.Device, options Options) (err erro
 		return err
 	}
 	defer s.hub.Close()
+	if s.Listen.Address != "" {
+		s.hub.MaxPending = teamPending
+	}
+	go s.rotateAudit()
 	return s.serve(declared)
 }
 
@@ -138,8 +151,11 @@ func (s *supervisor) serve(declared workspace.Locks) error {
 	if err := errors.Join(s.SetAuto(!s.Manual), s.declare(declared)); err != nil {
 		return err
 	}
+	if err := s.openGateway(); err != nil {
+		return err
+	}
 	if s.page != nil {
-		s.screen.Show(s.page.Invitation()...)
+		s.screen.Show(s.page.Invitation(!s.Service || !s.Separated)...)
 		servers.Go(func() { s.end(s.page.Serve(serving)) })
 	}
 	servers.Go(func() { attachments.Serve(serving, s.attach) })

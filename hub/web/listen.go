@@ -118,11 +118,13 @@ func (p *Page) stopListening() (err error) {
 	return err
 }
 
-// Invitation returns the lines that lead to the page. The link signs in or enrols a passkey, if there is none yet.
-func (p *Page) Invitation() []terminal.Line {
-	link, use := p.origin.String()+"/", "sign in with your passkey; `lox passkey add NAME` enrols another"
+// Invitation returns the lines that lead to the page. While there is no passkey,
+// the link signs in or enrols one, if only the human will read it.
+func (p *Page) Invitation(isPrivate bool) []terminal.Line {
+	link, use := p.origin.String()+"/", "sign in with your passkey; `lox passkey add NAME` enrols one"
 	err := p.store.update(func(s *stored) error {
 		switch {
+		case !isPrivate:
 		case p.linkSignsIn(s):
 			link, use = s.link(signIn, "", nil), "this link signs in, and so does anyone who has it"
 		case len(s.passkeysAt(p.origin.Hostname())) == 0:

@@ -2,6 +2,7 @@ package formats
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"os"
@@ -10,9 +11,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/locksql/locksql/hub/gateway"
+	"github.com/locksql/locksql/hub/server"
 	"github.com/locksql/locksql/hub/workspace"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/files"
@@ -61,6 +65,24 @@ func (i installed) open(profile string) (*policy.Keeper, error) {
 func TestStateKeepsItsPlace(t *testing.T) {
 	if got := (files.Project{Root: "/srv/shop"}).StateID(); got != "e7c7ea0ba435fd310e06a812a878b49a" {
 		t.Errorf("the state of /srv/shop moved to %s", got)
+	}
+}
+
+func TestATokenKeepsItsHashAndItsBounds(t *testing.T) {
+	data := server.Data(t.TempDir())
+	testkit.NoError(t, data.File("tokens.json").Write(sample("tokens.json"), 0o600))
+	once, created := sha256.Sum256([]byte("lsq_sample")), time.Date(2026, 3, 1, 14, 0, 0, 0, time.UTC)
+	want := []gateway.Token{{
+		Name: "nightly", Owner: "alice", Hash: sha256.Sum256(once[:]), Locks: []string{"sql-dev"},
+		Created: created, Expires: created.AddDate(0, 0, 90),
+	}}
+	if diff := cmp.Diff(want, testkit.Must(gateway.TokensOf(data).List())); diff != "" {
+		t.Error(diff)
+	}
+	newer := bytes.Replace(sample("tokens.json"), []byte(`"version": 1`), []byte(`"version": 2`), 1)
+	testkit.NoError(t, data.File("tokens.json").Write(newer, 0o600))
+	if err := gateway.TokensOf(data).Revoke("nightly"); !errors.Is(err, files.ErrNewer) {
+		t.Errorf("a newer file gives %v", err)
 	}
 }
 

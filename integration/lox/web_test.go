@@ -34,8 +34,8 @@ func (s shop) runWeb(flags ...string) (*drive.Console, *browser) {
 	return lox.StartUp("s"), b
 }
 
-func (s shop) enrol(b *browser, name string) (link string) {
-	link = linkPattern.FindString(s.lox("passkey", "add", name))
+func (s shop) enrol(b *browser, name string, flags ...string) (link string) {
+	link = linkPattern.FindString(s.lox(append([]string{"passkey", "add", name}, flags...)...))
 	b.open(link)
 	b.sees("will call it " + name)
 	b.press("\r")

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // start is where a file's part of the chain begins.
@@ -79,4 +80,13 @@ func SelectAll(paths []string, filter Filter, visit func(line []byte) error) err
 		}
 	}
 	return nil
+}
+
+// RotateOver renames the log if it has passed a size. Every writer then goes on in a new file.
+func (l *Log) RotateOver(size int64) error {
+	info, _ := os.Stat(l.Path()) // there is none between a rotation and the next record
+	if info == nil || info.Size() <= size {
+		return nil
+	}
+	return os.Rename(l.Path(), l.Path()+time.Now().UTC().Format(".20060102T150405.000Z"))
 }

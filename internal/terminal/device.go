@@ -44,6 +44,8 @@ type Message struct {
 	// Urgent shows it even while a question is open. Other messages wait for the
 	// answer, so that nothing comes between a question and what it is about.
 	Urgent bool
+	// HoldsData marks a statement or rows, which no log may keep.
+	HoldsData bool
 }
 
 // Question is a prompt, under the lines that it is about.

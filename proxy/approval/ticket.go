@@ -88,21 +88,22 @@ func (t *Ticket) currentID() string {
 func (t *Ticket) Ask(ctx context.Context, question *ticket.Ticket) (ticket.Decision, error) {
 	needsOther := func() bool { return t.Caller.Kind == ticket.Token && t.owner.Report.Profile().SecondPerson }
 	wanted := "the passkey of someone other than " + t.Caller.Owner
-	if needsOther() {
-		question.Facts = append(question.Facts, ticket.Line{Role: ticket.Headline, Text: "an approval needs " + wanted})
-	}
-	for {
-		decision, err := t.askOnce(ctx, new(*question))
+	for note := "an approval needs " + wanted; ; {
+		asked := *question
+		if needsOther() {
+			asked.Facts = append(slices.Clone(asked.Facts), ticket.Line{Role: ticket.Headline, Text: note})
+		}
+		decision, err := t.askOnce(ctx, &asked)
 		name, isNamed := strings.CutPrefix(decision.Approver, "passkey:")
 		byOther := isNamed && !strings.EqualFold(name, t.Caller.Owner)
 		if err != nil || !decision.Approved || decision.Choice == ticket.ChoiceUnfold || byOther || !needsOther() {
 			return decision, err
 		}
+		note = "that approval does not count: it needs " + wanted
 		record := t.record(audit.Refused)
-		record.Error = "that approval does not count: it needs " + wanted
+		record.Error = note
 		record.Sign(decision)
 		t.owner.Report.Note(record)
-		t.owner.Report.Say(ticket.Warning, record.Error)
 	}
 }
 

@@ -23,25 +23,44 @@ const (
 	maxTypedPerStatement = 64
 )
 
-// Store holds the values that the human chose to keep, and the cells that can be referred to.
-type Store struct {
-	Human      ticket.Human
-	References References
+// Stores keeps each principal's values apart from every other's.
+type Stores struct {
+	Human ticket.Human
 
 	// asking keeps a statement's questions together on the screen.
-	asking queue.Lock
-	mu     sync.Mutex
-	kept   map[keptName]string
+	asking  queue.Lock
+	byOwner sync.Map
+}
+
+// Of returns a caller's store.
+func (s *Stores) Of(caller ticket.Requester) *Store {
+	store, found := s.byOwner.Load(caller.Principal)
+	if !found {
+		store, _ = s.byOwner.LoadOrStore(caller.Principal, &Store{all: s})
+	}
+	return store.(*Store)
+}
+
+// Forget drops a principal's values.
+func (s *Stores) Forget(owner ticket.Principal) { s.byOwner.Delete(owner) }
+
+// Clear drops everyone's.
+func (s *Stores) Clear() { s.byOwner.Clear() }
+
+// Store holds the values that the human chose to keep for one principal, and the cells that it can refer to.
+type Store struct {
+	References References
+
+	all  *Stores
+	mu   sync.Mutex
+	kept map[keptName]string
 }
 
 // keptName belongs to one agent, so that another's '${email}' never means the same person.
-type keptName struct {
-	owner         ticket.Principal
-	session, name string
-}
+type keptName struct{ session, name string }
 
 func keyFor(caller ticket.Requester, name string) keptName {
-	return keptName{owner: caller.Principal, session: caller.Session, name: name}
+	return keptName{session: caller.Session, name: name}
 }
 
 // Filled is the values of one statement's placeholders.
@@ -115,20 +134,24 @@ func (s *Store) Fill(ctx context.Context, request Request) (Filled, error) {
 			filled.Warnings = s.References.noteProbe(only, request.ProbeLimit)
 		}
 	}
-	return filled, s.ask(ctx, request.SQL, filled)
+	return filled, s.ask(ctx, request, filled)
 }
 
-func (s *Store) ask(ctx context.Context, sql string, filled Filled) error {
+func (s *Store) ask(ctx context.Context, request Request, filled Filled) error {
 	if len(filled.Typed) == 0 {
 		return nil
 	}
-	if err := s.asking.Acquire(ctx); err != nil {
+	if err := s.all.asking.Acquire(ctx); err != nil {
 		return err
 	}
-	defer s.asking.Release()
-	s.Human.Say(ticket.Normal, "The agent needs a value that it will not see, for: "+report.OneLine(sql, report.MaxReason))
+	defer s.all.asking.Release()
+	agent := "The agent"
+	if request.Caller.Kind == ticket.Token {
+		agent += " with the " + request.Caller.Principal.String()
+	}
+	s.all.Human.Say(ticket.Normal, agent+" needs a value that it will not see, for: "+report.OneLine(request.SQL, report.MaxReason))
 	for _, name := range filled.Typed {
-		answer, err := s.Human.AskSecret(ctx, fmt.Sprintf("Value for ${%s}:", name))
+		answer, err := s.all.Human.AskSecret(ctx, fmt.Sprintf("Value for ${%s}:", name))
 		if err != nil {
 			return err
 		}
@@ -167,14 +190,6 @@ func (s *Store) Forget(caller ticket.Requester, filled Filled) {
 	for _, name := range filled.Reused {
 		delete(s.kept, keyFor(caller, name))
 	}
-}
-
-// Close forgets every value.
-func (s *Store) Close() {
-	s.References.forget()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.kept = nil
 }
 
 // Names writes placeholders' names as a statement does: ${a}, ${b}.

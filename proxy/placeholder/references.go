@@ -121,12 +121,6 @@ func (s *References) noteProbe(name Reference, limit int) (warnings []string) {
 		len(result.probed), result.id)}
 }
 
-func (s *References) forget() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.results = nil
-}
-
 func errUnusableCell(name Reference) error {
 	return refusal.New(refusal.Placeholder,
 		"the cell %s is binary or longer than %d bytes, and a reference cannot stand for it", name, maxValue).

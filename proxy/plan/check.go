@@ -53,7 +53,7 @@ func (p *Planner) Check(ctx context.Context, e *Estimated) (*Checked, error) {
 	if !e.Probe() {
 		return e.Unchecked(), nil
 	}
-	values, err := p.Placeholders.Fill(ctx, placeholder.Request{
+	values, err := p.Placeholders.Of(e.Caller).Fill(ctx, placeholder.Request{
 		Caller: e.Caller, SQL: e.SQL, Placeholders: e.Analysis.Placeholders, ProbeLimit: e.Snapshot.Limits().ReferenceProbe,
 	})
 	if err != nil {

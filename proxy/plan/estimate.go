@@ -49,7 +49,7 @@ func (p *Planner) Estimate(ctx context.Context, a *Analysed) (*Estimated, error)
 		}
 	}
 	if e.Probe() {
-		return e, p.Placeholders.Check(a.Analysis.Placeholders)
+		return e, p.Placeholders.Of(a.Caller).Check(a.Analysis.Placeholders)
 	}
 	return e, p.weigh(ctx, e, e.statement())
 }

@@ -38,7 +38,7 @@ import (
 // Planner takes statements through the stages. It is safe for concurrent use.
 type Planner struct {
 	Schemas      *schema.Cache
-	Placeholders *placeholder.Store
+	Placeholders *placeholder.Stores
 	Report       *report.Reporter
 	LongRuns     *longrun.Runs
 	Changes      *undo.Store

@@ -213,7 +213,7 @@ func (p *Planner) estimateScript(ctx context.Context, e *Estimated) (*Estimated,
 	})
 	e.Definitions.Hash = Digest(hashes)
 	if err == nil {
-		err = p.Placeholders.Check(e.Analysis.Placeholders)
+		err = p.Placeholders.Of(e.Caller).Check(e.Analysis.Placeholders)
 	}
 	return e, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -29,11 +30,14 @@ type Client struct {
 	// Locate gives the project and its profiles. It is asked at each new
 	// connection, so that a long-lived client follows the config.
 	Locate func() (project files.Project, profiles []string, err error)
+	// Dial, if set, reaches a console in place of the project's sockets.
+	Dial func(ctx context.Context, profile string) (io.ReadWriteCloser, error)
 	// Part receives the file that export sends.
 	Part func(Part) error
 
-	mu   sync.Mutex
-	idle map[string][]*conn
+	mu     sync.Mutex
+	idle   map[string][]*conn
+	closed bool
 }
 
 // Call sends one request to a profile's console, and hands the answer to use,
@@ -97,6 +101,8 @@ func (c *Client) Find(profile string) (stem string, err error) {
 func (c *Client) choose(asked string) (project files.Project, profile string, err error) {
 	project, profiles, err := c.Locate()
 	switch {
+	case api.ForAgent(err):
+		return project, "", err
 	case err != nil:
 		return project, "", api.Errorf(api.Usage, "%v", err)
 	case len(profiles) == 0:
@@ -114,7 +120,14 @@ func (c *Client) connect(ctx context.Context, asked string) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	stream, _, err := socket.Find(project, profile)
+	limited, cancel := context.WithTimeout(ctx, helloTimeout)
+	defer cancel()
+	var stream io.ReadWriteCloser
+	if c.Dial != nil {
+		stream, err = c.Dial(limited, profile)
+	} else {
+		stream, _, err = socket.Find(project, profile)
+	}
 	if err != nil {
 		return nil, withKind(err)
 	}
@@ -123,8 +136,6 @@ func (c *Client) connect(ctx context.Context, asked string) (*conn, error) {
 		return nil, err
 	}
 	link := newConn(stream)
-	limited, cancel := context.WithTimeout(ctx, helloTimeout)
-	defer cancel()
 	if _, err := link.call(limited, MethodHello, hello, nil); err != nil {
 		link.close()
 		if ctx.Err() == nil && limited.Err() != nil {
@@ -152,7 +163,7 @@ func (c *Client) takeIdle(profile string) *conn {
 func (c *Client) keep(profile string, link *conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.idle[profile]) == maxIdle {
+	if c.closed || len(c.idle[profile]) == maxIdle {
 		link.close()
 		return
 	}
@@ -160,4 +171,16 @@ func (c *Client) keep(profile string, link *conn) {
 		c.idle = map[string][]*conn{}
 	}
 	c.idle[profile] = append(c.idle[profile], link)
+}
+
+// Close hangs up each connection once no call uses it.
+func (c *Client) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, idle := range c.idle {
+		for _, link := range idle {
+			link.close()
+		}
+	}
+	c.idle, c.closed = nil, true
 }

@@ -7,7 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
+	"io"
 	"strconv"
 
 	"github.com/locksql/locksql/proxy/socket"
@@ -21,13 +21,13 @@ var errUnsent = errors.New("the console has closed the connection")
 
 // conn carries one call at a time to a console. Closing it cancels the call.
 type conn struct {
-	socket net.Conn
+	socket io.ReadWriteCloser
 	reader *bufio.Reader
 	lastID int64
 	line   []byte
 }
 
-func newConn(stream net.Conn) *conn {
+func newConn(stream io.ReadWriteCloser) *conn {
 	return &conn{socket: stream, reader: bufio.NewReaderSize(stream, 64<<10)}
 }
 

@@ -27,6 +27,10 @@ func (c *client) dispatch(ctx context.Context, message request, output mask.Outp
 		wait := time.Duration(min(max(waitMS, 0), maxWait.Milliseconds())) * time.Millisecond
 		return proxy.Call{Caller: c.claiming(claim), Wait: wait, Output: output}
 	}
+	// The session is the whole team's, and the port's password would outlive a token.
+	if c.caller.Kind == ticket.Token && (message.Method == rpc.MethodLogout || message.Method == rpc.MethodPort) {
+		return nil, api.Errorf(api.Usage, "%s is only for the gateway's own machine", message.Method)
+	}
 	switch message.Method {
 	case rpc.MethodQuery:
 		return with(message, func(p rpc.QueryParams) (api.Result, error) {
@@ -66,7 +70,7 @@ func (c *client) dispatch(ctx context.Context, message request, output mask.Outp
 	case rpc.MethodSearch:
 		return with(message, func(p api.SearchRequest) (api.Result, error) { return gate.Browser.Search(ctx, c.caller, p) })
 	case rpc.MethodStatus:
-		return with(message, func(rpc.NoParams) (api.Result, error) { return gate.Status(), nil })
+		return with(message, func(rpc.NoParams) (api.Result, error) { return gate.StatusFor(c.caller), nil })
 	case rpc.MethodPIIList:
 		return with(message, func(p api.RulesRequest) (api.Result, error) { return gate.Rules(ctx, p) })
 	case rpc.MethodPIIAdd:

@@ -27,9 +27,14 @@ const (
 // Serve answers clients until ctx ends.
 func Serve(ctx context.Context, listener *socket.Listener, gate *proxy.Gate) {
 	listener.Serve(ctx, func(ctx context.Context, conn net.Conn, peer socket.Peer) {
-		c := &client{gate: gate, conn: conn, caller: peer.Requester()}
-		_ = rpc.ServeLines(ctx, conn, maxCalls, c.handle) // however the stream ends, the client is gone
+		ServeConn(ctx, conn, peer.Requester(), gate)
 	})
+}
+
+// ServeConn answers one client. The caller closes the connection.
+func ServeConn(ctx context.Context, conn net.Conn, caller ticket.Requester, gate *proxy.Gate) {
+	c := &client{gate: gate, conn: conn, caller: caller}
+	_ = rpc.ServeLines(ctx, conn, maxCalls, c.handle) // however the stream ends, the client is gone
 }
 
 type client struct {

@@ -35,6 +35,10 @@ type Agent struct {
 	// timeout is the entry's time limit in milliseconds, where it has one.
 	timeout int
 	note    string
+	// token is how its entry for a gateway names the variable that holds the token.
+	token string
+	// serversKey is where its JSON has the servers, if not under mcpServers.
+	serversKey string
 }
 
 // fileNames are the files of MCP servers and of instructions. The second may be empty.
@@ -45,7 +49,7 @@ func All() []Agent {
 	const claudeSkill = ".claude/skills/locksql/SKILL.md"
 	return []Agent{
 		{
-			Name: "claude", Title: "Claude Code", homeVariable: "CLAUDE_CONFIG_DIR", homeFolder: ".claude/",
+			Name: "claude", Title: "Claude Code", homeVariable: "CLAUDE_CONFIG_DIR", homeFolder: ".claude/", token: "${LOCKSQL_TOKEN}",
 			inProject: fileNames{".mcp.json", claudeSkill}, inHome: fileNames{".claude.json", claudeSkill},
 			head: "---\nname: locksql\ndescription: " + purpose + "\n---\n\n",
 			note: `accept the locksql server when it asks. ` +
@@ -58,7 +62,7 @@ func All() []Agent {
 			note:      "it reads .codex/config.toml only in a project that you trust.",
 		},
 		{
-			Name: "cursor", Title: "Cursor", root: "${workspaceFolder}",
+			Name: "cursor", Title: "Cursor", root: "${workspaceFolder}", token: "${env:LOCKSQL_TOKEN}",
 			inProject: fileNames{".cursor/mcp.json", ".cursor/rules/locksql.mdc"},
 			inHome:    fileNames{servers: ".cursor/mcp.json"},
 			head:      "---\ndescription: " + purpose + "\nalwaysApply: false\n---\n\n",
@@ -68,7 +72,12 @@ func All() []Agent {
 			Name: "gemini", Title: "Gemini CLI", homeVariable: "GEMINI_CLI_HOME", timeout: timeoutSeconds * 1000,
 			inProject: fileNames{".gemini/settings.json", "GEMINI.md"},
 			inHome:    fileNames{".gemini/settings.json", ".gemini/GEMINI.md"},
-			note:      "/mcp shows the server once you trust the folder.",
+			note:      "/mcp shows the server once you trust the folder.", token: "${LOCKSQL_TOKEN}",
+		},
+		{
+			Name: "vscode", Title: "VS Code", root: "${workspaceFolder}", token: "${env:LOCKSQL_TOKEN}", serversKey: "servers",
+			inProject: fileNames{".vscode/mcp.json", ".github/copilot-instructions.md"},
+			note:      "start the locksql server from .vscode/mcp.json, and trust it.",
 		},
 	}
 }
@@ -94,6 +103,7 @@ func Named(names []string) ([]Agent, error) {
 }
 
 // Installed lists the agents that have a program in PATH or a folder of their own.
+// One that is wired only in a project is never taken for installed, since an editor need not be an agent.
 func Installed() []Agent {
 	return slices.DeleteFunc(All(), func(agent Agent) bool {
 		_, noProgram := exec.LookPath(agent.Name)
@@ -101,7 +111,7 @@ func Installed() []Agent {
 		if noFolder == nil {
 			_, noFolder = os.Stat(folder)
 		}
-		return noProgram != nil && noFolder != nil && os.Getenv(agent.homeVariable) == ""
+		return agent.inHome.servers == "" || noProgram != nil && noFolder != nil && os.Getenv(agent.homeVariable) == ""
 	})
 }
 
@@ -144,6 +154,8 @@ func Scope(project files.Project) string {
 // Note is what the user has left to do.
 func (a Agent) Note(entry Entry) string {
 	switch {
+	case entry.URL != "":
+		return "start it with " + tokenVariable + " in its environment; " + a.note
 	case entry.Project.Root == "":
 		return "restart it."
 	case a.usesTOML():

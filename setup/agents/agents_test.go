@@ -138,11 +138,11 @@ func FuzzAddJSON(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		if found, err := findJSON(bytes.Clone(text)); found != nil || err != nil {
+		if found, err := findJSON(bytes.Clone(text), "mcpServers"); found != nil || err != nil {
 			return
 		}
-		if merged, err := addJSON(text, server{Command: "x"}); err == nil {
-			if found, err := findJSON(merged); err != nil || found == nil || found.Command != "x" {
+		if merged, err := addJSON(text, "mcpServers", server{Command: "x"}); err == nil {
+			if found, err := findJSON(merged, "mcpServers"); err != nil || found == nil || found.Command != "x" {
 				t.Errorf("%q became %q: %v", text, merged, err)
 			}
 		}

@@ -19,6 +19,9 @@ const timeoutSeconds = 600
 // runtimeVariable moves the sockets, so the MCP server must get it as the console does.
 const runtimeVariable = "LOCKSQL_RUNTIME_DIR"
 
+// tokenVariable holds the token for a gateway, so that no file need.
+const tokenVariable = "LOCKSQL_TOKEN"
+
 // Entry says how an agent starts the MCP server. It holds absolute paths,
 // since clients change the working directory and strip the environment.
 type Entry struct {
@@ -27,6 +30,8 @@ type Entry struct {
 	Project files.Project
 	// Portable leaves out every path, for files that a team commits.
 	Portable bool
+	// URL, if set, is a gateway's MCP address, which the agent calls in place of a program.
+	URL string
 }
 
 // NewEntry is the entry that runs this program.
@@ -45,8 +50,13 @@ func NewEntry(project files.Project) (Entry, error) {
 }
 
 type server struct {
-	Command string            `json:"command" toml:"command"`
-	Args    []string          `json:"args" toml:"args"`
+	Type string `json:"type,omitempty" toml:"-"`
+	URL  string `json:"url,omitempty" toml:"url"`
+	// HTTPURL is URL for Gemini CLI, whose older releases take that for the SSE transport.
+	HTTPURL string            `json:"httpUrl,omitempty" toml:"-"`
+	Headers map[string]string `json:"headers,omitempty" toml:"-"`
+	Command string            `json:"command,omitempty" toml:"command"`
+	Args    []string          `json:"args,omitempty" toml:"args"`
 	Env     map[string]string `json:"env,omitempty" toml:"env"`
 	// EnvVars names the variables that Codex passes on from its own environment.
 	EnvVars []string `json:"-" toml:"env_vars"`
@@ -54,6 +64,15 @@ type server struct {
 }
 
 func (e Entry) server(agent Agent) server {
+	if e.URL != "" {
+		s := server{Headers: map[string]string{"Authorization": "Bearer " + agent.token}, Timeout: agent.timeout}
+		if agent.Name == "gemini" {
+			s.HTTPURL = e.URL
+		} else {
+			s.Type, s.URL = "http", e.URL
+		}
+		return s
+	}
 	s, root := server{Command: "locksql", Args: []string{"mcp"}, Timeout: agent.timeout}, agent.root
 	if !e.Portable {
 		s.Command, root = e.Program, cmp.Or(e.Project.Root, root)
@@ -93,6 +112,10 @@ func (s server) check(project files.Project) error {
 }
 
 func (s server) toml() string {
+	if s.URL != "" {
+		return fmt.Sprintf("[mcp_servers.locksql]\nurl = %s\nbearer_token_env_var = %q\ntool_timeout_sec = %d\n",
+			Quote(s.URL), tokenVariable, timeoutSeconds)
+	}
 	args := make([]string, len(s.Args))
 	for i, arg := range s.Args {
 		args[i] = Quote(arg)

@@ -37,12 +37,12 @@ func parseJSON(text []byte) (hujson.Value, error) {
 	return root, nil
 }
 
-func findJSON(text []byte) (*server, error) {
+func findJSON(text []byte, key string) (*server, error) {
 	root, err := parseJSON(text)
 	if err != nil {
 		return nil, err
 	}
-	entry := root.Find("/mcpServers/locksql")
+	entry := root.Find("/" + key + "/locksql")
 	if entry == nil {
 		return nil, nil
 	}
@@ -52,7 +52,7 @@ func findJSON(text []byte) (*server, error) {
 	return found, nil
 }
 
-func addJSON(text []byte, s server) ([]byte, error) {
+func addJSON(text []byte, key string, s server) ([]byte, error) {
 	root, err := parseJSON(text)
 	if err != nil {
 		return nil, err
@@ -69,12 +69,12 @@ func addJSON(text []byte, s server) ([]byte, error) {
 			unit = before[at+1:]
 		}
 	}
-	if root.Find("/mcpServers") == nil {
-		addMember(top, "mcpServers", &hujson.Object{}, likeLinesOf(text, "\n"), unit)
+	if root.Find("/"+key) == nil {
+		addMember(top, key, &hujson.Object{}, likeLinesOf(text, "\n"), unit)
 	}
-	servers, isObject := root.Find("/mcpServers").Value.(*hujson.Object)
+	servers, isObject := root.Find("/" + key).Value.(*hujson.Object)
 	if !isObject {
-		return nil, errors.New("mcpServers is not an object")
+		return nil, errors.New(key + " is not an object")
 	}
 	encoded, err := json.MarshalIndent(s, unit+unit, unit)
 	if err != nil {

@@ -22,6 +22,9 @@ func (a Agent) siteFor(project files.Project) (site, error) {
 	if project.Root != "" {
 		return site{fileNames: a.inProject, root: project.Root}, nil
 	}
+	if a.inHome.servers == "" {
+		return site{}, fmt.Errorf("%s is wired for one project at a time", a.Title)
+	}
 	s := site{fileNames: a.inHome, shownAs: "~"}
 	root, err := os.UserHomeDir()
 	moved := os.Getenv(a.homeVariable)

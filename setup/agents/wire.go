@@ -2,6 +2,8 @@ package agents
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -36,13 +38,17 @@ func (a Agent) Wire(entry Entry) (changes []Change, err error) {
 		return nil, err
 	}
 	addServer := func(old []byte, _ bool) ([]byte, error) {
-		if found, err := a.parse(old); found != nil || err != nil {
+		found, err := a.parse(old)
+		if found != nil && entry.URL != "" && found.URL+found.HTTPURL != entry.URL {
+			err = errors.New("it has another entry for locksql: delete that, and run this again")
+		}
+		if found != nil || err != nil {
 			return nil, err
 		}
 		if a.usesTOML() {
 			return addTOML(old, entry.server(a))
 		}
-		return addJSON(old, entry.server(a))
+		return addJSON(old, a.key(), entry.server(a))
 	}
 	for _, file := range []struct {
 		name string
@@ -87,8 +93,10 @@ func (a Agent) parse(text []byte) (*server, error) {
 	if a.usesTOML() {
 		return findTOML(text)
 	}
-	return findJSON(text)
+	return findJSON(text, a.key())
 }
+
+func (a Agent) key() string { return cmp.Or(a.serversKey, "mcpServers") }
 
 // Append adds a block to a text after an empty line, with the text's own line ends.
 func Append(text []byte, block string) []byte {
