@@ -12,11 +12,12 @@ var (
 	forbidden = map[syntax.Dialect]string{
 		syntax.Postgres: `pg_sleep* pg_read_* pg_ls_* pg_stat_file pg_file_* pg_logdir_ls lo_* loread lowrite dblink*
 			postgres_fdw_* query_to_xml* cursor_to_xml* table_to_xml* schema_to_xml* database_to_xml* ts_stat
-			ts_rewrite crosstab* connectby xpath_table set_config setseed setval currval lastval pg_advisory_*
+			ts_rewrite crosstab* connectby set_config setseed setval currval lastval pg_advisory_*
+			xpath_table xpath_string xpath_number xpath_bool xpath_nodeset xpath_list
 			pg_try_advisory_* pg_notify pg_terminate_backend pg_cancel_backend pg_reload_conf pg_rotate_logfile
 			pg_promote pg_switch_wal pg_log_* pg_backup_* pg_start_backup pg_stop_backup pg_create_* pg_drop_*
 			pg_copy_* pg_logical_* pg_replication_* pg_wal_replay_* pg_stat_reset* pg_export_snapshot
-			pg_import_system_collations get_raw_page http http_* xslt_process xpath_* crypt decrypt* pgp_* derive_key crypto_*
+			pg_import_system_collations get_raw_page http http_* xslt_process crypt decrypt* pgp_* derive_key crypto_*
 			populate_record st_addband st_generatepoints st_hexagongrid st_squaregrid`,
 		syntax.MySQL: `sleep benchmark load_file get_lock release_lock release_all_locks is_free_lock is_used_lock
 			last_insert_id master_pos_wait master_gtid_wait source_pos_wait wait_for_executed_gtid_set

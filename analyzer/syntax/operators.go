@@ -28,7 +28,7 @@ type levels struct{ postgres, mysql, sqlite level }
 
 // postgresOperators are the built-in and common extension operators that share one level.
 const postgresOperators = `~ ~* !~ !~* ~~ ~~* !~~ !~~* # #> #>> #- @> <@ ? ?| ?& @? @@ ^@ -|- &< &> <<= >>= <-> <#> ~=
-	<% %> <<| |>> &<| |&> ## ?- ?# ?-| ?|| <^ >^ ~<~ ~<=~ ~>=~ ~>~`
+	<% %> <<| |>> &<| |&> ## ?- ?# ?-| ?|| <^ >^ ~<~ ~<=~ ~>=~ ~>~ <+> <~> <%> <<% %>> <<-> <->> <<<-> <->>> <<->> &&& |=|`
 
 func infixLevels(key string) levels {
 	switch key {

@@ -216,6 +216,8 @@ func TestExtensionsCountAsBuiltIns(t *testing.T) {
 			CREATE EXTENSION dblink; CREATE FUNCTION round(float8, int) RETURNS int LANGUAGE sql AS 'SELECT 42'`)
 		f.wantRows(f.query(`SELECT similarity(country, 'be'), 'be' <% country, far.unaccent('é'), country::citext = 'be',
 			hstore('k', country) -> 'k', nlevel('a.b'::ltree), round(1.25, 1) FROM customers WHERE id = 1`), `[["1",true,"e",true,"BE",2,"1.3"]]`)
+		f.wantRows(f.query("SELECT 'be' <<% country, 'be' <<-> country FROM customers WHERE id = 1"), `[[true,"0"]]`)
+		f.want(f.query("SELECT country <+> country FROM customers"), "E_FUNCTION")
 		f.want(f.plan("SELECT similarity(email, 'ann') FROM customers LIMIT 1"), "E_MASKED_EXPRESSION")
 		f.want(f.query("SELECT similarity(note, 'ann') FROM customers"), "pending")
 		f.want(f.query("SELECT xslt_process('a', 'b')"), "E_FORBIDDEN")
