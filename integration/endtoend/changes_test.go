@@ -68,3 +68,17 @@ func TestAConsoleThatIsKilledLeavesNoHalfScript(t *testing.T) {
 		}
 	})
 }
+
+func TestAMigrationMayConvertAColumnThatTheLastOneMade(t *testing.T) {
+	project := drive.NewProject(t, drive.Profile(servers.Get(t, "postgres").Create(t, shop), servers.Admin, `tier = "ddl"`))
+	console := project.Console()
+	for _, script := range []string{
+		"CREATE TYPE old AS ENUM ('a'); CREATE TABLE posts (id integer PRIMARY KEY, state old)",
+		"CREATE TYPE next AS ENUM ('a', 'b'); ALTER TABLE posts ALTER state TYPE next USING state::text::next; DROP TYPE old",
+	} {
+		project.Write("next.sql", script)
+		pending := want(t, project.CLI("apply", "--wait", "0s", "next.sql"), "pending", "")
+		console.Decide("y")
+		want(t, project.CLI("run", pending.Ticket), "ok", "")
+	}
+}

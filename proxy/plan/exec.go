@@ -210,8 +210,8 @@ func (r *runner) transact(ctx context.Context, steps []*Checked) error {
 	current, err := r.Schemas.Get(ctx, r.whole.DB)
 	if err == nil && r.whole.Undo != nil {
 		current, err = r.Schemas.Current(ctx, r.whole.DB)
-	} else if err == nil && r.committed > 0 {
-		// The transaction may have the only connection, so the columns that the script has made are scanned first.
+	} else if err == nil && r.whole.Tier() >= syntax.TierDDL {
+		// The transaction may have the only connection, so the new columns that its later steps may need are scanned first.
 		current, err = current.ScanFor(ctx, r.whole.SQL)
 	}
 	if err != nil {

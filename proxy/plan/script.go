@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -78,13 +79,19 @@ func (p *Planner) analyseScript(ctx context.Context, snapshot *schema.Snapshot, 
 	return whole, nil
 }
 
+// setsSession only picks the words of a refusal, for the lines with which migration files often start.
+var setsSession = regexp.MustCompile(`(?i)^(SET|PRAGMA)\b`)
+
 func (p *Planner) analyseStep(
 	ctx context.Context, foreseen *schema.Snapshot, step Request, tidied syntax.Tidied, unsure bool,
 ) (*Analysed, error) {
 	switch parsed := tidied.Statement; {
+	case setsSession.MatchString(step.SQL):
+		return nil, refusal.New(refusal.Forbidden, "a script cannot set up its session").WithHint("leave it out: " +
+			"locksql sets the timeouts and the encoding, and foreign keys stay enforced, except during SQLite's DDL")
 	case tidied.Err != nil:
 		return nil, tidied.Err
-	case parsed == nil || parsed.Tier == syntax.TierRead || parsed.Verb == "SET":
+	case parsed == nil || parsed.Tier == syntax.TierRead:
 		return nil, refusal.New(refusal.StatementKind, "a script holds only writes and DDL").
 			WithHint("leave it out; send a read with query")
 	case !step.isForeseen:
