@@ -53,7 +53,7 @@ func (c *console) decideChange(ctx context.Context, change *policy.Change) (appl
 	if change.First() {
 		yes, err = c.confirmFirst(ctx, change.To)
 	} else {
-		lines := append(heading("The files of %s have changed", c.Profile), changeLines(change)...)
+		lines := append(heading("Proposed changes to the policy of %s", c.Profile), changeLines(change)...)
 		yes, err = c.screen.Confirm(ctx, applyChanges, lines...)
 	}
 	if err != nil {
