@@ -112,7 +112,7 @@ func (c *Checked) maskFacts() (facts []ticket.Line) {
 			line(ticket.Warning, "probe: hidden values can steer it, through %s", listed(c.Analysis.Reasons())))
 	}
 	if c.Analysis.Run != c.SQL && !c.Analysis.Reviewed && !c.Analysis.Explain && !c.Analysis.OnlyStructure &&
-		!c.Analysis.OnlyCounts() && c.Analysis.Pinned == nil && c.Undo == nil {
+		!c.Analysis.OnlyCounts() && c.Analysis.Pinned == nil {
 		facts = append(facts, line(ticket.Dim, "runs with added sort keys or index hints, which hide the rows' stored order"))
 	}
 	touched := "PII columns: " + strings.Join(uses, ", ")
