@@ -54,6 +54,9 @@ func (r *Requests) Propose(ctx context.Context, caller ticket.Requester, text st
 	sides := keyAndValue().FindStringSubmatch(proposal.Text)
 	if sides != nil {
 		request, err := r.parse(ctx, sides[1], sides[2])
+		if request != nil && caller.Kind == ticket.Token && r.gate.Profile().SecondPerson {
+			err = policy.ErrHumanOnly // or the token's owner could apply it alone
+		}
 		switch {
 		case errors.Is(err, policy.ErrHumanOnly):
 			next = "It is only a note for the human (" + err.Error() + "). Ask the user to make that edit."

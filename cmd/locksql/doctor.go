@@ -32,6 +32,10 @@ func doctorCommand() *cobra.Command {
 	fail := func(cmd *cobra.Command, err error) error { return lockFailure(cmd, os.Args, usageError(err)) }
 	cmd.SetFlagErrorFunc(fail)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if gateway, err := target.gateway(); gateway != nil || err != nil {
+			checks := doctor.Gateway(cmd.Context(), target.client())
+			return (&diagnosis{Lock: lockName, OK: doctor.OK(checks), Fixed: []string{}, Checks: checks}).print(cmd, target.asJSON)
+		}
 		// A config that does not load is a finding; a project or a lock that is not there is a mistake.
 		project, profiles, err := target.locate()
 		_, noProject := os.Stat(target.project)

@@ -3,7 +3,8 @@
 // It only authenticates and relays. A connection (conn.go) is a stranger until it shows a token (tokens.go,
 // agents.go), over HTTP (http.go, mcp.go) or in a database's own login (postgres.go, mysql.go). The gateway then hands
 // the lock's console a connection through its socket.Door, and vouches for the token on it. The console's front ends
-// serve that as they serve a local client. No byte of a stranger's reaches a console, and nothing here decides.
+// serve that as they serve a local client. Of a stranger's messages only a request to cancel is passed on, and
+// nothing here decides.
 package gateway
 
 import (

@@ -16,6 +16,11 @@ const stateTime = 2 * time.Second
 
 // serveMetrics gives Prometheus counts and nothing else: no statement, no table, and no token's name.
 func (g *Gateway) serveMetrics(w http.ResponseWriter, r request) {
+	// They would tell an agent of the others' work, and of how long its own statements took.
+	if len(r.agent.Locks) > 0 {
+		http.Error(w, "the metrics need a token from `lox token add NAME --metrics`", http.StatusForbidden)
+		return
+	}
 	ctx, cancel := context.WithTimeout(r.Context(), stateTime)
 	defer cancel()
 	samples := map[string]string{}

@@ -53,6 +53,7 @@ func (l *lock) Ask(ctx context.Context, question terminal.Question) ([]byte, err
 	open, fromPage := l.owner.page.Post(ctx, l.name, question)
 	answer, err := l.askTerminal(open, question)
 	if errors.Is(err, terminal.ErrClosed) {
+		l.main.Show(terminal.Message{Lines: []terminal.Line{terminal.Yellow.Line("a question waits on the page")}})
 		<-open.Done() // there is no terminal
 	}
 	first, answered := fromPage()

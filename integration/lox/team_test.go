@@ -189,11 +189,14 @@ func TestATokenHasItsLocksItsTierAndItsTime(t *testing.T) {
 	testkit.Contains(t, fmt.Sprint(driver.Exec(t.Context(), write).Close()), "E_TIER")
 	want(t, reader.CLI("export", "--output", "all.csv", read), "ok", "")
 	testkit.Contains(t, reader.Read("all.csv"), "1,<redacted>")
-	want(t, reader.MCP().Call("query", map[string]any{"sql": read}), "ok", rows)
+	overStdio := reader.MCP()
+	want(t, overStdio.Call("query", map[string]any{"sql": read}), "ok", rows)
+	testkit.Contains(t, reader.Run("doctor").Stdout, "reaches the profile dev", "0 failed")
 
 	// Nothing of a statement, and no name, is in the metrics.
 	s.answers(http.StatusOK, "/healthz", "", "")
 	s.answers(http.StatusUnauthorized, "/metrics", "", "")
+	s.answers(http.StatusForbidden, "/metrics", reader.token, "")
 	metrics := s.answers(http.StatusOK, "/metrics", scraper.token, "")
 	testkit.Contains(t, metrics, `locksql_events_total{lock="sql-dev",event="run"} 3`, `locksql_lock_up{lock="sql-other"} 1`)
 	lacks(t, metrics, "customers", "reader")
@@ -213,7 +216,8 @@ func TestATokenHasItsLocksItsTierAndItsTime(t *testing.T) {
 		}
 	}
 	testkit.NoError(t, os.WriteFile(path, []byte(saved), 0o600))
-	want(t, reader.Query(read), "ok", rows)
+	// It finds out by itself that the connection which it kept has ended.
+	want(t, overStdio.Call("query", map[string]any{"sql": read}), "ok", rows)
 }
 
 func TestStrangersGetLittleAndLockNobodyOut(t *testing.T) {
@@ -268,7 +272,7 @@ func TestABusyTokenLeavesAConnectionAndASignalDrains(t *testing.T) {
 	shop := newShop(t, catalog.Postgres, `limits.lock_timeout = "2m"`, `limits.statement_timeout = "2m"`)
 	shop.db.Exec(t, "CREATE TABLE slow (id integer); INSERT INTO slow VALUES (7); GRANT SELECT ON slow TO PUBLIC")
 	s := shop.listen()
-	busy, other := s.member("busy"), s.member("other")
+	busy, other, scraper := s.member("busy"), s.member("other"), s.member("scraper", "--metrics")
 	const slow = "SELECT id FROM slow"
 	want(t, busy.Query(slow), "ok", "[[7]]")
 	s.db.Exec(t, "BEGIN; LOCK TABLE slow")
@@ -281,7 +285,7 @@ func TestABusyTokenLeavesAConnectionAndASignalDrains(t *testing.T) {
 		})
 	}
 	testkit.Eventually(t, "all four wait, two of them in the database", func() bool {
-		_, metrics := s.fetch("/metrics", other.token, "")
+		_, metrics := s.fetch("/metrics", scraper.token, "")
 		var open int
 		_, _ = fmt.Sscan(regexp.MustCompile(`(?s).*\nlocksql_connections `).ReplaceAllString(metrics, ""), &open)
 		return open >= 5 && strings.Contains(metrics, `in_use{lock="sql-dev"} 2`)
@@ -344,6 +348,7 @@ func TestApproversHaveTheirLocksAndAreNotTheOwner(t *testing.T) {
 	testkit.Eventually(t, "both locks listen", func() bool { return strings.Count(s.Read("output"), "Listening") == 2 })
 	bot, b := s.member("bot", "--owner", "Ann", "--lock", "sql-dev"), newBrowser(t)
 	want(t, bot.Query(read+" WHERE 'a literal' <> ''"), "ok", rows)
+	testkit.Contains(t, bot.CLI("request", "auto.write=auto").JSON, "only a note")
 	ticket := want(t, bot.Query(write), "pending", "").Ticket
 
 	s.enrol(b, "ann")
@@ -402,5 +407,37 @@ func TestInitWiresAgentsToAGatewayWithNoToken(t *testing.T) {
 		"http://lox.example.org": "use https", "https://ann:pw@lox.example.org": "no user", "https://other.example.org": "another entry",
 	} {
 		testkit.Contains(t, ann.Run("init", "--url", url, "claude").Stderr, reason)
+	}
+}
+
+func TestTokensTakeTurnsAtTransactions(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, catalog.Postgres, "limits.connections = 2").listen()
+	busy, other := s.member("busy").dsn(), s.member("other").dsn()
+	begun := make(chan *pgconn.PgConn, 8)
+	begin := func(dsn string) *pgconn.PgConn {
+		driver := testkit.Get(pgconn.Connect(t.Context(), dsn))(t)
+		go func() {
+			if driver.Exec(t.Context(), "BEGIN ISOLATION LEVEL REPEATABLE READ; "+read).Close() == nil {
+				begun <- driver
+			}
+		}()
+		return driver
+	}
+	// One transaction has the only connection that can be kept, and five more of that token wait.
+	for range 6 {
+		begin(busy)
+	}
+	first := <-begun
+	want(t, s.Query(read), "ok", rows)
+	late := begin(other)
+	for before, current := 0, first; current != late; before++ {
+		if before == 5 {
+			t.Fatal("the other token waits for all of the busy one's transactions")
+		}
+		// A request in between gives the late one time to reach the queue.
+		want(t, s.Query(read), "ok", rows)
+		testkit.NoError(t, current.Exec(t.Context(), "COMMIT").Close())
+		current = <-begun
 	}
 }

@@ -22,6 +22,12 @@ func (s *Session) takeHold(ctx context.Context) (release func(), err error) {
 	if size < 1 {
 		return nil, ErrSingleConnection
 	}
+	// Each token has one place in the queue, so they take turns.
+	leaveQueue, err := takeOwn(ctx, &s.holdQueues, 1)
+	if err != nil {
+		return nil, err
+	}
+	defer leaveQueue()
 	return s.holds.take(ctx, size)
 }
 

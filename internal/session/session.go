@@ -62,8 +62,8 @@ type Session struct {
 
 	// slots counts the connections in use, and holds those of them that a transaction or a stream keeps.
 	slots, holds semaphore
-	// shares holds a semaphore for each token.
-	shares sync.Map
+	// shares and holdQueues have a semaphore for each token, in front of those two.
+	shares, holdQueues sync.Map
 
 	// sources is used by one login at a time.
 	sources sources

@@ -8,6 +8,7 @@ import (
 
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/policy"
+	"github.com/locksql/locksql/internal/session"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/report"
@@ -35,7 +36,7 @@ type Tickets struct {
 // Open gives t an id and starts to get it decided. It returns at once, since how long
 // the subject's checks take must not show.
 func (ts *Tickets) Open(t *Ticket) error {
-	ctx, withdraw := context.WithCancelCause(context.Background())
+	ctx, withdraw := context.WithCancelCause(session.WithCaller(context.Background(), t.Caller.Principal))
 	t.ID, t.created, t.owner, t.withdraw, t.done = ticket.NewID(), time.Now(), ts, withdraw, make(chan struct{})
 	record := t.record(audit.Pending)
 	dropped, err := ts.admit(t, &ts.Report.Profile().Limits)

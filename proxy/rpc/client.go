@@ -35,6 +35,8 @@ type Client struct {
 	// Part receives the file that export sends.
 	Part func(Part) error
 
+	overNetwork bool
+
 	mu     sync.Mutex
 	idle   map[string][]*conn
 	closed bool
@@ -63,6 +65,10 @@ func (c *Client) call(ctx context.Context, profile string, method Method, encode
 			return err
 		}
 		link, fresh := c.takeIdle(profile), false
+		// Unlike a local socket, a network takes a request for a peer that has gone, and leaves its fate unknown.
+		if link != nil && c.overNetwork && greet(ctx, link) != nil {
+			continue
+		}
 		if link == nil {
 			if link, err = c.connect(ctx, profile); err != nil {
 				return err
@@ -120,33 +126,35 @@ func (c *Client) connect(ctx context.Context, asked string) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	limited, cancel := context.WithTimeout(ctx, helloTimeout)
-	defer cancel()
 	var stream io.ReadWriteCloser
 	if c.Dial != nil {
-		stream, err = c.Dial(limited, profile)
+		stream, err = c.Dial(ctx, profile)
 	} else {
 		stream, _, err = socket.Find(project, profile)
 	}
 	if err != nil {
 		return nil, withKind(err)
 	}
-	hello, err := json.Marshal(HelloParams{ProtocolMajor: ProtocolMajor, Client: "locksql " + version.Current})
-	if err != nil {
-		return nil, err
-	}
 	link := newConn(stream)
-	if _, err := link.call(limited, MethodHello, hello, nil); err != nil {
+	return link, greet(ctx, link)
+}
+
+// greet closes a connection whose console does not answer in this protocol.
+func greet(ctx context.Context, link *conn) error {
+	hello, _ := json.Marshal(HelloParams{ProtocolMajor: ProtocolMajor, Client: "locksql " + version.Current}) // plain data
+	limited, cancel := context.WithTimeout(ctx, helloTimeout)
+	defer cancel()
+	_, err := link.call(limited, MethodHello, hello, nil)
+	if err != nil {
 		link.close()
-		if ctx.Err() == nil && limited.Err() != nil {
-			return nil, errNoHello
-		}
-		if errors.Is(err, errUnsent) {
-			err = socket.ErrDenied // a console hangs up at once on an account that it does not admit
-		}
-		return nil, err
 	}
-	return link, nil
+	switch {
+	case err != nil && ctx.Err() == nil && limited.Err() != nil:
+		return errNoHello
+	case errors.Is(err, errUnsent):
+		return socket.ErrDenied // a console hangs up at once on an account that it does not admit
+	}
+	return err
 }
 
 func (c *Client) takeIdle(profile string) *conn {

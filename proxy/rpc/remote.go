@@ -113,7 +113,7 @@ func (g *Gateway) Locks(ctx context.Context) (locks Locks, err error) {
 	}
 	locks = slices.DeleteFunc(locks, func(l Lock) bool { return g.instance != "" && l.Name != g.instance })
 	if len(locks) == 0 {
-		return nil, api.Errorf(api.Usage, "the gateway has no lock %s that this token may use", g.instance)
+		return nil, api.Errorf(api.Usage, "%s", strings.TrimSpace("this token may use no lock "+g.instance))
 	}
 	return locks, nil
 }
@@ -122,6 +122,7 @@ func (g *Gateway) Locks(ctx context.Context) (locks Locks, err error) {
 func (g *Gateway) Client() *Client {
 	var known atomic.Pointer[Locks]
 	return &Client{
+		overNetwork: true,
 		Locate: func() (files.Project, []string, error) {
 			locks, err := g.Locks(context.Background())
 			if err == nil {
@@ -130,6 +131,8 @@ func (g *Gateway) Client() *Client {
 			return files.Project{}, locks.Profiles(), err
 		},
 		Dial: func(ctx context.Context, profile string) (io.ReadWriteCloser, error) {
+			ctx, cancel := context.WithTimeout(ctx, helloTimeout)
+			defer cancel()
 			body, err := g.get(ctx, known.Load().Serving(profile).Name, http.StatusSwitchingProtocols)
 			stream, upgraded := body.(io.ReadWriteCloser)
 			if err == nil && !upgraded {

@@ -11,6 +11,7 @@ import (
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/system"
 	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/proxy/rpc"
 	"github.com/locksql/locksql/setup/agents"
 )
 
@@ -65,6 +66,23 @@ func Run(ctx context.Context, options Options) []Check {
 		e.checkProject()
 	}
 	e.checkProfiles(ctx)
+	return e.checks
+}
+
+// Gateway takes the place of Run for an agent that has only a gateway's address and a token.
+func Gateway(ctx context.Context, client *rpc.Client) []Check {
+	e := &exam{}
+	overview, err := client.Overview(ctx, "")
+	if err != nil {
+		e.add(Fail, "gateway", err.Error(), "check LOCKSQL_URL and LOCKSQL_TOKEN", nil)
+	}
+	for _, state := range overview.Profiles {
+		if state.Running {
+			e.pass("gateway", "the token reaches the profile "+state.Profile)
+		} else {
+			e.add(Fail, "gateway", state.Error, "ask the gateway's operator to start it", nil)
+		}
+	}
 	return e.checks
 }
 
