@@ -160,6 +160,10 @@ func TestActivityIsGrantedAndShowsNoLiteral(t *testing.T) {
 		testkit.Contains(t, shown.whole(), "counters and activity")
 		f.wantRows(f.query("SELECT lower("+text+") FROM "+rows), `[["update customers ? set country = ? where email = ? and id < ?"]]`)
 		f.wantRows(f.query("SELECT 1 FROM "+rows+" AND "+text+" LIKE '%hidden%'"), "[]")
+		if f.db.Engine == catalog.MySQL {
+			testkit.Get(tx.Exec("DO GET_LOCK('hidden-ann', 0)"))(t)
+			lacks(t, f.want(f.query("SELECT DISTINCT object_name FROM performance_schema.metadata_locks"), "ok", "customers").all, "hidden-")
+		}
 		f.want(f.query("SELECT 1 FROM customers c, "+rows+" AND note LIKE 'w%'"), "pending")
 	}, servers.Networked...)
 }
