@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	protocol "github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
@@ -20,13 +22,15 @@ const progressEvery = 5 * time.Second
 // habits are what a client is known to do with a result. Any other client gets both renderings.
 type habits struct {
 	dropsText, dropsObject bool
+	// cutsAt is the length of text at which the client cuts it, wherever that falls.
+	cutsAt int
 }
 
 // knownClients is keyed by the name that a client gives. Codex would show its model both renderings.
 var knownClients = map[string]habits{
 	"claude-code":           {dropsText: true},
-	"gemini-cli-mcp-client": {dropsObject: true},
-	"codex-mcp-client":      {dropsObject: true},
+	"gemini-cli-mcp-client": {dropsObject: true, cutsAt: 40_000},
+	"codex-mcp-client":      {dropsObject: true, cutsAt: 12_000},
 }
 
 // buffers holds encoded results, which can be megabytes each.
@@ -82,12 +86,37 @@ func (h habits) appendResult(line []byte, answer rpc.Answer) []byte {
 		if answer.Untrusted() {
 			line = append(line, api.Notice+`\n`...)
 		}
-		line = append(append(line, answer.QuotedText[1:]...), '}')
+		line = append(append(line, h.fit(answer)[1:]...), '}')
 	}
 	if h.dropsObject {
 		return append(line, ']')
 	}
 	return append(append(line, `],"structuredContent":`...), answer.Object...)
+}
+
+// fit returns an answer's quoted text, less the last rows if the client would cut it. The notes that follow them stay.
+func (h habits) fit(answer rpc.Answer) []byte {
+	const spare, mostNotes = 400, 1000
+	if h.cutsAt == 0 || len(answer.QuotedText) < h.cutsAt-spare {
+		return answer.QuotedText
+	}
+	text, err := answer.Text()
+	if err != nil || len(text) < h.cutsAt-spare {
+		return answer.QuotedText
+	}
+	notes := len(text)
+	for _, line := range slices.Backward(slices.Collect(strings.Lines(text))) {
+		if line[0] != '[' || len(text)-notes+len(line) > mostNotes {
+			break
+		}
+		notes -= len(line)
+	}
+	kept := text[:strings.LastIndexByte(text[:h.cutsAt-spare-len(text[notes:])], '\n')+1]
+	if strings.Count(kept, "\n") < 2 {
+		return answer.QuotedText // a part of one long row is better than none
+	}
+	return []byte(encode(fmt.Sprintf("%s[cut to fit this client: the last %s left out; ask for less at a time]\n%s",
+		kept, terminal.Count(strings.Count(text[len(kept):notes], "\n"), "line"), text[notes:])))
 }
 
 // enrol lets a call be cancelled, unless its id is taken. It also returns the client's name.

@@ -17,6 +17,11 @@ import (
 func (g *Gate) standingAuthority(ctx context.Context, at *progress) (by approval.Authority, found bool, err error) {
 	p := at.plan
 	switch {
+	case p.Brief > 0 && at.replaces == nil && g.autoApproves(p):
+		return approval.Authority{Decision: autoDecision(p), AutoMode: true}, true, nil
+	case p.Brief > 0:
+		// A human or a grant decides by the weight.
+		return by, false, plan.ErrWeigh
 	case at.replaces != nil || p.Rollbacks > 0:
 		// The agent is told of a second attempt, by its ticket.
 		return by, false, nil

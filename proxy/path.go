@@ -147,6 +147,8 @@ func (g *Gate) follow(ctx context.Context, call Call, at progress, finish ending
 			// Nobody has seen this plan, so a migration only means making another.
 			at.plan = nil
 			reloads++
+		case errors.Is(err, plan.ErrWeigh):
+			at.plan, at.request.MustWeigh = nil, true
 		case errors.Is(err, ticket.ErrRenew):
 			at = progress{request: at.request, replaces: at.ticket}
 		case passedBound:

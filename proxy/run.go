@@ -80,12 +80,15 @@ func (g *Gate) run(ctx context.Context, call Call, s approved) (api.Result, erro
 		g.report.ShowRun(g.planner.Notice(s.Checked), "covered by grant "+s.by.Grant.ID)
 	case s.by.Deferred:
 		g.report.ShowRun(g.planner.Notice(s.Checked), "to be decided at COMMIT")
-	case !s.by.Human() && !s.Analysis.OnlyStructure:
+	case !s.by.Human() && !s.Analysis.OnlyStructure && s.Brief == 0:
 		g.report.ShowRun(g.planner.Notice(s.Checked), "auto-approved")
 	}
 
 	rows, written, err := g.produce(ctx, s, call.Output)
-	err = g.learnFromRows(ctx, s, rows, err)
+	err = g.planner.Ran(&s.Estimated, time.Since(started), g.learnFromRows(ctx, s, rows, err))
+	if s.Brief > 0 && !errors.Is(err, plan.ErrWeigh) {
+		g.report.ShowRun(g.planner.Notice(s.Checked), "auto-approved")
+	}
 	summary := summarise(s, rows.Tally, written)
 	// Rows that streamed have left, even if the statement then failed.
 	if s.by.Grant != nil && (err == nil || s.Whole && !schema.IsStale(err)) {
@@ -97,7 +100,7 @@ func (g *Gate) run(ctx context.Context, call Call, s approved) (api.Result, erro
 	case recordErr != nil && s.IsRead():
 		// Rows can still be kept from the agent. A write has happened, and must not be reported as failed.
 		return nil, recordErr
-	case passedBound:
+	case passedBound || errors.Is(err, plan.ErrWeigh):
 		return nil, err
 	case err != nil:
 		return nil, g.planner.RunFailed(s.Checked, err)

@@ -151,6 +151,10 @@ type Statement struct {
 	Verb string
 	// Timeout is enforced by the server.
 	Timeout time.Duration
+	// Brief is a shorter limit on the run of a read outside a Tx, and Template is then that of SQL.
+	// Such a read may fail in ways that it otherwise would not.
+	Brief    time.Duration
+	Template *syntax.Template
 	// Settings are a native client's.
 	Settings []Setting
 	// Catalog is what the statement was analysed against. Explain, Read and Exec
@@ -177,6 +181,9 @@ type Statement struct {
 	// Own marks a query of ours, whose failure must not fail a client's Tx.
 	Own bool
 }
+
+// MaxTemplates is how many reads a connection keeps prepared.
+const MaxTemplates = 32
 
 // NoBound is a RowBound that no write reaches.
 const NoBound = 1 << 53

@@ -13,6 +13,7 @@ import (
 	"github.com/locksql/locksql/console/isolation"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/secret"
+	"github.com/locksql/locksql/internal/system"
 )
 
 func consoleCommand() *cobra.Command {
@@ -61,5 +62,6 @@ func onTerminal(ctx context.Context, device io.Closer, run func(context.Context)
 	if err := secret.Harden(); err != nil {
 		return err
 	}
+	system.RelaxTimers()
 	return run(ctx)
 }

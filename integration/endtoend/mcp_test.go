@@ -194,6 +194,24 @@ func TestAKnownClientGetsTheRenderingThatItReads(t *testing.T) {
 	}
 }
 
+func TestALongAnswerIsCutAtARowForAClientThatWouldCutItAnywhere(t *testing.T) {
+	t.Parallel()
+	project := newShop(t, servers.Get(t, catalog.SQLite).Create(t, shop))
+	project.Console("--auto")
+	const rows = `{"sql":"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 300) ` +
+		`SELECT i, printf('%.50c', 'é') FROM n"},"_meta":{"io.modelcontextprotocol/clientInfo":{"name":"codex-mcp-client"}}`
+	var reply struct {
+		Result struct{ Content []struct{ Text string } }
+	}
+	testkit.NoError(t, json.Unmarshal([]byte(startRaw(t, project).exchange(toolCall("1", "query", rows), "éé")), &reply))
+	text := reply.Result.Content[0].Text
+	left := 200 - strings.Count(text, "é\n")
+	testkit.Contains(t, text, fmt.Sprintf("é\n[cut to fit this client: the last %d lines left out", left), "]\n[truncated")
+	if len(text) > 12_000 || len(text) < 11_000 {
+		t.Errorf("%d bytes", len(text))
+	}
+}
+
 func TestTheOfficialTypeScriptClient(t *testing.T) {
 	t.Parallel()
 	const script = `

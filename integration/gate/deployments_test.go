@@ -37,7 +37,7 @@ func servesEveryKindOfRequest(t *testing.T, pooled *servers.Database) {
 
 	// A ticket that waits holds no session, or the read would wait for it.
 	pending := f.query(raise)
-	f.auto().wantRows(f.query(readCustomers), maskedCustomers)
+	f.auto().wantRows(f.briefly(readCustomers), maskedCustomers)
 	got, _ := f.decide(pending, yes)
 	f.want(got, "ok", `"affected":1`)
 	f.wantStored(total, "11")

@@ -65,6 +65,9 @@ type Ticket struct {
 	Connect *Connect
 }
 
+// IsRoutine tells a masked read with nothing to warn of. If it ran unasked, its SQL alone is shown.
+func (t *Ticket) IsRoutine() bool { return t.Kind == KindRead && !t.Unmasked && len(t.Warnings) == 0 }
+
 // NewID returns a ULID that cannot be guessed from the one before.
 func NewID() string { return ulid.MustNew(ulid.Now(), rand.Reader).String() }
 

@@ -156,6 +156,9 @@ func (p *Planner) analyse(ctx context.Context, snapshot *schema.Snapshot, reques
 		}
 	}
 	a.loggedSQL, a.literalHits = report.MaskPersonalLiterals(parsed, analysis.Sensitive, snapshot.Detectors)
+	if a.mayBeBrief() {
+		a.template = templateOf(parsed, analysis.Run)
+	}
 	if analysis.Reviewed {
 		// Any of its literals may be a part of a masked value.
 		a.loggedSQL = report.MaskAllLiterals(snapshot.Dialect(), request.SQL)

@@ -23,6 +23,8 @@ func (p *Planner) Record(event audit.Event, c *Checked) *audit.Record {
 	record.Change, record.Reviewed = c.ChangeID, c.Analysis.Reviewed
 	if c.Weight != nil {
 		record.Verdict = string(c.Weight.Verdict)
+	} else if c.Brief > 0 {
+		record.Verdict = "BRIEF"
 	}
 	if c.Undo != nil {
 		record.Undoes = c.Undo.ID
@@ -61,28 +63,34 @@ var ticketKinds = [...]ticket.Kind{
 }
 
 // Notice describes a statement that runs with no question, for the human's screen.
-func (p *Planner) Notice(c *Checked) *ticket.Ticket {
+func (p *Planner) Notice(c *Checked) *ticket.Ticket { return p.describe(c, false) }
+
+func (p *Planner) describe(c *Checked, isQuestion bool) *ticket.Ticket {
 	profile := c.Snapshot.Profile()
 	t := &ticket.Ticket{
 		Kind: ticketKinds[c.Tier()], Created: time.Now(), Profile: profile.Name, Production: profile.Production,
 		Unmasked: c.Unmask, NeverAuto: c.NeedsHuman(), Rule: c.ruleText(), Requester: c.Caller,
-		Header: p.header(c), Intent: c.Intent, Facts: c.facts(), Warnings: c.Warnings(),
+		Intent: c.Intent, Warnings: c.Warnings(),
 		Private: ticket.Private{SQL: c.SQL, Groups: c.groups, Diffs: c.diffs, Result: c.resultTable()},
-	}
-	if c.Settings.String() != "" {
-		t.Facts = append(t.Facts, line(ticket.Normal, "the client's settings: %s", c.Settings))
 	}
 	for _, use := range c.Analysis.MaskedUses {
 		if use.Span.End > use.Span.Start {
 			t.Private.Highlights = append(t.Private.Highlights, [2]int{use.Span.Start, use.Span.End})
 		}
 	}
+	if !isQuestion && t.IsRoutine() {
+		return t
+	}
+	t.Header, t.Facts = p.header(c), c.facts()
+	if c.Settings.String() != "" {
+		t.Facts = append(t.Facts, line(ticket.Normal, "the client's settings: %s", c.Settings))
+	}
 	return t
 }
 
 // Question is Notice with all that it takes to decide the statement, and to store the decision.
 func (p *Planner) Question(c *Checked) *ticket.Ticket {
-	t := p.Notice(c)
+	t := p.describe(c, true)
 	t.Intent, t.MaskedSQL = p.Report.Scrub(c.Intent), report.MaskAllLiterals(c.Snapshot.Dialect(), c.SQL)
 	if c.Script {
 		t.MaskedSQL = ""

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/locksql/locksql/analyzer/effect"
 	"github.com/locksql/locksql/analyzer/refusal"
@@ -51,7 +52,14 @@ func (p *Planner) Estimate(ctx context.Context, a *Analysed) (*Estimated, error)
 	if e.Probe() {
 		return e, p.Placeholders.Of(a.Caller).Check(a.Analysis.Placeholders)
 	}
-	return e, p.weigh(ctx, e, e.statement())
+	brief, started := e.briefLimit(), time.Now()
+	if brief > 0 && !a.MustWeigh && p.shapes.isLight(e) {
+		e.Brief = brief
+		return e, nil
+	}
+	err := p.weigh(ctx, e, e.statement())
+	e.weighing = time.Since(started)
+	return e, err
 }
 
 // Pin returns the plan with a hash of the definitions that it relies on, which its run checks.

@@ -48,6 +48,7 @@ type Planner struct {
 	parsing   parseQueue
 	rechecks  recheckLimit
 	timeouts  timeouts
+	shapes    shapes
 	reviewing queue.Lock
 }
 
@@ -64,6 +65,8 @@ type Request struct {
 	parsed *syntax.Statement
 	// Unattended says that an inert read would run at once, and so can be planned again unnoticed.
 	Unattended bool
+	// MustWeigh says that it has failed to run unweighed.
+	MustWeigh bool
 	// Rollbacks counts the write's runs that passed a bound. Exceeded is how many rows
 	// the last one changed in its target, if that was the bound.
 	Rollbacks int
@@ -110,6 +113,8 @@ type Analysed struct {
 	// loggedSQL is the statement less its personal literals, and literalHits the detectors that those matched.
 	loggedSQL   string
 	literalHits pii.Detectors
+	// template is set for a read that may come to run unweighed.
+	template *syntax.Template
 	// ChangeID names the change that a write or DDL will be, or be a part of.
 	ChangeID string
 	// steps and groups are a script's.
@@ -127,6 +132,8 @@ type Estimated struct {
 	RowBound int64
 	// Heavy marks a statement that is over the weight limit, or that timed out.
 	Heavy bool
+	// Brief is the time limit of a read that is not weighed, and weighing how long that took for one that is.
+	Brief, weighing time.Duration
 }
 
 // Tier is the statement's.
@@ -169,9 +176,9 @@ func (a *Analysed) Probe() bool {
 }
 
 // MayStream reports whether rows may leave before the statement has ended: it holds no lock, and cannot be undone,
-// planned again for a column that was empty, or timed to learn of hidden values.
-func (a *Analysed) MayStream() bool {
-	return a.IsRead() && a.Tx == nil && !a.Probe() && !a.Snapshot.Profile().Production && !a.showsEmpty()
+// planned again for a column that was empty or for its weight, or timed to learn of hidden values.
+func (e *Estimated) MayStream() bool {
+	return e.IsRead() && e.Tx == nil && !e.Probe() && !e.Snapshot.Profile().Production && !e.showsEmpty() && e.Brief == 0
 }
 
 func (a *Analysed) showsEmpty() bool {
@@ -270,6 +277,9 @@ func (e *Estimated) statement() wire.Statement {
 	statement.Access = e.Analysis.Access
 	statement.Tier, statement.Verb, statement.Cascade = e.Tier(), e.Analysis.Verb, e.Analysis.Cascade
 	statement.Hash, statement.RowBound, statement.Timeout = e.Definitions.Hash, e.RowBound, e.timeout()
+	if e.Brief > 0 {
+		statement.Brief, statement.Template = e.Brief, e.template
+	}
 	if e.Analysis.Write != nil {
 		statement.Target = e.Analysis.Write.Target
 	}

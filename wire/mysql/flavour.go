@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
@@ -15,6 +16,8 @@ type flavour struct {
 	readOnly string
 	// limitTime assigns the statement timeout.
 	limitTime func(time.Duration) string
+	// limitSelect gives one SELECT, which starts with that word, a shorter limit.
+	limitSelect func(string, time.Duration) string
 	// The plans are tabular: MariaDB's JSON plan is not valid JSON once a literal holds a quote.
 	explain, briefExplain explainForm
 	// halvesKeysBefore is the version up to which InnoDB halves its rows per key, to make indexes look better.
@@ -38,12 +41,18 @@ var (
 		limitTime: func(d time.Duration) string {
 			return fmt.Sprintf("max_execution_time = %d", (d + time.Millisecond - 1).Milliseconds())
 		},
+		limitSelect: func(sql string, d time.Duration) string {
+			return fmt.Sprintf("SELECT /*+ MAX_EXECUTION_TIME(%d) */%s", d.Milliseconds(), strings.TrimSpace(sql)[len("SELECT"):])
+		},
 		explain: explainForm{"EXPLAIN FORMAT=TRADITIONAL ", 4, 11},
 	}
 	mariadbFlavour = &flavour{
 		engine: catalog.MariaDB, oldest: 100600, readOnly: "tx_read_only", isolation: "tx_isolation",
 		limitTime: func(d time.Duration) string { return fmt.Sprintf("max_statement_time = %f", d.Seconds()) },
-		explain:   explainForm{"EXPLAIN EXTENDED ", 3, 10}, briefExplain: explainForm{"EXPLAIN ", 3, 9},
+		limitSelect: func(sql string, d time.Duration) string {
+			return fmt.Sprintf("SET STATEMENT max_statement_time = %g FOR %s", d.Seconds(), sql)
+		},
+		explain: explainForm{"EXPLAIN EXTENDED ", 3, 10}, briefExplain: explainForm{"EXPLAIN ", 3, 9},
 		halvesKeysBefore: 110000,
 	}
 )

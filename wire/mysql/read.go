@@ -15,12 +15,17 @@ func (c *conn) Read(ctx context.Context, statement wire.Statement, rows wire.Row
 		return wire.ErrStale
 	}
 	query := &request{sql: statement.SQL, sink: rows}
+	if statement.Brief > 0 {
+		query.sql = c.flavour.limitSelect(statement.SQL, statement.Brief)
+	}
 	started := time.Now()
 	err := c.call(ctx, statement.Timeout, func() error {
 		body := c.withSettings(statement.Settings, c.undoable(failingIfCut(statement, query))...)
 		return c.runVerified(relations, body, c.lastRequests()...)
 	})
 	switch {
+	case statement.Brief > 0 && (err == nil || errors.Is(err, wire.ErrEnough)) && time.Since(started) >= statement.Brief:
+		return wire.ErrTimeout
 	case errors.Is(err, wire.ErrEnough) && !c.broken:
 		return nil
 	case query.answered && query.err == nil && !query.hasRows && !c.broken:

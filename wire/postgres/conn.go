@@ -66,6 +66,9 @@ type conn struct {
 	settings string
 	verified verifiedState
 	kept     keptPlan
+	// templates holds those that the server has prepared, the oldest at nextTemplate.
+	templates    [wire.MaxTemplates]keptTemplate
+	nextTemplate int
 }
 
 // Connect logs in, and learns what the server can do.

@@ -85,7 +85,7 @@ func (c *conn) explainKeeping(ctx context.Context, statement wire.Statement) (*p
 	if !c.direct || statement.Tier != syntax.TierRead {
 		return c.explain(ctx, statement, step{sql: explainPrefix + statement.SQL})
 	}
-	root, err := c.explain(ctx, statement, step{sql: statement.SQL, phase: keepOnly}, step{
+	root, err := c.explain(ctx, statement, step{sql: statement.SQL, phase: keepOnly, name: keptName}, step{
 		sql: explainPrefix + "EXECUTE " + keptName, reused: true,
 	})
 	if err == nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/wire"
@@ -37,6 +38,8 @@ func TestBehindPgBouncer(t *testing.T) {
 	wantError(t, c.Read(ctx, slow, &sink{}), context.DeadlineExceeded)
 	slow.Timeout = 50 * time.Millisecond
 	wantError(t, c.Read(t.Context(), slow, &sink{}), wire.ErrTimeout)
+	slow.Timeout, slow.Brief, slow.Template = time.Minute, 10*time.Millisecond, &syntax.Template{SQL: slow.SQL, Timeless: true}
+	wantState(t, c.Read(t.Context(), slow, &sink{}), stateCanceled)
 	same(t, "sleepers", db.Value(t, sleepers), "0")
 
 	var left []string

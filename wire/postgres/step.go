@@ -20,7 +20,7 @@ const (
 	executeOnly
 	// describeOnly asks for the parameters and columns, which takes no planning.
 	describeOnly
-	// keepOnly parses the statement, in place of the one that the server knows as keptName.
+	// keepOnly parses the statement, in place of the one that the server knows by its name.
 	keepOnly
 )
 
@@ -43,8 +43,8 @@ type step struct {
 	role  role
 	// reused marks constant text, which a direct connection prepares once.
 	reused bool
-	// kept says that the text is that of the last keepOnly step.
-	kept bool
+	// name is the one that a keepOnly step gives the text, or has given it.
+	name string
 	// each receives the rows of our own query, which has width columns.
 	width int
 	each  func(row) error
@@ -70,8 +70,7 @@ func (c *conn) appendStep(out []byte, s *step) []byte {
 		return appendMessage(appendMessage(out, 'P', "\x00", c.prefix, s.sql, "\x00", string(types)), 'D', "S\x00")
 	}
 	if s.phase == keepOnly {
-		return appendMessage(appendMessage(out, 'C', "S", keptName, "\x00"), 'P', keptName, "\x00", s.sql,
-			"\x00\x00\x00")
+		return appendMessage(appendMessage(out, 'C', "S", s.name, "\x00"), 'P', s.name, "\x00", s.sql, "\x00\x00\x00")
 	}
 	if s.converts != nil {
 		typeID := binary.BigEndian.AppendUint32(nil, s.converts.typeID)
@@ -84,10 +83,8 @@ func (c *conn) appendStep(out []byte, s *step) []byte {
 		portal = heldPortal
 	}
 	if s.phase != executeOnly {
-		name, known := "", false
-		if s.kept {
-			name, known = keptName, true
-		} else if s.reused && c.direct {
+		name, known := s.name, s.name != ""
+		if s.reused && c.direct {
 			name, known = c.prepared[s.sql]
 			if !known {
 				c.statements++

@@ -56,6 +56,8 @@ type conn struct {
 	guard   authorizer
 	result  result
 
+	templates templates
+
 	// tx is set while a wire.Tx is open, and schemaUncommitted once that has run DDL.
 	tx                *transaction
 	schemaUncommitted bool
@@ -237,6 +239,7 @@ func (c *conn) Close() error {
 	if c.version.stmt != 0 {
 		c.version.finalize()
 	}
+	c.templates.clear()
 	c.close()
 	return nil
 }

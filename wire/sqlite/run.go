@@ -1,8 +1,10 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	lib "modernc.org/sqlite/lib"
 
@@ -12,21 +14,32 @@ import (
 )
 
 func (c *conn) Read(ctx context.Context, statement wire.Statement, rows wire.RowSink) error {
-	return c.reading(ctx, statement.Timeout, func() error {
-		query, err := c.compileCurrent(&statement, syntax.TierRead)
+	started := time.Now()
+	return c.reading(ctx, cmp.Or(statement.Brief, statement.Timeout), func() (err error) {
+		var query cursor
+		end := cursor.finalize
+		if statement.Brief > 0 {
+			query, err = c.bindTemplate(&statement)
+			end = cursor.reset
+		} else {
+			query, err = c.compileCurrent(&statement, syntax.TierRead)
+		}
 		if err != nil {
 			return err
 		}
-		defer query.finalize()
+		defer end(query)
 		// The authorizer hears nothing of VACUUM.
 		if lib.Xsqlite3_stmt_readonly(c.tls, query.stmt) == 0 {
 			return failure(wire.StateReadOnly, "a read may not change the database")
 		}
-		err = c.stream(query, rows)
-		if errors.Is(err, wire.ErrEnough) {
-			return nil
+		if err := c.stream(query, rows); err != nil && !errors.Is(err, wire.ErrEnough) {
+			return err
 		}
-		return err
+		// An interrupt can come late, and some steps take none.
+		if statement.Brief > 0 && time.Since(started) > statement.Brief {
+			return wire.ErrTimeout
+		}
+		return nil
 	})
 }
 

@@ -1,0 +1,4 @@
+package system
+
+// RelaxTimers does nothing on macOS.
+func RelaxTimers() {}
