@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/locksql/locksql/internal/system"
 	"github.com/locksql/locksql/mcp"
 	"github.com/locksql/locksql/proxy/rpc"
 )
@@ -65,6 +66,7 @@ func mcpCommand() *cobra.Command {
 		// The server only relays, so one thread and frequent collections keep it small and cost no speed.
 		runtime.GOMAXPROCS(1)
 		debug.SetGCPercent(25)
+		system.RelaxTimers()
 		mcp.Widen(os.Stdout)
 		session := mcp.NewSession(remote.client(), remote.profile, rpc.EnvironmentRequester(rand.Text()))
 		return session.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())

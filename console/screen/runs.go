@@ -29,16 +29,11 @@ func (s *Screen) ShowRun(t *ticket.Ticket, authority string) {
 	if len(s.runs) == 0 {
 		time.AfterFunc(runDelay, s.flush)
 	}
-	if len(s.runs) >= maxRuns && routine(t) {
+	if len(s.runs) >= maxRuns && t.IsRoutine() {
 		s.skipped++
 		return
 	}
 	s.runs = append(s.runs, run{t, authority})
-}
-
-// routine tells a masked read with nothing to warn of, which a line or a count can stand for.
-func routine(t *ticket.Ticket) bool {
-	return t.Kind == ticket.KindRead && !t.Unmasked && len(t.Warnings) == 0
 }
 
 // flush hands the device the statements that wait to be drawn.
@@ -61,7 +56,7 @@ func (s *Screen) flush() {
 
 func (r run) lines(width int) []terminal.Line {
 	t := r.ticket
-	if !routine(t) {
+	if !t.IsRoutine() {
 		end := terminal.Line{Spans: []terminal.Span{border(t).Span("╰─ "), terminal.Green.Span(r.authority)}}
 		return append(frame(t, terminal.Size{Columns: width}), end)
 	}
