@@ -50,7 +50,9 @@ func (s *Statement) Template() *Template {
 	return t
 }
 
-func startsWith(text, word string) bool { return strings.EqualFold(text[:min(len(text), len(word))], word) }
+func startsWith(text, word string) bool {
+	return strings.EqualFold(text[:min(len(text), len(word))], word)
+}
 
 // comparedValues appends what a condition compares bare columns with.
 func comparedValues(values []*Expr, e *Expr) []*Expr {
