@@ -344,7 +344,7 @@ func (r *runner) recount(ctx context.Context, tx *Tx, step *Checked) ([]counted,
 func (c *Checked) settle(written wire.WriteResult) {
 	c.RowBound = max(written.Affected, 0)
 	for i, n := range c.changes {
-		if c.isOnlyOwn(n) && !(n.Event == catalog.Insert && n.AtMost) {
+		if c.isOnlyOwn(n) && (n.Event != catalog.Insert || !n.AtMost) {
 			exact := *n.Change
 			exact.AtMost = false
 			c.changes[i] = counted{Change: &exact, rows: written.Affected, bound: written.Affected}

@@ -281,10 +281,12 @@ func (c *Checked) countSteps(ctx context.Context, withRoom bool) *Checked {
 		})
 		for _, n := range step.changes {
 			before := byTable[n.Table.Name]
-			if n.Event == catalog.Insert {
-				before.inserted = before.inserted + n.rows
-			} else if n.Event == catalog.Update {
+			switch n.Event {
+			case catalog.Insert:
+				before.inserted += n.rows
+			case catalog.Update:
 				before.updated, before.columns = before.updated+n.rows, union(before.columns, n.Columns)
+			default:
 			}
 			byTable[n.Table.Name] = before
 		}
