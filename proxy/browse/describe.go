@@ -16,6 +16,7 @@ import (
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/proxy/report"
+	"github.com/locksql/locksql/proxy/schema"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -40,13 +41,25 @@ func (b *Browser) DescribeAll(ctx context.Context, caller ticket.Requester, requ
 	case len(names) >= maxDescribed:
 		return nil, api.Errorf(api.Usage, "describe takes %d tables at most", maxDescribed)
 	}
-	all := api.Descriptions{Notice: api.Notice}
+	var s *schema.Snapshot
+	all, list := api.Descriptions{Notice: api.Notice}, request.Table
 	for _, name := range append(names, request.Table[start:]) {
 		request.Table = strings.TrimSpace(name)
 		if request.Table == "" {
 			continue
 		}
-		description, err := b.Describe(ctx, caller, request)
+		db, err := b.record(caller, request.DB, b.describing(request.Table))
+		if err == nil && s == nil {
+			// One look at the server serves them all.
+			s, err = b.Schemas.CurrentFor(ctx, db, list)
+		}
+		if err == nil {
+			s, err = s.ScanFor(ctx, request.Table)
+		}
+		if err != nil {
+			return nil, err
+		}
+		description, err := b.describe(ctx, s, request.Table)
 		if err != nil {
 			return nil, err
 		}
@@ -67,14 +80,23 @@ func (b *Browser) DescribeAll(ctx context.Context, caller ticket.Requester, requ
 
 // Describe gives one relation's columns, keys and indexes.
 func (b *Browser) Describe(ctx context.Context, caller ticket.Requester, request api.DescribeRequest) (api.Description, error) {
-	s, err := b.snapshot(ctx, caller, request.DB, "describe "+b.Report.Scrub(report.OneLine(request.Table, maxPattern)), request.Table)
+	s, err := b.snapshot(ctx, caller, request.DB, b.describing(request.Table), request.Table)
 	if err != nil {
 		return api.Description{}, err
 	}
 	if s, err = s.ScanFor(ctx, request.Table); err != nil {
 		return api.Description{}, err
 	}
-	relation, err := s.Analyzer.Resolve(request.Table)
+	return b.describe(ctx, s, request.Table)
+}
+
+// describing is what the audit log says of it.
+func (b *Browser) describing(table string) string {
+	return "describe " + b.Report.Scrub(report.OneLine(table, maxPattern))
+}
+
+func (b *Browser) describe(ctx context.Context, s *schema.Snapshot, table string) (api.Description, error) {
+	relation, err := s.Analyzer.Resolve(table)
 	if err != nil {
 		return api.Description{}, err
 	}

@@ -28,15 +28,15 @@ func (c *conn) read(ctx context.Context, statement wire.Statement, run step) err
 			return c.exchange(ctx, run, rollback)
 		})
 	}
+	// If the short check fails, the statement runs twice. So it is tried only when the snapshot was seen just now.
+	recent := time.Since(c.verified.seenAt) < recentTime
 	if statement.Brief > 0 {
-		return c.readBriefly(ctx, statement, run)
+		return c.readBriefly(ctx, statement, recent, run)
 	}
 	bind := step{sql: statement.SQL, phase: bindOnly}
 	if c.kept.serves(statement) {
 		bind.name = keptName
 	}
-	// If the short check fails, the statement runs twice. So it is tried only when the snapshot was seen just now.
-	recent := time.Since(c.verified.seenAt) < recentTime
 	return c.runVerified(ctx, statement, recent, []step{bind}, []step{run})
 }
 
@@ -45,11 +45,11 @@ type keptTemplate struct{ sql, catalog, settings string }
 
 // readBriefly limits only the run, since planning takes no longer than weighing would have.
 // Where the session is ours, the server keeps the template, and after a few runs may keep its plan too.
-func (c *conn) readBriefly(ctx context.Context, statement wire.Statement, run step) error {
+func (c *conn) readBriefly(ctx context.Context, statement wire.Statement, recent bool, run step) error {
 	after := []step{{sql: "SET LOCAL statement_timeout = " + milliseconds(statement.Brief), reused: true}, run}
 	template := statement.Template
 	if !c.direct || !template.Timeless {
-		return c.runVerified(ctx, statement, true, []step{{sql: statement.SQL, phase: bindOnly}}, after)
+		return c.runVerified(ctx, statement, recent, []step{{sql: statement.SQL, phase: bindOnly}}, after)
 	}
 	settings := accessSettings(statement.Access) + fmt.Sprint(statement.Settings)
 	wanted := keptTemplate{template.SQL, statement.Catalog.Fingerprint, settings}
@@ -68,7 +68,7 @@ func (c *conn) readBriefly(ctx context.Context, statement wire.Statement, run st
 	}
 	// After a failure it is prepared anew, which also drops a plan that did not suit these values.
 	c.templates[at] = keptTemplate{}
-	err := c.runVerified(ctx, statement, true, before, after)
+	err := c.runVerified(ctx, statement, recent, before, after)
 	if err == nil || errors.Is(err, wire.ErrEnough) {
 		c.templates[at] = wanted
 	}
