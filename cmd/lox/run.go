@@ -31,7 +31,8 @@ func runCommand() *cobra.Command {
 		"also serve agents that have a token, at this `HOST:PORT`: MCP, the CLI and PostgreSQL's protocol")
 	cmd.Flags().StringToStringVar(&options.Listen.MySQL, "listen-mysql", nil,
 		"with --listen, serve MySQL's protocol for a lock, as `LOCK=HOST:PORT`")
-	cmd.Flags().Int64Var(&options.RotateMiB, "audit-rotate", 0, "start a new file when the audit log passes this many `MiB`")
+	cmd.Flags().Int64Var(&options.RotateMiB, "audit-rotate", 0,
+		"start a new file when the audit log passes this many `MiB`")
 	request, page := isolation.Flags(cmd.Flags()), webFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if options.Project, err = findProject(); err != nil {
@@ -42,7 +43,7 @@ func runCommand() *cobra.Command {
 		}
 		switch options.Listen.TLS = page.TLS; {
 		case page.TLS != nil && page.URL+options.Listen.Address == "":
-			return usageError{errors.New("--tls-cert goes with --web-url, which names the host that it is for, or with --listen")}
+			return usageError{errors.New("--tls-cert goes with --listen, or with --web-url, which names its host")}
 		case len(options.Listen.MySQL) > 0 && options.Listen.Address == "":
 			return usageError{errors.New("--listen-mysql goes with --listen")}
 		}

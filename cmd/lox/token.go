@@ -116,7 +116,8 @@ func revokeToken(_ *cobra.Command, project files.Project, tokens gateway.Tokens,
 func recordToken(project files.Project, what string) error {
 	log, err := audit.OpenDefault()
 	if err == nil {
-		err = errors.Join(log.AppendSynced(audit.Record{Event: audit.Notice, Project: project.Root, Reason: what}), log.Close())
+		record := audit.Record{Event: audit.Notice, Project: project.Root, Reason: what}
+		err = errors.Join(log.AppendSynced(record), log.Close())
 	}
 	if err != nil {
 		return fmt.Errorf("the audit log cannot be written: %w", err)
@@ -136,7 +137,8 @@ func listTokens(cmd *cobra.Command, _ files.Project, tokens gateway.Tokens, _ st
 		if time.Now().After(t.Expires) {
 			expires = "expired"
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", t.Name, t.Owner, cmp.Or(strings.Join(t.Locks, ","), "-"), t.Tier, expires)
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
+			t.Name, t.Owner, cmp.Or(strings.Join(t.Locks, ","), "-"), t.Tier, expires)
 	}
 	return table.Flush()
 }

@@ -198,7 +198,8 @@ func (g *Gateway) vouch(console net.Conn, a *agent, lock, program, address strin
 
 func (a *agent) mayUse(lock string) error {
 	if !slices.Contains(a.Locks, lock) {
-		return api.Errorf(api.Usage, "this token may not use the lock %.64q; its locks are [%s]", lock, strings.Join(a.Locks, ", "))
+		return api.Errorf(api.Usage, "this token may not use the lock %.64q; its locks are [%s]",
+			lock, strings.Join(a.Locks, ", "))
 	}
 	return nil
 }

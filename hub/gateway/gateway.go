@@ -112,7 +112,8 @@ func (g *Gateway) listen(name, text string) error {
 		return err
 	}
 	if g.TLS == nil && !address.IP.IsLoopback() {
-		return fmt.Errorf("other machines can reach %s, and tokens must not travel in clear: give --tls-cert and --tls-key", text)
+		return fmt.Errorf("other machines can reach %s, and tokens must not travel in clear: "+
+			"give --tls-cert and --tls-key", text)
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err == nil {
@@ -206,11 +207,14 @@ func (g *Gateway) Drain() {
 	g.stopListening()
 	ctx, cancel := context.WithTimeout(g.life, drainTime)
 	defer cancel()
-	for busy := true; busy && ctx.Err() == nil; {
-		written := g.written.Load()
-		busy = g.inUse(ctx)
+	// One quiet tick is too short, since an answer can be held back for a quantum after its run.
+	for quiet := 0; quiet < 2 && ctx.Err() == nil; {
+		written, wasInUse := g.written.Load(), g.inUse(ctx)
 		g.pause()
-		busy = busy || g.inUse(ctx) || written != g.written.Load()
+		quiet++
+		if wasInUse || g.inUse(ctx) || written != g.written.Load() {
+			quiet = 0
+		}
 	}
 }
 

@@ -107,7 +107,8 @@ func (g *Gateway) serveRPC(w http.ResponseWriter, r request) {
 	defer console.Close()
 	client, buffered, err := http.NewResponseController(w).Hijack()
 	if err == nil {
-		_, _ = fmt.Fprintf(client, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: %s\r\n\r\n", rpc.Upgrade)
+		_, _ = fmt.Fprintf(client, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: %s\r\n\r\n",
+			rpc.Upgrade)
 		r.conn.relay(buffered, client, console)
 	}
 }

@@ -14,6 +14,8 @@ import (
 // stateTime is how long a console has to give its figures.
 const stateTime = 2 * time.Second
 
+var counted = []audit.Event{audit.Run, audit.Refused, audit.Pending, audit.Approved, audit.Denied, audit.Timeout}
+
 // serveMetrics gives Prometheus counts and nothing else: no statement, no table, and no token's name.
 func (g *Gateway) serveMetrics(w http.ResponseWriter, r request) {
 	// They would tell an agent of the others' work, and of how long its own statements took.
@@ -45,8 +47,9 @@ func (g *Gateway) serveMetrics(w http.ResponseWriter, r request) {
 		add("grants", "gauge", label, float64(len(state.Grants)))
 		add("database_connections_in_use", "gauge", label, float64(state.InUse))
 		add("run_seconds_total", "counter", label, state.Counts.RunTime.Seconds())
-		for _, event := range []audit.Event{audit.Run, audit.Refused, audit.Pending, audit.Approved, audit.Denied, audit.Timeout} {
-			add("events_total", "counter", fmt.Sprintf("{lock=%q,event=%q}", lock.Name, event), float64(state.Counts.Events[event]))
+		for _, event := range counted {
+			labels := fmt.Sprintf("{lock=%q,event=%q}", lock.Name, event)
+			add("events_total", "counter", labels, float64(state.Counts.Events[event]))
 		}
 	}
 	g.mu.Lock()

@@ -25,7 +25,8 @@ func (s *supervisor) openGateway() error {
 	s.gateway.Store(opened)
 	go opened.Serve()
 	s.screen.Show(terminal.Line{Unbroken: true, Spans: []terminal.Span{
-		terminal.Bold.Span("Gateway: "), terminal.Cyan.Span(opened.URL()), terminal.Dim.Span(" `lox token add NAME` admits an agent"),
+		terminal.Bold.Span("Gateway: "), terminal.Cyan.Span(opened.URL()),
+		terminal.Dim.Span(" `lox token add NAME` admits an agent"),
 	}})
 	return nil
 }

@@ -73,7 +73,8 @@ func (s team) fetch(path, token, body string) (int, string) {
 		request.Method = http.MethodPost
 	}
 	request.Header.Set("Authorization", "Bearer "+token)
-	response := testkit.Get(http.DefaultClient.Do(request))(s.t)
+	response, err := http.DefaultClient.Do(request)
+	testkit.NoError(s.t, err)
 	defer response.Body.Close()
 	return response.StatusCode, string(testkit.Must(io.ReadAll(response.Body)))
 }

@@ -80,14 +80,15 @@ func EnvironmentGateway(instance string) (g *Gateway, err error) {
 	if strings.TrimSpace(os.Getenv("LOCKSQL_URL")) == "" {
 		return nil, nil
 	}
-	g = &Gateway{Token: strings.TrimSpace(os.Getenv("LOCKSQL_TOKEN")), CAFile: os.Getenv("LOCKSQL_CA_FILE"), instance: instance}
+	g = &Gateway{CAFile: os.Getenv("LOCKSQL_CA_FILE"), instance: instance}
+	g.Token = strings.TrimSpace(os.Getenv("LOCKSQL_TOKEN"))
 	if g.URL, err = ParseGatewayURL(os.Getenv("LOCKSQL_URL")); err != nil {
 		return nil, fmt.Errorf("LOCKSQL_URL: %w", err)
 	}
 	if g.Token == "" {
 		return nil, errors.New("LOCKSQL_URL is set, but LOCKSQL_TOKEN is not: ask the user for a token")
 	}
-	g.transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}}
+	g.transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{}}
 	if g.CAFile != "" {
 		text, err := os.ReadFile(g.CAFile)
 		g.transport.TLSClientConfig.RootCAs = x509.NewCertPool()
