@@ -20,7 +20,6 @@ import (
 )
 
 const (
-	sessionHeader = "Mcp-Session-Id"
 	// maxSessions bounds both the sessions and the addresses that are remembered for a token.
 	maxSessions = 256
 	bodyTime    = 30 * time.Second
@@ -79,12 +78,25 @@ func (g *Gateway) serveMCP(w http.ResponseWriter, r request) {
 		return
 	}
 	_ = control.SetReadDeadline(time.Time{})
-	var message struct{ Method protocol.MCPMethod }
+	var message struct {
+		ID     protocol.RequestId
+		Method protocol.MCPMethod
+		Params json.RawMessage
+	}
 	_ = json.Unmarshal(body, &message) // the session says what is wrong with it
-	id := r.Header.Get(sessionHeader)
+	// A proxy in front may have judged the request by its headers.
+	version := r.Header.Get(protocol.HeaderProtocolVersion)
+	err = protocol.ValidateStandardHeaders(r.Header.Get, version, message.Method, message.Params)
+	if err != nil {
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusBadRequest)
+		_ = json.NewEncoder(w).Encode(protocol.NewJSONRPCError(message.ID, protocol.HEADER_MISMATCH, err.Error(), nil))
+		return
+	}
+	id := r.Header.Get(protocol.HeaderSessionID)
 	if message.Method == protocol.MethodInitialize {
 		id = rand.Text()
-		w.Header().Set(sessionHeader, id)
+		w.Header().Set(protocol.HeaderSessionID, id)
 	}
 	reply := &mcpReply{ResponseWriter: w}
 	g.mcpSession(r, id).Handle(r.Context(), body, reply.send)

@@ -266,6 +266,16 @@ func TestMCPOfEachGenerationOverHTTP(t *testing.T) {
 		testkit.Contains(t, string(testkit.Must(json.Marshal(result))), "redacted")
 		testkit.NoError(t, agent.Close())
 	}
+	request := testkit.Must(http.NewRequest(http.MethodPost, s.url+"/mcp", strings.NewReader(toolCall("query", read))))
+	request.Header = http.Header{
+		"Authorization": {headers["Authorization"]}, mcp.HeaderProtocolVersion: {mcp.LATEST_PROTOCOL_VERSION},
+		mcp.HeaderMethod: {"tools/call"}, mcp.HeaderName: {"locksql_status"},
+	}
+	response := testkit.Get(http.DefaultClient.Do(request))(t)
+	testkit.NoError(t, response.Body.Close())
+	if response.StatusCode != http.StatusBadRequest {
+		t.Errorf("a call whose header names another tool got %s", response.Status)
+	}
 }
 
 func TestABusyTokenLeavesAConnectionAndASignalDrains(t *testing.T) {
