@@ -43,6 +43,8 @@ type state struct {
 	warnings     [][]string
 	prepared     map[uint32]*prepared
 	lastPrepared uint32
+	// latest is lastPrepared, unless another has failed since.
+	latest uint32
 	// preparedBytes counts the statements' texts and the values sent ahead for them.
 	preparedBytes int
 }
@@ -157,10 +159,18 @@ func (c *client) dispatch(ctx context.Context, kind packet.Command, body []byte,
 		return c.resetPrepared(body)
 	case packet.ComInitDB:
 		return c.done(c.Use(string(body)))
-	case packet.ComResetConnection:
+	case packet.ComResetConnection, packet.ComChangeUser:
+		// Pools change the user only to reset a connection. It stays that of whoever logged in.
 		c.state = state{lastPrepared: c.lastPrepared}
 		c.Reset(ctx)
-		return c.done(nil)
+		fields := packet.Decode(body)
+		fields.Terminated()
+		fields.Bytes(fields.Uint(1))
+		db := fields.Terminated()
+		if db == "" {
+			return c.done(nil)
+		}
+		return c.done(c.Use(db))
 	case packet.ComPing:
 		return c.done(nil)
 	case packet.ComSetOption:

@@ -2,6 +2,7 @@ package mysqlfront
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/locksql/locksql/analyzer/syntax"
@@ -30,6 +31,7 @@ type prepared struct {
 }
 
 func (c *client) prepare(ctx context.Context, sql string) error {
+	sql, c.latest = openComments(c.Database, sql), 0
 	parameters, err := syntax.Parameters(syntax.MySQL, sql)
 	if err != nil {
 		return err
@@ -51,6 +53,7 @@ func (c *client) prepare(ctx context.Context, sql string) error {
 	}
 	c.lastPrepared++
 	c.prepared[c.lastPrepared] = &prepared{sql: sql, db: c.DB, parameters: len(parameters)}
+	c.latest = c.lastPrepared
 	c.preparedBytes += len(sql)
 
 	answer := packet.AppendUint(packet.AppendUint([]byte{packet.MarkOK}, uint64(c.lastPrepared), 4), uint64(len(columns)), 2)
@@ -60,9 +63,18 @@ func (c *client) prepare(ctx context.Context, sql string) error {
 	return nil
 }
 
+// readID reads a statement's id. MariaDB's clients send -1 for one whose preparing they have not waited for.
+func (c *client) readID(fields *packet.Fields) uint32 {
+	id := uint32(fields.Uint(4))
+	if id == math.MaxUint32 {
+		return c.latest
+	}
+	return id
+}
+
 func (c *client) execute(ctx context.Context, body []byte) error {
 	fields := packet.Decode(body)
-	statement := c.prepared[uint32(fields.Uint(4))]
+	statement := c.prepared[c.readID(&fields)]
 	if statement == nil {
 		return errNotPrepared
 	}
@@ -124,7 +136,7 @@ const longDataOverhead = 64
 
 func (c *client) addLongData(body []byte, cut bool) {
 	fields := packet.Decode(body)
-	statement, parameter, data := c.prepared[uint32(fields.Uint(4))], int(fields.Uint(2)), fields.Rest()
+	statement, parameter, data := c.prepared[c.readID(&fields)], int(fields.Uint(2)), fields.Rest()
 	if statement == nil {
 		return
 	}
@@ -152,7 +164,7 @@ func (c *client) dropLongData(statement *prepared) {
 
 func (c *client) resetPrepared(body []byte) error {
 	fields := packet.Decode(body)
-	statement := c.prepared[uint32(fields.Uint(4))]
+	statement := c.prepared[c.readID(&fields)]
 	if statement == nil {
 		return errNotPrepared
 	}
@@ -162,7 +174,7 @@ func (c *client) resetPrepared(body []byte) error {
 
 func (c *client) closePrepared(body []byte) {
 	fields := packet.Decode(body)
-	id := uint32(fields.Uint(4))
+	id := c.readID(&fields)
 	if statement := c.prepared[id]; statement != nil {
 		c.dropLongData(statement)
 		c.preparedBytes -= len(statement.sql)

@@ -20,6 +20,7 @@ const maxWarnings = 64
 
 // queries answers each statement of a text, if the client has asked to send several, until one fails.
 func (c *client) queries(ctx context.Context, sql string) error {
+	sql = openComments(c.Database, sql)
 	if c.capabilities&packet.CapMultiStatements == 0 {
 		return c.query(ctx, sql, false)
 	}
@@ -88,6 +89,8 @@ func (c *client) outcome(summary api.Summary) packet.OK {
 // answerLocally answers the statements that are about this protocol's own state.
 func (c *client) answerLocally(words native.Words, rows *stream.Rows) (answered bool, err error) {
 	switch {
+	case len(words) == 0:
+		return true, nil
 	case words.Take("USE"):
 		db, ok := words.Next(syntax.TokenWord, syntax.TokenQuotedName)
 		if ok && len(words) == 0 {

@@ -17,6 +17,7 @@ const (
 	ComFieldList       Command = 0x04
 	ComStatistics      Command = 0x09
 	ComPing            Command = 0x0e
+	ComChangeUser      Command = 0x11
 	ComPrepare         Command = 0x16
 	ComExecute         Command = 0x17
 	ComSendLongData    Command = 0x18
