@@ -2,6 +2,7 @@ package twin
 
 import (
 	"cmp"
+	"context"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -12,8 +13,41 @@ import (
 
 var refusalCode = regexp.MustCompile(`\bE_[A-Z_]+|expired`)
 
+// driver is a pool or a transaction.
+type driver interface {
+	ExecContext(ctx context.Context, sql string, values ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, sql string, values ...any) (*sql.Rows, error)
+}
+
+// inTransactions gives each statement a transaction that keeps a snapshot. The answer includes whether
+// that goes on afterwards, and after a write, what it then reads in every table.
+func (s *side) inTransactions(db *sql.DB, writing bool) func(string) answer {
+	after := []string{"SELECT 1 AS one"}
+	if writing {
+		s.console.settled = nil // each must end before the next, which would meet its locks
+		for _, table := range storedTables(s.db.Engine) {
+			after = append(after, "SELECT * FROM "+table.name)
+		}
+	}
+	return func(statement string) answer {
+		level := []sql.IsolationLevel{sql.LevelRepeatableRead, sql.LevelSerializable}[len(statement)%2]
+		tx, err := db.BeginTx(s.t.Context(), &sql.TxOptions{Isolation: level})
+		if err != nil {
+			s.t.Error(err)
+			return answer{}
+		}
+		send := s.viaDriver(tx)
+		got := send(statement)
+		for _, read := range after {
+			got.rest += send(read).String()
+		}
+		got.rest += fmt.Sprint(tx.Rollback())
+		return got
+	}
+}
+
 // viaDriver sends statements through database/sql, and keeps all that it tells of columns, rows and errors.
-func (s *side) viaDriver(db *sql.DB) func(string) answer {
+func (s *side) viaDriver(db driver) func(string) answer {
 	return func(statement string) answer {
 		got, err := s.drive(db, statement)
 		if err != nil {
@@ -27,7 +61,7 @@ func (s *side) viaDriver(db *sql.DB) func(string) answer {
 	}
 }
 
-func (s *side) drive(db *sql.DB, statement string) (got answer, err error) {
+func (s *side) drive(db driver, statement string) (got answer, err error) {
 	got.outcome = "ok"
 	if verb, _, _ := strings.Cut(statement, " "); strings.Contains("INSERT UPDATE DELETE REPLACE", verb) && !strings.Contains(statement, " RETURNING ") {
 		result, err := db.ExecContext(s.t.Context(), statement)

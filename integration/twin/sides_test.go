@@ -41,8 +41,8 @@ type setup struct {
 	admin bool
 	// reviewing lets that human release reads that filter, sort or compute on masked values.
 	reviewing bool
-	// native uses the database's own protocol, and not the agent's socket.
-	native bool
+	// native uses the database's own protocol, and not the agent's socket. So does inTransaction.
+	native, inTransaction bool
 	// settings are added to the usual ones, and rules replace the shop's.
 	settings, rules string
 }
@@ -98,6 +98,8 @@ func newSide(t *testing.T, db *servers.Database, w world, how setup) *side {
 	s.Gate, s.door = inprocess.Start(t, options), s.viaSocket
 	if how.native {
 		s.door = s.viaDriver(s.Native(t))
+	} else if how.inTransaction {
+		s.door = s.inTransactions(s.Native(t), how.writing)
 	}
 	s.SetSwitches(proxy.Switches{Auto: true})
 	return s

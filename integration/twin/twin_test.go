@@ -63,6 +63,8 @@ var runs = []struct {
 	{"writes", 16, 25, 15, setup{writing: true}},
 	{"approved writes", 8, 40, 25, setup{writing: true, approving: true}},
 	{"native writes", 6, 20, 15, setup{writing: true, native: true}},
+	{"reads in transactions", 10, 25, 8, setup{inTransaction: true, settings: "limits.connections = 8"}},
+	{"reads after writes in transactions", 5, 20, 10, setup{writing: true, inTransaction: true}},
 }
 
 func TestTwins(t *testing.T) {
