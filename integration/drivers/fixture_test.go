@@ -71,7 +71,7 @@ type fixture struct {
 	address string
 }
 
-func start(t *testing.T, db *servers.Database, settings, rules string) *fixture {
+func start(t testing.TB, db *servers.Database, settings, rules string) *fixture {
 	t.Helper()
 	f := &fixture{db: db, human: &human{}}
 	f.Gate = inprocess.Start(t, inprocess.Options{

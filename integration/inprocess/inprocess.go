@@ -37,7 +37,7 @@ import (
 const profile = "dev"
 
 // Home gives the gates of a test and of its subtests their own state and sockets. Call it before Start.
-func Home(t *testing.T) {
+func Home(t testing.TB) {
 	home, err := os.MkdirTemp("/tmp", "gate") // short, for the socket's path
 	testkit.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(home) })
@@ -113,7 +113,7 @@ type Gate struct {
 }
 
 // Start approves the policy, logs in and listens.
-func Start(t *testing.T, options Options) *Gate {
+func Start(t testing.TB, options Options) *Gate {
 	t.Helper()
 	project, err := files.ProjectAt(t.TempDir())
 	testkit.NoError(t, err)
@@ -159,7 +159,7 @@ func (g *Gate) Stop() {
 	g.Close("test")
 }
 
-func (g *Gate) serve(t *testing.T, listener *socket.Listener, front func()) {
+func (g *Gate) serve(t testing.TB, listener *socket.Listener, front func()) {
 	g.serving.Go(func() {
 		front()
 		if err := listener.Close(); err != nil {
@@ -176,13 +176,13 @@ func (g *Gate) nativeServer() *native.Server {
 }
 
 // Port starts the engine's native front end on a loopback port.
-func (g *Gate) Port(t *testing.T) api.Port {
+func (g *Gate) Port(t testing.TB) api.Port {
 	t.Helper()
 	return testkit.Get(g.nativeServer().OpenPort(g.life, ticket.Principal{Kind: ticket.Account, ID: os.Geteuid()}, g.serving.Go))(t)
 }
 
 // Native starts the engine's native front end, and returns a driver's connections to it.
-func (g *Gate) Native(t *testing.T) *sql.DB {
+func (g *Gate) Native(t testing.TB) *sql.DB {
 	t.Helper()
 	place := socket.OwnPlace().Stem(g.Project, profile)
 	listen, driver, source := pgfront.Listen, "pgx", pgfront.URL(place, g.Session.Databases())
@@ -201,7 +201,7 @@ func (g *Gate) Native(t *testing.T) *sql.DB {
 }
 
 // Configure rewrites the profile with other settings.
-func (g *Gate) Configure(t *testing.T, settings string) {
+func (g *Gate) Configure(t testing.TB, settings string) {
 	t.Helper()
 	config, err := g.Project.Config()
 	testkit.NoError(t, err)

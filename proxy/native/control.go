@@ -5,6 +5,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/wire"
@@ -132,7 +133,12 @@ func withName(words Words, use func(name string) error) error {
 func (s *Session) beginBlock(ctx context.Context, words Words) error {
 	asked, err := readWishes(words)
 	if err == nil && s.Dialect == syntax.MySQL {
+		ended := s.tx
 		err = s.commit(ctx)
+		// Unlike MariaDB, MySQL carries the characteristics over.
+		if ended.open && s.Database.Engine == catalog.MySQL {
+			s.next = wishes{isolation: ended.isolation, readOnly: ended.readOnly}
+		}
 	}
 	if err != nil {
 		return err
