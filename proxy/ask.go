@@ -36,7 +36,11 @@ type statementSubject struct {
 
 // openTicket starts to get a statement decided.
 func (g *Gate) openTicket(ctx context.Context, at *progress) error {
-	if at.plan.Tx != nil && at.plan.Tx.LocksReads && at.plan.Probe() {
+	if at.plan.Settings.Lock != "" && at.plan.ShowsRows() {
+		return g.refuse(at.request, refusal.New(refusal.MaskedFilter, "a read whose rows the human must see first "+
+			"cannot lock them").WithHint("find the rows first, and lock them by their keys"))
+	}
+	if at.plan.Tx != nil && at.plan.Tx.LocksReads && at.plan.Probe() && !at.plan.ReadsNoRows() {
 		// What is read for the human's eyes would lock the rows that hidden values pick, before any decision.
 		return g.refuse(at.request, refusal.New(refusal.MaskedFilter, "hidden values can steer this statement, "+
 			"so it cannot wait for the human in a serializable transaction").WithHint("send it at a lower isolation level"))

@@ -25,7 +25,7 @@ func (g *Gate) standingAuthority(ctx context.Context, at *progress) (by approval
 	case at.replaces != nil || p.Rollbacks > 0:
 		// The agent is told of a second attempt, by its ticket.
 		return by, false, nil
-	case p.Analysis.OnlyStructure && !p.Heavy && !p.Unmask && !p.Probe():
+	case p.Analysis.OnlyStructure && !p.Heavy && !p.Unmask && !p.Probe() && p.Settings.Lock == "":
 		// Like tables and describe, it holds no row of any table.
 		return approval.Authority{Decision: ticket.Decision{Approved: true, AutoRule: "catalog"}}, true, nil
 	case g.autoApproves(p) && len(p.Analysis.Placeholders) == 0:
@@ -72,7 +72,7 @@ func autoDecision(p *plan.Estimated) ticket.Decision {
 // grantable reports whether any grant could cover the statement.
 func grantable(p *plan.Estimated) bool {
 	return p.IsRead() && (!p.Probe() || p.Analysis.OnlyCounts()) && !p.Unmask && !p.Analysis.NeedsHuman && len(p.Analysis.Named) > 0 &&
-		len(p.Unchecked().Warnings()) == 0
+		p.Settings.Lock == "" && len(p.Unchecked().Warnings()) == 0
 }
 
 // checkAuthority fails once what let a statement run has ended.

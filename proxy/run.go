@@ -152,13 +152,12 @@ func (g *Gate) produce(ctx context.Context, s approved, output mask.Output) (row
 // execute checks the authority once more when it has a connection, which can take
 // minutes, and after a read, whose rows can still be kept from the agent.
 func (g *Gate) execute(ctx context.Context, s approved, rows *mask.Masker) (written []wire.WriteResult, err error) {
-	statement := s.Statement()
 	if s.IsRead() {
 		return written, s.Snapshot.Read(ctx, func(conn wire.Runner) error {
 			if err := g.checkAuthority(s); err != nil {
 				return err
 			}
-			if err := conn.Read(ctx, statement, rows); err != nil {
+			if err := s.ReadOn(ctx, conn, rows); err != nil {
 				return err
 			}
 			return g.checkAuthority(s)
@@ -217,6 +216,7 @@ func summarise(s approved, tally mask.Tally, results []wire.WriteResult) api.Sum
 				summary.Warnings = written.Warnings
 			}
 		}
+		summary.KeySequence = s.KeySequence()
 		summary.HidesID = !s.ShowsInsertID() && (s.Analysis.Verb == "INSERT" || s.Analysis.Verb == "REPLACE")
 	} else if !tally.Truncated && !s.Analysis.IsListing() && tally.Rows == s.Snapshot.Limits().MaxRows {
 		summary.Truncated, summary.LimitReached = s.AddedLimit, !s.AddedLimit

@@ -67,7 +67,7 @@ func TestASessionGetsWhatADirectOneDoes(t *testing.T) {
 		t.Parallel()
 		name, play, reset := "mysql", playMySQL, "TRUNCATE notes"
 		if server.Engine == catalog.Postgres {
-			name, play, reset = "postgres", playPostgres, "TRUNCATE notes, other.notes"
+			name, play, reset = "postgres", playPostgres, "TRUNCATE notes, other.notes, numbered RESTART IDENTITY"
 		}
 		db := server.Create(t, string(testkit.Get(os.ReadFile("testdata/"+name+".sql"))(t)))
 		steps := drawSession(t, "testdata/"+name+".txt")

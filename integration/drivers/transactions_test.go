@@ -86,7 +86,7 @@ func TestTransactions(t *testing.T) {
 		f := start(t, server.Create(t, accounts), "tier = 'write'\nlimits.transaction_wait = '1s'", accountRules)
 		for name, test := range map[string]func(*testing.T, *fixture){
 			"each write asks": testEachWriteAsks, "one question at the commit": testOneQuestion, "lost": testLostTransactions,
-			"snapshots": testSnapshots,
+			"snapshots": testSnapshots, "locking reads": testLockingReads,
 		} {
 			t.Run(name, func(t *testing.T) {
 				f.db.Exec(t, "UPDATE accounts SET cents = id * 10")
@@ -165,6 +165,30 @@ func testLostTransactions(t *testing.T, f *fixture) {
 		}
 		f.holds(t, "10")
 	}
+}
+
+func testLockingReads(t *testing.T, f *fixture) {
+	if f.db.Engine == catalog.SQLite {
+		return // it has none
+	}
+	const lock = balance + " FOR UPDATE"
+	isFree := func() bool {
+		_, err := f.db.DB.ExecContext(t.Context(), lock+" NOWAIT")
+		return err == nil
+	}
+	c := f.connect(t)
+	f.human.will(no, yes)
+	c.fails(lock, "denied")
+	c.fails("SELECT id FROM accounts WHERE owner LIKE 'A%' FOR UPDATE", "cannot lock")
+	c.fails(lock+" UNION SELECT owner FROM accounts", "E_FORBIDDEN")
+	c.do("BEGIN")
+	c.reads("SELECT owner FROM accounts WHERE id = 1 FOR UPDATE", "<redacted>")
+	wasFree := isFree()
+	c.do("COMMIT")
+	if wasFree || !isFree() {
+		t.Error("the row was not locked for just the transaction")
+	}
+	testkit.Contains(t, f.human.saw(), lock)
 }
 
 func testSnapshots(t *testing.T, f *fixture) {

@@ -108,6 +108,8 @@ type Summary struct {
 	HidesID     bool   `json:"-"`
 	Changed     *int64 `json:"-"`
 	Warnings    int    `json:"-"`
+	// KeySequence is SQL for the sequence that GeneratedID came from, on PostgreSQL.
+	KeySequence string `json:"-"`
 	// SQL is the text that query ran.
 	SQL       string  `json:"sql,omitempty"`
 	Grant     string  `json:"grant,omitempty"`

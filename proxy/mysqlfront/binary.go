@@ -1,6 +1,7 @@
 package mysqlfront
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"strconv"
@@ -44,25 +45,31 @@ func appendBinary(to []byte, native wire.NativeType, text []byte) []byte {
 	case packet.TypeDouble:
 		value, _ := strconv.ParseFloat(string(text), 64)
 		return packet.AppendUint(to, math.Float64bits(value), 8)
-	case packet.TypeDate:
-		return appendDate(append(to, 4), digitGroups(text))
-	case packet.TypeDateTime, packet.TypeTimestamp:
+	case packet.TypeDate, packet.TypeDateTime, packet.TypeTimestamp:
 		parts := digitGroups(text)
-		to = append(appendDate(append(to, 11), parts), byte(parts[3]), byte(parts[4]), byte(parts[5]))
-		return packet.AppendUint(to, parts[fraction], 4)
+		to = packet.AppendUint(append(to, 11), parts[0], 2)
+		to = append(to, byte(parts[1]), byte(parts[2]), byte(parts[3]), byte(parts[4]), byte(parts[5]))
+		return shortest(packet.AppendUint(to, parts[fraction], 4), 11, 7, 4, 0)
 	case packet.TypeTime:
 		parts, sign := digitGroups(text), byte(0)
 		if negative {
 			sign = 1
 		}
 		to = append(packet.AppendUint(append(to, 12, sign), parts[0]/24, 4), byte(parts[0]%24), byte(parts[1]), byte(parts[2]))
-		return packet.AppendUint(to, parts[fraction], 4)
+		return shortest(packet.AppendUint(to, parts[fraction], 4), 12, 8, 0)
 	}
 	return packet.AppendSized(to, text)
 }
 
-func appendDate(to []byte, parts [fraction + 1]uint64) []byte {
-	return append(packet.AppendUint(to, parts[0], 2), byte(parts[1]), byte(parts[2]))
+// shortest gives the last value, of the first size, the least of the sizes that drops only zeros. The servers do so.
+func shortest(to []byte, sizes ...int) []byte {
+	start := len(to) - sizes[0]
+	for _, size := range sizes {
+		if len(bytes.Trim(to[start+size:], "\x00")) == 0 {
+			to, to[start-1] = to[:start+size], byte(size)
+		}
+	}
+	return to
 }
 
 // fraction is where digitGroups puts the microseconds.

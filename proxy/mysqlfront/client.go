@@ -4,6 +4,7 @@ package mysqlfront
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/subtle"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
@@ -160,17 +161,9 @@ func (c *client) dispatch(ctx context.Context, kind packet.Command, body []byte,
 	case packet.ComInitDB:
 		return c.done(c.Use(string(body)))
 	case packet.ComResetConnection, packet.ComChangeUser:
-		// Pools change the user only to reset a connection. It stays that of whoever logged in.
 		c.state = state{lastPrepared: c.lastPrepared}
 		c.Reset(ctx)
-		fields := packet.Decode(body)
-		fields.Terminated()
-		fields.Bytes(fields.Uint(1))
-		db := fields.Terminated()
-		if db == "" {
-			return c.done(nil)
-		}
-		return c.done(c.Use(db))
+		return c.done(c.changeUser(packet.Decode(body)))
 	case packet.ComPing:
 		return c.done(nil)
 	case packet.ComSetOption:
@@ -187,6 +180,18 @@ func (c *client) dispatch(ctx context.Context, kind packet.Command, body []byte,
 		return &packet.Failure{Code: 1047, State: "08S01", Message: "locksql serves queries and prepared statements, and no other command"}
 	}
 	return nil
+}
+
+// changeUser takes only the database. Pools send it to reset a connection, which stays that of whoever logged in.
+func (c *client) changeUser(fields packet.Fields) error {
+	_, proof, db := fields.Terminated(), fields.Bytes(fields.Uint(1)), fields.Terminated()
+	if len(proof) == sha256.Size {
+		c.out.Message([]byte{packet.MarkMoreAuth, packet.CachingAccepted})
+	}
+	if db == "" {
+		return nil
+	}
+	return c.Use(db)
 }
 
 func (c *client) status() packet.OK {

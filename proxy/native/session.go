@@ -65,6 +65,8 @@ type Session struct {
 	next           wishes
 	lastInsertID   uint64
 	insertIDHidden bool
+	// keySequence is SQL for the sequence that lastInsertID came from, if PostgreSQL's last write is known to have one.
+	keySequence string
 }
 
 func newSession(server *Server, conn net.Conn, identify Identify) *Session {
@@ -90,6 +92,7 @@ func (s *Session) start() {
 func (s *Session) Reset(ctx context.Context) {
 	s.rollback(ctx)
 	s.next, s.lastInsertID, s.insertIDHidden, s.askedIsolation = wishes{}, 0, false, false
+	s.keySequence = ""
 	if s.defaults != nil {
 		s.useSettings(settings{s.defaults, s.defaults})
 	}
@@ -174,9 +177,13 @@ func (s *Session) configure(ctx context.Context, sql string, words Words, rows *
 }
 
 func (s *Session) query(ctx context.Context, sql string, rows *stream.Rows) (api.Summary, error) {
-	sql, setters := s.substitute(sql)
-	if setters != nil {
-		return s.querySetting(ctx, sql, setters, rows)
+	sql, taken := s.substitute(sql)
+	if taken.lock != "" {
+		s.forGate.Lock = taken.lock
+		defer func() { s.forGate.Lock = "" }()
+	}
+	if taken.setters != nil {
+		return s.querySetting(ctx, sql, taken.setters, rows)
 	}
 	return s.throughGate(ctx, sql, rows)
 }
@@ -190,6 +197,9 @@ func (s *Session) throughGate(ctx context.Context, sql string, rows *stream.Rows
 	})
 	if summary.GeneratedID != 0 || summary.HidesID {
 		s.lastInsertID, s.insertIDHidden = summary.GeneratedID, summary.HidesID
+	}
+	if summary.GeneratedID != 0 {
+		s.keySequence = summary.KeySequence
 	}
 	if summary.RowSecurity != "" {
 		s.Notify(summary.RowSecurity)

@@ -2,6 +2,7 @@ package native
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -22,15 +23,17 @@ type substitution struct {
 	texts []string
 	// setters are the columns in which set_config() has become its arguments, for the session to apply.
 	setters []int
+	// lock is the locking clause that was taken off the statement's end.
+	lock string
 }
 
 // substitute leaves DDL alone, since what that defines outlives the session.
-func (s *Session) substitute(sql string) (changed string, setters []int) {
+func (s *Session) substitute(sql string) (changed string, x substitution) {
 	first := FirstWords(s.Dialect, sql, 1)
 	if !first.Take("SELECT", "WITH", "(", "VALUES", "INSERT", "REPLACE", "UPDATE", "DELETE") {
-		return sql, nil
+		return sql, x
 	}
-	x := substitution{Session: s, sql: sql}
+	x = substitution{Session: s, sql: sql}
 	// column numbers the items of the outermost select list, and is negative outside it.
 	depth, column, startsItem, done := 0, -1, false, 0
 	for token := range syntax.Tokens(s.Dialect, sql) {
@@ -54,9 +57,31 @@ func (s *Session) substitute(sql string) (changed string, setters []int) {
 			column, startsItem = column+1, true
 		case word.Take("FROM"):
 			column = -1
+		case word.Take("FOR", "LOCK") && s.Dialect != syntax.SQLite:
+			done = x.takeLock(token.Span.Start)
 		}
 	}
-	return syntax.Replace(sql, x.spans, func(i int) string { return x.texts[i] }), x.setters
+	return syntax.Replace(sql, x.spans, func(i int) string { return x.texts[i] }), x
+}
+
+// takeLock removes a locking clause that runs from start to the end, and returns how far it has read.
+func (x *substitution) takeLock(start int) (end int) {
+	const longestLock = 64
+	all := FirstWords(x.Dialect, x.sql[start:], longestLock)
+	words := all
+	locks := words.Take("FOR UPDATE", "FOR SHARE", "FOR NO KEY UPDATE", "FOR KEY SHARE", "LOCK IN SHARE MODE")
+	for more := words.Take("OF"); more && locks; more = words.Take(",", ".") {
+		_, locks = words.Name()
+	}
+	words.Take("NOWAIT", "SKIP LOCKED")
+	if !locks || len(words) > 0 {
+		return 0
+	}
+	for _, word := range all {
+		x.lock += " " + Words{word}.Text(x.sql[start:])
+	}
+	x.spans, x.texts = append(x.spans, syntax.Span{Start: start, End: len(x.sql)}), append(x.texts, "")
+	return len(x.sql)
 }
 
 // startsCall is a quick test of what follows a word.
@@ -84,8 +109,13 @@ func (x *substitution) replace(start int, startsItem bool, column int) (end int)
 	label = strings.ToLower(label)
 	text, known := x.valueOf(label, arguments)
 	if label == "set_config" && x.Dialect == syntax.Postgres && startsItem && len(arguments) > 0 {
-		list := x.sql[start+arguments[0].Span.Start : start+arguments[len(arguments)-1].Span.End]
+		list := arguments.Text(x.sql[start:])
 		text, known, x.setters = "array_to_string(ARRAY["+list+"]::text[], '=')", true, append(x.setters, column)
+	}
+	if label == "currval" && x.keySequence != "" && len(arguments) > 0 {
+		// For any other sequence, the cast fails.
+		text, known = fmt.Sprintf("CAST(CASE WHEN CAST(%s AS regclass) = %s THEN '%d' ELSE 'not known' END AS bigint)",
+			arguments.Text(x.sql[start:]), x.keySequence, int64(x.lastInsertID)), true
 	}
 	if !known {
 		return 0
@@ -103,7 +133,7 @@ func (x *substitution) replace(start int, startsItem bool, column int) (end int)
 var sessionWords = map[string]bool{
 	"pg_catalog": true, "set_config": true, "current_setting": true, "pg_backend_pid": true, "connection_id": true,
 	"pg_advisory_unlock_all": true, "last_insert_id": true, "row_count": true, "version": true, "current_schema": true,
-	"current_database": true, "current_schemas": true,
+	"current_database": true, "current_schemas": true, "lastval": true, "currval": true,
 }
 
 // valueOf gives the SQL for a function or a variable, if the session knows its value.
@@ -121,6 +151,8 @@ func (s *Session) valueOf(name string, arguments Words) (sql string, known bool)
 		return strconv.FormatUint(uint64(s.ID), 10), true
 	case isMySQL && (name == "last_insert_id" || ownName(name) == "last_insert_id" || name == "@@identity"):
 		return "CAST(" + strconv.FormatUint(s.lastInsertID, 10) + " AS UNSIGNED)", !s.insertIDHidden
+	case name == "lastval":
+		return fmt.Sprintf("CAST(%d AS bigint)", int64(s.lastInsertID)), s.keySequence != ""
 	case name == "row_count" && isMySQL:
 		return "CAST(" + strconv.FormatInt(s.RowCount, 10) + " AS SIGNED)", true
 	case strings.HasPrefix(name, "@@") && isMySQL:

@@ -99,11 +99,19 @@ func (s *Session) EndBatch(ctx context.Context) error {
 
 // enter readies the transaction for a statement of some tier, and puts it in the call if it has a connection.
 func (s *Session) enter(ctx context.Context, call *proxy.Call, tier syntax.Tier) error {
-	commitsFirst := tier >= syntax.TierDDL && !s.Database.TransactionalDDL
-	if tier > syntax.TierRead && s.characteristics().readOnly {
-		return &api.Error{Kind: api.Refused, State: wire.StateReadOnly, Message: "the client has made this transaction read-only"}
+	locks := call.Settings.Lock != ""
+	writes := tier > syntax.TierRead || locks
+	if tier > syntax.TierRead {
+		s.keySequence = ""
 	}
-	if commitsFirst {
+	switch {
+	case locks && tier > syntax.TierRead:
+		return notServed("only a read may end with a locking clause")
+	case locks && s.Gate.Profile().Tier == syntax.TierRead:
+		return refusal.New(refusal.Tier, "a read that locks its rows needs tier write, and this profile has tier read")
+	case writes && s.characteristics().readOnly:
+		return &api.Error{Kind: api.Refused, State: wire.StateReadOnly, Message: "the client has made this transaction read-only"}
+	case tier >= syntax.TierDDL && !s.Database.TransactionalDDL:
 		call.Tx = nil
 		return s.commit(ctx)
 	}
@@ -112,11 +120,11 @@ func (s *Session) enter(ctx context.Context, call *proxy.Call, tier syntax.Tier)
 	}
 	tx := &s.tx
 	tx.used = tx.open
-	if tx.open && (tier > syntax.TierRead || s.needsSnapshot()) {
+	if tx.open && (writes || s.needsSnapshot()) {
 		if err := s.hold(ctx); err != nil {
 			return err
 		}
-		tx.wrote = tx.wrote || tier > syntax.TierRead
+		tx.wrote = tx.wrote || writes
 		tx.yields = !tx.wrote && !s.askedForSnapshot()
 		call.Tx, call.Wait = tx.held, min(call.Wait, s.transactionWait())
 	}

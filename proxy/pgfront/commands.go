@@ -130,16 +130,15 @@ func (c *client) fetch(p *portal, words native.Words) error {
 		}
 	}
 	words.Take("FROM", "IN")
-	moved := int64(0)
+	back := -count
 	switch {
-	case len(words) > 0 || count < -1 && p.tag == "FETCH":
+	case len(words) > 0 || back > 1 && p.tag == "FETCH":
 		return errCommand
-	case count <= 0:
-		moved = max(min(-count-1, at-2), 0)
-		first, count = at+count, 1
+	case back >= 0:
+		first, count = at-back, 1
 	}
 	if first < 1 {
-		first, count, moved = 1, 0, max(at-1, 0)*min(moved, 1)
+		first, count = 1, 0
 	}
 	cursor.pastEnd = first+count > end
 	if p.tag == "FETCH" {
@@ -149,7 +148,11 @@ func (c *client) fetch(p *portal, words native.Words) error {
 		}
 		return cursor.rows.MoveTo(first - 1)
 	}
-	p.tag = "MOVE " + strconv.FormatInt(moved+max(min(count, end-first), 0), 10)
+	moved := min(count, end-first)
+	if back > 0 {
+		moved = min(back, at-1)
+	}
+	p.tag = "MOVE " + strconv.FormatInt(max(moved, 0), 10)
 	return cursor.rows.MoveTo(first - 1 + count)
 }
 

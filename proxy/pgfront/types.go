@@ -79,9 +79,11 @@ func (c *converter) appendBinary(ctx context.Context, s *native.Session, out []b
 		return binary.BigEndian.AppendUint64(out, uint64(value)<<(64-8*width))[:len(out)+width], err
 	case typeID == pgtype.NumericOID && len(bytes.Trim(text, "-.0123456789")) == 0:
 		return appendNumeric(out, text), nil
+	case s.HasOwnStyles() && typeID != pgtype.BoolOID && typeID != pgtype.UUIDOID:
+		return nil, errUnreadable // the text may have lost digits, or its time zone
 	}
 	// Go's NaN has other bits than the server's.
-	if !s.HasOwnStyles() && !bytes.Contains(text, []byte("NaN")) {
+	if !bytes.Contains(text, []byte("NaN")) {
 		encoded, err := transcode(out, typeID, text, textFormat, binaryFormat)
 		if err == nil {
 			return encoded, nil

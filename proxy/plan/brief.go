@@ -39,7 +39,7 @@ func (e *Estimated) briefLimit() time.Duration {
 // mayBeBrief reports whether a statement is of the kind that can run twice unnoticed, and whose time tells nothing.
 func (a *Analysed) mayBeBrief() bool {
 	return a.Unattended && a.IsRead() && !a.Probe() && a.Tx == nil && !a.Snapshot.Profile().Production &&
-		!a.Analysis.IsListing() && len(a.Analysis.Relations) > 0
+		a.Settings.Lock == "" && !a.Analysis.IsListing() && len(a.Analysis.Relations) > 0
 }
 
 // templateOf returns that of the text that runs, to which the analysis may have added sort keys.

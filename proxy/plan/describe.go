@@ -18,7 +18,7 @@ import (
 func (p *Planner) Record(event audit.Event, c *Checked) *audit.Record {
 	record := p.Report.Record(event, c.Caller, c.DB)
 	record.Settings = p.Report.Scrub(c.Settings.String())
-	record.Class, record.SQL, record.Unmasked = c.Class(), c.loggedSQL, c.Unmask
+	record.Class, record.SQL, record.Unmasked = c.Class(), c.loggedSQL+c.Settings.Lock, c.Unmask
 	record.Intent, record.AutoRule, record.Warnings = p.Report.Scrub(c.Intent), c.ruleText(), c.Warnings()
 	record.Change, record.Reviewed = c.ChangeID, c.Analysis.Reviewed
 	if c.Weight != nil {
@@ -71,7 +71,7 @@ func (p *Planner) describe(c *Checked, isQuestion bool) *ticket.Ticket {
 		Kind: ticketKinds[c.Tier()], Created: time.Now(), Profile: profile.Name, Production: profile.Production,
 		Unmasked: c.Unmask, NeverAuto: c.NeedsHuman(), Rule: c.ruleText(), Requester: c.Caller,
 		Intent: c.Intent, Warnings: c.Warnings(),
-		Private: ticket.Private{SQL: c.SQL, Groups: c.groups, Diffs: c.diffs, Result: c.resultTable()},
+		Private: ticket.Private{SQL: c.SQL + c.Settings.Lock, Groups: c.groups, Diffs: c.diffs, Result: c.resultTable()},
 	}
 	for _, use := range c.Analysis.MaskedUses {
 		if use.Span.End > use.Span.Start {
@@ -91,7 +91,7 @@ func (p *Planner) describe(c *Checked, isQuestion bool) *ticket.Ticket {
 // Question is Notice with all that it takes to decide the statement, and to store the decision.
 func (p *Planner) Question(c *Checked) *ticket.Ticket {
 	t := p.describe(c, true)
-	t.Intent, t.MaskedSQL = p.Report.Scrub(c.Intent), report.MaskAllLiterals(c.Snapshot.Dialect(), c.SQL)
+	t.Intent, t.MaskedSQL = p.Report.Scrub(c.Intent), report.MaskAllLiterals(c.Snapshot.Dialect(), c.SQL+c.Settings.Lock)
 	if c.Script {
 		t.MaskedSQL = ""
 		for _, group := range c.groups {

@@ -312,6 +312,7 @@ func (r *runner) runStep(ctx context.Context, tx *Tx, step *Checked) (written wi
 			statement.RowBound = wire.NoBound
 		}
 		written, err = tx.keeper.Exec(ctx, tx.Tx.Tx, step.write(statement), r.Rows)
+		step.readKey(ctx, tx, &written)
 	}
 	if r.trying {
 		ran.settle(written)

@@ -91,6 +91,8 @@ type Settings struct {
 	Limit   int64
 	// Lossy says that under Values a value's text may not give the value back.
 	Lossy bool
+	// Lock is the clause, such as " FOR UPDATE", that was taken off this read. It makes the rule for writes apply.
+	Lock string
 }
 
 // String lists those that can change what a statement means.
@@ -178,7 +180,8 @@ func (a *Analysed) Probe() bool {
 // MayStream reports whether rows may leave before the statement has ended: it holds no lock, and cannot be undone,
 // planned again for a column that was empty or for its weight, or timed to learn of hidden values.
 func (e *Estimated) MayStream() bool {
-	return e.IsRead() && e.Tx == nil && !e.Probe() && !e.Snapshot.Profile().Production && !e.showsEmpty() && e.Brief == 0
+	return e.IsRead() && e.Tx == nil && !e.Probe() && !e.Snapshot.Profile().Production && !e.showsEmpty() &&
+		e.Brief == 0 && e.Settings.Lock == ""
 }
 
 func (a *Analysed) showsEmpty() bool {
@@ -210,6 +213,9 @@ func (e *Estimated) actions() (others []policy.Action) {
 	}
 	for _, step := range e.steps {
 		others = union(others, append(step.actions(), tierActions[step.Tier()]))
+	}
+	if e.Settings.Lock != "" {
+		others = append(others, policy.ActionWrite)
 	}
 	if e.Heavy {
 		others = append(others, policy.ActionHeavy)

@@ -1,3 +1,4 @@
+CREATE TABLE numbered (id serial PRIMARY KEY, n int);
 CREATE TYPE mood AS ENUM ('sad', 'ok');
 CREATE DOMAIN year AS int CHECK (VALUE > 1900);
 CREATE TYPE pair AS (n int, word text);
