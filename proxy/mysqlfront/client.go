@@ -160,10 +160,11 @@ func (c *client) dispatch(ctx context.Context, kind packet.Command, body []byte,
 		return c.resetPrepared(body)
 	case packet.ComInitDB:
 		return c.done(c.Use(string(body)))
-	case packet.ComResetConnection, packet.ComChangeUser:
-		c.state = state{lastPrepared: c.lastPrepared}
-		c.Reset(ctx)
-		return c.done(c.changeUser(packet.Decode(body)))
+	case packet.ComResetConnection:
+		c.reset(ctx)
+		return c.done(nil)
+	case packet.ComChangeUser:
+		return c.done(c.changeUser(ctx, packet.Decode(body)))
 	case packet.ComPing:
 		return c.done(nil)
 	case packet.ComSetOption:
@@ -182,9 +183,18 @@ func (c *client) dispatch(ctx context.Context, kind packet.Command, body []byte,
 	return nil
 }
 
+func (c *client) reset(ctx context.Context) {
+	c.state = state{lastPrepared: c.lastPrepared}
+	c.Reset(ctx)
+}
+
 // changeUser takes only the database. Pools send it to reset a connection, which stays that of whoever logged in.
-func (c *client) changeUser(fields packet.Fields) error {
+func (c *client) changeUser(ctx context.Context, fields packet.Fields) error {
 	_, proof, db := fields.Terminated(), fields.Bytes(fields.Uint(1)), fields.Terminated()
+	if fields.Err() != nil {
+		return &packet.Failure{Code: 1047, State: "08S01", Message: "the change of user was not understood"}
+	}
+	c.reset(ctx)
 	if len(proof) == sha256.Size {
 		c.out.Message([]byte{packet.MarkMoreAuth, packet.CachingAccepted})
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/integration/drive"
 	"github.com/locksql/locksql/integration/servers"
+	"github.com/locksql/locksql/internal/testkit"
 )
 
 func testPrograms(t *testing.T, f *front) {
@@ -28,6 +29,15 @@ func testPrograms(t *testing.T, f *front) {
 					t.Errorf("%s %s: no %q in:\n%s", name, login, part, output)
 				}
 			}
+		}
+		if engine != f.db.Engine {
+			continue
+		}
+		dumper := testkit.Get(servers.Program(engine, "mysqldump"))(t)
+		dump, err := exec.Command(dumper, "--no-defaults", "--socket="+f.socket, "--no-tablespaces",
+			"--loose-column-statistics=0", f.db.Name, "customers").CombinedOutput()
+		if err != nil || !strings.Contains(string(dump), "(1,'<redacted>','<redacted>','write to <redacted>','<redacted>')") {
+			t.Errorf("mysqldump: %v\n%s", err, dump)
 		}
 	}
 }

@@ -193,9 +193,10 @@ func testBadClients(t *testing.T, f *front) {
 
 	c, err := dialRaw(t, f, login)
 	testkit.NoError(t, err)
-	const binlogDump, changeUser = 0x12, 0x11
+	const binlogDump = 0x12
 	wantCode(t, c.call(binlogDump, ""), 1047)
-	wantCode(t, c.call(changeUser, "root"), 1047)
+	wantCode(t, c.call(packet.ComChangeUser, "root"), 1047)
+	wantCode(t, c.call(packet.ComChangeUser, "root\x00\x00mysql\x00"), 1049)
 	wantCode(t, c.call(packet.ComExecute, "\x01\x00\x00\x00"), 1243)
 	for range native.MaxPrepared {
 		testkit.NoError(t, c.call(packet.ComPrepare, "COMMIT"))

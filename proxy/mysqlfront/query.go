@@ -44,7 +44,7 @@ func (c *client) query(ctx context.Context, sql string, binary bool) error {
 	rows := c.NewRows(to)
 	defer rows.Close()
 	var result native.Result
-	answered, err := c.answerLocally(words, rows)
+	answered, err := c.answerLocally(ctx, sql, words, rows)
 	if !answered {
 		c.warnings = nil
 		result, err = c.Run(ctx, sql, rows)
@@ -87,7 +87,9 @@ func (c *client) outcome(summary api.Summary) packet.OK {
 }
 
 // answerLocally answers the statements that are about this protocol's own state.
-func (c *client) answerLocally(words native.Words, rows *stream.Rows) (answered bool, err error) {
+func (c *client) answerLocally(
+	ctx context.Context, sql string, words native.Words, rows *stream.Rows,
+) (answered bool, err error) {
 	switch {
 	case len(words) == 0:
 		return true, nil
@@ -105,10 +107,21 @@ func (c *client) answerLocally(words native.Words, rows *stream.Rows) (answered 
 		if err == nil && len(words) == 0 {
 			return true, c.kill(uint32(id), queryOnly)
 		}
+	case words.Starts("LOCK TABLES", "LOCK TABLE") && onlyReadLocks(native.ReadWords(syntax.MySQL, sql)):
+		return true, c.BeginSnapshot(ctx)
+	case words.Is("UNLOCK TABLES", "UNLOCK TABLE"):
+		return true, c.EndSnapshot(ctx)
 	case words.Is("SHOW WARNINGS"):
 		return true, mask.WriteText(warningCodes{rows}, []string{"Level", "Code", "Message"}, c.warnings, math.MaxInt)
 	}
 	return false, nil
+}
+
+func onlyReadLocks(words native.Words) bool {
+	for len(words) > 0 && !words.Starts("WRITE") {
+		words = words[1:]
+	}
+	return len(words) == 0
 }
 
 // ownVariables puts the client's values in SHOW VARIABLES, in place of those of the pooled connection.

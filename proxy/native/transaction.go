@@ -31,6 +31,8 @@ const (
 	byBatch
 	// byAutocommit is for MySQL with autocommit off.
 	byAutocommit
+	// byLock is for MySQL's LOCK TABLES … READ.
+	byLock
 )
 
 // transaction is the client's. It has no part on the server until it first writes or needs a snapshot.
@@ -92,6 +94,24 @@ func (s *Session) BeginBatch() { s.begin(byBatch) }
 // EndBatch commits such a transaction, or rolls it back if it has failed.
 func (s *Session) EndBatch(ctx context.Context) error {
 	if !s.tx.open || s.tx.origin != byBatch {
+		return nil
+	}
+	return s.commit(ctx)
+}
+
+// BeginSnapshot stands for read locks, which would hold up the application: the client sees no change either way.
+func (s *Session) BeginSnapshot(ctx context.Context) error {
+	if err := s.commit(ctx); err != nil {
+		return err
+	}
+	s.next = wishes{isolation: wire.RepeatableRead, readOnly: new(true)}
+	s.begin(byLock)
+	return nil
+}
+
+// EndSnapshot ends what BeginSnapshot began, if anything.
+func (s *Session) EndSnapshot(ctx context.Context) error {
+	if s.tx.origin != byLock {
 		return nil
 	}
 	return s.commit(ctx)
