@@ -34,11 +34,7 @@ func NewDialog(in io.Reader, out io.Writer) *Dialog {
 }
 
 // Say prints text, escaped line by line.
-func (d *Dialog) Say(format string, args ...any) {
-	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
-		_, _ = fmt.Fprintln(d.out, terminal.Escape(line))
-	}
-}
+func (d *Dialog) Say(format string, args ...any) { terminal.Say(d.out, format, args...) }
 
 // Ask returns the answer, or usual for an empty one.
 func (d *Dialog) Ask(question, usual string) string {

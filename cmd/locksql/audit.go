@@ -15,13 +15,15 @@ import (
 
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/cli"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 )
 
 func auditCommand() *cobra.Command {
-	return commandGroup("audit", "Read and check the audit log", auditShowCommand(), auditSummaryCommand(), auditVerifyCommand())
+	return cli.Group("audit", "Read and check the audit log",
+		auditShowCommand(), auditSummaryCommand(), auditVerifyCommand())
 }
 
 // logFlag adds --log, and returns how to find the file that it selects.
@@ -76,26 +78,22 @@ func auditVerifyCommand() *cobra.Command {
 
 func printReport(out io.Writer, report *audit.Report) {
 	for _, note := range report.Notes {
-		printLine(out, ticket.Line{Text: "note: " + note.String()})
+		printLine(out, ticket.Normal, "note: "+note.String())
 	}
 	for _, problem := range report.Problems {
-		printLine(out, ticket.Line{Tone: ticket.Danger, Text: problem.String()})
+		printLine(out, ticket.Danger, problem.String())
 	}
 	records := terminal.Count(report.Records, "record")
 	if !report.OK {
-		printLine(out, ticket.Line{
-			Tone: ticket.Danger, Text: "FAILED: " + terminal.Count(report.ProblemCount, "problem") + " in " + records,
-		})
+		printLine(out, ticket.Danger, "FAILED: "+terminal.Count(report.ProblemCount, "problem")+" in "+records)
 		return
 	}
-	printLine(out, ticket.Line{Text: "ok: " + records + ", chain intact"})
+	terminal.Say(out, "ok: %s, chain intact", records)
 	if report.Records > 0 {
-		printLine(out, ticket.Line{Text: "last hash: " + report.LastHash})
+		printLine(out, ticket.Normal, "last hash: "+report.LastHash)
 	}
 	if report.Checkpoint == 0 {
-		printLine(out, ticket.Line{
-			Text: "there is no checkpoint beside this log, so records cut from its end would not show",
-		})
+		terminal.Say(out, "there is no checkpoint beside this log, so records cut from its end would not show")
 	}
 }
 
@@ -173,7 +171,7 @@ func auditSummaryCommand() *cobra.Command {
 			return terminal.PrintJSON(cmd.OutOrStdout(), summary)
 		}
 		for _, text := range summary.Lines(time.Local) {
-			printLine(cmd.OutOrStdout(), ticket.Line{Text: text})
+			printLine(cmd.OutOrStdout(), ticket.Normal, text)
 		}
 		return nil
 	}
@@ -202,9 +200,7 @@ func showRecords(cmd *cobra.Command, path string, filter audit.Filter, asJSON bo
 	err = errors.Join(err, out.Flush())
 	skipped := unreadable + damaged
 	if skipped > 0 {
-		printLine(cmd.ErrOrStderr(), ticket.Line{
-			Text: "skipped " + terminal.Count(skipped, "unreadable line") + "; see `locksql audit verify`",
-		})
+		terminal.Say(cmd.ErrOrStderr(), "skipped %s; see `locksql audit verify`", terminal.Count(skipped, "unreadable line"))
 	}
 	return err
 }

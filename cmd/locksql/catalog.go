@@ -5,28 +5,25 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/locksql/locksql/internal/cli"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
 func tablesCommand() *cobra.Command {
 	var params api.TablesRequest
-	cmd := &cobra.Command{
+	cmd := relayCommand(&cobra.Command{
 		Use:     "tables [PATTERN]",
 		Short:   "List tables and views",
 		Example: "  locksql tables\n  locksql tables 'order*' --offset 200",
 		Args:    cobra.MaximumNArgs(1),
-	}
-	remote := clientFlags(cmd)
+	}, rpc.MethodTables, func(args []string) api.TablesRequest {
+		params.Pattern = strings.Join(args, "")
+		return params
+	})
 	databaseFlag(cmd, &params.DB)
 	cmd.Flags().IntVar(&params.Offset, "offset", 0, "how many to skip")
 	cmd.Flags().IntVar(&params.Limit, "limit", 0, "how many to list (default 200, at most 1000)")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 1 {
-			params.Pattern = args[0]
-		}
-		return call(cmd, remote, rpc.MethodTables, params)
-	}
 	return cmd
 }
 
@@ -37,7 +34,9 @@ func searchCommand() *cobra.Command {
 		Short:   "Find tables by their names, their columns and their comments",
 		Example: "  locksql search iban\n  locksql search refunds by sales region",
 		Args:    cobra.MinimumNArgs(1),
-	}, rpc.MethodSearch, func(args []string) api.SearchRequest { return api.SearchRequest{DB: db, Text: strings.Join(args, " ")} })
+	}, rpc.MethodSearch, func(args []string) api.SearchRequest {
+		return api.SearchRequest{DB: db, Text: strings.Join(args, " ")}
+	})
 	databaseFlag(cmd, &db)
 	return cmd
 }
@@ -57,7 +56,7 @@ func describeCommand() *cobra.Command {
 }
 
 func piiCommand() *cobra.Command {
-	return commandGroup("pii", "List the rules on personal data, or add a mask",
+	return cli.Group("pii", "List the rules on personal data, or add a mask",
 		piiListCommand(),
 		relayCommand(&cobra.Command{
 			Use:     "add SCHEMA.TABLE.COLUMN",

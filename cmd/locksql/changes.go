@@ -2,8 +2,6 @@ package main
 
 import (
 	"errors"
-	"io"
-	"os"
 	"slices"
 	"unicode/utf8"
 
@@ -25,7 +23,7 @@ func applyCommand() *cobra.Command {
 	databaseFlag(cmd, &params.DB)
 	intentFlag(cmd, &params.Intent)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if params.SQL, err = readScript(cmd.InOrStdin(), args[0]); err != nil {
+		if params.SQL, err = readScript(cmd, args[0]); err != nil {
 			return usageError(err)
 		}
 		params.WaitMS, params.Requester = wait.Milliseconds(), rpc.EnvironmentRequester("")
@@ -34,16 +32,8 @@ func applyCommand() *cobra.Command {
 	return cmd
 }
 
-func readScript(input io.Reader, path string) (string, error) {
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", err
-		}
-		defer file.Close()
-		input = file
-	}
-	data, err := files.ReadAll(path, input)
+func readScript(cmd *cobra.Command, path string) (string, error) {
+	_, data, err := readInput(cmd, path)
 	if err == nil {
 		data, err = files.Text(data)
 	}

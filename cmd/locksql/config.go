@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/cli"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/terminal"
@@ -20,7 +21,7 @@ import (
 )
 
 func configCommand() *cobra.Command {
-	return commandGroup("config", "Share profiles and PII rules with a team", configExportCommand(), configImportCommand())
+	return cli.Group("config", "Share profiles and PII rules with a team", configExportCommand(), configImportCommand())
 }
 
 // scopeFlag adds --project, and returns how to find the scope that it selects.
@@ -54,7 +55,7 @@ func configExportCommand() *cobra.Command {
 		}
 		data, warnings, err := policy.Export(options)
 		for _, warning := range warnings {
-			printLine(cmd.ErrOrStderr(), ticket.Line{Tone: ticket.Warning, Text: warning})
+			printLine(cmd.ErrOrStderr(), ticket.Warning, warning)
 		}
 		if err != nil {
 			return usageError(err)
@@ -94,21 +95,25 @@ func configImportCommand() *cobra.Command {
 		if options.Scope, err = scope(); err != nil {
 			return usageError(err)
 		}
-		plan, err := planImport(cmd, args[0], options)
+		name, data, err := readInput(cmd, args[0])
+		if err != nil {
+			return usageError(err)
+		}
+		plan, err := policy.PlanImport(name, data, options)
 		if err != nil {
 			return usageError(err)
 		}
 		for _, line := range plan.Lines {
-			printLine(cmd.OutOrStdout(), line)
+			printLine(cmd.OutOrStdout(), line.Tone, line.Text)
 		}
 		switch err := plan.Check(); {
 		case err != nil:
 			return err
 		case len(plan.Files()) == 0:
-			printLine(cmd.OutOrStdout(), ticket.Line{Text: "nothing to write"})
+			cli.Say(cmd, "nothing to write")
 			return nil
 		case *dryRun:
-			printLine(cmd.OutOrStdout(), ticket.Line{Text: "dry run: would write " + strings.Join(plan.Files(), ", ")})
+			printLine(cmd.OutOrStdout(), ticket.Normal, "dry run: would write "+strings.Join(plan.Files(), ", "))
 			return nil
 		case !*yes:
 			if err := confirmImport(cmd, args[0] == "-"); err != nil {
@@ -120,23 +125,19 @@ func configImportCommand() *cobra.Command {
 	return cmd
 }
 
-func planImport(cmd *cobra.Command, name string, options policy.ImportOptions) (*policy.Import, error) {
-	source := cmd.InOrStdin()
-	if name == "-" {
-		name = "standard input"
-	} else {
-		file, err := os.Open(name)
+// readInput reads a file or, for "-", standard input. It returns the name that errors should use.
+func readInput(cmd *cobra.Command, path string) (name string, data []byte, err error) {
+	name, source := "standard input", cmd.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
 		if err != nil {
-			return nil, err
+			return path, nil, err
 		}
 		defer file.Close()
-		source = file
+		name, source = path, file
 	}
-	data, err := files.ReadAll(name, source)
-	if err != nil {
-		return nil, err
-	}
-	return policy.PlanImport(name, data, options)
+	data, err = files.ReadAll(name, source)
+	return name, data, err
 }
 
 func confirmImport(cmd *cobra.Command, inputIsUsed bool) error {
@@ -160,12 +161,10 @@ func applyImport(cmd *cobra.Command, plan *policy.Import) error {
 		return err
 	}
 	for _, path := range plan.Files() {
-		printLine(cmd.OutOrStdout(), ticket.Line{Text: "wrote " + path})
+		printLine(cmd.OutOrStdout(), ticket.Normal, "wrote "+path)
 	}
-	printLine(cmd.OutOrStdout(), ticket.Line{
-		Text: "Replaced files are kept as *.bak. The console reviews whatever loosens; " +
-			"`locksql doctor` checks the result.",
-	})
+	cli.Say(cmd, "Replaced files are kept as *.bak. The console reviews whatever loosens; "+
+		"`locksql doctor` checks the result.")
 	return nil
 }
 
@@ -175,9 +174,9 @@ func isTerminal[T any](stream T) bool {
 }
 
 // printLine escapes a line, and shows danger in red where colour is welcome.
-func printLine(out io.Writer, line ticket.Line) {
-	text := terminal.Escape(line.Text)
-	if line.Tone == ticket.Danger && isTerminal(out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
+func printLine(out io.Writer, tone ticket.Tone, text string) {
+	text = terminal.Escape(text)
+	if tone == ticket.Danger && isTerminal(out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
 		text = "\x1b[1;31m" + text + "\x1b[0m"
 	}
 	_, _ = fmt.Fprintln(out, text)

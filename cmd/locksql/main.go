@@ -11,9 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/locksql/locksql/internal/manual"
+	"github.com/locksql/locksql/internal/cli"
 	"github.com/locksql/locksql/internal/terminal"
-	"github.com/locksql/locksql/internal/version"
 	"github.com/locksql/locksql/proxy/api"
 )
 
@@ -42,14 +41,11 @@ func main() { os.Exit(execute(newRoot(), os.Args[1:])) }
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "locksql",
-		Short:         "A SQL firewall between an AI agent and a database",
-		Version:       version.Current,
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		RunE:          runBare,
+		Use:   "locksql",
+		Short: "A SQL firewall between an AI agent and a database",
+		RunE:  runBare,
 	}
-	root.AddCommand(manual.Command())
+	root.AddCommand(cli.Man())
 	root.AddGroup(&cobra.Group{ID: groupHuman, Title: "For the human:"},
 		&cobra.Group{ID: groupAgent, Title: "For the agent:"})
 	for group, commands := range map[string][]*cobra.Command{
@@ -68,13 +64,15 @@ func newRoot() *cobra.Command {
 			statsCommand(),
 			forgetCommand(),
 			hubKeyCommand(),
-			versionCommand(),
+			cli.Version(),
 		},
 		groupAgent: {
 			queryCommand(),
 			exportCommand(),
 			planCommand(),
-			runCommand(), applyCommand(), undoCommand(),
+			runCommand(),
+			applyCommand(),
+			undoCommand(),
 			grantCommand(),
 			tablesCommand(),
 			searchCommand(),
@@ -95,44 +93,24 @@ func newRoot() *cobra.Command {
 	return root
 }
 
-func versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  cobra.NoArgs,
-		Run: func(cmd *cobra.Command, _ []string) {
-			_, _ = fmt.Fprintln(cmd.OutOrStdout(), "locksql", version.Current)
-		},
-	}
-}
-
 // execute runs the command line, reports a failure once, and returns the exit code.
 func execute(root *cobra.Command, args []string) int {
-	started := false
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-		started = err == nil
-		return err
-	}
-	root.SetArgs(args)
-	cmd, err := root.ExecuteContextC(context.Background())
+	cmd, misused, err := cli.Execute(context.Background(), root, args)
 	if err == nil {
 		return 0
 	}
 	if code, said := errors.AsType[exitCode](err); said {
 		return int(code)
 	}
-	if !started {
+	if misused {
 		err = usageError(fmt.Errorf("%s\nsee `%s --help`", strings.ReplaceAll(err.Error(), "\t", "  "), cmd.CommandPath()))
 	}
 	failure := api.AsError(err)
 	asJSON, _ := cmd.Flags().GetBool("json")
-	if asJSON || !started && slices.Contains(args, "--json") {
+	if asJSON || misused && slices.Contains(args, "--json") {
 		_ = terminal.PrintJSON(cmd.OutOrStdout(), failure.Failure())
 	} else {
-		for line := range strings.SplitSeq(failure.Error(), "\n") {
-			_, _ = fmt.Fprintln(cmd.ErrOrStderr(), terminal.Escape(line))
-		}
+		terminal.Say(cmd.ErrOrStderr(), "%v", failure)
 	}
 	switch failure.Kind {
 	case api.NoConsole:

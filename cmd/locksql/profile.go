@@ -5,24 +5,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/locksql/locksql/internal/cli"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/terminal"
 )
 
 func profileCommand() *cobra.Command {
-	return commandGroup("profile", "Work with database profiles",
-		profileAddCommand(),
-		profileRulesCommand(),
-	)
-}
-
-// commandGroup fails on an unknown subcommand, where cobra would print help and succeed.
-func commandGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
-	group := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs}
-	group.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-	group.AddCommand(commands...)
-	return group
+	return cli.Group("profile", "Work with database profiles", profileAddCommand(), profileRulesCommand())
 }
 
 type profileRules struct {

@@ -11,12 +11,11 @@ import (
 	"github.com/locksql/locksql/hub/protocol"
 	"github.com/locksql/locksql/hub/server"
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/cli"
 	"github.com/locksql/locksql/internal/terminal"
 )
 
 func auditCommand() *cobra.Command {
-	group := &cobra.Command{Use: "audit", Short: "Check the hub's decisions", Args: cobra.NoArgs}
-	group.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	cmd := &cobra.Command{
 		Use:   "verify",
 		Short: "Compare what consoles recorded with what the hub signed",
@@ -24,7 +23,6 @@ func auditCommand() *cobra.Command {
 			"--profile prod",
 		Args: cobra.NoArgs,
 	}
-	group.AddCommand(cmd)
 	flags := cmd.Flags()
 	data := flags.String("data", "", "a hub's folder (default: every hub of this account)")
 	keyFile := flags.String("hub-key-file", "", "the hub's public key (default: the one in its folder)")
@@ -47,14 +45,14 @@ func auditCommand() *cobra.Command {
 		if *asJSON {
 			err = terminal.PrintJSON(cmd.OutOrStdout(), report)
 		} else {
-			say(cmd.OutOrStdout(), "%s", report)
+			cli.Say(cmd, "%s", report)
 		}
 		if err == nil && !report.OK {
 			return errSaid
 		}
 		return err
 	}
-	return group
+	return cli.Group("audit", "Check the hub's decisions", cmd)
 }
 
 func findHubs(data, keyFile string) (map[server.Data]ed25519.PublicKey, error) {

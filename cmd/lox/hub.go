@@ -17,6 +17,7 @@ import (
 	"github.com/locksql/locksql/hub/server"
 	"github.com/locksql/locksql/hub/web"
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/cli"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/secret"
 	"github.com/locksql/locksql/internal/terminal"
@@ -89,7 +90,7 @@ func (o *hubOptions) findData() (server.Data, error) {
 func printHubKey(cmd *cobra.Command, data server.Data, _ []string) error {
 	key, err := data.Key()
 	if err == nil {
-		say(cmd.OutOrStdout(), "%s", protocol.FormatKey(protocol.Public(key)))
+		cli.Say(cmd, "%s", protocol.FormatKey(protocol.Public(key)))
 	}
 	return err
 }
@@ -108,7 +109,7 @@ func pinLock(cmd *cobra.Command, data server.Data, args []string) error {
 		return nil
 	})
 	if err == nil {
-		say(cmd.OutOrStdout(), "%s is pinned to %s", args[0], protocol.KeyID(key))
+		cli.Say(cmd, "%s is pinned to %s", args[0], protocol.KeyID(key))
 	}
 	return err
 }
@@ -169,13 +170,13 @@ func (o *hubOptions) serve(cmd *cobra.Command, data server.Data, _ []string) err
 		return err
 	}
 	defer decisions.Close()
-	report := func(err error) { say(cmd.ErrOrStderr(), "%v", err) }
+	report := func(err error) { terminal.Say(cmd.ErrOrStderr(), "%v", err) }
 	decisions.OnTrouble(report)
 	mode := "auto"
 	if o.manual {
 		mode = "manual"
 	}
-	say(cmd.OutOrStdout(),
+	cli.Say(cmd,
 		"Listening on %s in %s mode; `lox approve` decides the tickets, as can any process of this account", url, mode)
 	servers, ctx := errgroup.WithContext(cmd.Context())
 	if page != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/locksql/locksql/hub/protocol"
 	"github.com/locksql/locksql/hub/workspace"
+	"github.com/locksql/locksql/internal/cli"
 	"github.com/locksql/locksql/internal/policy"
 )
 
@@ -59,7 +60,7 @@ func addCommand() *cobra.Command {
 			return nil
 		})
 		if err == nil {
-			say(cmd.OutOrStdout(), "%s serves the profile %s; `lox run` starts it, or :start if that is running",
+			cli.Say(cmd, "%s serves the profile %s; `lox run` starts it, or :start if that is running",
 				name, profile.Name)
 		}
 		return err
@@ -88,7 +89,7 @@ func removeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		say(cmd.OutOrStdout(), "%s is removed; if lox run serves it, type :stop %[1]s there", args[0])
+		cli.Say(cmd, "%s is removed; if lox run serves it, type :stop %[1]s there", args[0])
 		if !*purge {
 			return nil
 		}

@@ -5,18 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/locksql/locksql/internal/cli"
 	"github.com/locksql/locksql/internal/files"
-	"github.com/locksql/locksql/internal/manual"
 	"github.com/locksql/locksql/internal/terminal"
-	"github.com/locksql/locksql/internal/version"
 )
 
 // The exit codes.
@@ -36,52 +33,31 @@ var errSaid = errors.New("failed")
 func main() { os.Exit(execute(os.Args[1:])) }
 
 func execute(args []string) int {
-	started := false
 	root := &cobra.Command{
-		Use:           "lox",
-		Short:         "Run every locksql console of a project, and decide their tickets, in one terminal",
-		Example:       "  lox add locksql sql-dev --profile dev\n  lox run",
-		Version:       version.Current,
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-			started = err == nil
-			return err
-		},
+		Use:     "lox",
+		Short:   "Run every locksql console of a project, and decide their tickets, in one terminal",
+		Example: "  lox add locksql sql-dev --profile dev\n  lox run",
 	}
 	root.AddCommand(addCommand(), removeCommand(), runCommand(), attachCommand(), approveCommand(), ticketsCommand(),
 		withdrawCommand(), hubCommand(), projectPasskeyCommand(), tokenCommand(), auditCommand(), doctorCommand(),
-		manual.Command(),
-		&cobra.Command{
-			Use: "version", Short: "Print the version", Args: cobra.NoArgs,
-			Run: func(cmd *cobra.Command, _ []string) { say(cmd.OutOrStdout(), "lox %s", version.Current) },
-		})
-	root.SetArgs(args)
+		cli.Man(), cli.Version())
 	ctx, stop := signal.NotifyContext(context.Background(),
 		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, misused, err := cli.Execute(ctx, root, args)
 	switch {
 	case err == nil:
 		return 0
 	case errors.Is(err, errSaid):
 		return exitFailed
-	case !started:
+	case misused:
 		err = usageError{fmt.Errorf("%w\nsee `%s --help`", err, cmd.CommandPath())}
 	}
-	say(cmd.ErrOrStderr(), "%v", err)
+	terminal.Say(cmd.ErrOrStderr(), "%v", err)
 	if errors.As(err, new(usageError)) {
 		return exitUsage
 	}
 	return exitFailed
-}
-
-// say prints lines whose text may come from the agent.
-func say(out io.Writer, format string, args ...any) {
-	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
-		_, _ = fmt.Fprintln(out, terminal.Escape(line))
-	}
 }
 
 const projectUsage = "the project's directory (default: found from the working directory)"

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -74,12 +73,8 @@ func runCommand() *cobra.Command {
 
 // consoleProgram is the locksql beside this lox. PATH could lead into the agent's workspace.
 func consoleProgram(separated bool) (string, error) {
-	self, err := isolation.Executable()
+	program, err := isolation.Beside("locksql")
 	if err != nil {
-		return "", err
-	}
-	program := filepath.Join(filepath.Dir(self), "locksql")
-	if _, err := os.Stat(program); err != nil {
 		return "", fmt.Errorf("locksql must be installed beside lox: %w", err)
 	}
 	if separated {

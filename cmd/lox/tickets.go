@@ -11,11 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/locksql/locksql/console/screen"
 	"github.com/locksql/locksql/hub/operator"
 	"github.com/locksql/locksql/hub/protocol"
 	"github.com/locksql/locksql/hub/server"
+	"github.com/locksql/locksql/internal/cli"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/terminal"
+	"github.com/locksql/locksql/internal/ticket"
 )
 
 // summaryWidth is how much of a ticket `lox tickets` shows.
@@ -56,11 +59,7 @@ func approveCommand() *cobra.Command {
 					}
 				}
 			}()
-			device.Show(terminal.Message{
-				Lines: []terminal.Line{
-					terminal.Dim.Line("tickets are asked here as they come; Ctrl-C leaves the rest pending"),
-				},
-			})
+			screen.New(device).Say(ticket.Dim, "tickets are asked here as they come; Ctrl-C leaves the rest pending")
 			return hub.Approve(ctx, device, *once)
 		})
 	}
@@ -88,7 +87,7 @@ func ticketsCommand() *cobra.Command {
 			return terminal.PrintJSON(cmd.OutOrStdout(), queue)
 		}
 		if len(queue.Tickets) == 0 {
-			say(cmd.OutOrStdout(), "no ticket is pending")
+			cli.Say(cmd, "no ticket is pending")
 			return nil
 		}
 		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
@@ -137,7 +136,7 @@ func withdrawCommand() *cobra.Command {
 			if failure := hub.Withdraw(cmd.Context(), instance, strings.ToUpper(id)); failure != nil {
 				err = errors.Join(err, fmt.Errorf("%s: %w", arg, failure))
 			} else {
-				say(cmd.OutOrStdout(), "%s is withdrawn", arg)
+				cli.Say(cmd, "%s is withdrawn", arg)
 			}
 		}
 		return err

@@ -16,6 +16,7 @@ import (
 	"github.com/locksql/locksql/hub/server"
 	"github.com/locksql/locksql/hub/workspace"
 	"github.com/locksql/locksql/internal/audit"
+	"github.com/locksql/locksql/internal/cli"
 	"github.com/locksql/locksql/internal/files"
 )
 
@@ -23,11 +24,8 @@ import (
 type tokenAction func(cmd *cobra.Command, project files.Project, tokens gateway.Tokens, name string) error
 
 func tokenCommand() *cobra.Command {
-	group := &cobra.Command{
-		Use: "token", Short: "Make, list and revoke the tokens of agents on other machines", Args: cobra.NoArgs,
-		Long: "Run it in the account that runs `lox run --listen`, which follows each change at once.",
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	group := cli.Group("token", "Make, list and revoke the tokens of agents on other machines")
+	group.Long = "Run it in the account that runs `lox run --listen`, which follows each change at once."
 	add := func(use, short string, run tokenAction) *cobra.Command {
 		cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(strings.Count(use, " "))}
 		findProject := projectFlag(cmd)
@@ -98,7 +96,7 @@ func (w *tokenWish) add(cmd *cobra.Command, project files.Project, tokens gatewa
 			name, w.Owner, w.Locks, w.Tier, w.Expires.UTC().Format(time.RFC3339)))
 	})
 	if err == nil {
-		say(cmd.OutOrStdout(), "%s", secret)
+		cli.Say(cmd, "%s", secret)
 	}
 	return err
 }

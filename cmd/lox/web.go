@@ -13,6 +13,7 @@ import (
 	"github.com/locksql/locksql/hub/server"
 	"github.com/locksql/locksql/hub/web"
 	"github.com/locksql/locksql/hub/workspace"
+	"github.com/locksql/locksql/internal/cli"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/terminal"
 )
@@ -53,8 +54,7 @@ func (o *webOptions) load() (_ *web.Options, err error) {
 
 // passkeyCommand manages the passkeys of the hub whose folder findData returns.
 func passkeyCommand(findData func() (server.Data, error)) *cobra.Command {
-	group := &cobra.Command{Use: "passkey", Short: "Enrol, list and remove the page's passkeys", Args: cobra.NoArgs}
-	group.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	group := cli.Group("passkey", "Enrol, list and remove the page's passkeys")
 	add := func(use, short string, run func(out io.Writer, store web.Store, name string) error) *cobra.Command {
 		cmd := &cobra.Command{
 			Use: use, Short: short, Args: cobra.ExactArgs(strings.Count(use, " ")),

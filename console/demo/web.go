@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -38,12 +37,8 @@ var webScenes = []scene{
 // RunWeb plays the demo on lox's page, until lox ends. It runs the lox beside this program:
 // linking the page in would slow every start of the CLI and of the MCP server.
 func RunWeb(ctx context.Context, device terminal.Device) error {
-	self, err := isolation.Executable()
+	program, err := isolation.Beside("lox")
 	if err != nil {
-		return err
-	}
-	program := filepath.Join(filepath.Dir(self), "lox")
-	if _, err := os.Stat(program); err != nil {
 		return errors.New("--web needs lox beside locksql: `go install ./cmd/...` or `make build` makes both")
 	}
 	return inShop(ctx, func(project files.Project) error {

@@ -79,6 +79,16 @@ func Executable() (string, error) {
 	return filepath.EvalSymlinks(self)
 }
 
+// Beside finds another program in the folder of the running one.
+func Beside(name string) (string, error) {
+	self, err := Executable()
+	program := filepath.Join(filepath.Dir(self), name)
+	if err == nil {
+		_, err = os.Stat(program)
+	}
+	return program, err
+}
+
 // Program is the running program or, if an agent could replace that, its installed copy.
 func Program() (string, error) {
 	self, err := Executable()

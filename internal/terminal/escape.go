@@ -3,7 +3,9 @@ package terminal
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
+	"strings"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -115,4 +117,11 @@ func appendHex(dst []byte, value rune, digits int) []byte {
 		dst = append(dst, hexDigits[value>>shift&0xf])
 	}
 	return dst
+}
+
+// Say prints text that may come from the agent, escaped line by line.
+func Say(out io.Writer, format string, args ...any) {
+	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
+		_, _ = fmt.Fprintln(out, Escape(line))
+	}
 }

@@ -1,5 +1,4 @@
-// Package manual prints a program's man page from its commands.
-package manual
+package cli
 
 import (
 	"cmp"
@@ -11,8 +10,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// Command prints the page of the program that it is added to.
-func Command() *cobra.Command {
+// Man prints the man page of the program that it is added to.
+func Man() *cobra.Command {
 	return &cobra.Command{
 		Use: "man", Hidden: true, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
