@@ -63,7 +63,7 @@ func export(cmd *cobra.Command, remote *remote, params rpc.ExportParams, output 
 		progress = os.Stderr
 	}
 	const clearLine = "\r\x1b[K"
-	defer fmt.Fprint(progress, clearLine) //nolint:errcheck // progress is no part of the result
+	defer fmt.Fprint(progress, clearLine)
 	client := remote.client()
 	client.Part = func(part rpc.Part) error {
 		if time.Since(shown) > 100*time.Millisecond {

@@ -40,6 +40,7 @@ func drain(t *testing.T, rows *sql.Rows, most int) (count int, err error) {
 	return count, rows.Err()
 }
 
+//nolint:rowserrcheck // drain does
 func TestStreams(t *testing.T) {
 	inprocess.Home(t)
 	servers.Each(t, func(t *testing.T, server *servers.Server) {

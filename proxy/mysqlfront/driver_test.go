@@ -87,6 +87,7 @@ func testRefusals(t *testing.T, f *front) {
 		"SELECT 1; DELETE FROM customers":                  "1064 42000 refused [E_MULTI_STATEMENT]…",
 		"SET autocommit = 1; DELETE FROM customers":        "1064 42000…",
 		"SELECT id /*!, hex(name) */ FROM customers":       "1227 42000 refused [E_MASKED_EXPRESSION]…",
+		"SELECT 'a' || name FROM customers":                "1064 42000 refused [E_UNSUPPORTED_SYNTAX]…",
 		"SELECT /*+ SET_VAR(sql_mode = '') */ 1":           "1064 42000 refused [E_FORBIDDEN_TOKEN]…",
 		"SELECT * FROM mysql.user":                         "1227 42000 refused [E_SYSTEM_OBJECT]…",
 		"DROP TABLE customers":                             "1792 25006 refused [E_TIER]…",

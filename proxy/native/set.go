@@ -50,6 +50,8 @@ func (s *Session) settingName(words *Words) string {
 		return "timezone"
 	case words.Take("NAMES"):
 		return "client_encoding"
+	case words.Take("SESSION AUTHORIZATION", "AUTHORIZATION"):
+		return "session_authorization"
 	case words.Take("SCHEMA"):
 		return "search_path"
 	case words.Take("TRANSACTION ISOLATION LEVEL"):

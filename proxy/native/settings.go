@@ -195,7 +195,7 @@ func (s *Session) assign(ctx context.Context, written string, asked *string, loc
 		if value, err = s.checkValue(ctx, known, *asked); err != nil {
 			return err
 		}
-	case !hasDefault && known.kind == "kept":
+	case !hasDefault && (known.kind == "kept" || known.kind == "fixed"):
 		return nil
 	}
 	switch {

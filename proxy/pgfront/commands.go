@@ -42,6 +42,8 @@ func (c *client) command(ctx context.Context, p *portal, words native.Words) (er
 		c.Reset(ctx)
 		c.forgetAll()
 		c.closePortals(func(other *portal) bool { return other != p })
+	case words.Is("DISCARD TEMP", "DISCARD PLANS", "DISCARD SEQUENCES"):
+		p.tag += " " + strings.ToUpper(words[1].Text)
 	case words.Is("CLOSE ALL"):
 		p.tag = "CLOSE CURSOR ALL"
 		c.closePortals(func(other *portal) bool { return other != p })

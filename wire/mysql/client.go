@@ -29,7 +29,8 @@ func keepsMeaning(setting wire.Setting) bool {
 	switch value := strings.ToUpper(setting.Value); setting.Name {
 	case "sql_mode":
 		return !slices.ContainsFunc(strings.Split(value, ","), func(mode string) bool {
-			return mode != "" && !slices.Contains(keptModes, mode)
+			// The parser refuses ||, whatever it would mean.
+			return mode != "" && mode != "PIPES_AS_CONCAT" && !slices.Contains(keptModes, mode)
 		})
 	case "collation_connection":
 		return strings.HasPrefix(value, "UTF8MB4_")
