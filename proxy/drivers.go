@@ -64,7 +64,8 @@ func (d *Drivers) Convert(
 
 // Relation finds a table as a call's statement would.
 func (d *Drivers) Relation(ctx context.Context, call Call, db, name string) (*catalog.Relation, error) {
-	snapshot, err := d.gate.planner.CurrentSnapshot(call.start(ctx), plan.Request{Tx: call.Tx, Statement: api.Statement{DB: db, SQL: name}})
+	snapshot, err := d.gate.planner.CurrentSnapshot(call.start(ctx),
+		plan.Request{Tx: call.Tx, Statement: api.Statement{DB: db, SQL: name}})
 	if err != nil {
 		return nil, err
 	}

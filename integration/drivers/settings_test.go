@@ -11,6 +11,7 @@ import (
 )
 
 // Whatever follows SET is applied or refused: the session goes on, and another client sees no change.
+// The gate's goroutines make coverage noisy, so fuzz it with -fuzzminimizetime 0.
 func FuzzSet(f *testing.F) {
 	for _, seed := range []string{
 		"TIME ZONE INTERVAL '-04:00' HOUR TO MINUTE", `LOCAL search_path TO "a""b", 'c', public`, "DateStyle = SQL, DMY",

@@ -55,7 +55,8 @@ func appendBinary(to []byte, native wire.NativeType, text []byte) []byte {
 		if negative {
 			sign = 1
 		}
-		to = append(packet.AppendUint(append(to, 12, sign), parts[0]/24, 4), byte(parts[0]%24), byte(parts[1]), byte(parts[2]))
+		to = append(packet.AppendUint(append(to, 12, sign), parts[0]/24, 4), byte(parts[0]%24), byte(parts[1]),
+			byte(parts[2]))
 		return shortest(packet.AppendUint(to, parts[fraction], 4), 12, 8, 0)
 	}
 	return packet.AppendSized(to, text)
@@ -135,7 +136,8 @@ func sizedValue(of parameterType, data []byte) native.Value {
 	switch of.base() {
 	case packet.TypeDecimal, packet.TypeOldDecimal:
 		value.Kind = catalog.KindDecimal
-	case packet.TypeTinyBlob, packet.TypeMediumBlob, packet.TypeLongBlob, packet.TypeBlob, packet.TypeBit, packet.TypeGeometry:
+	case packet.TypeTinyBlob, packet.TypeMediumBlob, packet.TypeLongBlob, packet.TypeBlob, packet.TypeBit,
+		packet.TypeGeometry:
 		value.Kind = catalog.KindBinary
 	}
 	return value

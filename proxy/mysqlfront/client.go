@@ -70,7 +70,8 @@ func Speak(ctx context.Context, session *native.Session) {
 
 func (c *client) login() bool {
 	// Clients choose their SQL by the database's version.
-	greeting := packet.Greeting{Version: c.Database.Version + "-locksql", ConnectionID: c.ID, Capabilities: capabilities, Plugin: pluginSHA2}
+	greeting := packet.Greeting{Version: c.Database.Version + "-locksql", ConnectionID: c.ID, Capabilities: capabilities,
+		Plugin: pluginSHA2}
 	if c.Database.Engine == catalog.MariaDB {
 		greeting.Version, greeting.Plugin = c.Database.Version+"-MariaDB-locksql", pluginNative
 		greeting.Capabilities = capabilities&^packet.CapLongPassword | packet.CapExtendedColumns
@@ -83,10 +84,12 @@ func (c *client) login() bool {
 	login, err := packet.ParseLogin(payload, greeting.Capabilities)
 	switch {
 	case err != nil:
-		err = &packet.Failure{Code: 1043, State: "08S01", Message: "the login was not understood: use protocol 4.1 with no TLS"}
+		err = &packet.Failure{Code: 1043, State: "08S01",
+			Message: "the login was not understood: use protocol 4.1 with no TLS"}
 	case !c.Login(nil) && !c.loginByPassword(&login, greeting):
 		err = &packet.Failure{
-			Code: 1045, State: "28000", Message: "access denied: `locksql dsn --tcp` prints the password, until the console ends",
+			Code: 1045, State: "28000",
+			Message: "access denied: `locksql dsn --tcp` prints the password, until the console ends",
 		}
 	case login.Database != "":
 		err = c.Use(login.Database)
@@ -147,7 +150,8 @@ func (c *client) dispatch(ctx context.Context, kind packet.Command, body []byte,
 		return nil
 	}
 	if cut {
-		return refusal.New(refusal.TooComplex, "the statement is longer than %d bytes", syntax.MaxLength).WithHint("send a shorter one")
+		return refusal.New(refusal.TooComplex, "the statement is longer than %d bytes", syntax.MaxLength).
+			WithHint("send a shorter one")
 	}
 	switch kind {
 	case packet.ComQuery:
@@ -178,7 +182,8 @@ func (c *client) dispatch(ctx context.Context, kind packet.Command, body []byte,
 	case packet.ComStatistics:
 		c.out.Message([]byte("locksql"))
 	default:
-		return &packet.Failure{Code: 1047, State: "08S01", Message: "locksql serves queries and prepared statements, and no other command"}
+		return &packet.Failure{Code: 1047, State: "08S01",
+			Message: "locksql serves queries and prepared statements, and no other command"}
 	}
 	return nil
 }

@@ -13,7 +13,8 @@ import (
 
 var (
 	errNotPrepared = &packet.Failure{Code: 1243, State: "HY000", Message: "no such prepared statement"}
-	errBadValues   = &packet.Failure{Code: 1210, State: "HY000", Message: "the bound values do not match the statement's parameters"}
+	errBadValues   = &packet.Failure{Code: 1210, State: "HY000",
+		Message: "the bound values do not match the statement's parameters"}
 	errPreparedCap = &packet.Failure{
 		Code: 1461, State: "42000", Message: "this connection holds too many prepared statements or values: close some",
 	}
@@ -56,7 +57,8 @@ func (c *client) prepare(ctx context.Context, sql string) error {
 	c.latest = c.lastPrepared
 	c.preparedBytes += len(sql)
 
-	answer := packet.AppendUint(packet.AppendUint([]byte{packet.MarkOK}, uint64(c.lastPrepared), 4), uint64(len(columns)), 2)
+	answer := packet.AppendUint(packet.AppendUint([]byte{packet.MarkOK}, uint64(c.lastPrepared), 4),
+		uint64(len(columns)), 2)
 	c.out.Message(append(packet.AppendUint(answer, uint64(len(parameters)), 2), 0, 0, 0))
 	c.announce(slices.Repeat([]mask.Column{{Name: "?"}}, len(parameters)))
 	c.announce(columns)

@@ -70,14 +70,16 @@ func (c *client) query(ctx context.Context, sql string, binary bool) error {
 // outcome is the answer to a statement that gave no rows.
 func (c *client) outcome(summary api.Summary) packet.OK {
 	for range min(summary.Warnings, maxWarnings) {
-		c.warnings = append(c.warnings, []string{"Warning", "1105", "the database gave a warning, whose text may quote a value"})
+		c.warnings = append(c.warnings,
+			[]string{"Warning", "1105", "the database gave a warning, whose text may quote a value"})
 	}
 	ok := c.status()
 	if summary.Affected != nil {
 		ok.Affected, ok.InsertID = uint64(*summary.Affected), summary.InsertID
 	}
 	if summary.Changed != nil {
-		ok.Summary = fmt.Sprintf("Rows matched: %d  Changed: %d  Warnings: %d", ok.Affected, *summary.Changed, summary.Warnings)
+		ok.Summary = fmt.Sprintf("Rows matched: %d  Changed: %d  Warnings: %d", ok.Affected, *summary.Changed,
+			summary.Warnings)
 		if c.capabilities&packet.CapFoundRows == 0 {
 			ok.Affected = uint64(*summary.Changed)
 		}

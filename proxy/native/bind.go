@@ -35,8 +35,10 @@ func Bind(dialect syntax.Dialect, sql string, values []Value) (string, error) {
 			token.Kind = syntax.TokenParameter
 		}
 		// Engines join neighbouring strings into one.
-		if isQuotable(previous) && isQuotable(token.Kind) && (previous == syntax.TokenParameter || token.Kind == syntax.TokenParameter) {
-			return "", refusal.New(refusal.InvalidSQL, "a parameter stands right beside another value").At(sql, token.Span.Start, "")
+		if isQuotable(previous) && isQuotable(token.Kind) &&
+			(previous == syntax.TokenParameter || token.Kind == syntax.TokenParameter) {
+			return "", refusal.New(refusal.InvalidSQL, "a parameter stands right beside another value").
+				At(sql, token.Span.Start, "")
 		}
 		if previous = token.Kind; token.Kind != syntax.TokenParameter {
 			continue
@@ -61,7 +63,8 @@ func Bind(dialect syntax.Dialect, sql string, values []Value) (string, error) {
 			bound.WriteByte(' ')
 		}
 		if bound.Len() > syntax.MaxLength {
-			return "", refusal.New(refusal.TooComplex, "with its values, the statement is longer than %d bytes", syntax.MaxLength).
+			return "", refusal.New(refusal.TooComplex, "with its values, the statement is longer than %d bytes",
+				syntax.MaxLength).
 				WithHint("bind smaller or fewer values")
 		}
 	}

@@ -13,7 +13,8 @@ import (
 const MaxInsert = syntax.MaxScriptLength
 
 // ErrInsertSize refuses more.
-var ErrInsertSize = Errorf("54000", "COPY takes at most %d MiB at a time, as SQL: send the rows in parts", MaxInsert>>20)
+var ErrInsertSize = Errorf("54000", "COPY takes at most %d MiB at a time, as SQL: send the rows in parts",
+	MaxInsert>>20)
 
 // Insert gathers a client's rows as SQL, to be decided as one write.
 type Insert struct {

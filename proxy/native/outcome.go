@@ -47,9 +47,10 @@ var errSyntax = Errorf("42601", "this form of the statement is not understood")
 const stateDenied = "42501"
 
 var refusalStates = map[refusal.Code]string{
-	refusal.UnsupportedSyntax: "42601", refusal.MultiStatement: "42601", refusal.ForbiddenToken: "42601", refusal.InvalidSQL: "42601",
-	refusal.StatementKind: "0A000", refusal.UnknownName: "42704", refusal.DatabaseNotServed: "3D000", refusal.Tier: "25006",
-	refusal.TooComplex: "54001", refusal.Size: "54000", refusal.LimitTooHigh: "54000", refusal.Cost: "53400",
+	refusal.UnsupportedSyntax: "42601", refusal.MultiStatement: "42601", refusal.ForbiddenToken: "42601",
+	refusal.InvalidSQL: "42601", refusal.StatementKind: "0A000", refusal.UnknownName: "42704",
+	refusal.DatabaseNotServed: "3D000", refusal.Tier: "25006", refusal.TooComplex: "54001",
+	refusal.Size: "54000", refusal.LimitTooHigh: "54000", refusal.Cost: "53400",
 	refusal.Stale: "55000", refusal.Engine: "XX000",
 }
 

@@ -107,7 +107,8 @@ func (s *Session) useSettings(current settings) {
 	lockWait, limit := duration(now["lock_timeout"], "ms"), s.Gate.Profile().Limits.LockTimeout
 	if lockWait > 0 || wasSent && s.tx.held != nil {
 		lockWait = min(cmp.Or(lockWait, limit), limit)
-		forGate.Values = append(forGate.Values, wire.Setting{Name: "lock_timeout", Value: strconv.FormatInt(lockWait.Milliseconds(), 10)})
+		forGate.Values = append(forGate.Values,
+			wire.Setting{Name: "lock_timeout", Value: strconv.FormatInt(lockWait.Milliseconds(), 10)})
 	}
 	slices.SortFunc(forGate.Values, func(a, b wire.Setting) int { return strings.Compare(a.Name, b.Name) })
 	if now["search_path"] != s.initial["search_path"] {

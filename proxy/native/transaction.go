@@ -130,7 +130,8 @@ func (s *Session) enter(ctx context.Context, call *proxy.Call, tier syntax.Tier)
 	case locks && s.Gate.Profile().Tier == syntax.TierRead:
 		return refusal.New(refusal.Tier, "a read that locks its rows needs tier write, and this profile has tier read")
 	case writes && s.characteristics().readOnly:
-		return &api.Error{Kind: api.Refused, State: wire.StateReadOnly, Message: "the client has made this transaction read-only"}
+		return &api.Error{Kind: api.Refused, State: wire.StateReadOnly,
+			Message: "the client has made this transaction read-only"}
 	case tier >= syntax.TierDDL && !s.Database.TransactionalDDL:
 		call.Tx = nil
 		return s.commit(ctx)
@@ -170,7 +171,8 @@ func (s *Session) hold(ctx context.Context) (err error) {
 		return nil
 	}
 	if wait == 0 {
-		return refusal.New(refusal.StatementKind, "no transaction may write or keep a snapshot, as limits.transaction_wait is 0").
+		return refusal.New(refusal.StatementKind,
+			"no transaction may write or keep a snapshot, as limits.transaction_wait is 0").
 			WithHint("send the statement outside a transaction, or propose a time with request limits.transaction_wait=1m")
 	}
 	// SQLite is serializable at every level.
@@ -180,7 +182,8 @@ func (s *Session) hold(ctx context.Context) (err error) {
 	s.server.queued.Add(1)
 	// The server's own limit is for a console that has stopped. Ours come first: one for a statement's wait, one after it.
 	tx.held, err = s.Gate.Changes.Begin(ctx, s.Caller, s.DB, wire.TxOptions{
-		Isolation: wanted.isolation, ReadOnly: wanted.readOnly, SnapshotNow: tx.snapshotNow, IdleTimeout: 2*wait + wire.PingTimeout,
+		Isolation: wanted.isolation, ReadOnly: wanted.readOnly, SnapshotNow: tx.snapshotNow,
+		IdleTimeout: 2*wait + wire.PingTimeout,
 	})
 	s.server.queued.Add(-1)
 	tx.wait = min(wait, cmp.Or(duration(s.settings.now["idle_in_transaction_session_timeout"], "ms"), wait))

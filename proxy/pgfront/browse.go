@@ -22,7 +22,8 @@ const (
 	firstRelationID = 3_900_000_000
 )
 
-var relationCodes = map[catalog.RelationKind]string{catalog.Table: "r", catalog.View: "v", catalog.MaterializedView: "m", catalog.Foreign: "f"}
+var relationCodes = map[catalog.RelationKind]string{catalog.Table: "r", catalog.View: "v",
+	catalog.MaterializedView: "m", catalog.Foreign: "f"}
 
 // catalogQuery is one of psql's queries of the system catalogs. It is recognised, never run.
 type catalogQuery struct {

@@ -188,7 +188,8 @@ func readCount(words *native.Words, all int64) int64 {
 func (c *client) prepareSQL(sql string, words native.Words) error {
 	name, named := words.Name()
 	types := listOf(sql, &words)
-	if !named || !words.Take("AS") || !words.Starts("SELECT", "WITH", "VALUES", "TABLE", "(", "INSERT", "UPDATE", "DELETE", "MERGE") {
+	if !named || !words.Take("AS") ||
+		!words.Starts("SELECT", "WITH", "VALUES", "TABLE", "(", "INSERT", "UPDATE", "DELETE", "MERGE") {
 		return errCommand
 	}
 	if err := c.prepare(name, sql[words[0].Span.Start:], nil); err != nil {

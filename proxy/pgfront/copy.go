@@ -116,7 +116,8 @@ type copyEncoder struct {
 func (e *copyEncoder) Columns(found []mask.Column) error {
 	f := e.format
 	e.portal.columns, e.portal.formats = describeColumns(found, true), []int16{int16(f.code())}
-	e.send(&pgproto3.CopyOutResponse{OverallFormat: byte(f.code()), ColumnFormatCodes: slices.Repeat([]uint16{f.code()}, len(found))})
+	e.send(&pgproto3.CopyOutResponse{OverallFormat: byte(f.code()),
+		ColumnFormatCodes: slices.Repeat([]uint16{f.code()}, len(found))})
 	var header []byte
 	for i, column := range found {
 		header = f.appendField(header, i, []byte(column.Name), false)
@@ -160,12 +161,15 @@ func (e *copyEncoder) appendLine(out []byte, cells []mask.Cell) (_ []byte, err e
 }
 
 // copyIn reads all of the client's rows, and has them decided as one write.
-func (c *client) copyIn(ctx context.Context, table string, names []string, query string, format *copyFormat) (int64, error) {
+func (c *client) copyIn(
+	ctx context.Context, table string, names []string, query string, format *copyFormat,
+) (int64, error) {
 	columns, _, err := c.Describe(ctx, query, nil)
 	if err != nil {
 		return 0, err
 	}
-	c.send(&pgproto3.CopyInResponse{OverallFormat: byte(format.code()), ColumnFormatCodes: slices.Repeat([]uint16{format.code()}, len(columns))})
+	c.send(&pgproto3.CopyInResponse{OverallFormat: byte(format.code()),
+		ColumnFormatCodes: slices.Repeat([]uint16{format.code()}, len(columns))})
 	c.flush()
 	data, err := c.readCopyData()
 	if err != nil {
@@ -178,7 +182,8 @@ func (c *client) copyIn(ctx context.Context, table string, names []string, query
 	described, values := describeColumns(columns, false), make([]native.Value, len(columns))
 	err = format.eachRow(data, func(fields [][]byte) (err error) {
 		if len(fields) != len(columns) {
-			return native.Errorf("22P04", "row %d of the data has %d columns, and %d are needed", insert.Rows+1, len(fields), len(columns))
+			return native.Errorf("22P04", "row %d of the data has %d columns, and %d are needed", insert.Rows+1, len(fields),
+				len(columns))
 		}
 		for i := 0; i < len(fields) && err == nil; i++ {
 			values[i], err = c.value(ctx, parameter{inferred: described[i].ID}, fields[i], int16(format.code()))

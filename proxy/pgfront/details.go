@@ -21,7 +21,8 @@ type facts [][2]string
 
 // details answers one of the queries that \d makes about a relation. Each version of psql
 // asks for other items, so they are matched one by one. What we do not know is empty.
-func (c *client) details(ctx context.Context, q catalogQuery, entry *relationEntry) (headings []string, rows [][]string, err error) {
+func (c *client) details(ctx context.Context, q catalogQuery, entry *relationEntry) (headings []string,
+	rows [][]string, err error) {
 	// The first query starts afresh.
 	if entry.description == nil || q.starts("SELECT c . relchecks") {
 		table := c.Dialect.QuoteName(entry.name.Schema) + "." + c.Dialect.QuoteName(entry.name.Table)
@@ -56,19 +57,22 @@ func factsFor(q catalogQuery, d *api.Description) (rows []facts) {
 		// psql looks for foreign keys only where there are triggers.
 		return []facts{{
 			{"relchecks", "0"}, {"relkind", relationCodes[d.Kind]}, {"relhasindex", flag(len(d.Indexes) > 0)},
-			{"relhastriggers", flag(len(d.ForeignKeys) > 0)}, {"reltablespace", "0"}, {"relpersistence", "p"}, {"relreplident", "d"},
+			{"relhastriggers", flag(len(d.ForeignKeys) > 0)}, {"reltablespace", "0"}, {"relpersistence", "p"},
+			{"relreplident", "d"},
 		}}
 	case q.starts("SELECT a . attname"):
 		for _, column := range d.Columns {
 			rows = append(rows, facts{
-				{"a.attname", column.Name}, {"format_type", column.Type}, {"pg_get_expr", column.Default}, {"attnotnull", flag(!column.Nullable)},
+				{"a.attname", column.Name}, {"format_type", column.Type}, {"pg_get_expr", column.Default},
+				{"attnotnull", flag(!column.Nullable)},
 				{"attstorage", "p"}, {"col_description", strings.TrimSuffix(string(column.Class)+": "+column.Comment, ": ")},
 			})
 		}
 	case q.starts("SELECT c2 . relname , i . indisprimary"):
 		for _, index := range d.Indexes {
 			rows = append(rows, facts{
-				{"c2.relname", index.Name}, {"indisprimary", flag(index.Primary)}, {"indisunique", flag(index.Unique)}, {"indisvalid", "t"},
+				{"c2.relname", index.Name}, {"indisprimary", flag(index.Primary)}, {"indisunique", flag(index.Unique)},
+				{"indisvalid", "t"},
 				{"pg_get_indexdef", list(index.Columns)}, {"reltablespace", "0"},
 			})
 		}

@@ -94,7 +94,7 @@ func testRefusals(t *testing.T, f *front) {
 			"COPY (DELETE FROM orders RETURNING id) TO STDOUT": "0A000…",
 			"SAVEPOINT a":                                      "25P01…",
 			"DROP TABLE orders":                                "25006 refused [E_TIER]…",
-			"SET ROLE admin":                                   "0A000 the setting…",
+			"SET ROLE admin":                                   "0A000 role is always…",
 			"SET app.tenant = 7":                               "0A000 the setting…",
 			"SET standard_conforming_strings = off":            "0A000 standard_conforming_strings is always…",
 		} {

@@ -17,7 +17,8 @@ const (
 	maxParameters = 65535
 )
 
-var errTooManyPrepared = native.Errorf("54000", "a connection keeps at most %d prepared statements, of %d MiB in all: close some",
+var errTooManyPrepared = native.Errorf("54000",
+	"a connection keeps at most %d prepared statements, of %d MiB in all: close some",
 	native.MaxPrepared, native.MaxPreparedBytes>>20)
 
 // statement is a prepared statement. Nothing is decided about it until it runs.
@@ -110,11 +111,14 @@ func (c *client) bind(ctx context.Context, m *pgproto3.Bind) error {
 	case err != nil:
 		return err
 	case len(m.Parameters) != len(s.parameters):
-		return native.Errorf("08P01", "%d values were bound to a statement that takes %d", len(m.Parameters), len(s.parameters))
-	case !validFormats(m.ParameterFormatCodes, len(s.parameters)) || !validFormats(m.ResultFormatCodes, len(m.ResultFormatCodes)):
+		return native.Errorf("08P01", "%d values were bound to a statement that takes %d", len(m.Parameters),
+			len(s.parameters))
+	case !validFormats(m.ParameterFormatCodes, len(s.parameters)) ||
+		!validFormats(m.ResultFormatCodes, len(m.ResultFormatCodes)):
 		return errFormats
 	}
-	p := &portal{sql: s.sql, asWritten: len(s.parameters) == 0, formats: slices.Clone(m.ResultFormatCodes), columns: s.columns}
+	p := &portal{sql: s.sql, asWritten: len(s.parameters) == 0, formats: slices.Clone(m.ResultFormatCodes),
+		columns: s.columns}
 	if !p.asWritten {
 		values := make([]native.Value, len(s.parameters))
 		for i, parameter := range s.parameters {

@@ -51,7 +51,8 @@ func (c *client) start(ctx context.Context, m *pgproto3.StartupMessage) bool {
 		}
 	}
 	if m.ProtocolVersion != pgproto3.ProtocolVersion30 || len(unknown) > 0 {
-		c.send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: pgproto3.ProtocolVersion30, UnrecognizedOptions: unknown})
+		c.send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: pgproto3.ProtocolVersion30,
+			UnrecognizedOptions: unknown})
 	}
 	if !c.Login(nil) && !c.loginBySCRAM() {
 		c.hangUp("28P01", "password authentication failed: `locksql dsn --tcp` prints the password, until the console ends")

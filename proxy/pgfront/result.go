@@ -29,8 +29,10 @@ type column struct {
 
 // ownTypes gives a type to SQLite's kinds of value, and to what has become text.
 var ownTypes = map[catalog.TypeKind]wire.NativeType{
-	catalog.KindInteger: {ID: pgtype.Int8OID, Size: -1, Width: 8}, catalog.KindFloat: {ID: pgtype.Float8OID, Size: -1, Width: 8},
-	catalog.KindBinary: {ID: pgtype.ByteaOID, Size: -1, Width: -1}, catalog.KindText: {ID: pgtype.TextOID, Size: -1, Width: -1},
+	catalog.KindInteger: {ID: pgtype.Int8OID, Size: -1, Width: 8},
+	catalog.KindFloat:   {ID: pgtype.Float8OID, Size: -1, Width: 8},
+	catalog.KindBinary:  {ID: pgtype.ByteaOID, Size: -1, Width: -1},
+	catalog.KindText:    {ID: pgtype.TextOID, Size: -1, Width: -1},
 }
 
 // describeColumns returns nil for a statement that has no result. Until a statement
@@ -64,7 +66,8 @@ func (c *client) sendColumns(columns []column, formats []int16) {
 	order, start := binary.BigEndian, len(c.out)
 	out := order.AppendUint16(append(c.out, 'T', 0, 0, 0, 0), uint16(len(columns)))
 	for i, column := range columns {
-		out = order.AppendUint16(order.AppendUint32(append(append(out, column.name...), 0), column.Table), uint16(column.Attribute))
+		out = order.AppendUint16(order.AppendUint32(append(append(out, column.name...), 0), column.Table),
+			uint16(column.Attribute))
 		out = order.AppendUint16(order.AppendUint32(out, column.ID), uint16(column.Width))
 		out = order.AppendUint16(order.AppendUint32(out, uint32(column.Size)), uint16(formatAt(formats, i)))
 	}
@@ -163,7 +166,8 @@ func (e *encoder) appendCell(out []byte, cell *mask.Cell, to *column, format int
 		return hex.AppendEncode(append(out, `\x`...), text), nil
 	case e.Dialect == syntax.SQLite && to.kind != catalog.KindText && cell.Kind != to.kind &&
 		(cell.Kind != catalog.KindInteger || to.kind != catalog.KindFloat):
-		return nil, native.Errorf("42804", "a value of column %.64q is not of its declared type: cast the column to text", to.name)
+		return nil, native.Errorf("42804", "a value of column %.64q is not of its declared type: cast the column to text",
+			to.name)
 	case !utf8.Valid(text) || e.Dialect == syntax.SQLite && bytes.IndexByte(text, 0) >= 0:
 		text = escapeBytes(text)
 	}
@@ -172,7 +176,8 @@ func (e *encoder) appendCell(out []byte, cell *mask.Cell, to *column, format int
 	}
 	encoded, err := e.binary.appendBinary(e.ctx, e.Session, out, to.ID, text)
 	if err != nil {
-		return nil, cmp.Or(e.ctx.Err(), native.Errorf("0A000", "column %.64q cannot be sent in binary: ask for text", to.name))
+		return nil, cmp.Or(e.ctx.Err(),
+			native.Errorf("0A000", "column %.64q cannot be sent in binary: ask for text", to.name))
 	}
 	return encoded, nil
 }

@@ -47,7 +47,8 @@ func formatAt(formats []int16, i int) int16 {
 // isText reports whether a type's binary format is its text.
 func isText(typeID uint32) bool {
 	switch typeID {
-	case 0, pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID, pgtype.NameOID, pgtype.UnknownOID, pgtype.JSONOID, pgtype.XMLOID:
+	case 0, pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID, pgtype.NameOID, pgtype.UnknownOID, pgtype.JSONOID,
+		pgtype.XMLOID:
 		return true
 	}
 	return false
@@ -67,7 +68,8 @@ type convertedValue struct {
 	text   string
 }
 
-func (c *converter) appendBinary(ctx context.Context, s *native.Session, out []byte, typeID uint32, text []byte) ([]byte, error) {
+func (c *converter) appendBinary(ctx context.Context, s *native.Session, out []byte, typeID uint32,
+	text []byte) ([]byte, error) {
 	const mostKnown, longestKnown = 1024, 256
 	switch width := integerWidths[typeID]; {
 	case isText(typeID):
@@ -221,7 +223,8 @@ func typeName(typeID uint32) string {
 func (c *client) value(ctx context.Context, p parameter, data []byte, format int16) (value native.Value, err error) {
 	typeID := cmp.Or(p.declared, p.inferred)
 	value.Kind = literalKinds[typeID]
-	if c.Dialect == syntax.Postgres && (p.declared != 0 || value.Kind == catalog.KindDecimal || value.Kind == catalog.KindFloat) {
+	if c.Dialect == syntax.Postgres &&
+		(p.declared != 0 || value.Kind == catalog.KindDecimal || value.Kind == catalog.KindFloat) {
 		value.Type = typeName(typeID)
 	}
 	switch isBinary := format == binaryFormat; {

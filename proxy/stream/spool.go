@@ -91,7 +91,8 @@ func (s *spool) next(cells []mask.Cell) error {
 	for i := range cells {
 		end := cellHeader + binary.BigEndian.Uint32(row[2:])
 		cells[i] = mask.Cell{
-			Data: row[cellHeader:end:end], Kind: catalog.TypeKind(row[0]), Null: row[1] == isNull, Redacted: row[1] == isRedacted,
+			Data: row[cellHeader:end:end], Kind: catalog.TypeKind(row[0]), Null: row[1] == isNull,
+			Redacted: row[1] == isRedacted,
 		}
 		row = row[end:]
 	}
