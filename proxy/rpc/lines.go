@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -17,7 +18,7 @@ const patience = 10 * time.Millisecond
 
 // Reasons that a line cannot be served.
 var (
-	ErrLineTooLong = errors.New("the message is longer than 2 MiB")
+	ErrLineTooLong = fmt.Errorf("the message is longer than %d MiB", MaxRequest>>20)
 	ErrBusy        = errors.New("too many requests are under way at once")
 )
 
