@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -77,36 +76,18 @@ type tokensFile struct {
 
 // List returns the tokens in the order of their making, expired ones included.
 func (ts Tokens) List() ([]Token, error) {
-	text, _, err := ts.path.ReadIfPresent()
+	file, err := files.ReadState[tokensFile](ts.path, tokensVersion)
 	if err != nil {
 		return nil, err
-	}
-	return ts.parse(text)
-}
-
-func (ts Tokens) parse(text []byte) (_ []Token, err error) {
-	var file tokensFile
-	if text != nil {
-		if text, err = files.Text(text); err == nil {
-			err = files.DecodeState(text, tokensVersion, &file)
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", ts.path, err)
 	}
 	return file.Tokens, nil
 }
 
 func (ts Tokens) update(change func([]Token) ([]Token, error)) error {
-	return ts.path.Update(0o600, func(old []byte) ([]byte, error) {
-		tokens, err := ts.parse(old)
-		if err == nil {
-			tokens, err = change(tokens)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return json.MarshalIndent(tokensFile{Version: tokensVersion, Tokens: tokens}, "", "  ")
+	return files.UpdateState(ts.path, tokensVersion, func(file *tokensFile) (err error) {
+		file.Version = tokensVersion
+		file.Tokens, err = change(file.Tokens)
+		return err
 	})
 }
 

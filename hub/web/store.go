@@ -2,7 +2,6 @@ package web
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -79,35 +78,23 @@ type token struct {
 }
 
 func (s Store) read() (*stored, error) {
-	text, _, err := s.path.ReadIfPresent()
-	if err != nil {
-		return nil, err
+	saved, err := files.ReadState[stored](s.path, storeVersion)
+	if err == nil {
+		saved.dropExpired()
 	}
-	return s.parse(text)
-}
-
-func (s Store) parse(text []byte) (*stored, error) {
-	saved := &stored{Version: storeVersion}
-	if text != nil {
-		if err := files.DecodeState(text, storeVersion, saved); err != nil {
-			return nil, fmt.Errorf("%s: %w", s.path, err)
-		}
-	}
-	saved.dropTokens(func(t token) bool { return time.Now().After(t.Expires) })
-	return saved, nil
+	return saved, err
 }
 
 func (s Store) update(change func(*stored) error) error {
-	return s.path.Update(0o600, func(old []byte) ([]byte, error) {
-		saved, err := s.parse(old)
-		if err == nil {
-			err = change(saved)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return json.MarshalIndent(saved, "", "  ")
+	return files.UpdateState(s.path, storeVersion, func(saved *stored) error {
+		saved.Version = storeVersion
+		saved.dropExpired()
+		return change(saved)
 	})
+}
+
+func (s *stored) dropExpired() {
+	s.dropTokens(func(t token) bool { return time.Now().After(t.Expires) })
 }
 
 // Passkeys lists the passkeys in the order of their enrolment.

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -59,4 +60,39 @@ func DecodeState(data []byte, newest int64, into any) error {
 		return err
 	}
 	return json.Unmarshal(data, into)
+}
+
+// ReadState is DecodeState for a file. One that is missing gives the zero value.
+func ReadState[T any](path Path, newest int64) (*T, error) {
+	data, _, err := path.ReadIfPresent()
+	if err != nil {
+		return nil, err
+	}
+	return parseState[T](path, data, newest)
+}
+
+// UpdateState is Path.Update for such a file. change must set the version.
+func UpdateState[T any](path Path, newest int64, change func(*T) error) error {
+	return path.Update(0o600, func(old []byte) ([]byte, error) {
+		state, err := parseState[T](path, old, newest)
+		if err == nil {
+			err = change(state)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return json.MarshalIndent(state, "", "  ")
+	})
+}
+
+func parseState[T any](path Path, data []byte, newest int64) (*T, error) {
+	state := new(T)
+	if data == nil {
+		return state, nil
+	}
+	text, err := Text(data)
+	if err = cmp.Or(err, DecodeState(text, newest, state)); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return state, nil
 }
