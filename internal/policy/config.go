@@ -58,14 +58,6 @@ func load(project files.Project, read reader) (*Config, error) {
 	return config, nil
 }
 
-func readConfig(path files.Path, read reader) (map[string]*Profile, error) {
-	data, _, err := read(path)
-	if err != nil {
-		return nil, err
-	}
-	return parseConfig(path.String(), data)
-}
-
 // CheckConfig reports why data, a config file called name, would not load.
 func CheckConfig(name string, data []byte) error {
 	_, err := parseConfig(name, data)

@@ -36,7 +36,11 @@ func Export(options ExportOptions) (data []byte, warnings []string, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	all, err := readConfig(path, files.Path.ReadIfPresent)
+	text, _, err := path.ReadIfPresent()
+	if err != nil {
+		return nil, nil, err
+	}
+	all, err := parseConfig(path.String(), text)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -154,7 +154,8 @@ func readCost(node files.Node) (float64, error) {
 	return max(value, 0), err
 }
 
-func duration(least, most time.Duration) form[time.Duration] { return durations(least, most, false) }
+// duration is a time from least to a day.
+func duration(least time.Duration) form[time.Duration] { return durations(least, day, false) }
 
 func durationOrOff(least, most time.Duration) form[time.Duration] {
 	return durations(least, most, true)

@@ -202,7 +202,7 @@ func (k *Keeper) copyRules() error {
 		!proposed.copyMissing && proposed.toCopy.Len() == 0 {
 		return nil
 	}
-	if err := k.source.appendRules(proposed.Profile.RuleSet, proposed.toCopy); err != nil {
+	if err := k.source.editRules(proposed.Profile.RuleSet, pii.Rules{}, proposed.toCopy); err != nil {
 		return err
 	}
 	proposed.toCopy, proposed.copyMissing = pii.Rules{}, false

@@ -65,79 +65,96 @@ func connectionKeys() []key {
 	var (
 		sqlite  = condition{func(p *Profile) bool { return p.Engine == catalog.SQLite }, `engine = "sqlite"`}
 		server  = condition{func(p *Profile) bool { return p.Engine != catalog.SQLite }, "an engine other than sqlite"}
-		network = condition{func(p *Profile) bool { return server.holds(p) && !p.UsesSocket() }, "a host that is reached over the network"}
-		direct  = condition{func(p *Profile) bool { return network.holds(p) && !p.UsesSSH() }, network.needs + ", and no ssh table (run ssh in the command)"}
+		network = condition{func(p *Profile) bool { return server.holds(p) && !p.UsesSocket() },
+			"a host that is reached over the network"}
+		direct = condition{func(p *Profile) bool { return network.holds(p) && !p.UsesSSH() },
+			network.needs + ", and no ssh table (run ssh in the command)"}
 		vault   = condition{func(p *Profile) bool { return p.Credentials == CredentialsVault }, `credentials = "vault"`}
 		program = condition{func(p *Profile) bool { return p.Credentials == CredentialsCommand }, `credentials = "command"`}
 		bastion = condition{(*Profile).UsesSSH, "ssh.host"}
 		sshKey  = condition{func(p *Profile) bool { return p.SSH.Auth == SSHKey }, `ssh.auth = "key"`}
 	)
-	fixedText := func(at func(*Profile) *string, form form[string]) setting {
-		return field(at, form, anyChange[string](), nil)
-	}
-	argv := func(at func(*Profile) *[]string) setting { return field(at, commandLine, anyChange[[]string](), nil) }
-	tlsModes := []TLSMode{TLSVerifyFull, TLSVerifyCA, TLSRequire, TLSPrefer, TLSDisable}
+	engines := choice(catalog.Postgres, catalog.MySQL, catalog.MariaDB, catalog.SQLite)
 	return []key{
-		{name: "engine", part: target, required: true, setting: field(func(p *Profile) *catalog.Engine { return &p.Engine },
-			choice(catalog.Postgres, catalog.MySQL, catalog.MariaDB, catalog.SQLite), anyChange[catalog.Engine](), nil)},
-		{name: "path", part: target, only: sqlite, required: true, setting: fixedText(func(p *Profile) *string { return &p.Path }, text)},
-		{name: "host", part: target, only: server, required: true, setting: fixedText(func(p *Profile) *string { return &p.Host }, hostOrSocket)},
-		{name: "port", part: target, only: server, setting: field(func(p *Profile) *int { return &p.Port }, whole(1, 65535), anyChange[int](), usualPort)},
-		{name: "user", part: target, only: server, sharing: personal, setting: fixedText(func(p *Profile) *string { return &p.User }, text)},
-		{name: "database", part: target, setting: fixedText(func(p *Profile) *string { return &p.Database }, text)},
+		{name: "engine", part: target, required: true,
+			setting: fixed(func(p *Profile) *catalog.Engine { return &p.Engine }, engines)},
+		{name: "path", part: target, only: sqlite, required: true,
+			setting: fixed(func(p *Profile) *string { return &p.Path }, text)},
+		{name: "host", part: target, only: server, required: true,
+			setting: fixed(func(p *Profile) *string { return &p.Host }, hostOrSocket)},
+		{name: "port", part: target, only: server,
+			setting: field(func(p *Profile) *int { return &p.Port }, whole(1, 65535), anyChange[int](), usualPort)},
+		{name: "user", part: target, only: server, sharing: personal,
+			setting: fixed(func(p *Profile) *string { return &p.User }, text)},
+		{name: "database", part: target, setting: fixed(func(p *Profile) *string { return &p.Database }, text)},
 
 		{name: "credentials", part: login, setting: field(func(p *Profile) *Credentials { return &p.Credentials },
-			choice(CredentialsAsk, CredentialsKeychain, CredentialsVault, CredentialsCommand), unlessTo(CredentialsAsk), always(CredentialsAsk))},
-		{name: "vault_path", part: login, only: vault, required: true, setting: fixedText(func(p *Profile) *string { return &p.VaultPath }, vaultPath)},
-		{name: "password_command", part: login, only: program, required: true, sharing: localCommand, setting: argv(func(p *Profile) *[]string { return &p.PasswordCommand })},
+			choice(CredentialsAsk, CredentialsKeychain, CredentialsVault, CredentialsCommand),
+			unlessTo(CredentialsAsk), always(CredentialsAsk))},
+		{name: "vault_path", part: login, only: vault, required: true,
+			setting: fixed(func(p *Profile) *string { return &p.VaultPath }, vaultPath)},
+		{name: "password_command", part: login, only: program, required: true, sharing: localCommand,
+			setting: fixed(func(p *Profile) *[]string { return &p.PasswordCommand }, commandLine)},
 		{name: "credentials_ttl", only: server, setting: field(func(p *Profile) *time.Duration { return &p.CredentialsTTL },
 			durationOrOff(time.Second, 365*day), raisedOrOff[time.Duration](), nil)},
 
-		{name: "tls", part: target, only: server, setting: field(func(p *Profile) *TLSMode { return &p.TLS }, choice(tlsModes...), toward(tlsModes...), usualTLS)},
-		{name: "tls_ca", part: target, only: server, sharing: localFile, setting: fixedText(func(p *Profile) *string { return &p.TLSCA }, text)},
-		{name: "tls_cert", part: target, only: server, sharing: localFile, setting: fixedText(func(p *Profile) *string { return &p.TLSCert }, text)},
-		{name: "tls_key", part: target, only: server, sharing: localFile, setting: fixedText(func(p *Profile) *string { return &p.TLSKey }, text)},
-		{name: "tls_server_name", part: target, only: server, setting: fixedText(func(p *Profile) *string { return &p.TLSServerName }, hostName)},
+		{name: "tls", part: target, only: server, setting: ranked(func(p *Profile) *TLSMode { return &p.TLS },
+			usualTLS, TLSVerifyFull, TLSVerifyCA, TLSRequire, TLSPrefer, TLSDisable)},
+		{name: "tls_ca", part: target, only: server, sharing: localFile,
+			setting: fixed(func(p *Profile) *string { return &p.TLSCA }, text)},
+		{name: "tls_cert", part: target, only: server, sharing: localFile,
+			setting: fixed(func(p *Profile) *string { return &p.TLSCert }, text)},
+		{name: "tls_key", part: target, only: server, sharing: localFile,
+			setting: fixed(func(p *Profile) *string { return &p.TLSKey }, text)},
+		{name: "tls_server_name", part: target, only: server,
+			setting: fixed(func(p *Profile) *string { return &p.TLSServerName }, hostName)},
 
-		{name: "ssh.host", part: target, only: network, setting: fixedText(func(p *Profile) *string { return &p.SSH.Host }, hostName)},
-		{name: "ssh.port", part: target, only: bastion, setting: field(func(p *Profile) *int { return &p.SSH.Port }, whole(1, 65535), anyChange[int](), always(22))},
-		{name: "ssh.user", part: target, only: bastion, required: true, setting: fixedText(func(p *Profile) *string { return &p.SSH.User }, text)},
-		{name: "ssh.auth", part: target, only: bastion, required: true, setting: field(func(p *Profile) *SSHAuth { return &p.SSH.Auth },
-			choice(SSHKey, SSHAgent, SSHPassword), anyChange[SSHAuth](), nil)},
-		{name: "ssh.key", part: target, only: sshKey, required: true, sharing: localFile, setting: fixedText(func(p *Profile) *string { return &p.SSH.Key }, text)},
-		{name: "ssh.credentials", part: target, only: bastion, setting: field(func(p *Profile) *Credentials { return &p.SSH.Credentials },
-			choice(CredentialsAsk, CredentialsKeychain), unlessTo(CredentialsAsk), usualSSHCredentials)},
-		{name: "proxy_command", part: target, only: direct, sharing: localCommand, setting: argv(func(p *Profile) *[]string { return &p.ProxyCommand })},
+		{name: "ssh.host", part: target, only: network,
+			setting: fixed(func(p *Profile) *string { return &p.SSH.Host }, hostName)},
+		{name: "ssh.port", part: target, only: bastion,
+			setting: field(func(p *Profile) *int { return &p.SSH.Port }, whole(1, 65535), anyChange[int](), always(22))},
+		{name: "ssh.user", part: target, only: bastion, required: true,
+			setting: fixed(func(p *Profile) *string { return &p.SSH.User }, text)},
+		{name: "ssh.auth", part: target, only: bastion, required: true,
+			setting: fixed(func(p *Profile) *SSHAuth { return &p.SSH.Auth }, choice(SSHKey, SSHAgent, SSHPassword))},
+		{name: "ssh.key", part: target, only: sshKey, required: true, sharing: localFile,
+			setting: fixed(func(p *Profile) *string { return &p.SSH.Key }, text)},
+		{name: "ssh.credentials", part: target, only: bastion,
+			setting: field(func(p *Profile) *Credentials { return &p.SSH.Credentials },
+				choice(CredentialsAsk, CredentialsKeychain), unlessTo(CredentialsAsk), usualSSHCredentials)},
+		{name: "proxy_command", part: target, only: direct, sharing: localCommand,
+			setting: fixed(func(p *Profile) *[]string { return &p.ProxyCommand }, commandLine)},
 	}
 }
 
 func accessKeys() []key {
 	return []key{
 		{name: "tier", setting: field(func(p *Profile) *syntax.Tier { return &p.Tier }, tier, raised[syntax.Tier](), nil)},
-		{name: "production", setting: field(func(p *Profile) *bool { return &p.Production }, boolean, toward(true, false), nil)},
-		{name: "detectors", setting: field(func(p *Profile) *[]pii.Detector { return &p.Detectors }, setOf(detector), itemRemoved[pii.Detector](),
-			func(*Profile) []pii.Detector { return sortedSet(pii.DefaultDetectors()) })},
+		{name: "production", setting: flag(func(p *Profile) *bool { return &p.Production }, false)},
+		{name: "detectors", setting: field(func(p *Profile) *[]pii.Detector { return &p.Detectors }, setOf(detector),
+			itemRemoved[pii.Detector](), func(*Profile) []pii.Detector { return sortedSet(pii.DefaultDetectors()) })},
 		{name: "pii_rules", setting: field(func(p *Profile) *string { return &p.RuleSet }, setName, anyChange[string](),
 			func(p *Profile) string { return strings.ToLower(p.Name) })},
-		{name: "write_functions", setting: field(func(p *Profile) *WriteFunctions { return &p.WriteFunctions },
-			choice(WriteAllowlist, WriteDenylist), toward(WriteAllowlist, WriteDenylist), always(WriteAllowlist))},
-		{name: "allow_functions", setting: field(func(p *Profile) *[]string { return &p.AllowFunctions }, setOf(functionName), itemAdded[string](), nil)},
-		{name: "masked_reads", setting: field(func(p *Profile) *MaskedReads { return &p.MaskedReads },
-			choice(MaskedReadsRefuse, MaskedReadsReview), toward(MaskedReadsRefuse, MaskedReadsReview),
-			byStage(MaskedReadsReview, MaskedReadsRefuse)).formerly(always(MaskedReadsRefuse))},
-		{name: "masked_writes", setting: field(func(p *Profile) *MaskedWrites { return &p.MaskedWrites },
-			choice(MaskedWritesRefuse, MaskedWritesLiterals), toward(MaskedWritesRefuse, MaskedWritesLiterals), always(MaskedWritesRefuse))},
-		{name: "references", setting: field(func(p *Profile) *bool { return &p.References }, boolean, toward(false, true), nil)},
-		{name: "second_person", setting: field(func(p *Profile) *bool { return &p.SecondPerson }, boolean, toward(true, false), nil)},
-		{name: "notify_command", sharing: localCommand, setting: field(func(p *Profile) *[]string { return &p.NotifyCommand },
-			commandLine, unlessRemoved[string](), nil)},
+		{name: "write_functions", setting: ranked(func(p *Profile) *WriteFunctions { return &p.WriteFunctions },
+			always(WriteAllowlist), WriteAllowlist, WriteDenylist)},
+		{name: "allow_functions", setting: field(func(p *Profile) *[]string { return &p.AllowFunctions },
+			setOf(functionName), itemAdded[string](), nil)},
+		{name: "masked_reads", setting: ranked(func(p *Profile) *MaskedReads { return &p.MaskedReads },
+			byStage(MaskedReadsReview, MaskedReadsRefuse), MaskedReadsRefuse, MaskedReadsReview).
+			formerly(always(MaskedReadsRefuse))},
+		{name: "masked_writes", setting: ranked(func(p *Profile) *MaskedWrites { return &p.MaskedWrites },
+			always(MaskedWritesRefuse), MaskedWritesRefuse, MaskedWritesLiterals)},
+		{name: "references", setting: flag(func(p *Profile) *bool { return &p.References }, true)},
+		{name: "second_person", setting: flag(func(p *Profile) *bool { return &p.SecondPerson }, false)},
+		{name: "notify_command", sharing: localCommand,
+			setting: field(func(p *Profile) *[]string { return &p.NotifyCommand }, commandLine, unlessRemoved[string](), nil)},
 	}
 }
 
 func autoKeys() (all []key) {
 	for _, action := range actions {
 		rule := func(usual func(*Profile) AutoRule) typedSetting[AutoRule] {
-			return field(func(p *Profile) *AutoRule { return p.Auto.rule(action) }, choice(autoRules...), toward(autoRules...), usual)
+			return ranked(func(p *Profile) *AutoRule { return p.Auto.rule(action) }, usual, autoRules...)
 		}
 		k := key{name: "auto." + string(action)}
 		switch action {
@@ -159,12 +176,12 @@ func limitKeys() []key {
 	const million, billion, quadrillion = 1_000_000, 1_000_000_000, 1_000_000_000_000_000
 	return []key{
 		period("statement_timeout", func(p *Profile) *time.Duration { return &p.Limits.StatementTimeout },
-			duration(time.Millisecond, day), byStage(30*time.Second, 10*time.Second)),
+			duration(time.Millisecond), byStage(30*time.Second, 10*time.Second)),
 		{name: "limits.long_timeout", setting: field(func(p *Profile) *time.Duration { return &p.Limits.LongTimeout },
-			duration(time.Millisecond, day), raised[time.Duration](), always(10*time.Minute)).
+			duration(time.Millisecond), raised[time.Duration](), always(10*time.Minute)).
 			formerly(func(p *Profile) time.Duration { return p.Limits.StatementTimeout })},
 		period("lock_timeout", func(p *Profile) *time.Duration { return &p.Limits.LockTimeout },
-			duration(time.Millisecond, day), always(2*time.Second)),
+			duration(time.Millisecond), always(2*time.Second)),
 		{name: "limits.transaction_wait", setting: field(func(p *Profile) *time.Duration { return &p.Limits.TransactionWait },
 			durationOrOff(time.Millisecond, day), raised[time.Duration](), byStage(time.Minute, 10*time.Second)).
 			formerly(always[time.Duration](0))},
@@ -188,9 +205,9 @@ func limitKeys() []key {
 
 		count("connections", func(p *Profile) *int { return &p.Limits.Connections }, 64, always(3)),
 		period("max_session", func(p *Profile) *time.Duration { return &p.Limits.MaxSession },
-			duration(time.Second, day), byStage(4*time.Hour, 2*time.Hour)),
+			duration(time.Second), byStage(4*time.Hour, 2*time.Hour)),
 		period("idle_timeout", func(p *Profile) *time.Duration { return &p.Limits.IdleTimeout },
-			duration(time.Second, day), usualIdleTimeout),
+			duration(time.Second), usualIdleTimeout),
 
 		period("grant_max_duration", func(p *Profile) *time.Duration { return &p.Limits.GrantMaxDuration },
 			durationOrOff(time.Second, day), always(time.Hour)),
@@ -203,9 +220,24 @@ func limitKeys() []key {
 
 		count("tickets_per_window", func(p *Profile) *int { return &p.Limits.TicketsPerWindow }, million, always(30)),
 		{name: "limits.ticket_window", setting: field(func(p *Profile) *time.Duration { return &p.Limits.TicketWindow },
-			duration(time.Second, day), lowered[time.Duration](), always(5*time.Minute))},
+			duration(time.Second), lowered[time.Duration](), always(5*time.Minute))},
 		count("max_pending", func(p *Profile) *int { return &p.Limits.MaxPending }, 10_000, always(30)),
 	}
+}
+
+// fixed has no default, and every change of it needs review.
+func fixed[T any](at func(*Profile) *T, form form[T]) setting {
+	return field(at, form, anyChange[T](), nil)
+}
+
+// ranked is a choice among values, which run from the strictest to the loosest.
+func ranked[T ~string](at func(*Profile) *T, usual func(*Profile) T, values ...T) typedSetting[T] {
+	return field(at, choice(values...), toward(values...), usual)
+}
+
+// flag is false by default.
+func flag(at func(*Profile) *bool, looser bool) setting {
+	return field(at, boolean, toward(!looser, looser), nil)
 }
 
 // count is a limit from 1 to most, which loosens when it is raised.

@@ -117,21 +117,14 @@ func (f *sharedFile) setLocal(assignment string) error {
 		if value == "" {
 			return errors.New("--local " + place + " needs a value, as NAME.KEY=VALUE")
 		}
-		node, err := textNode("--local "+place, value)
+		// The value is read like one from a file.
+		quoted, _ := json.Marshal(value) // no string fails
+		node, err := files.ParseJSON("--local "+place, quoted)
 		profile.nodes[k.name] = node
 		return err
 	}
 	return fmt.Errorf("--local takes NAME.KEY=VALUE, where NAME is a profile of the file and KEY is %s",
 		files.Alternatives(settable))
-}
-
-// textNode lets a value from a command line be read like one from a file.
-func textNode(origin, value string) (files.Node, error) {
-	quoted, err := json.Marshal(value)
-	if err != nil {
-		return files.Node{}, err
-	}
-	return files.ParseJSON(origin, quoted)
 }
 
 // complete fills the profile's local keys from own, and names those that are still missing.

@@ -130,12 +130,7 @@ func (s *source) rulePaths(set string) (workspace, own files.Path, err error) {
 	return workspace, own, err
 }
 
-// appendRules adds to the set's file as it is on disk, so that edits that wait
-// for review are neither lost nor applied.
-func (s *source) appendRules(set string, rules pii.Rules) error {
-	return s.editRules(set, pii.Rules{}, rules)
-}
-
+// editRules changes the set's file as it is on disk, so that edits that wait for review are neither lost nor applied.
 func (s *source) editRules(set string, drop, rules pii.Rules) error {
 	_, path, err := s.rulePaths(set)
 	if err != nil {
