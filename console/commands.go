@@ -73,11 +73,7 @@ func (c *console) command(ctx context.Context, line string) {
 	case ":quit", ":q":
 		c.end(ending("quit"))
 	case ":help", ":?":
-		var lines []terminal.Line
-		for _, entry := range help {
-			lines = append(lines, screen.Field(terminal.Bold.Span(entry[0]), nameWidth, terminal.Plain.Span(entry[1])))
-		}
-		c.screen.Reply(lines...)
+		c.screen.Reply(screen.Help(help, nameWidth)...)
 	default:
 		c.tell(ticket.Dim, "that is not a command, and no question is open; :help lists the commands")
 	}

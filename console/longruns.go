@@ -43,10 +43,7 @@ func progressOf(runs ...*longrun.Run) string {
 }
 
 func startOf(sql string) string {
-	if len(sql) > maxProgressSQL {
-		sql = terminal.Head(sql, maxProgressSQL) + "…"
-	}
-	return strings.Join(strings.Fields(sql), " ")
+	return strings.Join(strings.Fields(terminal.Cut(sql, maxProgressSQL)), " ")
 }
 
 // runningTime says how far the oldest run is toward its limit. It is empty when there is none.

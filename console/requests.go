@@ -3,7 +3,6 @@ package console
 import (
 	"context"
 
-	"github.com/locksql/locksql/console/screen"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
@@ -57,12 +56,4 @@ func (c *console) reviewProposal(ctx context.Context, proposal *proxy.Proposal) 
 		c.poll(ctx)
 	}
 	return nil
-}
-
-func (c *console) acceptedLines() (lines []terminal.Line) {
-	for _, accepted := range c.keeper.AcceptedKeys() {
-		lines = append(lines,
-			screen.Notice(ticket.Warning, accepted+" comes from a proposal, not the config; :revoke KEY ends it"))
-	}
-	return lines
 }

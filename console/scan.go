@@ -15,6 +15,7 @@ import (
 	"github.com/locksql/locksql/internal/pii/scan"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
+	"github.com/locksql/locksql/proxy/report"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -141,7 +142,7 @@ func (c *console) scanDatabases(ctx context.Context, again bool) (scanned int, p
 
 // runScan completes a scan's config from the policy and the session, runs it, and keeps what it finds.
 func (c *console) runScan(ctx context.Context, db string, config scan.Config) (scan.Result, error) {
-	config.Detectors, _ = pii.NewDetectors(c.profile().Detectors) // A profile in force has valid names.
+	config.Detectors = report.Detectors(c.profile())
 	config.Appended = sync.OnceValue(func() *pii.Matcher { return c.keeper.AppendedPlains().Compile() })
 	config.Known, config.Gone = c.findings.in(db, config.Catalog)
 	config.Read = func(ctx context.Context, statement wire.Statement, rows wire.RowSink) error {

@@ -83,7 +83,9 @@ func (c *console) statusLines() []terminal.Line {
 	add(ticket.Normal, terminal.Count(c.gate.Plans.Len(), "open plan")+"; the connection closes after "+
 		policy.ShortDuration(time.Duration(status.IdleTimeoutInS)*time.Second)+" more of idleness")
 	add(ticket.Normal, "rules: "+c.keeper.RuleFile())
-	lines = append(lines, c.acceptedLines()...)
+	for _, accepted := range c.keeper.AcceptedKeys() {
+		add(ticket.Warning, accepted+" comes from a proposal, not the config; :revoke KEY ends it")
+	}
 	for _, run := range c.gate.LongRuns.List() {
 		add(ticket.Warning, progressOf(run))
 	}

@@ -130,6 +130,15 @@ func AddProfile(project files.Project, draft Draft) (files.Path, error) {
 	})
 }
 
+// AddProfile also says where the profile went.
+func (d *Dialog) AddProfile(project files.Project, draft Draft) (files.Path, error) {
+	path, err := AddProfile(project, draft)
+	if err == nil {
+		d.Say("Added the profile %s to %s", draft.Name, path)
+	}
+	return path, err
+}
+
 // ProfileNames lists, in lower case, the profiles of the project's own config, and fails if that does not load.
 func ProfileNames(project files.Project) ([]string, error) {
 	path, err := project.Config()

@@ -94,10 +94,7 @@ func ensureProfile(dialog *Dialog, project files.Project) error {
 	if err != nil {
 		return err
 	}
-	path, err := AddProfile(project, draft)
-	if err == nil {
-		dialog.Say("Added the profile %s to %s", draft.Name, path)
-	}
+	_, err = dialog.AddProfile(project, draft)
 	return err
 }
 

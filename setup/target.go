@@ -107,10 +107,7 @@ func Adopt(dialog *Dialog, project files.Project, draft Draft) (name string, err
 		return name, nil
 	}
 	draft.Name = cmp.Or(draft.Name, freeName(taken))
-	path, err := AddProfile(project, draft)
-	if err == nil {
-		dialog.Say("Added the profile %s to %s", draft.Name, path)
-	}
+	_, err = dialog.AddProfile(project, draft)
 	return draft.Name, err
 }
 

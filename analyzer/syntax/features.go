@@ -107,8 +107,7 @@ const (
 	indexedBy            = sqlite
 	indexHints           = mysql // USE, FORCE and IGNORE INDEX
 	explainQueryPlan     = sqlite
-	explainFormat        = mysql    // EXPLAIN FORMAT = …
-	explainOptions       = postgres // EXPLAIN (…) and EXPLAIN VERBOSE
+	explainFormat        = mysql // EXPLAIN FORMAT = …
 	showForms            = mysql
 	showSettings         = postgres
 	pragmas              = sqlite

@@ -14,11 +14,7 @@ func ParseExpr(d Dialect, definition string) (*Expr, error) {
 func SQLiteViewQuery(create string) (string, error) {
 	return run(SQLite, create, true, func(p *parser) string {
 		p.expect("CREATE")
-		p.skipTo("AS")
-		p.expect("AS")
-		start := p.here()
-		p.seek(len(p.tokens))
-		return p.sql[start:p.since(start).End]
+		return p.textAfter("AS")
 	})
 }
 
@@ -104,13 +100,16 @@ func SQLiteTrigger(create string) (event string, columns []string, instead bool)
 
 // SQLiteIndexPredicate cuts the condition out of the stored CREATE INDEX of a partial index.
 func SQLiteIndexPredicate(create string) (string, error) {
-	return run(SQLite, create, true, func(p *parser) string {
-		p.skipTo("WHERE")
-		p.expect("WHERE")
-		start := p.here()
-		p.seek(len(p.tokens))
-		return p.sql[start:p.since(start).End]
-	})
+	return run(SQLite, create, true, func(p *parser) string { return p.textAfter("WHERE") })
+}
+
+// textAfter takes all that follows a keyword.
+func (p *parser) textAfter(key string) string {
+	p.skipTo(key)
+	p.expect(key)
+	start := p.here()
+	p.seek(len(p.tokens))
+	return p.sql[start:p.since(start).End]
 }
 
 // skipTo moves to the first of the listed keys that no further bracket encloses.

@@ -82,13 +82,9 @@ func profileAddCommand() *cobra.Command {
 				return err
 			}
 		}
-		path, err := setup.AddProfile(project, draft)
-		if err != nil {
+		path, err := dialog.AddProfile(project, draft)
+		if err != nil || !*asJSON {
 			return err
-		}
-		dialog.Say("Added the profile %s to %s", draft.Name, path)
-		if !*asJSON {
-			return nil
 		}
 		added := addedProfile{Lock: lockName, Profile: draft.Name, Config: path.String(), Production: draft.Production}
 		if !draft.IsFile() {

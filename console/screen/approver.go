@@ -60,7 +60,7 @@ func (a *Approver) Spend(t *ticket.Ticket) error {
 // Decide shows a ticket in its turn and waits, for as long as ctx lasts, for the
 // human's decision. Any answer that it does not know is a denial.
 func (s *Screen) Decide(ctx context.Context, t *ticket.Ticket) (ticket.Decision, error) {
-	s.flush()
+	s.Flush()
 	typed, err := s.device.Ask(ctx, terminal.Question{
 		Kind:   terminal.AskTicket,
 		Body:   frame(t, s.device.Size(), answerLines(t)...),

@@ -12,6 +12,3 @@ func (s *Screen) ShowPending(t *ticket.Ticket) {
 	}
 	s.Show(append(frame(t, s.device.Size()), end)...)
 }
-
-// Flush draws the runs that wait, so that a ticket drawn elsewhere does not overtake them.
-func (s *Screen) Flush() { s.flush() }

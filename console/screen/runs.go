@@ -27,7 +27,7 @@ func (s *Screen) ShowRun(t *ticket.Ticket, authority string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.runs) == 0 {
-		time.AfterFunc(runDelay, s.flush)
+		time.AfterFunc(runDelay, s.Flush)
 	}
 	if len(s.runs) >= maxRuns && t.IsRoutine() {
 		s.skipped++
@@ -36,8 +36,8 @@ func (s *Screen) ShowRun(t *ticket.Ticket, authority string) {
 	s.runs = append(s.runs, run{t, authority})
 }
 
-// flush hands the device the statements that wait to be drawn.
-func (s *Screen) flush() {
+// Flush hands the device the statements that wait to be drawn, so that nothing overtakes them.
+func (s *Screen) Flush() {
 	s.flushing.Lock()
 	defer s.flushing.Unlock()
 	s.mu.Lock()

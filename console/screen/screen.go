@@ -59,19 +59,19 @@ func (s *Screen) Say(tone ticket.Tone, text string) { s.Show(Notice(tone, text))
 
 // Show prints lines once no question is open.
 func (s *Screen) Show(lines ...terminal.Line) {
-	s.flush()
+	s.Flush()
 	s.device.Show(terminal.Message{Lines: lines})
 }
 
 // Reply prints lines at once, even over a question.
 func (s *Screen) Reply(lines ...terminal.Line) {
-	s.flush()
+	s.Flush()
 	s.device.Show(terminal.Message{Lines: lines, Urgent: true})
 }
 
 // ShowTable implements ticket.Human.
 func (s *Screen) ShowTable(table *ticket.Table) {
-	s.flush()
+	s.Flush()
 	s.device.Show(terminal.Message{Lines: tableLines(table, s.device.Size().Columns), HoldsData: true})
 }
 
@@ -109,7 +109,7 @@ func (s *Screen) ask(
 ) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, Patience, ticket.ErrNoAnswer)
 	defer cancel()
-	s.flush()
+	s.Flush()
 	spans := []terminal.Span{terminal.Bold.Span(strings.TrimSpace(prompt))}
 	return s.device.Ask(ctx, terminal.Question{Kind: kind, Body: body, Prompt: spans})
 }

@@ -157,6 +157,14 @@ func Field(name terminal.Span, nameWidth int, value ...terminal.Span) terminal.L
 	return terminal.Line{Spans: append(spans, value...), Hang: nameWidth + 2*len(columnGap)}
 }
 
+// Help draws keys and commands, each with what it does.
+func Help(entries [][2]string, nameWidth int) (lines []terminal.Line) {
+	for _, entry := range entries {
+		lines = append(lines, Field(terminal.Bold.Span(entry[0]), nameWidth, terminal.Plain.Span(entry[1])))
+	}
+	return lines
+}
+
 func padding(text string, width int) string {
 	return strings.Repeat(" ", max(width-terminal.Width(text), 0)) + columnGap
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/locksql/locksql/console/view"
@@ -19,8 +19,7 @@ type Remote struct {
 	events chan terminal.Event
 	calls  chan view.Call
 
-	mu   sync.Mutex
-	size terminal.Size
+	size atomic.Pointer[terminal.Size]
 }
 
 // Connect waits for the other end, which must be in Host.Serve.
@@ -33,17 +32,16 @@ func Connect(conn net.Conn) (*Remote, error) {
 		return nil, fmt.Errorf("the other end is not lox %s: install lox and locksql together", version.Current)
 	}
 	_ = conn.SetReadDeadline(time.Time{})
-	r.size = greeting.Size
+	r.size.Store(&greeting.Size)
 	go r.listen()
 	return r, nil
 }
 
 func (r *Remote) listen() {
 	for f, ok := r.frames.receive(); ok; f, ok = r.frames.receive() {
-		r.mu.Lock()
 		switch f.Op {
 		case opSize:
-			r.size = f.Size
+			r.size.Store(new(f.Size))
 		case opAnswer:
 			r.frames.deliver(f)
 		case opCall:
@@ -59,7 +57,6 @@ func (r *Remote) listen() {
 				r.events <- f.Event
 			}
 		}
-		r.mu.Unlock()
 	}
 	r.events <- terminal.Event{Kind: terminal.EventQuit}
 	close(r.frames.lost)
@@ -99,11 +96,7 @@ func (r *Remote) SetStatus(row []terminal.Span) { r.frames.send(frame{Op: opStat
 func (r *Remote) Events() <-chan terminal.Event { return r.events }
 
 // Size implements terminal.Device.
-func (r *Remote) Size() terminal.Size {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.size
-}
+func (r *Remote) Size() terminal.Size { return *r.size.Load() }
 
 // Offer tells the other end that a ticket waits in the hub, and what to show of it.
 func (r *Remote) Offer(id string, exact []byte) {

@@ -67,7 +67,10 @@ func (w *Waiting) Done() <-chan struct{} { return w.done }
 // Open takes a data folder for this process alone, and resumes the tickets that were pending.
 func Open(data Data) (h *Hub, err error) {
 	h = &Hub{data: data, changed: make(chan struct{}), version: time.Now().UnixMilli()}
-	if h.claim, err = claim(data); err != nil {
+	if err := data.Create(); err != nil {
+		return nil, err
+	}
+	if h.claim, err = files.Claim(data.File("hub.lock").String(), ErrInUse); err != nil {
 		return nil, err
 	}
 	if h.key, err = data.Key(); err == nil {
@@ -85,13 +88,6 @@ func Open(data Data) (h *Hub, err error) {
 
 // ErrInUse says that another hub has the data folder.
 var ErrInUse = errors.New("another lox is already running here")
-
-func claim(data Data) (*os.File, error) {
-	if err := data.Create(); err != nil {
-		return nil, err
-	}
-	return files.Claim(data.File("hub.lock").String(), ErrInUse)
-}
 
 func (h *Hub) resume() (err error) {
 	if h.seq, err = h.store.lastSeq(); err != nil {

@@ -109,11 +109,7 @@ func (s *supervisor) command(words []string) {
 	case ":quit", ":q":
 		s.end(errQuit)
 	case ":help", ":?":
-		var lines []terminal.Line
-		for _, entry := range help {
-			lines = append(lines, screen.Field(terminal.Bold.Span(entry[0]), 21, terminal.Plain.Span(entry[1])))
-		}
-		s.screen.Reply(lines...)
+		s.screen.Reply(screen.Help(help, 21)...)
 	default:
 		s.say(ticket.Dim, "that is not a command, and no question is open; :help lists the commands")
 	}

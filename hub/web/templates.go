@@ -27,9 +27,9 @@ var templates = sync.OnceValue(func() *template.Template {
 		"add":     func(a, b int) int { return a + b },
 		"list":    func(items ...string) []string { return items },
 		"start": func(text string) string {
-			return cut(strings.Join(strings.Fields(terminal.Head(text, 1000)), " "), 200)
+			return terminal.Cut(strings.Join(strings.Fields(terminal.Head(text, 1000)), " "), 200)
 		},
-		"head":  func(text string) string { return cut(text, 2000) },
+		"head":  func(text string) string { return terminal.Cut(text, 2000) },
 		"join":  strings.Join,
 		"split": strings.Split,
 		"base":  filepath.Base,
@@ -44,13 +44,6 @@ func count(n any, noun string) string {
 		return "1 " + noun
 	}
 	return number(n) + " " + noun + "s"
-}
-
-func cut(text string, size int) string {
-	if len(text) > size {
-		return terminal.Head(text, size) + "…"
-	}
-	return text
 }
 
 func roundUp(d time.Duration) time.Duration { return (d + time.Minute - 1).Truncate(time.Minute) }

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/internal/terminal"
 )
 
 const (
@@ -86,23 +86,16 @@ func countRefusals(path string, describe func(*refused) (construct, shape string
 		codes.add(Kind{Code: code})
 		construct, shape := describe(&record)
 		if construct != "" {
-			constructs.add(Kind{Code: code, Construct: clip(construct)})
+			constructs.add(Kind{Code: code, Construct: terminal.Cut(construct, maxTallied)})
 		}
 		if shape != "" {
-			shapes.add(Kind{Code: code, Engine: record.Engine, Shape: clip(shape)})
+			shapes.add(Kind{Code: code, Engine: record.Engine, Shape: terminal.Cut(shape, maxTallied)})
 		}
 		return nil
 	})
 	stats.Codes, stats.Constructs, stats.Shapes = codes.ranked(), constructs.ranked(), shapes.ranked()
 	stats.Shapes = stats.Shapes[:min(len(stats.Shapes), exportedShapes)]
 	return stats, err
-}
-
-func clip(text string) string {
-	if len(text) <= maxTallied {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxTallied], "") + "…"
 }
 
 type tally map[Kind]int64

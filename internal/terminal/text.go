@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/rivo/uniseg"
@@ -71,6 +72,22 @@ func Width(text string) int { return uniseg.StringWidth(Escape(text)) }
 // Head returns as much of text as fits in limit bytes, less what is not UTF-8.
 func Head(text string, limit int) string {
 	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}
+
+// Cut is Head, with an ellipsis where text was too long.
+func Cut(text string, limit int) string {
+	if len(text) > limit {
+		return Head(text, limit) + "…"
+	}
+	return text
+}
+
+// Some lists at most limit names, and counts the others.
+func Some(names []string, limit int) string {
+	if len(names) <= limit {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
 }
 
 // Clip returns text escaped and, if it is wider than width, cut with an ellipsis.

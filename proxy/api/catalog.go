@@ -93,14 +93,8 @@ func (d Descriptions) Text() string {
 	for _, table := range d.Tables {
 		text.WriteString(table.Text() + "\n")
 	}
-	text.each("to open a column, %s", d.ToOpen)
+	text.each("to open a column, %s", d.ToOpen...)
 	return text.String()
-}
-
-func (l *lines) each(format string, items []string) {
-	for _, item := range items {
-		l.add(format, item)
-	}
 }
 
 // Description is one relation. Every name is ready to paste into SQL.
@@ -204,17 +198,13 @@ func (d Description) Text() string {
 		heading += fmt.Sprintf(", %d kB", d.Bytes>>10)
 	}
 	text.add("%s", heading)
-	if d.Comment != "" {
-		text.add("comment: %s", d.Comment)
-	}
-	if d.RowSecurity != "" {
-		text.add("%s", d.RowSecurity)
-	}
+	text.each("comment: %s", d.Comment)
+	text.each("%s", d.RowSecurity)
 	text.row(ColumnHeadings()...)
 	for _, column := range d.Columns {
 		text.row(column.Cells()...)
 	}
-	text.each("to open a column, %s", d.ToOpen)
+	text.each("to open a column, %s", d.ToOpen...)
 	for _, index := range d.Indexes {
 		kind := "index"
 		if index.Primary {
@@ -227,18 +217,14 @@ func (d Description) Text() string {
 		}
 		text.add("%s %s (%s)%s", kind, index.Name, strings.Join(index.Columns, ", "), strings.TrimSuffix(" where "+index.Where, " where "))
 	}
-	if d.InvalidIndexes != "" {
-		text.add("invalid indexes, which no plan uses: %s", d.InvalidIndexes)
-	}
+	text.each("invalid indexes, which no plan uses: %s", d.InvalidIndexes)
 	for _, key := range d.ForeignKeys {
 		text.add("foreign key (%s) references %s (%s)", strings.Join(key.Columns, ", "), key.Table, strings.Join(key.TargetColumns, ", "))
 	}
-	if len(d.ReferencedBy) > 0 {
-		text.add("referenced by %s", strings.Join(d.ReferencedBy, ", "))
-	}
-	text.each("check %s", d.Checks)
-	text.each("trigger %s", d.Triggers)
-	text.each("row policy %s", d.RowPolicies)
-	text.each("partitioned by %s", d.PartitionKey)
+	text.each("referenced by %s", strings.Join(d.ReferencedBy, ", "))
+	text.each("check %s", d.Checks...)
+	text.each("trigger %s", d.Triggers...)
+	text.each("row policy %s", d.RowPolicies...)
+	text.each("partitioned by %s", d.PartitionKey...)
 	return text.String()
 }

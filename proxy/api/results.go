@@ -17,6 +17,15 @@ func (l *lines) add(format string, args ...any) {
 	l.WriteByte('\n')
 }
 
+// each adds a line for every item that is not empty.
+func (l *lines) each(format string, items ...string) {
+	for _, item := range items {
+		if item != "" {
+			l.add(format, item)
+		}
+	}
+}
+
 func (l *lines) row(cells ...string) {
 	for i, cell := range cells {
 		cells[i] = terminal.Escape(cell)
@@ -51,9 +60,7 @@ func (p Plan) Text() string {
 	var text lines
 	text.add("plan %s on %s (%s / %s)", p.PlanID, p.Profile, p.Host, p.DB)
 	text.add("class %s, verdict %s: %s", p.Class, p.Verdict, p.Summary)
-	for _, reason := range p.Reasons {
-		text.add("warning: %s", reason)
-	}
+	text.each("warning: %s", p.Reasons...)
 	if p.Unmask {
 		text.add("the result will be unmasked")
 	}
@@ -157,21 +164,15 @@ func (s Summary) Text() string {
 	if s.LimitReached {
 		text.add("[the LIMIT was reached: there may be more rows]")
 	}
-	if s.Note != "" {
-		text.add("[%s]", s.Note)
-	}
+	text.each("[%s]", s.Note)
 	if s.CutCells > 0 {
 		text.add("[%s cut: longer than max_cell_chars]", terminal.Count(s.CutCells, "cell"))
 	}
-	if s.RowSecurity != "" {
-		text.add("[%s]", s.RowSecurity)
-	}
+	text.each("[%s]", s.RowSecurity)
 	if s.Affected != nil {
 		text.add("[%s affected]", terminal.Count(int(*s.Affected), "row"))
 	}
-	if s.Change != "" {
-		text.add("[change %s]", s.Change)
-	}
+	text.each("[change %s]", s.Change)
 	if s.GrantLeft != nil {
 		text.add("[grant %s has %s left]", s.Grant, *s.GrantLeft)
 	}

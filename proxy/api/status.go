@@ -57,9 +57,7 @@ func (s Status) Text() string {
 	text.add("%s: %s at %s, tier %s%s", s.Profile, s.Engine, s.Host, s.Tier, word(s.Production, ", PRODUCTION", ""))
 	text.add("databases: %s", strings.Join(s.Databases, ", "))
 	text.add("mode %s; auto rules: %s", word(s.AutoApprove, "auto", "manual"), s.Auto)
-	if s.Instance != "" {
-		text.add("tickets are decided by the hub, as %s", s.Instance)
-	}
+	text.each("tickets are decided by the hub, as %s", s.Instance)
 	text.add("unmask %s; show results %s", word(s.AllowUnmask, "allowed", "off"), word(s.ShowResults, "on", "off"))
 	text.add("limits: %d rows, %d characters a cell, %d bytes, %s a statement, k=%d",
 		s.Limits.MaxRows, s.Limits.MaxCellChars, s.Limits.MaxOutputBytes, s.Limits.StatementTimeout, s.Limits.KAnonymity)
@@ -67,9 +65,7 @@ func (s Status) Text() string {
 	if s.PolicyPending {
 		text.add("a policy change waits for :review; statements are refused until then")
 	}
-	for _, privilege := range s.Health.Privileges {
-		text.add("beyond the tier: %s", privilege)
-	}
+	text.each("beyond the tier: %s", s.Health.Privileges...)
 	for _, grant := range s.Grants {
 		text.add("%s", grant)
 	}

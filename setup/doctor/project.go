@@ -3,7 +3,6 @@ package doctor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/locksql/locksql/console/isolation"
 	"github.com/locksql/locksql/internal/system"
+	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/setup/agents"
 	"github.com/locksql/locksql/setup/machine"
 )
@@ -34,7 +34,7 @@ func (e *exam) checkProject() {
 			Run:  func(context.Context) error { return machine.OpenProject(e.accounts, e.Project) },
 		}
 	}
-	e.add(Fail, "project access", e.accounts.ServiceUser+" cannot get into "+some(closed),
+	e.add(Fail, "project access", e.accounts.ServiceUser+" cannot get into "+terminal.Some(closed, 1),
 		"run `locksql doctor --fix` as the project's owner", repair)
 }
 
@@ -96,12 +96,12 @@ func (e *exam) checkSettings() {
 	})
 	switch {
 	case len(odd) > 0:
-		e.add(Fail, name, "a link or a special file: "+some(odd), "put a plain file or folder there", nil)
+		e.add(Fail, name, "a link or a special file: "+terminal.Some(odd, 1), "put a plain file or folder there", nil)
 	case len(foreign) > 0:
-		e.add(Fail, name+" owner", "not yours: "+some(foreign),
+		e.add(Fail, name+" owner", "not yours: "+terminal.Some(foreign, 1),
 			"run `sudo "+isolation.ShellLine("chown", "-R", system.Self(), folder)+"`", nil)
 	case len(loose) > 0:
-		e.add(Fail, name+" mode", "writable by others, or not readable by you: "+some(loose),
+		e.add(Fail, name+" mode", "writable by others, or not readable by you: "+terminal.Some(loose, 1),
 			"run `locksql doctor --fix`", &Repair{
 				Text: "make " + folder + " writable by you only, and readable by you (chmod go-w,u+rX)",
 				Run: func(context.Context) (err error) {
@@ -116,11 +116,4 @@ func (e *exam) checkSettings() {
 	default:
 		e.pass(name, folder)
 	}
-}
-
-func some(paths []string) string {
-	if len(paths) == 1 {
-		return paths[0]
-	}
-	return fmt.Sprintf("%s and %d more", paths[0], len(paths)-1)
 }

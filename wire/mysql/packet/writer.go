@@ -39,11 +39,6 @@ func (w *Writer) header(size int) {
 	w.Sequence++
 }
 
-// Truncate drops all but the first size bytes gathered, and numbers the next frame sequence.
-func (w *Writer) Truncate(size int, sequence uint8) {
-	w.pending, w.Sequence = w.pending[:size], sequence
-}
-
 // Pending counts the bytes that Flush would write.
 func (w *Writer) Pending() int { return len(w.pending) }
 
