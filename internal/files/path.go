@@ -29,6 +29,8 @@ type Path struct {
 	// Trusted marks a file of this account's own. It may be read through links, as
 	// dotfile managers need, and the folders made for it are private.
 	Trusted bool
+	// Streamed marks a file that is never given to Read, so that Write lets it pass MaxSize.
+	Streamed bool
 }
 
 func (p Path) String() string { return filepath.Join(p.Base, p.Name) }

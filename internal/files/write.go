@@ -143,7 +143,7 @@ type staged struct {
 }
 
 func stage(content Content) (*staged, error) {
-	if len(content.Data) > MaxSize {
+	if len(content.Data) > MaxSize && !content.Path.Streamed {
 		return nil, fmt.Errorf("the new %s %w", content.Path, ErrTooLarge)
 	}
 	dir, err := content.Path.openDir(true)

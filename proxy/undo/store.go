@@ -99,7 +99,7 @@ func (s *Store) path(change *Change) files.Path {
 	if change.Unconfirmed {
 		suffix = unconfirmed
 	}
-	path.Name = filepath.Join(path.Name, change.ID+suffix)
+	path.Name, path.Streamed = filepath.Join(path.Name, change.ID+suffix), true
 	return path
 }
 

@@ -64,3 +64,16 @@ func TestNothingCommitsIfTheRowsCannotBeSaved(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestRowsBeyondTheLimitOfSettingsFilesAreKept(t *testing.T) {
+	store, err := OpenStore(files.Path{Base: t.TempDir(), Name: "undo", Trusted: true})
+	testkit.NoError(t, err)
+	row := Row(strings.Repeat("x", files.MaxSize/2))
+	change := Change{Change: ticket.Change{ID: "large"}, Steps: []Step{{{Edits: []Edit{{Old: row, New: row}}}}}}
+	testkit.NoError(t, store.Keep(change, func() error { return nil }))
+	loaded, err := store.Load("large")
+	testkit.NoError(t, err)
+	if loaded.Steps[0][0].Edits[0].Old != row {
+		t.Error("the row did not come back")
+	}
+}
