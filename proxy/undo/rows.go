@@ -1,7 +1,7 @@
 // Package undo keeps the rows that writes change, and puts them back. It needs no trigger and no table of its own.
 //
 //  1. A Keeper runs a write between two reads in the write's own transaction. The first locks the rows
-//     that it will reach, and the second finds what has become of them (keep.go).
+//     that it will reach (before.go), and the second finds what has become of them (after.go).
 //  2. A Store holds those rows, from before the commit on (store.go).
 //  3. A Reversal checks that they are still as the change left them, runs the opposite statements,
 //     and checks that they are then exactly as they were (reverse.go).
