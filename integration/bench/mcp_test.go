@@ -10,10 +10,12 @@ import (
 )
 
 // goals are ratios to a peer.
-var goals = map[string]float64{"point": 1, "page200": 0.5, "aggregate": 1.2, "page5000": 0.25, "cell20MiB": 0.5}
+var goals = map[string]float64{
+	"point": 0.5, "page200": 0.5, "aggregate": 1.1, "page5000": 0.2, "cell20MiB": 0.3, "joins": 1,
+}
 
 const (
-	memoryGoal    = 0.5
+	memoryGoal    = 0.4
 	renderingGoal = 0.6
 	toolListGoal  = 6000
 )
