@@ -7,11 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/console/isolation"
 	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/files"
 	"github.com/locksql/locksql/internal/policy"
 	"github.com/locksql/locksql/internal/session"
+	"github.com/locksql/locksql/internal/system"
 	"github.com/locksql/locksql/internal/terminal"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/internal/version"
@@ -47,6 +49,9 @@ func (c *console) serve(ctx context.Context) error {
 	}
 	defer func() { _ = closeNative() }()
 	c.spawn(func() { rpcfront.Serve(ctx, listener, c.gate) })
+	if c.profile().Engine != catalog.SQLite {
+		system.ShareCores() // SQLite does its work in this process
+	}
 	c.announce()
 	if c.Listening != nil {
 		c.Listening(c.screen)

@@ -19,7 +19,8 @@ type Template struct {
 
 // Template returns nil for anything but one SELECT block that starts with that word.
 func (s *Statement) Template() *Template {
-	if s.Query == nil || s.Query.Select == nil || len(s.SQL) > maxTemplate || !startsWith(strings.TrimSpace(s.SQL), "SELECT") {
+	if s.Query == nil || s.Query.Select == nil || len(s.SQL) > maxTemplate ||
+		!startsWith(strings.TrimSpace(s.SQL), "SELECT") {
 		return nil
 	}
 	t, stringsLeft := &Template{}, 0

@@ -87,6 +87,7 @@ func TestOnlyAnInertReadInAutoModeRunsUnweighed(t *testing.T) {
 	for _, c := range []struct{ settings, sql string }{
 		{roomy + "\nauto.probe = 'auto'", "SELECT id FROM customers WHERE note = 'none'"},
 		{roomy + "\nproduction = true\nauto.read = 'auto'", readCustomers},
+		{roomy + "\nreferences = true", readCustomers},
 		{roomy + "\nlimits.explain_cost_refuse = 1e9", readCustomers},
 		{"limits = {explain_rows_warn = 1000, explain_rows_refuse = 99999}", readCustomers},
 	} {

@@ -32,13 +32,15 @@ func (e *Estimated) briefLimit() time.Duration {
 	if e.template == nil || e.Heavy || e.NeedsHuman() || limits.ExplainCostRefuse > 0 {
 		return 0
 	}
-	rows := min(time.Duration(limits.ExplainRowsRefuse), longestBrief/leastPerRow)
-	return min(rows*leastPerRow, e.timeout()).Truncate(time.Millisecond)
+	rows := min(limits.ExplainRowsRefuse, int64(longestBrief/leastPerRow))
+	return min(time.Duration(rows)*leastPerRow, e.timeout()).Truncate(time.Millisecond)
 }
 
 // mayBeBrief reports whether a statement is of the kind that can run twice unnoticed, and whose time tells nothing.
+// Cell references number each run.
 func (a *Analysed) mayBeBrief() bool {
-	return a.Unattended && a.IsRead() && !a.Probe() && a.Tx == nil && !a.Snapshot.Profile().Production &&
+	profile := a.Snapshot.Profile()
+	return a.Unattended && a.IsRead() && !a.Probe() && a.Tx == nil && !profile.Production && !profile.References &&
 		a.Settings.Lock == "" && !a.Analysis.IsListing() && len(a.Analysis.Relations) > 0
 }
 
