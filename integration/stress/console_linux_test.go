@@ -27,14 +27,16 @@ func TestConsoleKilled(t *testing.T) {
 		r.expect(agent.Call("query", map[string]any{"sql": insert(1)}), "ok")
 		ticket := r.expect(r.Query(unapproved), "pending").Ticket
 		r.console.Decide("y") // and nobody runs it
-		const update = "UPDATE ledger SET n = 2 WHERE n = 1"
+		// A write first locks the rows that it keeps for undo.
+		const update, locking = "UPDATE ledger SET n = 2 WHERE n = 1", "FOR UPDATE"
 		blocker, err := r.db.DB.Begin()
 		testkit.NoError(t, err)
 		defer func() { _ = blocker.Rollback() }()
 		if server.Engine != catalog.SQLite {
 			_, err = blocker.Exec("UPDATE ledger SET n = 3")
 			testkit.NoError(t, err)
-			r.begin(update)
+			testkit.NoError(t, r.link().send(request(update, 0)))
+			testkit.Eventually(t, "the write to wait", func() bool { return r.running(locking) })
 		}
 		slow := r.begin(slowRead)
 
@@ -48,7 +50,7 @@ func TestConsoleKilled(t *testing.T) {
 		r.expect(agent.Call("query", map[string]any{"sql": pointRead}), "no_console")
 		testkit.NoError(t, blocker.Rollback())
 		if server.Engine != catalog.SQLite {
-			r.awaitEnd(update)
+			r.awaitEnd(locking)
 			r.awaitEnd(slowRead)
 		}
 

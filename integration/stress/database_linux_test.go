@@ -96,7 +96,8 @@ func TestDatabaseDies(t *testing.T) {
 		}
 		process := servers.Start(t, server.Engine, servers.Options{Settings: []string{durable}})
 		relay, port := newRelay(t, process.Server)
-		r := start(t, &servers.Server{Engine: server.Engine, Host: server.Host, Port: port})
+		// A limit on cost has every read weighed, and so sent as it is written.
+		r := start(t, &servers.Server{Engine: server.Engine, Host: server.Host, Port: port}, "limits.explain_cost_refuse = 1e9")
 		whole := r.expect(r.Query(pageRead), "ok")
 
 		ask := func(sql string, cut trap, outcome, message string) string {

@@ -131,7 +131,7 @@ func (r *rig) checkBooks(writes int) {
 
 // running reports whether the database works on a statement that starts with sql.
 func (r *rig) running(sql string) bool {
-	list := "information_schema.processlist WHERE db = '%s' AND info LIKE '%s%%'"
+	list := "information_schema.processlist WHERE db = '%s' AND info NOT LIKE 'EXPLAIN%%' AND INSTR(info, '%s') > 0"
 	switch r.db.Engine {
 	case catalog.SQLite:
 		return r.logged(audit.Auto, sql) > r.logged(audit.Run, sql)
