@@ -28,7 +28,7 @@ func TestConsoleKilled(t *testing.T) {
 		ticket := r.expect(r.Query(unapproved), "pending").Ticket
 		r.console.Decide("y") // and nobody runs it
 		// A write first locks the rows that it keeps for undo.
-		const update, locking = "UPDATE ledger SET n = 2 WHERE n = 1", "FOR UPDATE"
+		const update, locking = "UPDATE ledger SET n = 2 WHERE n = 1", " FOR "
 		blocker, err := r.db.DB.Begin()
 		testkit.NoError(t, err)
 		defer func() { _ = blocker.Rollback() }()
