@@ -22,6 +22,18 @@ type RowSink interface {
 	Row(cells []Cell) error
 }
 
+// RowFunc is a RowSink that needs no columns and never fails.
+type RowFunc func(cells []Cell)
+
+// Columns implements RowSink.
+func (RowFunc) Columns([]Column) error { return nil }
+
+// Row implements RowSink.
+func (f RowFunc) Row(cells []Cell) error {
+	f(cells)
+	return nil
+}
+
 // WholeSink is a RowSink that stores values, and so needs more than MaxCell bytes of each.
 type WholeSink interface{ CellLimit() int }
 

@@ -40,11 +40,12 @@ func (d definitions) estimatedRows() int64 {
 	return d.relation.EstimatedRows
 }
 
-func (d definitions) names(columns []string) (pasted []string) {
-	for _, name := range columns {
-		pasted = append(pasted, d.Dialect().PasteName(name))
+// each shows every text in one way.
+func each(texts []string, show func(string) string) (shown []string) {
+	for _, text := range texts {
+		shown = append(shown, show(text))
 	}
-	return pasted
+	return shown
 }
 
 // typeOf leaves out the labels that MySQL spells out in the type of an enum or a set.

@@ -63,11 +63,7 @@ func (b *Browser) DescribeAll(ctx context.Context, caller ticket.Requester, requ
 		if err != nil {
 			return nil, err
 		}
-		for _, remedy := range description.ToOpen {
-			if !slices.Contains(all.ToOpen, remedy) {
-				all.ToOpen = append(all.ToOpen, remedy)
-			}
-		}
+		all.ToOpen = withNew(all.ToOpen, description.ToOpen...)
 		// The columns say as much.
 		description.Indexes = slices.DeleteFunc(description.Indexes, func(index api.Index) bool {
 			return index.Primary && len(index.Columns) == 1
@@ -105,12 +101,6 @@ func (b *Browser) describe(ctx context.Context, s *schema.Snapshot, table string
 			WithHint("read it with a query")
 	}
 	shown := definitions{s, b.Report, relation}
-	paste := func(parts []string) (pasted []string) {
-		for _, part := range parts {
-			pasted = append(pasted, shown.keyPart(part))
-		}
-		return pasted
-	}
 	description := api.Description{
 		Notice: api.Notice, DB: s.DB, Table: pasteName(s.Dialect(), relation.Name, true), Kind: relation.Kind,
 		Comment: shown.prose(relation.Comment), EstimatedRows: shown.estimatedRows(), Columns: []api.Column{},
@@ -119,13 +109,14 @@ func (b *Browser) describe(ctx context.Context, s *schema.Snapshot, table string
 	primaryKey := relation.PrimaryKey()
 	for _, index := range relation.Indexes {
 		description.Indexes = append(description.Indexes, api.Index{
-			Name: b.Report.Scrub(index.Name), Columns: paste(index.Columns), Unique: index.Unique, Primary: index.Primary,
+			Name: b.Report.Scrub(index.Name), Columns: each(index.Columns, shown.keyPart), Unique: index.Unique, Primary: index.Primary,
 			Where: shown.expression(index.Predicate), Unused: index.Disabled,
 		})
 	}
 	for _, key := range relation.ForeignKeys {
 		description.ForeignKeys = append(description.ForeignKeys, api.ForeignKey{
-			Columns: paste(key.Columns), Table: pasteName(s.Dialect(), key.Target, true), TargetColumns: shown.names(key.TargetColumns),
+			Columns: each(key.Columns, shown.keyPart), Table: pasteName(s.Dialect(), key.Target, true),
+			TargetColumns: each(key.TargetColumns, s.Dialect().PasteName),
 		})
 	}
 	for _, column := range relation.Columns {
@@ -142,9 +133,7 @@ func (b *Browser) describe(ctx context.Context, s *schema.Snapshot, table string
 		}
 		hiding := s.Analyzer.Hiding(relation.ColumnName(column.Name))
 		described.Why, described.Paths = hiding.Why, hiding.Paths
-		if hiding.Remedy != "" && !slices.Contains(description.ToOpen, hiding.Remedy) {
-			description.ToOpen = append(description.ToOpen, hiding.Remedy)
-		}
+		description.ToOpen = withNew(description.ToOpen, hiding.Remedy)
 		description.Columns = append(description.Columns, described)
 	}
 	shown.addRules(&description)
@@ -152,11 +141,19 @@ func (b *Browser) describe(ctx context.Context, s *schema.Snapshot, table string
 	return description, nil
 }
 
+// withNew adds the items that are neither empty nor there already.
+func withNew(all []string, items ...string) []string {
+	for _, item := range items {
+		if item != "" && !slices.Contains(all, item) {
+			all = append(all, item)
+		}
+	}
+	return all
+}
+
 func (b *Browser) enumValues(labels []string) (values []string) {
 	const most = 100
-	for _, label := range labels[:min(len(labels), most)] {
-		values = append(values, b.Report.Scrub(label))
-	}
+	values = each(labels[:min(len(labels), most)], b.Report.Scrub)
 	if len(labels) > most {
 		values = append(values, mask.Ellipsis)
 	}
@@ -168,12 +165,8 @@ func (d definitions) addRules(to *api.Description) {
 	for _, check := range d.relation.Checks {
 		to.Checks = append(to.Checks, d.expression(check.Expression))
 	}
-	for _, policy := range d.relation.RowPolicies {
-		to.RowPolicies = append(to.RowPolicies, d.expression(policy))
-	}
-	for _, key := range d.relation.PartitionKey {
-		to.PartitionKey = append(to.PartitionKey, d.expression(key))
-	}
+	to.RowPolicies = each(d.relation.RowPolicies, d.expression)
+	to.PartitionKey = each(d.relation.PartitionKey, d.expression)
 	for _, trigger := range d.relation.Triggers {
 		var events []string
 		for i, event := range [...]string{"insert", "delete", "update", "truncate"} {
@@ -191,7 +184,8 @@ func (d definitions) addRules(to *api.Description) {
 		}
 		for _, key := range other.ForeignKeys {
 			if key.Target == d.relation.Name {
-				to.ReferencedBy = append(to.ReferencedBy, nameOf(from)+" ("+strings.Join(d.names(key.Columns), ", ")+")")
+				columns := strings.Join(each(key.Columns, d.Dialect().PasteName), ", ")
+				to.ReferencedBy = append(to.ReferencedBy, nameOf(from)+" ("+columns+")")
 			}
 		}
 	}
@@ -209,22 +203,14 @@ func (d definitions) addStorage(ctx context.Context, to *api.Description) {
 	if sql == "" || d.relation.Kind == catalog.View {
 		return
 	}
-	_ = d.Read(ctx, func(conn wire.Runner) error {
-		return conn.Read(ctx, wire.Statement{SQL: sql, Verb: "SELECT", Timeout: storageWait}, storage{to})
+	take := wire.RowFunc(func(cells []wire.Cell) {
+		to.Bytes, _ = strconv.ParseInt(string(cells[0].Data), 10, 64)
+		to.InvalidIndexes = d.report.Scrub(string(cells[1].Data))
 	})
-	to.InvalidIndexes = d.report.Scrub(to.InvalidIndexes)
+	_ = d.Read(ctx, func(conn wire.Runner) error {
+		return conn.Read(ctx, wire.Statement{SQL: sql, Verb: "SELECT", Timeout: storageWait}, take)
+	})
 	if d.Analyzer.Telling(d.relation) {
 		to.Bytes = 0
 	}
-}
-
-// storage takes the one row of that question.
-type storage struct{ to *api.Description }
-
-func (storage) Columns([]wire.Column) error { return nil }
-
-func (s storage) Row(cells []wire.Cell) error {
-	s.to.Bytes, _ = strconv.ParseInt(string(cells[0].Data), 10, 64)
-	s.to.InvalidIndexes = string(cells[1].Data)
-	return nil
 }

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/analyzer/syntax"
-	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/plan"
 	"github.com/locksql/locksql/wire"
 )
@@ -97,15 +96,12 @@ func (s *Session) useSettings(current settings) {
 	now := current.now
 	forGate := plan.Settings{}
 	for name, known := range s.known {
-		// A transaction on the server keeps a value until it is given another, so one that was reset is still sent.
-		_, wasSent := findSetting(s.forGate.Values, known.name)
-		if known.kind == "applied" && (now[name] != s.initial[name] || wasSent && s.tx.held != nil) {
+		if known.kind == "applied" && (now[name] != s.initial[name] || s.isSetOnServer(known.name)) {
 			forGate.Values = append(forGate.Values, wire.Setting{Name: known.name, Value: now[name]})
 		}
 	}
-	_, wasSent := findSetting(s.forGate.Values, "lock_timeout")
 	lockWait, limit := duration(now["lock_timeout"], "ms"), s.Gate.Profile().Limits.LockTimeout
-	if lockWait > 0 || wasSent && s.tx.held != nil {
+	if lockWait > 0 || s.isSetOnServer("lock_timeout") {
 		lockWait = min(cmp.Or(lockWait, limit), limit)
 		forGate.Values = append(forGate.Values,
 			wire.Setting{Name: "lock_timeout", Value: strconv.FormatInt(lockWait.Milliseconds(), 10)})
@@ -125,12 +121,9 @@ func (s *Session) useSettings(current settings) {
 	s.settings, s.forGate, s.unreported = current, forGate, true
 }
 
-func findSetting(in []wire.Setting, name string) (wire.Setting, bool) {
-	at := slices.IndexFunc(in, func(setting wire.Setting) bool { return setting.Name == name })
-	if at < 0 {
-		return wire.Setting{}, false
-	}
-	return in[at], true
+// isSetOnServer tells a setting that must be sent even once it is reset: a transaction keeps its last value.
+func (s *Session) isSetOnServer(name string) bool {
+	return s.tx.held != nil && slices.ContainsFunc(s.forGate.Values, func(sent wire.Setting) bool { return sent.Name == name })
 }
 
 // duration reads a time as the servers spell it, or gives zero.
@@ -251,7 +244,7 @@ func (s *Session) checkValue(ctx context.Context, known setting, value string) (
 	case duration(value, "ms") > 0 || value != "" && strings.Trim(value, "0123456789") == "":
 		return value, nil
 	}
-	return "", &api.Error{Kind: api.Failed, State: "22023", Message: "that is no value for the setting " + known.name}
+	return "", Errorf("22023", "that is no value for the setting %s", known.name)
 }
 
 // How the servers spell a boolean.

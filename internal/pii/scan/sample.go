@@ -238,19 +238,9 @@ func (s *sampler) read(ctx context.Context, columns []*column, sql string) (rows
 	return rows, err
 }
 
-func (s *sampler) run(ctx context.Context, sql string, row rowFunc) error {
+func (s *sampler) run(ctx context.Context, sql string, row wire.RowFunc) error {
 	if time.Now().After(s.deadline) {
 		return errBudget
 	}
 	return s.Read(ctx, wire.Statement{SQL: sql, Tier: syntax.TierRead, Verb: "SELECT", Timeout: s.Timeout}, row)
-}
-
-// rowFunc is a wire.RowSink.
-type rowFunc func(cells []wire.Cell)
-
-func (rowFunc) Columns([]wire.Column) error { return nil }
-
-func (f rowFunc) Row(cells []wire.Cell) error {
-	f(cells)
-	return nil
 }

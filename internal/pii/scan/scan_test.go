@@ -234,7 +234,7 @@ func TestALongTableIsSampledAllOver(t *testing.T) {
 		}
 		read := config.Read
 		config.Read = func(ctx context.Context, statement wire.Statement, sink wire.RowSink) error {
-			return read(ctx, statement, rowFunc(func(cells []wire.Cell) {
+			return read(ctx, statement, wire.RowFunc(func(cells []wire.Cell) {
 				rows++
 				testkit.NoError(t, sink.Row(cells))
 			}))
