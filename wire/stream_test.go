@@ -65,7 +65,10 @@ func TestWriteResults(t *testing.T) {
 			sql  string
 			want wire.WriteResult
 		}{
-			{"INSERT INTO notes (n) VALUES (1), (2)", wire.WriteResult{Affected: 2, Matched: 2, Changed: 2, InsertID: 41}},
+			{
+				"INSERT INTO notes (n) VALUES (1), (2)",
+				wire.WriteResult{Affected: 2, Matched: 2, Changed: 2, InsertID: 41, GeneratedID: 41},
+			},
 			{"UPDATE notes SET n = 2", wire.WriteResult{Affected: 2, Matched: 2, Changed: 1}},
 			{"UPDATE IGNORE notes SET n = 999 WHERE id = 41", wire.WriteResult{Affected: 1, Matched: 1, Changed: 1, Warnings: 1}},
 			{"DELETE FROM notes", wire.RowsAffected(2)},

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/locksql/locksql/analyzer/catalog"
 )
 
 var refusalCode = regexp.MustCompile(`\bE_[A-Z_]+|expired`)
@@ -42,6 +44,9 @@ func (s *side) inTransactions(db *sql.DB, writing bool) func(string) answer {
 			got.rest += send(read).String()
 		}
 		got.rest += fmt.Sprint(tx.Rollback())
+		if writing && s.db.Engine == catalog.Postgres {
+			s.refill() // new rows take the places of rolled-back ones, which are freed at any moment
+		}
 		return got
 	}
 }
