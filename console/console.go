@@ -69,8 +69,10 @@ type console struct {
 	// started is when the session began or was last renewed, in Unix nanoseconds.
 	started atomic.Int64
 
-	audit    *audit.Log
-	counted  countingLog
+	audit   *audit.Log
+	counted countingLog
+	// guests has the principal of each client from the Door, under the *context.CancelFunc that ends it.
+	guests   sync.Map
 	keeper   *policy.Keeper
 	session  *session.Session
 	gate     *proxy.Gate

@@ -32,11 +32,14 @@ func (c *console) serveGuests(ctx context.Context, server *native.Server, native
 }
 
 func (c *console) serveGuest(ctx context.Context, server *native.Server, guest *socket.Guest) {
-	defer guest.Close()
-	defer context.AfterFunc(ctx, func() { _ = guest.Close() })()
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	defer c.guests.Delete(&end)
+	context.AfterFunc(ctx, func() { _ = guest.Close() })
 	// A request to cancel a statement comes with no token, and cannot log in.
 	identify := func(func(string) bool) (ticket.Requester, bool) {
 		who, err := guest.Who()
+		c.guests.Store(&end, who.Principal)
 		return who, err == nil && who.Kind == ticket.Token
 	}
 	if guest.Purpose == socket.ForPostgres || guest.Purpose == socket.ForMySQL {
@@ -47,6 +50,12 @@ func (c *console) serveGuest(ctx context.Context, server *native.Server, guest *
 	case known && guest.Purpose == socket.ForRPC:
 		rpcfront.ServeConn(ctx, guest, who, c.gate)
 	case known:
+		// lox has hung up on them, but a client's unread input can hide that.
+		for other, token := range c.guests.Range {
+			if token == who.Principal {
+				(*other.(*context.CancelFunc))()
+			}
+		}
 		c.gate.Forget(who.Principal)
 	}
 }

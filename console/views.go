@@ -36,7 +36,7 @@ func (c *console) answerCall(ctx context.Context, call view.Call) {
 	case call.Filter == nil:
 		state := &view.State{
 			Status: c.gate.Status(), Requests: len(c.gate.Requests.Proposals()), Proposed: int(c.proposed.Load()),
-			InUse: c.session.InUse(), Counts: c.counted.read(),
+			InUse: c.session.InUse(), Counts: c.counted.read(), SecondPerson: c.profile().SecondPerson,
 		}
 		runs := c.gate.LongRuns.List()
 		if len(runs) > 0 {

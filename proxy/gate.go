@@ -171,4 +171,9 @@ func (g *Gate) Forget(token ticket.Principal) {
 	g.tickets.Forget(token, api.Errorf(api.Failed, "the %s was revoked, or has expired", token))
 	g.Grants.Forget(token)
 	g.planner.Placeholders.Forget(token)
+	for _, proposal := range g.Requests.Proposals() {
+		if proposal.Caller.Is(token) {
+			g.Requests.Dismiss(proposal)
+		}
+	}
 }

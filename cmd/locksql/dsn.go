@@ -56,7 +56,7 @@ func nativeAddress(cmd *cobra.Command, remote *remote, overTCP bool) (string, er
 	isMySQL := status.Engine.Dialect() == syntax.MySQL
 	gateway, _ := remote.gateway() // the call above has reported what is wrong with it
 	if gateway != nil {
-		return gatewayAddress(cmd, gateway, status)
+		return gatewayAddress(cmd, gateway, status, overTCP)
 	}
 	if !overTCP {
 		stem, err := client.Find(remote.profile)
@@ -77,8 +77,9 @@ func nativeAddress(cmd *cobra.Command, remote *remote, overTCP bool) (string, er
 	return address.String(), err
 }
 
-// gatewayAddress has the lock as its user, and the token as its password.
-func gatewayAddress(cmd *cobra.Command, gateway *rpc.Gateway, status api.Status) (string, error) {
+// gatewayAddress has the lock as its user, and the token as its password only on request:
+// an address often becomes an argument, which every account can read.
+func gatewayAddress(cmd *cobra.Command, gateway *rpc.Gateway, status api.Status, withToken bool) (string, error) {
 	locks, err := gateway.Locks(cmd.Context())
 	if err != nil {
 		return "", err
@@ -86,8 +87,11 @@ func gatewayAddress(cmd *cobra.Command, gateway *rpc.Gateway, status api.Status)
 	lock, secure := locks.Serving(status.Profile), gateway.URL.Scheme == "https"
 	port := cmp.Or(gateway.URL.Port(), map[bool]string{true: "443", false: "80"}[secure])
 	address := url.URL{
-		Scheme: "postgresql", User: url.UserPassword(lock.Name, gateway.Token),
+		Scheme: "postgresql", User: url.User(lock.Name),
 		Path: "/" + strings.Join(status.Databases[:min(len(status.Databases), 1)], ""),
+	}
+	if withToken {
+		address.User = url.UserPassword(lock.Name, gateway.Token)
 	}
 	switch {
 	case status.Engine.Dialect() != syntax.MySQL && secure:

@@ -49,6 +49,8 @@ type State struct {
 	// InUse counts the database connections that are at work.
 	InUse  int
 	Counts Counts
+	// SecondPerson is the profile's.
+	SecondPerson bool
 }
 
 // Counts sums up the gate's audit records since the console started. It is kept only under a gateway.

@@ -3,7 +3,10 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
+	"github.com/locksql/locksql/hub/gateway"
 	"github.com/locksql/locksql/hub/web"
 	"github.com/locksql/locksql/internal/terminal"
 )
@@ -35,6 +38,14 @@ func (s *supervisor) Offered(id string) (exact []byte, offered bool) {
 	stored, offered := s.exact.Load(id)
 	exact, _ = stored.([]byte)
 	return exact, offered
+}
+
+// OwnsToken implements web.Consoles. A file that cannot be read leaves everyone in doubt.
+func (s *supervisor) OwnsToken(person, lock string) bool {
+	tokens, err := gateway.TokensOf(s.data).List()
+	return err != nil || slices.ContainsFunc(tokens, func(t gateway.Token) bool {
+		return strings.EqualFold(t.Owner, person) && slices.Contains(t.Locks, lock)
+	})
 }
 
 // Command implements web.Consoles.

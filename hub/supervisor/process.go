@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// A console that dies maxDeaths times, never lasting steadyAfter, is left stopped.
+	// A console that dies maxDeaths times, never lasting steadyAfter, is left stopped, unless lox is a team's service.
 	maxDeaths   = 5
 	steadyAfter = time.Minute
 	firstPause  = 250 * time.Millisecond
@@ -42,20 +42,25 @@ func (l *lock) supervise(ctx context.Context) {
 		if time.Since(started) > steadyAfter {
 			deaths = 1
 		}
+		pause := min(firstPause<<min(deaths, 10), steadyAfter)
 		switch {
 		case l.owner.life.Err() != nil:
 			return
 		case ctx.Err() != nil, err == nil:
 			l.say(ticket.Normal, "stopped; :start "+l.name+" starts it again")
 			return
+		case l.owner.Service && l.owner.Listen.Address != "":
+			// Nobody watches, and at boot the database or Vault may simply come later.
+			l.say(ticket.Danger, fmt.Sprintf("failed (%v), and tries again in %s", err, pause))
 		case !died, deaths == maxDeaths:
 			l.say(ticket.Danger, fmt.Sprintf("stopped (%v); :start %s tries again", err, l.name))
 			return
+		default:
+			l.say(ticket.Warning,
+				fmt.Sprintf("the console died (%v), and starts again; its plans, tickets and grants are gone", err))
 		}
-		l.say(ticket.Warning,
-			fmt.Sprintf("the console died (%v), and starts again; its plans, tickets and grants are gone", err))
 		select {
-		case <-time.After(firstPause << deaths):
+		case <-time.After(pause):
 		case <-ctx.Done():
 		}
 		l.owner.startUp <- struct{}{}
@@ -67,6 +72,9 @@ func (l *lock) runOnce(ctx context.Context) (died bool, err error) {
 	s := l.owner
 	endStartUp := sync.OnceFunc(func() { <-s.startUp })
 	defer endStartUp()
+	if s.Service {
+		endStartUp() // the page keeps each lock's questions apart, and one that waits must not hold up the rest
+	}
 	if ctx.Err() != nil {
 		return false, nil
 	}

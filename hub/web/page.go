@@ -52,6 +52,7 @@ type Consoles interface {
 	Locks() []Lock
 	// Offered returns a ticket's protocol.Exact, once its console has sent it.
 	Offered(id string) (exact []byte, offered bool)
+	OwnsToken(person, lock string) bool
 	// Command takes a command as lox's terminal does.
 	Command(words []string)
 	SetAuto(auto bool) error

@@ -7,8 +7,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/locksql/locksql/console/view"
 	"github.com/locksql/locksql/hub/protocol"
 	"github.com/locksql/locksql/internal/terminal"
 )
@@ -32,6 +34,8 @@ type question struct {
 
 	withdraw context.CancelCauseFunc
 	answer   []byte
+	// firsts has who first gave each answer, where that takes two.
+	firsts sync.Map
 }
 
 func (q *question) Secret() bool { return q.Kind == terminal.AskSecret }
@@ -101,12 +105,29 @@ func (p *Page) answer(a *action) error {
 			if err := p.record(a, lock.Profile, "answered: "+q.Text); err != nil {
 				return err
 			}
+			if p.lacksSecond(a, q, lock) {
+				return errors.New("you own a token of this lock, so another passkey must give the same answer")
+			}
 			if p.settle(q.ID, []byte(a.form.Get("answer")), errAnswered) {
 				return nil
 			}
 		}
 	}
 	return errors.New("that question has been answered elsewhere, or withdrawn")
+}
+
+// lacksSecond keeps a token's owner from changing a second_person lock alone. Any listed answer may loosen:
+// a no declines a mask. A console that gives no state yet asks only about the files of its own machine.
+func (p *Page) lacksSecond(a *action, q *question, lock Lock) bool {
+	if len(q.Keys) == 0 || lock.Call == nil {
+		return false
+	}
+	reply, err := lock.Call(a.Context(), view.Request{})
+	if err == nil && (reply.State == nil || !reply.State.SecondPerson) {
+		return false
+	}
+	first, _ := q.firsts.LoadOrStore(a.form.Get("answer"), a.token.Passkey)
+	return first == a.token.Passkey && p.Consoles.OwnsToken(a.token.Passkey, q.Lock)
 }
 
 // Show keeps a message for the page, unless it is routine. Statements and their rows are not kept.

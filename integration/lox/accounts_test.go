@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/locksql/locksql/integration/drive"
+	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/testkit"
 )
 
@@ -19,7 +20,7 @@ import (
 // whom no file mode stops, so only the hub's check of its peer is in the way.
 func TestOnlyTheHubsAccountDecides(t *testing.T) {
 	if os.Geteuid() != 0 {
-		t.Skip("a second uid needs root")
+		servers.Missing(t, "root, for a second uid")
 	}
 	t.Parallel()
 	const uid = 54321

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"os/exec"
 	"strings"
 	"sync"
@@ -126,9 +125,6 @@ const { StreamableHTTPClientTransport } = require("@modelcontextprotocol/sdk/cli
 })()`
 
 func TestAgentsOnAnotherMachine(t *testing.T) {
-	if os.Geteuid() != 0 {
-		t.Skip("network namespaces need root")
-	}
 	t.Parallel()
 	const host = "192.0.2.1" // an address for examples, which only these two machines know
 	gateway, agent := newMachine(t), newMachine(t)
@@ -160,13 +156,14 @@ func TestAgentsOnAnotherMachine(t *testing.T) {
 		{"mcp", "pg", `"affected":1`, "failed", pg, drive.NodeCommand(t, "@modelcontextprotocol/sdk", mcpTalker)},
 		{"cli", "maria", `"affected":1`, "the console ended", maria, exec.Command("sh", "-c", eachLine, drive.Binary(t, "locksql"))},
 		{"psql", "pg", "UPDATE 1", "connection to server was lost", pg, exec.Command("sh", "-c",
-			`exec psql -X "$DSN"`)},
+			`PGPASSWORD=$LOCKSQL_TOKEN exec psql -X "$DSN"`)},
 		{"mariadb", "maria", "1 row affected", "ERROR 20", maria, exec.Command("sh", "-c",
 			`MYSQL_PWD=$LOCKSQL_TOKEN exec mariadb --no-defaults -n -vv -h "$0" -u maria --ssl-ca "$1" --ssl-verify-server-cert`, host, authority)},
 	} {
 		m := s.member(c.name, "--lock", c.lock)
 		m.Env = append(m.Env, "LOCKSQL_CA_FILE="+authority, "NODE_EXTRA_CA_CERTS="+authority, "no_proxy=*", "NO_PROXY=*")
 		dsn := testkit.Get(agent.in(m.Command("locksql", "dsn")).Output())(t)
+		lacks(t, string(dsn), m.token) // which would put it in the arguments of psql
 		c.command.Env = append(m.Env, "DSN="+strings.TrimSpace(string(dsn)))
 		client := talkTo(t, agent.in(c.command))
 		client.send(read)

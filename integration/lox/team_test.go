@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/mark3labs/mcp-go/client"
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
@@ -63,7 +64,7 @@ func (s team) holding(token string) member {
 
 func (m member) resume(ticket string) drive.Answer { return m.CLI("run", "--wait", "30s", ticket) }
 
-func (m member) dsn() string { return strings.TrimSpace(m.Run("dsn").Stdout) }
+func (m member) dsn() string { return strings.TrimSpace(m.Run("dsn", "--tcp").Stdout) }
 
 // fetch sends a POST if it has a body.
 func (s team) fetch(path, token, body string) (int, string) {
@@ -352,10 +353,7 @@ func TestApproversHaveTheirLocksAndAreNotTheOwner(t *testing.T) {
 	s.gateway.StartUp("s").Stop()
 
 	// From here on it runs as a service does.
-	service := s.Command("lox", "run", "--same-user", "--web", "--listen", strings.TrimPrefix(s.url, "http://"))
-	service.Stdout = testkit.Must(os.Create(s.Dir + "/output"))
-	testkit.NoError(t, service.Start())
-	t.Cleanup(func() { _, _ = service.Process.Signal(syscall.SIGTERM), service.Wait() })
+	s.serve(strings.TrimPrefix(s.url, "http://"))
 	testkit.Eventually(t, "both locks listen", func() bool { return strings.Count(s.Read("output"), "Listening") == 2 })
 	bot, b := s.member("bot", "--owner", "Ann", "--lock", "sql-dev"), newBrowser(t)
 	want(t, bot.Query(read+" WHERE 'a literal' <> ''"), "ok", rows)
@@ -392,6 +390,23 @@ func TestApproversHaveTheirLocksAndAreNotTheOwner(t *testing.T) {
 		t.Errorf("no record has both names:\n%s", s.AuditText())
 	}
 	lacks(t, s.Read("output"), "a literal")
+
+	// An owner cannot open a column to their token alone, however often they answer.
+	s.member("bobs", "--owner", "Bob")
+	b.open(b.script("location.origin") + "/columns?lock=sql-dev&tab=masked")
+	b.click("[name=key]")
+	b.click("[value=allow]")
+	b.sees("loosens the policy")
+	for range 2 {
+		b.press("y")
+		b.sees("another passkey must give the same answer")
+	}
+	want(t, bot.Query(read), "ok", rows)
+	s.enrol(b, "dee")
+	b.open(b.script("location.origin") + "/questions")
+	b.until("document.querySelector('main .diff')")
+	b.press("y")
+	testkit.Eventually(t, "the column is open", func() bool { return strings.Contains(bot.Query(read).JSON, "hidden-one") })
 }
 
 func TestInitWiresAgentsToAGatewayWithNoToken(t *testing.T) {
@@ -451,4 +466,51 @@ func TestTokensTakeTurnsAtTransactions(t *testing.T) {
 		testkit.NoError(t, current.Exec(t.Context(), "COMMIT").Close())
 		current = <-begun
 	}
+}
+
+func TestARevocationStopsWhatAClientSentAhead(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, catalog.Postgres, `auto.write = "auto"`, `limits.lock_timeout = "2m"`, `limits.statement_timeout = "2m"`).listen()
+	ann := s.member("ann")
+	want(t, ann.CLI("request", "limits.max_rows=777"), "ok", "")
+	driver := testkit.Get(pgconn.Connect(t.Context(), ann.dsn()))(t)
+	application := testkit.Get(s.db.Open(servers.Admin))(t)
+	defer application.Close()
+	blocker := testkit.Get(application.BeginTx(t.Context(), nil))(t)
+	testkit.Get(blocker.Exec("SELECT FROM customers FOR UPDATE"))(t)
+	// Behind so much unread input, the console cannot see that the connection has closed.
+	driver.Frontend().SendQuery(&pgproto3.Query{String: write})
+	driver.Frontend().SendQuery(&pgproto3.Query{String: write + strings.Repeat(" ", 40<<10)})
+	testkit.NoError(t, driver.Frontend().Flush())
+	const waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+	testkit.Eventually(t, "the write waits", func() bool { return s.db.Value(t, waiting) != "0" })
+	s.lox("token", "revoke", "ann")
+	testkit.Eventually(t, "the write is cancelled", func() bool { return s.db.Value(t, waiting) == "0" })
+	testkit.NoError(t, blocker.Commit())
+	s.wrote(0)
+	s.gateway.Reply(":review")
+	s.gateway.Expect("nothing waits for review")
+}
+
+// serve runs lox as a service does. What it prints is in the file output.
+func (s shop) serve(address string) {
+	service := s.Command("lox", "run", "--same-user", "--web", "--listen", address)
+	service.Stdout = testkit.Must(os.Create(s.Dir + "/output"))
+	testkit.NoError(s.t, service.Start())
+	s.t.Cleanup(func() { _, _ = service.Process.Signal(syscall.SIGTERM), service.Wait() })
+}
+
+func TestAServiceRetriesALockAndStartsItWhileAnotherAsks(t *testing.T) {
+	t.Parallel()
+	shop := newShop(t, catalog.SQLite)
+	s := shop.listen()
+	ann := s.member("ann")
+	s.gateway.Stop()
+	s.Write(drive.ConfigFile, s.Read(drive.ConfigFile)+"[profiles.new]\n"+drive.Profile(s.db, servers.Reader))
+	s.lox("add", "locksql", "asks-first", "--profile", "new")
+	testkit.NoError(t, os.Rename(s.db.Path, s.db.Path+".away"))
+	s.serve(strings.TrimPrefix(s.url, "http://"))
+	testkit.Eventually(t, "the lock failed", func() bool { return strings.Contains(s.Read("output"), "tries again") })
+	testkit.NoError(t, os.Rename(s.db.Path+".away", s.db.Path))
+	testkit.Eventually(t, "the lock serves", func() bool { return ann.Query(read).Outcome() == "ok" })
 }

@@ -69,7 +69,7 @@ func inSandbox(t *testing.T, test func(sandbox)) {
 	// Its own pids too: another sandbox uses the same uids, and nothing may outlive the test.
 	unshare := []string{"--mount", "--propagation=private", "--pid", "--mount-proc", "--kill-child"}
 	if exec.Command("unshare", append(unshare, "true")...).Run() != nil {
-		t.Skip("needs root, and the right to make a mount namespace")
+		servers.Missing(t, "root, and the right to make a mount namespace")
 	}
 	t.Parallel()
 	inner := exec.CommandContext(t.Context(), "unshare", append(unshare, os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")...)
