@@ -23,12 +23,14 @@ import (
 	"github.com/locksql/locksql/proxy/undo"
 )
 
-var allFaults = flag.Bool("faults.all", false, "cut a change at every step, not at some and at those around its commit")
+var allFaults = flag.Bool("faults.all", false, "cut a change at every step, not at some and at all those of its commit")
 
 // cutter relays connections to a server, and cuts the one that carries a chosen write, in either direction.
 type cutter struct {
 	left  atomic.Int64
 	onCut func()
+	// counts says whether a write is counted.
+	counts func() bool
 }
 
 type cutWriter struct {
@@ -37,7 +39,7 @@ type cutWriter struct {
 }
 
 func (w cutWriter) Write(data []byte) (int, error) {
-	if w.left.Add(-1) == 0 {
+	if w.counts() && w.left.Add(-1) == 0 {
 		w.onCut()
 		return 0, io.ErrClosedPipe
 	}
@@ -74,7 +76,14 @@ func TestAChangeIsAllOrNothingWhereverItIsCut(t *testing.T) {
 	const script = "UPDATE orders SET total = total + 1; INSERT INTO orders SELECT max(id) + 1, 1, 997 FROM orders"
 	const before, after = "60", "1060"
 	servers.Each(t, func(t *testing.T, server *servers.Server) {
-		db, cut, dir := server.Create(t, shop), &cutter{}, files.Path{Base: t.TempDir(), Name: "undo"}
+		db, dir := server.Create(t, shop), files.Path{Base: t.TempDir(), Name: "undo"}
+		// The number of writes before a commit varies, so those of the commit are counted from the saving of the rows.
+		var filesToStart atomic.Int64
+		saved := func() int64 {
+			entries, _ := os.ReadDir(dir.String()) // it may not exist yet
+			return int64(len(entries))
+		}
+		cut, fromSaving := &cutter{counts: func() bool { return saved() >= filesToStart.Load() }}, false
 		store, err := undo.OpenStore(dir)
 		testkit.NoError(t, err)
 		f := startFixture(t, inprocess.Options{
@@ -86,16 +95,19 @@ func TestAChangeIsAllOrNothingWhereverItIsCut(t *testing.T) {
 			logAtKill, dirAtKill = f.log.all(), files.Path{Base: t.TempDir(), Name: "undo"}
 			_ = os.CopyFS(dirAtKill.String(), os.DirFS(dir.String())) // it may not exist yet
 		}
-		// attempt runs a pending change with its nth write cut, and returns its id and how many writes it made.
-		attempt := func(pending api.Result, failure error, n int64, from, to string) (id string, writes int64) {
+		// attempt runs a pending change with its nth write cut, and returns its id and whether it got that far.
+		attempt := func(pending api.Result, failure error, n int64, from, to string) (id string, wasCut bool) {
 			t.Helper()
 			testkit.NoError(t, failure)
 			f.next().answer <- yes
 			// Leaving as soon as the run is on record spares the wait that hides its duration.
 			ctx, leave := context.WithCancel(t.Context())
 			defer leave()
-			f.log.before.Store(audit.Run, func() { writes = n - cut.left.Swap(-1); leave() })
+			f.log.before.Store(audit.Run, func() { wasCut = cut.left.Swap(-1) <= 0; leave() })
 			logAtKill = nil
+			if fromSaving {
+				filesToStart.Store(saved() + 1)
+			}
 			cut.left.Store(n)
 			_, err := f.gate.Run(ctx, proxy.Call{Wait: time.Minute}, pending.(api.Pending).Ticket)
 			_, again := f.gate.Run(t.Context(), proxy.Call{}, pending.(api.Pending).Ticket)
@@ -108,7 +120,7 @@ func TestAChangeIsAllOrNothingWhereverItIsCut(t *testing.T) {
 				t.Fatalf("cut at %d: the total is %s after %v; the second run gave %v, and the log ends with %s", n, total, err, again, last.Event)
 			}
 			if total == from {
-				return "", writes
+				return "", wasCut
 			}
 			if unknown {
 				restarted, err := undo.OpenStore(dirAtKill)
@@ -119,36 +131,37 @@ func TestAChangeIsAllOrNothingWhereverItIsCut(t *testing.T) {
 					t.Fatalf("killed at %d, a committed change is not on record or has lost its rows: %v", n, err)
 				}
 			}
-			return last.Change, writes
+			return last.Change, wasCut
 		}
-		apply := func(n int64) (string, int64) {
+		apply := func(n int64) (string, bool) {
 			pending, err := f.gate.Changes.Apply(t.Context(), proxy.Call{}, api.Statement{SQL: script})
 			return attempt(pending, err, n, before, after)
 		}
-		reverse := func(id string, n int64) (string, int64) {
+		reverse := func(id string, n int64) (string, bool) {
 			pending, err := f.gate.Changes.Undo(t.Context(), proxy.Call{}, id, "")
 			return attempt(pending, err, n, after, before)
 		}
-		id, applyWrites := apply(-1)
-		_, undoWrites := reverse(id, -1)
-		committed := 0
-		for back := range max(applyWrites, undoWrites) {
-			if !*allFaults && back > 3 && back%16 != 0 {
-				continue
-			}
-			if id, _ = apply(max(applyWrites-back, 1)); id == "" {
-				id, _ = apply(-1)
-			} else {
-				committed++
-			}
-			undone, _ := reverse(id, max(undoWrites-back, 1))
-			if undone == "" {
-				reverse(id, -1)
+		// sweep cuts at step 1 and then further on, until neither the script nor its undo has so many steps.
+		sweep := func(stride int64) {
+			for n, more := int64(1), true; more; n += stride {
+				id, applyWasCut := apply(n)
+				if id == "" {
+					id, _ = apply(-1)
+				}
+				undone, undoWasCut := reverse(id, n)
+				if undone == "" {
+					reverse(id, -1)
+				}
+				more = applyWasCut || undoWasCut
 			}
 		}
-		t.Logf("%d and %d steps; %d cuts let the script commit", applyWrites, undoWrites, committed)
-		if !slices.ContainsFunc(store.List(), func(change ticket.Change) bool { return change.Unconfirmed }) {
-			t.Error("no cut met a commit")
+		sweep(map[bool]int64{false: 16, true: 1}[*allFaults])
+		fromSaving = true
+		sweep(1)
+		for _, ofUndo := range []bool{false, true} {
+			if !slices.ContainsFunc(store.List(), func(c ticket.Change) bool { return c.Unconfirmed && (c.Undoes != "") == ofUndo }) {
+				t.Errorf("no cut met a commit (of an undo: %t)", ofUndo)
+			}
 		}
 	}, servers.Networked...)
 }
