@@ -1,63 +1,62 @@
 package analyzer
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
-	"unicode"
 
 	"github.com/locksql/locksql/analyzer/builtin"
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 )
 
-// A literal in a definition is personal if it may be a masked column's value: it is compared with the column, or is
-// its default, one of its labels or a bound of its partitions. Definitions can be in any language, and engines must
-// find the same literals as we do, so this is done by regular expressions that all of them read alike.
+// A literal in a definition is personal if it may be a masked column's value: it stands beside the column
+// (personal_text.go), or is its default, one of its labels or a bound of its partitions.
 
 const (
-	// inString ends a string. MySQL's information_schema puts a backslash before each quote of an expression.
-	inString   = `(?:[^'\\]|''|\\.)*\\?'`
-	anyLiteral = `(?:\w*\\?'` + inString + `|[\d.]+)`
-	// tellingLiteral leaves out what singles out nobody: '', '%@%' and small numbers.
-	tellingLiteral = `(?:\w*\\?'[^'\w]*[^\s'!-/:-@\[-\x60\{-~]` + inString + `|\d{4,}[\d.]*)`
-	closing        = `(?:["\x60)\]\s]|::[a-z ]+)*`
-	nextInList     = closing + `(?:,|and)[\s(]*`
-	operator       = `(?:<=>|[<>!:]?=|<>?|>|!?~~?\*?|is\s+(?:not\s+)?(?:distinct\s+from)?|when|` +
-		`(?:not\s+)?(?:i?like|in|between|regexp|glob))`
-	// comparison is what follows a column's name when it is compared with literals, or set to one. COALESCE may come first.
-	comparison = closing + `(?:,\s*\w*''` + closing + `)?` + operator + `\s*(?:(?:any|all)[\s(]*(?:array\[)?)?` +
-		`[\s(]*(?:` + anyLiteral + nextInList + `)*` + tellingLiteral + `(?:` + nextInList + anyLiteral + `)*`
 	// ownSetting is how a function's definition sets a parameter of the application's, which may be a secret.
 	ownSetting = `SET "[^"]+" TO '` + inString
 	redacted   = "<redacted>"
+	// literalStart is where a literal other than '' may start, or where one may have been cut.
+	literalStart = `(?<!')'(?!'(?!'))|\$(?!function\$|procedure\$)\w*\$|(?<!\w)(?:\d{4}|0x)|` + redacted
 )
 
 var (
-	comparisonPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?is)([\pL\w]+)(` + comparison + `)`) })
-	literalPattern    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)` + anyLiteral) })
-	ownSettingPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(ownSetting) })
-	tellingPattern    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)^` + tellingLiteral) })
+	literalPattern    = compiled(`(?s)` + anyLiteral)
+	ownSettingPattern = compiled(ownSetting)
 )
 
 // personalLiterals is what the schema and the rules say of personal literals.
 type personalLiterals struct {
 	// masked and unmasked list, by a column's name, the relations that have it so. All are in lower case.
 	masked, unmasked map[string][]string
-	// harmless holds the literals that a table's own definitions compare with an unmasked column.
-	harmless map[string]bool
+	// harmless holds each unmasked column's name with the literals beside it in its table's own definitions.
+	harmless map[[2]string]bool
+	// inserts matches an INSERT into a table with a masked column. It is nil if there is none.
+	inserts *regexp.Regexp
+	dialect syntax.Dialect
+	pieces  *regexp.Regexp
 	// hidesLabels says that a masked column is an enum.
 	hidesLabels bool
 	// known matches the literals of the definitions in the catalog, wherever they appear. It is nil if there are none.
 	known *regexp.Regexp
-	// inEngine matches those, every comparison with a masked column's name, and all that a detector might.
-	inEngine string
+	// inEngine matches those, and all that a detector might. An engine cannot tell which literal belongs to what,
+	// so cutInEngine matches a whole text that may hide one. Its group is what stands before the first literal.
+	inEngine, cutInEngine string
 }
 
 func (a *Analyzer) findPersonalLiterals() *personalLiterals {
-	p := &personalLiterals{masked: map[string][]string{}, unmasked: map[string][]string{}, harmless: map[string]bool{}}
-	var names, literals orderedSet[string]
+	p := &personalLiterals{
+		masked: map[string][]string{}, unmasked: map[string][]string{}, harmless: map[[2]string]bool{},
+		dialect: a.dialect, pieces: standardPieces(),
+	}
+	start := literalStart
+	if a.dialect == syntax.MySQL {
+		p.pieces, start = mysqlPieces(), start+`|"`
+	}
+	var names, tables, literals orderedSet[string]
+	indexes := map[string]string{}
 	for _, relation := range a.catalog.Relations {
 		t := a.table(relation.Name)
 		texts, isMasked := slices.Clone(t.RowPolicies), map[string]bool{}
@@ -68,6 +67,7 @@ func (a *Analyzer) findPersonalLiterals() *personalLiterals {
 				p.masked[name], isMasked[name] = append(p.masked[name], strings.ToLower(t.Table)), true
 				p.hidesLabels = p.hidesLabels || c.Labels != nil
 				names.add(regexp.QuoteMeta(name))
+				tables.add(regexp.QuoteMeta(t.Table))
 				literals.add(a.valuesOf(t, c)...)
 			} else {
 				p.unmasked[name] = append(p.unmasked[name], strings.ToLower(t.Table))
@@ -77,16 +77,23 @@ func (a *Analyzer) findPersonalLiterals() *personalLiterals {
 			texts = append(texts, check.Expression)
 		}
 		for _, index := range t.Indexes {
-			texts = append(append(texts, index.Predicate), index.Columns...)
-		}
-		replaceCompared(strings.Join(texts, ";"), func(name, literal string) string {
-			if isMasked[name] {
-				literals.add(literal)
-			} else {
-				p.harmless[textOf(literal)] = true
+			text := strings.Join(index.Columns, ", ") + " WHERE " + index.Predicate
+			texts = append(texts, text)
+			if len(isMasked) > 0 && strings.Contains(text, "'") {
+				indexes[index.Name] += t.Table + " " + text + ";"
 			}
-			return literal
-		})
+		}
+		for _, text := range texts {
+			found, code := p.tellingLiterals(text, 0)
+			for _, l := range found {
+				if isMasked[l.column] {
+					literals.add(l.text)
+				}
+				for _, name := range wordsOf(strings.ToLower(code)) {
+					p.harmless[[2]string{name, textOf(l.text)}] = !isMasked[name]
+				}
+			}
+		}
 	}
 	known, inEngine := []string{}, []string{suspect, ownSetting}
 	if a.does(bracesCodePoints) {
@@ -111,10 +118,21 @@ func (a *Analyzer) findPersonalLiterals() *personalLiterals {
 	if len(known) > 0 {
 		p.known = regexp.MustCompile(strings.Join(known, "|"))
 	}
+	// A name that is a whole string, as in DEFAULT 'email', is no column's. What inEngine took out may have been one.
+	signs, exact := `(?<!')`+redacted, []string{`enum\(`, `set\(`}
 	if len(names.items) > 0 {
-		inEngine = append(inEngine, `(?<!\w)(?:`+strings.Join(names.items, "|")+`)`+comparison)
+		inserts := `(?:into|insert|replace|ignore)\s+(?:[^\s.]+\.)?\W?(?:` + strings.Join(tables.items, "|") + `)`
+		p.inserts = regexp.MustCompile(`(?i)` + inserts)
+		signs += `|` + inserts + `|(?<!\w)(?!(?<=')\w+\\?')(?:` + strings.Join(names.items, "|") + `)(?!\w)`
+	}
+	// ORMs compute on the definitions of indexes, so those that hide nothing are named.
+	for _, name := range slices.Sorted(maps.Keys(indexes)) {
+		if p.scrub(indexes[name]) == indexes[name] {
+			exact = append(exact, `CREATE (?:UNIQUE )?INDEX "?`+regexp.QuoteMeta(name)+`"? ON `)
+		}
 	}
 	p.inEngine = strings.Join(inEngine, "|")
+	p.cutInEngine = `^(?!` + strings.Join(exact, "|") + `)(?=.*(?:` + signs + `))(.*?)(?:` + start + `).*$`
 	return p
 }
 
@@ -149,39 +167,12 @@ func textOf(literal string) string {
 	return strings.TrimRight(literal[strings.IndexByte(literal, '\'')+1:], `\'`)
 }
 
-// replaceCompared replaces each literal that text compares with a name, which is given in lower case.
-func replaceCompared(text string, replace func(name, literal string) string) string {
-	if !strings.ContainsAny(text, "'0123456789") {
-		return text
-	}
-	var done strings.Builder
-	for at := comparisonPattern().FindStringSubmatchIndex(text); at != nil; at = comparisonPattern().FindStringSubmatchIndex(text) {
-		name, compared := strings.ToLower(text[at[2]:at[3]]), text[at[4]:at[5]]
-		replaced := literalPattern().ReplaceAllStringFunc(compared, func(literal string) string { return replace(name, literal) })
-		if replaced == compared {
-			// It may have been the end of a string, as in 'admin', and so have taken the next comparison for a literal.
-			replaced, at[5] = "", at[3]
-		}
-		done.WriteString(text[:at[3]] + replaced)
-		text = text[at[5]:]
-	}
-	return done.String() + text
-}
-
-// scrub takes a name for the masked column's, unless the text or the catalog shows that it is a namesake's.
 func (p *personalLiterals) scrub(text string) string {
-	lower := strings.ToLower(text)
-	words := strings.FieldsFunc(lower, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	isIn := func(table string) bool { return strings.Contains(lower, table) }
-	isWordIn := func(table string) bool { return slices.Contains(words, table) }
-	text = replaceCompared(text, func(name, literal string) string {
-		isNamesake := !slices.ContainsFunc(p.masked[name], isIn) &&
-			(p.masked[name] == nil || p.harmless[textOf(literal)] || slices.ContainsFunc(p.unmasked[name], isWordIn))
-		if isNamesake || !tellingPattern().MatchString(literal) {
-			return literal
-		}
-		return "'" + redacted + "'"
-	})
+	parts, whole := p.parts(text), strings.ToLower(text)
+	for i := range parts {
+		parts[i] = p.hide(parts[i], whole)
+	}
+	text = strings.Join(parts, "")
 	text = ownSettingPattern().ReplaceAllStringFunc(text, func(found string) string {
 		return found[:strings.IndexByte(found, '\'')] + "'" + redacted + "'"
 	})

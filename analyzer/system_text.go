@@ -112,13 +112,14 @@ func (w *walker) edit(s *scope, edits ...edit) {
 
 // filled completes a piece of SQL from a system file.
 func (w *walker) filled(sql string) string {
-	personal := "" // which takes the lineage of every relation
+	personal := &personalLiterals{} // which takes the lineage of every relation
 	if strings.Contains(sql, "{personal}") {
-		personal = w.personal().inEngine
+		personal = w.personal()
 	}
 	settings := strings.Join(builtin.Fact(w.catalog.Engine, "settings").Words, "|")
 	return strings.NewReplacer(
-		"{personal}", w.dialect.QuoteString(personal),
+		"{personal}", w.dialect.QuoteString(personal.inEngine),
+		"{cut}", w.dialect.QuoteString(personal.cutInEngine),
 		"{settings}", "'^("+strings.NewReplacer(".", "[.]", "*", "[a-z0-9_]*").Replace(settings)+")$'",
 		"{literals}", w.dialect.QuoteString(builtin.Fact(w.catalog.Engine, "literals").SQL),
 	).Replace(sql)

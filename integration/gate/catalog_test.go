@@ -22,7 +22,8 @@ const tasks = `
 CREATE TABLE tasks (id integer PRIMARY KEY, state varchar(9) DEFAULT 'open', due date DEFAULT '2020-01-02',
 	email varchar(9) CHECK (email <> 'bounced'), order_id integer, FOREIGN KEY (order_id) REFERENCES orders (id));
 CREATE INDEX by_state ON tasks (state);
-CREATE VIEW labels AS SELECT CASE WHEN email LIKE '%@%' THEN 'active' END AS label FROM customers`
+CREATE VIEW urgent AS SELECT id, 'now' AS deadline FROM tasks WHERE state = 'open';
+CREATE VIEW labels AS SELECT email LIKE '%@%' AS label FROM customers WHERE country IN ('BE', 'FR')`
 
 // cells gives an answer's rows as the test's own session reads them.
 func (a answer) cells(t *testing.T) (rows [][]string) {
@@ -120,7 +121,7 @@ func TestNothingThatADetectorHidesCanBeComputedOn(t *testing.T) {
 	}, servers.Networked...)
 }
 
-func TestDefinitionsHideWhatAMaskedColumnIsComparedWith(t *testing.T) {
+func TestDefinitionsHideTheLiteralsBesideAMaskedColumn(t *testing.T) {
 	each(t, "limits.max_cell_chars = 2000", func(t *testing.T, f *fixture) {
 		own, texts := "email <=> 'hidden-d'", "view_definition, upper(view_definition) FROM information_schema.views WHERE table_name"
 		switch f.db.Engine {
@@ -131,10 +132,57 @@ func TestDefinitionsHideWhatAMaskedColumnIsComparedWith(t *testing.T) {
 			own, texts = "email IS NOT 'hidden-d'", "sql FROM sqlite_schema WHERE name"
 		default:
 		}
-		f.db.Exec(t, `CREATE VIEW picked AS SELECT 'admin' AS kind, CASE email WHEN 'hidden-a' THEN 'login' END AS x
-			FROM customers WHERE email = 'hidden-b' AND coalesce(email, '') <> 'hidden-c' AND country = 'BE' AND `+own)
-		got := f.want(f.query("SELECT "+texts+" = 'picked'"), "ok", "'admin'", "'login'", "'BE'")
-		lacks(t, strings.ToLower(got.all), "hidden-")
+		f.db.Exec(t, `CREATE VIEW picked AS SELECT CASE email WHEN 'hidden-a' THEN 1 WHEN 'hidden-g' THEN 2 END AS x
+			FROM customers WHERE country = 'BE' AND 'hidden-h' = email AND email = 'hidden-b' AND coalesce(email, '') <> 'hidden-c'
+			AND coalesce(email, country) = 'hidden-i' AND replace(email, 'hidden-j', '') = '''hidden-k'
+			AND length(email) <> 918273 AND coalesce(CASE WHEN country IN ('NL') THEN email END, 'hidden-l') = email AND `+own)
+		got := f.want(f.query("SELECT "+texts+" = 'picked'"), "ok", "'BE'")
+		lacks(t, strings.ToLower(got.all), "hidden-", "918273")
+
+		const body = "BEGIN -- don't\nINSERT INTO customers VALUES (9, 'hidden-a', 'BE', %s); /* was 'hidden-c' */ END"
+		routine, read := "CREATE PROCEDURE seed() "+fmt.Sprintf(body, `"hidden-b"`),
+			"SELECT routine_definition, upper(routine_definition) FROM information_schema.routines WHERE routine_schema = database()"
+		switch f.db.Engine {
+		case catalog.Postgres:
+			routine = "CREATE PROCEDURE seed() LANGUAGE plpgsql AS $x$" + fmt.Sprintf(body, "$$hidden-b$$") + "$x$"
+			read = "SELECT prosrc, upper(prosrc), pg_get_functiondef(oid), upper(pg_get_functiondef(oid)) FROM pg_proc WHERE proname = 'seed'"
+		case catalog.SQLite:
+			routine, read = "CREATE TRIGGER seed AFTER DELETE ON orders "+fmt.Sprintf(body, "'hidden-b'"), "SELECT sql FROM sqlite_schema"
+		default:
+		}
+		f.db.Exec(t, routine)
+		admin := newFixtureAs(t, f.db, servers.Admin, "limits.max_cell_chars = 2000")
+		lacks(t, strings.ToLower(admin.want(admin.query(read), "ok", "INSERT INTO customers").all), "hidden-")
+	})
+}
+
+func TestOrdinaryDefinitionsBesideAMaskedColumnAreExact(t *testing.T) {
+	each(t, "limits.max_cell_chars = 2000", func(t *testing.T, f *fixture) {
+		f.db.Exec(t, `DROP TABLE customers; CREATE TABLE customers (id integer PRIMARY KEY, email varchar(2000) CHECK (email <> ''),
+			channel varchar(9) DEFAULT 'email' CHECK (channel IN ('email', 'post')), since integer DEFAULT 2020,
+			CHECK (email IS NOT NULL OR channel IN ('post', 'none') OR since BETWEEN 1990 AND 2000))`)
+		reads := []string{"SHOW CREATE TABLE customers", "SELECT check_clause FROM information_schema.check_constraints " +
+			"WHERE constraint_schema = database() ORDER BY constraint_name"}
+		switch f.db.Engine {
+		case catalog.Postgres:
+			f.db.Exec(t, "CREATE INDEX ON customers (email) WHERE channel = 'post'; COMMENT ON TABLE customers IS 'A buyer''s email, if it''s known'")
+			reads = []string{
+				"SELECT pg_get_constraintdef(oid), pg_get_constraintdef(oid, true) FROM pg_constraint WHERE conrelid = 'customers'::regclass ORDER BY conname",
+				"SELECT DISTINCT indexdef FROM pg_indexes WHERE tablename = 'customers' ORDER BY 1",
+				"SELECT upper(pg_get_expr(adbin, adrelid)) FROM pg_attrdef ORDER BY 1",
+				"SELECT obj_description('customers'::regclass)",
+			}
+		case catalog.SQLite:
+			reads = []string{"SELECT sql FROM sqlite_schema WHERE name = 'customers'"}
+		default:
+		}
+		admin := newFixtureAs(t, f.db, servers.Admin, "limits.max_cell_chars = 2000")
+		for _, sql := range reads {
+			got, want := fmt.Sprint(admin.want(admin.query(sql), "ok").cells(t)), fmt.Sprint(f.db.Query(t, sql))
+			if got != want {
+				t.Errorf("%s:\n got %s\nwant %s", sql, got, want)
+			}
+		}
 	})
 }
 
