@@ -58,6 +58,8 @@ func templateOf(parsed *syntax.Statement, run string) *syntax.Template {
 
 // Ran learns from a read whose run took so long and ended with err. It returns err, or ErrWeigh in its place.
 func (p *Planner) Ran(e *Estimated, took time.Duration, err error) error {
+	// The time that weighing took stands for the network's and the planner's share.
+	quick := e.briefLimit()/2 + e.weighing
 	switch {
 	case e.Brief > 0 && schema.IsStale(err):
 		return ErrWeigh
@@ -66,9 +68,14 @@ func (p *Planner) Ran(e *Estimated, took time.Duration, err error) error {
 		return ErrWeigh
 	case err != nil || e.briefLimit() == 0:
 	case e.Brief > 0:
-		p.shapes.change(e, func(s *shape) { s.failures = 0 })
-	case e.Weight.Verdict == weight.OK && took < e.briefLimit()/2+e.weighing:
-		p.shapes.change(e, func(s *shape) { s.lightRuns++ })
+		p.shapes.change(e, func(s *shape) {
+			s.failures = 0
+			if took > s.quick {
+				s.lightRuns = 0
+			}
+		})
+	case e.Weight.Verdict == weight.OK && took < quick:
+		p.shapes.change(e, func(s *shape) { s.lightRuns, s.quick = s.lightRuns+1, quick })
 	}
 	return err
 }
@@ -79,8 +86,12 @@ type shapes struct {
 	byHash map[uint64]shape
 }
 
-// shape counts the brief runs that failed in a row, and the weighed runs that were light and quick since.
-type shape struct{ failures, lightRuns int }
+type shape struct {
+	// failures counts the brief runs that failed in a row, and lightRuns the weighed ones since that were light.
+	failures, lightRuns int
+	// quick is the most that a run may take for the next to be likely to end in time.
+	quick time.Duration
+}
 
 var shapeSeed = maphash.MakeSeed()
 
