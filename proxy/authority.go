@@ -34,6 +34,13 @@ func (g *Gate) standingAuthority(ctx context.Context, at *progress) (by approval
 	case p.MayDefer() && p.Tx.DeferredBy != "":
 		decision := ticket.Decision{Approved: true, AutoRule: "transaction"}
 		return approval.Authority{Decision: decision, Ticket: p.Tx.DeferredBy, Deferred: true}, true, nil
+	case p.Tier() == syntax.TierDDL && g.Switches().Auto:
+		unasked, err := p.IfEmpty(ctx)
+		if unasked == nil {
+			return by, false, err
+		}
+		at.plan, at.request.FoundEmpty = unasked, true
+		return approval.Authority{Decision: autoDecision(unasked), AutoMode: true}, true, nil
 	case !grantable(p):
 		return by, false, nil
 	}

@@ -166,6 +166,8 @@ type Statement struct {
 	Relations []*catalog.Relation
 	// Target is the relation that a write changes.
 	Target *catalog.Relation
+	// Empty, when set, is a table that DDL first locks against writes. Unless it surely has no rows, that is ErrStale.
+	Empty *catalog.Relation
 	// Calls lists the functions and operators used.
 	Calls []string
 	// Access limits how the engine may reach the rows.

@@ -67,6 +67,8 @@ type Request struct {
 	Unattended bool
 	// MustWeigh says that it has failed to run unweighed.
 	MustWeigh bool
+	// FoundEmpty says that it was let through for an empty table, which the engine then could not confirm.
+	FoundEmpty bool
 	// Rollbacks counts the write's runs that passed a bound. Exceeded is how many rows
 	// the last one changed in its target, if that was the bound.
 	Rollbacks int
@@ -136,6 +138,8 @@ type Estimated struct {
 	Heavy bool
 	// Brief is the time limit of a read that is not weighed, and weighing how long that took for one that is.
 	Brief, weighing time.Duration
+	// empty is the table that holds all that could steer it, if it may run only while that has no rows.
+	empty *catalog.Relation
 }
 
 // Tier is the statement's.
@@ -208,7 +212,7 @@ func (e *Estimated) Rule() (policy.AutoRule, policy.Action) {
 // actions are those whose rules apply beside that of the statement's tier.
 func (e *Estimated) actions() (others []policy.Action) {
 	// A trigger makes a probe, and so one that cannot be seen takes the same rule.
-	if e.Probe() || e.Analysis.Reach != nil && e.Analysis.Reach.HiddenTriggers {
+	if e.Probe() && e.empty == nil || e.Analysis.Reach != nil && e.Analysis.Reach.HiddenTriggers {
 		others = append(others, policy.ActionProbe)
 	}
 	for _, step := range e.steps {
@@ -280,7 +284,7 @@ func (a *Analysed) related(sql string) wire.Statement {
 // statement is the statement as the engine gets it, but for its placeholders.
 func (e *Estimated) statement() wire.Statement {
 	statement := e.related(e.Analysis.Run)
-	statement.Access = e.Analysis.Access
+	statement.Access, statement.Empty = e.Analysis.Access, e.empty
 	statement.Tier, statement.Verb, statement.Cascade = e.Tier(), e.Analysis.Verb, e.Analysis.Cascade
 	statement.Hash, statement.RowBound, statement.Timeout = e.Definitions.Hash, e.RowBound, e.timeout()
 	if e.Brief > 0 {

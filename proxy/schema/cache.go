@@ -180,7 +180,7 @@ func (c *Cache) build(ctx context.Context, db string, read *catalog.Catalog, rep
 	}
 	s.Detectors = report.Detectors(profile)
 	s.config = analyzer.Config{
-		Ruling:              s.Rules.Ruling,
+		Ruling:              s.ruling,
 		Finding:             c.Scanner.Findings(db, read),
 		Detectors:           s.Detectors.Any(),
 		Tier:                profile.Tier,

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/wire"
 )
@@ -171,6 +172,9 @@ func (c *conn) alter(ctx context.Context, statement wire.Statement, step *reques
 		if err := c.beginAndVerify(statement); err != nil {
 			return err
 		}
+		if statement.Empty != nil && !c.lockEmpty(statement.Empty) {
+			return wire.ErrStale
+		}
 		err := c.run(c.withSettings(statement.Settings, &request{sql: rollback}, step)...)
 		if errors.Is(err, wire.ErrConnectionLost) {
 			return c.outcomeUnknown(err)
@@ -195,4 +199,16 @@ func (c *conn) alter(ctx context.Context, statement wire.Statement, step *reques
 		return errors.Join(err, wire.ErrPartlyDone)
 	}
 	return err
+}
+
+// lockEmpty locks a table until the session is reset, and reports whether it has no rows, nor a history of any.
+func (c *conn) lockEmpty(table *catalog.Relation) (empty bool) {
+	name := syntax.MySQL.QuoteName(table.Schema) + "." + syntax.MySQL.QuoteName(table.Table)
+	look := &request{
+		sql: "SELECT 1 FROM information_schema.tables WHERE table_schema = " + quoteText(table.Schema) +
+			" AND table_name = " + quoteText(table.Table) + " AND table_type = 'BASE TABLE' AND engine = 'InnoDB'" +
+			" AND NOT EXISTS (SELECT 1 FROM " + name + ")",
+		each: func(row) { empty = true },
+	}
+	return c.run(&request{sql: "LOCK TABLES " + name + " WRITE"}, look) == nil && empty
 }

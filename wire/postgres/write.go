@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/wire"
 )
@@ -112,6 +113,10 @@ func (c *conn) lockAndVerify(ctx context.Context, statement wire.Statement, begi
 	if c.tx == nil {
 		steps = append(steps, c.limitSteps(wire.DefaultIdleTimeout, begin.role == beginsWrite)...)
 	}
+	var hasRows bool
+	if statement.Empty != nil {
+		steps = append(steps, lockAndLook(statement.Empty, &hasRows)...)
+	}
 	steps = append(steps, step{sql: statement.SQL, phase: bindOnly})
 	// A hash covers all that the check does, and lets an identical definition pass.
 	check := &check{passed: true}
@@ -128,7 +133,7 @@ func (c *conn) lockAndVerify(ctx context.Context, statement wire.Statement, begi
 		return c.staleIfChanged(ctx, statement, err)
 	case err != nil:
 		return err
-	case pathChanged:
+	case pathChanged, hasRows, statement.Empty != nil && (c.citus || isConcurrent(statement)):
 		return wire.ErrStale
 	case !check.passed:
 		return c.lose(errMalformed)
@@ -137,6 +142,18 @@ func (c *conn) lockAndVerify(ctx context.Context, statement wire.Statement, begi
 		return err
 	}
 	return c.verifyOutside(ctx, statement)
+}
+
+// lockAndLook goes by the table's size too, since DDL also meets rows that were deleted or that a snapshot hides.
+func lockAndLook(table *catalog.Relation, hasRows *bool) []step {
+	name := syntax.Postgres.QuoteName(table.Schema) + "." + syntax.Postgres.QuoteName(table.Table)
+	return []step{{sql: "LOCK TABLE " + name + " IN SHARE MODE"}, {
+		sql:  "SELECT pg_catalog.pg_relation_size($1::pg_catalog.regclass) > 0 OR EXISTS (SELECT FROM " + name + ")",
+		args: []string{name}, width: 1, each: func(r row) error {
+			*hasRows = r.flag(0)
+			return nil
+		},
+	}}
 }
 
 // change runs the statement that lockAndVerify left bound, and finds what must keep it from being committed.

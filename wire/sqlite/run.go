@@ -100,7 +100,12 @@ func (c *conn) writeOnce(ctx context.Context, statement wire.Statement, rows wir
 func (c *conn) change(statement *wire.Statement, rows wire.RowSink) (int64, error) {
 	err := c.pinSchema()
 	c.version.reset()
-	if err != nil {
+	var stale error
+	if err == nil && statement.Empty != nil {
+		look := "SELECT 1 FROM main." + syntax.SQLite.QuoteName(statement.Empty.Table) + " LIMIT 1"
+		err = c.each(look, func(cursor) { stale = wire.ErrStale })
+	}
+	if err := cmp.Or(err, stale); err != nil {
 		return 0, err
 	}
 	write, err := c.compileCurrent(statement, statement.Tier)
