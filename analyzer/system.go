@@ -111,7 +111,7 @@ func (w *walker) systemTable(name catalog.Name) *table {
 	if found {
 		return known.(*table)
 	}
-	columns, err := w.options.SystemColumns(w.dialect.QuoteName(name.Schema) + "." + w.dialect.QuoteName(name.Table))
+	columns, err := w.options.SystemColumns(w.dialect.QuoteQualified(name.Schema, name.Table))
 	refused, isRefusal := errors.AsType[*refusal.Refusal](err)
 	if isRefusal {
 		panic(refused.WithHint("this server may lack %s, or the account a privilege. Most of MySQL's sys needs "+

@@ -326,7 +326,7 @@ func (o *sorter) unsettled(columns []*field) (keys []string) {
 
 func (o *sorter) qualified(f *field) string {
 	src, _ := o.place(f)
-	return o.dialect.QuoteName(src.name) + "." + o.dialect.QuoteName(f.name)
+	return o.dialect.QuoteQualified(src.name, f.name)
 }
 
 // appendSortKeys gives the keys the direction of the last one written, so that an index can still serve both.

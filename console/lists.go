@@ -2,7 +2,6 @@ package console
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/locksql/locksql/console/screen"
 	"github.com/locksql/locksql/internal/policy"
@@ -49,11 +48,4 @@ func capped(lines []terminal.Line, limit int) []terminal.Line {
 		return lines
 	}
 	return append(lines[:limit:limit], item(terminal.Dim.Span(fmt.Sprintf("and %d more", len(lines)-limit))))
-}
-
-func someOf(names []string, limit int) string {
-	if len(names) <= limit {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
 }

@@ -202,7 +202,7 @@ func reasonLine(group scan.Group, limit int) terminal.Line {
 	if group.Proposals[0].Reason.Doubtful() {
 		style = terminal.Yellow
 	}
-	return item(style.Span(group.Label+": "), terminal.Plain.Span(someOf(names, limit)))
+	return item(style.Span(group.Label+": "), terminal.Plain.Span(terminal.Some(names, limit)))
 }
 
 func ruleText(proposal scan.Proposal) string {
@@ -213,7 +213,7 @@ func ruleText(proposal scan.Proposal) string {
 	if len(paths) == 0 {
 		return string(proposal.Rule)
 	}
-	return fmt.Sprintf("%s (%s)", proposal.Rule, someOf(paths, 8))
+	return fmt.Sprintf("%s (%s)", proposal.Rule, terminal.Some(paths, 8))
 }
 
 func columnsOf(proposals []scan.Proposal) (columns []catalog.ColumnName) {
@@ -231,4 +231,4 @@ func tableNames(columns []catalog.ColumnName) (names []string) {
 	return slices.Compact(names)
 }
 
-func tablesOf(columns []catalog.ColumnName) string { return someOf(tableNames(columns), 4) }
+func tablesOf(columns []catalog.ColumnName) string { return terminal.Some(tableNames(columns), 4) }

@@ -126,7 +126,7 @@ func (s *scanner) Demote(db string, columns []catalog.ColumnName) {
 	}
 	s.gate.Refresh()
 	s.saveFindings()
-	text := "a detector hid a value in " + someOf(names, maxListed) +
+	text := "a detector hid a value in " + terminal.Some(names, maxListed) +
 		", which no longer counts as plain: filtering on it asks you"
 	s.note(audit.Record{Event: audit.Notice, Warnings: []string{text}})
 	s.screen.Say(ticket.Warning, text)

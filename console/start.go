@@ -220,12 +220,12 @@ func (c *console) announce() {
 	if c.Isolation.Separated {
 		lines = append(lines, field("open to", c.Isolation.Clients))
 	}
-	lines = append(lines, field("databases", someOf(databases, maxListed)), field("auto rules", c.profile().Auto.String()),
-		terminal.Line{
-			Spans: []terminal.Span{
-				terminal.Green.Span("Listening…"), terminal.Dim.Span(" :help lists the keys and commands"),
-			},
-		})
+	lines = append(lines,
+		field("databases", terminal.Some(databases, maxListed)),
+		field("auto rules", c.profile().Auto.String()),
+		terminal.Line{Spans: []terminal.Span{
+			terminal.Green.Span("Listening…"), terminal.Dim.Span(" :help lists the keys and commands"),
+		}})
 	c.serving.Store(true)
 	c.device.SetStatus(c.statusRow())
 	c.screen.Show(lines...)

@@ -42,7 +42,7 @@ var dialects = map[catalog.Engine]dialect{
 }
 
 func (d dialect) tableName(t *catalog.Relation) string {
-	return d.QuoteName(t.Schema) + "." + d.QuoteName(t.Table)
+	return d.QuoteQualified(t.Schema, t.Table)
 }
 
 func (d dialect) list(columns []string) string {

@@ -113,7 +113,7 @@ func (x *writeWalk) filter(more string) string {
 		return "EXISTS (SELECT 1 FROM " + x.text(node.FromSpan) + " WHERE " + where + ")"
 	case key != nil && node.Limit == nil:
 		// In MySQL's form the target is one of the joined tables.
-		inner := mapped(key, func(name string) string { return x.sql.QuoteName(x.TargetName) + "." + x.sql.QuoteName(name) })
+		inner := mapped(key, func(name string) string { return x.sql.QuoteQualified(x.TargetName, name) })
 		return fmt.Sprintf("(%s) IN (SELECT %s FROM %s WHERE %s)",
 			x.sql.list(key), strings.Join(inner, ", "), x.text(node.FromSpan), where)
 	}
@@ -228,7 +228,7 @@ func (x *writeWalk) differs(column string, value *syntax.Expr) string {
 	if !x.isForeseeable(value) {
 		return ""
 	}
-	return fmt.Sprintf(x.sql.differs, x.sql.QuoteName(x.TargetName)+"."+x.sql.QuoteName(column), x.textOf(value))
+	return fmt.Sprintf(x.sql.differs, x.sql.QuoteQualified(x.TargetName, column), x.textOf(value))
 }
 
 func (x *writeWalk) newValue(column string, value *syntax.Expr) string {

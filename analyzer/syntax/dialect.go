@@ -25,3 +25,8 @@ func (d Dialect) QuoteName(name string) string {
 	}
 	return quote + strings.ReplaceAll(name, quote, quote+quote) + quote
 }
+
+// QuoteQualified returns the quoted name of a table in a schema, or of a column in a table.
+func (d Dialect) QuoteQualified(qualifier, name string) string {
+	return d.QuoteName(qualifier) + "." + d.QuoteName(name)
+}

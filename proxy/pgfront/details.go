@@ -25,7 +25,7 @@ func (c *client) details(ctx context.Context, q catalogQuery, entry *relationEnt
 	rows [][]string, err error) {
 	// The first query starts afresh.
 	if entry.description == nil || q.starts("SELECT c . relchecks") {
-		table := c.Dialect.QuoteName(entry.name.Schema) + "." + c.Dialect.QuoteName(entry.name.Table)
+		table := c.Dialect.QuoteQualified(entry.name.Schema, entry.name.Table)
 		description, err := c.Gate.Browser.Describe(ctx, c.Caller, api.DescribeRequest{DB: c.DB, Table: table})
 		if err != nil {
 			return nil, nil, err

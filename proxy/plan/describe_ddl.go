@@ -120,8 +120,7 @@ func (c *Checked) invalidIndexAdvice() string {
 	}
 	name := "NAME"
 	if parsed.Verb == "CREATE" && parsed.Command.Objects != nil {
-		name = c.Snapshot.Dialect().QuoteName(c.Analysis.Named[0].Schema) + "." +
-			c.Snapshot.Dialect().QuoteName(parsed.Command.Objects[0].Last().Text)
+		name = c.Snapshot.Dialect().QuoteQualified(c.Analysis.Named[0].Schema, parsed.Command.Objects[0].Last().Text)
 	}
 	return ". An invalid index slows writes and serves no read: clear it with DROP INDEX CONCURRENTLY IF EXISTS " + name
 }

@@ -37,7 +37,7 @@ func (a *Analysed) KeySequence() string {
 	if key < 0 || reach.Changes[0].InWith || slices.Contains(reach.Changes[0].Filled, target.Columns[key].Name) {
 		return ""
 	}
-	table := dialect.QuoteName(target.Schema) + "." + dialect.QuoteName(target.Table)
+	table := dialect.QuoteQualified(target.Schema, target.Table)
 	return "CAST(pg_catalog.pg_get_serial_sequence(" + dialect.QuoteString(table) + ", " +
 		dialect.QuoteString(target.Columns[key].Name) + ") AS regclass)"
 }

@@ -146,7 +146,7 @@ func (t *Table) keyColumns() []string { return t.Columns[:t.KeyWidth] }
 
 func (t *Table) key(row Row) Row { return row.first(t.KeyWidth) }
 
-func (t *Table) quoted() string { return t.sql.QuoteName(t.Schema) + "." + t.sql.QuoteName(t.Name) }
+func (t *Table) quoted() string { return t.sql.QuoteQualified(t.Schema, t.Name) }
 
 // items is the select list for a Row, and then for further values. A qualifier ends with its dot.
 func (t *Table) items(qualifier string, further ...string) string {

@@ -93,7 +93,7 @@ func (d *definitionCheck) sum() (sum [sha256.Size]byte, err error) {
 }
 
 func quoteName(name catalog.Name) string {
-	return syntax.MySQL.QuoteName(name.Schema) + "." + syntax.MySQL.QuoteName(name.Table)
+	return syntax.MySQL.QuoteQualified(name.Schema, name.Table)
 }
 
 // lockRequest takes a relation's metadata lock. DO sends no result, and is never answered from a query cache.

@@ -186,7 +186,7 @@ func (s *sampler) keyPlaces(ctx context.Context, relation *catalog.Relation) (cl
 		return nil, nil
 	}
 	var low, high int64
-	from := dialect.QuoteName(relation.Schema) + "." + dialect.QuoteName(relation.Table)
+	from := dialect.QuoteQualified(relation.Schema, relation.Table)
 	ends := fmt.Sprintf("SELECT (SELECT min(%s) FROM %s), (SELECT max(%[1]s) FROM %[2]s)", key, from)
 	err = s.run(ctx, ends, func(cells []wire.Cell) {
 		// A key past the largest int64 is read as that, which is near enough.
