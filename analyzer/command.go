@@ -67,7 +67,8 @@ func (w *walker) command(statement *syntax.Statement) {
 	for _, f := range current.fields {
 		isNew := known == nil || !creates && w.fieldNamed(w.lineage(known).fields, f.name) == nil
 		if isNew && !f.masked() && node.Object == "TABLE" && statement.Verb != "DROP" {
-			w.result.Added = append(w.result.Added, catalog.ColumnName{Schema: current.name.Schema, Table: current.name.Table, Column: f.name})
+			w.result.Added = append(w.result.Added,
+				catalog.ColumnName{Schema: current.name.Schema, Table: current.name.Table, Column: f.name})
 		}
 	}
 }

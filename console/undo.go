@@ -83,5 +83,6 @@ func (c *console) listChanges() {
 		sql.MaxRows = 2
 		lines = append(lines, screen.Field(terminal.Bold.Span(strconv.Itoa(i+1)), 2, terminal.Dim.Span(about), state), sql)
 	}
-	c.screen.Reply(append(lines, terminal.Dim.Line(terminal.Count(len(c.listed), "recent change")+"; :undo NUMBER or :undo ID asks to undo one"))...)
+	hint := terminal.Count(len(c.listed), "recent change") + "; :undo NUMBER or :undo ID asks to undo one"
+	c.screen.Reply(append(lines, terminal.Dim.Line(hint))...)
 }

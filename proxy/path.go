@@ -77,7 +77,9 @@ type progress struct {
 // Query tidies, plans and runs a statement. It answers api.Summary or api.Pending.
 func (g *Gate) Query(ctx context.Context, call Call, statement api.Statement) (api.Result, error) {
 	ctx = call.start(ctx)
-	request, tidied, err := g.planner.Tidy(ctx, plan.Request{Caller: call.Caller, Statement: statement, Whole: call.Whole, Settings: call.Settings, Tx: call.Tx}, g.Profile())
+	request, tidied, err := g.planner.Tidy(ctx, plan.Request{
+		Caller: call.Caller, Statement: statement, Whole: call.Whole, Settings: call.Settings, Tx: call.Tx,
+	}, g.Profile())
 	switch {
 	case err != nil:
 		return nil, g.refuse(request, err)

@@ -22,7 +22,9 @@ func (g *Gate) Prepare(ctx context.Context, call Call, statement api.Statement, 
 	if err := g.checkReview(); err != nil {
 		return nil, err
 	}
-	analysed, err := g.planner.AnalyseWithParameters(ctx, plan.Request{Caller: call.Caller, Tx: call.Tx, Statement: statement, Whole: true, Settings: call.Settings})
+	analysed, err := g.planner.AnalyseWithParameters(ctx, plan.Request{
+		Caller: call.Caller, Tx: call.Tx, Statement: statement, Whole: true, Settings: call.Settings,
+	})
 	if err != nil {
 		return nil, g.report.Refused(call.Caller, statement, err)
 	}

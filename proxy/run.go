@@ -133,7 +133,9 @@ func (g *Gate) lastChecks(s approved) error {
 }
 
 // produce gives output the statement's rows: those that the human reviewed, or else from a run.
-func (g *Gate) produce(ctx context.Context, s approved, output mask.Output) (rows *mask.Masker, written []wire.WriteResult, err error) {
+func (g *Gate) produce(
+	ctx context.Context, s approved, output mask.Output,
+) (rows *mask.Masker, written []wire.WriteResult, err error) {
 	stream, streams := output.(mask.Stream)
 	if streams {
 		stream.Allow(s.MayStream(), func() error { return g.checkAuthority(s) })
@@ -201,7 +203,9 @@ func (g *Gate) maskOptions(a *plan.Analysed, grant *approval.Grant) mask.Options
 }
 
 func summarise(s approved, tally mask.Tally, results []wire.WriteResult) api.Summary {
-	summary := api.Summary{Truncated: tally.Truncated, CutCells: tally.CutCells, RowSecurity: api.RowSecurityNote(s.Analysis.FilteredBy)}
+	summary := api.Summary{
+		Truncated: tally.Truncated, CutCells: tally.CutCells, RowSecurity: api.RowSecurityNote(s.Analysis.FilteredBy),
+	}
 	if !s.IsRead() {
 		summary.Affected, summary.Change = new(int64), s.ChangeID
 		for _, written := range results {

@@ -128,7 +128,8 @@ func (p *parser) checkToken() {
 		}
 	case TokenString:
 		// Where only an alias can stand, a string and a name mean the same.
-		if p.sql[p.tok.start] == '"' && !p.comparesInCatalog() && (!listed(p.previous().key, "AS )") || strings.Contains(p.raw(p.tok), `\`)) {
+		if p.sql[p.tok.start] == '"' && !p.comparesInCatalog() &&
+			(!listed(p.previous().key, "AS )") || strings.Contains(p.raw(p.tok), `\`)) {
 			panic(p.refuse(refusal.UnsupportedSyntax, "double quotes mean different things on different MySQL servers").
 				WithHint("write a string as 'text' and a name as `name`"))
 		}

@@ -98,7 +98,8 @@ func (c Command) start(stdin io.Reader, stdout io.Writer) (*Process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.Key, err)
 	}
-	p := &Process{cmd: exec.Command(c.Argv[0], c.Argv[1:]...), stderr: Head{Limit: maxStderr}, done: make(chan struct{})} //nolint:gosec,noctx // the human approved it, and Stop ends it
+	p := &Process{stderr: Head{Limit: maxStderr}, done: make(chan struct{})}
+	p.cmd = exec.Command(c.Argv[0], c.Argv[1:]...) //nolint:gosec,noctx // the human approved it, and Stop ends it
 	p.cmd.Dir, p.cmd.Env, p.cmd.WaitDelay = dir, c.environment(), stopGrace
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = stdin, stdout, &p.stderr
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -138,6 +139,8 @@ func (p *Process) Stop() {
 
 // Stderr is the start of what the program wrote there, on one line.
 func (p *Process) Stderr() string {
-	words := strings.FieldsFunc(strings.ToValidUTF8(p.stderr.String(), ""), func(r rune) bool { return !unicode.IsGraphic(r) || unicode.IsSpace(r) })
+	words := strings.FieldsFunc(strings.ToValidUTF8(p.stderr.String(), ""), func(r rune) bool {
+		return !unicode.IsGraphic(r) || unicode.IsSpace(r)
+	})
 	return strings.Join(words, " ")
 }

@@ -215,11 +215,13 @@ func (d Description) Text() string {
 		if index.Unused {
 			kind = "ignored " + kind
 		}
-		text.add("%s %s (%s)%s", kind, index.Name, strings.Join(index.Columns, ", "), strings.TrimSuffix(" where "+index.Where, " where "))
+		text.add("%s %s (%s)%s", kind, index.Name, strings.Join(index.Columns, ", "),
+			strings.TrimSuffix(" where "+index.Where, " where "))
 	}
 	text.each("invalid indexes, which no plan uses: %s", d.InvalidIndexes)
 	for _, key := range d.ForeignKeys {
-		text.add("foreign key (%s) references %s (%s)", strings.Join(key.Columns, ", "), key.Table, strings.Join(key.TargetColumns, ", "))
+		text.add("foreign key (%s) references %s (%s)",
+			strings.Join(key.Columns, ", "), key.Table, strings.Join(key.TargetColumns, ", "))
 	}
 	text.each("referenced by %s", strings.Join(d.ReferencedBy, ", "))
 	text.each("check %s", d.Checks...)

@@ -30,7 +30,8 @@ type Browser struct {
 // Tables lists a page of a database's relations, with partitions folded under their parent.
 func (b *Browser) Tables(ctx context.Context, caller ticket.Requester, request api.TablesRequest) (api.Tables, error) {
 	if request.Offset < 0 || request.Limit < 0 || len(request.Pattern) > maxPattern {
-		return api.Tables{}, api.Errorf(api.Usage, "offset and limit cannot be negative, nor a pattern longer than %d bytes", maxPattern)
+		return api.Tables{}, api.Errorf(api.Usage,
+			"offset and limit cannot be negative, nor a pattern longer than %d bytes", maxPattern)
 	}
 	s, err := b.snapshot(ctx, caller, request.DB, "tables", "")
 	if err != nil {

@@ -109,7 +109,8 @@ func (b *Browser) describe(ctx context.Context, s *schema.Snapshot, table string
 	primaryKey := relation.PrimaryKey()
 	for _, index := range relation.Indexes {
 		description.Indexes = append(description.Indexes, api.Index{
-			Name: b.Report.Scrub(index.Name), Columns: each(index.Columns, shown.keyPart), Unique: index.Unique, Primary: index.Primary,
+			Name: b.Report.Scrub(index.Name), Columns: each(index.Columns, shown.keyPart),
+			Unique: index.Unique, Primary: index.Primary,
 			Where: shown.expression(index.Predicate), Unused: index.Disabled,
 		})
 	}

@@ -118,7 +118,10 @@ func (m *Masker) Columns(columns []wire.Column) error {
 		m.columns[i] = m.protect(output, stored.Origin)
 		// A write cannot be run again. Its columns were looked at when it was planned.
 		m.watchesEmpty = m.watchesEmpty || m.columns[i].Empty != nil && m.Analysis.Tier == syntax.TierRead
-		shown[i] = Column{Name: stored.Name, Kind: stored.Kind, Origin: stored.Origin, Native: stored.Native, Masked: m.columns[i].Mask != ""}
+		shown[i] = Column{
+			Name: stored.Name, Kind: stored.Kind, Origin: stored.Origin, Native: stored.Native,
+			Masked: m.columns[i].Mask != "",
+		}
 		// JSON can hold what a mask leaves, as a string.
 		if shown[i].Masked && (stored.Kind != catalog.KindJSON || m.Caps.Whole == "") {
 			shown[i].Kind, shown[i].Native = catalog.KindText, wire.NativeType{Alias: stored.Native.Alias}

@@ -133,9 +133,8 @@ func (p *Planner) analyse(ctx context.Context, snapshot *schema.Snapshot, reques
 			return nil, err
 		}
 	}
-	options := analyzer.Options{Unmask: request.Unmask, Whole: request.Whole, SystemColumns: func(name string) ([]catalog.Column, error) {
-		return p.systemColumns(ctx, snapshot, name)
-	}}
+	options := analyzer.Options{Unmask: request.Unmask, Whole: request.Whole}
+	options.SystemColumns = func(name string) ([]catalog.Column, error) { return p.systemColumns(ctx, snapshot, name) }
 	analysis, err := snapshot.Analyzer.AnalyzeParsed(parsed, options)
 	if err != nil {
 		analysis, err = analyseForReview(snapshot, parsed, request, options, err)

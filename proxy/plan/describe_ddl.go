@@ -34,7 +34,8 @@ func (c *Checked) costFacts() (facts []ticket.Line) {
 		}
 	}
 	if c.Analysis.Copies != nil {
-		facts = append(facts, line(ticket.Warning, "it copies masked values; first, masks are added for %s", listed(c.Analysis.Copies)))
+		facts = append(facts, line(ticket.Warning,
+			"it copies masked values; first, masks are added for %s", listed(c.Analysis.Copies)))
 	}
 	return facts
 }
@@ -102,7 +103,8 @@ func (c *Checked) scriptFacts() []ticket.Line {
 	}
 	for _, step := range c.steps {
 		if step.isDeferred && !step.isInner {
-			facts = append(facts, line(ticket.Danger, "statement %d can be checked only in its turn, and is not counted or bounded", step.number))
+			facts = append(facts, line(ticket.Danger,
+				"statement %d can be checked only in its turn, and is not counted or bounded", step.number))
 		}
 		if !step.isInner || step.Heavy {
 			weight := slices.DeleteFunc(step.weightFacts(), func(fact ticket.Line) bool { return fact.Role == ticket.Detail })
@@ -115,7 +117,8 @@ func (c *Checked) scriptFacts() []ticket.Line {
 // invalidIndexAdvice says how to clear what a failed concurrent build leaves behind.
 func (c *Checked) invalidIndexAdvice() string {
 	parsed, err := syntax.Parse(c.Snapshot.Dialect(), c.SQL)
-	if err != nil || parsed.Command == nil || parsed.Verb != "REINDEX" && (parsed.Verb != "CREATE" || parsed.Command.Object != "INDEX") {
+	if err != nil || parsed.Command == nil ||
+		parsed.Verb != "REINDEX" && (parsed.Verb != "CREATE" || parsed.Command.Object != "INDEX") {
 		return ""
 	}
 	name := "NAME"

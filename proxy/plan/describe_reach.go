@@ -36,11 +36,13 @@ func (c *Checked) reachFacts() (facts []ticket.Line) {
 	case c.IsRead():
 		return nil
 	case c.Undo != nil:
-		return []ticket.Line{headline(ticket.Warning, "it undoes change %s, made %s", c.Undo.ID, c.Undo.Time.Local().Format(time.DateTime))}
+		made := c.Undo.Time.Local().Format(time.DateTime)
+		return []ticket.Line{headline(ticket.Warning, "it undoes change %s, made %s", c.Undo.ID, made)}
 	case c.Exceeded > 0 && !c.Probe():
 		facts = append(facts, line(ticket.Danger, "its last run would have changed %d rows, and was rolled back", c.Exceeded))
 	case c.Rollbacks > 0:
-		facts = append(facts, line(ticket.Danger, "its last run was rolled back: it went beyond what was approved, or its rows changed meanwhile"))
+		facts = append(facts, line(ticket.Danger,
+			"its last run was rolled back: it went beyond what was approved, or its rows changed meanwhile"))
 	}
 	if c.Script {
 		facts = append(facts, c.scriptFacts()...)
@@ -139,7 +141,8 @@ func (c *Checked) countFacts() (facts []ticket.Line) {
 	if !slices.ContainsFunc(c.changes, func(n counted) bool { return n.Cause == effect.Conflict }) {
 		own = c.RowBound
 	}
-	return append(facts, line(ticket.Normal, "rows changed: at most %d%s; more, and it is rolled back and asked again", own+others, besides))
+	return append(facts, line(ticket.Normal,
+		"rows changed: at most %d%s; more, and it is rolled back and asked again", own+others, besides))
 }
 
 func (n counted) String() string {

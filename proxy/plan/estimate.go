@@ -90,7 +90,8 @@ func (p *Planner) weigh(ctx context.Context, e *Estimated, statement wire.Statem
 		return nil
 	}
 	a := e.Analysis
-	if e.isInner && len(a.Reach.Changes) == 1 && a.Reach.Changes[0].Listed > 0 && !strings.Contains(strings.ToUpper(e.shape), "SELECT") {
+	if e.isInner && len(a.Reach.Changes) == 1 && a.Reach.Changes[0].Listed > 0 &&
+		!strings.Contains(strings.ToUpper(e.shape), "SELECT") {
 		// It only lists rows, as the first of its shape did.
 		e.RowBound = a.Reach.Changes[0].Listed
 		return nil

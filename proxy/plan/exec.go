@@ -118,7 +118,8 @@ func (p *Planner) Try(ctx context.Context, c *Checked, permit func() error) *Che
 	tried := *c
 	switch {
 	case err != nil:
-		tried.tried = line(ticket.Danger, "tried: statement %d failed: %s", min(len(r.results)+1, len(c.statements())), wire.ForHuman(err))
+		tried.tried = line(ticket.Danger, "tried: statement %d failed: %s",
+			min(len(r.results)+1, len(c.statements())), wire.ForHuman(err))
 		return &tried
 	case c.Script:
 		tried.setSteps(r.tried)

@@ -45,7 +45,10 @@ func (p *Planner) analyseScript(ctx context.Context, snapshot *schema.Snapshot, 
 	if err != nil {
 		return nil, err
 	}
-	whole := &Analysed{Request: request, Snapshot: snapshot, Analysis: &analyzer.Analysis{Verb: "SCRIPT"}, ChangeID: request.newChangeID()}
+	whole := &Analysed{
+		Request: request, Snapshot: snapshot, Analysis: &analyzer.Analysis{Verb: "SCRIPT"},
+		ChangeID: request.newChangeID(),
+	}
 	// After DDL that does more than add tables and columns, a name that is unknown now may be known by then.
 	ddl, unsure := 0, false
 	for i, part := range parts {

@@ -129,7 +129,9 @@ func (c *Checked) setSteps(steps []*Checked) {
 	c.Analysed, c.changes = &whole, nil
 	for _, step := range steps {
 		for _, n := range step.changes {
-			at := slices.IndexFunc(c.changes, func(sum counted) bool { return sum.isLike(n.Change) && (sum.err == nil) == (n.err == nil) })
+			at := slices.IndexFunc(c.changes, func(sum counted) bool {
+				return sum.isLike(n.Change) && (sum.err == nil) == (n.err == nil)
+			})
 			if at < 0 {
 				at, c.changes = len(c.changes), append(c.changes, counted{Change: new(*n.Change), err: n.err})
 			}

@@ -123,7 +123,8 @@ func (p *Planner) scriptFailed(c *Checked, failure *scriptError) error {
 	switch {
 	case len(failure.kept) > 0:
 		rest = fmt.Sprintf("; statements 1 to %d ran and stay, and no later one does", len(failure.kept))
-	case errors.Is(failure.err, wire.ErrOutcomeUnknown), errors.Is(failure.err, wire.ErrPartlyDone), errors.Is(failure.err, wire.ErrNoRollback):
+	case errors.Is(failure.err, wire.ErrOutcomeUnknown), errors.Is(failure.err, wire.ErrPartlyDone),
+		errors.Is(failure.err, wire.ErrNoRollback):
 		rest = ""
 	}
 	err := step.locate(p.RunFailed(&step, failure.err), rest)

@@ -41,7 +41,8 @@ func (r *Reporter) Record(event audit.Event, caller ticket.Requester, db string)
 		peer.UID, peer.User, peer.Owner, peer.Address = -1, "token:"+caller.Name, caller.Owner, caller.Address
 	}
 	return &audit.Record{
-		Event: event, Project: r.Project, Profile: profile.Name, Engine: profile.Engine, Host: profile.Address(), DB: db, DBUser: r.User(),
+		Event: event, Project: r.Project, Profile: profile.Name, Engine: profile.Engine,
+		Host: profile.Address(), DB: db, DBUser: r.User(),
 		Peer: peer,
 	}
 }

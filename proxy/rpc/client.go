@@ -112,7 +112,8 @@ func (c *Client) choose(asked string) (project files.Project, profile string, er
 	case err != nil:
 		return project, "", api.Errorf(api.Usage, "%v", err)
 	case len(profiles) == 0:
-		return project, "", api.Errorf(api.Usage, "no profile is configured here: ask the user to run `locksql profile add`, or name the project with --project")
+		return project, "", api.Errorf(api.Usage,
+			"no profile is configured here: ask the user to run `locksql profile add`, or name the project with --project")
 	case asked == "" && len(profiles) == 1:
 		return project, profiles[0], nil
 	case !slices.Contains(profiles, asked):

@@ -51,7 +51,10 @@ func AsFault(err error) *Fault {
 		return fault
 	}
 	failure := api.AsError(err)
-	return &Fault{Code: cmp.Or(codes[failure.Kind], CodeInternal), Message: failure.Message, Refusal: failure.Refusal, Ran: failure.Ran}
+	return &Fault{
+		Code: cmp.Or(codes[failure.Kind], CodeInternal), Message: failure.Message,
+		Refusal: failure.Refusal, Ran: failure.Ran,
+	}
 }
 
 // Decode is the reverse of AsFault.

@@ -84,7 +84,9 @@ func (c *client) dispatch(ctx context.Context, message request, output mask.Outp
 	case rpc.MethodHello:
 		return with(message, func(p rpc.HelloParams) (api.Result, error) {
 			if p.ProtocolMajor != rpc.ProtocolMajor {
-				return nil, rpc.Faultf(rpc.CodeInvalidRequest, "the console (locksql %s) speaks protocol %d: run the same release on both sides", version.Current, rpc.ProtocolMajor)
+				return nil, rpc.Faultf(rpc.CodeInvalidRequest,
+					"the console (locksql %s) speaks protocol %d: run the same release on both sides",
+					version.Current, rpc.ProtocolMajor)
 			}
 			return rpc.Hello{ProtocolMajor: rpc.ProtocolMajor, ConsoleVersion: version.Current, Profile: gate.Profile().Name}, nil
 		})

@@ -72,7 +72,8 @@ func parseRequest(line []byte) (request, error) {
 		return request{}, rpc.Faultf(rpc.CodeParse, "the request is not JSON: %s", rpc.DescribeJSONError(err))
 	}
 	if err != nil {
-		return request{}, rpc.Faultf(rpc.CodeInvalidRequest, "a request is one object with an integer id: %s", rpc.DescribeJSONError(err))
+		return request{}, rpc.Faultf(rpc.CodeInvalidRequest,
+			"a request is one object with an integer id: %s", rpc.DescribeJSONError(err))
 	}
 	if message.Version != "2.0" || message.ID == nil {
 		return message, rpc.Faultf(rpc.CodeInvalidRequest, `a request needs "jsonrpc":"2.0" and an integer id`)

@@ -43,7 +43,9 @@ func (s *Snapshot) scan(ctx context.Context, need Need) (*Snapshot, error) {
 	if base.Catalog != s.Catalog {
 		wanted := need.Relations
 		need.Relations = slices.DeleteFunc(slices.Clone(base.Catalog.Relations), func(r *catalog.Relation) bool {
-			return !slices.ContainsFunc(wanted, func(w *catalog.Relation) bool { return w.Name == r.Name && w.Fingerprint == r.Fingerprint })
+			return !slices.ContainsFunc(wanted, func(w *catalog.Relation) bool {
+				return w.Name == r.Name && w.Fingerprint == r.Fingerprint
+			})
 		})
 	}
 	need.DB, need.Catalog, need.Rules = s.DB, base.Catalog, s.Rules

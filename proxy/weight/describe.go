@@ -53,9 +53,11 @@ func hint(e *estimator, relations []*catalog.Relation, warn float64) string {
 		switch relation := find(relations, heaviest.relation); {
 		case heaviest.perRun <= 0 || heaviest.rows <= heaviest.perRun:
 		case heaviest.op != wire.OpLookup:
-			advice = append(advice, heaviest.table()+" is read again for each row: try a window function, or GROUP BY in a CTE and a join on =")
+			advice = append(advice, heaviest.table()+
+				" is read again for each row: try a window function, or GROUP BY in a CTE and a join on =")
 		case relation != nil && heaviest.perRun*wideLookup > float64(relation.EstimatedRows):
-			advice = append(advice, "the engine expects each key to match much of "+heaviest.table()+": if that is wrong, ask the user to ANALYZE it")
+			advice = append(advice, "the engine expects each key to match much of "+heaviest.table()+
+				": if that is wrong, ask the user to ANALYZE it")
 		}
 	}
 	for i, read := range e.reads {

@@ -73,7 +73,8 @@ func Weigh(root *wire.Node, facts Facts, limits Limits) Weight {
 		w.add(WARN, "about %s rows examined, over %d (limits.explain_rows_warn)", count(w.Examined), limits.Warn)
 	case likely.trustedFilter:
 		if worst := estimate(root, facts, false); worst.examined > refuse {
-			w.add(WARN, "the LIMIT stops the scan early only if enough rows match; otherwise about %s rows are examined", count(worst.examined))
+			w.add(WARN, "the LIMIT stops the scan early only if enough rows match; otherwise about %s rows are examined",
+				count(worst.examined))
 		}
 	}
 	for _, read := range likely.reads {

@@ -119,7 +119,9 @@ func (d *describer) part(view, more string, add func(*catalog.Relation, row), co
 
 func (d *describer) relation(table string) *catalog.Relation {
 	if d.sparse && d.relations[table] == nil {
-		d.relations[table] = &catalog.Relation{Name: catalog.Name{Schema: d.schema, Table: table}, Kind: catalog.Table, EstimatedRows: -1}
+		d.relations[table] = &catalog.Relation{
+			Name: catalog.Name{Schema: d.schema, Table: table}, Kind: catalog.Table, EstimatedRows: -1,
+		}
 	}
 	return d.relations[table]
 }
@@ -159,7 +161,9 @@ func (d *describer) foreignKeyQueries() []*request {
 		}, "CONSTRAINT_NAME", "ORDINAL_POSITION", "COLUMN_NAME",
 			"REFERENCED_TABLE_SCHEMA", "REFERENCED_TABLE_NAME", "REFERENCED_COLUMN_NAME"),
 		d.part(keyActions, "", func(relation *catalog.Relation, r row) {
-			d.actions[keyName{relation, r.text(0), true}] = [2]catalog.KeyAction{catalog.KeyActionNamed(r.text(1)), catalog.KeyActionNamed(r.text(2))}
+			d.actions[keyName{relation, r.text(0), true}] = [2]catalog.KeyAction{
+				catalog.KeyActionNamed(r.text(1)), catalog.KeyActionNamed(r.text(2)),
+			}
 		}, "CONSTRAINT_NAME", "DELETE_RULE", "UPDATE_RULE"),
 	}
 }

@@ -91,7 +91,8 @@ func (s *schema) addTriggers(relations []*catalog.Relation) {
 		for _, o := range triggers[fold(r.Table)] {
 			event, columns, instead := syntax.SQLiteTrigger(o.sql)
 			events := cmp.Or(catalog.EventsNamed(event), catalog.Insert|catalog.Update|catalog.Delete)
-			r.Triggers = append(r.Triggers, catalog.Trigger{Name: o.name, Events: events, Columns: spelled(r, columns), Instead: instead})
+			r.Triggers = append(r.Triggers,
+				catalog.Trigger{Name: o.name, Events: events, Columns: spelled(r, columns), Instead: instead})
 		}
 	}
 }
@@ -158,7 +159,9 @@ func (c *conn) readColumns(r *catalog.Relation, o *object, strict bool) (key []i
 func (c *conn) readIndexes(r *catalog.Relation, key []int, withoutRowID bool) error {
 	err := c.each(pragma("index_list", r.Table), func(row cursor) {
 		unique, partial := row.integer(2) != 0, row.integer(4) != 0
-		index := catalog.Index{Name: row.text(1), Unique: unique && !partial, Excludes: unique && partial, Primary: row.text(3) == "pk"}
+		index := catalog.Index{
+			Name: row.text(1), Unique: unique && !partial, Excludes: unique && partial, Primary: row.text(3) == "pk",
+		}
 		index.Clustered = index.Primary && withoutRowID
 		if o := c.schema.indexes[fold(index.Name)]; o != nil && partial {
 			predicate, _ := syntax.SQLiteIndexPredicate(o.sql)

@@ -36,7 +36,8 @@ func suggestedKind(declaredType string) catalog.TypeKind {
 		kind catalog.TypeKind
 	}{
 		{"INT", catalog.KindInteger}, {"CHAR", catalog.KindText}, {"CLOB", catalog.KindText}, {"TEXT", catalog.KindText},
-		{"BLOB", catalog.KindBinary}, {"REAL", catalog.KindFloat}, {"FLOA", catalog.KindFloat}, {"DOUB", catalog.KindFloat}, //nolint:misspell // SQLite looks for just these letters
+		{"BLOB", catalog.KindBinary}, {"REAL", catalog.KindFloat}, {"FLOA", catalog.KindFloat},
+		{"DOUB", catalog.KindFloat}, //nolint:misspell // SQLite looks for just these letters
 	} {
 		if strings.Contains(declaredType, rule.part) {
 			return rule.kind
