@@ -80,13 +80,14 @@ const maxRefreshed = 100
 // Refresh reads only the tables that are new or in part. A table that is gone may have been renamed, which changes
 // the keys of others, and a view brings in others: both have the whole catalog read.
 func (c *conn) Refresh(ctx context.Context, known *catalog.Catalog, part []*catalog.Relation) (*catalog.Catalog, error) {
+	onlyLists := len(part) == 0
 	err := c.call(ctx, 0, func() error { return c.runVerified(part, nil, c.lastRequests()...) })
 	if err == nil {
 		part = nil
 	} else if !errors.Is(err, wire.ErrStale) {
 		return nil, err
 	}
-	unread, err := c.listRelations(ctx)
+	unread, err := c.listRelations(ctx, "")
 	if err != nil {
 		return nil, err
 	}
@@ -101,9 +102,12 @@ func (c *conn) Refresh(ctx context.Context, known *catalog.Catalog, part []*cata
 			delete(unread, relation.Name)
 		}
 	}
-	if len(unread) == 0 {
+	switch {
+	case len(unread) == 0 && onlyLists:
+		return c.checkKinds(ctx, known)
+	case len(unread) == 0:
 		return known, nil
-	} else if len(unread) > maxRefreshed {
+	case len(unread) > maxRefreshed:
 		return c.Catalog(ctx)
 	}
 	var describers []*describer
@@ -127,8 +131,18 @@ func (c *conn) Refresh(ctx context.Context, known *catalog.Catalog, part []*cata
 	return withFingerprint(&fresh, err)
 }
 
-// listRelations asks for names alone, which MariaDB gives without opening a file for each.
-func (c *conn) listRelations(ctx context.Context) (map[catalog.Name]bool, error) {
+// checkKinds reads the catalog again if a table has taken a view's name, or a view a table's.
+func (c *conn) checkKinds(ctx context.Context, known *catalog.Catalog) (*catalog.Catalog, error) {
+	views, err := c.listRelations(ctx, " AND TABLE_TYPE = 'VIEW'")
+	hasChanged := func(r *catalog.Relation) bool { return views[r.Name] != (r.Kind == catalog.View) }
+	if err == nil && slices.ContainsFunc(known.Relations, hasChanged) {
+		return c.Catalog(ctx)
+	}
+	return known, err
+}
+
+// listRelations asks for names alone. With no condition, MariaDB gives them without opening a file for each.
+func (c *conn) listRelations(ctx context.Context, condition string) (map[catalog.Name]bool, error) {
 	names := map[catalog.Name]bool{}
 	return names, c.call(ctx, 0, func() error {
 		databases, err := c.databases()
@@ -138,7 +152,7 @@ func (c *conn) listRelations(ctx context.Context) (map[catalog.Name]bool, error)
 		var lists []*request
 		for _, name := range databases {
 			if c.target.AllDatabases || c.sameName(name, c.target.Database) {
-				lists = append(lists, c.describer(name, "").query("TABLES", "", "", func(r row) {
+				lists = append(lists, c.describer(name, "").query("TABLES", "", condition, func(r row) {
 					names[catalog.Name{Schema: name, Table: r.text(0)}] = true
 				}, "0"))
 			}
