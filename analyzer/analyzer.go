@@ -181,7 +181,7 @@ func (w *walker) walk() {
 	case w.reviewing:
 		w.result.Reviewed, w.result.NeedsHuman = true, true
 		if !statement.Explain {
-			edits = w.reviewOutputs(statement.Query, outputs)
+			edits = w.reviewOutputs(outputs)
 		}
 	case !definesView && (!options.Unmask || statement.Query == nil):
 		edits = w.fixOrder(statement, outputs)

@@ -86,9 +86,8 @@ func (w *walker) countMatches(v *value, lowered bool, placeholder *syntax.Expr) 
 
 // equalityFilter is the end of a query on a column's own table, all but the value that it is compared with.
 func (w *walker) equalityFilter(source *column, lowered bool) string {
-	quote := w.dialect.QuoteName
-	table := quote(source.name.Schema) + "." + quote(source.name.Table)
-	subject := table + "." + quote(source.name.Column)
+	table := w.dialect.QuoteQualified(source.name.Schema, source.name.Table)
+	subject := table + "." + w.dialect.QuoteName(source.name.Column)
 	if lowered {
 		subject = "lower(" + subject + ")"
 	}

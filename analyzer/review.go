@@ -23,7 +23,7 @@ func Reviewable(statement *syntax.Statement, refused *refusal.Refusal) bool {
 }
 
 // reviewOutputs settles what a reviewed read shows, and returns the edits that this takes.
-func (w *walker) reviewOutputs(_ *syntax.Query, fields []field) []edit {
+func (w *walker) reviewOutputs(fields []field) []edit {
 	for i := range fields {
 		f, out := &fields[i], &w.result.Outputs[i]
 		out.Computed = f.masked() && !f.comparable()
