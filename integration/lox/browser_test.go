@@ -166,9 +166,17 @@ func (b *browser) press(keys string) {
 
 func (b *browser) fill(selector, keys string) {
 	b.t.Helper()
-	b.until("document.querySelector(%s)?.checkVisibility()", selector)
-	b.script("document.querySelector(%s).select()", selector)
+	b.ready()
+	// A field takes no focus while the dialog of an answered question is still open.
+	b.until("(field => (field.select(), field === document.activeElement))(document.querySelector(%s))", selector)
 	b.press(keys)
+}
+
+// asks waits for a question's dialog, and opens it if it came too late to open by itself.
+func (b *browser) asks(text string) {
+	b.t.Helper()
+	b.until(`document.querySelector('dialog[open]')?.innerText.includes(%s) ||
+		!document.querySelector('dialog[open]') && document.querySelector('[data-key=q]').click()`, text)
 }
 
 // showing waits for the ticket with this id to be the one on the screen.
