@@ -217,9 +217,49 @@ func testSnapshots(t *testing.T, f *fixture) {
 		clients = append(clients, f.connect(t))
 		clients[len(clients)-1].do("SET autocommit = 0", balance)
 	}
+	f.db.Exec(t, deposit)
 	for _, c := range clients {
-		c.reads(balance, "11")
+		var cents string
+		if err := c.QueryRowContext(t.Context(), balance).Scan(&cents); cents != "11" {
+			testkit.Contains(t, fmt.Sprint(err), "snapshot")
+			c.reads(balance, "12")
+		}
 	}
+}
+
+func TestWhatPostgresWouldNotLoseIsAnError(t *testing.T) {
+	inprocess.Home(t)
+	db := servers.Get(t, catalog.Postgres).Create(t, accounts, `CREATE TABLE logs (id int) PARTITION BY RANGE (id);
+		CREATE TABLE logs_all PARTITION OF logs DEFAULT; INSERT INTO logs VALUES (1)`)
+	f := start(t, db, unguarded, "")
+	c := f.connect(t)
+	c.fails(deposit+"; DISCARD ALL", "25001")
+	f.holds(t, "10")
+	for table, change := range map[string]string{"accounts": "TRUNCATE accounts", "logs": "TRUNCATE logs_all"} {
+		c.do("BEGIN ISOLATION LEVEL REPEATABLE READ", "LOCK "+table+" IN ACCESS SHARE MODE", "SELECT id FROM "+table)
+		db.Exec(t, change)
+		c.fails("SELECT id FROM "+table, "40001")
+		c.do("ROLLBACK")
+		c.reads("SELECT count(*) FROM "+table, "0")
+	}
+}
+
+func TestAnInsertIDIsTrueOrAnError(t *testing.T) {
+	inprocess.Home(t)
+	servers.Each(t, func(t *testing.T, server *servers.Server) {
+		db := server.Create(t, "CREATE TABLE fresh (id int AUTO_INCREMENT PRIMARY KEY, n int)",
+			"CREATE TABLE hidden (id int AUTO_INCREMENT PRIMARY KEY, n int)", "CREATE TABLE keyless (id int, n int)")
+		f := start(t, db, "tier = 'write'\nauto = { write = 'auto' }", drive.Rules("mask", "*.hidden.id", "*.keyless.id"))
+		c := f.connect(t)
+		for table, want := range map[string]int64{"fresh": 1, "keyless": 0} {
+			result := testkit.Get(c.ExecContext(t.Context(), "INSERT INTO "+table+" (n) VALUES (1)"))(t)
+			if got := testkit.Must(result.LastInsertId()); got != want {
+				t.Errorf("the insert id of %s is %d", table, got)
+			}
+		}
+		c.fails("INSERT INTO hidden (n) VALUES (1)", "insert id")
+		c.reads("SELECT count(*) FROM hidden", "0")
+	}, catalog.MySQL, catalog.MariaDB)
 }
 
 func TestSettingsStayWithTheirClient(t *testing.T) {

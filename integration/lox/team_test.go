@@ -396,7 +396,7 @@ func TestApproversHaveTheirLocksAndAreNotTheOwner(t *testing.T) {
 	b.open(b.script("location.origin") + "/columns?lock=sql-dev&tab=masked")
 	b.click("[name=key]")
 	b.click("[value=allow]")
-	b.sees("loosens the policy")
+	b.asks("loosens the policy")
 	for range 2 {
 		b.press("y")
 		b.sees("another passkey must give the same answer")
@@ -440,6 +440,8 @@ func TestTokensTakeTurnsAtTransactions(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, catalog.Postgres, "limits.connections = 2").listen()
 	busy, other := s.member("busy").dsn(), s.member("other").dsn()
+	reader := testkit.Get(pgconn.Connect(t.Context(), s.member("reader", "--tier", "read").dsn()))(t)
+	testkit.Contains(t, fmt.Sprint(reader.Exec(t.Context(), read+" FOR UPDATE").Close()), "E_TIER")
 	begun := make(chan *pgconn.PgConn, 8)
 	begin := func(dsn string) *pgconn.PgConn {
 		driver := testkit.Get(pgconn.Connect(t.Context(), dsn))(t)
@@ -480,7 +482,7 @@ func TestARevocationStopsWhatAClientSentAhead(t *testing.T) {
 	testkit.Get(blocker.Exec("SELECT FROM customers FOR UPDATE"))(t)
 	// Behind so much unread input, the console cannot see that the connection has closed.
 	driver.Frontend().SendQuery(&pgproto3.Query{String: write})
-	driver.Frontend().SendQuery(&pgproto3.Query{String: write + strings.Repeat(" ", 40<<10)})
+	driver.Frontend().SendQuery(&pgproto3.Query{String: write + strings.Repeat(" ", 100<<10)})
 	testkit.NoError(t, driver.Frontend().Flush())
 	const waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
 	testkit.Eventually(t, "the write waits", func() bool { return s.db.Value(t, waiting) != "0" })

@@ -49,6 +49,8 @@ type transaction struct {
 	wait      time.Duration
 	idleSince time.Time
 	yields    bool
+	// gaveWay says that it has lost a snapshot, and that no read has told the client so.
+	gaveWay bool
 
 	// failed says that it takes no more statements, and untold why, until the client has been told.
 	failed bool
@@ -127,11 +129,15 @@ func (s *Session) enter(ctx context.Context, call *proxy.Call, tier syntax.Tier)
 	switch {
 	case locks && tier > syntax.TierRead:
 		return notServed("only a read may end with a locking clause")
-	case locks && s.Gate.Profile().Tier == syntax.TierRead:
-		return refusal.New(refusal.Tier, "a read that locks its rows needs tier write, and this profile has tier read")
+	case locks && s.Gate.StatusFor(s.Caller).Tier == syntax.TierRead:
+		return refusal.New(refusal.Tier, "a read that locks its rows needs tier write, and this client has tier read")
 	case writes && s.characteristics().readOnly:
 		return &api.Error{Kind: api.Refused, State: wire.StateReadOnly,
 			Message: "the client has made this transaction read-only"}
+	case !writes && s.tx.gaveWay:
+		s.tx.gaveWay = false
+		return Errorf("55000", "the snapshot of this idle transaction was given up, and its next read takes another: "+
+			"send this one again, or else end each transaction, or use READ COMMITTED")
 	case tier >= syntax.TierDDL && !s.Database.TransactionalDDL:
 		call.Tx = nil
 		return s.commit(ctx)
@@ -213,12 +219,13 @@ func (s *Session) endIfIdle() {
 		"(limits.transaction_wait)", policy.ShortDuration(s.tx.wait))
 }
 
-// giveWay drops a snapshot that the client never asked for. Its next read takes another.
+// giveWay drops a snapshot that the client never asked for. Its next read fails to say so.
 func (s *Session) giveWay() bool {
 	if s.tx.held == nil || !s.tx.yields {
 		return false
 	}
 	s.release(context.Background())
+	s.tx.gaveWay = true
 	return true
 }
 

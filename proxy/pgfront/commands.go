@@ -37,7 +37,11 @@ func (c *client) command(ctx context.Context, p *portal, words native.Words) (er
 		}
 		p.asWritten = false
 		return c.run(ctx, p)
-	case words.Is("DISCARD ALL") && !c.InBlock():
+	case words.Is("DISCARD ALL"):
+		open, _ := c.Status()
+		if open {
+			return native.Errorf("25001", "DISCARD ALL cannot run inside a transaction, or beside other statements")
+		}
 		p.tag = "DISCARD ALL"
 		c.Reset(ctx)
 		c.forgetAll()
@@ -60,7 +64,7 @@ func (c *client) command(ctx context.Context, p *portal, words native.Words) (er
 		_, err = c.statement(name)
 		c.forget(name)
 	case words.Take("LOCK") && len(words) > 4 && words[len(words)-4:].Is("IN ACCESS SHARE MODE"):
-		// It only keeps DDL out, which we must not hold up. A statement that meets changed tables fails instead.
+		// It only keeps DDL out, which we must not hold up. A read of a table that changed fails instead.
 		p.tag = "LOCK TABLE"
 	case !words.Take("UNLISTEN"):
 		err = errCommand

@@ -24,6 +24,16 @@ func (c *Checked) ReadOn(ctx context.Context, conn wire.Runner, rows wire.RowSin
 	return err
 }
 
+// hidesInsertID reports whether MySQL's answer to a driver would have to give an insert id that it may not know.
+func (a *Analysed) hidesInsertID() bool {
+	if !a.Whole || a.Script || a.Snapshot.Dialect() != syntax.MySQL || len(a.Analysis.Outputs) > 0 ||
+		a.Analysis.Verb != "INSERT" && a.Analysis.Verb != "REPLACE" || a.ShowsInsertID() {
+		return false
+	}
+	target := a.Analysis.Write.Target
+	return target.Kind == catalog.View || slices.ContainsFunc(target.Columns, func(c catalog.Column) bool { return c.GeneratedKey })
+}
+
 // KeySequence is SQL for the sequence that surely numbers each row of a driver's INSERT on PostgreSQL, or "".
 // A statement with RETURNING gets its keys from that.
 func (a *Analysed) KeySequence() string {

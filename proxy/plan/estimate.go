@@ -32,6 +32,9 @@ func (p *Planner) Estimate(ctx context.Context, a *Analysed) (*Estimated, error)
 		return nil, refusal.New(refusal.AutoDeny, "the profile refuses this kind of statement (%s)", e.ruleText())
 	}
 	switch {
+	case a.hidesInsertID():
+		return nil, refusal.New(refusal.MaskedWrite, "the new row's insert id could be a masked key, and no other may stand for it").
+			WithHint("send it with query, which gives no insert id, or ask the user to allow the key")
 	case a.Script:
 		return p.estimateScript(ctx, e)
 	case a.Undo != nil:

@@ -31,15 +31,15 @@ func (r *Reporter) PlanningFailed(err error, probe bool) error {
 		return known
 	}
 	server := shareable(err, probe)
-	switch {
-	case server == nil:
+	if server == nil {
 		return refusal.New(refusal.Engine, "the database could not plan the statement %s", DetailsOnConsole)
-	case IsMistake(server):
-		refused := refusal.New(refusal.InvalidSQL, "the database rejects the statement: %s", server.Category()).
-			WithHint("correct it as the message says; describe gives the columns' types and constraints")
-		return &api.Error{Kind: api.Refused, Message: refused.Message, Refusal: refused, State: server.State}
 	}
-	return refusal.New(refusal.Engine, "the database could not plan the statement: %s", server.Category())
+	refused := refusal.New(refusal.Engine, "the database could not plan the statement: %s", server.Category())
+	if IsMistake(server) {
+		refused = refusal.New(refusal.InvalidSQL, "the database rejects the statement: %s", server.Category()).
+			WithHint("correct it as the message says; describe gives the columns' types and constraints")
+	}
+	return &api.Error{Kind: api.Refused, Message: refused.Message, Refusal: refused, State: server.State}
 }
 
 // RunFailed words the failure of the agent's statement.

@@ -158,6 +158,20 @@ func (c *conn) verifyOutside(ctx context.Context, statement wire.Statement) erro
 	return err
 }
 
+// sameFiles fails if a table was truncated or rewritten after the snapshot, to which it would then look empty.
+// No lock keeps that out, since a read gives up its own.
+func sameFiles(statement wire.Statement) step {
+	var oids []string
+	for _, relation := range statement.Relations {
+		oids = append(oids, fingerprintOf(relation).oid)
+	}
+	const sql = `SELECT 1 FROM pg_catalog.pg_class c WHERE c.oid = ANY ($1::oid[])
+		AND c.relfilenode <> 0::oid AND c.relfilenode <> pg_catalog.pg_relation_filenode(c.oid)`
+	return step{sql: sql, reused: true, width: 1, args: []string{array(oids)}, each: func(row) error {
+		return errSchemaChanged
+	}}
+}
+
 // beforeDDL notes what verifyOutside will compare with.
 func (t *transaction) beforeDDL(ctx context.Context) (err error) {
 	if t.spare != nil && t.schemaBeforeDDL == "" {

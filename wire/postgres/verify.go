@@ -231,6 +231,9 @@ func (c *conn) runVerified(ctx context.Context, statement wire.Statement, mayRep
 		current = c.newCheck(statement, short, &pathChanged)
 		steps = append(steps, current.step)
 	}
+	if c.keepsSnapshot() {
+		steps = append(steps, sameFiles(statement))
+	}
 	steps = append(append(steps, after...), rollback)
 	err := c.transact(ctx, timeoutOf(statement), func(ctx context.Context) error { return c.exchange(ctx, steps...) })
 	switch {
