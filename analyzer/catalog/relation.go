@@ -63,6 +63,8 @@ type Column struct {
 	Kind     TypeKind
 	Nullable bool
 	Default  string
+	// Charset is that of a MySQL column whose bytes may not survive a trip through Unicode.
+	Charset string
 	// Generated is a generated column's expression.
 	Generated string
 	// GeneratedKey marks a single-column primary key that the database numbers itself.
@@ -130,7 +132,8 @@ const (
 	// Restrict covers NO ACTION too: the write fails.
 	Restrict KeyAction = iota
 	Cascade
-	// Reset is SET NULL or SET DEFAULT.
+	// Clear is SET NULL on all of the key's columns. Reset is SET DEFAULT, or SET NULL on some.
+	Clear
 	Reset
 	// HiddenAction is one that the account is not shown.
 	HiddenAction
@@ -143,7 +146,9 @@ func KeyActionNamed(name string) KeyAction {
 		return Restrict
 	case "CASCADE":
 		return Cascade
-	case "SET NULL", "SET DEFAULT":
+	case "SET NULL":
+		return Clear
+	case "SET DEFAULT":
 		return Reset
 	}
 	return HiddenAction

@@ -35,6 +35,8 @@ type step struct {
 	doubt
 	// loose says that the rows are more than those which another Change counts.
 	loose bool
+	// setsValues says that a key may give its columns other values than NULL.
+	setsValues bool
 
 	// exports are the columns that other steps' links read.
 	exports []string
@@ -186,10 +188,11 @@ func (w *walk) followKeys(s *step, changed []string, keys []reference) {
 			continue
 		}
 		event, columns := catalog.Update, key.Columns
-		if s.event == catalog.Delete && action != catalog.Reset {
+		if s.event == catalog.Delete && action != catalog.Reset && action != catalog.Clear {
 			event, columns = catalog.Delete, nil
 		}
 		next := w.reached(key.from, event, Cascade, columns)
+		next.setsValues = next.setsValues || action != catalog.Clear
 		how := comparisons(s.table, key.TargetColumns)
 		next.link(link{from: s, theirs: key.TargetColumns, ours: key.Columns, comparisons: how})
 		// An upsert may leave the key as it is, and so may a change to other columns beside it.
@@ -280,6 +283,10 @@ func (w *walk) gatherChanges() {
 		}
 		slices.Sort(c.Columns)
 		c.Columns, c.Uncounted, c.AtMost = slices.Compact(c.Columns), sum.uncounted, sum.atMost
+		differs := func(s *step) bool { return s.setsValues || !within(c.Columns, s.columns) }
+		if key.cause == Cascade && !c.AtMost && !slices.ContainsFunc(steps, differs) {
+			c.newValue = func(string) string { return "NULL" }
+		}
 		c.query = func(items, lock string) (string, []*step) { return w.distinctRows(items, lock, steps, counted) }
 		earlier[key.table] = append(earlier[key.table], steps...)
 	}

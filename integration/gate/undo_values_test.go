@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/integration/servers"
 	"github.com/locksql/locksql/internal/testkit"
 )
 
@@ -34,4 +35,62 @@ func TestTheTicketSaysWhenAValueWouldNotComeBackExactly(t *testing.T) {
 			testkit.Contains(t, shown.whole(), "could not be put back exactly")
 		}
 	}, catalog.MySQL)
+}
+
+func TestTheTicketSaysWhenACharacterWouldComeBackUnderAnotherCode(t *testing.T) {
+	each(t, writeTier, func(t *testing.T, f *fixture) {
+		f.db.Exec(t, `CREATE TABLE signs (id int PRIMARY KEY, sign varchar(4) CHARACTER SET cp932);
+			INSERT INTO signs VALUES (1, X'81E0'), (2, X'8790')`)
+		done, _ := f.approved("DELETE FROM signs WHERE id = 1")
+		got, _ := f.decide(f.undo(done.Change), yes)
+		f.want(got, "ok")
+		f.wantStored("SELECT hex(sign) FROM signs WHERE id = 1", "81E0")
+		_, shown := f.approved("DELETE FROM signs WHERE id = 2")
+		testkit.Contains(t, shown.whole(), "could not be put back exactly")
+	}, catalog.MySQL, catalog.MariaDB)
+}
+
+func TestUndoKeepsTheSignOfZero(t *testing.T) {
+	f := onSQLite(t, writeTier)
+	f.db.Exec(t, "CREATE TABLE marks (id integer PRIMARY KEY, mark); INSERT INTO marks VALUES (1, -0.0), (2, 0.0)")
+	for _, sql := range []string{"UPDATE marks SET mark = 0.0", "DELETE FROM marks"} {
+		done, _ := f.approved(sql)
+		got, _ := f.decide(f.undo(done.Change), yes)
+		f.want(got, "ok")
+		f.wantStored("SELECT group_concat(sign(atan2(mark, -1))) FROM marks", "-1,1")
+	}
+}
+
+func TestUndoDoesNotDependOnHowTheServerReadsValues(t *testing.T) {
+	servers.Each(t, func(t *testing.T, server *servers.Server) {
+		db := server.Create(t, shop+`CREATE TABLE docs (id int PRIMARY KEY, tags text[], body xml);
+			INSERT INTO docs VALUES (1, '{a,NULL,"NULL"}', 'no <b>root</b>')`)
+		db.Exec(t, "ALTER DATABASE "+db.Name+" SET array_nulls = off", "ALTER DATABASE "+db.Name+" SET xmloption = document")
+		f := newFixture(t, db, writeTier)
+		done, _ := f.approved("DELETE FROM docs")
+		got, _ := f.decide(f.undo(done.Change), yes)
+		f.want(got, "ok")
+		f.wantStored("SELECT concat(tags, body) FROM docs", `{a,NULL,"NULL"}no <b>root</b>`)
+	}, catalog.Postgres)
+}
+
+func TestACascadeThatClearsAColumnShowsNull(t *testing.T) {
+	each(t, writeTier, func(t *testing.T, f *fixture) {
+		f.db.Exec(t, `CREATE TABLE parcels (id integer PRIMARY KEY, order_id integer,
+			FOREIGN KEY (order_id) REFERENCES orders (id) ON DELETE SET NULL); INSERT INTO parcels VALUES (7, 3)`)
+		done, shown := f.approved("DELETE FROM orders WHERE id = 3")
+		f.want(done, "ok")
+		testkit.Contains(t, shown.whole(), "3 → NULL", "it can be undone")
+	})
+}
+
+func TestNoAllOrNothingWhereATriggerCouldLeaveRows(t *testing.T) {
+	each(t, writeTier, func(t *testing.T, f *fixture) {
+		f.db.Exec(t, `CREATE TABLE trail (id integer) ENGINE = MyISAM;
+			CREATE TRIGGER noted AFTER DELETE ON orders FOR EACH ROW INSERT INTO trail VALUES (OLD.id)`)
+		_, shown := f.approved("DELETE FROM orders WHERE id = 1")
+		testkit.Contains(t, shown.whole(), "a table without transactions")
+		_, shown = f.decide(f.apply("DELETE FROM orders WHERE id = 2; DELETE FROM orders WHERE id = 3"), yes)
+		testkit.Contains(t, shown.whole(), "perhaps not all or nothing", "a table without transactions")
+	}, catalog.MySQL, catalog.MariaDB)
 }

@@ -95,6 +95,8 @@ func (c *Checked) scriptFacts() []ticket.Line {
 	if alone >= 0 {
 		facts[0] = headline(ticket.Danger, "%s, not all or nothing: the database cannot roll back statement %d. "+
 			"The script stops at the first failure, and what ran before stays", statements, alone+1)
+	} else if slices.ContainsFunc(c.steps, (*Checked).mayLeaveRows) {
+		facts[0] = headline(ticket.Danger, "%s in one transaction, but perhaps not all or nothing", statements)
 	}
 	foreseen := slices.IndexFunc(c.steps, func(step *Checked) bool { return step.isForeseen })
 	if foreseen >= 0 && c.tried.Text == "" {

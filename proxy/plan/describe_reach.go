@@ -96,6 +96,7 @@ func (c *Checked) unseenFacts() (facts []ticket.Line) {
 	add(len(c.Definitions.Effects) > 0, "not counted: %s", listed(c.Definitions.Effects))
 	add(reach.Opaque != nil, "not counted: what happens behind %s", listed(reach.Opaque))
 	add(reach.HiddenTriggers, "not seen: a trigger may fire, and this account lacks the TRIGGER privilege that would show it")
+	add(c.mayLeaveRows(), "a trigger could write to a table without transactions, and no rollback would take that back")
 	add(reach.HiddenKeys, "not seen: a foreign key may cascade from it to tables that this account cannot search")
 	return facts
 }

@@ -103,7 +103,7 @@ func (c *capture) readReached(ctx context.Context, t *reached, change *effect.Ch
 	t.Edits = slices.Grow(t.Edits, len(rows))
 	for _, row := range rows {
 		if lossy != "" && strings.HasSuffix(string(row), separator+"1") {
-			c.GiveUp("a JSON value or a timestamp in " + change.Table.String() + " could not be put back exactly")
+			c.GiveUp("a JSON value, a time or a character in " + change.Table.String() + " could not be put back exactly")
 		}
 		edit := Edit{Old: row.first(len(t.Columns))}
 		edit.New = edit.Old

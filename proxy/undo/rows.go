@@ -53,6 +53,7 @@ var dialects = [...]dialect{
 	syntax.Postgres: {
 		Dialect: syntax.Postgres, updateLock: " FOR NO KEY UPDATE", deleteLock: " FOR UPDATE", returns: true,
 		bytes: `'\x%s'`, rawText: `pg_catalog.convert_from('\x%s', 'SQL_ASCII')`, overriding: " OVERRIDING SYSTEM VALUE",
+		settings: []wire.Setting{{Name: "array_nulls", Value: "on"}, {Name: "xmloption", Value: "content"}},
 	},
 	syntax.MySQL: {
 		Dialect: syntax.MySQL, updateLock: " FOR UPDATE", deleteLock: " FOR UPDATE", bytes: "X'%s'", rawText: "_utf8mb4 X'%s'",
@@ -172,13 +173,20 @@ var lossyTypes = map[string]string{
 	"timestamp": "UNIX_TIMESTAMP(%[1]s) > 0 AND UNIX_TIMESTAMP(%[1]s) <> UNIX_TIMESTAMP(CONCAT(%[1]s))",
 }
 
+// lossyText is that test for a character set, which can have two codes for one character, or a code for none.
+const lossyText = "CAST(%[1]s AS BINARY) <> CAST(CONVERT(CONVERT(%[1]s USING utf8mb4) USING %[2]s) AS BINARY)"
+
 // lossy is a condition for the rows in which a change would lose such a value, or is empty.
 func (t *Table) lossy(change *effect.Change) string {
 	var tests []string
 	for _, c := range t.relation.Columns {
 		name, _, _ := strings.Cut(c.Type, "(")
 		isLost := change.Event&catalog.Delete != 0 || c.MarksChange || slices.Contains(change.Columns, c.Name)
-		if t.sql.Dialect == syntax.MySQL && lossyTypes[name] != "" && c.Generated == "" && isLost {
+		switch {
+		case t.sql.Dialect != syntax.MySQL || c.Generated != "" || !isLost:
+		case c.Charset != "":
+			tests = append(tests, fmt.Sprintf(lossyText, t.sql.QuoteName(c.Name), c.Charset))
+		case lossyTypes[name] != "":
 			tests = append(tests, fmt.Sprintf(lossyTypes[name], t.sql.QuoteName(c.Name)))
 		}
 	}

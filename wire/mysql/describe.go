@@ -237,6 +237,10 @@ func (d *describer) addColumn(relation *catalog.Relation, r row) {
 	case column.Default == "NULL":
 		column.Default = ""
 	}
+	charset, _, _ := strings.Cut(r.text(9), "_")
+	if !strings.HasPrefix(charset, "utf8") && charset != "latin1" && charset != "binary" {
+		column.Charset = charset
+	}
 	d.collations[relation.ColumnName(column.Name)] = r.text(9)
 	d.columns[relation] = append(d.columns[relation], placed[catalog.Column]{r.number(0), column})
 }

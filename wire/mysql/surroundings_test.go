@@ -66,7 +66,7 @@ func TestAChangeOfSurroundingsIsStale(t *testing.T) {
 			_, err := conn.Definitions(t.Context(), deletion())
 			wantError(t, err, wire.ErrStale)
 			conn.reload()
-			want := []catalog.ForeignKey{{Columns: []string{"c"}, Target: conn.relation("customers").Name, TargetColumns: []string{"id"}, OnDelete: catalog.Reset}}
+			want := []catalog.ForeignKey{{Columns: []string{"c"}, Target: conn.relation("customers").Name, TargetColumns: []string{"id"}, OnDelete: catalog.Clear}}
 			if len(conn.catalog.Outside) != 1 || conn.catalog.HidesKeys || !cmp.Equal(conn.catalog.Outside[0].ForeignKeys, want) {
 				t.Errorf("outside: %v; keys hidden: %t", conn.catalog.Outside, conn.catalog.HidesKeys)
 			}

@@ -26,7 +26,7 @@ const askPathSQL = `SELECT pg_catalog.set_config('search_path', $1, true) WHERE 
 // waitBriefly keeps a migration's lock from holding up the whole catalog.
 var waitBriefly = step{sql: "SET LOCAL lock_timeout = '250ms'"}
 
-var keyActions = map[string]catalog.KeyAction{"c": catalog.Cascade, "n": catalog.Reset, "d": catalog.Reset}
+var keyActions = map[string]catalog.KeyAction{"c": catalog.Cascade, "n": catalog.Clear, "d": catalog.Reset}
 
 var relationKinds = map[string]catalog.RelationKind{
 	"r": catalog.Table, "p": catalog.Table, "v": catalog.View, "m": catalog.MaterializedView, "f": catalog.Foreign,

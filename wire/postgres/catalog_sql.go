@@ -102,8 +102,10 @@ const (
 		WHERE i.indrelid >= 16384::oid AND i.indisvalid AND c.relnamespace <> 'pg_toast'::regnamespace::oid ORDER BY i.indrelid, c.relname, k`
 
 	// A key to a partitioned table has a copy for each partition, which is left out.
+	// Older versions lack confdelsetcols, the columns of a SET NULL that spares the others.
 	foreignKeysSQL = `SELECT k.conrelid, k.confrelid, pg_catalog.array_to_string(k.conkey, ' '), pg_catalog.array_to_string(k.confkey, ' '),
-		k.confdeltype, k.confupdtype, k.conparentid <> 0::oid
+		CASE WHEN k.confdeltype = 'n' AND pg_catalog.to_jsonb(k) ->> 'confdelsetcols' IS NOT NULL
+		THEN 'd' ELSE k.confdeltype END, k.confupdtype, k.conparentid <> 0::oid
 		FROM pg_constraint k WHERE k.contype = 'f'
 		AND NOT EXISTS (SELECT FROM pg_constraint p WHERE p.oid = k.conparentid AND p.conrelid = k.conrelid) ORDER BY k.conrelid, k.conname`
 

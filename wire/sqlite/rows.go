@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -75,6 +76,11 @@ func (r *result) read(row cursor, limit int) error {
 			continue
 		case lib.SQLITE_FLOAT:
 			kind = catalog.KindFloat
+			number := lib.Xsqlite3_value_double(row.tls, value)
+			if number == 0 && math.Signbit(number) {
+				r.cells[i] = wire.Cell{Kind: kind, Data: []byte("-0.0")} // SQLite's own text drops the sign
+				continue
+			}
 		case lib.SQLITE_BLOB:
 			kind, content = catalog.KindBinary, lib.Xsqlite3_value_blob
 		}
