@@ -81,7 +81,8 @@ func TestSecrets(t *testing.T) {
 	random := strings.Repeat("aB3", 14)
 	checkMarked(t, defaults, strings.ReplaceAll(`
 		key=«ghp_RANDOM» and «sk-proj-RANDOM», «sk_live_RANDOM», «xoxb-12-RANDOM», «github_pat_RANDOM».
-		"«AKIA`+`IOSFODNN7EXAMPLE»" «AIzaRANDOM» x\n«glpat-RANDOM»
+		"«AKIA`+`IOSFODNN7EXAMPLE»" «AIzaRANDOM» x\n«glpat-RANDOM» «lsq_RANDOM» «npm_RANDOM» «hf_RANDOM» «gsk_RANDOM»
+		npm_package_devDependencies_typescript_eslint_v8
 		«eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.RANDOM». Authorization: Bearer «RANDOM»
 		«$2b$12$RANDOM» «$argon2id$v=19$m=65536,t=3,p=4$RANDOM» «pbkdf2_sha256$600000$RANDOM»
 		a «-----BEGIN RSA PRIVATE KEY-----\nRANDOM\n-----END RSA PRIVATE KEY-----» b

@@ -106,8 +106,11 @@ func (s *scanner) prefixedToken(mark int) match {
 		return s.token(start, 24, "_-")
 	case "sk-", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "pypi-", "shpat_", "shpss_", "shpca_", "dop_", "dckr_", "xkeysib-":
 		return s.token(start, 32, "_-")
-	case "npm_", "hf_", "gsk_":
-		return s.token(start, 36, "")
+	case "npm_", "hf_", "gsk_", "lsq_":
+		// No mark follows the prefix, as one does in npm_config_registry.
+		found := s.token(mark+1, 32, "")
+		found.start = start
+		return found
 	case "github_":
 		if s.has(mark, "_pat_") {
 			return s.token(start, 40, "_")
