@@ -516,3 +516,24 @@ func TestAServiceRetriesALockAndStartsItWhileAnotherAsks(t *testing.T) {
 	testkit.NoError(t, os.Rename(s.db.Path+".away", s.db.Path))
 	testkit.Eventually(t, "the lock serves", func() bool { return ann.Query(read).Outcome() == "ok" })
 }
+
+func TestATokenLeavesATransactionToTheOthers(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, catalog.Postgres, `limits.transaction_wait = "10m"`).listen()
+	busy, other := s.member("busy").dsn(), s.member("other").dsn()
+	begun := make(chan string, 3)
+	begin := func(dsn string) {
+		driver := testkit.Get(pgconn.Connect(t.Context(), dsn))(t)
+		go func() {
+			_ = driver.Exec(t.Context(), "BEGIN ISOLATION LEVEL REPEATABLE READ; "+read).Close()
+			begun <- dsn
+		}()
+	}
+	begin(busy)
+	begin(busy)
+	<-begun
+	want(t, s.Query(read), "ok", rows)
+	if begin(other); <-begun != other {
+		t.Error("one token has every connection that can be kept")
+	}
+}

@@ -22,13 +22,17 @@ func (s *Session) takeHold(ctx context.Context) (release func(), err error) {
 	if size < 1 {
 		return nil, ErrSingleConnection
 	}
-	// Each token has one place in the queue, so they take turns.
-	leaveQueue, err := takeOwn(ctx, &s.holdQueues, 1)
+	// A transaction lasts as long as its client stays busy, so a token leaves one place to the others.
+	freeOwn, err := takeOwn(ctx, &s.holdQueues, max(size-1, 1))
 	if err != nil {
 		return nil, err
 	}
-	defer leaveQueue()
-	return s.holds.take(ctx, size)
+	free, err := s.holds.take(ctx, size)
+	if err != nil {
+		freeOwn()
+		return nil, err
+	}
+	return func() { free(); freeOwn() }, nil
 }
 
 // TryHold lets a read that has its connection keep it for a slow client, if it could not be the pool's last.

@@ -119,7 +119,7 @@ type Result struct {
 
 // NewRows makes the place for a statement's rows. They go to a sink, or with nil are kept.
 func (s *Session) NewRows(to stream.Sink) *stream.Rows {
-	return &stream.Rows{To: to, Hold: s.Gate.Drivers.TryHold}
+	return &stream.Rows{Owner: s.Caller.Principal, To: to, Hold: s.Gate.Drivers.TryHold}
 }
 
 // Run answers one statement. The caller reports any error to Fail.

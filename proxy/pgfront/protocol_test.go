@@ -91,7 +91,9 @@ func testGarbage(t *testing.T, f *front) {
 		"GET / HTTP/1.1\r\n": "54000", "Q\x7f\xff\xff\xff": "54000", "Q\x00\x00\x00\x01": "08P01", "?\x00\x00\x00\x04": "08P01",
 		"B\x00\x00\x00\x08\x00\x00\x7f\xff": "08P01",
 	} {
-		conn := f.open(t, prepared).PgConn().Conn()
+		driver := f.open(t, prepared).PgConn()
+		testkit.NoError(t, driver.SyncConn(t.Context())) // after a slow write, it would read the answer itself
+		conn := driver.Conn()
 		testkit.NoError(t, conn.SetDeadline(time.Now().Add(10*time.Second)))
 		_, err := conn.Write([]byte(garbage))
 		testkit.NoError(t, err)

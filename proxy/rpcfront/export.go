@@ -25,7 +25,7 @@ func (c *client) export(ctx context.Context, call proxy.Call, p rpc.ExportParams
 		return nil, api.Errorf(api.Usage, "the format is %s or %s", rpc.CSV, rpc.JSONLines)
 	}
 	file := &exporter{client: c, isCSV: p.Format == rpc.CSV}
-	rows := &stream.Rows{To: file, Hold: c.gate.Drivers.TryHold}
+	rows := &stream.Rows{Owner: c.caller.Principal, To: file, Hold: c.gate.Drivers.TryHold}
 	defer rows.Close()
 	call.Output, call.Whole, call.Enter = rows, true, proxy.OnlyReads
 	if p.Ticket != "" {

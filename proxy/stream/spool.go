@@ -6,10 +6,12 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
+	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/mask"
 )
@@ -23,7 +25,11 @@ const (
 	isNull, isRedacted    = 1, 2
 )
 
-var savedInAll atomic.Int64
+var (
+	savedInAll atomic.Int64
+	// savedByToken holds an *atomic.Int64 for each token, which may take half of maxSaved.
+	savedByToken sync.Map
+)
 
 // spool keeps masked rows. All are added before the first is read.
 type spool struct {
@@ -31,6 +37,8 @@ type spool struct {
 	latest []byte
 	file   *os.File
 	saved  int64
+	// owner is whose share the file counts toward.
+	owner ticket.Principal
 
 	// read counts the bytes that next has passed.
 	read   int64
@@ -60,10 +68,10 @@ func (s *spool) add(cells []mask.Cell) (full bool) {
 }
 
 // save moves the latest rows to a file that has no name, and so goes with the process.
-func (s *spool) save() (err error) {
-	s.saved += int64(len(s.latest))
-	if savedInAll.Add(int64(len(s.latest))) > maxSaved {
-		return refusal.New(refusal.Size, "the results that wait for their clients would take more than 1 GiB").
+func (s *spool) save(owner ticket.Principal) (err error) {
+	s.owner = owner
+	if !s.charge(int64(len(s.latest))) {
+		return refusal.New(refusal.Size, "the results that wait would take more than 1 GiB, or half of that for a token").
 			WithHint("close cursors, or read fewer rows at a time")
 	}
 	if s.file == nil {
@@ -79,6 +87,17 @@ func (s *spool) save() (err error) {
 		return api.Errorf(api.Failed, "the console could not keep the result in its temporary folder: %v", err)
 	}
 	return nil
+}
+
+// charge counts more saved bytes, and reports whether they are within the limits.
+func (s *spool) charge(bytes int64) bool {
+	s.saved += bytes
+	fits := savedInAll.Add(bytes) <= maxSaved
+	if s.owner.Kind != ticket.Token {
+		return fits
+	}
+	own, _ := savedByToken.LoadOrStore(s.owner.ID, new(atomic.Int64))
+	return own.(*atomic.Int64).Add(bytes) <= maxSaved/2 && fits
 }
 
 // next reads a row, whose data is valid until the next call.
@@ -123,6 +142,6 @@ func (s *spool) close() {
 	if s.file != nil {
 		_ = s.file.Close() // nothing in it is wanted
 	}
-	savedInAll.Add(-s.saved)
+	s.charge(-s.saved)
 	*s = spool{}
 }

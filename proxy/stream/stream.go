@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/mask"
 	"github.com/locksql/locksql/wire"
@@ -22,6 +23,7 @@ type Sink interface {
 
 // Rows is the mask.Stream of one statement. It must be closed.
 type Rows struct {
+	Owner ticket.Principal
 	// To, when set, may get rows before the statement has ended, for as long as Hold lends the connection.
 	To   Sink
 	Hold func() (release func(), ok bool)
@@ -89,7 +91,7 @@ func (r *Rows) Row(cells []mask.Cell, limit int) error {
 	}
 	r.early = false
 	if !r.flowing {
-		return r.spool.save()
+		return r.spool.save(r.Owner)
 	}
 	return r.sendAll()
 }
