@@ -79,6 +79,9 @@ func reasonForAgent(column catalog.ColumnName) string {
 
 // With returns these findings, and newer ones in place of the older.
 func (f Findings) With(newer Findings) Findings {
+	if len(newer) == 0 && f != nil {
+		return f
+	}
 	all := make(Findings, max(len(f), len(newer)))
 	maps.Copy(all, f)
 	for name, finding := range newer {

@@ -3,6 +3,7 @@ package scan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -25,6 +26,9 @@ type Proposal struct {
 // every database, so one finding is enough for a mask, while plain needs them all.
 func Proposals(rules *pii.Matcher, databases ...Findings) (proposals []Proposal) {
 	merged := Findings{}
+	if len(databases) == 1 {
+		merged, databases = databases[0], nil // a large schema's findings take megabytes
+	}
 	for _, findings := range databases {
 		for name, finding := range findings {
 			other, found := merged[name]
@@ -34,13 +38,17 @@ func Proposals(rules *pii.Matcher, databases ...Findings) (proposals []Proposal)
 			merged[name] = finding
 		}
 	}
-	alike := map[catalog.ColumnName][]catalog.ColumnName{}
-	for name := range merged {
-		inAnySchema := catalog.ColumnName{Table: name.Table, Column: name.Column}
-		alike[inAnySchema] = append(alike[inAnySchema], name)
+	names := slices.AppendSeq(make([]catalog.ColumnName, 0, len(merged)), maps.Keys(merged))
+	inAnySchema := func(a, b catalog.ColumnName) int {
+		return cmp.Or(strings.Compare(a.Table, b.Table), strings.Compare(a.Column, b.Column))
 	}
-	for _, names := range alike {
-		proposals = append(proposals, proposeAlike(names, merged, rules)...)
+	slices.SortFunc(names, inAnySchema)
+	for len(names) > 0 {
+		alike := 1
+		for alike < len(names) && inAnySchema(names[0], names[alike]) == 0 {
+			alike++
+		}
+		proposals, names = append(proposals, proposeAlike(names[:alike], merged, rules)...), names[alike:]
 	}
 	slices.SortFunc(proposals, func(a, b Proposal) int {
 		return cmp.Or(cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Advice, b.Advice))
