@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/refusal"
@@ -60,6 +61,36 @@ func (d *Drivers) Convert(
 		return err
 	})
 	return converted, d.Failed(err)
+}
+
+// Keep takes a connection for a client's advisory locks, which the server hangs up once it has been idle for so long.
+func (d *Drivers) Keep(ctx context.Context, db string, idle time.Duration) (*wire.Tx, error) {
+	tx, err := d.gate.config.Session.Begin(ctx, db,
+		wire.TxOptions{Isolation: wire.ReadCommitted, ReadOnly: true, IdleTimeout: idle})
+	if err != nil {
+		return nil, d.Failed(err)
+	}
+	if _, err := d.Ask(ctx, db, nil, "1"); err != nil {
+		_ = tx.Rollback(ctx) // a connection that cannot roll back is closed
+		return nil, api.Errorf(api.Failed, "an advisory lock needs a session of its own, and no second one answers: "+
+			"behind a pooler, ask the user for a larger pool there")
+	}
+	return tx, nil
+}
+
+// Ask evaluates a quick expression of ours, on a kept connection or else on any. NULL is "".
+func (d *Drivers) Ask(ctx context.Context, db string, kept *wire.Tx, expression string) (value string, err error) {
+	read := func(conn wire.Runner) error {
+		return conn.Read(context.WithoutCancel(ctx),
+			wire.Statement{SQL: "SELECT " + expression, Verb: "SELECT", Timeout: wire.PingTimeout, Own: true},
+			wire.RowFunc(func(cells []wire.Cell) { value = string(cells[0].Data) }))
+	}
+	if kept != nil {
+		err = read(kept)
+	} else {
+		err = d.gate.config.Session.Read(ctx, db, func(conn wire.Conn) error { return read(conn) })
+	}
+	return value, d.Failed(err)
 }
 
 // Relation finds a table as a call's statement would.

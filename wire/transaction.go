@@ -195,6 +195,12 @@ func (t *Tx) Commit(ctx context.Context) error {
 // Rollback ends the transaction even if ctx has ended. It may be deferred: a second end only gives ErrTxEnded.
 func (t *Tx) Rollback(ctx context.Context) error { return t.end(context.WithoutCancel(ctx), false) }
 
+// Abandon ends the transaction, and has its connection closed, for a session whose state is in doubt.
+func (t *Tx) Abandon() {
+	t.engine = nil
+	t.afterEnd(ErrConnectionLost)
+}
+
 func (t *Tx) end(ctx context.Context, commit bool) error {
 	if t.engine == nil {
 		return ErrTxEnded

@@ -22,14 +22,15 @@ func (s *Server) SkipBefore(t testing.TB, major int) {
 }
 
 // PgBouncer puts a stock PgBouncer before a PostgreSQL server until the test ends.
-// It pools by transaction, with one session for each database and account.
-func (s *Server) PgBouncer(t testing.TB) *Server {
+// It pools by transaction, with one session for each database and account, unless further settings say otherwise.
+func (s *Server) PgBouncer(t testing.TB, settings ...string) *Server {
 	t.Helper()
 	p := newPostgres(t)
 	testkit.NoError(t, p.write(map[string]string{
 		"users": fmt.Sprintf("%q %q\n%q %[2]q\n%[4]q %[2]q\n", Admin, Password, Reader, Writer),
 		"pgbouncer.ini": fmt.Sprintf("[databases]\n* = host=%s port=%d\n[pgbouncer]\nlisten_addr = %s\nlisten_port = %d\nunix_socket_dir =\n"+
-			"auth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 1\n", s.Host, s.Port, p.Host, p.Port),
+			"auth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 1\n%s\n",
+			s.Host, s.Port, p.Host, p.Port, strings.Join(settings, "\n")),
 	}))
 	testkit.NoError(t, p.supervise(p.commandAt(pooler(t, "pgbouncer"), []string{"pgbouncer.ini"})))
 	return p.Server

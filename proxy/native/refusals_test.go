@@ -25,7 +25,7 @@ var shopRules = drive.Rules("mask", "*.customers.email", "*.leads.email", "*.peo
 	drive.Rules("plain", "*.*.country", "*.*.born", "*.orders.total", "*.orders.status", "*.leads.name")
 
 // ownToDrivers matches the cases that a session answers itself, or that only the limits for a model refuse.
-var ownToDrivers = regexp.MustCompile(`^(SET|COPY|BEGIN|COMMIT|(UN)?LOCK|DECLARE|PREPARE) |; |set_config|FOR UPDATE|/\*!|=> E_(NO_LIMIT|LIMIT_TOO_HIGH)`)
+var ownToDrivers = regexp.MustCompile(`^(SET|COPY|BEGIN|COMMIT|(UN)?LOCK|DECLARE|PREPARE) |; |set_config|^SELECT setval|FOR UPDATE|/\*!|=> E_(NO_LIMIT|LIMIT_TOO_HIGH)`)
 
 // The analyzer's refusal cases, as plain and as prepared statements: a driver must get the code that an agent gets.
 func TestRefusalCases(t *testing.T) {

@@ -37,8 +37,8 @@ type Server struct {
 	// port is the loopback port, once open, and passwords stand for the accounts that have asked for it.
 	port      int
 	passwords []password
-	// queued counts the transactions that wait for a connection.
-	queued atomic.Int32
+	// queued counts the transactions that wait for a connection, and locking the clients that hold advisory locks.
+	queued, locking atomic.Int32
 }
 
 type password struct {

@@ -60,7 +60,8 @@ type Session struct {
 	forGate                     plan.Settings
 	unreported, askedIsolation  bool
 
-	tx transaction
+	tx    transaction
+	locks advisory
 	// next is what MySQL's SET TRANSACTION has asked of the next one.
 	next           wishes
 	lastInsertID   uint64
@@ -91,6 +92,7 @@ func (s *Session) start() {
 // Reset rolls back, and forgets all that the client has set since its login.
 func (s *Session) Reset(ctx context.Context) {
 	s.rollback(ctx)
+	_ = s.unlock(ctx, func(lock) bool { return true }) // a failure frees them too
 	s.next, s.lastInsertID, s.insertIDHidden, s.askedIsolation = wishes{}, 0, false, false
 	s.keySequence = ""
 	if s.defaults != nil {
@@ -124,6 +126,14 @@ func (s *Session) NewRows(to stream.Sink) *stream.Rows {
 
 // Run answers one statement. The caller reports any error to Fail.
 func (s *Session) Run(ctx context.Context, sql string, rows *stream.Rows) (result Result, err error) {
+	if err := s.checkLocks(ctx); err != nil {
+		return result, err
+	}
+	call := s.readCall(sql)
+	if call != nil {
+		result.Summary, err = s.answer(ctx, call, rows)
+		return result, err
+	}
 	if s.IsOwn(sql) {
 		words := ReadWords(s.Dialect, sql)
 		if result.Tag, err = s.control(ctx, words); result.Tag != "" || err != nil {
@@ -237,11 +247,18 @@ func (s *Session) Describe(ctx context.Context, sql string, declared []uint32) (
 			return rows.Heading(), declared, err
 		}
 	}
+	own := s.readCall(sql)
+	if own != nil {
+		sql = own.query
+	}
 	sql, _ = s.substitute(sql)
 	err := s.inGate(ctx, &rows, func(ctx context.Context, call proxy.Call) (err error) {
 		declared, err = s.Gate.Prepare(ctx, call, api.Statement{DB: s.DB, SQL: sql}, declared)
 		return err
 	})
+	if own != nil && err == nil {
+		return rows.Heading()[:1], declared, nil
+	}
 	return rows.Heading(), declared, err
 }
 

@@ -84,6 +84,9 @@ func (s *Session) setMySQL(ctx context.Context, sql string, words Words) (err er
 			err = s.assign(ctx, name, value, false)
 		}
 	}
+	if err == nil && s.settings.now["foreign_key_checks"] == "0" && s.Gate.StatusFor(s.Caller).Tier < syntax.TierDDL {
+		err = notServed("turning foreign_key_checks off needs tier ddl")
+	}
 	if err == nil && len(words) > 0 {
 		err = errSyntax
 	}
@@ -121,15 +124,21 @@ func (s *Session) evaluate(ctx context.Context, sql string, item Words) (*string
 	case ok && len(rest) == 0:
 		return &value, nil
 	}
+	value, err := s.selectOne(ctx, item.Text(sql))
+	return &value, err
+}
+
+// selectOne gives the value of "SELECT " + rest, or "" if there is none.
+func (s *Session) selectOne(ctx context.Context, rest string) (value string, err error) {
 	rows := stream.Rows{To: eachRow(func(cells []mask.Cell) error {
 		value = string(cells[0].Data)
 		return nil
 	})}
 	defer rows.Close()
-	if _, err := s.query(ctx, "SELECT "+item.Text(sql), &rows); err != nil {
-		return nil, err
+	if _, err = s.query(ctx, "SELECT "+rest, &rows); err == nil {
+		err = rows.Finish()
 	}
-	return &value, rows.Finish()
+	return value, err
 }
 
 // eachRow is a stream.Sink for the session's own use.

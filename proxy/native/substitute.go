@@ -132,7 +132,7 @@ func (x *substitution) replace(start int, startsItem bool, column int) (end int)
 
 var sessionWords = map[string]bool{
 	"pg_catalog": true, "set_config": true, "current_setting": true, "pg_backend_pid": true, "connection_id": true,
-	"pg_advisory_unlock_all": true, "last_insert_id": true, "row_count": true, "version": true, "current_schema": true,
+	"last_insert_id": true, "row_count": true, "version": true, "current_schema": true,
 	"current_database": true, "current_schemas": true, "lastval": true, "currval": true,
 }
 
@@ -160,8 +160,6 @@ func (s *Session) valueOf(name string, arguments Words) (sql string, known bool)
 		if value != "" && strings.Trim(value, "0123456789") == "" {
 			return "(" + value + " + 0)", true
 		}
-	case name == "pg_advisory_unlock_all" && !isMySQL:
-		known = true // no client can hold such a lock
 	case name == "version" && isSQLite:
 		value, known = "PostgreSQL "+s.initial["server_version"]+" (locksql, on SQLite "+s.Database.Version+")", true
 	case (name == "current_schema" || name == "current_database") && isSQLite:

@@ -121,7 +121,7 @@ func (s *Session) EndSnapshot(ctx context.Context) error {
 
 // enter readies the transaction for a statement of some tier, and puts it in the call if it has a connection.
 func (s *Session) enter(ctx context.Context, call *proxy.Call, tier syntax.Tier) error {
-	locks := call.Settings.Lock != ""
+	locks := call.Settings.Lock != "" && !strings.HasPrefix(call.Settings.Lock, advisoryNote)
 	writes := tier > syntax.TierRead || locks
 	if tier > syntax.TierRead {
 		s.keySequence = ""
@@ -239,6 +239,7 @@ func (s *Session) release(ctx context.Context) {
 // abandon undoes all of the transaction. It stays open, so that nothing meant to be part of it can run alone.
 func (s *Session) abandon(ctx context.Context) {
 	s.release(ctx)
+	_ = s.endLocks(ctx) // a failure frees them too
 	s.tx.failed, s.tx.savepoints = true, nil
 }
 
@@ -286,6 +287,7 @@ func (s *Session) commit(ctx context.Context) (err error) {
 // rollback ends the transaction, if any. PostgreSQL's settings go back with it.
 func (s *Session) rollback(ctx context.Context) {
 	s.release(ctx)
+	_ = s.endLocks(ctx) // a failure frees them too
 	ended := s.tx
 	s.tx = transaction{}
 	if ended.open && s.Dialect != syntax.MySQL {

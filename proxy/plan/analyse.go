@@ -154,6 +154,9 @@ func (p *Planner) analyse(ctx context.Context, snapshot *schema.Snapshot, reques
 				WithHint("write to a transactional table, or ask the user to run this")
 		}
 	}
+	if err := a.checkSkippedKeys(); err != nil {
+		return nil, err
+	}
 	a.loggedSQL, a.literalHits = report.MaskPersonalLiterals(parsed, analysis.Sensitive, snapshot.Detectors)
 	if a.mayBeBrief() {
 		a.template = templateOf(parsed, analysis.Run)
@@ -163,6 +166,23 @@ func (p *Planner) analyse(ctx context.Context, snapshot *schema.Snapshot, reques
 		a.loggedSQL = report.MaskAllLiterals(snapshot.Dialect(), request.SQL)
 	}
 	return a, nil
+}
+
+// skipsKeys reports whether MySQL will neither check foreign keys nor act on them.
+func (r Request) skipsKeys() bool {
+	return slices.Contains(r.Settings.Values, wire.Setting{Name: "foreign_key_checks", Value: "0"})
+}
+
+func (a *Analysed) checkSkippedKeys() error {
+	switch {
+	case !a.skipsKeys() || a.Analysis.Write == nil:
+	case a.Snapshot.Profile().Tier < syntax.TierDDL || a.Caller.Kind == ticket.Token && a.Caller.Tier == syntax.TierWrite.String():
+		return refusal.New(refusal.Tier, "a write with foreign_key_checks off needs tier ddl")
+	case slices.ContainsFunc(a.Analysis.Reach.Changes, isCascade):
+		return refusal.New(refusal.StatementKind, "with foreign_key_checks off, this write would skip a cascade that "+
+			"its ticket counts").WithHint("turn the checks on for it, or use TRUNCATE")
+	}
+	return nil
 }
 
 // systemColumns asks the engine for the columns of one of its own relations.

@@ -134,6 +134,8 @@ func (a *Analysed) neverKept() string {
 		return IsDDL
 	case a.Snapshot.Limits().UndoRows == 0:
 		return "limits.undo_rows is 0"
+	case a.skipsKeys():
+		return "foreign_key_checks is off"
 	case a.Settings.Lossy:
 		return "the client's settings do not write dates or numbers exactly"
 	}

@@ -12,6 +12,7 @@ import (
 // can change how the server prints a definition.
 var clientVariables = []string{
 	"time_zone", "sql_mode", "collation_connection", "lc_time_names", "div_precision_increment", "default_week_format",
+	"foreign_key_checks",
 }
 
 func (c *conn) CheckSetting(ctx context.Context, settings []wire.Setting) (value string, err error) {
@@ -53,7 +54,7 @@ func (c *conn) withSettings(settings []wire.Setting, requests ...*request) []*re
 }
 
 func assignment(name, value string) string {
-	if value == "" || strings.Trim(value, "0123456789") != "" {
+	if value == "" || strings.Trim(value, "0123456789") != "" && value != "true" && value != "false" {
 		value = quoteText(value)
 	}
 	return name + " = " + value
