@@ -272,7 +272,8 @@ func TestMCPOfEachGenerationOverHTTP(t *testing.T) {
 		"Authorization": {headers["Authorization"]}, mcp.HeaderProtocolVersion: {mcp.LATEST_PROTOCOL_VERSION},
 		mcp.HeaderMethod: {"tools/call"}, mcp.HeaderName: {"locksql_status"},
 	}
-	response := testkit.Get(http.DefaultClient.Do(request))(t)
+	response, err := http.DefaultClient.Do(request)
+	testkit.NoError(t, err)
 	testkit.NoError(t, response.Body.Close())
 	if response.StatusCode != http.StatusBadRequest {
 		t.Errorf("a call whose header names another tool got %s", response.Status)
