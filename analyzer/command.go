@@ -33,6 +33,9 @@ func (w *walker) command(statement *syntax.Statement) {
 	}
 	moved := map[catalog.Name]*subject{}
 	for i, path := range node.Relations {
+		if statement.Verb == "LOCK" {
+			w.resolve(path) // which refuses the server's own
+		}
 		current := w.subject(path, moved)
 		if statement.Verb == "RENAME" && i < len(node.Changes) {
 			w.change(current, &node.Changes[i], moved)
@@ -73,9 +76,9 @@ func (w *walker) command(statement *syntax.Statement) {
 	}
 }
 
-// arguments analyses what CALL passes to a procedure, which may store it anywhere.
+// arguments analyses what a procedure or setval() is given, and so may store.
 func (w *walker) arguments(q *syntax.Query) {
-	s := scope{denylist: true}
+	s := scope{denylist: w.statement.Verb == "CALL"}
 	all := w.anyOf(w.storedQuery(s, q))
 	w.copied(s.in(inStore), &all.value, q.Span)
 }

@@ -18,7 +18,7 @@ type Changes struct{ gate *Gate }
 // Apply runs a script as one change. It answers api.Applied or api.Pending.
 func (c Changes) Apply(ctx context.Context, call Call, script api.Statement) (api.Result, error) {
 	script.Unmask = false
-	return c.follow(ctx, call, plan.Request{Statement: script, Script: true, Tx: call.Tx})
+	return c.follow(ctx, call, plan.Request{Statement: script, Script: true, ReadScript: call.ReadScript, Tx: call.Tx})
 }
 
 // Begin starts a transaction, in which the calls that name it run. Its writes become one change at its commit.

@@ -31,6 +31,8 @@ type Call struct {
 	// Whole asks for all of a result or an error, as drivers and export need. Settings are a driver's own.
 	Whole    bool
 	Settings plan.Settings
+	// ReadScript, when set, reads a script that may set up its session.
+	ReadScript plan.ScriptReader
 	// Enter, when set, learns a query's tier before its analysis. It may refuse it, or put it in a transaction.
 	Enter func(context.Context, *Call, syntax.Tier) error
 	// Waiting, when set, is told of each ticket that the call waits for. Such a

@@ -31,6 +31,15 @@ func (p *parser) command(s *Statement) {
 		}
 		_ = p.acceptAll("RESTART", "IDENTITY") || p.acceptAll("CONTINUE", "IDENTITY")
 		p.cascade(c)
+	case "LOCK":
+		p.lockTables(c)
+	case "SET":
+		s.Verb = "SET CONSTRAINTS"
+		p.advance()
+		if !p.accept("ALL") {
+			commaList(p, (*parser).path)
+		}
+		p.expectAny("DEFERRED IMMEDIATE")
 	case "RENAME":
 		p.renameTables(c)
 	case "COMMENT":
@@ -40,6 +49,10 @@ func (p *parser) command(s *Statement) {
 		p.expect("IS")
 		p.constant()
 	default:
+		if s.Verb == "CREATE" && p.dialect == Postgres && p.accept("EXTENSION") {
+			p.createExtension(c)
+			return
+		}
 		p.objectOptions()
 		if listed(p.tok.key, forbiddenObjects) || p.sees("USER", "MAPPING") {
 			p.forbid(s.Verb + " " + p.tok.key)
@@ -50,6 +63,38 @@ func (p *parser) command(s *Statement) {
 		c.Object = p.objectKind()
 		p.object(s)
 	}
+}
+
+// harmlessExtensions come with PostgreSQL or are well known, and reach no file, network or other language.
+const harmlessExtensions = `BTREE_GIN BTREE_GIST CITEXT CUBE EARTHDISTANCE FUZZYSTRMATCH HSTORE INTARRAY ISN LTREE
+	MODDATETIME PG_STAT_STATEMENTS PG_TRGM PGCRYPTO PLPGSQL POSTGIS UNACCENT UUID-OSSP VECTOR`
+
+func (p *parser) createExtension(c *Command) {
+	c.Object, c.Routine = "EXTENSION", true
+	p.ifExists()
+	name := upper(p.anyName().Text)
+	if !listed(name, harmlessExtensions) {
+		p.seek(p.index - 1)
+		panic(p.forbidden("this extension, which may reach outside the database,").WithHint("ask the user to install it"))
+	}
+	p.accept("WITH")
+	if p.accept("SCHEMA") && lower(p.anyName().Text) == "pg_catalog" && name != "PLPGSQL" {
+		p.forbid("installing among the server's own objects")
+	}
+	p.accept("CASCADE")
+}
+
+func (p *parser) lockTables(c *Command) {
+	p.accept("TABLE")
+	for more := true; more; more = p.accept(",") {
+		p.subject(c)
+	}
+	if p.accept("IN") {
+		for p.acceptAny("ACCESS ROW SHARE UPDATE EXCLUSIVE") {
+		}
+		p.expect("MODE")
+	}
+	p.accept("NOWAIT")
 }
 
 func (p *parser) subject(c *Command) {

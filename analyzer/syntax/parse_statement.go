@@ -11,7 +11,7 @@ import (
 // EXPLAIN, SHOW or a bracket.
 var verbs = [...][TierAdmin + 1]string{
 	Postgres: {
-		TierWrite: "INSERT UPDATE DELETE MERGE", TierDDL: "CREATE ALTER DROP TRUNCATE COMMENT",
+		TierWrite: "INSERT UPDATE DELETE MERGE", TierDDL: "CREATE ALTER DROP TRUNCATE COMMENT LOCK",
 		TierAdmin: "ANALYZE GRANT REVOKE SET CALL VACUUM REINDEX CLUSTER REFRESH",
 	},
 	MySQL: {
@@ -46,6 +46,7 @@ func (p *parser) statement() *Statement {
 		s.Verb = "SHOW"
 	case s.Tier == TierRead:
 		s.Query = p.queryAfter(with)
+		s.takeSetval()
 	case s.Explain:
 		panic(p.refuse(refusal.StatementKind, "only a SELECT can be explained"))
 	case s.Tier == TierWrite:
@@ -68,7 +69,28 @@ func (p *parser) statement() *Statement {
 	return s
 }
 
+// takeSetval makes DDL of a SELECT whose one item is pg_catalog.setval(). Its arguments are what it stores.
+func (s *Statement) takeSetval() {
+	block := s.Query.Select
+	if s.Dialect != Postgres || s.Explain || s.Query.With != nil || block == nil || len(block.Items) != 1 {
+		return
+	}
+	call := block.Items[0].Expr
+	if call.Kind != Call || len(call.Path) != 2 || call.Path[0].Text != "pg_catalog" || call.Path[1].Text != "setval" ||
+		len(call.Args) < 2 {
+		return
+	}
+	block.Items = nil
+	for _, argument := range call.Args {
+		block.Items = append(block.Items, Item{Expr: argument})
+	}
+	s.Tier, s.Verb, s.Command, s.Query = TierDDL, "SETVAL", &Command{Object: "SEQUENCE", Query: s.Query}, nil
+}
+
 func (p *parser) tier() Tier {
+	if p.dialect == Postgres && p.sees("SET", "CONSTRAINTS") {
+		return TierDDL
+	}
 	for tier, list := range verbs[p.dialect] {
 		if listed(p.tok.key, list) {
 			return Tier(tier)
@@ -82,6 +104,9 @@ func (p *parser) tier() Tier {
 	switch {
 	case len(p.tokens) == 1:
 		panic(p.refuse(refusal.StatementKind, "the statement is empty"))
+	case p.is("DO"):
+		panic(p.refuse(refusal.StatementKind, "DO runs code that cannot be analysed").
+			WithHint("test its conditions with query, and send the statements that it would then run"))
 	case p.tok.kind != TokenWord || p.index > 0 && p.previous().key == ")":
 		p.unexpected("SELECT")
 	}

@@ -32,7 +32,7 @@ func TestAScriptIsOneTicketAndAllOrNothing(t *testing.T) {
 		f.want(f.apply("DELETE FROM orders; DROP TABLE orders"), "E_TIER")
 		f.want(f.apply("DELETE FROM orders; ROLLBACK"), "E_FORBIDDEN")
 		f.want(f.apply("PRAGMA foreign_keys = OFF; DELETE FROM orders"), "E_FORBIDDEN", "leave it out")
-		f.want(f.apply("SET lock_timeout = 5; DELETE FROM orders"), "E_FORBIDDEN", "leave it out")
+		f.want(f.apply("SET role = admin; DELETE FROM orders"), "E_FORBIDDEN", "leave it out")
 		f.want(f.apply("DELETE FROM orders; SELECT 1"), "E_STATEMENT_KIND")
 		f.want(f.query("DELETE FROM orders; DELETE FROM customers"), "E_MULTI_STATEMENT", "apply")
 	})

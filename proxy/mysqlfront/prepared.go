@@ -32,7 +32,7 @@ type prepared struct {
 }
 
 func (c *client) prepare(ctx context.Context, sql string) error {
-	sql, c.latest = openComments(c.Database, sql), 0
+	sql, c.latest = native.OpenComments(c.Database, sql), 0
 	parameters, err := syntax.Parameters(syntax.MySQL, sql)
 	if err != nil {
 		return err

@@ -20,7 +20,7 @@ const maxWarnings = 64
 
 // queries answers each statement of a text, if the client has asked to send several, until one fails.
 func (c *client) queries(ctx context.Context, sql string) error {
-	sql = openComments(c.Database, sql)
+	sql = native.OpenComments(c.Database, sql)
 	if c.capabilities&packet.CapMultiStatements == 0 {
 		return c.query(ctx, sql, false)
 	}

@@ -123,7 +123,8 @@ func (s *Session) useSettings(current settings) {
 
 // isSetOnServer tells a setting that must be sent even once it is reset: a transaction keeps its last value.
 func (s *Session) isSetOnServer(name string) bool {
-	return s.tx.held != nil && slices.ContainsFunc(s.forGate.Values, func(sent wire.Setting) bool { return sent.Name == name })
+	inTransaction := s.tx.held != nil || s.conn == nil && s.Dialect == syntax.Postgres // as a script always is
+	return inTransaction && slices.ContainsFunc(s.forGate.Values, func(sent wire.Setting) bool { return sent.Name == name })
 }
 
 // duration reads a time as the servers spell it, or gives zero.

@@ -82,7 +82,7 @@ func (p *Planner) describe(c *Checked, isQuestion bool) *ticket.Ticket {
 		return t
 	}
 	t.Header, t.Facts = p.header(c), c.facts()
-	if c.Settings.String() != "" {
+	if c.Settings.String() != "" && c.ReadScript == nil {
 		t.Facts = append(t.Facts, line(ticket.Normal, "the client's settings: %s", c.Settings))
 	}
 	return t

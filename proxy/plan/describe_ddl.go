@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -104,6 +105,10 @@ func (c *Checked) scriptFacts() []ticket.Line {
 			"now, and each is checked again in its turn", foreseen+1))
 	}
 	for _, step := range c.steps {
+		if step.hasNewSettings {
+			facts = append(facts, line(ticket.Warning, "from statement %d on, the script has set: %s", step.number,
+				cmp.Or(step.Settings.String(), "nothing")))
+		}
 		if step.isDeferred && !step.isInner {
 			facts = append(facts, line(ticket.Danger,
 				"statement %d can be checked only in its turn, and is not counted or bounded", step.number))

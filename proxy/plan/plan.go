@@ -76,8 +76,9 @@ type Request struct {
 	// Tx is the client's transaction, if it runs in one.
 	Tx *Tx
 	// Script says that SQL holds several statements. With Undo, SQL only names that change for the human.
-	Script bool
-	Undo   *ticket.Change
+	Script     bool
+	ReadScript ScriptReader
+	Undo       *ticket.Change
 	// reached holds, by step, the rows that earlier runs of a script went to, and notKept why one could not be undone.
 	reached map[int]int64
 	notKept string

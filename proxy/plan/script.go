@@ -1,10 +1,10 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +16,7 @@ import (
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy/report"
 	"github.com/locksql/locksql/proxy/schema"
+	"github.com/locksql/locksql/wire"
 )
 
 // A script goes through the stages as one statement, whose analysis sums up those of its steps. Each stage also
@@ -30,6 +31,8 @@ type place struct {
 	isInner bool
 	// isForeseen marks one that follows DDL, and isDeferred one of those that cannot even be analysed yet.
 	isForeseen, isDeferred bool
+	// hasNewSettings marks one whose settings are not those of the one before.
+	hasNewSettings bool
 }
 
 // statements are a script's steps, or else the one statement.
@@ -40,8 +43,33 @@ func (c *Checked) statements() []*Checked {
 	return []*Checked{c}
 }
 
+// Part is a statement of a script, with the settings of its turn.
+type Part struct {
+	syntax.Part
+	Settings Settings
+}
+
+// ScriptReader splits a script, and takes out the statements that set up its session.
+type ScriptReader func(ctx context.Context, db, sql string) ([]Part, error)
+
+func (r Request) parts(ctx context.Context, snapshot *schema.Snapshot) (parts []Part, err error) {
+	if r.ReadScript != nil {
+		return r.ReadScript(ctx, snapshot.DB, r.SQL)
+	}
+	split, err := syntax.Script(snapshot.Dialect(), r.SQL)
+	for _, part := range split {
+		parts = append(parts, Part{part, r.Settings})
+	}
+	return parts, err
+}
+
+// along has names resolve along the request's own search path.
+func (r Request) along(ctx context.Context) context.Context {
+	return wire.WithSearchPath(ctx, r.Settings.SearchPath)
+}
+
 func (p *Planner) analyseScript(ctx context.Context, snapshot *schema.Snapshot, request Request) (*Analysed, error) {
-	parts, err := syntax.Script(snapshot.Dialect(), request.SQL)
+	parts, err := request.parts(ctx, snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -50,17 +78,24 @@ func (p *Planner) analyseScript(ctx context.Context, snapshot *schema.Snapshot, 
 		ChangeID: request.newChangeID(),
 	}
 	// After DDL that does more than add tables and columns, a name that is unknown now may be known by then.
-	ddl, unsure := 0, false
+	ddl, unsure, actual, before := 0, false, snapshot, request.Settings
 	for i, part := range parts {
 		tidied, step := syntax.Tidy(snapshot.Dialect(), part.SQL, 1), request
 		step.Script, step.SQL, step.parsed = false, tidied.SQL, tidied.Statement
 		step.Exceeded = request.reached[i]
-		step.place = place{number: i + 1, line: part.Line, isForeseen: ddl > 0}
-		a, err := p.analyseStep(ctx, snapshot, step, tidied, unsure)
+		step.Settings, step.place = part.Settings, place{number: i + 1, line: part.Line, isForeseen: ddl > 0}
+		step.hasNewSettings = step.Settings.String() != before.String()
+		if step.Settings.SearchPath != before.SearchPath {
+			if actual, err = p.snapshotFor(step.along(ctx), step); err != nil {
+				return nil, err
+			}
+			snapshot, unsure = actual, ddl > 0
+		}
+		a, err := p.analyseStep(step.along(ctx), snapshot, step, tidied, unsure)
 		if err != nil {
 			return nil, step.locate(err, "")
 		}
-		a.shape = fmt.Sprint(ddl, " ", shapeOf(a))
+		a.shape, before = fmt.Sprint(ddl, " ", step.Settings, shapeOf(a)), step.Settings
 		command := tidied.Statement.Command
 		if command != nil {
 			ddl, unsure, snapshot = ddl+1, unsure || !onlyAdds(command), a.Snapshot.After(a.Analysis)
@@ -70,7 +105,7 @@ func (p *Planner) analyseScript(ctx context.Context, snapshot *schema.Snapshot, 
 				WithHint("send it in several parts")
 		}
 		if a.isForeseen {
-			a.Snapshot = whole.Snapshot // a guess at the schema is as large as the real one, and has served
+			a.Snapshot = actual // a guess at the schema is as large as the real one, and has served
 		}
 		whole.steps = append(whole.steps, (&Estimated{Analysed: a}).Unchecked())
 	}
@@ -78,16 +113,10 @@ func (p *Planner) analyseScript(ctx context.Context, snapshot *schema.Snapshot, 
 	return whole, nil
 }
 
-// setsSession only picks the words of a refusal, for the lines with which migration files often start.
-var setsSession = regexp.MustCompile(`(?i)^(SET|PRAGMA)\b`)
-
 func (p *Planner) analyseStep(
 	ctx context.Context, foreseen *schema.Snapshot, step Request, tidied syntax.Tidied, unsure bool,
 ) (*Analysed, error) {
 	switch parsed := tidied.Statement; {
-	case setsSession.MatchString(step.SQL):
-		return nil, refusal.New(refusal.Forbidden, "a script cannot set up its session").WithHint("leave it out: " +
-			"locksql sets the timeouts and the encoding, and foreign keys stay enforced, except during SQLite's DDL")
 	case tidied.Err != nil:
 		return nil, tidied.Err
 	case parsed == nil || parsed.Tier == syntax.TierRead:
@@ -147,6 +176,15 @@ func (a *Analysed) sumUp() {
 	for _, step := range a.steps {
 		own := step.Analysis
 		members[step.shape] = append(members[step.shape], step)
+		if step.hasNewSettings {
+			note := fmt.Sprintf("-- settings from here on: %q\n", step.Settings)
+			sql, step.loggedSQL = append(sql, note), note+step.loggedSQL
+		}
+		// Kept rows are text, and must read back under the one set of settings that the change stores.
+		a.notKept = cmp.Or(a.notKept, step.neverKept())
+		if !slices.Equal(step.Settings.Values, a.steps[0].Settings.Values) {
+			a.notKept = cmp.Or(a.notKept, "it changes its settings between its writes")
+		}
 		sql, logged = append(sql, step.SQL), append(logged, step.loggedSQL)
 		sum.Tier, sum.NeedsHuman = max(sum.Tier, own.Tier), sum.NeedsHuman || own.NeedsHuman
 		for _, relation := range own.Named {
@@ -174,7 +212,7 @@ func (a *Analysed) sumUp() {
 		a.groups = append(a.groups, group)
 	}
 	a.SQL, a.loggedSQL, a.DB, a.Intent = strings.Join(sql, ";\n"), strings.Join(logged, ";\n"), a.steps[0].DB, a.steps[0].Intent
-	sum.Run = a.SQL
+	sum.Run, a.Settings.Values, a.Settings.Lossy = a.SQL, a.steps[0].Settings.Values, a.steps[0].Settings.Lossy
 }
 
 func union[T comparable](all, more []T) []T {

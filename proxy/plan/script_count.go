@@ -30,6 +30,7 @@ func (e *Estimated) eachStep(stage func(step *Checked) (*Checked, error)) error 
 func (p *Planner) estimateScript(ctx context.Context, e *Estimated) (*Estimated, error) {
 	var hashes []byte
 	err := e.eachStep(func(step *Checked) (*Checked, error) {
+		ctx := step.along(ctx)
 		if step.isForeseen {
 			return step.withDropped(ctx), nil
 		}

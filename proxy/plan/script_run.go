@@ -18,6 +18,7 @@ func (r *runner) prepare(ctx context.Context, tx *Tx, step *Checked) (*Checked, 
 	fresh := *step
 	if step.isForeseen {
 		request := step.Request
+		ctx = request.along(ctx)
 		request.Tx, request.isForeseen = tx, false
 		analysed, err := r.Analyse(ctx, request)
 		if err != nil {

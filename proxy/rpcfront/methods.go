@@ -12,6 +12,7 @@ import (
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/proxy/mask"
+	"github.com/locksql/locksql/proxy/native"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -53,7 +54,9 @@ func (c *client) dispatch(ctx context.Context, message request, output mask.Outp
 		})
 	case rpc.MethodApply:
 		return with(message, func(p rpc.QueryParams) (api.Result, error) {
-			return gate.Changes.Apply(ctx, call(p.Requester, p.WaitMS), p.Statement())
+			saved := call(p.Requester, p.WaitMS)
+			saved.ReadScript = native.ScriptReader(gate)
+			return gate.Changes.Apply(ctx, saved, p.Statement())
 		})
 	case rpc.MethodUndo:
 		return with(message, func(p rpc.UndoParams) (api.Result, error) {

@@ -1,4 +1,4 @@
-package mysqlfront
+package native
 
 import (
 	"fmt"
@@ -13,9 +13,9 @@ import (
 
 var activeComment = regexp.MustCompile(`(?s)^/\*(\+|M?!)(\d{5,6})?(.*?)\*/`)
 
-// openComments does what the server would with each versioned comment: its text becomes a part of the statement,
+// OpenComments does what the server would with each versioned comment: its text becomes a part of the statement,
 // or is dropped. So is a hint, unless it sets a variable. The gate then judges the result, as it would any text.
-func openComments(server wire.Server, sql string) string {
+func OpenComments(server wire.Server, sql string) string {
 	if !strings.Contains(sql, "/*") {
 		return sql
 	}

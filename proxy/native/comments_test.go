@@ -1,4 +1,4 @@
-package mysqlfront
+package native
 
 import (
 	"testing"
@@ -13,7 +13,7 @@ func FuzzOpenComments(f *testing.F) {
 	f.Add("SELECT /*!40001 SQL_NO_CACHE */ '/*! a */' /* b */ /*M!100100 , 1 */ /*+ BKA(t) */")
 	f.Add("SELECT '/*! a */', `/*+ b */` -- /*! c */")
 	f.Fuzz(func(t *testing.T, sql string) {
-		opened, isValid := openComments(wire.Server{Engine: catalog.MariaDB, Version: "10.11.2"}, sql), true
+		opened, isValid := OpenComments(wire.Server{Engine: catalog.MariaDB, Version: "10.11.2"}, sql), true
 		for token := range syntax.Tokens(syntax.MySQL, sql) {
 			isValid = token.Kind != syntax.TokenInvalid
 		}
