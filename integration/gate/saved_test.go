@@ -32,6 +32,7 @@ SET default_table_access_method = heap;
 CREATE TABLE public.posts (id serial PRIMARY KEY, token uuid DEFAULT public.uuid_generate_v4());
 INSERT INTO public.posts (id) VALUES (7);
 SELECT pg_catalog.setval('public.posts_id_seq', 7, true);
+ALTER TABLE ONLY public.posts ADD CONSTRAINT once UNIQUE (token);
 SET search_path TO "$user", public;
 INSERT INTO posts DEFAULT VALUES;
 

@@ -165,8 +165,20 @@ func (r *runner) runAll(ctx context.Context) (err error) {
 			return err
 		}
 		r.committed = len(r.results)
+		r.reloadAlong(ctx, steps[r.committed:])
 	}
 	return nil
+}
+
+// reloadAlong follows committed DDL under each other search path that a script's remaining steps have set.
+func (r *runner) reloadAlong(ctx context.Context, rest []*Checked) {
+	done := map[string]bool{r.whole.Settings.SearchPath: true}
+	for _, step := range rest {
+		if !done[step.Settings.SearchPath] {
+			done[step.Settings.SearchPath] = true
+			r.Schemas.Reload(step.along(ctx), r.whole.DB)
+		}
+	}
 }
 
 // inClientTx leaves nothing of a script that fails.
