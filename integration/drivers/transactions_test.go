@@ -96,6 +96,26 @@ func TestTransactions(t *testing.T) {
 	})
 }
 
+func TestABusyClientCannotKeepItsLocks(t *testing.T) {
+	inprocess.Home(t)
+	const limits = "tier = 'write'\nlimits.transaction_wait = '1s'\nlimits.statement_timeout = '2s'\nlimits.long_timeout = '2s'"
+	servers.Each(t, func(t *testing.T, server *servers.Server) {
+		t.Parallel()
+		f := start(t, server.Create(t, accounts), limits, accountRules)
+		before, c := f.db.Value(t, balance), f.connect(t)
+		f.human.will(yes)
+		c.do("BEGIN", deposit)
+		var err error
+		testkit.Eventually(t, "the transaction to be ended", func() bool {
+			_, err = c.ExecContext(t.Context(), balance)
+			return err != nil
+		})
+		testkit.Contains(t, err.Error(), "the transaction was rolled back")
+		f.db.Exec(t, "UPDATE accounts SET note = 'x' WHERE id = 1")
+		f.holds(t, before)
+	})
+}
+
 func (f *fixture) holds(t *testing.T, cents string) {
 	t.Helper()
 	if got := f.db.Value(t, balance); got != cents {

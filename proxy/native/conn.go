@@ -98,10 +98,12 @@ func (s *Session) watched(ctx context.Context, work func(context.Context) error)
 			}
 		}
 	})
+	// A client that keeps sending must not keep its locks for ever.
+	overdue := s.isOverdue()
 	s.running = true
 	defer func() {
 		s.running = false
-		if s.tx.held != nil {
+		if s.tx.held != nil && !overdue {
 			s.tx.idleSince = time.Now()
 		}
 		if !timer.Stop() {

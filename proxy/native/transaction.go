@@ -44,7 +44,8 @@ type transaction struct {
 	before      settings
 	savepoints  []savepoint
 
-	held *plan.Tx
+	held      *plan.Tx
+	heldSince time.Time
 	// wait is how long it keeps the connection after idleSince. If it yields, it also gives way to any other.
 	wait      time.Duration
 	idleSince time.Time
@@ -192,11 +193,17 @@ func (s *Session) hold(ctx context.Context) (err error) {
 		IdleTimeout: 2*wait + wire.PingTimeout,
 	})
 	s.server.queued.Add(-1)
+	tx.heldSince = time.Now()
 	tx.wait = min(wait, cmp.Or(duration(s.settings.now["idle_in_transaction_session_timeout"], "ms"), wait))
 	for i := 0; i < len(tx.savepoints) && err == nil; i++ {
 		tx.savepoints[i].mark, err = tx.held.Savepoint(ctx)
 	}
 	return s.Gate.Drivers.Failed(err)
+}
+
+// isOverdue reports whether the transaction has had its locks for so long that no statement gains it more time.
+func (s *Session) isOverdue() bool {
+	return s.tx.held != nil && s.tx.wrote && time.Since(s.tx.heldSince) > s.Gate.Profile().Limits.LongTimeout
 }
 
 // nextCheck is when endIfIdle may next have something to do.
@@ -214,9 +221,12 @@ func (s *Session) endIfIdle() {
 	if (late || idle >= wayCheck && s.server.queued.Load() > 0) && s.giveWay() || !late {
 		return
 	}
+	why := "waited " + policy.ShortDuration(s.tx.wait) + " for its client (limits.transaction_wait)"
+	if s.isOverdue() {
+		why = "held locks for over " + policy.ShortDuration(s.Gate.Profile().Limits.LongTimeout) + " (limits.long_timeout)"
+	}
 	s.abandon(context.Background())
-	s.tx.untold = Errorf("40000", "the transaction was rolled back, after it had waited %s for its client "+
-		"(limits.transaction_wait)", policy.ShortDuration(s.tx.wait))
+	s.tx.untold = Errorf("40000", "the transaction was rolled back, after it had %s", why)
 }
 
 // giveWay drops a snapshot that the client never asked for. Its next read fails to say so.
