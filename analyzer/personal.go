@@ -84,7 +84,7 @@ func (a *Analyzer) findPersonalLiterals() *personalLiterals {
 			}
 		}
 		for _, text := range texts {
-			found, code := p.tellingLiterals(text, 0)
+			found, code := p.tellingLiterals(text)
 			for _, l := range found {
 				if isMasked[l.column] {
 					literals.add(l.text)

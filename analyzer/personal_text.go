@@ -26,8 +26,8 @@ const (
 	// operator has a group that is set for one with a list, and one for BETWEEN.
 	operator = `(?:<=>|[<>!]?=|<>?|>|!?~~?\*?|\sis\s+(?:not\s+)?(?:distinct\s+from)?|\s(?:not\s+)?(?:i?like|regexp|glob)|` +
 		`(\s(?:not\s+)?in\s*\(|(?:=|<>)\s*(?:any|all)[\s(]*(?:array\[)?)|(\s(?:not\s+)?between))[\s(]*`
-	// longestOperand is how far before a literal its column is looked for.
-	longestOperand = 200
+	// longestOperand is how far before a literal its column is looked for, and longestCase how far after it.
+	longestOperand, longestCase = 200, 2000
 )
 
 func compiled(pattern string) func() *regexp.Regexp {
@@ -40,8 +40,13 @@ var (
 	startsOperand  = compiled(`(?i)` + plainColumn + operator + `$`)
 	continuesList  = compiled(`(?i)^` + cast + `(?:\)::\w+)?\s*,[\s(]*$`)
 	continuesRange = compiled(`(?i)^` + cast + `\s+and\s+$`)
-	// isNoValue is what stands before the length of a type, a comment or the name of an object.
-	isNoValue = compiled(`(?i)(?:(?:char|varying|binary|vector)\(|\bcomment\s*=?\s*|\b(?:next|set)val\(|to_tsvector\()$`)
+	startsResult   = compiled(`(?i)\b(?:then|else)\s+$`)
+	// endsResult reaches from a result of a CASE to its END. Its group is the alias that follows, if there is one.
+	endsResult = compiled(`(?is)^` + cast + `(?:\s+(?:when|else)\b.*?)??\s+end\b(?:\)?\s+as\s+["\x60]?([\pL\w]+))?`)
+	// isNoValue is the length of a type, or a column's comment, with what stands before it.
+	isNoValue = compiled(`(?i)(?:(?:char|varying|binary|vector)\(\d|\bcomment ')$`)
+	// commentMarks blanks what starts a comment, and keeps the offsets.
+	commentMarks = strings.NewReplacer("--", "  ", "/*", "  ", "#", " ")
 	// tellingPattern leaves out what singles out nobody: '', '%@%' and small numbers.
 	tellingPattern = compiled(`(?s)['"$].*[\pL\pN]|^\d{4}|^0x`)
 	createsTable   = compiled(`(?i)^CREATE TABLE [^(]*\(`)
@@ -51,25 +56,30 @@ var (
 type foundLiteral struct {
 	syntax.Span
 	text, column string
+	// output is the name of the CASE that it is a result of.
+	output string
 }
 
-// tellingLiterals finds those of text from an offset on, and returns with them the code around them.
-func (p *personalLiterals) tellingLiterals(text string, from int) (found []foundLiteral, code string) {
+// tellingLiterals finds those of a text, and returns with them the code around them.
+func (p *personalLiterals) tellingLiterals(text string) (found []foundLiteral, code string) {
 	var last foundLiteral
 	var continues *regexp.Regexp
 	var around strings.Builder
-	copied := from
-	for _, at := range p.pieces.FindAllStringSubmatchIndex(text[from:], -1) {
-		start, end := from+at[0], from+at[1]
+	copied := 0
+	for _, at := range p.pieces.FindAllStringSubmatchIndex(text, -1) {
+		start, end := at[0], at[1]
 		if strings.Contains("-/#", text[start:start+1]) {
 			// A comment can hold code, and its quotes need not come in pairs.
-			inner, _ := p.tellingLiterals(text[:end], start+1)
-			found = append(found, inner...)
+			inner, _ := p.tellingLiterals(commentMarks.Replace(text[start:end]))
+			for _, l := range inner {
+				l.Start, l.End = start+l.Start, start+l.End
+				found = append(found, l)
+			}
 		}
 		if at[2] < 0 {
 			continue
 		}
-		next, before := foundLiteral{syntax.Span{Start: start, End: end}, text[start:end], ""}, text[max(start-longestOperand, 0):start]
+		next, before := foundLiteral{Span: syntax.Span{Start: start, End: end}, text: text[start:end]}, text[max(start-longestOperand, 0):start]
 		switch operand := startsOperand().FindStringSubmatch(before); {
 		case continues != nil && continues.MatchString(text[last.End:start]):
 			next.column = last.column
@@ -86,7 +96,14 @@ func (p *personalLiterals) tellingLiterals(text string, from int) (found []found
 		default:
 			continues = nil
 		}
-		if tellingPattern().MatchString(next.text) && !isNoValue().MatchString(before) {
+		if startsResult().MatchString(before) {
+			alias := endsResult().FindStringSubmatch(text[end:min(end+longestCase, len(text))])
+			if alias != nil {
+				next.output = strings.ToLower(alias[1])
+			}
+		}
+		namesObject := strings.HasPrefix(text[end:], "::reg")
+		if tellingPattern().MatchString(next.text) && !namesObject && !isNoValue().MatchString(before+next.text[:1]) {
 			found = append(found, next)
 		}
 		// A string that compares is taken for SQL that a routine runs.
@@ -104,7 +121,7 @@ func wordsOf(text string) []string {
 
 // hide applies the rule to a part of a definition. The whole, in lower case, may show that a name is a namesake's.
 func (p *personalLiterals) hide(part, whole string) string {
-	literals, code := p.tellingLiterals(part, 0)
+	literals, code := p.tellingLiterals(part)
 	if literals == nil {
 		return part
 	}
@@ -124,7 +141,9 @@ func (p *personalLiterals) hide(part, whole string) string {
 			return p.masked[name] != nil && !isNamesake ||
 				slices.ContainsFunc(p.masked[name], func(table string) bool { return strings.Contains(whole, table) })
 		}
-		if (inserts || slices.ContainsFunc(named, isMasked)) && (p.unmasked[l.column] == nil || isMasked(l.column)) {
+		isAnothers := p.unmasked[l.column] != nil && !isMasked(l.column) ||
+			p.unmasked[l.output] != nil && p.masked[l.output] == nil && !inserts
+		if (inserts || slices.ContainsFunc(named, isMasked)) && !isAnothers {
 			hidden = append(hidden, l.Span)
 		}
 	}

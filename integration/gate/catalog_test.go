@@ -23,7 +23,8 @@ CREATE TABLE tasks (id integer PRIMARY KEY, state varchar(9) DEFAULT 'open', due
 	email varchar(9) CHECK (email <> 'bounced'), order_id integer, FOREIGN KEY (order_id) REFERENCES orders (id));
 CREATE INDEX by_state ON tasks (state);
 CREATE VIEW urgent AS SELECT id, 'now' AS deadline FROM tasks WHERE state = 'open';
-CREATE VIEW labels AS SELECT email LIKE '%@%' AS label FROM customers WHERE country IN ('BE', 'FR')`
+CREATE VIEW labels AS SELECT email LIKE '%@%' AS label, CASE WHEN id > 1 THEN 'active' ELSE '' END AS standing
+	FROM customers WHERE country IN ('BE', 'FR')`
 
 // cells gives an answer's rows as the test's own session reads them.
 func (a answer) cells(t *testing.T) (rows [][]string) {
