@@ -27,7 +27,8 @@ var forbiddenVerbs = [...]struct{ verbs, what, hint string }{
 	{"USE RESET DISCARD PREPARE EXECUTE DEALLOCATE DECLARE HANDLER LISTEN UNLISTEN NOTIFY", "session control",
 		"no session is kept; to choose a database, pass db"},
 	{"LOCK UNLOCK", "locking", ""},
-	{"COPY LOAD IMPORT ATTACH DETACH", "file access", ""},
+	{"COPY LOAD", "file access", "send the rows as INSERTs, as pg_dump --inserts writes them"},
+	{"IMPORT ATTACH DETACH", "file access", ""},
 	{"SHUTDOWN RESTART FLUSH INSTALL UNINSTALL CHECKPOINT PURGE CHANGE STOP BINLOG CLONE BACKUP", "server control", ""},
 }
 
