@@ -65,7 +65,7 @@ func (w *walker) isGenerated(on *subject, name string) bool {
 // keepsRule checks that a column's values stay as hidden under another name, with no help from lineage.
 func (w *walker) keepsRule(f *field, relation catalog.Name, name string, at syntax.Span) {
 	ruling := w.rulingOf(relation, name)
-	loose := ruling.AllowExact || ruling.Mask == "" && (ruling.AllowWildcard || ruling.Plain)
+	loose := ruling.AllowExact || ruling.Mask == "" && (ruling.AllowWildcard || ruling.Plain || ruling.Label)
 	masked := ruling.Mask != "" && !ruling.AllowExact
 	full := catalog.ColumnName{Schema: relation.Schema, Table: relation.Table, Column: name}
 	switch {
@@ -81,6 +81,14 @@ func (w *walker) keepsRule(f *field, relation catalog.Name, name string, at synt
 	}
 }
 
+// showUnder makes a probe of showing an unvetted column in a relation where a rule lets it steer.
+func (w *walker) showUnder(relation catalog.Name, f *field) {
+	ruling := w.rulingOf(relation, f.name)
+	if !f.masked() && (ruling.AllowExact || ruling.AllowWildcard || ruling.Plain || len(ruling.Paths) > 0) {
+		w.steer(&f.value, "shown under a plain name")
+	}
+}
+
 func (w *walker) renameRelation(on *subject, change *syntax.Change) {
 	schemas := []string{on.name.Schema}
 	if w.does(renamesIntoCurrentSchema) {
@@ -93,6 +101,7 @@ func (w *walker) renameRelation(on *subject, change *syntax.Change) {
 		// Lineage follows a view to its new name; only its own rules stay behind.
 		if f.is(throughView) && w.rulingOf(on.name, f.name).Mask == "" && !w.rulingOf(to, f.name).AllowExact &&
 			len(f.sources) > 0 && f.sources[0].name.Table != on.name.Table {
+			w.showUnder(to, f)
 			continue
 		}
 		w.keepsRule(f, to, f.name, change.Span)
@@ -186,7 +195,7 @@ func (w *walker) relink(on *subject, change *syntax.Change) {
 			switch {
 			case !f.hidden():
 			case change.Kind == syntax.Unlink:
-				if f.is(underMaskRule) {
+				if f.is(underMaskRule) || w.rulingOf(from.name, f.name).Label {
 					w.keepsRule(f, from.name, f.name, change.Span)
 				}
 			case !w.does(sharesLinkedRows):
@@ -196,6 +205,8 @@ func (w *walker) relink(on *subject, change *syntax.Change) {
 					"be shown by "+to.name.Table+", where it is allowed"))
 			case on.table != nil:
 				w.steer(&f.value, "rows shared with "+to.name.Table)
+			default:
+				w.showUnder(to.name, f)
 			}
 		}
 	}

@@ -102,6 +102,9 @@ func (a *Analyzer) ruling(t *table, c *catalog.Column) catalog.Ruling {
 	ruling := a.config.Ruling(t.ColumnName(c.Name))
 	f := a.familyOf(t)
 	if f == nil {
+		if ruling.Label && t.Kind == catalog.Table && c.Generated == "" {
+			ruling.Plain, ruling.Starred = true, true
+		}
 		return ruling
 	}
 	shared := f.columns[c.Name]

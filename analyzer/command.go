@@ -147,8 +147,8 @@ func (w *walker) definingQuery(created *subject, node *syntax.Command) {
 				"%s would be masked, and hold values that are not a masked column's", shortened(name)))
 		case !f.masked() && ruling.Mask != "" && !ruling.AllowExact:
 			w.warnChosen(created.name.Table + "." + name)
-		case !f.masked() && (ruling.AllowExact || ruling.AllowWildcard || ruling.Plain || len(ruling.Paths) > 0):
-			w.steer(&f.value, "shown under a plain name")
+		default:
+			w.showUnder(created.name, &field{name: name, value: f.value})
 		}
 	}
 }

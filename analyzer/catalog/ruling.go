@@ -19,6 +19,8 @@ type Ruling struct {
 	// Starred says that every allow or plain rule on the column has a star for its
 	// table or its name, so that nobody has named this very column.
 	Starred bool
+	// Label marks a migration tool's column, which is plain in a table that stores its own values.
+	Label bool
 	// Paths are the plain parts of a JSON column.
 	Paths []JSONPath
 }

@@ -75,6 +75,16 @@ func TestBookkeepingLabelsArePlain(t *testing.T) {
 	f.asks(c, "UPDATE knex_migrations SET name = (SELECT note FROM accounts WHERE id = 1) WHERE id = 1")
 	c.do("ALTER TABLE accounts RENAME note TO version")
 	f.asks(c, "ALTER TABLE accounts RENAME TO schema_migrations")
+	c.do("CREATE VIEW v AS SELECT version AS app FROM accounts", "ALTER TABLE v RENAME TO django_migrations")
+	f.asks(c, "SELECT 1 FROM django_migrations WHERE app LIKE 'a%'")
+	db.Exec(t, "CREATE TABLE sites (id int, domain text) PARTITION BY LIST (id)")
+	c.do("CREATE TABLE django_site PARTITION OF sites DEFAULT")
+	f.asks(c, "SELECT 1 FROM django_site WHERE domain LIKE 'a%'")
+	f.asks(c, "ALTER TABLE sites DETACH PARTITION django_site")
+
+	f = start(t, db, migrating, drive.Rules("plain", "*.shown.*"))
+	f.asks(f.connect(t), "ALTER VIEW django_migrations RENAME TO shown")
+	f.asks(f.connect(t), "CREATE TABLE shown PARTITION OF sites FOR VALUES IN (1)")
 
 	f = start(t, db, "tier = 'write'", "")
 	f.asks(f.connect(t), lookUp)

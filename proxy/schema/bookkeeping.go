@@ -2,6 +2,7 @@ package schema
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/locksql/locksql/analyzer/catalog"
 	"github.com/locksql/locksql/analyzer/syntax"
@@ -17,15 +18,13 @@ var bookkeeping = map[string][]string{
 	"django_site":          {"domain"},
 	"knex_migrations":      {"name"},
 	"schema_migrations":    {"version"},
-	"SequelizeMeta":        {"name"},
+	"sequelizemeta":        {"name"},
 }
 
-// ruling gives those labels a plain rule where migrations are run. Like a rule with a star, it yields to the scan.
+// ruling marks those labels where migrations are run. An engine may store a name in another case than it was given.
 func (s *Snapshot) ruling(name catalog.ColumnName) catalog.Ruling {
 	ruling, profile := s.Rules.Ruling(name), s.Profile()
-	if profile.Tier >= syntax.TierDDL && !profile.Production && !ruling.Plain && !ruling.AllowWildcard &&
-		slices.Contains(bookkeeping[name.Table], name.Column) {
-		ruling.Plain, ruling.Starred = true, true
-	}
+	ruling.Label = profile.Tier >= syntax.TierDDL && !profile.Production && !ruling.Plain && !ruling.AllowWildcard &&
+		slices.Contains(bookkeeping[strings.ToLower(name.Table)], strings.ToLower(name.Column))
 	return ruling
 }
