@@ -47,7 +47,9 @@ func (p *parser) statement() *Statement {
 		s.Verb = "SHOW"
 	case s.Tier == TierRead:
 		s.Query = p.queryAfter(with)
-		s.takeSetval()
+		if p.tokens[0].key == "SELECT" {
+			s.takeSetval()
+		}
 	case s.Explain:
 		panic(p.refuse(refusal.StatementKind, "only a SELECT can be explained"))
 	case s.Tier == TierWrite:
@@ -73,7 +75,7 @@ func (p *parser) statement() *Statement {
 // takeSetval makes DDL of a SELECT whose one item is pg_catalog.setval(). Its arguments are what it stores.
 func (s *Statement) takeSetval() {
 	block := s.Query.Select
-	if s.Dialect != Postgres || s.Explain || s.Query.With != nil || block == nil || len(block.Items) != 1 {
+	if s.Dialect != Postgres || block == nil || len(block.Items) != 1 {
 		return
 	}
 	call := block.Items[0].Expr

@@ -187,10 +187,14 @@ func TestSetval(t *testing.T) {
 	c.reads(next, "42")
 	c.reads(`SELECT pg_catalog.setval('public."Sites_id_seq"', 7, false)`, "7")
 	c.reads(next, "7")
-	c.fails("SELECT setval('accounts', 1)", "not a sequence")
+	c.fails("SELECT setval('accounts', 1)", "42809")
+	c.fails(`(SELECT pg_catalog.setval('"Sites_id_seq"', 1))`, "E_FORBIDDEN")
 	f.human.will(yes)
 	c.fails(`SELECT setval('"Sites_id_seq"', cents) FROM accounts`, "hidden value")
 	c.reads(next, "9")
+	c.do("BEGIN", `CREATE TABLE fresh (id serial)`)
+	c.reads("SELECT setval('fresh_id_seq', 2147483647)", "2147483647")
+	c.do("COMMIT")
 }
 
 func TestForeignKeyChecksOff(t *testing.T) {

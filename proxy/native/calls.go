@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/locksql/locksql/analyzer/syntax"
@@ -123,19 +122,10 @@ func (s *Session) answer(ctx context.Context, call *ownCall, rows *stream.Rows) 
 	return summary, err
 }
 
-// setSequence does setval() by DDL, which the gate can judge, show and record.
+// setSequence sends the form of setval() that the gate takes for DDL, but whose result it does not return.
 func (s *Session) setSequence(ctx context.Context, _ *ownCall, arguments []string) (string, error) {
-	sequence, value, isCalled := arguments[0], arguments[1], isTrue(arguments[2])
-	next, err := s.selectOne(ctx, "CAST("+s.Dialect.QuoteString(value)+" AS bigint) + seqincrement * CAST("+
-		strconv.FormatBool(isCalled)+" AS integer) FROM pg_catalog.pg_sequence WHERE seqrelid = CAST("+
-		s.Dialect.QuoteString(sequence)+" AS regclass)")
-	switch {
-	case err != nil:
-		return "", err
-	case next == "":
-		return "", Errorf("42809", "%.64s is not a sequence", sequence)
-	}
 	var none stream.Rows
-	_, err = s.throughGate(ctx, "ALTER SEQUENCE "+sequence+" RESTART WITH "+next, &none)
-	return value, err
+	_, err := s.throughGate(ctx, fmt.Sprintf("SELECT pg_catalog.setval(%s, %s, %t)",
+		s.Dialect.QuoteString(arguments[0]), arguments[1], isTrue(arguments[2])), &none)
+	return arguments[1], err
 }

@@ -124,21 +124,15 @@ func (s *Session) evaluate(ctx context.Context, sql string, item Words) (*string
 	case ok && len(rest) == 0:
 		return &value, nil
 	}
-	value, err := s.selectOne(ctx, item.Text(sql))
-	return &value, err
-}
-
-// selectOne gives the value of "SELECT " + rest, or "" if there is none.
-func (s *Session) selectOne(ctx context.Context, rest string) (value string, err error) {
 	rows := stream.Rows{To: eachRow(func(cells []mask.Cell) error {
 		value = string(cells[0].Data)
 		return nil
 	})}
 	defer rows.Close()
-	if _, err = s.query(ctx, "SELECT "+rest, &rows); err == nil {
-		err = rows.Finish()
+	if _, err := s.query(ctx, "SELECT "+item.Text(sql), &rows); err != nil {
+		return nil, err
 	}
-	return value, err
+	return &value, rows.Finish()
 }
 
 // eachRow is a stream.Sink for the session's own use.
