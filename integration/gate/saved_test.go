@@ -56,6 +56,12 @@ func TestAFileFromPgDumpIsApplied(t *testing.T) {
 		f.want(got, "ok")
 		f.wantStored("SELECT id FROM app.orders", "5")
 
+		got, shown = f.decide(f.apply(`SET lock_timeout = '0.4'; SET search_path = information_schema, public;
+			CREATE VIEW shown AS SELECT email FROM customers`), yes)
+		f.want(got, "ok")
+		testkit.Contains(t, shown.whole(), "lock_timeout = 1")
+		f.wantStored("SELECT schemaname FROM pg_views WHERE viewname = 'shown'", "public")
+
 		for script, code := range map[string]string{
 			"SELECT setval('posts_id_seq', length(email)) FROM customers":     "E_MASKED_WRITE",
 			"SELECT setval('posts_id_seq', setval('posts_id_seq', 1))":        "E_FORBIDDEN",
@@ -140,6 +146,7 @@ func TestAFileFromMysqldumpIsApplied(t *testing.T) {
 		got, _ = f.approved("INSERT INTO parcels VALUES (5, 99)")
 		f.want(got, "failed")
 		f.want(f.apply("SET foreign_key_checks = 0; DELETE FROM orders"), "E_STATEMENT_KIND", "cascade")
+		f.want(f.apply("UPDATE orders SET total = 0 /*!50000 -- note */ WHERE id = 1"), "E_FORBIDDEN_TOKEN")
 
 		for _, script := range []string{
 			"LOCK TABLES orders WRITE; UPDATE orders SET total = 0; UNLOCK TABLES",

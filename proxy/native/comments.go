@@ -24,10 +24,7 @@ func OpenComments(server wire.Server, sql string) string {
 	var opened strings.Builder
 	for {
 		// The lexer stops at such a comment.
-		var last syntax.Token
-		for token := range syntax.Tokens(syntax.MySQL, sql) {
-			last = token
-		}
+		last := lastToken(sql)
 		parts := activeComment.FindStringSubmatch(sql[last.Span.Start:])
 		if parts == nil || strings.Contains(strings.ToUpper(parts[3]), "SET_VAR") {
 			return opened.String() + sql
@@ -41,7 +38,17 @@ func OpenComments(server wire.Server, sql string) string {
 		if mark == "+" || isForOther || since > major*10000+minor*100+patch {
 			text = ""
 		}
+		if lastToken(text+" ;").Span.Start <= len(text) {
+			return opened.String() + sql // a comment or a string in it would run on past its end
+		}
 		opened.WriteString(sql[:last.Span.Start] + " " + text + " ")
 		sql = sql[last.Span.Start+len(parts[0]):]
 	}
+}
+
+func lastToken(sql string) (last syntax.Token) {
+	for token := range syntax.Tokens(syntax.MySQL, sql) {
+		last = token
+	}
+	return last
 }

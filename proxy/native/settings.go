@@ -102,7 +102,7 @@ func (s *Session) useSettings(current settings) {
 	}
 	lockWait, limit := duration(now["lock_timeout"], "ms"), s.Gate.Profile().Limits.LockTimeout
 	if lockWait > 0 || s.isSetOnServer("lock_timeout") {
-		lockWait = min(cmp.Or(lockWait, limit), limit)
+		lockWait = max(min(cmp.Or(lockWait, limit), limit), time.Millisecond) // 0 would wait for ever
 		forGate.Values = append(forGate.Values,
 			wire.Setting{Name: "lock_timeout", Value: strconv.FormatInt(lockWait.Milliseconds(), 10)})
 	}

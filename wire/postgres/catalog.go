@@ -163,10 +163,11 @@ type userType struct {
 	base uint32
 }
 
+// addSchema leaves the server's own schemas off the path, since the analyzer would not see a name resolve to them.
 func (b *builder) addSchema(r row) {
 	b.Database = r.text(1)
-	if schema := r.text(0); schema != "pg_catalog" && !strings.HasPrefix(schema, "pg_temp_") {
-		b.SearchPath = append(b.SearchPath, schema)
+	if !builtin.SystemSchema(syntax.Postgres, r.text(0)) {
+		b.SearchPath = append(b.SearchPath, r.text(0))
 	}
 }
 
