@@ -133,6 +133,13 @@ func (p *personalLiterals) hide(part, whole string) string {
 		}
 	}
 	inserts, allWords := p.inserts != nil && p.inserts.MatchString(part), wordsOf(whole)
+	// A masked column may go under an unmasked one's name.
+	var aliases []string
+	for i := 2; i < len(words); i++ {
+		if words[i-1] == "as" && p.masked[words[i-2]] != nil {
+			aliases = append(aliases, words[i])
+		}
+	}
 	var hidden []syntax.Span
 	for _, l := range literals {
 		isMasked := func(name string) bool {
@@ -141,7 +148,7 @@ func (p *personalLiterals) hide(part, whole string) string {
 			return p.masked[name] != nil && !isNamesake ||
 				slices.ContainsFunc(p.masked[name], func(table string) bool { return strings.Contains(whole, table) })
 		}
-		isAnothers := p.unmasked[l.column] != nil && !isMasked(l.column) ||
+		isAnothers := p.unmasked[l.column] != nil && !isMasked(l.column) && !slices.Contains(aliases, l.column) ||
 			p.unmasked[l.output] != nil && p.masked[l.output] == nil && !inserts
 		if (inserts || slices.ContainsFunc(named, isMasked)) && !isAnothers {
 			hidden = append(hidden, l.Span)

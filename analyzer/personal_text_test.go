@@ -25,6 +25,7 @@ func TestLiteralsBesideAMaskedColumn(t *testing.T) {
 		`SELECT CASE WHEN x THEN «'a'» END AS email, CASE WHEN x THEN «'b'» END = email AS kind, CASE WHEN x THEN «'c'» = email END AS kind`,
 		`INSERT INTO people SELECT CASE WHEN x THEN «'a'» END AS kind`,
 		`kind BETWEEN 'a' AND 'b' AND «'c'» = email`,
+		`SELECT 1 FROM (SELECT lower(p.email) AS kind FROM people p) t WHERE kind = «'a'»`,
 		`(kind)::text or email = «'a'»`,
 		`email || kind = «'a'» OR coalesce(email, kind) = «'b'» OR email = binary(«'c'»)`,
 		`comment = «'a'» OR comment=«'b'»`,
