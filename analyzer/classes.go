@@ -186,7 +186,8 @@ func (a *Analyzer) classify(t *table, c *catalog.Column, derived *value) value {
 	case derived.is(untraced):
 		self.class, v.mask = catalog.Masked, catalog.MaskRedact
 		v.traits |= underMaskRule
-	case ruling.Plain && state != catalog.Matched:
+	// A rule with a star does not vouch for what a view or a generated column takes from an unvetted one.
+	case ruling.Plain && state != catalog.Matched && (isNamed || !derived.is(unvetted)):
 	case isView && !ruling.Plain:
 		v.sources = derived.sources
 		v.traits |= derived.traits & (unvetted | pastDetectors)

@@ -85,6 +85,9 @@ func TestBookkeepingLabelsArePlain(t *testing.T) {
 	f = start(t, db, migrating, drive.Rules("plain", "*.shown.*"))
 	f.asks(f.connect(t), "ALTER VIEW django_migrations RENAME TO shown")
 	f.asks(f.connect(t), "CREATE TABLE shown PARTITION OF sites FOR VALUES IN (1)")
+	db.Exec(t, "CREATE VIEW shown AS SELECT id, version FROM accounts")
+	f.connect(t).reads("SELECT id FROM shown WHERE id = 1", "1")
+	f.asks(f.connect(t), "SELECT id FROM shown WHERE version LIKE 'a%'")
 
 	f = start(t, db, "tier = 'write'", "")
 	f.asks(f.connect(t), lookUp)
