@@ -96,7 +96,7 @@ func (g *Gate) checkAuthority(s approved) error {
 // checkPlan fails when a plan's policy, or its permission to unmask, is no longer in force.
 // Added plain rules change nothing for it, since it was analysed under stricter ones.
 func (g *Gate) checkPlan(p *plan.Estimated) error {
-	if err := g.checkUnmask(p.Request); err != nil {
+	if err := g.Switches().checkUnmask(p.Request); err != nil {
 		return err
 	}
 	planned, current := p.Snapshot.Policy, g.config.Policy.InForce()
@@ -111,7 +111,7 @@ func (g *Gate) checkRequest(request plan.Request) error {
 	if err := g.checkReview(); err != nil {
 		return err
 	}
-	return g.checkUnmask(request)
+	return g.Switches().checkUnmask(request)
 }
 
 // highestTier is what a caller's token allows, whatever the profile does.
@@ -138,8 +138,8 @@ func (g *Gate) checkReview() error {
 	return nil
 }
 
-func (g *Gate) checkUnmask(request plan.Request) error {
-	if request.Unmask && !g.Switches().Unmask {
+func (s Switches) checkUnmask(request plan.Request) error {
+	if request.Unmask && !s.Unmask {
 		return refusal.New(refusal.UnmaskOff, "unmasked output is off; the human turns it on with :unmask")
 	}
 	return nil

@@ -125,7 +125,7 @@ func (s *statementSubject) applyChoice(t *approval.Ticket, decision ticket.Decis
 	var err error
 	switch decision.Choice {
 	case ticket.ChoicePlain:
-		err = g.markPlain(s.plan.Analysis.UnvettedColumns())
+		err = g.addRules(plainRules(s.plan.Analysis.UnvettedColumns()))
 	case ticket.ChoiceGrant:
 		_, err = g.activate(t, decision, s.offeredScope())
 	case ticket.ChoiceAll:

@@ -91,13 +91,12 @@ func (r *Requests) AddMask(ctx context.Context, caller ticket.Requester, text st
 	return answer, nil
 }
 
-// markPlain is the human's own loosening, from a probe's prompt.
-func (g *Gate) markPlain(columns []catalog.ColumnName) error {
-	var rules pii.Rules
+// plainRules is the human's own loosening, from a probe's prompt.
+func plainRules(columns []catalog.ColumnName) (rules pii.Rules) {
 	for _, column := range columns {
 		rules.Plains = append(rules.Plains, pii.Exact(column))
 	}
-	return g.addRules(rules)
+	return rules
 }
 
 func (g *Gate) addRules(rules pii.Rules) error {
