@@ -207,6 +207,7 @@ func (a *Analysis) LabelledOutput(label string, kind catalog.TypeKind) Output {
 	if a.Explain {
 		return Output{Scrub: a.planScrub}
 	}
+	label, _, _ = strings.Cut(label, " (") // MySQL adds the pattern of a LIKE
 	v := classedValue(site{}, a.Labelled.Column(label, kind))
 	out := Output{Mask: v.mask, Allowed: !v.hidden()}
 	scrubOutput(&v, &out)
