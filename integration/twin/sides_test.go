@@ -19,6 +19,7 @@ import (
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
 	"github.com/locksql/locksql/proxy/api"
+	"github.com/locksql/locksql/proxy/plan"
 	"github.com/locksql/locksql/proxy/rpc"
 )
 
@@ -62,7 +63,8 @@ func (c *console) Decide(ctx context.Context, asked *ticket.Ticket) (ticket.Deci
 }
 
 func (c *console) Append(record audit.Record) error {
-	if record.Event == audit.Run || record.Event == audit.Refused {
+	// On a busy machine a read can pass its brief limit. It has a record then, and still has to run.
+	if record.Event == audit.Run && record.Error != plan.ErrWeigh.Error() || record.Event == audit.Refused {
 		select {
 		case c.settled <- struct{}{}:
 		default:
@@ -207,12 +209,12 @@ func (s *side) viaSocket(sql string) answer {
 		return s.result(call(s, rpc.MethodQuery, rpc.QueryParams{PlanParams: rpc.PlanParams{SQL: sql}, WaitMS: wait}))
 	}
 	object, _, err := call(s, rpc.MethodPlan, rpc.PlanParams{SQL: sql})
-	var plan api.Plan
-	if err = cmp.Or(err, json.Unmarshal(object, &plan)); err != nil {
+	var planned api.Plan
+	if err = cmp.Or(err, json.Unmarshal(object, &planned)); err != nil {
 		return s.result(nil, "", err)
 	}
-	got := s.result(call(s, rpc.MethodRun, rpc.RunParams{PlanID: plan.PlanID, WaitMS: wait}))
-	got.estimates = s.anonymous(plan.Text())
+	got := s.result(call(s, rpc.MethodRun, rpc.RunParams{PlanID: planned.PlanID, WaitMS: wait}))
+	got.estimates = s.anonymous(planned.Text())
 	return got
 }
 
