@@ -140,7 +140,7 @@ func testSession(t *testing.T, f *front) {
 
 func testBrowsing(t *testing.T, f *front) {
 	db := f.open(t, "")
-	want(t, db, f.db.Name, "SHOW DATABASES LIKE 'test%'")
+	want(t, db, f.db.Name, "SHOW DATABASES LIKE '"+f.db.Name+"%'")
 	want(t, db, "customers;kinds;labels;odd name", "SHOW TABLES")
 	want(t, db, "labels|VIEW", "show full tables like 'l%';")
 	want(t, db, "name|varchar(40)|YES|MUL|NULL|;note|text|YES||NULL|", "SHOW COLUMNS FROM customers LIKE 'n%'")
