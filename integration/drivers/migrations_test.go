@@ -116,6 +116,10 @@ func TestAdvisoryLocks(t *testing.T) {
 		a.do("BEGIN", deposit, "ROLLBACK")
 		if db.Engine == catalog.Postgres {
 			a.do("CREATE INDEX CONCURRENTLY ON accounts (cents)")
+		} else {
+			tooLong := "('" + strings.Repeat("n", 200) + "'"
+			a.fails("SELECT GET_LOCK"+tooLong+", 0)", "too long")
+			a.fails("SELECT RELEASE_LOCK"+tooLong+")", "too long")
 		}
 		a.reads(free, got)
 		b.reads(try, missed)

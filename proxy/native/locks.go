@@ -9,6 +9,7 @@ import (
 
 	"github.com/locksql/locksql/analyzer/refusal"
 	"github.com/locksql/locksql/analyzer/syntax"
+	"github.com/locksql/locksql/proxy/api"
 	"github.com/locksql/locksql/wire"
 )
 
@@ -67,6 +68,9 @@ func (s *Session) lockOrUnlock(ctx context.Context, call *ownCall, arguments []s
 	case s.Dialect == syntax.MySQL:
 		key, yes, no = s.Dialect.QuoteString(arguments[0]), "1", "0"
 		wanted = lock{test: "IS_FREE_LOCK(" + key + ")", take: "GET_LOCK(" + key + ", 0)", free: "RELEASE_LOCK(" + key + ")"}
+		if err := s.checkLockName(ctx, wanted); err != nil {
+			return "", err
+		}
 		if wait = duration(arguments[len(arguments)-1], "s"); strings.HasPrefix(arguments[len(arguments)-1], "-") {
 			wait = most + 1
 		}
@@ -109,6 +113,18 @@ func (s *Session) lockOrUnlock(ctx context.Context, call *ownCall, arguments []s
 		err = s.endLocks(ctx)
 	}
 	return answer, err
+}
+
+// checkLockName has MySQL judge a name away from the client's locks, which a failure beside them would end.
+func (s *Session) checkLockName(ctx context.Context, wanted lock) error {
+	if slices.Contains(s.locks.held, wanted) {
+		return nil
+	}
+	_, err := s.Gate.Drivers.Ask(ctx, s.DB, nil, wanted.test)
+	if err != nil && strings.HasPrefix(api.AsError(err).State, "42") {
+		return Errorf("22023", "the server takes no lock of this name: it is empty or too long")
+	}
+	return err
 }
 
 // tryLock makes one attempt. A lock that is free may still be crowded out: two connections stay for other work.
