@@ -51,8 +51,11 @@ func (w *walker) lookup(s *scope, e *syntax.Expr) candidates {
 	case b.ambiguous:
 		panic(w.refusal(refusal.InvalidSQL, e.Span, "several columns are called %s", shortened(name)).
 			WithHint("qualify it with its table, or give the columns different aliases"))
-	case b.forward && (b.level == nil || b.level.depth < s.depth):
+	case b.forward && b.level == nil:
 		panic(w.refusal(refusal.InvalidSQL, e.Span, "alias %s is used before it is defined", shortened(name)))
+	case b.forward && b.level.depth < s.depth:
+		panic(w.refusal(refusal.MaskUncertain, e.Span, "%s may also mean the alias that follows it", shortened(name)).
+			WithHint("qualify it with its table, or give the later item another alias"))
 	case w.reading != nil && b.outermost < w.reading.home.depth && w.does(bindsCTEsAtUse):
 		w.reading.loose.add(looseName{e, b.first})
 	}
