@@ -89,10 +89,13 @@ func (d *Database) Exec(t testing.TB, scripts ...string) {
 // Query returns the rows of a query run as the administrator; a null reads "NULL".
 func (d *Database) Query(t testing.TB, query string) [][]string {
 	t.Helper()
-	rows, err := textRows(d.DB, query)
+	rows, err := d.TryQuery(query)
 	testkit.NoError(t, err)
 	return rows
 }
+
+// TryQuery is Query for a statement that may fail.
+func (d *Database) TryQuery(query string) ([][]string, error) { return textRows(d.DB, query) }
 
 // Value returns the only cell of a query's result.
 func (d *Database) Value(t testing.TB, query string) string {

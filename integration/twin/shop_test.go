@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/analyzer/syntax"
 	"github.com/locksql/locksql/integration/servers"
 )
 
@@ -159,6 +160,7 @@ func relationsOf(engine catalog.Engine) (relations []relation) {
 // createShop makes a database that holds one world's values, with statistics.
 func createShop(t *testing.T, server *servers.Server, w world) *servers.Database {
 	db := server.Create(t, readLines(t, "shop.sql", server.Engine)...)
+	stopUpkeep(t, db)
 	db.Exec(t, w.fill(server.Engine))
 	if server.Engine == catalog.Postgres {
 		// The costs make the planner as fond of indexes as it is on a large table.
@@ -172,4 +174,19 @@ func createShop(t *testing.T, server *servers.Server, w world) *servers.Database
 		db.Query(t, "ANALYZE TABLE customers PERSISTENT FOR ALL")
 	}
 	return db
+}
+
+// stopUpkeep keeps the server from tending each twin at a moment of its own. InnoDB may find a table empty in the
+// middle of a refill, and after PostgreSQL's vacuum the next row that is written comes first.
+func stopUpkeep(t *testing.T, db *servers.Database) {
+	switch db.Engine.Dialect() {
+	case syntax.MySQL:
+		for _, table := range storedTables(db.Engine) {
+			db.Exec(t, "ALTER TABLE "+table.name+" STATS_AUTO_RECALC = 0")
+		}
+	case syntax.Postgres:
+		for _, table := range db.Query(t, "SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'") {
+			db.Exec(t, "ALTER TABLE "+table[0]+" SET (autovacuum_enabled = off)")
+		}
+	}
 }

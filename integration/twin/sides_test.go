@@ -131,10 +131,15 @@ func (s *side) send(sql string) (await func() answer) {
 }
 
 // refill undoes the writes. Left to PostgreSQL, each twin would be vacuumed and measured at another moment.
+// InnoDB's count of rows drifts with the writes, and the worlds take part in different runs.
 func (s *side) refill() {
 	s.db.Exec(s.t, s.world.fill(s.db.Engine))
-	if s.db.Engine == catalog.Postgres {
-		s.db.Exec(s.t, "VACUUM (FULL, ANALYZE) "+joinEach(storedTables(s.db.Engine), func(r relation) string { return r.name }))
+	tables := joinEach(storedTables(s.db.Engine), func(r relation) string { return r.name })
+	switch s.db.Engine.Dialect() {
+	case syntax.Postgres:
+		s.db.Exec(s.t, "VACUUM (FULL, ANALYZE) "+tables)
+	case syntax.MySQL:
+		s.db.Query(s.t, "ANALYZE TABLE "+tables)
 	}
 }
 
@@ -168,11 +173,11 @@ func (s *side) isUnsteady(sql string, otherRows bool) bool {
 	s.db.DB.SetMaxOpenConns(0)
 	defer s.db.DB.SetMaxOpenConns(1)
 	read := func() string {
-		rows := s.db.Query(s.t, sql)
+		rows, err := s.db.TryQuery(sql)
 		if otherRows {
 			slices.SortFunc(rows, slices.Compare)
 		}
-		return fmt.Sprint(rows)
+		return fmt.Sprint(rows, err)
 	}
 	first := read()
 	for i := range 1000 {
