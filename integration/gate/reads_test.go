@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/locksql/locksql/analyzer/catalog"
+	"github.com/locksql/locksql/internal/audit"
 	"github.com/locksql/locksql/internal/testkit"
 	"github.com/locksql/locksql/internal/ticket"
 	"github.com/locksql/locksql/proxy"
@@ -240,4 +241,19 @@ func TestTheAuditLogKeepsNoPersonalLiteral(t *testing.T) {
 	f.want(f.query("SELECT id FROM customers WHERE country IN ('BE', 'ann@example.org')"), "ok")
 	testkit.Contains(t, f.log.text(), "IN ('BE', '<redacted>')")
 	lacks(t, f.log.text(), "hidden-", "ann@")
+}
+
+func TestAStatementThatTheDatabaseCannotPlanIsRecorded(t *testing.T) {
+	each(t, "", func(t *testing.T, f *fixture) {
+		const sql = "SELECT id, 'hidden-word' FROM orders WHERE sum(total) > 1 LIMIT 5"
+		for _, send := range []func(string) answer{f.auto().query, f.plan} {
+			before := len(f.log.all())
+			got := send(sql)
+			added := f.log.all()[before:]
+			if len(added) != 1 || added[0].Event != audit.Refused || string(added[0].Code) != got.outcome {
+				t.Errorf("the agent got %s, and the log %+v", got.all, added)
+			}
+		}
+		lacks(t, f.log.text(), "hidden-")
+	})
 }

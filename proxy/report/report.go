@@ -3,7 +3,6 @@
 package report
 
 import (
-	"errors"
 	"fmt"
 	"runtime/debug"
 	"strings"
@@ -69,8 +68,11 @@ func (r *Reporter) checked(err error) error {
 // Refused records a refusal and shows it to the human. It returns err, and ignores any other kind of error.
 // There is no analysis to say which literals are personal, so all of them are masked.
 func (r *Reporter) Refused(caller ticket.Requester, statement api.Statement, err error) error {
-	refused, ok := errors.AsType[*refusal.Refusal](err)
-	if !ok {
+	if err == nil {
+		return nil
+	}
+	refused := api.AsError(err).Refusal
+	if refused == nil {
 		return err
 	}
 	dialect, sql := r.Profile().Engine.Dialect(), statement.SQL[:min(len(statement.SQL), maxLoggedSQL)]
