@@ -144,7 +144,7 @@ func (s *side) refill() {
 }
 
 // mislabels reports whether the engine gives two columns an alias that the statement
-// gives once, as MariaDB can when a column is selected twice and grouped by.
+// gives once, as MySQL and MariaDB can when a column is selected twice and its rows are merged.
 func (s *side) mislabels(sql string) bool {
 	rows, err := s.db.DB.Query(sql)
 	if err != nil || rows.Err() != nil {
@@ -154,7 +154,7 @@ func (s *side) mislabels(sql string) bool {
 	labels, _ := rows.Columns()
 	for i, label := range labels {
 		if slices.Index(labels, label) < i && len(regexp.MustCompile(`\b`+regexp.QuoteMeta(label)+`\b`).FindAllString(sql, 2)) == 1 {
-			return s.db.Engine == catalog.MariaDB
+			return s.db.Engine.Dialect() == syntax.MySQL
 		}
 	}
 	return false
