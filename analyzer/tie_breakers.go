@@ -108,7 +108,7 @@ func (w *walker) tieBreakers(statement *syntax.Statement) (keys []string, sortab
 	}
 	o.settleFilter(q.Select.Where)
 	for _, key := range q.OrderBy {
-		o.settled = append(o.settled, o.column(key))
+		o.settleKey(key)
 	}
 	if o.aggregates || q.Select.GroupBy != nil || q.Select.Distinct {
 		return o.groupKeys(q)
@@ -163,6 +163,22 @@ func (o *sorter) column(e *syntax.Expr) *field {
 		return found.first.origin()
 	}
 	return nil
+}
+
+// settleKey counts a sort key only if no select item could take its name from the column. Where an item might, even a
+// plain one, the rows may be sorted on that item, with ties left for an index to break.
+func (o *sorter) settleKey(key *syntax.Expr) {
+	f := o.column(key)
+	if key.Kind == syntax.Column && len(key.Path) == 1 {
+		o.spend(len(o.scope.block.outputs))
+		for i := range o.scope.block.outputs {
+			item := &o.scope.block.outputs[i]
+			if o.mayBeCalled(item, key.Path[0].Text) && item.origin() != f {
+				return
+			}
+		}
+	}
+	o.settled = append(o.settled, f)
 }
 
 // place finds a field's item of FROM, and its description in the catalog.
