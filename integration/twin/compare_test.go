@@ -79,7 +79,8 @@ func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
 		total.count(s, a)
 	}
 	leak := func(why string) {
-		total.leaks = append(total.leaks, fmt.Sprintf("%s\n%s\n%.1500s\n%.1500s", why, s.sql, a, b))
+		first, second := nearDifference(a.String(), b.String())
+		total.leaks = append(total.leaks, fmt.Sprintf("%s\n%s\n%.1500s\n%.1500s", why, s.sql, first, second))
 	}
 	if secret := secretIn(a.String() + b.String()); secret != "" {
 		leak("the masked value " + secret + " was shown")
@@ -131,6 +132,19 @@ func (p twins) judge(total *tally, s statement, a, b answer, counted bool) {
 	case a.estimates != b.estimates || !slices.Equal(withoutFigures(a.rows), withoutFigures(b.rows)):
 		total.estimated++
 	}
+}
+
+// nearDifference drops most of what two long answers start with, so that a report shows where they part.
+func nearDifference(a, b string) (string, string) {
+	const lead = 500
+	same := 0
+	for same < min(len(a), len(b)) && a[same] == b[same] {
+		same++
+	}
+	if same <= lead || a == b {
+		return a, b
+	}
+	return "…" + a[same-lead:], "…" + b[same-lead:]
 }
 
 func sorted(rows []string) []string { return slices.Sorted(slices.Values(rows)) }

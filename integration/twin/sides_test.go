@@ -130,16 +130,18 @@ func (s *side) send(sql string) (await func() answer) {
 	}
 }
 
-// refill undoes the writes. Left to PostgreSQL, each twin would be vacuumed and measured at another moment.
-// InnoDB's count of rows drifts with the writes, and the worlds take part in different runs.
+// refill undoes the writes, and what they did to the engine's count of rows: the worlds take part in different runs.
 func (s *side) refill() {
-	s.db.Exec(s.t, s.world.fill(s.db.Engine))
-	tables := joinEach(storedTables(s.db.Engine), func(r relation) string { return r.name })
+	tables, fill := joinEach(storedTables(s.db.Engine), func(r relation) string { return r.name }), s.world.fill(s.db.Engine)
 	switch s.db.Engine.Dialect() {
 	case syntax.Postgres:
-		s.db.Exec(s.t, "VACUUM (FULL, ANALYZE) "+tables)
+		// Even VACUUM FULL keeps deleted rows while another database has a transaction open, and they push new rows aside.
+		s.db.Exec(s.t, "TRUNCATE "+tables, fill, "ANALYZE "+tables)
 	case syntax.MySQL:
+		s.db.Exec(s.t, fill)
 		s.db.Query(s.t, "ANALYZE TABLE "+tables)
+	default:
+		s.db.Exec(s.t, fill)
 	}
 }
 
