@@ -81,7 +81,7 @@ func TestMySQLAsksOnceWhetherItsCacheIsWarmOrCold(t *testing.T) {
 	emptyCache()
 	f.open(profile, password...)
 
-	// Another account finds the cache warm. It may say no for now, and is asked again when it matters.
+	// Another account finds the cache warm. It may decline at first, and is asked again when it matters.
 	f = newFixture(t)
 	s := f.open(profile, agreeing("n")...)
 	emptyCache()

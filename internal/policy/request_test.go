@@ -79,7 +79,7 @@ func wantSettled(t *testing.T, w *workspace, k *Keeper, maxRows int64, accepted 
 }
 
 func TestAnAcceptedKeyGoesIntoTheConfig(t *testing.T) {
-	w := newWorkspace(t, local+"limits.max_rows = 50 # for now\n", "")
+	w := newWorkspace(t, local+"limits.max_rows = 50 # one screen\n", "")
 	k, before := w.start(), w.read("config.toml")
 	request, change := preview(t, k, "limits.max_rows", "500")
 	wantLines(t, change, "loosens   limits.max_rows: 50 → 500")
